@@ -1,12 +1,33 @@
 //! Where an agent's files and processes live.
+//!
+//! Tools, checks and guards reach the machine only through a [`Workspace`], so implementing that
+//! one trait points all of them at a container or a remote host. `harness-tools` has the one for a
+//! local folder.
+
+mod command;
+mod files;
+mod output;
+#[cfg(all(feature = "process", unix))]
+mod runner;
 
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use command::{Command, Exit, Finished, Process, Program};
+pub use files::{FileKind, Flow, Metadata, Visitor, Walk, WalkEntry};
+pub use output::{Captured, Output};
+#[cfg(all(feature = "process", unix))]
+pub use runner::Runner;
+
 /// The files and processes that tools, checks and guards work on.
+///
+/// Relative paths start from [`root`](Self::root). A workspace does not confine them: the
+/// permission policy decides what may be touched, from [`resolve`](Self::resolve) and
+/// [`contains`](Self::contains).
 #[async_trait]
 pub trait Workspace: Send + Sync + 'static {
     /// The folder that relative paths start from. It is absolute and has no symlinks.
@@ -18,49 +39,68 @@ pub trait Workspace: Send + Sync + 'static {
     }
 
     /// The absolute path that the system would reach through `path`, with `..` and every symlink
-    /// resolved. The file need not exist.
+    /// resolved, dangling ones too. The file need not exist.
     async fn resolve(&self, path: &Path) -> io::Result<PathBuf>;
 
-    /// Runs a command to its end or its timeout.
-    async fn run(&self, command: Command) -> io::Result<Finished>;
-}
+    /// What is at `path`, following symlinks.
+    async fn metadata(&self, path: &Path) -> io::Result<Metadata>;
 
-/// A process to start.
-#[derive(Clone, Debug)]
-pub struct Command {
-    line: String,
-    timeout: Duration,
-}
+    /// The bytes of a regular file within `range`: fewer only where the file ends. Any other kind
+    /// of file is an error, never a wait.
+    async fn read(&self, path: &Path, range: Range<u64>) -> io::Result<Vec<u8>>;
 
-impl Command {
-    /// A command line for the shell, run in the workspace's root.
-    pub fn shell(line: impl Into<String>) -> Self {
-        Self { line: line.into(), timeout: Duration::from_secs(120) }
-    }
+    /// Sets the content of a regular file, creating it and its folders if need be. All else about
+    /// it stays as it was: links to it, its owner, mode and attributes.
+    async fn write(&self, path: &Path, content: Vec<u8>) -> io::Result<()>;
 
-    /// How long it may run.
-    pub fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
-        self
-    }
-}
+    /// Shows `visitor` the walk's start and all below it, in any order, on threads that may block.
+    /// Symlinks below the start are shown, not followed. Dropping the future stops the walk.
+    async fn walk(&self, walk: Walk, visitor: Arc<dyn Visitor>) -> io::Result<()>;
 
-/// How a command ended. `Display` gives its output, then how it ended unless that was a success.
-#[derive(Clone, Debug)]
-pub struct Finished {
-    success: bool,
-    output: String,
-}
+    /// Starts a command. Its timeout is for the caller to apply.
+    async fn spawn(&self, command: Command) -> io::Result<Box<dyn Process>>;
 
-impl Finished {
-    /// Whether it exited with status 0 in time.
-    pub fn success(&self) -> bool {
-        self.success
+    /// Runs a command to its end or its timeout, then stops whatever it left running.
+    async fn run(&self, command: Command) -> io::Result<Finished> {
+        let timeout = command.timeout;
+        self.spawn(command).await?.finish(timeout).await
     }
 }
 
-impl std::fmt::Display for Finished {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.output)
-    }
+macro_rules! forward_workspace {
+    ($pointer:ident) => {
+        #[async_trait]
+        impl<T: Workspace + ?Sized> Workspace for $pointer<T> {
+            fn root(&self) -> &Path {
+                (**self).root()
+            }
+            fn contains(&self, resolved: &Path) -> bool {
+                (**self).contains(resolved)
+            }
+            async fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+                (**self).resolve(path).await
+            }
+            async fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+                (**self).metadata(path).await
+            }
+            async fn read(&self, path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
+                (**self).read(path, range).await
+            }
+            async fn write(&self, path: &Path, content: Vec<u8>) -> io::Result<()> {
+                (**self).write(path, content).await
+            }
+            async fn walk(&self, walk: Walk, visitor: Arc<dyn Visitor>) -> io::Result<()> {
+                (**self).walk(walk, visitor).await
+            }
+            async fn spawn(&self, command: Command) -> io::Result<Box<dyn Process>> {
+                (**self).spawn(command).await
+            }
+            async fn run(&self, command: Command) -> io::Result<Finished> {
+                (**self).run(command).await
+            }
+        }
+    };
 }
+
+forward_workspace!(Arc);
+forward_workspace!(Box);

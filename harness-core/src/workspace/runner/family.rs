@@ -1,0 +1,178 @@
+//! A command and all that it started.
+
+use std::fs;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+
+use super::watchdog;
+
+/// An environment variable that a command's descendants inherit. It finds those that leave the
+/// process group, as `setsid` and `timeout` do.
+pub(super) struct Mark(u64);
+
+impl Mark {
+    pub(super) fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+
+    /// The name is this program's own, so one harness inside another keeps both marks.
+    pub(super) fn variable() -> &'static str {
+        static NAME: LazyLock<String> =
+            LazyLock::new(|| format!("HARNESS_OWNER_{}", uuid::Uuid::new_v4().simple()));
+        &NAME
+    }
+
+    pub(super) fn value(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+pub(super) struct Family {
+    leader: Pid,
+    mark: String,
+    started: Instant,
+    /// When the leader started, on the kernel's clock. `None` without Linux's `/proc`.
+    start_tick: Option<u64>,
+    // Once a group is empty its number can go to a stranger, so it is never signalled again.
+    group_gone: AtomicBool,
+    all_gone: AtomicBool,
+}
+
+impl Family {
+    pub(super) fn new(leader: Pid, mark: &Mark) -> Self {
+        watchdog::watch(leader);
+        Self {
+            leader,
+            mark: format!("{}={}", Mark::variable(), mark.value()),
+            started: Instant::now(),
+            start_tick: Stat::of(leader.as_raw_pid()).map(|stat| stat.start_tick),
+            group_gone: AtomicBool::new(false),
+            all_gone: AtomicBool::new(false),
+        }
+    }
+
+    pub(super) fn group_exists(&self) -> bool {
+        if !self.group_gone.load(Relaxed) && test_kill_process_group(self.leader).is_err() {
+            self.group_gone.store(true, Relaxed);
+            watchdog::forget_group(self.leader);
+        }
+        !self.group_gone.load(Relaxed)
+    }
+
+    pub(super) fn is_alive(&self) -> bool {
+        let alive = !self.all_gone.load(Relaxed) && (self.group_exists() || self.has_strays());
+        self.all_gone.fetch_or(!alive, Relaxed);
+        alive
+    }
+
+    /// Returns whether any process outside the group got the signal.
+    pub(super) fn signal(&self, signal: Signal) -> bool {
+        if self.all_gone.load(Relaxed) {
+            return false;
+        }
+        // A process may end at any moment, so failing to signal it is no error.
+        if self.group_exists() {
+            let _ = kill_process_group(self.leader, signal);
+        }
+        self.strays()
+            .filter(|&stray| kill_process(stray, signal).is_ok())
+            .count()
+            > 0
+    }
+
+    pub(super) fn kill(&self) {
+        // A stray can start another while it is being looked for.
+        for _ in 0..8 {
+            if !self.signal(Signal::KILL) {
+                break;
+            }
+        }
+    }
+
+    fn has_strays(&self) -> bool {
+        self.strays().next().is_some()
+    }
+
+    /// The descendants that are outside the group.
+    fn strays(&self) -> impl Iterator<Item = Pid> {
+        let candidates = self
+            .start_tick
+            .map(|_| self.candidates())
+            .unwrap_or_default();
+        candidates
+            .into_iter()
+            .filter(|&pid| self.is_stray(pid))
+            .filter_map(Pid::from_raw)
+    }
+
+    fn is_stray(&self, pid: i32) -> bool {
+        let is_younger_outsider = |stat: Stat| {
+            stat.is_process
+                && stat.group != self.leader.as_raw_pid()
+                && Some(stat.start_tick) >= self.start_tick
+        };
+        Stat::of(pid).is_some_and(is_younger_outsider)
+            && fs::read(format!("/proc/{pid}/environ")).is_ok_and(|environment| {
+                environment
+                    .split(|&byte| byte == 0)
+                    .any(|entry| entry == self.mark.as_bytes())
+            })
+    }
+
+    fn candidates(&self) -> Vec<i32> {
+        // After a quick command, only the few numbers given out since need a look.
+        let leader = self.leader.as_raw_pid();
+        let newest = || {
+            fs::read_to_string("/proc/loadavg")
+                .ok()?
+                .split_whitespace()
+                .nth(4)?
+                .parse()
+                .ok()
+        };
+        if self.started.elapsed() < Duration::from_secs(1)
+            && let Some(newest) = newest()
+            && (leader..leader + 256).contains(&newest)
+        {
+            return (leader + 1..=newest).collect();
+        }
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries
+            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+            .collect()
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        if !self.group_gone.load(Relaxed) {
+            watchdog::forget_group(self.leader);
+        }
+        watchdog::release();
+    }
+}
+
+struct Stat {
+    group: i32,
+    start_tick: u64,
+    /// Threads have numbers too.
+    is_process: bool,
+}
+
+impl Stat {
+    fn of(pid: i32) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        // Numbered as in proc_pid_stat(5). The second is the name, which can hold anything.
+        let field = |number: usize| stat.rsplit_once(") ")?.1.split(' ').nth(number - 3);
+        Some(Self {
+            group: field(5)?.parse().ok()?,
+            start_tick: field(22)?.parse().ok()?,
+            is_process: field(38)? != "-1",
+        })
+    }
+}

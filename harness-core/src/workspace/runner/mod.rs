@@ -1,0 +1,204 @@
+//! Starts processes on this machine.
+
+mod family;
+mod process;
+mod watchdog;
+
+use std::collections::BTreeSet;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::sync::LazyLock;
+use std::{env, fs, io};
+
+use super::{Command, Process, Program};
+use family::Mark;
+use process::{LocalProcess, Stream};
+
+const PROVIDER_KEYS: &[&str] = &[
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AZURE_OPENAI_API_KEY",
+    "CEREBRAS_API_KEY",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEBUDDY_API_KEY",
+    "CODEBUDDY_AUTH_TOKEN",
+    "COHERE_API_KEY",
+    "DASHSCOPE_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "FIREWORKS_API_KEY",
+    "GEMINI_API_KEY",
+    "GLM_API_KEY",
+    "GOOGLE_API_KEY",
+    "GROQ_API_KEY",
+    "HARNESS_API_KEY",
+    "HUNYUAN_API_KEY",
+    "MINIMAX_API_KEY",
+    "MISTRAL_API_KEY",
+    "MOONSHOT_API_KEY",
+    "OLLAMA_API_KEY",
+    "OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "PERPLEXITY_API_KEY",
+    "TOGETHER_API_KEY",
+    "XAI_API_KEY",
+    "ZAI_API_KEY",
+    "ZHIPUAI_API_KEY",
+];
+
+/// Nobody is there to page, edit, type a password or see colours.
+const UNATTENDED: &[(&str, &str)] = &[
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+];
+
+static SHELL: LazyLock<PathBuf> = LazyLock::new(|| {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .map(|dir| dir.join("bash"))
+        .find(|bash| bash.is_absolute() && bash.is_file())
+        .unwrap_or_else(|| "/bin/sh".into())
+});
+
+/// Starts [`Command`]s on this machine. Needs the `process` feature and Unix.
+///
+/// A command has no terminal, pager or editor, and does not inherit model providers' keys. It is
+/// killed with all that it started when its handle is dropped or this program dies, even by
+/// `SIGKILL`. Processes that leave its process group are found on Linux only, and only if they keep
+/// the environment that they inherited.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> std::io::Result<()> {
+/// use harness_core::workspace::{Command, Runner};
+/// use std::time::Duration;
+///
+/// let process = Runner::new().spawn(Command::shell("tr a-z A-Z").with_stdin("hi"))?;
+/// assert_eq!(process.finish(Duration::from_secs(60)).await?.to_string(), "HI");
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Runner {
+    hidden: BTreeSet<String>,
+}
+
+impl Default for Runner {
+    fn default() -> Self {
+        Self {
+            hidden: PROVIDER_KEYS.iter().map(|&name| name.to_owned()).collect(),
+        }
+    }
+}
+
+impl Runner {
+    /// A runner that hides the usual providers' keys.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps one more environment variable from commands.
+    pub fn hide_env(mut self, name: impl Into<String>) -> Self {
+        self.hidden.insert(name.into());
+        self
+    }
+
+    /// Lets commands inherit a variable that would be hidden.
+    pub fn pass_env(mut self, name: &str) -> Self {
+        self.hidden.remove(name);
+        self
+    }
+
+    /// Starts a command. A relative directory is taken from this program's own.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime with I/O and time enabled.
+    pub fn spawn(&self, command: Command) -> io::Result<Box<dyn Process>> {
+        let mut system = self.prepare(&command)?;
+        let mark = Mark::new();
+        system.env(Mark::variable(), mark.value());
+
+        let (stdout, writer) = io::pipe()?;
+        let stdout = Stream::new(stdout, command.output_limit)?;
+        system.stdout(writer.try_clone()?);
+        let stderr = if command.separate_stderr {
+            let (stderr, writer) = io::pipe()?;
+            system.stderr(writer);
+            Some(Stream::new(stderr, command.output_limit)?)
+        } else {
+            system.stderr(writer);
+            None
+        };
+
+        let name = system.get_program().display().to_string();
+        let child = tokio::process::Command::from(system)
+            .spawn()
+            .map_err(|error| {
+                let dir = command.dir.display();
+                io::Error::new(
+                    error.kind(),
+                    format!("cannot start `{name}` in `{dir}`: {error}"),
+                )
+            })?;
+        Ok(Box::new(LocalProcess::adopt(
+            child, mark, stdout, stderr, command,
+        )?))
+    }
+
+    fn prepare(&self, command: &Command) -> io::Result<std::process::Command> {
+        let mut system;
+        match &command.program {
+            Program::Shell(line) => {
+                system = std::process::Command::new(&*SHELL);
+                system
+                    .arg0(SHELL.file_name().unwrap_or_default())
+                    .args(["-c", "--", line]);
+            }
+            Program::Args(args) => {
+                let (program, args) = args.split_first().ok_or_else(|| {
+                    io::Error::new(io::ErrorKind::InvalidInput, "the command names no program")
+                })?;
+                system = std::process::Command::new(program);
+                system.args(args);
+            }
+        }
+        if !command.dir.as_os_str().is_empty() {
+            system.current_dir(&command.dir);
+        }
+        for name in &self.hidden {
+            system.env_remove(name);
+        }
+        system
+            .envs(UNATTENDED.iter().copied())
+            .envs(command.env.iter().cloned());
+        system.stdin(if command.stdin.is_empty() {
+            Stdio::null()
+        } else {
+            Stdio::piped()
+        });
+        detach(&mut system);
+        Ok(system)
+    }
+}
+
+/// Makes the process lead a group of its own, with no terminal.
+fn detach(command: &mut std::process::Command) {
+    // A new session needs `fork`, whose cost grows with this program's memory. With no terminal to
+    // leave, a new group does as well.
+    if fs::File::open("/dev/tty").is_err() {
+        command.process_group(0);
+        return;
+    }
+    // SAFETY: `setsid` is async-signal-safe, and the closure neither allocates nor locks.
+    #[allow(unsafe_code)]
+    unsafe {
+        command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+    }
+}
