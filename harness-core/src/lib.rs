@@ -1,5 +1,44 @@
 //! The agent loop and the traits around it.
+#![allow(dead_code, unused_imports)]
 
+mod context;
+pub mod hook;
+pub mod message;
+pub mod model;
+pub mod permission;
+mod run;
+pub mod session;
+mod spend;
+pub mod store;
+#[cfg(feature = "testing")]
+pub mod testing;
+mod text;
+pub mod tool;
 pub mod workspace;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{SystemTime, UNIX_EPOCH};
+
 pub use async_trait::async_trait;
+pub use context::{NoWorkspace, RunContext};
+pub use hook::Hook;
+pub use message::Message;
+pub use model::Model;
+pub use permission::{AllowAll, Mode, PermissionPolicy};
+pub use run::{Event, EventKind, Status};
+pub use session::SessionId;
+pub use spend::{Cost, Price, Spend, Usage};
+pub use store::ContextStore;
+pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolResult, tool_fn};
+
+/// Any error.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Our locks guard plain data that a panic cannot leave half changed, so poisoning is ignored.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn unix_millis() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
+}

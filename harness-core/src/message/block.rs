@@ -1,0 +1,207 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Image;
+use crate::text::estimate_tokens;
+
+/// One part of a [`Message`](super::Message).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Block {
+    /// Plain text.
+    #[non_exhaustive]
+    Text {
+        /// The text.
+        text: String,
+        /// What the provider wants back with it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        data: Option<ProviderData>,
+    },
+    /// The model's reasoning.
+    #[non_exhaustive]
+    Thinking {
+        /// The readable part, which may be empty.
+        text: String,
+        /// Its signature or encrypted form. The loop drops this once anything before it changes.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        data: Option<ProviderData>,
+    },
+    /// A picture.
+    Image(Image),
+    /// The model asks for a tool.
+    Call(ToolCall),
+    /// What came of a call.
+    Result(CallResult),
+    /// A block that only its provider understands.
+    Opaque(ProviderData),
+}
+
+impl Block {
+    /// Plain text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into(), data: None }
+    }
+
+    /// The model's reasoning.
+    pub fn thinking(text: impl Into<String>) -> Self {
+        Self::Thinking { text: text.into(), data: None }
+    }
+
+    /// Attaches provider data to text, thinking or a call. Other blocks carry none.
+    pub fn with_data(mut self, provider_data: ProviderData) -> Self {
+        if let Self::Text { data, .. }
+        | Self::Thinking { data, .. }
+        | Self::Call(ToolCall { data, .. }) = &mut self
+        {
+            *data = Some(provider_data);
+        }
+        self
+    }
+
+    pub(super) fn estimated_tokens(&self) -> u64 {
+        const IMAGE: u64 = 1_600;
+        const CALL_FRAMING: u64 = 12;
+        match self {
+            Self::Text { text, .. } | Self::Thinking { text, .. } => estimate_tokens(text),
+            Self::Image(_) => IMAGE,
+            Self::Call(call) => {
+                CALL_FRAMING + estimate_tokens(&call.name) + estimate_tokens(&call.arguments)
+            }
+            Self::Result(result) => {
+                CALL_FRAMING + result.content.iter().map(Self::estimated_tokens).sum::<u64>()
+            }
+            Self::Opaque(data) => estimate_tokens(&data.value.to_string()),
+        }
+    }
+}
+
+impl From<Image> for Block {
+    fn from(image: Image) -> Self {
+        Self::Image(image)
+    }
+}
+
+impl From<ToolCall> for Block {
+    fn from(call: ToolCall) -> Self {
+        Self::Call(call)
+    }
+}
+
+pub(super) fn joined_text(blocks: &[Block]) -> String {
+    let mut joined = String::new();
+    for block in blocks {
+        match block {
+            Block::Text { text, .. } => joined.push_str(text),
+            Block::Result(result) => joined.push_str(&result.text()),
+            _ => {}
+        }
+    }
+    joined
+}
+
+/// Data that must go back unchanged to the provider that sent it, and to no other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ProviderData {
+    /// Who sent it, in whatever form that [`Model`](crate::Model) will recognise.
+    pub origin: String,
+    /// The data.
+    pub value: Value,
+}
+
+impl ProviderData {
+    /// Tags `value` with its origin.
+    pub fn new(origin: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self { origin: origin.into(), value: value.into() }
+    }
+}
+
+/// A call, as the model wrote it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Pairs it with its result. The loop replaces an id that is empty or used twice in a reply.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// JSON text, which may be empty or malformed.
+    pub arguments: String,
+    /// What the provider wants back with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<ProviderData>,
+}
+
+impl ToolCall {
+    /// A call whose `arguments` are JSON text.
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self { id: id.into(), name: name.into(), arguments: arguments.into(), data: None }
+    }
+
+    /// The arguments as JSON. No arguments at all read as an empty object.
+    pub fn input(&self) -> Result<Value, serde_json::Error> {
+        match self.arguments.trim() {
+            "" | "null" => Ok(Value::Object(Default::default())),
+            json => serde_json::from_str(json),
+        }
+    }
+}
+
+/// What came of a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CallResult {
+    /// The call's id.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// How it ended.
+    pub status: CallStatus,
+    /// Text and images for the model.
+    pub content: Vec<Block>,
+}
+
+impl CallResult {
+    /// The result of `call`.
+    pub fn new(call: &ToolCall, status: CallStatus, text: impl Into<String>) -> Self {
+        Self {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            status,
+            content: vec![Block::text(text)],
+        }
+    }
+
+    /// Whether it ended in any way but [`CallStatus::Done`].
+    pub fn is_error(&self) -> bool {
+        self.status != CallStatus::Done
+    }
+
+    /// Its text, joined with nothing between.
+    pub fn text(&self) -> String {
+        joined_text(&self.content)
+    }
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CallStatus {
+    /// The tool ran and succeeded.
+    Done,
+    /// The tool ran and gave an error, panicked or timed out.
+    Failed,
+    /// It named no known tool, or its arguments were cut short or did not fit. Nothing ran.
+    Invalid,
+    /// A hook, the policy or the approver refused it. Nothing ran.
+    Denied,
+    /// It was stopped part of the way through, and may have had effects.
+    Interrupted,
+    /// The run was stopped before its turn came. Nothing ran.
+    NotStarted,
+}

@@ -1,0 +1,199 @@
+//! What a conversation is made of.
+
+mod block;
+mod image;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use block::{Block, CallResult, CallStatus, ProviderData, ToolCall};
+pub use image::{Image, ImageError};
+
+/// Who a message is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The user, or a [note](Message::note) from the program.
+    User,
+    /// The model.
+    Assistant,
+    /// A tool. The message holds the result of one call.
+    Tool,
+}
+
+/// One immutable message. Clones share their content.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Message(Arc<Parts>);
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Parts {
+    role: Role,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    note: bool,
+    content: Vec<Block>,
+}
+
+impl Message {
+    /// A message made of any blocks.
+    pub fn new(role: Role, content: impl IntoIterator<Item = Block>) -> Self {
+        let content = content.into_iter().collect();
+        Self(Arc::new(Parts { role, note: false, content }))
+    }
+
+    /// The user's own words.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, [Block::text(text)])
+    }
+
+    /// Something that the model said.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::new(Role::Assistant, [Block::text(text)])
+    }
+
+    /// Text from the program, such as a failing check's output. It is sent in the user's role,
+    /// but compaction may drop it, which it never does to the user's own words.
+    pub fn note(text: impl Into<String>) -> Self {
+        let content = vec![Block::text(text)];
+        Self(Arc::new(Parts { role: Role::User, note: true, content }))
+    }
+
+    /// Who it is from.
+    pub fn role(&self) -> Role {
+        self.0.role
+    }
+
+    /// Whether it was made with [`Message::note`].
+    pub fn is_note(&self) -> bool {
+        self.0.note
+    }
+
+    /// Its blocks, in order.
+    pub fn content(&self) -> &[Block] {
+        &self.0.content
+    }
+
+    /// The same kind of message with other blocks.
+    pub fn with_content(&self, content: impl IntoIterator<Item = Block>) -> Self {
+        let content = content.into_iter().collect();
+        Self(Arc::new(Parts { content, ..*self.0 }))
+    }
+
+    /// Its text, or that of the result it holds, joined with nothing between. Thinking is left out.
+    pub fn text(&self) -> String {
+        block::joined_text(self.content())
+    }
+
+    /// The calls that it asks for.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.content().iter().filter_map(|block| match block {
+            Block::Call(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    /// The result that a [`Role::Tool`] message holds.
+    pub fn result(&self) -> Option<&CallResult> {
+        match self.content() {
+            [Block::Result(result)] => Some(result),
+            _ => None,
+        }
+    }
+
+    /// A quick estimate of its size in tokens, which errs high.
+    pub fn estimated_tokens(&self) -> u64 {
+        const FRAMING: u64 = 4;
+        FRAMING + self.content().iter().map(Block::estimated_tokens).sum::<u64>()
+    }
+
+    /// Whether it has no text, image, call or result: providers refuse such a message.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.content().iter().all(|block| match block {
+            Block::Text { text, .. } => text.trim().is_empty(),
+            Block::Thinking { .. } | Block::Opaque(_) => true,
+            Block::Image(_) | Block::Call(_) | Block::Result(_) => false,
+        })
+    }
+
+    /// Signed thinking is bound to all that came before it, so its signatures go when that changes.
+    pub(crate) fn unsigned(&self) -> Option<Self> {
+        let signed = |block: &Block| matches!(block, Block::Thinking { data: Some(_), .. });
+        self.content().iter().any(signed).then(|| {
+            self.with_content(self.content().iter().map(|block| match block {
+                Block::Thinking { text, .. } => Block::thinking(text.clone()),
+                other => other.clone(),
+            }))
+        })
+    }
+}
+
+impl From<&str> for Message {
+    fn from(text: &str) -> Self {
+        Self::user(text)
+    }
+}
+
+impl From<&String> for Message {
+    fn from(text: &String) -> Self {
+        Self::user(text)
+    }
+}
+
+impl From<String> for Message {
+    fn from(text: String) -> Self {
+        Self::user(text)
+    }
+}
+
+impl From<CallResult> for Message {
+    fn from(result: CallResult) -> Self {
+        Self::new(Role::Tool, [Block::Result(result)])
+    }
+}
+
+/// A list of messages that a provider would refuse.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("message {index} {problem}")]
+pub struct InvalidHistory {
+    index: usize,
+    problem: String,
+}
+
+/// Checks that no message is empty, and that each call is followed directly by its one result.
+pub fn check_history(messages: &[Message]) -> Result<(), InvalidHistory> {
+    let mut unanswered: Vec<&str> = Vec::new();
+    let mut asked_at = 0;
+    let invalid = |index, problem| Err(InvalidHistory { index, problem });
+    for (index, message) in messages.iter().enumerate() {
+        if message.role() == Role::Tool {
+            let answers = |id: &&str| message.result().is_some_and(|result| result.id == **id);
+            match unanswered.iter().position(answers) {
+                Some(found) => unanswered.remove(found),
+                None => return invalid(index, "is not the one result of an open call".into()),
+            };
+            continue;
+        }
+        if !unanswered.is_empty() {
+            break;
+        }
+        let misplaced = |block: &Block| match block {
+            Block::Call(_) => message.role() != Role::Assistant,
+            other => matches!(other, Block::Result(_)),
+        };
+        if message.content().iter().any(misplaced) {
+            return invalid(index, "holds a call or a result that its role cannot have".into());
+        }
+        let has_provider_block = message.content().iter().any(|b| matches!(b, Block::Opaque(_)));
+        if message.is_blank() && !has_provider_block {
+            return invalid(index, "is empty".into());
+        }
+        unanswered.extend(message.calls().map(|call| call.id.as_str()));
+        asked_at = index;
+    }
+    match unanswered.first() {
+        Some(id) => invalid(asked_at, format!("has a call {id:?} that no result follows")),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,126 @@
+//! The [`Model`] trait, and what goes in and out of it.
+
+mod error;
+mod reply;
+mod request;
+mod settings;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use error::{ModelError, ModelErrorKind};
+pub use reply::{Reply, StopReason};
+pub use request::{Delta, Request};
+pub use settings::{Effort, Settings, ToolChoice};
+
+use crate::Price;
+
+/// A language model: one request in, one whole reply out.
+///
+/// A model that streams passes each piece to [`Request::emit`] on the way. Retry, fallback and
+/// routing are models that wrap other models. Dropping the future abandons the request.
+///
+/// ```
+/// use harness_core::model::{ModelError, Reply, Request};
+/// use harness_core::{Model, async_trait};
+///
+/// struct Echo;
+///
+/// #[async_trait]
+/// impl Model for Echo {
+///     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+///         let last = request.messages().last();
+///         Ok(Reply::text(last.map(|message| message.text()).unwrap_or_default()))
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Model: Send + Sync + 'static {
+    /// Answers a request. A reply that did not arrive whole must be an error.
+    async fn respond(&self, request: Request) -> Result<Reply, ModelError>;
+
+    /// Its name, window and price. The loop asks before each request, so keep this cheap.
+    fn info(&self) -> ModelInfo {
+        ModelInfo::new("unnamed")
+    }
+}
+
+macro_rules! forward_model {
+    ($($pointer:ident)*) => {$(
+        #[async_trait]
+        impl<T: Model + ?Sized> Model for $pointer<T> {
+            async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+                (**self).respond(request).await
+            }
+            fn info(&self) -> ModelInfo {
+                (**self).info()
+            }
+        }
+    )*};
+}
+forward_model!(Arc Box);
+
+/// What the loop knows about a model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ModelInfo {
+    /// Its name, for logs and reports.
+    pub name: String,
+    /// How many tokens a request and its reply may hold together.
+    pub context_window: u64,
+    /// The longest reply that it can give, if known.
+    pub max_output_tokens: Option<u64>,
+    /// Its price, if known.
+    pub price: Option<Price>,
+}
+
+impl ModelInfo {
+    /// A model with a window of 128,000 tokens and no known price.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), context_window: 128_000, max_output_tokens: None, price: None }
+    }
+
+    /// Sets the window.
+    pub fn with_context_window(self, tokens: u64) -> Self {
+        Self { context_window: tokens, ..self }
+    }
+
+    /// Sets the longest reply.
+    pub fn with_max_output_tokens(self, tokens: u64) -> Self {
+        Self { max_output_tokens: Some(tokens), ..self }
+    }
+
+    /// Sets the price.
+    pub fn with_price(self, price: Price) -> Self {
+        Self { price: Some(price), ..self }
+    }
+}
+
+/// Makes a model of an async closure.
+///
+/// ```
+/// use harness_core::model::{Reply, model_fn};
+///
+/// let model = model_fn(async |request| Ok(Reply::text(format!("{} so far", request.messages().len()))));
+/// ```
+pub fn model_fn<F, Fut>(respond: F) -> impl Model
+where
+    F: FnOnce(Request) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Result<Reply, ModelError>> + Send,
+{
+    ModelFn(respond)
+}
+
+struct ModelFn<F>(F);
+
+#[async_trait]
+impl<F, Fut> Model for ModelFn<F>
+where
+    F: FnOnce(Request) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Result<Reply, ModelError>> + Send,
+{
+    async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+        self.0.clone()(request).await
+    }
+}

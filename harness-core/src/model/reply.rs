@@ -1,0 +1,84 @@
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::ModelInfo;
+use crate::message::{Block, Message, Role, ToolCall};
+use crate::{Cost, Usage};
+
+/// A model's whole answer to one request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reply {
+    /// What it said, thought and asked for.
+    pub message: Message,
+    /// Why it stopped.
+    pub stop: StopReason,
+    /// The tokens that the provider reported. Without them, the loop counts its own estimate.
+    pub usage: Option<Usage>,
+    /// What the tokens cost, if known.
+    pub cost: Option<Cost>,
+    /// The name of the model that answered.
+    pub model: Option<String>,
+}
+
+/// Why a reply ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StopReason {
+    /// It is whole, with or without calls.
+    Complete,
+    /// The output limit cut it short. None of its calls run.
+    MaxTokens,
+    /// The model or a filter declined. None of its calls run, and the run ends.
+    Refusal,
+    /// The provider paused a long turn, and goes on when it gets the conversation back.
+    Paused,
+}
+
+impl Reply {
+    /// A complete reply made of any blocks.
+    pub fn new(content: impl IntoIterator<Item = Block>) -> Self {
+        let message = Message::new(Role::Assistant, content);
+        Self { message, stop: StopReason::Complete, usage: None, cost: None, model: None }
+    }
+
+    /// A reply that is only text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::new([Block::text(text)])
+    }
+
+    /// A reply that is one call. The loop gives the call an id.
+    pub fn call(tool: impl Into<String>, input: Value) -> Self {
+        Self::new([]).and_call(tool, input)
+    }
+
+    /// Adds a call.
+    pub fn and_call(mut self, tool: impl Into<String>, input: Value) -> Self {
+        let call = Block::Call(ToolCall::new("", tool, input.to_string()));
+        self.message =
+            self.message.with_content(self.message.content().iter().cloned().chain([call]));
+        self
+    }
+
+    /// Sets why it ended.
+    pub fn with_stop(self, stop: StopReason) -> Self {
+        Self { stop, ..self }
+    }
+
+    /// Sets the tokens that it used.
+    pub fn with_usage(self, usage: Usage) -> Self {
+        Self { usage: Some(usage), ..self }
+    }
+
+    /// Names the model that answered and prices the reply as that model's, unless one is named
+    /// already. A wrapper that picks between models calls this; otherwise the loop does.
+    pub fn answered_by(mut self, model: &ModelInfo) -> Self {
+        if self.model.is_none() {
+            self.model = Some(model.name.clone());
+            self.cost =
+                self.cost.or(model.price.zip(self.usage).map(|(price, usage)| price.cost(&usage)));
+        }
+        self
+    }
+}

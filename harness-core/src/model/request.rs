@@ -1,0 +1,168 @@
+use std::any::Any;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use super::{ModelError, Settings};
+use crate::tool::ToolSpec;
+use crate::{Message, RunContext, lock};
+
+/// All that a model is sent. Clones are cheap, whatever the length of the history.
+#[derive(Clone)]
+pub struct Request {
+    pub(crate) system: Arc<str>,
+    pub(crate) tools: Arc<[ToolSpec]>,
+    pub(crate) messages: Arc<Vec<Message>>,
+    pub(crate) settings: Settings,
+    pub(crate) memos: Memos,
+    pub(crate) run: RunContext,
+    pub(crate) listener: Option<Listener>,
+}
+
+type Listener = Arc<dyn Fn(Delta<'_>) + Send + Sync>;
+
+/// What models have kept about one unbroken prefix.
+#[derive(Clone, Default)]
+pub(crate) struct Memos(Arc<Mutex<Vec<Memo>>>);
+
+struct Memo {
+    key: String,
+    messages: usize,
+    value: Box<dyn Any + Send>,
+}
+
+/// News from a request that is under way.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Delta<'a> {
+    /// More of the reply's text.
+    Text(&'a str),
+    /// More of its thinking.
+    Thinking(&'a str),
+    /// An attempt failed and another follows, so the text so far is void. The loop counts the
+    /// error's [spend](ModelError::spend).
+    Retry(&'a ModelError),
+}
+
+impl Request {
+    /// A request outside any run, with no system prompt and no tools.
+    pub fn new(messages: impl IntoIterator<Item = Message>) -> Self {
+        Self {
+            system: Arc::default(),
+            tools: Arc::default(),
+            messages: Arc::new(messages.into_iter().collect()),
+            settings: Settings::default(),
+            memos: Memos::default(),
+            run: RunContext::detached(),
+            listener: None,
+        }
+    }
+
+    /// The system prompt, which may be empty.
+    pub fn system(&self) -> &str {
+        &self.system
+    }
+
+    /// The tools on offer.
+    pub fn tools(&self) -> &[ToolSpec] {
+        &self.tools
+    }
+
+    /// The conversation. The results of a reply's calls follow it directly, in the calls' order.
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// How to answer.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The run that is asking: its session and its values.
+    pub fn run(&self) -> &RunContext {
+        &self.run
+    }
+
+    /// Passes news to whoever is reading the run.
+    pub fn emit(&self, delta: Delta<'_>) {
+        if let Some(listener) = &self.listener {
+            listener(delta);
+        }
+    }
+
+    /// Lets a model keep work between the requests of a conversation, such as its encoding of the
+    /// history, so that a turn costs only what is new in it.
+    ///
+    /// `update` gets the value kept under `key`, and the messages added since it last ran. When the
+    /// system prompt, the tools or an earlier message have changed, it gets `T::default()` and
+    /// every message. Models that would build different values must use different keys.
+    ///
+    /// ```
+    /// # use harness_core::{Message, model::Request};
+    /// let request = Request::new([Message::user("Hello")]);
+    /// let sent = request.memo("plain-text", |transcript: &mut String, new| {
+    ///     transcript.extend(new.iter().map(Message::text));
+    ///     transcript.len()
+    /// });
+    /// assert_eq!(sent, 5);
+    /// ```
+    pub fn memo<T: Default + Send + 'static, R>(
+        &self,
+        key: &str,
+        update: impl FnOnce(&mut T, &[Message]) -> R,
+    ) -> R {
+        // The value is taken out while in use, so one that a panic left half built is not kept.
+        let kept = {
+            let mut memos = lock(&self.memos.0);
+            let found = memos.iter().position(|memo| memo.key == key && memo.value.is::<T>());
+            found.map(|at| memos.swap_remove(at))
+        };
+        let (seen, mut value) = kept
+            .filter(|memo| memo.messages <= self.messages.len())
+            .and_then(|memo| Some((memo.messages, memo.value.downcast::<T>().ok()?)))
+            .unwrap_or_default();
+        let result = update(&mut value, &self.messages[seen..]);
+        lock(&self.memos.0).push(Memo {
+            key: key.to_owned(),
+            messages: self.messages.len(),
+            value,
+        });
+        result
+    }
+
+    /// The same request with another system prompt.
+    pub fn with_system(self, system: impl AsRef<str>) -> Self {
+        Self { system: system.as_ref().into(), memos: Memos::default(), ..self }
+    }
+
+    /// The same request with other tools.
+    pub fn with_tools(self, tools: impl IntoIterator<Item = ToolSpec>) -> Self {
+        Self { tools: tools.into_iter().collect(), memos: Memos::default(), ..self }
+    }
+
+    /// The same request with other messages.
+    pub fn with_messages(self, messages: impl IntoIterator<Item = Message>) -> Self {
+        let messages = Arc::new(messages.into_iter().collect());
+        Self { messages, memos: Memos::default(), ..self }
+    }
+
+    /// The same request with other settings.
+    pub fn with_settings(self, settings: Settings) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// The same request, with its news going to `listener` instead.
+    pub fn with_listener(self, listener: impl Fn(Delta<'_>) + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), ..self }
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request")
+            .field("system", &self.system)
+            .field("tools", &self.tools)
+            .field("messages", &self.messages)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,189 @@
+//! The [`PermissionPolicy`] trait: which calls may run, and who is asked about the rest.
+
+mod approver;
+mod mode;
+
+use std::ops::Deref;
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+pub use approver::{Approval, Approver, Pause};
+pub use mode::{Mode, UnknownMode};
+
+use crate::{Effects, RunContext};
+
+/// Decides whether a call may run. It sees every call, after hooks have rewritten the input.
+/// A policy that panics or takes too long denies.
+///
+/// ```
+/// use harness_core::permission::{Decision, PermissionRequest};
+/// use harness_core::{PermissionPolicy, async_trait};
+///
+/// struct SmallRefunds;
+///
+/// #[async_trait]
+/// impl PermissionPolicy for SmallRefunds {
+///     async fn decide(&self, call: &PermissionRequest) -> Decision {
+///         match (call.tool(), call.input()["cents"].as_u64()) {
+///             ("refund", Some(5_000..)) => Decision::ask("refunds from $50 need a person"),
+///             _ => Decision::Allow,
+///         }
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait PermissionPolicy: Send + Sync + 'static {
+    /// Allows the call, denies it, or passes it to the [`Approver`].
+    async fn decide(&self, call: &PermissionRequest) -> Decision;
+
+    /// Whether a call that was allowed to read a folder may read this file in it. Searches ask
+    /// once for every file, from any thread. A policy that denies paths should answer here too.
+    fn may_read(&self, file: &PathRequest<'_>) -> bool {
+        let _ = file;
+        true
+    }
+}
+
+macro_rules! forward_policy {
+    ($($pointer:ident)*) => {$(
+        #[async_trait]
+        impl<T: PermissionPolicy + ?Sized> PermissionPolicy for $pointer<T> {
+            async fn decide(&self, call: &PermissionRequest) -> Decision {
+                (**self).decide(call).await
+            }
+            fn may_read(&self, file: &PathRequest<'_>) -> bool {
+                (**self).may_read(file)
+            }
+        }
+    )*};
+}
+forward_policy!(Arc Box);
+
+/// Lets every call run, unless a hook objects.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct AllowAll;
+
+#[async_trait]
+impl PermissionPolicy for AllowAll {
+    async fn decide(&self, _: &PermissionRequest) -> Decision {
+        Decision::Allow
+    }
+}
+
+/// What a policy or a hook says of a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// It may run.
+    Allow,
+    /// It may run if the approver agrees. With no approver, this is a denial.
+    #[non_exhaustive]
+    Ask {
+        /// Why it needs approval.
+        reason: String,
+    },
+    /// It may not run.
+    #[non_exhaustive]
+    Deny {
+        /// What the model is told.
+        reason: String,
+    },
+}
+
+impl Decision {
+    /// The call needs approval.
+    pub fn ask(reason: impl Into<String>) -> Self {
+        Self::Ask { reason: reason.into() }
+    }
+
+    /// The call may not run.
+    pub fn deny(reason: impl Into<String>) -> Self {
+        Self::Deny { reason: reason.into() }
+    }
+
+    /// The stricter of the two: deny, then ask, then allow. Of equals, the first.
+    pub fn and(self, other: Self) -> Self {
+        match (&self, &other) {
+            (Self::Allow, _) | (Self::Ask { .. }, Self::Deny { .. }) => other,
+            _ => self,
+        }
+    }
+}
+
+/// A call that waits for a decision. It derefs to the [`RunContext`].
+#[derive(Clone, Debug)]
+pub struct PermissionRequest {
+    pub(crate) run: RunContext,
+    pub(crate) id: String,
+    pub(crate) tool: String,
+    pub(crate) input: Value,
+    pub(crate) effects: Effects,
+    pub(crate) hooks_said: Option<Decision>,
+    pub(crate) reason: String,
+}
+
+impl PermissionRequest {
+    /// The call's id.
+    pub fn call_id(&self) -> &str {
+        &self.id
+    }
+
+    /// The tool's name.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// Exactly the input that will run.
+    pub fn input(&self) -> &Value {
+        &self.input
+    }
+
+    /// What it touches, with paths resolved.
+    pub fn effects(&self) -> &Effects {
+        &self.effects
+    }
+
+    /// What hooks said, if anything. A policy may take a hook's allow in place of asking. When a
+    /// hook asks, the call needs approval even if the policy allows it.
+    pub fn hooks_said(&self) -> Option<&Decision> {
+        self.hooks_said.as_ref()
+    }
+
+    /// Why the approver is being asked. It is empty until then.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+}
+
+impl Deref for PermissionRequest {
+    type Target = RunContext;
+
+    fn deref(&self) -> &RunContext {
+        &self.run
+    }
+}
+
+/// A file that a running call came across. It derefs to the [`RunContext`].
+#[derive(Clone, Copy, Debug)]
+pub struct PathRequest<'a> {
+    pub(crate) run: &'a RunContext,
+    pub(crate) path: &'a Path,
+}
+
+impl PathRequest<'_> {
+    /// Its absolute path.
+    pub fn path(&self) -> &Path {
+        self.path
+    }
+}
+
+impl Deref for PathRequest<'_> {
+    type Target = RunContext;
+
+    fn deref(&self) -> &RunContext {
+        self.run
+    }
+}

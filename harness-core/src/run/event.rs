@@ -1,0 +1,189 @@
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use futures::task::AtomicWaker;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Status;
+use crate::message::CallResult;
+use crate::model::Reply;
+use crate::session::PendingCall;
+use crate::{Message, SessionId, lock};
+
+/// A run waits for its reader, so only a tool's own threads can get this far ahead of one.
+const MAX_UNREAD_PROGRESS: usize = 4096;
+
+/// Something that happened in a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// The session.
+    pub session: SessionId,
+    /// Its position in the log; for one that is not logged, that of the next entry.
+    pub position: u64,
+    /// Whether it is in the log, and so can be [read again](crate::session::Sessions::events).
+    pub logged: bool,
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+impl Event {
+    pub(crate) fn live(session: &SessionId, position: u64, kind: EventKind) -> Self {
+        Self { session: session.clone(), position, logged: false, kind }
+    }
+}
+
+/// What happened. `TextDelta`, `ThinkingDelta`, `Retry`, `Progress` and `Warning` are not logged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A run began, or went on.
+    #[non_exhaustive]
+    Started {
+        /// Whether it goes on with an unfinished run.
+        resumed: bool,
+    },
+    /// A prompt, a note or a message of the caller's joined the conversation.
+    #[non_exhaustive]
+    Message {
+        /// The message.
+        message: Message,
+    },
+    /// More of a reply's text. A model that does not stream gives all of it as one piece.
+    #[non_exhaustive]
+    TextDelta {
+        /// The new text.
+        text: String,
+    },
+    /// More of a reply's thinking.
+    #[non_exhaustive]
+    ThinkingDelta {
+        /// The new text.
+        text: String,
+    },
+    /// An attempt at a reply failed and another follows. Its text so far is void.
+    #[non_exhaustive]
+    Retry {
+        /// What went wrong.
+        reason: String,
+    },
+    /// A whole reply, with its calls and its usage.
+    #[non_exhaustive]
+    Reply {
+        /// The reply.
+        reply: Reply,
+    },
+    /// A call passed the gate and is starting.
+    #[non_exhaustive]
+    CallStarted {
+        /// The call's id.
+        call: String,
+        /// The tool's name.
+        tool: String,
+        /// The input that runs.
+        input: Value,
+    },
+    /// A running tool has news.
+    #[non_exhaustive]
+    Progress {
+        /// The call's id.
+        call: String,
+        /// The news.
+        text: String,
+    },
+    /// A call has its result. Every call gets exactly one, also when it did not run.
+    #[non_exhaustive]
+    CallFinished {
+        /// The result, as the model sees it.
+        result: CallResult,
+    },
+    /// A call waits for an answer from outside.
+    #[non_exhaustive]
+    Pending {
+        /// The call.
+        call: PendingCall,
+    },
+    /// The checks and stop hooks that were due have run.
+    #[non_exhaustive]
+    Checked {
+        /// Whether they let the run end as done.
+        passed: bool,
+        /// If not, what they said.
+        output: String,
+    },
+    /// The history was shortened.
+    #[non_exhaustive]
+    Compacted {
+        /// About how many tokens that freed.
+        freed_tokens: u64,
+    },
+    /// The system prompt or the tools differ from those of the session's last request, so the
+    /// provider's cache is lost.
+    #[non_exhaustive]
+    PrefixChanged {
+        /// The first tool or section that differs.
+        first_difference: String,
+    },
+    /// The conversation was put back as it stood before a position.
+    #[non_exhaustive]
+    Rewound {
+        /// That position.
+        to: u64,
+    },
+    /// Something is amiss, and the run goes on.
+    #[non_exhaustive]
+    Warning {
+        /// What.
+        message: String,
+    },
+    /// The run ended.
+    #[non_exhaustive]
+    Ended {
+        /// How.
+        status: Status,
+        /// Why, unless it is done.
+        reason: String,
+    },
+}
+
+/// Events on their way to a run's reader.
+#[derive(Clone, Default)]
+pub(crate) struct EventQueue(Arc<Queue>);
+
+#[derive(Default)]
+struct Queue {
+    is_read: AtomicBool,
+    events: Mutex<VecDeque<Event>>,
+    reader: AtomicWaker,
+}
+
+impl EventQueue {
+    pub(crate) fn push(&self, event: impl FnOnce() -> Option<Event>) {
+        let Some(event) = self.0.is_read.load(Ordering::Relaxed).then(event).flatten() else {
+            return;
+        };
+        let mut events = lock(&self.0.events);
+        if events.len() < MAX_UNREAD_PROGRESS || !matches!(event.kind, EventKind::Progress { .. }) {
+            events.push_back(event);
+        }
+        drop(events);
+        self.0.reader.wake();
+    }
+
+    pub(crate) fn pop(&self) -> Option<Event> {
+        lock(&self.0.events).pop_front()
+    }
+
+    /// Whether events are kept. A run that is only awaited builds none.
+    pub(crate) fn set_read(&self, is_read: bool) {
+        self.0.is_read.store(is_read, Ordering::Relaxed);
+    }
+
+    pub(super) fn wake_on_push(&self, reader: &std::task::Waker) {
+        self.0.reader.register(reader);
+    }
+}

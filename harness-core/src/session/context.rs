@@ -1,0 +1,181 @@
+use std::any::Any;
+use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Entry, SessionId, in_time};
+use crate::context::Values;
+use crate::lock;
+use crate::store::{Lease, SessionInfo, StoreError};
+
+/// How much a run with no stored session keeps of its long results. The oldest go first.
+const UNSTORED_BYTES: usize = 64 << 20;
+
+/// An open session, as its tools and hooks see it. Clones are cheap.
+#[derive(Clone)]
+pub struct SessionContext(Arc<Shared>);
+
+struct Shared {
+    info: SessionInfo,
+    position: AtomicU64,
+    turn_start: AtomicU64,
+    held: Mutex<Held>,
+}
+
+/// All that is let go when the session closes, whoever still has a context.
+#[derive(Default)]
+struct Held {
+    lease: Option<Arc<dyn Lease>>,
+    state: BTreeMap<String, Arc<Value>>,
+    outbox: Vec<Entry>,
+    live: Values,
+    unstored: VecDeque<(String, Vec<u8>)>,
+}
+
+impl SessionContext {
+    pub(crate) fn new(info: SessionInfo, lease: Option<Arc<dyn Lease>>) -> Self {
+        let held = Mutex::new(Held { lease, ..Held::default() });
+        Self(Arc::new(Shared {
+            info,
+            position: AtomicU64::new(0),
+            turn_start: AtomicU64::new(0),
+            held,
+        }))
+    }
+
+    /// The session's id.
+    pub fn id(&self) -> &SessionId {
+        &self.0.info.id
+    }
+
+    /// Its owner, labels and origin.
+    pub fn info(&self) -> &SessionInfo {
+        &self.0.info
+    }
+
+    /// Whether a store keeps it. If not, it is gone when the run ends.
+    pub fn is_stored(&self) -> bool {
+        lock(&self.0.held).lease.is_some()
+    }
+
+    /// The position in the log that the next entry will take.
+    pub fn position(&self) -> u64 {
+        self.0.position.load(Ordering::Relaxed)
+    }
+
+    /// The position of the latest reply. [Rewinding](crate::Session::rewind) to it takes that
+    /// reply and its calls back.
+    pub fn turn_start(&self) -> u64 {
+        self.0.turn_start.load(Ordering::Relaxed)
+    }
+
+    /// What [`set_state`](Self::set_state) last put under `key`, if that reads as a `T`.
+    pub fn state<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        let value = lock(&self.0.held).state.get(key)?.clone();
+        T::deserialize(&*value).ok()
+    }
+
+    /// Keeps a value in the log, so that it comes back on resume. It is written with the next
+    /// entry: before the call starts when a `before_tool` hook sets it, and with the result when a
+    /// tool does. Each change logs the whole value, so prefer many small keys to a large one.
+    pub fn set_state(
+        &self,
+        key: impl Into<String>,
+        value: &impl Serialize,
+    ) -> Result<(), serde_json::Error> {
+        self.change_state(key.into(), serde_json::to_value(value)?);
+        Ok(())
+    }
+
+    /// Forgets what is under `key`.
+    pub fn remove_state(&self, key: impl Into<String>) {
+        self.change_state(key.into(), Value::Null);
+    }
+
+    fn change_state(&self, key: String, value: Value) {
+        let mut held = lock(&self.0.held);
+        if held.state.get(&key).map_or(&Value::Null, |old| old) == &value {
+            return;
+        }
+        let value = Arc::new(value);
+        match *value {
+            Value::Null => held.state.remove(&key),
+            _ => held.state.insert(key.clone(), value.clone()),
+        };
+        held.outbox.push(Entry::State { key, value });
+    }
+
+    /// The session's one `T` in this process, made on first use and let go when the session
+    /// closes. It is for what cannot be logged, such as a running process.
+    pub fn live<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut held = lock(&self.0.held);
+        held.live.shared().unwrap_or_else(|| {
+            let value = Arc::<T>::default();
+            held.live.insert(value.clone());
+            value
+        })
+    }
+
+    pub(crate) fn lease(&self) -> Option<Arc<dyn Lease>> {
+        lock(&self.0.held).lease.clone()
+    }
+
+    pub(crate) async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
+        if let Some(lease) = self.lease() {
+            return in_time(lease.attach(name, content)).await;
+        }
+        let kept = &mut lock(&self.0.held).unstored;
+        kept.push_back((name.to_owned(), content));
+        while kept.iter().map(|(_, content)| content.len()).sum::<usize>() > UNSTORED_BYTES {
+            kept.pop_front();
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn attachment(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        // The name comes from the model, and stores are promised one that is safe as a file name.
+        if SessionId::new(name).is_err() {
+            return Ok(None);
+        }
+        if let Some(lease) = self.lease() {
+            return in_time(lease.attachment(name)).await;
+        }
+        let held = lock(&self.0.held);
+        Ok(held.unstored.iter().find(|(kept, _)| kept == name).map(|(_, content)| content.clone()))
+    }
+
+    /// Queues an entry for the next append.
+    pub(crate) fn post(&self, entry: Entry) {
+        lock(&self.0.held).outbox.push(entry);
+    }
+
+    pub(crate) fn take_posted(&self) -> Vec<Entry> {
+        std::mem::take(&mut lock(&self.0.held).outbox)
+    }
+
+    pub(super) fn moved_to(&self, position: u64, turn_start: u64) {
+        self.0.position.store(position, Ordering::Relaxed);
+        self.0.turn_start.store(turn_start, Ordering::Relaxed);
+    }
+
+    pub(super) fn restore_state(&self, state: BTreeMap<String, Arc<Value>>) {
+        lock(&self.0.held).state = state;
+    }
+
+    pub(crate) fn close(&self) {
+        // Dropped outside the lock, as a live value's `Drop` may use the context.
+        let held = std::mem::take(&mut *lock(&self.0.held));
+        drop(held);
+    }
+}
+
+impl fmt::Debug for SessionContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SessionContext").field(self.id()).finish()
+    }
+}

@@ -1,0 +1,73 @@
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+const MAX_LENGTH: usize = 128;
+
+/// A session's name: 1 to 128 ASCII letters, digits, `-`, `_` or `.`, starting with a letter or a
+/// digit. It is therefore always safe as a file name, and can never be a path.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct SessionId(Arc<str>);
+
+/// Text that cannot be a [`SessionId`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "{0:?} is not a session id; use 1 to {MAX_LENGTH} letters, digits, '-', '_' or '.', starting with a letter or a digit"
+)]
+pub struct InvalidSessionId(String);
+
+impl SessionId {
+    /// Checks `id`.
+    pub fn new(id: impl AsRef<str>) -> Result<Self, InvalidSessionId> {
+        let id = id.as_ref();
+        let valid = id.len() <= MAX_LENGTH
+            && id.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        if valid {
+            Ok(Self(id.into()))
+        } else {
+            Err(InvalidSessionId(id.chars().take(2 * MAX_LENGTH).collect()))
+        }
+    }
+
+    /// A new random UUID.
+    pub fn random() -> Self {
+        Self(uuid::Uuid::new_v4().to_string().into())
+    }
+
+    /// The id as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl AsRef<str> for SessionId {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl FromStr for SessionId {
+    type Err = InvalidSessionId;
+
+    fn from_str(id: &str) -> Result<Self, InvalidSessionId> {
+        Self::new(id)
+    }
+}
+
+impl TryFrom<String> for SessionId {
+    type Error = InvalidSessionId;
+
+    fn try_from(id: String) -> Result<Self, InvalidSessionId> {
+        Self::new(id)
+    }
+}

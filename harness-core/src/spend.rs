@@ -1,0 +1,160 @@
+//! Tokens and money.
+
+use std::fmt;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// Tokens, each counted under exactly one heading.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Input that was neither read from the provider's cache nor written to it.
+    pub input: u64,
+    /// Input read from the cache.
+    pub cache_read: u64,
+    /// Input written to the cache.
+    pub cache_write: u64,
+    /// Output, thinking included.
+    pub output: u64,
+}
+
+impl Usage {
+    /// Fresh input and output.
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, output, ..Self::default() }
+    }
+
+    /// Sets the input that was read from and written to the cache.
+    pub fn with_cache(self, read: u64, write: u64) -> Self {
+        Self { cache_read: read, cache_write: write, ..self }
+    }
+
+    /// All input, cached or not.
+    pub fn total_input(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+
+    /// All input and output.
+    pub fn total(&self) -> u64 {
+        self.total_input().saturating_add(self.output)
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.output = self.output.saturating_add(other.output);
+    }
+}
+
+/// An amount of money, held as whole billionths of a US dollar.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(transparent)]
+pub struct Cost(u64);
+
+impl Cost {
+    /// The nearest amount to `usd`. One that is negative or not a number is zero.
+    pub fn from_usd(usd: f64) -> Self {
+        Self((usd * 1e9).round() as u64)
+    }
+
+    /// An exact amount.
+    pub fn from_nano_usd(nano_usd: u64) -> Self {
+        Self(nano_usd)
+    }
+
+    /// In dollars, for display.
+    pub fn usd(self) -> f64 {
+        self.0 as f64 / 1e9
+    }
+
+    /// The exact amount.
+    pub fn nano_usd(self) -> u64 {
+        self.0
+    }
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "${:.4}", self.usd())
+    }
+}
+
+/// What a million tokens of each kind cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Price {
+    /// Fresh input.
+    pub input: Cost,
+    /// Output.
+    pub output: Cost,
+    /// Input read from the cache.
+    pub cache_read: Cost,
+    /// Input written to the cache.
+    pub cache_write: Cost,
+}
+
+impl Price {
+    /// In dollars a million tokens. Cached input costs the same as fresh until you say otherwise.
+    pub fn usd_per_million(input: f64, output: f64) -> Self {
+        let (input, output) = (Cost::from_usd(input), Cost::from_usd(output));
+        Self { input, output, cache_read: input, cache_write: input }
+    }
+
+    /// Sets the cache's prices, in dollars a million tokens.
+    pub fn with_cache(self, read: f64, write: f64) -> Self {
+        Self { cache_read: Cost::from_usd(read), cache_write: Cost::from_usd(write), ..self }
+    }
+
+    /// What `usage` costs, rounded up.
+    pub fn cost(&self, usage: &Usage) -> Cost {
+        let millionths = [
+            (usage.input, self.input),
+            (usage.output, self.output),
+            (usage.cache_read, self.cache_read),
+            (usage.cache_write, self.cache_write),
+        ]
+        .into_iter()
+        .fold(0u128, |sum, (tokens, price)| {
+            sum.saturating_add(u128::from(tokens) * u128::from(price.0))
+        });
+        Cost(u64::try_from(millionths.div_ceil(1_000_000)).unwrap_or(u64::MAX))
+    }
+}
+
+/// Tokens and what they cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spend {
+    /// The tokens.
+    pub usage: Usage,
+    /// Their cost; `None` if any of them has no known price.
+    pub cost: Option<Cost>,
+}
+
+impl Spend {
+    /// `usage` at `price`.
+    pub fn new(usage: Usage, price: Option<Price>) -> Self {
+        Self { usage, cost: price.map(|price| price.cost(&usage)) }
+    }
+}
+
+/// Nothing, at no cost.
+impl Default for Spend {
+    fn default() -> Self {
+        Self { usage: Usage::default(), cost: Some(Cost::default()) }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        self.usage += other.usage;
+        self.cost = self.cost.zip(other.cost).map(|(a, b)| Cost(a.0.saturating_add(b.0)));
+    }
+}

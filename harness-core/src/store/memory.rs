@@ -1,0 +1,138 @@
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+
+use super::{
+    Append, ContextStore, Head, Lease, OpenMode, OpenRequest, ReadRequest, Record, Records,
+    SessionInfo, SessionQuery, StoreError, StoredSession,
+};
+use crate::{SessionId, lock};
+
+/// The default store. Sessions last until they are deleted or the last clone is dropped.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryStore {
+    sessions: Arc<Mutex<HashMap<SessionId, Arc<Mutex<Log>>>>>,
+}
+
+#[derive(Debug)]
+struct Log {
+    stored: StoredSession,
+    records: Vec<Record>,
+    attachments: HashMap<String, Vec<u8>>,
+    leased: bool,
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    fn log(&self, session: &SessionId) -> Result<Arc<Mutex<Log>>, StoreError> {
+        lock(&self.sessions).get(session).cloned().ok_or_else(|| StoreError::not_found(session))
+    }
+}
+
+impl Log {
+    fn new(info: SessionInfo) -> Arc<Mutex<Self>> {
+        let stored = StoredSession::new(info, SystemTime::now());
+        Arc::new(Mutex::new(Self {
+            stored,
+            records: Vec::new(),
+            attachments: HashMap::new(),
+            leased: false,
+        }))
+    }
+}
+
+#[async_trait]
+impl ContextStore for MemoryStore {
+    async fn open(
+        &self,
+        OpenRequest { info, mode }: OpenRequest,
+    ) -> Result<Box<dyn Lease>, StoreError> {
+        let id = info.id.clone();
+        let mut sessions = lock(&self.sessions);
+        match (mode, sessions.contains_key(&id)) {
+            (OpenMode::Existing, false) => return Err(StoreError::not_found(&id)),
+            (OpenMode::New, true) => return Err(StoreError::exists(&id)),
+            _ => {}
+        }
+        let log = sessions.entry(id.clone()).or_insert_with(|| Log::new(info));
+        if std::mem::replace(&mut lock(log).leased, true) {
+            return Err(StoreError::busy(&id));
+        }
+        Ok(Box::new(MemoryLease(log.clone())))
+    }
+
+    async fn info(&self, session: &SessionId) -> Result<StoredSession, StoreError> {
+        Ok(lock(&*self.log(session)?).stored.clone())
+    }
+
+    async fn read(&self, request: ReadRequest) -> Result<Records, StoreError> {
+        let log = self.log(&request.session)?;
+        let length = lock(&log).records.len() as u64;
+        let positions =
+            request.ranges.into_iter().flat_map(move |range| range.start..range.end.min(length));
+        let records =
+            positions.map(move |position| Ok(lock(&log).records[position as usize].clone()));
+        Ok(futures::stream::iter(records).boxed())
+    }
+
+    async fn list(&self, query: &SessionQuery) -> Result<Vec<StoredSession>, StoreError> {
+        Ok(query.select(lock(&self.sessions).values().map(|log| lock(log).stored.clone())))
+    }
+
+    async fn delete(&self, session: &SessionId) -> Result<(), StoreError> {
+        let mut sessions = lock(&self.sessions);
+        let log = sessions.get(session).ok_or_else(|| StoreError::not_found(session))?;
+        if lock(log).leased {
+            return Err(StoreError::busy(session));
+        }
+        sessions.remove(session);
+        Ok(())
+    }
+}
+
+struct MemoryLease(Arc<Mutex<Log>>);
+
+#[async_trait]
+impl Lease for MemoryLease {
+    fn head(&self) -> Head {
+        let log = lock(&self.0);
+        let checkpoint =
+            log.records.iter().rfind(|record| record.checkpoint).map(|record| record.position);
+        Head::new(log.stored.info.clone(), log.records.len() as u64, checkpoint)
+    }
+
+    async fn append(&self, append: Append) -> Result<(), StoreError> {
+        let mut log = lock(&self.0);
+        if (log.records.len() as u64..)
+            .zip(&append.records)
+            .any(|(next, record)| record.position != next)
+        {
+            return Err(StoreError::conflict(&log.stored.info.id));
+        }
+        log.records.extend(append.records);
+        log.stored.updated = SystemTime::now();
+        Ok(())
+    }
+
+    async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
+        lock(&self.0).attachments.insert(name.to_owned(), content);
+        Ok(())
+    }
+
+    async fn attachment(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(lock(&self.0).attachments.get(name).cloned())
+    }
+}
+
+impl Drop for MemoryLease {
+    fn drop(&mut self) {
+        lock(&self.0).leased = false;
+    }
+}

@@ -1,0 +1,72 @@
+use std::fmt;
+use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::permission::{PathRequest, PermissionPolicy};
+use crate::{EventKind, RunContext};
+
+/// What a call can reach. It derefs to the [`RunContext`], and clones are cheap.
+#[derive(Clone)]
+pub struct ToolContext {
+    run: RunContext,
+    call: Arc<Call>,
+}
+
+struct Call {
+    id: String,
+    key: String,
+    policy: Arc<dyn PermissionPolicy>,
+}
+
+impl ToolContext {
+    pub(crate) fn new(
+        run: &RunContext,
+        id: String,
+        key: String,
+        policy: Arc<dyn PermissionPolicy>,
+    ) -> Self {
+        Self { run: run.child(), call: Arc::new(Call { id, key, policy }) }
+    }
+
+    /// The call's id, as events name it.
+    pub fn call_id(&self) -> &str {
+        &self.call.id
+    }
+
+    /// A key that is unique to this call and stays the same when it runs again after a crash.
+    /// Pass it to a service that takes an idempotency key.
+    pub fn idempotency_key(&self) -> &str {
+        &self.call.key
+    }
+
+    /// Tells whoever is reading the run how the call is going. The model does not see it.
+    pub fn progress(&self, text: impl Into<String>) {
+        self.run.emit(|| EventKind::Progress { call: self.call.id.clone(), text: text.into() });
+    }
+
+    /// The policy's verdict on a file that the call came across, given as an absolute path. A tool
+    /// that searches a folder asks for each file, and leaves out those that it may not read.
+    pub fn may_read(&self, path: &Path) -> bool {
+        let request = PathRequest { run: &self.run, path };
+        catch_unwind(AssertUnwindSafe(|| self.call.policy.may_read(&request))).unwrap_or(false)
+    }
+}
+
+impl Deref for ToolContext {
+    type Target = RunContext;
+
+    fn deref(&self) -> &RunContext {
+        &self.run
+    }
+}
+
+impl fmt::Debug for ToolContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolContext")
+            .field("run", &self.run)
+            .field("call_id", &self.call.id)
+            .finish()
+    }
+}

@@ -1,0 +1,135 @@
+//! The [`Tool`] trait: what a model can do.
+
+mod any;
+mod closure;
+mod context;
+mod effects;
+mod output;
+pub(crate) mod pager;
+mod schema;
+mod validate;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use any::AnyTool;
+pub(crate) use any::Plan;
+pub use closure::{FnTool, external_tool, tool_fn};
+pub use context::ToolContext;
+pub use effects::{Effect, Effects};
+pub use output::{ToolError, ToolOutput, ToolResult};
+pub use pager::READ_RESULT;
+
+/// Something that a model can call.
+///
+/// ```
+/// use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Order {
+///     /// The number printed on the receipt.
+///     id: u64,
+/// }
+///
+/// struct FindOrder;
+///
+/// #[async_trait]
+/// impl Tool for FindOrder {
+///     type Input = Order;
+///     fn name(&self) -> &str { "find_order" }
+///     fn description(&self) -> &str { "Looks an order up by its number." }
+///     fn effects(&self, _: &Order, _: &ToolContext) -> Effects {
+///         Effects::none().reads_resource("orders")
+///     }
+///     async fn call(&self, order: Order, _: &ToolContext) -> ToolResult {
+///         Ok(format!("Order {} has shipped.", order.id).into())
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// Its arguments: a struct, `()` for none, or [`Value`] with a [`schema`](Self::schema) of
+    /// your own. Arguments that do not fit go back to the model and never reach `call`.
+    type Input: DeserializeOwned + JsonSchema + Send + 'static;
+
+    /// What the model calls it: 1 to 64 letters, digits, `_` or `-`.
+    fn name(&self) -> &str;
+
+    /// What it does and when to use it. This is sent with every request, so keep it short.
+    fn description(&self) -> &str;
+
+    /// Does the work. The future is dropped on a timeout or a cancellation; see
+    /// [`RunContext::cancelled`](crate::RunContext::cancelled) to tidy up first.
+    async fn call(&self, input: Self::Input, context: &ToolContext) -> ToolResult;
+
+    /// The JSON Schema of its arguments, by default from the type and its doc comments.
+    fn schema(&self) -> Value {
+        schema::of::<Self::Input>()
+    }
+
+    /// What this call would touch. Permissions, scheduling and crash recovery all go by it.
+    /// The default, [`Effects::unknown`], asks for approval and runs alone.
+    fn effects(&self, input: &Self::Input, context: &ToolContext) -> Effects {
+        let _ = (input, context);
+        Effects::unknown()
+    }
+
+    /// How long this call may take, in place of the loop's limit.
+    fn timeout(&self, input: &Self::Input) -> Option<Duration> {
+        let _ = input;
+        None
+    }
+}
+
+macro_rules! forward_tool {
+    ($($pointer:ident)*) => {$(
+        #[async_trait]
+        impl<T: Tool + ?Sized> Tool for $pointer<T> {
+            type Input = T::Input;
+            fn name(&self) -> &str {
+                (**self).name()
+            }
+            fn description(&self) -> &str {
+                (**self).description()
+            }
+            async fn call(&self, input: T::Input, context: &ToolContext) -> ToolResult {
+                (**self).call(input, context).await
+            }
+            fn schema(&self) -> Value {
+                (**self).schema()
+            }
+            fn effects(&self, input: &T::Input, context: &ToolContext) -> Effects {
+                (**self).effects(input, context)
+            }
+            fn timeout(&self, input: &T::Input) -> Option<Duration> {
+                (**self).timeout(input)
+            }
+        }
+    )*};
+}
+forward_tool!(Arc Box);
+
+/// A tool as the model is told of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// Its name.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
+}
+
+impl ToolSpec {
+    /// Describes a tool.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
+        Self { name: name.into(), description: description.into(), schema }
+    }
+}

@@ -1,0 +1,128 @@
+use std::error::Error;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::BoxError;
+use crate::message::Image;
+use crate::text::describe;
+
+/// What [`Tool::call`](super::Tool::call) returns.
+pub type ToolResult = Result<ToolOutput, ToolError>;
+
+/// What a call gives the model. Make one from a string or a JSON value with `.into()`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolOutput {
+    pub(crate) text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) images: Vec<Image>,
+    #[serde(skip)]
+    pub(crate) later: bool,
+}
+
+impl ToolOutput {
+    /// Any value, as JSON text.
+    pub fn json(value: &impl Serialize) -> ToolResult {
+        Ok(serde_json::to_string(value)?.into())
+    }
+
+    /// No result yet: the run pauses until its caller [supplies](crate::Session::answer) one.
+    pub fn later() -> Self {
+        Self { later: true, ..Self::default() }
+    }
+
+    /// Adds a picture.
+    pub fn with_image(mut self, image: Image) -> Self {
+        self.images.push(image);
+        self
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Its pictures.
+    pub fn images(&self) -> &[Image] {
+        &self.images
+    }
+}
+
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+impl From<&str> for ToolOutput {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<Value> for ToolOutput {
+    fn from(value: Value) -> Self {
+        value.to_string().into()
+    }
+}
+
+impl From<Image> for ToolOutput {
+    fn from(image: Image) -> Self {
+        Self::default().with_image(image)
+    }
+}
+
+/// Why a call failed. The model is shown the message and can try something else.
+///
+/// Any error or string converts into one, so `?` works in a tool. That is also why it is not
+/// itself an [`Error`].
+#[derive(Debug)]
+pub struct ToolError {
+    pub(crate) source: BoxError,
+    pub(crate) shown: Option<String>,
+    pub(crate) fatal: bool,
+}
+
+impl ToolError {
+    /// Wraps an error or a message.
+    pub fn new(error: impl Into<BoxError>) -> Self {
+        Self { source: error.into(), shown: None, fatal: false }
+    }
+
+    /// Shows the model only `message`. The detail goes to `tracing`, and not into the session.
+    pub fn shown_as(self, message: impl Into<String>) -> Self {
+        Self { shown: Some(message.into()), ..self }
+    }
+
+    /// Ends the run as failed, once the calls that are running have their results.
+    pub fn fatal(self) -> Self {
+        Self { fatal: true, ..self }
+    }
+
+    /// Whether it ends the run.
+    pub fn is_fatal(&self) -> bool {
+        self.fatal
+    }
+
+    /// The error inside.
+    pub fn source(&self) -> &(dyn Error + Send + Sync + 'static) {
+        &*self.source
+    }
+}
+
+impl<E: Into<BoxError>> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}
+
+/// What the model is shown.
+impl fmt::Display for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.shown {
+            Some(message) => f.write_str(message),
+            None => f.write_str(&describe(&*self.source)),
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Long results: the model gets both ends, and a tool with which to read the middle.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{AnyTool, Effects, ToolContext, tool_fn};
+use crate::text::split_at_char;
+
+/// The name of the tool that pages through results that were cut. A loop that has tools offers it
+/// too, unless it is [removed](crate::LoopBuilder::without_tool).
+pub const READ_RESULT: &str = "ReadResult";
+
+/// Room for the line that ends a page.
+const FOOTER_CHARS: usize = 100;
+
+#[derive(Deserialize, JsonSchema)]
+struct Page {
+    id: String,
+    #[serde(default)]
+    offset: usize,
+}
+
+pub(crate) fn tool(result_chars: usize) -> AnyTool {
+    let page_chars = result_chars.saturating_sub(FOOTER_CHARS).max(1);
+    let read = async move |Page { id, offset }, context: ToolContext| {
+        let whole = context
+            .session()
+            .attachment(&id)
+            .await?
+            .ok_or_else(|| format!("no result is kept as {id:?}"))?;
+        let whole = String::from_utf8_lossy(&whole);
+        let length = whole.chars().count();
+        if offset >= length {
+            return Err(format!("the result has only {length} characters").into());
+        }
+        let (page, rest) = split_at_char(split_at_char(&whole, offset).1, page_chars);
+        Ok(match rest {
+            "" => page.into(),
+            _ => format!("{page}\n[Go on from offset {} of {length}.]", offset + page_chars).into(),
+        })
+    };
+    let tool = tool_fn(READ_RESULT, "Reads the part of a long result that was cut.", read);
+    AnyTool::new(tool.with_effects(|_| Effects::none()))
+}
+
+/// The line that stands where a result was cut.
+pub(crate) fn gap(kept_as: Option<&str>, offset: usize, dropped: usize) -> String {
+    match kept_as {
+        Some(id) => format!(
+            r#"[{dropped} characters cut. To see them, call {READ_RESULT} with {{"id":"{id}","offset":{offset}}}]"#
+        ),
+        None => format!("[{dropped} characters cut]"),
+    }
+}

@@ -1,0 +1,53 @@
+//! A type's JSON Schema, without the parts that cost tokens and tell a model nothing.
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+pub(super) fn of<T: JsonSchema>() -> Value {
+    let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(trim));
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.remove("description");
+    if schema.get("type").is_none_or(|kind| kind == "null" || kind == "object") {
+        schema.insert("type".into(), "object".into());
+        schema.ensure_object().entry("properties").or_insert(json!({}));
+    }
+    schema.to_value()
+}
+
+fn trim(schema: &mut Schema) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    let is_number = |format: &str| {
+        ["int", "uint", "float", "double"].iter().any(|name| format.starts_with(name))
+    };
+    if schema.get("format").and_then(Value::as_str).is_some_and(is_number) {
+        schema.remove("format");
+    }
+    if schema.get("default").is_some_and(Value::is_null) {
+        schema.remove("default");
+    }
+    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    let Some(Value::Object(properties)) = schema.get_mut("properties") else { return };
+    for (_, property) in
+        properties.iter_mut().filter(|(name, _)| !required.iter().any(|needed| needed == *name))
+    {
+        drop_null(property);
+    }
+}
+
+/// An optional field can be left out, so it need not also offer `null`.
+fn drop_null(property: &mut Value) {
+    if let Some(kind) = property.get_mut("type")
+        && let Some([only, null]) = kind.as_array().map(Vec::as_slice)
+        && null == "null"
+    {
+        *kind = only.clone();
+    }
+    if let Some(Value::Array(choices)) = property.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+}

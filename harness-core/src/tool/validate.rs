@@ -1,0 +1,112 @@
+//! Checks arguments against the JSON Schema keywords that tools commonly use. Others pass.
+
+use serde_json::{Map, Value};
+
+/// Deep enough for any real input, and shallow enough to be read back from inside a log entry.
+const MAX_DEPTH: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rules {
+    All,
+    /// For a typed input, whose shape serde checks.
+    BoundsOnly,
+}
+
+pub(super) fn check(input: &Value, schema: &Value, rules: Rules) -> Result<(), String> {
+    if !input.is_object() {
+        return Err("the arguments must be a JSON object".into());
+    }
+    walk(input, schema, rules, &mut Vec::new())
+}
+
+fn walk(value: &Value, schema: &Value, rules: Rules, path: &mut Vec<String>) -> Result<(), String> {
+    if path.len() > MAX_DEPTH {
+        return Err(format!("the arguments nest more than {MAX_DEPTH} levels deep"));
+    }
+    let shape = if rules == Rules::All { wrong_shape(value, schema) } else { None };
+    if let Some(problem) = shape.or_else(|| out_of_bounds(value, schema)) {
+        return Err(if path.is_empty() {
+            problem
+        } else {
+            format!("{}: {problem}", path.join("."))
+        });
+    }
+    let mut descend = |name: String, value, schema| {
+        path.push(name);
+        walk(value, schema, rules, path).map(|()| drop(path.pop()))
+    };
+    match value {
+        // Models often send null for an optional field that they mean to leave out.
+        Value::Object(fields) => fields
+            .iter()
+            .filter(|(name, field)| {
+                !field.is_null() || required(schema).any(|needed| needed == *name)
+            })
+            .try_for_each(|(name, field)| {
+                descend(name.clone(), field, &schema["properties"][name])
+            }),
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .try_for_each(|(at, item)| descend(at.to_string(), item, &schema["items"])),
+        _ => Ok(()),
+    }
+}
+
+fn required(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn wrong_shape(value: &Value, schema: &Value) -> Option<String> {
+    let kind = &schema["type"];
+    let fits = match kind {
+        Value::Array(kinds) => kinds.iter().any(|kind| has_type(value, kind)),
+        kind => has_type(value, kind),
+    };
+    if !fits {
+        return Some(format!("expected the type {kind}"));
+    }
+    if schema["enum"].as_array().is_some_and(|choices| !choices.contains(value)) {
+        return Some(format!("expected one of {}", schema["enum"]));
+    }
+    wrong_fields(value.as_object()?, schema)
+}
+
+fn wrong_fields(fields: &Map<String, Value>, schema: &Value) -> Option<String> {
+    if let Some(name) = required(schema).find(|name| !fields.contains_key(*name)) {
+        return Some(format!("missing field `{name}`"));
+    }
+    let closed =
+        schema["additionalProperties"] == false && schema.get("patternProperties").is_none();
+    let unknown = fields.keys().find(|name| closed && schema["properties"].get(name).is_none())?;
+    Some(format!("unknown field `{unknown}`"))
+}
+
+fn has_type(value: &Value, kind: &Value) -> bool {
+    match kind.as_str() {
+        Some("object") => value.is_object(),
+        Some("array") => value.is_array(),
+        Some("string") => value.is_string(),
+        Some("boolean") => value.is_boolean(),
+        Some("null") => value.is_null(),
+        Some("number") => value.is_number(),
+        Some("integer") => value.as_f64().is_some_and(|number| number.fract() == 0.0),
+        _ => true,
+    }
+}
+
+fn out_of_bounds(value: &Value, schema: &Value) -> Option<String> {
+    let (size, least, most, unit) = match value {
+        Value::Number(number) => (number.as_f64()?, "minimum", "maximum", ""),
+        Value::String(text) => {
+            (text.chars().count() as f64, "minLength", "maxLength", " characters")
+        }
+        Value::Array(items) => (items.len() as f64, "minItems", "maxItems", " items"),
+        _ => return None,
+    };
+    match (schema[least].as_f64(), schema[most].as_f64()) {
+        (Some(least), _) if size < least => Some(format!("expected at least {least}{unit}")),
+        (_, Some(most)) if size > most => Some(format!("expected at most {most}{unit}")),
+        _ => None,
+    }
+}
