@@ -50,9 +50,7 @@ impl Command {
         args: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
         let args = args.into_iter().map(Into::into);
-        Self::new(Program::Args(
-            [program.into()].into_iter().chain(args).collect(),
-        ))
+        Self::new(Program::Args([program.into()].into_iter().chain(args).collect()))
     }
 
     fn new(program: Program) -> Self {
@@ -135,10 +133,7 @@ pub trait Process: Send + Sync + 'static {
     async fn finish(&self, timeout: Duration) -> io::Result<Finished> {
         let exit = tokio::time::timeout(timeout, self.wait()).await;
         self.kill().await?;
-        Ok(Finished::new(
-            exit.unwrap_or(Ok(Exit::TimedOut(timeout)))?,
-            self.take_output().await?,
-        ))
+        Ok(Finished::new(exit.unwrap_or(Ok(Exit::TimedOut(timeout)))?, self.take_output().await?))
     }
 }
 
@@ -188,15 +183,8 @@ impl Finished {
 
 impl fmt::Display for Finished {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (stdout, stderr) = (
-            self.output.stdout.to_string(),
-            self.output.stderr.to_string(),
-        );
-        let ending = if self.success() {
-            String::new()
-        } else {
-            format!("[{}]", self.exit)
-        };
+        let (stdout, stderr) = (self.output.stdout.to_string(), self.output.stderr.to_string());
+        let ending = if self.success() { String::new() } else { format!("[{}]", self.exit) };
         let mut parts = vec![stdout.trim_end(), stderr.trim_end(), &ending];
         parts.retain(|part| !part.is_empty());
         f.write_str(&parts.join("\n"))

@@ -52,12 +52,7 @@ pub struct Metadata {
 impl Metadata {
     /// A file with mode 0644 and no known time.
     pub fn new(kind: FileKind, len: u64) -> Self {
-        Self {
-            kind,
-            len,
-            mode: 0o644,
-            modified: None,
-        }
+        Self { kind, len, mode: 0o644, modified: None }
     }
 
     /// Sets the permission bits.
@@ -86,10 +81,7 @@ pub struct Walk {
 impl Walk {
     /// Everything from `start` down.
     pub fn new(start: impl Into<PathBuf>) -> Self {
-        Self {
-            start: start.into(),
-            skip_ignored: false,
-        }
+        Self { start: start.into(), skip_ignored: false }
     }
 
     /// Leaves out `.git` and what ignore files name.

@@ -17,10 +17,7 @@ pub struct Captured {
 impl Captured {
     /// An empty capture that keeps at most `limit` bytes.
     pub fn new(limit: usize) -> Self {
-        Self {
-            limit,
-            ..Self::default()
-        }
+        Self { limit, ..Self::default() }
     }
 
     /// Adds the stream's next bytes.

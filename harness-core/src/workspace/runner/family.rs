@@ -78,10 +78,7 @@ impl Family {
         if self.group_exists() {
             let _ = kill_process_group(self.leader, signal);
         }
-        self.strays()
-            .filter(|&stray| kill_process(stray, signal).is_ok())
-            .count()
-            > 0
+        self.strays().filter(|&stray| kill_process(stray, signal).is_ok()).count() > 0
     }
 
     pub(super) fn kill(&self) {
@@ -99,14 +96,8 @@ impl Family {
 
     /// The descendants that are outside the group.
     fn strays(&self) -> impl Iterator<Item = Pid> {
-        let candidates = self
-            .start_tick
-            .map(|_| self.candidates())
-            .unwrap_or_default();
-        candidates
-            .into_iter()
-            .filter(|&pid| self.is_stray(pid))
-            .filter_map(Pid::from_raw)
+        let candidates = self.start_tick.map(|_| self.candidates()).unwrap_or_default();
+        candidates.into_iter().filter(|&pid| self.is_stray(pid)).filter_map(Pid::from_raw)
     }
 
     fn is_stray(&self, pid: i32) -> bool {
@@ -117,23 +108,15 @@ impl Family {
         };
         Stat::of(pid).is_some_and(is_younger_outsider)
             && fs::read(format!("/proc/{pid}/environ")).is_ok_and(|environment| {
-                environment
-                    .split(|&byte| byte == 0)
-                    .any(|entry| entry == self.mark.as_bytes())
+                environment.split(|&byte| byte == 0).any(|entry| entry == self.mark.as_bytes())
             })
     }
 
     fn candidates(&self) -> Vec<i32> {
         // After a quick command, only the few numbers given out since need a look.
         let leader = self.leader.as_raw_pid();
-        let newest = || {
-            fs::read_to_string("/proc/loadavg")
-                .ok()?
-                .split_whitespace()
-                .nth(4)?
-                .parse()
-                .ok()
-        };
+        let newest =
+            || fs::read_to_string("/proc/loadavg").ok()?.split_whitespace().nth(4)?.parse().ok();
         if self.started.elapsed() < Duration::from_secs(1)
             && let Some(newest) = newest()
             && (leader..leader + 256).contains(&newest)
@@ -141,9 +124,7 @@ impl Family {
             return (leader + 1..=newest).collect();
         }
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        entries
-            .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-            .collect()
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
     }
 }
 

@@ -91,9 +91,7 @@ pub struct Runner {
 
 impl Default for Runner {
     fn default() -> Self {
-        Self {
-            hidden: PROVIDER_KEYS.iter().map(|&name| name.to_owned()).collect(),
-        }
+        Self { hidden: PROVIDER_KEYS.iter().map(|&name| name.to_owned()).collect() }
     }
 }
 
@@ -138,18 +136,11 @@ impl Runner {
         };
 
         let name = system.get_program().display().to_string();
-        let child = tokio::process::Command::from(system)
-            .spawn()
-            .map_err(|error| {
-                let dir = command.dir.display();
-                io::Error::new(
-                    error.kind(),
-                    format!("cannot start `{name}` in `{dir}`: {error}"),
-                )
-            })?;
-        Ok(Box::new(LocalProcess::adopt(
-            child, mark, stdout, stderr, command,
-        )?))
+        let child = tokio::process::Command::from(system).spawn().map_err(|error| {
+            let dir = command.dir.display();
+            io::Error::new(error.kind(), format!("cannot start `{name}` in `{dir}`: {error}"))
+        })?;
+        Ok(Box::new(LocalProcess::adopt(child, mark, stdout, stderr, command)?))
     }
 
     fn prepare(&self, command: &Command) -> io::Result<std::process::Command> {
@@ -157,9 +148,7 @@ impl Runner {
         match &command.program {
             Program::Shell(line) => {
                 system = std::process::Command::new(&*SHELL);
-                system
-                    .arg0(SHELL.file_name().unwrap_or_default())
-                    .args(["-c", "--", line]);
+                system.arg0(SHELL.file_name().unwrap_or_default()).args(["-c", "--", line]);
             }
             Program::Args(args) => {
                 let (program, args) = args.split_first().ok_or_else(|| {
@@ -175,14 +164,8 @@ impl Runner {
         for name in &self.hidden {
             system.env_remove(name);
         }
-        system
-            .envs(UNATTENDED.iter().copied())
-            .envs(command.env.iter().cloned());
-        system.stdin(if command.stdin.is_empty() {
-            Stdio::null()
-        } else {
-            Stdio::piped()
-        });
+        system.envs(UNATTENDED.iter().copied()).envs(command.env.iter().cloned());
+        system.stdin(if command.stdin.is_empty() { Stdio::null() } else { Stdio::piped() });
         detach(&mut system);
         Ok(system)
     }

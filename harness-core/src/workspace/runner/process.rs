@@ -49,9 +49,7 @@ impl LocalProcess {
         let family = Arc::new(Family::new(leader, &mark));
 
         let streams = [&stdout].into_iter().chain(&stderr);
-        let pumps: Vec<_> = streams
-            .map(|stream| tokio::spawn(stream.clone().pump()))
-            .collect();
+        let pumps: Vec<_> = streams.map(|stream| tokio::spawn(stream.clone().pump())).collect();
         let mut tasks: Vec<_> = pumps.iter().map(JoinHandle::abort_handle).collect();
         if let Some(mut stdin) = child.stdin.take() {
             // A command is free not to read its input.
@@ -60,13 +58,7 @@ impl LocalProcess {
         }
         let (report, exit) = watch::channel(None);
         tokio::spawn(supervise(child, family.clone(), pumps, report));
-        Ok(Self {
-            family,
-            stdout,
-            stderr,
-            exit,
-            tasks,
-        })
+        Ok(Self { family, stdout, stderr, exit, tasks })
     }
 }
 
@@ -81,29 +73,15 @@ async fn supervise(
         return;
     };
     let _ = timeout(TRAILING_OUTPUT, join_all(pumps)).await;
-    report.send_replace(
-        status
-            .code()
-            .map(Exit::Code)
-            .or(status.signal().map(Exit::Signal)),
-    );
-    while family.group_exists()
-        && timeout(Duration::from_secs(1), report.closed())
-            .await
-            .is_err()
-    {}
+    report.send_replace(status.code().map(Exit::Code).or(status.signal().map(Exit::Signal)));
+    while family.group_exists() && timeout(Duration::from_secs(1), report.closed()).await.is_err() {
+    }
 }
 
 #[async_trait]
 impl Process for LocalProcess {
     async fn wait(&self) -> io::Result<Exit> {
-        let exit = self
-            .exit
-            .clone()
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|exit| *exit);
+        let exit = self.exit.clone().wait_for(Option::is_some).await.ok().and_then(|exit| *exit);
         exit.ok_or_else(|| io::Error::other("the command's exit status was lost"))
     }
 
@@ -150,10 +128,7 @@ pub(super) struct Stream {
 impl Stream {
     pub(super) fn new(pipe: PipeReader, limit: usize) -> io::Result<Arc<Self>> {
         let pipe = pipe::Receiver::from_owned_fd(pipe.into())?;
-        Ok(Arc::new(Self {
-            pipe,
-            captured: Mutex::new(Captured::new(limit)),
-        }))
+        Ok(Arc::new(Self { pipe, captured: Mutex::new(Captured::new(limit)) }))
     }
 
     /// Keeps the pipe empty until it closes, so that the process never blocks on it.
