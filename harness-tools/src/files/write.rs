@@ -1,0 +1,90 @@
+//! The Write tool.
+
+use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Target, encoding_note, fingerprint};
+use crate::blocking;
+use crate::text::{self, Document, Format, count};
+
+/// Creates a file, or replaces one whose present content the model has seen.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Write;
+
+/// The arguments of [`Write`].
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct WriteInput {
+    /// Absolute, or from the workspace's root.
+    #[schemars(description = "")]
+    pub file_path: String,
+    /// The whole text.
+    #[schemars(description = "")]
+    pub content: String,
+}
+
+impl Write {
+    /// The tool.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+#[async_trait]
+impl Tool for Write {
+    type Input = WriteInput;
+
+    fn name(&self) -> &str {
+        "Write"
+    }
+
+    fn description(&self) -> &str {
+        "Creates a file and its folders, or replaces a file that you have Read. Prefer Edit for changes."
+    }
+
+    fn effects(&self, input: &WriteInput, _: &ToolContext) -> Effects {
+        Effects::none().writes(&input.file_path)
+    }
+
+    async fn call(&self, input: WriteInput, context: &ToolContext) -> ToolResult {
+        let file = Target::new("write", &input.file_path, context).await?;
+        if input.file_path.ends_with('/') {
+            return Err(file.error("the path names a directory"));
+        }
+        file.check_size(input.content.len() as u64)?;
+        let lines = count(input.content.lines().count(), "line");
+        let Some(old) = file.content().await? else {
+            file.write(input.content.into_bytes(), true).await?;
+            return Ok(format!("Created {} ({lines}).", file.name).into());
+        };
+        match file.remembered() {
+            _ if old.is_empty() => {}
+            Some(seen) if seen == fingerprint(&old) => {}
+            Some(_) => {
+                return Err(file.error("it has changed since you read it. Read it again first"));
+            }
+            None if Format::of(&old).is_none() => {
+                return Err(
+                    file.error("it exists and is not text. Remove it first if it should go")
+                );
+            }
+            None => return Err(file.error("it exists and you have not read it. Read it first")),
+        }
+        let rewritten = blocking(move || rewrite(&old, input.content)).await?;
+        let (new, note) = rewritten.map_err(|cause| file.error(cause))?;
+        file.write(new, true).await?;
+        Ok(format!("Replaced {} ({lines}).{note}", file.name).into())
+    }
+}
+
+/// The model never saw the file's encoding, byte-order mark or line endings, so they are kept.
+fn rewrite(old: &[u8], content: String) -> Result<(Vec<u8>, String), String> {
+    let Some(document) = Document::new(old) else {
+        return Ok((content.into_bytes(), String::new()));
+    };
+    let has_bom = document.format.bom_len > 0;
+    let content = content.strip_prefix('\u{feff}').filter(|_| has_bom).unwrap_or(&content);
+    Ok((document.apply(&text::rewrite(&document.text, content))?, encoding_note(document.format)))
+}

@@ -1,0 +1,59 @@
+//! What a coding agent can do: [`Read`], [`Write`], [`Edit`], [`Glob`], [`Grep`], [`Bash`] and
+//! [`TodoWrite`], with Claude Code's parameter names.
+//!
+//! Each tool is a plain value that implements [`Tool`](harness_core::Tool), so it can be wrapped or
+//! replaced. The tools reach files and processes only through the run's
+//! [`Workspace`](harness_core::workspace::Workspace), such as a [`LocalWorkspace`], and keep what
+//! they remember in the session. [`Protect`] is a hook that keeps a run from finishing with certain
+//! files changed.
+
+mod bash;
+mod files;
+#[cfg(unix)]
+mod local;
+mod pattern;
+mod protect;
+mod search;
+mod text;
+mod todo;
+
+use std::io;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use bash::{Bash, BashInput};
+pub use files::{Edit, EditInput, Read, ReadInput, Write, WriteInput};
+#[cfg(unix)]
+pub use local::LocalWorkspace;
+pub use pattern::GlobError;
+pub use protect::Protect;
+pub use search::{Glob, GlobInput, Grep, GrepInput, OutputMode};
+pub use todo::{Todo, TodoStatus, TodoWrite, TodoWriteInput};
+
+/// Runs work that would hold up the other tasks on an async thread.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+    Ok(tokio::task::spawn_blocking(work).await?)
+}
+
+/// A path as the model is shown it: from the root where it can be, and on one line.
+fn shown(path: &Path, root: &Path) -> String {
+    let path = path.strip_prefix(root).unwrap_or(path);
+    match path.to_str() {
+        Some("") => ".".into(),
+        Some(plain) if !plain.contains(char::is_control) => plain.into(),
+        _ => format!("{path:?}"),
+    }
+}
+
+/// Lists an enum's names in its schema, where documented variants would each get a subschema.
+fn plain_enum(schema: &mut schemars::Schema) {
+    let variants = schema.remove("oneOf").unwrap_or_default();
+    let names = variants.as_array().into_iter().flatten().map(|variant| variant["const"].clone());
+    schema.insert("enum".into(), names.collect());
+    schema.insert("type".into(), "string".into());
+}
+
+/// No lock here guards anything that a panic could leave half changed.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,156 @@
+//! The workspace for a folder on this machine.
+
+mod resolve;
+mod walk;
+mod write;
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use harness_core::async_trait;
+use harness_core::workspace::{
+    Command, FileKind, Metadata, Process, Runner, Visitor, Walk, Workspace,
+};
+use rustix::fs::OFlags;
+
+use crate::blocking;
+
+/// A folder on this machine, and any others that count as inside it.
+///
+/// ```
+/// # fn main() -> std::io::Result<()> {
+/// let workspace = harness_tools::LocalWorkspace::new(".")?
+///     .with_folder(std::env::temp_dir())?
+///     .hide_env("DATABASE_URL");
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct LocalWorkspace {
+    root: PathBuf,
+    folders: Vec<PathBuf>,
+    runner: Runner,
+}
+
+impl LocalWorkspace {
+    /// Opens a folder, which must exist.
+    pub fn new(root: impl AsRef<Path>) -> io::Result<Self> {
+        Ok(Self { root: folder(root.as_ref())?, folders: Vec::new(), runner: Runner::new() })
+    }
+
+    /// Counts another folder as inside the workspace. A relative path starts from the root.
+    pub fn with_folder(mut self, path: impl AsRef<Path>) -> io::Result<Self> {
+        self.folders.push(folder(&self.root.join(path))?);
+        Ok(self)
+    }
+
+    /// Keeps an environment variable from commands, as model providers' keys are.
+    pub fn hide_env(self, name: impl Into<String>) -> Self {
+        Self { runner: self.runner.hide_env(name), ..self }
+    }
+
+    /// Lets commands inherit a variable that would be hidden.
+    pub fn pass_env(self, name: &str) -> Self {
+        Self { runner: self.runner.pass_env(name), ..self }
+    }
+}
+
+#[async_trait]
+impl Workspace for LocalWorkspace {
+    fn root(&self) -> &Path {
+        &self.root
+    }
+
+    fn contains(&self, resolved: &Path) -> bool {
+        self.folders.iter().chain([&self.root]).any(|folder| resolved.starts_with(folder))
+    }
+
+    async fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+        let path = self.root.join(path);
+        blocking(move || resolve::resolve(&path)).await?
+    }
+
+    async fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+        let path = self.root.join(path);
+        Ok(describe(&blocking(move || fs::metadata(path)).await??))
+    }
+
+    async fn read(&self, path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
+        let path = self.root.join(path);
+        blocking(move || read(&path, range)).await?
+    }
+
+    async fn write(&self, path: &Path, content: Vec<u8>) -> io::Result<()> {
+        let path = self.root.join(path);
+        blocking(move || write::write(&resolve::resolve(&path)?, &content)).await?
+    }
+
+    async fn walk(&self, mut walk: Walk, visitor: Arc<dyn Visitor>) -> io::Result<()> {
+        walk.start = self.root.join(&walk.start);
+        walk::walk(walk, self.root.clone(), visitor).await
+    }
+
+    async fn spawn(&self, mut command: Command) -> io::Result<Box<dyn Process>> {
+        command.dir = self.root.join(&command.dir);
+        self.runner.spawn(command)
+    }
+}
+
+fn folder(path: &Path) -> io::Result<PathBuf> {
+    let real = path.canonicalize().and_then(|real| {
+        if real.is_dir() { Ok(real) } else { Err(io::ErrorKind::NotADirectory.into()) }
+    });
+    real.map_err(|error| {
+        io::Error::new(error.kind(), format!("cannot work in `{}`: {error}", path.display()))
+    })
+}
+
+fn read(path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
+    // Merely opening some devices has effects.
+    let size = regular(fs::metadata(path)?)?.len();
+    let mut file = open(path)?;
+    let wanted = range.end.saturating_sub(range.start);
+    let mut bytes = Vec::new();
+    bytes.try_reserve(wanted.min(size.saturating_sub(range.start)) as usize)?;
+    file.seek(SeekFrom::Start(range.start))?;
+    file.take(wanted).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Opens what was just seen to be a regular file, without waiting if it has become a pipe since.
+fn open(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags(NEVER_WAIT).open(path)
+}
+
+const NEVER_WAIT: i32 = OFlags::NONBLOCK.union(OFlags::NOCTTY).bits() as i32;
+
+fn regular(metadata: fs::Metadata) -> io::Result<fs::Metadata> {
+    match kind(metadata.file_type()) {
+        FileKind::File => Ok(metadata),
+        other => Err(not_regular(other)),
+    }
+}
+
+fn not_regular(kind: FileKind) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, format!("it is {kind}, not a regular file"))
+}
+
+fn describe(metadata: &fs::Metadata) -> Metadata {
+    Metadata::new(kind(metadata.file_type()), metadata.len())
+        .with_mode(metadata.mode() & 0o7777)
+        .with_modified(metadata.modified().ok())
+}
+
+fn kind(kind: fs::FileType) -> FileKind {
+    match () {
+        () if kind.is_file() => FileKind::File,
+        () if kind.is_dir() => FileKind::Directory,
+        () if kind.is_symlink() => FileKind::Symlink,
+        () if kind.is_fifo() => FileKind::Fifo,
+        () if kind.is_socket() => FileKind::Socket,
+        () => FileKind::Device,
+    }
+}

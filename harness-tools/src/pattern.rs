@@ -1,0 +1,65 @@
+//! Globs, read the same way by Glob, Grep and Protect.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use harness_core::BoxError;
+
+/// A glob that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("`{glob}` is not a usable glob; write one such as `tests/**` or `*.snap`")]
+pub struct GlobError {
+    glob: String,
+    source: BoxError,
+}
+
+impl GlobError {
+    pub(crate) fn new(glob: &str, source: impl Into<BoxError>) -> Self {
+        Self { glob: glob.into(), source: source.into() }
+    }
+}
+
+/// A glob as the folder that it names outright, and a pattern for what is below that.
+#[derive(Clone, Debug)]
+pub(crate) struct Pattern {
+    pub(crate) base: PathBuf,
+    below: GlobMatcher,
+    /// How many levels below the base a match can be.
+    depth: usize,
+}
+
+impl Pattern {
+    /// `*` stays within a folder, and a glob with no slash matches at any depth.
+    pub(crate) fn new(glob: &str) -> Result<Self, GlobError> {
+        let trimmed = glob.trim().trim_end_matches('/');
+        let literal = &trimmed[..trimmed.find(['*', '?', '[', '{', '\\']).unwrap_or(trimmed.len())];
+        let (base, below) = match literal.rfind('/') {
+            _ if trimmed.is_empty() => return Err(GlobError::new(glob, "it is empty")),
+            _ if trimmed == "." => ("", "*".into()),
+            Some(slash) => (&trimmed[..=slash], trimmed[slash + 1..].into()),
+            None if trimmed.contains('/') => ("", trimmed.into()),
+            None => ("", format!("**/{trimmed}")),
+        };
+        let depth = if below.contains("**") { usize::MAX } else { below.split('/').count() };
+        let below = GlobBuilder::new(&below).literal_separator(true).empty_alternates(true).build();
+        let below = below.map_err(|error| GlobError::new(glob, error.kind().to_string()))?;
+        let base = Path::new(base);
+        let base = base.strip_prefix(".").unwrap_or(base).components().collect();
+        Ok(Self { base, below: below.compile_matcher(), depth })
+    }
+
+    /// Whether it matches a path that starts where the glob does.
+    pub(crate) fn matches(&self, path: &Path) -> bool {
+        path.strip_prefix(&self.base).is_ok_and(|below| self.matches_below(below))
+    }
+
+    /// Whether it matches a path that starts from the base.
+    pub(crate) fn matches_below(&self, below: &Path) -> bool {
+        !below.as_os_str().is_empty() && self.below.is_match(below)
+    }
+
+    /// Whether a match could be inside a folder, given from the base.
+    pub(crate) fn reaches_into(&self, below: &Path) -> bool {
+        self.depth == usize::MAX || below.components().count() < self.depth
+    }
+}

@@ -1,0 +1,40 @@
+//! Text as people really save it: encodings, line endings and indentation.
+
+mod document;
+mod indent;
+mod lines;
+mod matching;
+mod nearest;
+mod page;
+mod stream;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+pub(crate) use document::{Document, Format};
+pub(crate) use matching::{edit, rewrite};
+pub(crate) use page::Page;
+pub(crate) use stream::searchable;
+
+/// The most that a page of results holds, so that the loop has no need to cut it.
+pub(crate) const PAGE_BYTES: usize = 28_000;
+
+/// Text to put in place of a range of other text.
+#[derive(Debug)]
+pub(crate) struct Splice {
+    range: Range<usize>,
+    text: String,
+}
+
+/// The first `limit` characters of a line, marked if there were more.
+pub(crate) fn clip(line: &str, limit: usize) -> Cow<'_, str> {
+    match line.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}[line cut]", &line[..end]).into(),
+        None => line.into(),
+    }
+}
+
+/// "1 line", "2 lines".
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
