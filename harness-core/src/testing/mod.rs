@@ -2,6 +2,8 @@
 
 mod model;
 mod run;
+mod store;
 
 pub use model::ScriptedModel;
 pub use run::{TestRun, TestRunBuilder};
+pub use store::check_store;
