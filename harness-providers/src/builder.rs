@@ -1,0 +1,342 @@
+//! From a model's name to a model.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use harness_core::model::{ModelError, ModelInfo, Reply, Request};
+use harness_core::{BoxError, Model, Price, async_trait};
+use reqwest::Url;
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Map, Value};
+
+use crate::endpoint::Endpoint;
+use crate::http::{Network, is_loopback};
+use crate::key::{Key, Secret};
+use crate::preset::{self, Preset, Traits};
+use crate::wire::{Format, Target};
+use crate::{ConfigError, Retry, RetryPolicy};
+
+/// Fields that hold the conversation, in one format or another.
+const RESERVED_FIELDS: &[&str] =
+    &["messages", "input", "contents", "system", "instructions", "systemInstruction"];
+
+/// Starts on the model called `provider/name`, such as `anthropic/claude-sonnet-5-5`. The name may
+/// hold more slashes.
+///
+/// The providers are `anthropic`, `openai` (Responses), `openai-chat` (any Chat Completions
+/// server), `gemini`, `deepseek`, `glm`, `hunyuan`, `openrouter`, `groq`, `mistral`, `ollama`,
+/// `llama.cpp` and `vllm`.
+///
+/// ```no_run
+/// let model = harness_providers::model("openai-chat/qwen3")
+///     .base_url("http://localhost:8000/v1")
+///     .context_window(32_768)
+///     .build()?;
+/// # Ok::<(), harness_providers::ConfigError>(())
+/// ```
+pub fn model(name: impl Into<String>) -> ModelBuilder {
+    ModelBuilder {
+        name: name.into(),
+        base_url: None,
+        key: None,
+        headers: Vec::new(),
+        fields: Map::new(),
+        network: Network::default(),
+        context_window: None,
+        max_output_tokens: None,
+        price: None,
+        caching: true,
+        retry: RetryPolicy::default(),
+        idle_timeout: Duration::from_secs(300),
+        timeout: Duration::from_secs(3600),
+    }
+}
+
+/// Sets up an [`ApiModel`]. Start with [`model`].
+#[derive(Clone)]
+#[must_use]
+pub struct ModelBuilder {
+    name: String,
+    base_url: Option<String>,
+    key: Option<Key>,
+    headers: Vec<(String, Secret)>,
+    fields: Map<String, Value>,
+    network: Network,
+    context_window: Option<u64>,
+    max_output_tokens: Option<u64>,
+    price: Option<Price>,
+    caching: bool,
+    retry: RetryPolicy,
+    idle_timeout: Duration,
+    timeout: Duration,
+}
+
+impl ModelBuilder {
+    /// Sets the server, as the vendor's own SDK takes it: with `/v1` for OpenAI and its
+    /// imitators, and without for Anthropic and Gemini. A loopback URL needs no key, and ignores
+    /// the environment's proxy.
+    pub fn base_url(self, url: impl Into<String>) -> Self {
+        Self { base_url: Some(url.into()), ..self }
+    }
+
+    /// Sets the key, in place of the vendor's usual environment variable.
+    pub fn api_key(self, key: impl AsRef<str>) -> Self {
+        Self { key: Some(Key::Fixed(Secret::new(key.as_ref()))), ..self }
+    }
+
+    /// Asks `fetch` for the key before each attempt, for keys that expire. It should keep a key
+    /// while that is good, and has 60 seconds.
+    pub fn api_key_with<F, Fut>(self, fetch: F) -> Self
+    where
+        F: FnOnce() -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        Self { key: Some(Key::Fetched(Arc::new(move || fetch.clone()().boxed()))), ..self }
+    }
+
+    /// Holds no key: a run that does not bring [`ApiKeys`](crate::ApiKeys) fails.
+    pub fn api_key_per_run(self) -> Self {
+        Self { key: Some(Key::PerRun), ..self }
+    }
+
+    /// Sends no key, for a server that needs none or takes it in a [header](Self::header).
+    pub fn no_api_key(self) -> Self {
+        Self { key: Some(Key::None), ..self }
+    }
+
+    /// Sends a header with every request, in place of any other of that name.
+    pub fn header(mut self, name: impl Into<String>, value: impl AsRef<str>) -> Self {
+        self.headers.push((name.into(), Secret::new(value.as_ref())));
+        self
+    }
+
+    /// Adds a field to every request's body. An object is merged into the one that is there, and
+    /// null removes a field. `tools` adds to the list, for tools that the provider runs.
+    pub fn body_field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.fields.insert(name.into(), value.into());
+        self
+    }
+
+    /// Goes through this HTTP proxy, in place of the one in `HTTPS_PROXY` or `HTTP_PROXY`.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.network.proxy = Some(url.into());
+        self
+    }
+
+    /// Trusts the certificates in this PEM text, beside the system's.
+    pub fn root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.network.root_certificates.push(pem.into());
+        self
+    }
+
+    /// Sets the window, in tokens. For a model that the catalogue lacks, it is otherwise 128,000.
+    pub fn context_window(self, tokens: u64) -> Self {
+        Self { context_window: Some(tokens), ..self }
+    }
+
+    /// Sets the longest reply that the model can give. A request for more is lowered to it.
+    pub fn max_output_tokens(self, tokens: u64) -> Self {
+        Self { max_output_tokens: Some(tokens), ..self }
+    }
+
+    /// Sets the price, in place of the catalogue's.
+    pub fn price(self, price: Price) -> Self {
+        Self { price: Some(price), ..self }
+    }
+
+    /// Whether to send cache breakpoints and cache keys. The default is to send them.
+    pub fn prompt_caching(self, caching: bool) -> Self {
+        Self { caching, ..self }
+    }
+
+    /// Sets how failed requests are tried again.
+    pub fn retry(self, retry: RetryPolicy) -> Self {
+        Self { retry, ..self }
+    }
+
+    /// Sets how long making a connection may take. The default is 5 seconds.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.network.connect_timeout = Some(timeout);
+        self
+    }
+
+    /// Sets how long the server may send nothing. The default is 300 seconds.
+    pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
+        Self { idle_timeout, ..self }
+    }
+
+    /// Sets how long one attempt may take, however much is arriving. The default is an hour.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Checks the settings and reads the key. Nothing is sent.
+    pub fn build(mut self) -> Result<ApiModel, ConfigError> {
+        let (preset, model) = parse_name(&self.name)?;
+        let format = preset
+            .api
+            .format()
+            .map_err(|feature| ConfigError::FormatDisabled { provider: preset.name, feature })?;
+        let url = endpoint_url(self.base_url.as_deref(), &preset, format, &model)?;
+        let host = url.host_str().unwrap_or_default();
+        let info = self.info(&preset, &model)?;
+        let extra_tools = self.take_tools()?;
+        let origin = format!("{}@{host}", info.name);
+        let target = Target {
+            memo_key: match extra_tools.as_slice() {
+                [] => origin.clone(),
+                tools => format!("{origin}{}", Value::from(tools)),
+            },
+            origin,
+            preset: preset.at_host(host),
+            traits: Traits::of(&model),
+            model,
+            max_output_tokens: info.max_output_tokens,
+            caching: self.caching,
+            extra_fields: std::mem::take(&mut self.fields),
+            extra_tools,
+        };
+        let endpoint = Endpoint {
+            key: self.key(&preset, &url)?,
+            headers: self.header_map(format)?,
+            client: self.network.client(&url)?,
+            url,
+            format,
+            target,
+            info,
+            idle_timeout: self.idle_timeout,
+            timeout: self.timeout,
+        };
+        Ok(ApiModel(Arc::new(Retry::new(endpoint).with_policy(self.retry))))
+    }
+
+    fn info(&self, preset: &Preset, model: &str) -> Result<ModelInfo, ConfigError> {
+        let mut info = ModelInfo::new(format!("{}/{model}", preset.name));
+        info.context_window = self.context_window.unwrap_or(info.context_window);
+        info.max_output_tokens = self.max_output_tokens.or(info.max_output_tokens);
+        info.price = self.price.or(info.price);
+        match (info.context_window, info.max_output_tokens) {
+            (0, _) => Err(ConfigError::invalid("the context window", "is 0; give it in tokens")),
+            (_, Some(0)) => {
+                Err(ConfigError::invalid("the output limit", "is 0; give it in tokens"))
+            }
+            _ => Ok(info),
+        }
+    }
+
+    fn take_tools(&mut self) -> Result<Vec<Value>, ConfigError> {
+        if let Some(name) = RESERVED_FIELDS.iter().find(|name| self.fields.contains_key(**name)) {
+            let problem = "holds the conversation; set that on the loop or the request";
+            return Err(ConfigError::invalid(format!("the body field {name:?}"), problem));
+        }
+        match self.fields.remove("tools") {
+            None => Ok(Vec::new()),
+            Some(Value::Array(tools)) => Ok(tools),
+            Some(_) => Err(ConfigError::invalid("the body field \"tools\"", "must be an array")),
+        }
+    }
+
+    fn key(&self, preset: &Preset, url: &Url) -> Result<Key, ConfigError> {
+        let from_environment = || {
+            let values = preset.key_variables.iter().filter_map(|name| std::env::var(name).ok());
+            values.map(|key| Secret::new(&key)).find(|key| !key.expose().is_empty()).map(Key::Fixed)
+        };
+        match self.key.clone().or_else(from_environment) {
+            Some(Key::Fixed(key)) if !key.expose().bytes().all(|b| matches!(b, b' '..=b'~')) => {
+                let problem = "holds a line break or a character that is not ASCII; copy it again";
+                Err(ConfigError::invalid(format!("the API key for {}", preset.name), problem))
+            }
+            Some(key) if !matches!(&key, Key::Fixed(key) if key.expose().is_empty()) => Ok(key),
+            _ if !preset.needs_key || is_loopback(url) => Ok(Key::None),
+            _ => {
+                let (provider, variable) = (preset.name, preset.key_variables[0]);
+                Err(ConfigError::MissingKey { provider, variable })
+            }
+        }
+    }
+
+    fn header_map(&self, format: &dyn Format) -> Result<HeaderMap, ConfigError> {
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        for (name, value) in format.headers() {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
+        for (name, value) in &self.headers {
+            let parsed = HeaderName::try_from(name).ok().zip(value.expose().parse().ok());
+            let (name, mut value): (_, HeaderValue) = parsed.ok_or_else(|| {
+                let problem = "has a character in its name or value that HTTP does not allow";
+                ConfigError::invalid(format!("the header {name:?}"), problem)
+            })?;
+            let marks = ["auth", "key", "token", "secret", "cookie"];
+            value.set_sensitive(marks.iter().any(|mark| name.as_str().contains(mark)));
+            headers.insert(name, value);
+        }
+        Ok(headers)
+    }
+}
+
+fn parse_name(name: &str) -> Result<(Preset, String), ConfigError> {
+    let parts = name.split_once('/').map(|(provider, model)| (provider.trim(), model.trim()));
+    let (provider, model) = parts
+        .filter(|(provider, model)| {
+            !provider.is_empty() && !model.is_empty() && !model.contains(char::is_control)
+        })
+        .ok_or_else(|| ConfigError::BadName { given: name.to_owned() })?;
+    let preset = preset::find(provider)
+        .ok_or_else(|| ConfigError::UnknownProvider { provider: provider.to_owned() })?;
+    Ok((preset, model.to_owned()))
+}
+
+fn endpoint_url(
+    base: Option<&str>,
+    preset: &Preset,
+    format: &dyn Format,
+    model: &str,
+) -> Result<Url, ConfigError> {
+    let bad =
+        |problem: &str| ConfigError::BadUrl { problem: problem.into(), example: preset.base_url };
+    let base = base.unwrap_or(preset.base_url).trim();
+    if !["http://", "https://"].iter().any(|scheme| base.to_ascii_lowercase().starts_with(scheme)) {
+        return Err(bad("does not start with http:// or https://"));
+    }
+    let mut url = Url::parse(base).map_err(|error| bad(&format!("cannot be read ({error})")))?;
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(bad("holds a user name or password, which belongs in a key or header"));
+    }
+    let (segments, query) = format.path(model);
+    // People paste a URL that has the start of the path already, or all of it.
+    let given = url.path().trim_end_matches('/').to_owned();
+    let ends_with = |count: &usize| given.ends_with(&format!("/{}", segments[..*count].join("/")));
+    let present = (1..=segments.len()).rfind(ends_with).unwrap_or(0);
+    url.set_path(&given);
+    url.path_segments_mut()
+        .map_err(|()| bad("cannot take a path"))?
+        .pop_if_empty()
+        .extend(&segments[present..]);
+    let query = [url.query(), query].into_iter().flatten().collect::<Vec<_>>().join("&");
+    url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+    Ok(url)
+}
+
+impl fmt::Debug for ModelBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelBuilder").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// A model behind an HTTP API, with retry. Clones share their connections.
+#[derive(Clone, Debug)]
+pub struct ApiModel(Arc<Retry<Endpoint>>);
+
+#[async_trait]
+impl Model for ApiModel {
+    async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+        self.0.respond(request).await
+    }
+
+    fn info(&self) -> ModelInfo {
+        self.0.info()
+    }
+}

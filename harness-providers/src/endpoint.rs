@@ -1,0 +1,306 @@
+//! One attempt at one request.
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+use bytes::Bytes;
+use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request, StopReason};
+use harness_core::{Model, Spend, Usage, async_trait};
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Client, Method, Response, Url};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::ApiKeys;
+use crate::failure::{Failure, Fallible, page_title};
+use crate::http::{Event, EventReader, MAX_EVENT_BYTES};
+use crate::key::{Key, Secret};
+use crate::wire::{Decoder, Draft, Format, Target};
+
+const MAX_STREAM_BYTES: usize = 512 << 20;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const MAX_QUOTED_CHARS: usize = 600;
+const KEY_TIMEOUT: Duration = Duration::from_secs(60);
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
+/// A connection can be used again only if its body is read to the end.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
+
+pub(crate) struct Endpoint {
+    pub client: Client,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub key: Key,
+    pub format: &'static dyn Format,
+    pub target: Target,
+    pub info: ModelInfo,
+    pub idle_timeout: Duration,
+    pub timeout: Duration,
+}
+
+#[async_trait]
+impl Model for Endpoint {
+    async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+        let key = self.key(&request).await.map_err(|failure| self.word(*failure, None, None))?;
+        let mut draft = Draft::new(&request, &self.target.origin);
+        let attempt = timeout(self.timeout, self.attempt(&request, key.as_ref(), &mut draft)).await;
+        let too_slow = |_| Err(Failure::broken(format!("it took over {:?}", self.timeout)));
+        match attempt.unwrap_or_else(too_slow) {
+            Ok(stop) => Ok(draft.into_reply(stop).answered_by(&self.info)),
+            Err(failure) => Err(self.word(*failure, key.as_ref(), draft.usage)),
+        }
+    }
+
+    fn info(&self) -> ModelInfo {
+        self.info.clone()
+    }
+}
+
+impl Endpoint {
+    async fn key(&self, request: &Request) -> Fallible<Option<Secret>> {
+        let provider = self.target.preset.name;
+        if let Some(key) = request.run().value::<ApiKeys>().and_then(|keys| keys.get(provider)) {
+            return Ok(Some(key.clone()));
+        }
+        let failed = |detail: String| Failure::new(ModelErrorKind::Authentication, detail);
+        match &self.key {
+            Key::None => Ok(None),
+            Key::Fixed(key) => Ok(Some(key.clone())),
+            Key::PerRun => Err(failed(format!("this run has no ApiKeys value for {provider}"))),
+            Key::Fetched(fetch) => match timeout(KEY_TIMEOUT, fetch()).await {
+                Ok(Ok(key)) => Ok(Some(Secret::new(&key))),
+                Ok(Err(error)) => {
+                    Err(failed(format!("no key was fetched: {error}")).caused_by(error))
+                }
+                Err(_) => Err(failed(format!("no key was fetched within {KEY_TIMEOUT:?}"))),
+            },
+        }
+    }
+
+    async fn attempt(
+        &self,
+        request: &Request,
+        key: Option<&Secret>,
+        draft: &mut Draft<'_>,
+    ) -> Fallible<StopReason> {
+        let mut response = self.send(request, key).await?;
+        if !response.status().is_success() {
+            let mut body = Vec::new();
+            // The status says enough if the body fails to come.
+            let reading = self.read_up_to(MAX_ERROR_BYTES, &mut response, &mut body);
+            let _ = timeout(ERROR_BODY_TIMEOUT, reading).await;
+            let (status, body) = (response.status().as_u16(), String::from_utf8_lossy(&body));
+            return Err(Failure::from_response(status, response.headers(), &body));
+        }
+
+        // The first bytes tell a stream from a whole reply more surely than the content type.
+        let mut start = Vec::new();
+        self.read_up_to(16, &mut response, &mut start).await?;
+        if start.starts_with(b"\xef\xbb\xbf") {
+            start.drain(..3);
+        }
+        let mut decoder = self.format.decoder();
+        if matches!(start.trim_ascii_start().first(), Some(b'{' | b'[' | b'<')) {
+            self.read_whole(start, response, &mut *decoder, draft).await?;
+        } else {
+            self.read_stream(start, response, &mut *decoder, draft).await?;
+        }
+        decoder.finish(draft)?.ok_or_else(|| Failure::broken("it ended before its final event"))
+    }
+
+    async fn send(&self, request: &Request, key: Option<&Secret>) -> Fallible<Response> {
+        let mut post = reqwest::Request::new(Method::POST, self.url.clone());
+        *post.headers_mut() = self.headers.clone();
+        if let Some(key) = key {
+            let (name, scheme) = self.format.key_header();
+            let mut value =
+                HeaderValue::try_from([scheme, key.expose()].concat()).map_err(|_| {
+                    Failure::new(
+                        ModelErrorKind::Authentication,
+                        "the key holds a control character",
+                    )
+                })?;
+            value.set_sensitive(true);
+            post.headers_mut().entry(name).or_insert(value);
+        }
+        *post.body_mut() = Some(reqwest::Body::wrap(self.format.body(&self.target, request)));
+        self.unless_silent(self.client.execute(post)).await
+    }
+
+    async fn read_stream(
+        &self,
+        start: Vec<u8>,
+        mut response: Response,
+        decoder: &mut dyn Decoder,
+        draft: &mut Draft<'_>,
+    ) -> Fallible {
+        let mut reader = EventReader::default();
+        let mut next = Some(Bytes::from(start));
+        let mut received = 0;
+        while let Some(bytes) = next {
+            received += bytes.len();
+            if received > MAX_STREAM_BYTES {
+                let detail = format!("it is larger than {} MiB", MAX_STREAM_BYTES >> 20);
+                return Err(Failure::broken(detail).permanent());
+            }
+            reader.feed(&bytes, &mut |event| take(event, decoder, draft))?;
+            // Letting go first means that the connection's buffer can be used again.
+            drop(bytes);
+            if draft.ended {
+                let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
+                let _ = timeout(DRAIN_TIMEOUT, drain).await;
+                return Ok(());
+            }
+            next = self.unless_silent(response.chunk()).await?;
+        }
+        reader.finish(&mut |event| take(event, decoder, draft))
+    }
+
+    async fn read_whole(
+        &self,
+        mut body: Vec<u8>,
+        mut response: Response,
+        decoder: &mut dyn Decoder,
+        draft: &mut Draft<'_>,
+    ) -> Fallible {
+        self.read_up_to(MAX_EVENT_BYTES, &mut response, &mut body).await?;
+        if body.len() >= MAX_EVENT_BYTES {
+            let detail = format!("it is larger than {} MiB", MAX_EVENT_BYTES >> 20);
+            return Err(Failure::broken(detail).permanent());
+        }
+        let body = String::from_utf8_lossy(body.trim_ascii());
+        if body.starts_with('<') {
+            let detail = format!("it is {}; check the base URL", page_title(&body));
+            return Err(Failure::broken(detail).permanent());
+        }
+        decoder.whole(&body, draft)
+    }
+
+    /// Reads until `body` holds at least `limit` bytes or there are no more.
+    async fn read_up_to(
+        &self,
+        limit: usize,
+        response: &mut Response,
+        body: &mut Vec<u8>,
+    ) -> Fallible {
+        while body.len() < limit
+            && let Some(bytes) = self.unless_silent(response.chunk()).await?
+        {
+            body.extend_from_slice(&bytes);
+        }
+        Ok(())
+    }
+
+    async fn unless_silent<T>(
+        &self,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Fallible<T> {
+        match timeout(self.idle_timeout, step).await {
+            Ok(result) => result.map_err(transport_failure),
+            Err(_) => {
+                Err(Failure::broken(format!("the server was silent for {:?}", self.idle_timeout)))
+            }
+        }
+    }
+
+    /// Words a failure as one line: who, what, the server's own words, and the cure.
+    fn word(&self, failure: Failure, key: Option<&Secret>, usage: Option<Usage>) -> ModelError {
+        use ModelErrorKind::*;
+        let Failure { kind, mut detail, status, retryable, retry_after, source } = failure;
+        let preset = &self.target.preset;
+        let address = format!("{}{}", self.url.origin().ascii_serialization(), self.url.path());
+        let check_key = format!("check {}, or the key that was given", preset.key_variables[0]);
+        let check_names = format!("check the model's name and the base URL (asked {address})");
+        let (what, cure) = match (kind, status) {
+            (Authentication, _) => ("not authorised", &*check_key),
+            (RateLimit, _) => ("rate limited", "try again later"),
+            (Quota, _) => ("out of quota", "check the account's credit and limits"),
+            (Overloaded, _) => ("the server failed", "try again later"),
+            (Connection, _) if detail.contains("certificate") => {
+                (&*format!("cannot trust {address}"), "check the base URL, or add its CA as a root")
+            }
+            (Connection, _) => (
+                &*format!("cannot connect to {address}"),
+                "check the base URL and that the server is running",
+            ),
+            (ContextTooLong, _) => {
+                ("the request is too long", "shorten it, or set the true context window")
+            }
+            (Refusal, _) => ("the provider declined", ""),
+            (BrokenStream, _) => ("the reply is broken", ""),
+            (_, Some(300..400)) => {
+                ("redirects are not followed", "if you trust it, change the base URL")
+            }
+            (_, Some(404 | 405)) => ("not found", &*check_names),
+            _ => ("the request was refused", ""),
+        };
+
+        // Servers quote the credentials that they reject.
+        let headers = self.headers.values().filter(|value| value.is_sensitive());
+        let secrets = headers.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        for secret in secrets.chain(key.map(Secret::expose)).filter(|secret| secret.len() >= 8) {
+            detail = detail.replace(secret, "[hidden]");
+        }
+        let words = detail.split(|c: char| c.is_whitespace() || c.is_control());
+        let detail = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+        let detail: String = detail.trim_end_matches('.').chars().take(MAX_QUOTED_CHARS).collect();
+
+        let mut line = format!("{}: {what}", self.info.name);
+        line.extend(status.map(|status| format!(" (HTTP {status})")));
+        for (joint, part) in [(": ", detail.as_str()), ("; ", cure)] {
+            if !part.is_empty() {
+                line.extend([joint, part]);
+            }
+        }
+        let mut error = ModelError::new(kind, line);
+        if let Some(retryable) = retryable {
+            error = error.with_retryable(retryable);
+        }
+        if let Some(wait) = retry_after {
+            error = error.with_retry_after(wait);
+        }
+        if let Some(usage) = usage {
+            error = error.with_spend(Spend::new(usage, self.info.price));
+        }
+        match source {
+            Some(source) => error.with_source(source),
+            None => error,
+        }
+    }
+}
+
+fn take(event: Event<'_>, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Fallible {
+    match event.name {
+        _ if draft.ended => Ok(()),
+        b"error" => {
+            let body = serde_json::from_str(event.data).unwrap_or_else(|_| Value::from(event.data));
+            Err(Failure::in_stream(&body))
+        }
+        b"" | b"message" => decoder.event(event.data, draft),
+        // A gateway's heartbeat, or some other event of its own.
+        b"ping" => Ok(()),
+        _ if !event.data.starts_with(['{', '[']) => Ok(()),
+        _ => decoder.event(event.data, draft),
+    }
+}
+
+fn transport_failure(error: reqwest::Error) -> Box<Failure> {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    let failure = match error.is_connect() {
+        true if error.is_timeout() => Failure::new(ModelErrorKind::Connection, "timed out"),
+        true if cause.contains("certificate") => {
+            Failure::new(ModelErrorKind::Connection, cause).permanent()
+        }
+        true => Failure::new(ModelErrorKind::Connection, cause),
+        false => Failure::broken(format!("the connection was lost ({cause})")),
+    };
+    failure.caused_by(error)
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").field("info", &self.info).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,188 @@
+//! Turns whatever a server says went wrong into one typed error.
+
+use std::time::{Duration, SystemTime};
+
+use harness_core::BoxError;
+use harness_core::model::ModelErrorKind::{self, *};
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+/// A failure as the wire shows it, before it is worded for the user.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub kind: ModelErrorKind,
+    pub detail: String,
+    pub status: Option<u16>,
+    pub retryable: Option<bool>,
+    pub retry_after: Option<Duration>,
+    pub source: Option<BoxError>,
+}
+
+pub(crate) type Fallible<T = ()> = Result<T, Box<Failure>>;
+
+const TOO_LONG: &[&str] = &[
+    "context_length_exceeded",
+    "exceed_context_size_error",
+    "prompt is too long",
+    "prompt too long",
+    "exceed context limit",
+    "exceeds the context window",
+    "maximum context length",
+    "exceeds the maximum number of tokens allowed",
+    "prompt exceeds max length",
+    "more than max tokens allowed",
+    "too large for model with",
+    "reduce the length of the messages",
+    "request_too_large",
+    "[1261]",
+];
+const OUT_OF_CREDIT: &[&str] = &[
+    "insufficient_quota",
+    "enforced_spend_limit_reached",
+    "billing_error",
+    "credit balance is too low",
+    "specified api usage limits",
+    "specified workspace api usage limits",
+    "perday",
+    "[1113]",
+];
+const BAD_KEY: &[&str] = &["api_key_invalid", "invalid_api_key"];
+const DECLINED: &[&str] =
+    &["[content_filter]", "content_policy_violation", "[invalid_prompt]", "[1301]"];
+
+/// The status that a type or code stands for, in an error that came inside a 200.
+const IMPLIED_STATUS: &[(&str, u16)] = &[
+    ("authentication", 401),
+    ("permission", 403),
+    ("not_found", 404),
+    ("rate_limit", 429),
+    ("resource_exhausted", 429),
+    ("invalid_", 400),
+];
+
+impl Failure {
+    pub(crate) fn new(kind: ModelErrorKind, detail: impl Into<String>) -> Box<Self> {
+        let detail = detail.into();
+        Box::new(Self {
+            kind,
+            detail,
+            status: None,
+            retryable: None,
+            retry_after: None,
+            source: None,
+        })
+    }
+
+    pub(crate) fn broken(detail: impl Into<String>) -> Box<Self> {
+        Self::new(BrokenStream, detail)
+    }
+
+    /// The same request would only fail the same way.
+    pub(crate) fn permanent(mut self: Box<Self>) -> Box<Self> {
+        self.retryable = Some(false);
+        self
+    }
+
+    pub(crate) fn caused_by(mut self: Box<Self>, source: impl Into<BoxError>) -> Box<Self> {
+        self.source = Some(source.into());
+        self
+    }
+
+    /// An error that came inside a 200.
+    pub(crate) fn in_stream(body: &Value) -> Box<Self> {
+        Self::classify(None, body)
+    }
+
+    /// A response whose status is not a success.
+    pub(crate) fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Box<Self> {
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+        let body = serde_json::from_str(body).unwrap_or_else(|_| page_title(body).into());
+        let mut failure = Self::classify(Some(status), &body);
+        if let (300..400, Some(location)) = (status, header("location")) {
+            let location = location.split('?').next().unwrap_or_default();
+            failure.detail = format!("it redirects to {location}");
+        }
+        let until = |date| {
+            let date = httpdate::parse_http_date(date).ok()?;
+            Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+        };
+        failure.retry_after = header("retry-after-ms")
+            .and_then(|millis| Some(seconds(millis)? / 1000))
+            .or_else(|| {
+                header("retry-after").and_then(|wait| seconds(wait).or_else(|| until(wait)))
+            })
+            .or(failure.retry_after);
+        failure.retryable =
+            header("x-should-retry").and_then(|word| word.parse().ok()).or(failure.retryable);
+        failure
+    }
+
+    fn classify(status: Option<u16>, body: &Value) -> Box<Self> {
+        let body = body.get(0).unwrap_or(body);
+        let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
+        let said = [&error["message"], &error["detail"], error];
+        let mut detail =
+            said.into_iter().find(|said| !said.is_null()).map(plain).unwrap_or_default();
+        // OpenRouter keeps the upstream provider's own words here.
+        if let Some(raw) = error["metadata"]["raw"].as_str() {
+            detail = format!("{detail}: {raw}");
+        }
+        let labels = ["type", "code", "status"].map(|field| format!("[{}]", plain(&error[field])));
+        let labels = labels.concat().to_lowercase();
+        let all = format!("{labels} {detail} {}", error["details"]).to_lowercase();
+        let has = |fragments: &[&str]| fragments.iter().any(|fragment| all.contains(fragment));
+
+        let stated = ["code", "status_code"].into_iter().find_map(|field| {
+            plain(&error[field]).parse().ok().filter(|code| (400..600).contains(code))
+        });
+        let implied = IMPLIED_STATUS.iter().find(|(label, _)| labels.contains(label));
+        let kind = match status.or(stated).or(implied.map(|row| row.1)).unwrap_or(500) {
+            402 => Quota,
+            _ if has(OUT_OF_CREDIT) => Quota,
+            // Rate limits on tokens are worded much like a full window.
+            429 => RateLimit,
+            _ if has(TOO_LONG) => ContextTooLong,
+            413 => ContextTooLong,
+            _ if has(DECLINED) => Refusal,
+            401 | 403 | 407 => Authentication,
+            _ if has(BAD_KEY) => Authentication,
+            // The model wrote a call that the server could not parse; the next one may be better.
+            _ if has(&["tool_use_failed"]) => BrokenStream,
+            _ if has(&["requires --jinja", "does not support tools"]) => BadRequest,
+            409 if has(&["[aborted]", "[already_exists]"]) => BadRequest,
+            501 | 505 => BadRequest,
+            408 | 409 | 500.. => Overloaded,
+            _ => BadRequest,
+        };
+        let details = error["details"].as_array().into_iter().flatten();
+        let retry_after = details
+            .filter_map(|detail| detail["retryDelay"].as_str())
+            .find_map(|delay| seconds(delay.trim_end_matches('s')));
+        Box::new(Self { kind, detail, status, retryable: None, retry_after, source: None })
+    }
+}
+
+impl From<serde_json::Error> for Box<Failure> {
+    fn from(error: serde_json::Error) -> Self {
+        Failure::broken(format!("an event cannot be read ({error})"))
+    }
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn seconds(number: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(number.trim().parse().ok()?).ok()
+}
+
+/// What is worth quoting from a body that is not JSON.
+pub(crate) fn page_title(body: &str) -> String {
+    if !body.trim_start().starts_with('<') {
+        return body.to_owned();
+    }
+    match body.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>")) {
+        Some((title, _)) => format!("an HTML page titled \"{}\"", title.trim()),
+        None => "an HTML page".to_owned(),
+    }
+}

@@ -1,0 +1,95 @@
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::{Client, Proxy, Url, redirect};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::Verifier;
+
+use crate::ConfigError;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// How a server is reached.
+#[derive(Clone, Default)]
+pub(crate) struct Network {
+    pub proxy: Option<String>,
+    pub root_certificates: Vec<Vec<u8>>,
+    pub connect_timeout: Option<Duration>,
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        // Servers print 0.0.0.0 as their address, and connecting to it reaches this machine.
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost",
+    }
+}
+
+impl Network {
+    pub(crate) fn client(&self, url: &Url) -> Result<Client, ConfigError> {
+        let builder = Client::builder()
+            .user_agent(concat!("harness/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(self.connect_timeout.unwrap_or(CONNECT_TIMEOUT))
+            // A redirect would carry the key and the conversation to wherever it points.
+            .redirect(redirect::Policy::none())
+            .tls_backend_preconfigured(self.tls(url)?);
+        let builder = match &self.proxy {
+            Some(proxy) => builder.proxy(parse_proxy(proxy)?),
+            None if is_loopback(url) => builder.no_proxy(),
+            None => builder,
+        };
+        builder
+            .build()
+            .map_err(|error| ConfigError::caused("the HTTP client", "cannot start", error))
+    }
+
+    /// The crypto provider is set for this client alone, so the program is free to use another.
+    fn tls(&self, url: &Url) -> Result<ClientConfig, ConfigError> {
+        let failed = |error| {
+            let problem =
+                "cannot be loaded; install the system's CA certificates or check your own";
+            ConfigError::caused("the TLS root certificates", problem, error)
+        };
+        let roots = self.extra_roots()?;
+        let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        let builder = ClientConfig::builder_with_provider(crypto.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(failed)?;
+        // Reading the system's roots takes milliseconds, which plain HTTP need not spend.
+        let secure_proxy = self.proxy.as_ref().is_some_and(|proxy| proxy.starts_with("https:"));
+        let builder = if url.scheme() == "https" || secure_proxy {
+            let verifier = Verifier::new_with_extra_roots(roots, crypto).map_err(failed)?;
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
+        } else {
+            builder.with_root_certificates(RootCertStore::empty())
+        };
+        Ok(builder.with_no_client_auth())
+    }
+
+    fn extra_roots(&self) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
+        let mut roots = Vec::new();
+        for pem in &self.root_certificates {
+            let pem = pem.strip_prefix(b"\xef\xbb\xbf").unwrap_or(pem);
+            match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
+                Ok(found) if !found.is_empty() => roots.extend(found),
+                _ => {
+                    let problem =
+                        "is not PEM; give the text that starts -----BEGIN CERTIFICATE-----";
+                    return Err(ConfigError::invalid("the root certificate", problem));
+                }
+            }
+        }
+        Ok(roots)
+    }
+}
+
+fn parse_proxy(proxy: &str) -> Result<Proxy, ConfigError> {
+    let url = Url::parse(proxy).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.and_then(|url| Proxy::all(url).ok()).ok_or_else(|| {
+        ConfigError::invalid("the proxy", "is not an HTTP URL; write it like http://proxy:3128")
+    })
+}

@@ -1,0 +1,9 @@
+//! The HTTP client, request bodies and server-sent events.
+
+mod body;
+mod client;
+mod sse;
+
+pub(crate) use body::{Blocks, Body};
+pub(crate) use client::{Network, is_loopback};
+pub(crate) use sse::{Event, EventReader, MAX_EVENT_BYTES};

@@ -1,0 +1,289 @@
+use harness_core::Usage;
+use harness_core::message::{Block, ToolCall};
+use harness_core::model::{ModelErrorKind, StopReason};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+use crate::failure::{Failure, Fallible};
+use crate::wire::draft::usage_within;
+use crate::wire::json::{Loose, count, items, text};
+use crate::wire::{Decoder, Draft};
+
+#[derive(Deserialize)]
+struct Chunk<'a> {
+    #[serde(borrow)]
+    choices: Option<Vec<Choice<'a>>>,
+    usage: Option<Value>,
+    error: Option<Value>,
+    /// Some servers send an error flat, with no `error` around it.
+    message: Option<IgnoredAny>,
+    detail: Option<IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Choice<'a> {
+    index: Option<i64>,
+    #[serde(borrow)]
+    delta: Option<Part<'a>>,
+    message: Option<Box<Part<'a>>>,
+    finish_reason: Loose<'a>,
+    error: Option<Value>,
+    usage: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Part<'a> {
+    #[serde(borrow)]
+    content: Loose<'a>,
+    refusal: Loose<'a>,
+    reasoning: Loose<'a>,
+    reasoning_content: Loose<'a>,
+    reasoning_details: Option<Vec<Value>>,
+    extra_content: Option<Value>,
+    tool_calls: Option<Vec<CallPart<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CallPart<'a> {
+    index: Option<i64>,
+    #[serde(borrow)]
+    id: Loose<'a>,
+    function: Option<Function<'a>>,
+    extra_content: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Function<'a> {
+    #[serde(borrow)]
+    name: Loose<'a>,
+    arguments: Loose<'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Chunks {
+    /// The places in the draft of the one text block, the one thinking block, and each call.
+    text: Option<usize>,
+    thinking: Option<usize>,
+    calls: Vec<(Option<i64>, usize)>,
+    /// What goes back with the thinking.
+    text_field: Option<&'static str>,
+    details: Vec<Value>,
+    extra_content: Option<Value>,
+    refused: bool,
+    finish_reason: String,
+}
+
+impl Decoder for Chunks {
+    fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Fallible {
+        if data == "[DONE]" {
+            draft.ended = true;
+            return Ok(());
+        }
+        let chunk: Chunk<'_> = serde_json::from_str(data)?;
+        let flat_error = chunk.choices.is_none() && chunk.message.or(chunk.detail).is_some();
+        draft.usage = chunk.usage.as_ref().and_then(usage).or(draft.usage);
+        if chunk.error.is_some() || flat_error {
+            return Err(Failure::in_stream(&serde_json::from_str(data)?));
+        }
+        for choice in chunk.choices.into_iter().flatten() {
+            if let Some(error) = &choice.error {
+                return Err(Failure::in_stream(error));
+            }
+            if choice.index.unwrap_or(0) != 0 {
+                continue;
+            }
+            draft.usage = choice.usage.as_ref().and_then(usage).or(draft.usage);
+            if let Some(part) = choice.delta.or(choice.message.map(|message| *message)) {
+                self.part(part, draft)?;
+            }
+            if !choice.finish_reason.text().is_empty() {
+                choice.finish_reason.text().clone_into(&mut self.finish_reason);
+            }
+        }
+        Ok(())
+    }
+
+    fn whole(&mut self, json: &str, draft: &mut Draft<'_>) -> Fallible {
+        draft.ended = true;
+        self.event(json, draft)
+    }
+
+    fn finish(&mut self, draft: &mut Draft<'_>) -> Fallible<Option<StopReason>> {
+        self.keep_reasoning(draft)?;
+        Ok(Some(match self.finish_reason.as_str() {
+            // Some servers give no reason, but a proxy may also add `[DONE]` to a cut stream.
+            "" if !draft.ended || draft.blocks.is_empty() || draft.blocks.iter().any(is_cut) => {
+                return Ok(None);
+            }
+            "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
+                StopReason::MaxTokens
+            }
+            "content_filter" | "sensitive" | "refusal" => StopReason::Refusal,
+            reason @ ("error"
+            | "network_error"
+            | "abort"
+            | "aborted"
+            | "insufficient_system_resource") => {
+                let detail = format!("the reply ended with {reason}");
+                return Err(Failure::new(ModelErrorKind::Overloaded, detail));
+            }
+            _ if self.refused => StopReason::Refusal,
+            _ => StopReason::Complete,
+        }))
+    }
+}
+
+impl Chunks {
+    fn part(&mut self, part: Part<'_>, draft: &mut Draft<'_>) -> Fallible {
+        // A server that fills both fields puts the same text in each.
+        let fields =
+            [("reasoning_content", &part.reasoning_content), ("reasoning", &part.reasoning)];
+        if let Some((field, more)) = fields.iter().find(|(_, more)| !more.text().is_empty()) {
+            self.text_field = Some(field);
+            self.think(more.text(), draft)?;
+        }
+        part.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
+        if part.extra_content.is_some() {
+            self.extra_content = part.extra_content;
+        }
+        match &part.content {
+            Loose::Text(more) => self.say(more, draft)?,
+            Loose::Other(pieces) => {
+                for piece in items(pieces) {
+                    for thought in items(&piece["thinking"]) {
+                        self.think(text(&thought["text"]), draft)?;
+                    }
+                    self.say(text(&piece["text"]), draft)?;
+                }
+            }
+        }
+        self.refused |= !part.refusal.text().is_empty();
+        self.say(part.refusal.text(), draft)?;
+        part.tool_calls.into_iter().flatten().try_for_each(|call| self.call(call, draft))
+    }
+
+    fn say(&mut self, more: &str, draft: &mut Draft<'_>) -> Fallible {
+        match self.text {
+            Some(at) => draft.append(at, more),
+            None if more.is_empty() => {}
+            None => self.text = Some(draft.text(more)?),
+        }
+        Ok(())
+    }
+
+    fn think(&mut self, more: &str, draft: &mut Draft<'_>) -> Fallible {
+        match self.thinking {
+            Some(at) => draft.append(at, more),
+            None => self.thinking = Some(draft.thinking(more)?),
+        }
+        Ok(())
+    }
+
+    fn call(&mut self, part: CallPart<'_>, draft: &mut Draft<'_>) -> Fallible {
+        let function = part.function.unwrap_or_default();
+        let (id, name) = (part.id.text(), function.name.text());
+        let arguments = match &function.arguments {
+            Loose::Text(arguments) => arguments,
+            Loose::Other(Value::Null) => "",
+            Loose::Other(parsed) => &parsed.to_string(),
+        };
+        // Servers leave the index out, or use one for every call, so it cannot decide alone.
+        let continues = |&&(index, at): &&(Option<i64>, usize)| match &draft.blocks[at] {
+            _ if part.index.is_some() && part.index != index => false,
+            Block::Call(_) if name.is_empty() && (id.is_empty() || part.index.is_some()) => true,
+            Block::Call(call) if !id.is_empty() && !call.id.is_empty() && id != call.id => false,
+            Block::Call(call) if name.is_empty() || call.name.is_empty() => true,
+            Block::Call(call) => {
+                name == call.name && (arguments.is_empty() || !is_json(&call.arguments))
+            }
+            _ => false,
+        };
+        let at = match self.calls.iter().rev().find(continues) {
+            Some(&(_, at)) => at,
+            None if id.is_empty() && name.is_empty() && arguments.is_empty() => return Ok(()),
+            None => {
+                let at = draft.push(ToolCall::new("", "", ""))?;
+                self.calls.push((part.index, at));
+                at
+            }
+        };
+        if let Block::Call(call) = &mut draft.blocks[at] {
+            for (field, given) in [(&mut call.id, id), (&mut call.name, name)] {
+                if field.is_empty() {
+                    field.push_str(given);
+                }
+            }
+        }
+        draft.append(at, arguments);
+        if let Some(extra) = part.extra_content {
+            draft.attach(at, extra);
+        }
+        Ok(())
+    }
+
+    /// OpenRouter streams each detail in pieces, and wants it back whole.
+    fn add_detail(&mut self, detail: Value) {
+        let same = |last: &&mut Value| {
+            last["type"] == detail["type"]
+                && last["index"] == detail["index"]
+                && detail.get("data").is_none()
+                && text(&last["signature"]).is_empty()
+        };
+        match (self.details.last_mut().filter(same), detail) {
+            (Some(Value::Object(last)), Value::Object(more)) => {
+                for (field, value) in more {
+                    match (field.as_str(), last.get_mut(&field), value) {
+                        (_, _, Value::Null) => {}
+                        ("text" | "summary", Some(Value::String(so_far)), Value::String(more)) => {
+                            so_far.push_str(&more);
+                        }
+                        (_, _, value) => drop(last.insert(field, value)),
+                    }
+                }
+            }
+            (_, detail) => self.details.push(detail),
+        }
+    }
+
+    fn keep_reasoning(&mut self, draft: &mut Draft<'_>) -> Fallible {
+        let mut data = Map::new();
+        if !self.details.is_empty() {
+            data.insert("reasoning_details".into(), std::mem::take(&mut self.details).into());
+        } else if let Some(field) = self.text_field {
+            data.insert("text_field".into(), field.into());
+        }
+        data.extend(self.extra_content.take().map(|extra| ("extra_content".into(), extra)));
+        if !data.is_empty() {
+            let at = self.thinking.map_or_else(|| draft.thinking(""), Ok)?;
+            draft.attach(at, data.into());
+        }
+        Ok(())
+    }
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+fn is_cut(block: &Block) -> bool {
+    matches!(block, Block::Call(call) if !is_json(&call.arguments))
+}
+
+fn usage(usage: &Value) -> Option<Usage> {
+    let details = &usage["prompt_tokens_details"];
+    let input = count(&usage["prompt_tokens"]);
+    let read =
+        [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
+    let read = read.into_iter().map(count).max().unwrap_or(0);
+    // Gemini's compatible endpoint counts reasoning only in the total.
+    let output =
+        count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input));
+    // Zeros stand for "not counted", and must not pass for a free reply.
+    Some(usage_within(input, read, count(&details["cache_write_tokens"]), output))
+        .filter(|usage| usage.total() > 0)
+}

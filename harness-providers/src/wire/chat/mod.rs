@@ -1,0 +1,25 @@
+//! OpenAI Chat Completions, and the many servers that imitate it.
+
+mod decode;
+mod encode;
+
+use harness_core::model::Request;
+
+use super::{Decoder, Format, Target, history};
+use crate::http::Body;
+
+pub(super) struct Chat;
+
+impl Format for Chat {
+    fn path(&self, _: &str) -> (Vec<String>, Option<&'static str>) {
+        (vec!["chat".into(), "completions".into()], None)
+    }
+
+    fn body(&self, target: &Target, request: &Request) -> Body {
+        history::body::<encode::Messages>(target, request)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Chunks>::default()
+    }
+}

@@ -1,0 +1,165 @@
+//! Builds a request's body from the last one's, encoding only the messages that are new.
+
+use harness_core::Message;
+use harness_core::message::{Block, CallResult, Image};
+use harness_core::model::Request;
+use harness_core::tool::ToolSpec;
+use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Target;
+use super::json::{Out, merge};
+use crate::CacheScope;
+use crate::http::{Blocks, Body};
+use crate::preset::CacheKey;
+
+const BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral"}"#;
+
+/// Writes a body in three parts: an opening and messages, which are kept, and an ending.
+pub(super) trait Encoder: Default + Send + 'static {
+    /// From the body's first brace to the start of its list of messages.
+    fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]);
+
+    fn message(&mut self, out: &mut Out<'_>, target: &Target, message: &Message);
+
+    /// Ends the list of messages.
+    fn close(&self, out: &mut Out<'_>);
+
+    /// The body's other fields, as an object. Null ones are left out.
+    fn fields(&self, target: &Target, request: &Request) -> Value;
+
+    /// The rising offsets, each of an object's closing brace, that get a cache breakpoint.
+    fn breakpoints(&self) -> Vec<usize> {
+        Vec::new()
+    }
+}
+
+#[derive(Default)]
+struct History<E> {
+    encoder: E,
+    blocks: Blocks,
+    /// Stands for the opening, once that is written.
+    opening_hash: Option<u64>,
+}
+
+pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
+    let scope = request.run().value::<CacheScope>().map(CacheScope::hash);
+    let memo_key = [&target.memo_key, scope.unwrap_or_default()].concat();
+    request.memo(&memo_key, |history: &mut History<E>, new| {
+        let History { encoder, blocks, opening_hash } = history;
+        if opening_hash.is_none() {
+            let system = match scope.filter(|_| target.preset.cache_key != CacheKey::Salt) {
+                Some(scope) => &format!("[cache {scope}]\n{}", request.system()),
+                None => request.system(),
+            };
+            blocks.extend([system], |system, buffer, start| {
+                encoder.open(&mut Out { buffer, start }, target, system, request.tools());
+                *opening_hash = Some(xxh3_64(buffer));
+            });
+        }
+        blocks.extend(new, |message, buffer, start| {
+            encoder.message(&mut Out { buffer, start }, target, message);
+        });
+
+        let mut fields = encoder.fields(target, request);
+        match target.preset.cache_key {
+            CacheKey::Routing if target.caching => {
+                // Sessions that open alike share a key, and so the cache of that opening.
+                let hash = opening_hash.unwrap_or_default();
+                fields["prompt_cache_key"] = format!("{hash:016x}").into();
+            }
+            CacheKey::Salt => fields["cache_salt"] = scope.into(),
+            _ => {}
+        }
+        let mut ending = Vec::with_capacity(256);
+        let mut out = Out::new(&mut ending);
+        encoder.close(&mut out);
+        if let Value::Object(fields) = &mut fields {
+            merge(fields, &target.extra_fields);
+            for (name, value) in fields {
+                out.field(name, value);
+            }
+        }
+        out.raw("}");
+
+        let breakpoints = if target.caching { encoder.breakpoints() } else { Vec::new() };
+        let mut body = blocks.body(&breakpoints, BREAKPOINT);
+        body.push(ending);
+        body
+    })
+}
+
+/// Where cache breakpoints go: after the opening, where the previous request ended, and at the
+/// end. The second is what finds the cache when a turn adds more blocks than a server looks back.
+#[derive(Default)]
+pub(super) struct Breakpoints {
+    opening: Option<usize>,
+    previous: Option<usize>,
+    latest: Option<usize>,
+}
+
+impl Breakpoints {
+    /// Notes the object that was just closed as the last that can take a breakpoint.
+    pub(super) fn after_block(&mut self, out: &Out<'_>) {
+        self.latest = Some(out.offset() - 1);
+    }
+
+    pub(super) fn after_opening(&mut self) {
+        self.opening = self.latest;
+    }
+
+    pub(super) fn before_reply(&mut self) {
+        self.previous = self.latest;
+    }
+
+    pub(super) fn offsets(&self) -> Vec<usize> {
+        let mut offsets: Vec<_> =
+            [self.opening, self.previous, self.latest].into_iter().flatten().collect();
+        offsets.dedup();
+        offsets
+    }
+}
+
+/// A result's text, for formats with no way to flag an error. Some servers refuse an empty one.
+pub(super) fn result_text(result: &CallResult) -> std::borrow::Cow<'_, str> {
+    let text = match result.content.as_slice() {
+        [Block::Text { text, .. }] => text.into(),
+        blocks => std::borrow::Cow::from(texts(blocks).collect::<Vec<_>>().join("\n")),
+    };
+    match (result.is_error(), is_blank(&text)) {
+        (true, _) => format!("Error: {text}").into(),
+        (false, true) if images(&result.content).next().is_some() => "(see the image)".into(),
+        (false, true) => "(no output)".into(),
+        (false, false) => text,
+    }
+}
+
+pub(super) fn is_blank(text: &str) -> bool {
+    text.trim_start().is_empty()
+}
+
+pub(super) fn texts(blocks: &[Block]) -> impl Iterator<Item = &str> {
+    blocks.iter().filter_map(|block| match block {
+        Block::Text { text, .. } => Some(text.as_str()),
+        _ => None,
+    })
+}
+
+pub(super) fn images(blocks: &[Block]) -> impl Iterator<Item = &Image> {
+    blocks.iter().filter_map(|block| match block {
+        Block::Image(image) => Some(image),
+        _ => None,
+    })
+}
+
+pub(super) fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type(), image.base64())
+}
+
+/// Writes `"tools":[...],` with the user's provider tools last, or nothing if there are none.
+pub(super) fn write_tools(out: &mut Out<'_>, target: &Target, tools: impl Iterator<Item = Value>) {
+    let tools: Vec<_> = tools.chain(target.extra_tools.iter().cloned()).collect();
+    if !tools.is_empty() {
+        out.raw(r#""tools":"#).value(&tools).raw(",");
+    }
+}

@@ -1,0 +1,152 @@
+//! Writing JSON straight into a buffer, and reading it leniently.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+/// Appends JSON to a buffer that is one block of a longer text.
+pub(super) struct Out<'a> {
+    pub buffer: &'a mut Vec<u8>,
+    /// Where the buffer starts in the whole text.
+    pub start: usize,
+}
+
+impl<'a> Out<'a> {
+    pub(super) fn new(buffer: &'a mut Vec<u8>) -> Self {
+        Self { buffer, start: 0 }
+    }
+
+    /// Text that is JSON already.
+    pub(super) fn raw(&mut self, json: impl AsRef<[u8]>) -> &mut Self {
+        self.buffer.extend_from_slice(json.as_ref());
+        self
+    }
+
+    /// A string or a [`Value`], neither of which can fail to serialise.
+    pub(super) fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
+        let written = serde_json::to_writer(&mut *self.buffer, value);
+        debug_assert!(written.is_ok());
+        self
+    }
+
+    /// Goes before each item of a list: a comma, unless it is the first.
+    pub(super) fn item(&mut self, any_yet: &mut bool) -> &mut Self {
+        self.raw(if std::mem::replace(any_yet, true) { "," } else { "" })
+    }
+
+    /// One more field of an object that has some already.
+    pub(super) fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> &mut Self {
+        self.raw(",").value(name).raw(":").value(value)
+    }
+
+    /// The offset of the next byte in the whole text.
+    pub(super) fn offset(&self) -> usize {
+        self.start + self.buffer.len()
+    }
+}
+
+/// Lays `patch` over `fields`, object by object. A null in either removes its field.
+pub(super) fn merge(fields: &mut Map<String, Value>, patch: &Map<String, Value>) {
+    for (name, value) in patch {
+        match (fields.get_mut(name), value) {
+            (Some(Value::Object(inner)), Value::Object(patch)) => merge(inner, patch),
+            _ => drop(fields.insert(name.clone(), value.clone())),
+        }
+    }
+    fields.retain(|_, value| !value.is_null());
+}
+
+/// A call's arguments as every server accepts them back: a JSON object, if only an empty one.
+pub(super) fn object_or_empty(arguments: &str) -> &str {
+    match serde_json::from_str::<Map<String, Value>>(arguments) {
+        Ok(_) => arguments,
+        Err(_) => "{}",
+    }
+}
+
+/// A counter, which is zero if it is missing.
+pub(super) fn count(value: &Value) -> u64 {
+    value.as_u64().or(value.as_f64().map(|number| number as u64)).unwrap_or(0)
+}
+
+/// A string field, which is empty if it is missing.
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items of an array, which has none if it is missing.
+pub(super) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A field that is nearly always a string, borrowed if it can be. Any other JSON is kept too.
+pub(super) enum Loose<'a> {
+    Text(Cow<'a, str>),
+    Other(Value),
+}
+
+impl Loose<'_> {
+    /// The string, which is empty if the field is anything else.
+    pub(super) fn text(&self) -> &str {
+        match self {
+            Self::Text(text) => text,
+            Self::Other(_) => "",
+        }
+    }
+}
+
+impl Default for Loose<'_> {
+    fn default() -> Self {
+        Self::Other(Value::Null)
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Loose<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(LooseVisitor)
+    }
+}
+
+struct LooseVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $type:ty),*) => {$(
+        fn $method<E: Error>(self, value: $type) -> Result<Loose<'de>, E> {
+            Ok(Loose::Other(value.into()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for LooseVisitor {
+    type Value = Loose<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any JSON")
+    }
+
+    fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<Loose<'de>, E> {
+        Ok(Loose::Text(text.into()))
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Loose<'de>, E> {
+        Ok(Loose::Text(text.to_owned().into()))
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<Loose<'de>, E> {
+        Ok(Loose::default())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Loose<'de>, A::Error> {
+        Value::deserialize(SeqAccessDeserializer::new(items)).map(Loose::Other)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Loose<'de>, A::Error> {
+        Value::deserialize(MapAccessDeserializer::new(fields)).map(Loose::Other)
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);
+}

@@ -1,0 +1,134 @@
+//! The wire formats, and what they share.
+
+#[cfg(feature = "openai-chat")]
+mod chat;
+mod draft;
+mod history;
+mod json;
+mod names;
+mod schema;
+
+use harness_core::message::ProviderData;
+use harness_core::model::{Effort, Request, StopReason, ToolChoice};
+use serde_json::{Map, Value};
+
+pub(crate) use draft::Draft;
+pub(crate) use names::IdStyle;
+
+use crate::failure::Fallible;
+use crate::http::Body;
+use crate::preset::{Api, Preset, Thinking, Traits};
+
+/// One vendor's way to ask for a reply and to stream it.
+pub(crate) trait Format: Send + Sync {
+    /// What follows the base URL: path segments, and a query.
+    fn path(&self, model: &str) -> (Vec<String>, Option<&'static str>);
+
+    /// The header that holds the key, and what goes before the key in it.
+    fn key_header(&self) -> (&'static str, &'static str) {
+        ("authorization", "Bearer ")
+    }
+
+    fn headers(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    fn body(&self, target: &Target, request: &Request) -> Body;
+
+    fn decoder(&self) -> Box<dyn Decoder>;
+}
+
+/// Reads one reply into a [`Draft`].
+pub(crate) trait Decoder: Send {
+    /// Takes one event's data.
+    fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Fallible;
+
+    /// Takes a whole reply from a server that did not stream it.
+    fn whole(&mut self, json: &str, draft: &mut Draft<'_>) -> Fallible;
+
+    /// Says why the reply stopped, or `None` if it never did.
+    fn finish(&mut self, draft: &mut Draft<'_>) -> Fallible<Option<StopReason>>;
+}
+
+impl Api {
+    /// The format, or the cargo feature that would bring it.
+    pub(crate) fn format(self) -> Result<&'static dyn Format, &'static str> {
+        match self {
+            #[cfg(feature = "openai-chat")]
+            Self::Chat => Ok(&chat::Chat),
+            #[allow(unreachable_patterns)]
+            _ => Err(match self {
+                Self::Anthropic => "anthropic",
+                Self::Chat => "openai-chat",
+                Self::Gemini => "gemini",
+                Self::Responses => "openai-responses",
+            }),
+        }
+    }
+}
+
+/// The model that requests are written for.
+pub(crate) struct Target {
+    /// Its name as the server knows it.
+    pub model: String,
+    pub preset: Preset,
+    pub traits: Traits,
+    /// Tags the provider data in its replies.
+    pub origin: String,
+    /// The same for two targets only if they encode a history alike.
+    pub memo_key: String,
+    pub max_output_tokens: Option<u64>,
+    pub caching: bool,
+    pub extra_fields: Map<String, Value>,
+    /// Tools that the provider runs, in its own form.
+    pub extra_tools: Vec<Value>,
+}
+
+impl Target {
+    /// The data, if this model sent it.
+    fn own<'a>(&self, data: impl Into<Option<&'a ProviderData>>) -> Option<&'a Value> {
+        data.into().filter(|data| data.origin == self.origin).map(|data| &data.value)
+    }
+
+    /// The limit that was asked for, lowered to the model's own.
+    fn output_limit(&self, request: &Request) -> Option<u64> {
+        let asked = request.settings().max_output_tokens?;
+        Some(asked.min(self.max_output_tokens.unwrap_or(asked)))
+    }
+
+    /// The temperature and `top_p`, if the model takes them.
+    fn sampling(&self, request: &Request) -> (Option<f64>, Option<f64>) {
+        let settings = request.settings();
+        if self.traits.sampling { (settings.temperature, settings.top_p) } else { (None, None) }
+    }
+
+    /// The effort that was asked for, if the model thinks.
+    fn effort(&self, request: &Request) -> Option<Effort> {
+        request.settings().effort.filter(|_| self.traits.thinking != Thinking::Never)
+    }
+
+    /// The model's name for a level of effort.
+    fn level(&self, effort: Effort) -> &'static str {
+        self.traits.levels[rank(effort)]
+    }
+
+    /// The choice to state, if any: `Auto` goes without saying, and is the nearest thing for a
+    /// model that refuses to be forced.
+    fn tool_choice<'a>(&self, request: &'a Request, can_force: bool) -> Option<&'a ToolChoice> {
+        Some(&request.settings().tool_choice).filter(|choice| match choice {
+            _ if request.tools().is_empty() => false,
+            ToolChoice::None => true,
+            ToolChoice::Required | ToolChoice::Tool(_) => can_force,
+            _ => false,
+        })
+    }
+}
+
+fn rank(effort: Effort) -> usize {
+    [Effort::Low, Effort::Medium, Effort::High, Effort::Max].partition_point(|&at| at <= effort)
+}
+
+/// The tokens that a level of effort stands for, within every such model's range.
+fn thinking_budget(effort: Effort) -> u64 {
+    [0, 2_048, 8_192, 16_384, 24_576][rank(effort)]
+}

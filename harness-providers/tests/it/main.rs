@@ -1,0 +1,6 @@
+//! The providers, through their public API, against loopback servers.
+
+#![allow(dead_code, unreachable_pub)]
+
+mod config;
+mod server;
