@@ -1,7 +1,10 @@
-//! The agent loop and the traits around it.
-#![allow(dead_code, unused_imports)]
+#![doc = include_str!("../README.md")]
 
+mod agent;
+mod check;
+pub mod compact;
 mod context;
+mod engine;
 pub mod hook;
 pub mod message;
 pub mod model;
@@ -19,14 +22,17 @@ pub mod workspace;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+pub use agent::{BuildError, Limits, Loop, LoopBuilder, SessionRef, Task};
 pub use async_trait::async_trait;
+pub use check::Check;
+pub use compact::Compactor;
 pub use context::{NoWorkspace, RunContext};
 pub use hook::Hook;
 pub use message::Message;
 pub use model::Model;
 pub use permission::{AllowAll, Mode, PermissionPolicy};
-pub use run::{Event, EventKind, Status};
-pub use session::SessionId;
+pub use run::{Event, EventKind, Failure, Outcome, Run, RunError, RunHandle, SendError, Status};
+pub use session::{Session, SessionId};
 pub use spend::{Cost, Price, Spend, Usage};
 pub use store::ContextStore;
 pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolResult, tool_fn};

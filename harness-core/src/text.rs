@@ -47,3 +47,8 @@ pub(crate) fn describe(error: &(dyn Error + 'static)) -> String {
     }
     line
 }
+
+/// A short hash that is the same in every process and release, and that JSON tools read exactly.
+pub(crate) fn fingerprint(text: &str) -> u32 {
+    xxhash_rust::xxh3::xxh3_64(text.as_bytes()) as u32
+}

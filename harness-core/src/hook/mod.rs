@@ -19,7 +19,7 @@ pub type HookResult = Result<(), BoxError>;
 /// Watches and steers a run. Implement the methods that you need; the rest do nothing.
 ///
 /// Hooks run one after another, in the order in which they were added, and each sees what the
-/// earlier ones changed. Every event derefs to the [`RunContext`](crate::RunContext), so any hook
+/// earlier ones changed; only `after_tool` can be under way for several calls at once. Every event derefs to the [`RunContext`](crate::RunContext), so any hook
 /// can add context, warn, halt the run and keep state. A hook that returns an error, panics or
 /// takes too long fails closed, in the way that each method states.
 ///

@@ -11,6 +11,7 @@ use async_trait::async_trait;
 
 pub use error::{ModelError, ModelErrorKind};
 pub use reply::{Reply, StopReason};
+pub(crate) use request::Memos;
 pub use request::{Delta, Request};
 pub use settings::{Effort, Settings, ToolChoice};
 

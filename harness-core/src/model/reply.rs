@@ -1,5 +1,6 @@
+use std::fmt::Display;
+
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::ModelInfo;
 use crate::message::{Block, Message, Role, ToolCall};
@@ -48,13 +49,13 @@ impl Reply {
         Self::new([Block::text(text)])
     }
 
-    /// A reply that is one call. The loop gives the call an id.
-    pub fn call(tool: impl Into<String>, input: Value) -> Self {
+    /// A reply that is one call, whose `input` is a JSON value or JSON text. The loop gives the call an id.
+    pub fn call(tool: impl Into<String>, input: impl Display) -> Self {
         Self::new([]).and_call(tool, input)
     }
 
     /// Adds a call.
-    pub fn and_call(mut self, tool: impl Into<String>, input: Value) -> Self {
+    pub fn and_call(mut self, tool: impl Into<String>, input: impl Display) -> Self {
         let call = Block::Call(ToolCall::new("", tool, input.to_string()));
         self.message =
             self.message.with_content(self.message.content().iter().cloned().chain([call]));

@@ -1,6 +1,7 @@
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::task::{Poll, Waker};
 
 use futures::task::AtomicWaker;
 use serde::{Deserialize, Serialize};
@@ -44,10 +45,10 @@ pub enum EventKind {
     /// A run began, or went on.
     #[non_exhaustive]
     Started {
-        /// Whether it goes on with an unfinished run.
-        resumed: bool,
+        /// Its prompt, unless it goes on with an unfinished run.
+        prompt: Option<Message>,
     },
-    /// A prompt, a note or a message of the caller's joined the conversation.
+    /// A steering message, a follow-up or a note joined the conversation.
     #[non_exhaustive]
     Message {
         /// The message.
@@ -112,8 +113,8 @@ pub enum EventKind {
     Checked {
         /// Whether they let the run end as done.
         passed: bool,
-        /// If not, what they said.
-        output: String,
+        /// If not, what the model was told; empty if it had been told the same already.
+        feedback: String,
     },
     /// The history was shortened.
     #[non_exhaustive]
@@ -183,7 +184,23 @@ impl EventQueue {
         self.0.is_read.store(is_read, Ordering::Relaxed);
     }
 
-    pub(super) fn wake_on_push(&self, reader: &std::task::Waker) {
-        self.0.reader.register(reader);
+    /// Waits until the reader has seen every event, so that it can react before the run goes on.
+    pub(crate) async fn drained(&self) {
+        std::future::poll_fn(|task| {
+            if !self.0.is_read.load(Ordering::Relaxed) || lock(&self.0.events).is_empty() {
+                return Poll::Ready(());
+            }
+            task.waker().wake_by_ref();
+            Poll::Pending
+        })
+        .await;
+    }
+
+    /// Pops an event, or has `reader` woken by the next.
+    pub(super) fn pop_or_wait(&self, reader: &Waker) -> Option<Event> {
+        self.pop().or_else(|| {
+            self.0.reader.register(reader);
+            self.pop()
+        })
     }
 }

@@ -1,9 +1,141 @@
-use crate::{Message, Spend};
-use serde_json::Value;
+//! The stored format. `docs/sessions.md` describes it: change one only with the other.
+
 use std::sync::Arc;
-#[allow(dead_code)]
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::history::Source;
+use super::progress::Progress;
+use super::{Answer, PendingCall, SessionId};
+use crate::compact::HistoryEdit;
+use crate::model::Reply;
+use crate::store::{Record, StoreError};
+use crate::{Effects, Event, EventKind, Message, Spend, Status, unix_millis};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
 pub(crate) enum Entry {
+    /// Messages that the caller brought.
+    History { messages: Vec<Message> },
+    /// A run begins with a prompt, or goes on without one.
+    Started { prompt: Option<Message> },
+    /// The tools and system prompt of the requests that follow.
+    Prefix { parts: Vec<PrefixPart>, first_difference: Option<String> },
+    /// A steering message, a follow-up or a note.
     Message { message: Message },
-    State { key: String, value: Arc<Value> },
+    /// `spend` is what counts: the reply's own figures, or an estimate where it has none.
+    Reply { reply: Reply, spend: Spend },
+    /// Spend that has no reply: a failed attempt, or a tool's own request.
     Spent { spend: Spend },
+    /// The intent to run a call.
+    Call { call: CallRef, id: String, tool: String, input: Value, effects: Effects },
+    Pending { call: CallRef, pending: PendingCall },
+    Answer { call: CallRef, answer: Answer },
+    /// `kept` names the attachment that has the whole of a result that was cut.
+    Result {
+        call: CallRef,
+        message: Message,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        kept: Option<String>,
+    },
+    /// A tool's or a hook's state. `null` removes it.
+    State { key: String, value: Arc<Value> },
+    /// The checks let the run end as `status`.
+    Passed { status: Status },
+    /// They did not. `feedback` is left out when the model has seen the same already.
+    Rejected { feedback: Option<Message>, model_stopped: bool },
+    Compacted { edit: HistoryEdit, freed_tokens: u64 },
+    Checkpoint(Checkpoint),
+    Ended { status: Status, reason: String },
+    /// Stands in a fork for a record that its parent had lost.
+    Lost,
+    /// A kind that a later release added.
+    #[serde(other)]
+    Unknown,
+}
+
+/// A call: the position of its reply, and its place among that reply's calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct CallRef {
+    pub(crate) turn: u64,
+    pub(crate) index: usize,
+}
+
+/// A tool or a section of the system prompt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct PrefixPart {
+    pub(crate) name: String,
+    pub(crate) hash: String,
+}
+
+/// All that is needed to go on from here. It points at earlier entries and copies none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub(super) messages: Vec<Source>,
+    /// The `state` and `prefix` entries that are in force.
+    pub(super) entries: Vec<u64>,
+    pub(super) spend: Spend,
+    pub(super) run: Option<Progress>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) rewound_to: Option<u64>,
+}
+
+impl Entry {
+    pub(super) fn to_record(&self, position: u64) -> Result<Record, StoreError> {
+        #[derive(Serialize)]
+        struct Stamped<'a> {
+            #[serde(flatten)]
+            entry: &'a Entry,
+            at_ms: u64,
+        }
+        let json = serde_json::to_string(&Stamped { entry: self, at_ms: unix_millis() }).map_err(StoreError::backend)?;
+        Ok(Record::new(position, matches!(self, Self::Checkpoint(_)), json))
+    }
+
+    /// A record that cannot be read is `Lost`.
+    pub(super) fn from_record(session: &SessionId, record: &Record) -> Result<Self, StoreError> {
+        match serde_json::from_str(&record.json) {
+            Ok(Self::Unknown) => {
+                let entry: Value = serde_json::from_str(&record.json).unwrap_or_default();
+                Err(StoreError::newer(session, format!("an entry of the type {}", entry["type"])))
+            }
+            entry => Ok(entry.unwrap_or(Self::Lost)),
+        }
+    }
+
+    /// The messages that it brings, in the order that a [`Source`] counts them.
+    pub(super) fn messages(&self) -> Vec<&Message> {
+        match self {
+            Self::History { messages } => messages.iter().collect(),
+            Self::Started { prompt: message } | Self::Rejected { feedback: message, .. } => message.iter().collect(),
+            Self::Message { message } | Self::Result { message, .. } => vec![message],
+            Self::Reply { reply, .. } => vec![&reply.message],
+            Self::Compacted { edit, .. } => edit.new_messages().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(super) fn to_event(&self, session: &SessionId, position: u64) -> Option<Event> {
+        let kind = match self.clone() {
+            Self::Started { prompt } => EventKind::Started { prompt },
+            Self::Prefix { first_difference, .. } => EventKind::PrefixChanged { first_difference: first_difference? },
+            Self::Message { message } => EventKind::Message { message },
+            Self::Reply { reply, .. } => EventKind::Reply { reply },
+            Self::Call { id, tool, input, .. } => EventKind::CallStarted { call: id, tool, input },
+            Self::Pending { pending, .. } => EventKind::Pending { call: pending },
+            Self::Result { message, .. } => EventKind::CallFinished { result: message.result()?.clone() },
+            Self::Passed { .. } => EventKind::Checked { passed: true, feedback: String::new() },
+            Self::Rejected { feedback, .. } => {
+                EventKind::Checked { passed: false, feedback: feedback.as_ref().map(Message::text).unwrap_or_default() }
+            }
+            Self::Compacted { freed_tokens, .. } => EventKind::Compacted { freed_tokens },
+            Self::Checkpoint(checkpoint) => EventKind::Rewound { to: checkpoint.rewound_to? },
+            Self::Ended { status, reason } => EventKind::Ended { status, reason },
+            Self::History { .. } | Self::Spent { .. } | Self::Answer { .. } | Self::State { .. } | Self::Lost | Self::Unknown => {
+                return None;
+            }
+        };
+        Some(Event { session: session.clone(), position, logged: true, kind })
+    }
 }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{AnyTool, Effects, ToolContext, tool_fn};
+use crate::session::CallRef;
 use crate::text::split_at_char;
 
 /// The name of the tool that pages through results that were cut. A loop that has tools offers it
@@ -51,4 +52,15 @@ pub(crate) fn gap(kept_as: Option<&str>, offset: usize, dropped: usize) -> Strin
         ),
         None => format!("[{dropped} characters cut]"),
     }
+}
+
+/// A result's text before and after the name that its [`gap`] gives it.
+pub(crate) fn around_gap(text: &str) -> [&str; 2] {
+    let parts = text.split_once(r#" with {"id":"result-"#).and_then(|(head, rest)| Some([head, rest.split_once('"')?.1]));
+    parts.unwrap_or([text, ""])
+}
+
+/// The attachment that keeps the whole of a call's result.
+pub(crate) fn attachment_name(call: CallRef) -> String {
+    format!("result-{}-{}", call.turn, call.index)
 }

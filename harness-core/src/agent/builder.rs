@@ -1,0 +1,132 @@
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{BuildError, Limits, Loop, Setup};
+use crate::model::Settings;
+use crate::permission::Approver;
+use crate::session::Sessions;
+use crate::workspace::Workspace;
+use crate::{AnyTool, Check, Compactor, ContextStore, Cost, Hook, Model, PermissionPolicy, Tool};
+
+/// Sets up a [`Loop`].
+#[must_use]
+pub struct LoopBuilder<M: ?Sized = dyn Model, P: ?Sized = dyn PermissionPolicy> {
+    model: Arc<M>,
+    policy: Arc<P>,
+    setup: Setup,
+}
+
+impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
+    pub(super) fn new(model: Arc<M>, policy: Arc<P>) -> Self {
+        let setup = Setup::new(Arc::new(model.clone()), Arc::new(policy.clone()));
+        Self { model, policy, setup }
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Setup)) -> Self {
+        change(&mut self.setup);
+        self
+    }
+
+    /// Adds a paragraph to the system prompt.
+    pub fn instructions(self, text: impl Into<String>) -> Self {
+        self.with(|setup| setup.add_instructions(text.into()))
+    }
+
+    /// Adds a named paragraph to the system prompt, or replaces the one of that name where it
+    /// stands. An empty one is left out.
+    pub fn section(self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.with(|setup| setup.set_section(name.into(), text.into()))
+    }
+
+    /// Offers a tool.
+    pub fn tool(self, tool: impl Tool) -> Self {
+        self.tools([AnyTool::new(tool)])
+    }
+
+    /// Offers several tools.
+    pub fn tools(self, tools: impl IntoIterator<Item = AnyTool>) -> Self {
+        self.with(|setup| setup.tools.extend(tools))
+    }
+
+    /// Takes back a tool that was added earlier, or [`READ_RESULT`](crate::tool::READ_RESULT).
+    pub fn without_tool(self, name: &str) -> Self {
+        self.with(|setup| setup.retain_tools(|offered| offered != name))
+    }
+
+    /// Adds a hook, after those added so far.
+    pub fn hook(self, hook: impl Hook) -> Self {
+        self.with(|setup| setup.hooks.push(Arc::new(hook)))
+    }
+
+    /// Sets who answers when the policy or a hook asks. With nobody, such calls are denied.
+    pub fn approver(self, approver: impl Approver) -> Self {
+        self.with(|setup| setup.approver = Some(Arc::new(approver)))
+    }
+
+    /// Sets where sessions are kept, in place of a [`MemoryStore`](crate::store::MemoryStore).
+    pub fn store(self, store: impl ContextStore) -> Self {
+        self.with(|setup| setup.sessions = Sessions::new(store))
+    }
+
+    /// Sets how a long history is shortened, in place of [`DropMiddle`](crate::compact::DropMiddle).
+    pub fn compactor(self, compactor: impl Compactor) -> Self {
+        self.with(|setup| setup.compactor = Arc::new(compactor))
+    }
+
+    /// Sets the files and processes to work on. By default there are none.
+    pub fn workspace(self, workspace: impl Workspace) -> Self {
+        self.with(|setup| setup.workspace = Some(Arc::new(workspace)))
+    }
+
+    /// Gives every run a [typed value](crate::RunContext::value), unless its task has its own.
+    pub fn value<T: Any + Send + Sync>(self, value: T) -> Self {
+        self.with(|setup| setup.values.insert(Arc::new(value)))
+    }
+
+    /// Sets how the model should answer.
+    pub fn settings(self, settings: Settings) -> Self {
+        self.with(|setup| setup.settings = settings)
+    }
+
+    /// Ends a run as verified as soon as `check` passes, along with every other check. It is tried
+    /// at the start, after each turn that may have changed something, and when the model stops.
+    pub fn until(self, check: impl Into<Check>) -> Self {
+        self.with(|setup| setup.until.push(check.into()))
+    }
+
+    /// Lets the model stop only when `check` passes. It is tried only when the run would end.
+    pub fn verify(self, check: impl Into<Check>) -> Self {
+        self.with(|setup| setup.verify.push(check.into()))
+    }
+
+    /// Sets [`Limits::turns`].
+    pub fn max_turns(self, turns: u32) -> Self {
+        self.limits(|limits| limits.turns = turns)
+    }
+
+    /// Sets [`Limits::total_tokens`].
+    pub fn max_total_tokens(self, tokens: u64) -> Self {
+        self.limits(|limits| limits.total_tokens = Some(tokens))
+    }
+
+    /// Sets [`Limits::cost`]. The model must have a price.
+    pub fn max_cost_usd(self, usd: f64) -> Self {
+        self.limits(|limits| limits.cost = Some(Cost::from_usd(usd)))
+    }
+
+    /// Sets [`Limits::time`].
+    pub fn max_time(self, time: Duration) -> Self {
+        self.limits(|limits| limits.time = Some(time))
+    }
+
+    /// Changes any of the limits: `.limits(|limits| limits.parallel_calls = 4)`.
+    pub fn limits(self, change: impl FnOnce(&mut Limits)) -> Self {
+        self.with(|setup| change(&mut setup.limits))
+    }
+
+    /// Checks the setup and makes the loop.
+    pub fn build(self) -> Result<Loop<M, P>, BuildError> {
+        Ok(Loop { model: self.model, policy: self.policy, setup: Arc::new(self.setup.seal()?) })
+    }
+}

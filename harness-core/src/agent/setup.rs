@@ -1,0 +1,179 @@
+//! All that a run is set up with. A task that changes any of it gets its own copy.
+
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::Limits;
+use crate::compact::DropMiddle;
+use crate::context::Values;
+use crate::model::Settings;
+use crate::permission::Approver;
+use crate::session::{PrefixPart, Sessions};
+use crate::store::MemoryStore;
+use crate::text::estimate_tokens;
+use crate::tool::{READ_RESULT, ToolSpec, pager};
+use crate::workspace::Workspace;
+use crate::{AnyTool, Check, Compactor, Hook, Model, PermissionPolicy, Tool};
+
+/// Why a loop or a task cannot run as it was set up.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// Providers would refuse a tool's name.
+    #[error("{0:?} cannot name a tool; use 1 to 64 letters, digits, '_' or '-'")]
+    ToolName(String),
+    /// Two tools have one name.
+    #[error("two tools are named {0}; rename one, or remove the first with `without_tool`")]
+    DuplicateTool(String),
+    /// Providers take only objects as arguments.
+    #[error("the input of the tool {0} is not an object; use a struct with named fields, or `()`")]
+    ToolSchema(String),
+    /// A limit on cost cannot be held to.
+    #[error("a limit on cost needs the price of the model {0}; give it one, or limit tokens instead")]
+    UnknownPrice(String),
+    /// An empty command would always pass.
+    #[error("a check's command is empty")]
+    EmptyCheck,
+    /// There is nowhere to run a command.
+    #[error("the check `{0}` needs a workspace to run in; give one to the builder or to the task")]
+    CheckWithoutWorkspace(String),
+    /// A run that leaves nothing behind cannot be resumed.
+    #[error("a call to {0} would pause the run, which has no session to resume; use `Task::session`")]
+    PauseWithoutSession(String),
+    /// The task's prompt or history is one that providers refuse.
+    #[error("the task cannot be sent: {0}")]
+    Messages(String),
+}
+
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub(crate) model: Arc<dyn Model>,
+    pub(crate) policy: Arc<dyn PermissionPolicy>,
+    pub(crate) approver: Option<Arc<dyn Approver>>,
+    pub(crate) sessions: Sessions,
+    pub(crate) compactor: Arc<dyn Compactor>,
+    pub(crate) hooks: Vec<Arc<dyn Hook>>,
+    pub(crate) workspace: Option<Arc<dyn Workspace>>,
+    pub(crate) values: Values,
+    pub(crate) settings: Settings,
+    pub(crate) limits: Limits,
+    pub(crate) until: Vec<Check>,
+    pub(crate) verify: Vec<Check>,
+    pub(super) tools: Vec<AnyTool>,
+    pub(super) sections: Vec<(String, String)>,
+    offers_pager: bool,
+    /// Made from the tools and sections by [`Setup::seal`].
+    pub(crate) prefix: Arc<Prefix>,
+}
+
+/// What every request starts with.
+#[derive(Default)]
+pub(crate) struct Prefix {
+    pub(crate) system: Arc<str>,
+    pub(crate) tools: Vec<AnyTool>,
+    pub(crate) specs: Arc<[ToolSpec]>,
+    pub(crate) parts: Vec<PrefixPart>,
+    pub(crate) tokens: u64,
+}
+
+impl Setup {
+    pub(super) fn new(model: Arc<dyn Model>, policy: Arc<dyn PermissionPolicy>) -> Self {
+        Self {
+            model,
+            policy,
+            approver: None,
+            sessions: Sessions::new(MemoryStore::new()),
+            compactor: Arc::new(DropMiddle),
+            hooks: Vec::new(),
+            workspace: None,
+            values: Values::default(),
+            settings: Settings::default(),
+            limits: Limits::default(),
+            until: Vec::new(),
+            verify: Vec::new(),
+            tools: Vec::new(),
+            sections: Vec::new(),
+            offers_pager: true,
+            prefix: Arc::default(),
+        }
+    }
+
+    pub(super) fn retain_tools(&mut self, keep: impl Fn(&str) -> bool) {
+        self.tools.retain(|tool| keep(tool.name()));
+        self.offers_pager &= keep(READ_RESULT);
+    }
+
+    pub(super) fn set_section(&mut self, name: String, text: String) {
+        match self.sections.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, old)) => *old = text,
+            None => self.sections.push((name, text)),
+        }
+    }
+
+    pub(super) fn add_instructions(&mut self, text: String) {
+        self.sections.push(("instructions".into(), text));
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&AnyTool> {
+        self.prefix.tools.iter().find(|tool| tool.name() == name)
+    }
+
+    pub(crate) fn checks(&self) -> impl Iterator<Item = &Check> {
+        self.until.iter().chain(&self.verify)
+    }
+
+    /// Checks the setup, and works out its prefix.
+    pub(super) fn seal(mut self) -> Result<Self, BuildError> {
+        let model = self.model.info();
+        if self.limits.cost.is_some() && model.price.is_none() {
+            return Err(BuildError::UnknownPrice(model.name));
+        }
+        if self.checks().filter_map(Check::command).any(|line| line.trim().is_empty()) {
+            return Err(BuildError::EmptyCheck);
+        }
+        let mut tools = self.tools.clone();
+        if self.offers_pager && !tools.is_empty() {
+            tools.push(pager::tool(self.limits.result_chars));
+        }
+        check_tools(&tools)?;
+        self.prefix = Arc::new(Prefix::new(tools, &self.sections));
+        Ok(self)
+    }
+}
+
+fn check_tools(tools: &[AnyTool]) -> Result<(), BuildError> {
+    let mut names = std::collections::HashSet::new();
+    for ToolSpec { name, schema, .. } in tools.iter().map(AnyTool::spec) {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+        if !(1..=64).contains(&name.len()) || !name.bytes().all(allowed) {
+            return Err(BuildError::ToolName(name.clone()));
+        }
+        if !names.insert(name) {
+            return Err(BuildError::DuplicateTool(name.clone()));
+        }
+        if !schema.is_object() || schema.get("type").is_some_and(|kind| kind != "object") {
+            return Err(BuildError::ToolSchema(name.clone()));
+        }
+    }
+    Ok(())
+}
+
+impl Prefix {
+    fn new(tools: Vec<AnyTool>, sections: &[(String, String)]) -> Self {
+        let specs: Arc<[ToolSpec]> = tools.iter().map(|tool| tool.spec().clone()).collect();
+        let sections: Vec<_> = sections.iter().filter(|(_, text)| !text.trim().is_empty()).collect();
+        let system = sections.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n");
+
+        let tool_texts = specs.iter().map(|ToolSpec { name, description, schema }| {
+            (format!("tool {name}"), format!("{name} {description} {schema}"))
+        });
+        let section_texts = sections.iter().map(|(name, text)| (format!("section {name}"), text.clone()));
+        let (mut parts, mut tokens) = (Vec::new(), 0);
+        for (name, text) in tool_texts.chain(section_texts) {
+            parts.push(PrefixPart { name, hash: format!("{:016x}", xxh3_64(text.as_bytes())) });
+            tokens += estimate_tokens(&text);
+        }
+        Self { system: system.into(), tools, specs, parts, tokens }
+    }
+}

@@ -1,0 +1,224 @@
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{BuildError, Limits, Setup};
+use crate::context::Values;
+use crate::message::{Role, check_history};
+use crate::model::Settings;
+use crate::session::Session;
+use crate::workspace::Workspace;
+use crate::{AnyTool, Check, Cost, Message, Model, SessionId, Tool};
+
+/// What to run, and how this one run differs from its [`Loop`](super::Loop).
+///
+/// ```
+/// use harness_core::{Message, Task};
+///
+/// struct Customer(u64);
+///
+/// let task = Task::new("And when will it arrive?")
+///     .history([Message::user("Where is order 7?"), Message::assistant("It has shipped.")])
+///     .session("chat-42")
+///     .owner("tenant-1")
+///     .value(Customer(42))
+///     .max_turns(5);
+/// ```
+#[must_use]
+pub struct Task {
+    pub(crate) prompt: Option<Message>,
+    pub(crate) history: Vec<Message>,
+    pub(crate) session: Option<SessionRef>,
+    pub(crate) owner: Option<String>,
+    pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) values: Values,
+    changes: Vec<Change>,
+}
+
+type Change = Box<dyn FnOnce(&mut Setup) + Send>;
+
+/// A session's id, or a [`Session`] that is open already.
+#[derive(Clone, Debug)]
+pub struct SessionRef(pub(crate) Target);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Target {
+    Id(String),
+    Open(Session),
+}
+
+impl Task {
+    /// A new run. It leaves nothing behind unless it is given a [`session`](Self::session).
+    pub fn new(prompt: impl Into<Message>) -> Self {
+        Self::with_prompt(Some(prompt.into()))
+    }
+
+    /// Goes on with a session's last run, after a pause, a limit, a failure or a crash. If that
+    /// run was done, its checks are run again and the model is asked only if they fail.
+    pub fn resume(session: impl Into<SessionRef>) -> Self {
+        Self::with_prompt(None).session(session)
+    }
+
+    fn with_prompt(prompt: Option<Message>) -> Self {
+        let (labels, values) = Default::default();
+        Self { prompt, history: Vec::new(), session: None, owner: None, labels, values, changes: Vec::new() }
+    }
+
+    /// Runs in this session, after whatever it holds. One that does not exist is created.
+    pub fn session(self, session: impl Into<SessionRef>) -> Self {
+        Self { session: Some(session.into()), ..self }
+    }
+
+    /// Says whose session it is. Only a task of the same owner can use it again.
+    pub fn owner(self, owner: impl Into<String>) -> Self {
+        Self { owner: Some(owner.into()), ..self }
+    }
+
+    /// Labels the session, if this task creates it.
+    pub fn label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.labels.insert(name.into(), value.into());
+        self
+    }
+
+    /// Puts your own messages before the prompt.
+    pub fn history(mut self, messages: impl IntoIterator<Item = Message>) -> Self {
+        self.history.extend(messages);
+        self
+    }
+
+    /// Gives the run a [typed value](crate::RunContext::value). It is never logged, so give it
+    /// again on resume, like everything below.
+    pub fn value<T: Any + Send + Sync>(mut self, value: T) -> Self {
+        self.values.insert(Arc::new(value));
+        self
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Setup) + Send + 'static) -> Self {
+        self.changes.push(Box::new(change));
+        self
+    }
+
+    /// Adds a paragraph to the system prompt.
+    pub fn instructions(self, text: impl Into<String>) -> Self {
+        let text = text.into();
+        self.with(|setup| setup.add_instructions(text))
+    }
+
+    /// Offers one more tool.
+    pub fn tool(self, tool: impl Tool) -> Self {
+        self.with(|setup| setup.tools.push(AnyTool::new(tool)))
+    }
+
+    /// Offers only those of the tools so far whose names pass `keep`.
+    pub fn retain_tools(self, keep: impl Fn(&str) -> bool + Send + 'static) -> Self {
+        self.with(|setup| setup.retain_tools(keep))
+    }
+
+    /// Uses another model.
+    pub fn model(self, model: impl Model) -> Self {
+        self.with(|setup| setup.model = Arc::new(model))
+    }
+
+    /// Uses other settings.
+    pub fn settings(self, settings: Settings) -> Self {
+        self.with(|setup| setup.settings = settings)
+    }
+
+    /// Uses another workspace.
+    pub fn workspace(self, workspace: impl Workspace) -> Self {
+        self.with(|setup| setup.workspace = Some(Arc::new(workspace)))
+    }
+
+    /// Adds a check, as [`LoopBuilder::until`](super::LoopBuilder::until) does.
+    pub fn until(self, check: impl Into<Check>) -> Self {
+        let check = check.into();
+        self.with(|setup| setup.until.push(check))
+    }
+
+    /// Adds a check, as [`LoopBuilder::verify`](super::LoopBuilder::verify) does.
+    pub fn verify(self, check: impl Into<Check>) -> Self {
+        let check = check.into();
+        self.with(|setup| setup.verify.push(check))
+    }
+
+    /// Sets [`Limits::turns`].
+    pub fn max_turns(self, turns: u32) -> Self {
+        self.limits(move |limits| limits.turns = turns)
+    }
+
+    /// Sets [`Limits::total_tokens`].
+    pub fn max_total_tokens(self, tokens: u64) -> Self {
+        self.limits(move |limits| limits.total_tokens = Some(tokens))
+    }
+
+    /// Sets [`Limits::cost`]. The model must have a price.
+    pub fn max_cost_usd(self, usd: f64) -> Self {
+        self.limits(move |limits| limits.cost = Some(Cost::from_usd(usd)))
+    }
+
+    /// Sets [`Limits::time`].
+    pub fn max_time(self, time: Duration) -> Self {
+        self.limits(move |limits| limits.time = Some(time))
+    }
+
+    /// Changes any of the loop's limits.
+    pub fn limits(self, change: impl FnOnce(&mut Limits) + Send + 'static) -> Self {
+        self.with(|setup| change(&mut setup.limits))
+    }
+
+    /// The loop's setup with this task's changes, once the task is known to be sound.
+    pub(crate) fn set_up(&mut self, mut setup: Arc<Setup>) -> Result<Arc<Setup>, BuildError> {
+        if !self.changes.is_empty() {
+            let mut own = Arc::unwrap_or_clone(setup);
+            self.changes.drain(..).for_each(|change| change(&mut own));
+            setup = Arc::new(own.seal()?);
+        }
+        if let (None, Some(line)) = (&setup.workspace, setup.checks().find_map(Check::command)) {
+            return Err(BuildError::CheckWithoutWorkspace(line.into()));
+        }
+        check_history(&self.history).map_err(|error| BuildError::Messages(format!("in its history, {error}")))?;
+        match &self.prompt {
+            Some(prompt) if !prompt.is_prompt() => Err(BuildError::Messages("its prompt is empty, or is not the user's".into())),
+            None if !self.history.is_empty() => Err(BuildError::Messages("a history needs a prompt after it".into())),
+            _ => Ok(setup),
+        }
+    }
+}
+
+impl Message {
+    /// Whether it can be sent as something that the user says.
+    pub(crate) fn is_prompt(&self) -> bool {
+        self.role() == Role::User && check_history(std::slice::from_ref(self)).is_ok()
+    }
+}
+
+impl<T: Into<Message>> From<T> for Task {
+    fn from(prompt: T) -> Self {
+        Self::new(prompt)
+    }
+}
+
+impl fmt::Debug for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").field("prompt", &self.prompt).field("session", &self.session).finish_non_exhaustive()
+    }
+}
+
+macro_rules! session_ref_from_id {
+    ($($id:ty),*) => {$(
+        impl From<$id> for SessionRef {
+            fn from(id: $id) -> Self {
+                Self(Target::Id(id.to_string()))
+            }
+        }
+    )*};
+}
+session_ref_from_id!(&str, String, &String, SessionId, &SessionId);
+
+impl From<&Session> for SessionRef {
+    fn from(session: &Session) -> Self {
+        Self(Target::Open(session.clone()))
+    }
+}

@@ -1,0 +1,123 @@
+//! The [`Compactor`] trait: how a history that has grown too long is shortened.
+
+mod drop_middle;
+mod edit;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use drop_middle::DropMiddle;
+pub use edit::HistoryEdit;
+
+use crate::model::{ModelInfo, Request};
+use crate::{BoxError, Message, RunContext};
+
+/// Proposes an edit that shortens the history. The loop applies it only if it frees tokens and
+/// leaves every call with its result, and the log keeps what was there before.
+///
+/// ```
+/// use harness_core::compact::{Compaction, HistoryEdit};
+/// use harness_core::{BoxError, Compactor, async_trait};
+///
+/// struct DropNotes;
+///
+/// #[async_trait]
+/// impl Compactor for DropNotes {
+///     async fn compact(&self, history: &Compaction) -> Result<HistoryEdit, BoxError> {
+///         let notes = history.messages().iter().enumerate().filter(|(_, message)| message.is_note());
+///         Ok(notes.fold(HistoryEdit::new(), |edit, (at, _)| edit.replace(at..at + 1, [])))
+///     }
+/// }
+/// ```
+#[async_trait]
+pub trait Compactor: Send + Sync + 'static {
+    /// Says what to change.
+    async fn compact(&self, history: &Compaction) -> Result<HistoryEdit, BoxError>;
+
+    /// Whether to compact before this request. It is asked every turn, so keep it cheap.
+    fn is_due(&self, history: &Compaction) -> bool {
+        history.is_full()
+    }
+}
+
+macro_rules! forward_compactor {
+    ($($pointer:ident)*) => {$(
+        #[async_trait]
+        impl<T: Compactor + ?Sized> Compactor for $pointer<T> {
+            async fn compact(&self, history: &Compaction) -> Result<HistoryEdit, BoxError> {
+                (**self).compact(history).await
+            }
+            fn is_due(&self, history: &Compaction) -> bool {
+                (**self).is_due(history)
+            }
+        }
+    )*};
+}
+forward_compactor!(Arc Box);
+
+/// Never compacts. A history that outgrows the window fails the run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NoCompaction;
+
+#[async_trait]
+impl Compactor for NoCompaction {
+    async fn compact(&self, _: &Compaction) -> Result<HistoryEdit, BoxError> {
+        Ok(HistoryEdit::new())
+    }
+
+    fn is_due(&self, _: &Compaction) -> bool {
+        false
+    }
+}
+
+/// A request that may be too long. It derefs to the [`RunContext`].
+#[derive(Debug)]
+pub struct Compaction {
+    pub(crate) request: Request,
+    pub(crate) model: ModelInfo,
+    pub(crate) tokens: u64,
+    pub(crate) refused: bool,
+}
+
+impl Compaction {
+    /// The history that an edit's ranges refer to.
+    pub fn messages(&self) -> &[Message] {
+        self.request.messages()
+    }
+
+    /// The request as it would be sent.
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
+    /// The model that it is for.
+    pub fn model(&self) -> &ModelInfo {
+        &self.model
+    }
+
+    /// About how many tokens it has.
+    pub fn tokens(&self) -> u64 {
+        self.tokens
+    }
+
+    /// Whether it fills four fifths of the window, or the provider has refused it as too long.
+    pub fn is_full(&self) -> bool {
+        self.refused || self.tokens > self.model.context_window / 5 * 4
+    }
+
+    /// A size worth coming down to: half the window, or half of a request that was refused.
+    pub fn target_tokens(&self) -> u64 {
+        let window = self.model.context_window;
+        (if self.refused { self.tokens.min(window) } else { window }) / 2
+    }
+}
+
+impl Deref for Compaction {
+    type Target = RunContext;
+
+    fn deref(&self) -> &RunContext {
+        self.request.run()
+    }
+}

@@ -1,0 +1,47 @@
+use super::contain::Interrupted;
+use crate::model::ModelError;
+use crate::session::SessionError;
+use crate::store::StoreError;
+use crate::{BuildError, Failure, Status};
+
+/// Why the loop stops.
+pub(super) struct End {
+    pub(super) status: Status,
+    pub(super) reason: String,
+    pub(super) failure: Option<Failure>,
+}
+
+impl End {
+    pub(super) fn new(status: Status, reason: impl Into<String>) -> Self {
+        Self { status, reason: reason.into(), failure: None }
+    }
+}
+
+impl From<Failure> for End {
+    fn from(failure: Failure) -> Self {
+        Self { status: Status::Failed, reason: failure.to_string(), failure: Some(failure) }
+    }
+}
+
+impl From<Interrupted> for End {
+    fn from(_: Interrupted) -> Self {
+        Self::new(Status::Cancelled, "the run was cancelled")
+    }
+}
+
+impl From<StoreError> for End {
+    fn from(error: StoreError) -> Self {
+        SessionError::from(error).into()
+    }
+}
+
+macro_rules! end_as_failure {
+    ($($error:ty),*) => {$(
+        impl From<$error> for End {
+            fn from(error: $error) -> Self {
+                Failure::from(error).into()
+            }
+        }
+    )*};
+}
+end_as_failure!(BuildError, ModelError, SessionError);

@@ -1,0 +1,184 @@
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Status;
+use crate::model::ModelError;
+use crate::session::{PendingCall, SessionError};
+use crate::{BoxError, BuildError, Cost, Message, SessionId, Spend, Usage};
+
+/// How a run ended, and what it said and spent.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub(crate) status: Status,
+    pub(crate) reason: String,
+    pub(crate) session: SessionId,
+    pub(crate) end_position: Option<u64>,
+    pub(crate) text: String,
+    pub(crate) had_checks: bool,
+    pub(crate) turns: u32,
+    pub(crate) spend: Spend,
+    pub(crate) session_spend: Spend,
+    pub(crate) duration: Duration,
+    pub(crate) messages: Arc<Vec<Message>>,
+    pub(crate) new_messages: Vec<Message>,
+    pub(crate) pending: Vec<PendingCall>,
+    pub(crate) undelivered: Vec<Message>,
+}
+
+impl Outcome {
+    /// How it ended.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Why, in a line. It is empty for a run that is done.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// The text of the run's last reply.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether checks outside the model passed; `None` if none had a say.
+    pub fn verified(&self) -> Option<bool> {
+        (self.had_checks || self.status == Status::Unverified).then_some(self.status == Status::Verified)
+    }
+
+    /// The id of its session. A run that was given none has one only to tell its events apart.
+    pub fn session_id(&self) -> &SessionId {
+        &self.session
+    }
+
+    /// How many replies it had, counting those before a resume.
+    pub fn turns(&self) -> u32 {
+        self.turns
+    }
+
+    /// The tokens that it used, counting failed attempts and those before a resume.
+    pub fn usage(&self) -> Usage {
+        self.spend.usage
+    }
+
+    /// What they cost; `None` if a price is not known.
+    pub fn cost(&self) -> Option<Cost> {
+        self.spend.cost
+    }
+
+    /// What all the runs of its session have spent, this one included.
+    pub fn session_spend(&self) -> Spend {
+        self.session_spend
+    }
+
+    /// How long it took, since it was started or resumed.
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
+    /// The whole conversation, as the model would next see it.
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// What it added to the conversation, from its prompt on. Once a stored session has been
+    /// compacted these are only the latest, as its log has the rest.
+    pub fn new_messages(&self) -> &[Message] {
+        &self.new_messages
+    }
+
+    /// The calls that wait for an [answer](crate::Session::answer).
+    pub fn pending(&self) -> &[PendingCall] {
+        &self.pending
+    }
+
+    /// Steering messages and follow-ups that the run ended too early to deliver.
+    pub fn undelivered(&self) -> &[Message] {
+        &self.undelivered
+    }
+}
+
+/// A run that neither finished nor paused.
+#[derive(Debug)]
+pub struct RunError {
+    pub(crate) outcome: Box<Outcome>,
+    pub(crate) failure: Option<Failure>,
+}
+
+impl RunError {
+    /// How it ended.
+    pub fn status(&self) -> Status {
+        self.outcome.status
+    }
+
+    /// What it said and spent on the way.
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    /// The same, owned.
+    pub fn into_outcome(self) -> Outcome {
+        *self.outcome
+    }
+
+    /// What broke, for a run that [failed](Status::Failed).
+    pub fn failure(&self) -> Option<&Failure> {
+        self.failure.as_ref()
+    }
+}
+
+impl fmt::Display for RunError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.outcome.reason)
+    }
+}
+
+impl Error for RunError {
+    /// The message is the failure's own, so the chain goes on from what caused that.
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.failure.as_ref()?.source()
+    }
+}
+
+/// What broke.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// The task cannot run as it was set up.
+    #[error(transparent)]
+    Setup(#[from] BuildError),
+    /// The session could not be opened or written.
+    #[error(transparent)]
+    Session(#[from] SessionError),
+    /// The model gave no reply.
+    #[error(transparent)]
+    Model(#[from] ModelError),
+    /// Its replies kept having neither text nor calls.
+    #[error("the model's replies keep being empty; try again, or try another model")]
+    EmptyReplies,
+    /// Its replies kept being cut short.
+    #[error("the model's replies keep being cut off by the output limit; raise it, or ask for less")]
+    CutReplies,
+    /// A hook failed at a point where that ends the run.
+    #[error("the hook {hook} failed at {event}: {source}")]
+    #[non_exhaustive]
+    Hook {
+        /// The hook's name.
+        hook: String,
+        /// The method that failed.
+        event: &'static str,
+        /// Its error.
+        source: BoxError,
+    },
+    /// A tool gave a [fatal](crate::ToolError::fatal) error.
+    #[error("the tool {tool} ended the run")]
+    #[non_exhaustive]
+    Tool {
+        /// The tool's name.
+        tool: String,
+        /// Its error.
+        source: BoxError,
+    },
+}

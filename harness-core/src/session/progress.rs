@@ -1,0 +1,70 @@
+//! How far a run has come. Like all state, it follows from the log alone.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Spend, Status};
+
+/// How many calls back a repeat is noticed, so that a cycle of calls counts as well.
+const RECENT_CALLS: usize = 32;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub(crate) due: Due,
+    pub(crate) turns: u32,
+    pub(crate) spend: Spend,
+    pub(crate) send_backs: u32,
+    /// Replies in a row that were empty or cut short.
+    pub(crate) bad_replies: u32,
+    pub(crate) last_was_cut: bool,
+    /// Turns in a row in which every call and its result had been seen before.
+    pub(crate) repeats: u32,
+    pub(crate) ended: Option<Status>,
+    /// A hash of the last feedback from the checks.
+    pub(crate) feedback: Option<u32>,
+    recent: VecDeque<u32>,
+}
+
+/// What comes next, once every call has its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Due {
+    /// Something may have changed, so `until` may pass.
+    #[default]
+    Until,
+    Model,
+    /// The model has stopped.
+    Checks,
+    End(Status),
+}
+
+impl Progress {
+    pub(super) fn resume(&mut self) {
+        // Whoever resumes a run that gave up wants it to try again. A crash gains no new tries.
+        if self.ended.take().is_some_and(|status| status != Status::Paused) {
+            (self.send_backs, self.bad_replies, self.repeats) = (0, 0, 0);
+        }
+        // The workspace may have changed in the meantime, so old evidence does not count.
+        self.due = match self.due {
+            Due::End(status) if status.is_done() => Due::Checks,
+            Due::Model => Due::Until,
+            due => due,
+        };
+    }
+
+    /// Takes a hash of each call of a turn together with its result.
+    pub(super) fn saw_calls(&mut self, calls: Vec<u32>) {
+        let all_seen = calls.iter().all(|call| self.recent.contains(call));
+        self.repeats = if all_seen { self.repeats + 1 } else { 0 };
+        let keep = RECENT_CALLS.max(calls.len());
+        self.recent.extend(calls);
+        self.recent.drain(..self.recent.len().saturating_sub(keep));
+    }
+
+    /// The user's words are news, whatever came before.
+    pub(super) fn heard_user(&mut self) {
+        (self.due, self.repeats, self.send_backs) = (Due::Model, 0, 0);
+        self.recent.clear();
+    }
+}

@@ -1,0 +1,192 @@
+//! What a log amounts to: [`State::apply`] folds it, entry by entry.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::batch::{Batch, Slot};
+use super::entry::{CallRef, Checkpoint, Entry, PrefixPart};
+use super::history::{History, Sourced, sourced};
+use super::progress::{Due, Progress};
+use super::PendingCall;
+use crate::message::{Block, Role};
+use crate::model::{Reply, StopReason};
+use crate::text::fingerprint;
+use crate::{Message, Spend, Status};
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub(crate) history: History,
+    pub(crate) batch: Option<Batch>,
+    /// The latest run, finished or not.
+    pub(crate) run: Option<Progress>,
+    pub(crate) last_reply: Option<Message>,
+    pub(crate) spend: Spend,
+    pub(crate) prefix: Option<(u64, Vec<PrefixPart>)>,
+    /// Collects what joins the conversation, while a run wants to know.
+    pub(crate) added: Option<Vec<Message>>,
+    pub(super) values: BTreeMap<String, (u64, Arc<Value>)>,
+    pub(super) turn_start: u64,
+}
+
+impl State {
+    /// Takes any entry at any time: in a damaged log, what led up to it may be gone.
+    pub(super) fn apply(&mut self, position: u64, entry: Entry) {
+        match entry {
+            Entry::History { messages } => {
+                let added = self.added.take();
+                messages.into_iter().enumerate().for_each(|(index, message)| self.add(sourced(position, index, message)));
+                self.added = added;
+            }
+            Entry::Started { prompt: Some(prompt) } => {
+                (self.run, self.last_reply) = (Some(Progress::default()), None);
+                if let Some(batch) = &mut self.batch {
+                    batch.passed_over = true;
+                }
+                self.add(sourced(position, 0, prompt));
+            }
+            Entry::Started { prompt: None } => self.progress().resume(),
+            Entry::Prefix { parts, .. } => {
+                if self.prefix.replace((position, parts)).is_some() {
+                    self.history.prefix_changed();
+                }
+            }
+            Entry::Message { message } => {
+                if !message.is_note() {
+                    self.progress().heard_user();
+                }
+                self.add(sourced(position, 0, message));
+            }
+            Entry::Reply { reply, spend } => self.replied(position, reply, spend),
+            Entry::Spent { spend } => self.spent(spend),
+            Entry::Call { call, effects, .. } => self.update(call, |slot| slot.started = Some(effects)),
+            Entry::Pending { call, pending } => self.update(call, |slot| (slot.pending, slot.answer) = (Some(pending), None)),
+            Entry::Answer { call, answer } => self.update(call, |slot| slot.answer = Some(answer)),
+            Entry::Result { call, message, .. } => self.update(call, |slot| slot.result = Some(sourced(position, 0, message))),
+            Entry::State { key, value } if value.is_null() => drop(self.values.remove(&key)),
+            Entry::State { key, value } => drop(self.values.insert(key, (position, value))),
+            Entry::Passed { status } => self.progress().due = Due::End(status),
+            Entry::Rejected { feedback, model_stopped } => self.rejected(position, feedback, model_stopped),
+            Entry::Compacted { edit, .. } => self.history.edit(position, &edit),
+            Entry::Ended { status, .. } => self.progress().ended = Some(status),
+            Entry::Lost => self.batch.iter_mut().for_each(Batch::lost_a_record),
+            // Restoring from a checkpoint takes further reads, so the loader does it.
+            Entry::Checkpoint(_) | Entry::Unknown => {}
+        }
+    }
+
+    fn progress(&mut self) -> &mut Progress {
+        self.run.get_or_insert_default()
+    }
+
+    fn add(&mut self, message: Sourced) {
+        if let Some(batch) = &mut self.batch {
+            return batch.deferred.push(message);
+        }
+        if let Some(added) = &mut self.added {
+            added.push(message.1.clone());
+        }
+        self.history.push(message);
+    }
+
+    fn spent(&mut self, spend: Spend) {
+        self.spend += spend;
+        if let Some(run) = &mut self.run {
+            run.spend += spend;
+        }
+    }
+
+    fn replied(&mut self, position: u64, Reply { message, stop, usage, .. }: Reply, spend: Spend) {
+        self.close_batch();
+        let is_opaque = |block: &Block| matches!(block, Block::Opaque(_));
+        let is_empty = message.is_blank() && !(stop == StopReason::Paused && message.content().iter().any(is_opaque));
+        let is_cut = stop == StopReason::MaxTokens;
+        if !is_empty {
+            self.add(sourced(position, 0, message.clone()));
+        }
+        if let Some(usage) = usage.filter(|usage| usage.total_input() > 0) {
+            self.history.counted_as(if is_empty { usage.total_input() } else { usage.total() });
+        }
+        self.batch = Batch::new(position, &message, is_cut);
+        let goes_on = is_empty || is_cut || stop == StopReason::Paused || self.batch.is_some();
+
+        let run = self.progress();
+        run.turns += 1;
+        run.bad_replies = if is_empty || is_cut { run.bad_replies + 1 } else { 0 };
+        run.last_was_cut = is_cut;
+        run.due = match stop {
+            StopReason::Refusal => Due::End(Status::Refused),
+            _ if goes_on => Due::Model,
+            _ => Due::Checks,
+        };
+        self.spent(spend);
+        (self.turn_start, self.last_reply) = (position, Some(message));
+    }
+
+    fn rejected(&mut self, position: u64, feedback: Option<Message>, model_stopped: bool) {
+        let run = self.progress();
+        run.due = Due::Model;
+        run.send_backs += u32::from(model_stopped);
+        if let Some(feedback) = feedback {
+            run.feedback = Some(fingerprint(&feedback.text()));
+            self.add(sourced(position, 0, feedback));
+        }
+    }
+
+    fn update(&mut self, call: CallRef, change: impl FnOnce(&mut Slot)) {
+        let Some(batch) = &mut self.batch else { return };
+        if let Some(slot) = batch.slot(call) {
+            change(slot);
+        }
+        if batch.is_complete() {
+            self.close_batch();
+        }
+    }
+
+    pub(super) fn close_batch(&mut self) {
+        let Some(batch) = self.batch.take() else { return };
+        if !batch.passed_over {
+            self.progress().saw_calls(batch.fingerprints());
+        }
+        if batch.may_have_changed_something() {
+            self.progress().due = Due::Until;
+        }
+        batch.into_messages().for_each(|message| self.add(message));
+    }
+
+    pub(crate) fn pending(&self) -> Vec<PendingCall> {
+        self.batch.iter().flat_map(Batch::waiting).map(|(_, pending)| pending.clone()).collect()
+    }
+
+    /// Only whole turns can be pointed at, so there must be no open batch.
+    pub(crate) fn checkpoint(&self) -> Checkpoint {
+        let values = self.values.values().map(|(position, _)| *position);
+        Checkpoint {
+            messages: self.history.sources(),
+            entries: values.chain(self.prefix.iter().map(|(position, _)| *position)).collect(),
+            spend: self.spend,
+            run: self.run.clone(),
+            rewound_to: None,
+        }
+    }
+
+    /// The state at `checkpoint`, given those of the entries that it points at that could be read.
+    pub(super) fn restore(checkpoint: Checkpoint, mut entries: BTreeMap<u64, Entry>) -> Self {
+        let mut state = Self { spend: checkpoint.spend, run: checkpoint.run, ..Self::default() };
+        for (position, entry) in checkpoint.entries.iter().filter_map(|position| entries.remove_entry(position)) {
+            state.apply(position, entry);
+        }
+        let messages: BTreeMap<_, _> = entries.iter().map(|(position, entry)| (*position, entry.messages())).collect();
+        for source in checkpoint.messages {
+            let Some(&message) = messages.get(&source.0).and_then(|messages| messages.get(source.1)) else { continue };
+            if message.role() == Role::Assistant && state.run.as_ref().is_some_and(|run| run.turns > 0) {
+                (state.turn_start, state.last_reply) = (source.0, Some(message.clone()));
+            }
+            let sourced = (Some(source), message.clone());
+            if source.2 { state.history.push_unsigned(sourced) } else { state.history.push(sourced) }
+        }
+        state.history.mend();
+        state
+    }
+}
