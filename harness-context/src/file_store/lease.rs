@@ -83,11 +83,6 @@ impl Lease for FileLease {
         self.with_writer(move |writer| writer.paths.attach(&name, &content)).await
     }
 
-    async fn attachment(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        let name = name.to_owned();
-        self.with_writer(move |writer| writer.paths.attachment(&name)).await
-    }
-
     async fn release(&self) -> Result<(), StoreError> {
         self.writer.lock().await.take();
         Ok(())

@@ -122,6 +122,15 @@ impl ContextStore for FileStore {
         read::stream(self.paths(&request.session), request.ranges, index).await
     }
 
+    async fn attachment(
+        &self,
+        session: &SessionId,
+        name: &str,
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        let (paths, name) = (self.paths(session), name.to_owned());
+        blocking(move || paths.attachment(&name)).await
+    }
+
     async fn list(&self, query: &SessionQuery) -> Result<Vec<StoredSession>, StoreError> {
         let (folder, query) = (self.folder.clone(), query.clone());
         blocking(move || {

@@ -46,6 +46,14 @@ impl ContextStore for Faulty {
         self.0.read(request).await
     }
 
+    async fn attachment(
+        &self,
+        session: &SessionId,
+        name: &str,
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        self.0.attachment(session, name).await
+    }
+
     async fn list(&self, query: &SessionQuery) -> Result<Vec<StoredSession>, StoreError> {
         let mut query = query.clone();
         if self.1 == Fault::IgnoresLabels {

@@ -39,7 +39,7 @@ async fn an_attachment_name_cannot_be_a_path() {
     let demo = Demo::with(records(0..1)).await;
     let lease = demo.open().await;
     assert!(lease.attach("../demo.jsonl", vec![]).await.is_err());
-    assert!(lease.attachment("../demo.jsonl").await.is_err());
+    assert!(demo.store.attachment(&lease.head().info.id, "../demo.jsonl").await.is_err());
     assert_eq!(demo.read().await, records(0..1));
 }
 
@@ -49,7 +49,7 @@ async fn a_new_session_does_not_inherit_attachments_left_behind() {
     demo.open().await.attach("result", vec![1]).await.unwrap();
     fs::remove_file(&demo.log).unwrap();
     let lease = open(&demo.store, OpenMode::New).await.unwrap();
-    assert_eq!(lease.attachment("result").await.unwrap(), None);
+    assert_eq!(demo.store.attachment(&lease.head().info.id, "result").await.unwrap(), None);
 }
 
 #[tokio::test]

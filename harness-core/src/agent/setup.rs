@@ -30,7 +30,9 @@ pub enum BuildError {
     #[error("the input of the tool {0} is not an object; use a struct with named fields, or `()`")]
     ToolSchema(String),
     /// A limit on cost cannot be held to.
-    #[error("a limit on cost needs the price of the model {0}; give it one, or limit tokens instead")]
+    #[error(
+        "a limit on cost needs the price of the model {0}; give it one, or limit tokens instead"
+    )]
     UnknownPrice(String),
     /// An empty command would always pass.
     #[error("a check's command is empty")]
@@ -39,7 +41,9 @@ pub enum BuildError {
     #[error("the check `{0}` needs a workspace to run in; give one to the builder or to the task")]
     CheckWithoutWorkspace(String),
     /// A run that leaves nothing behind cannot be resumed.
-    #[error("a call to {0} would pause the run, which has no session to resume; use `Task::session`")]
+    #[error(
+        "a call to {0} would pause the run, which has no session to resume; use `Task::session`"
+    )]
     PauseWithoutSession(String),
     /// The task's prompt or history is one that providers refuse.
     #[error("the task cannot be sent: {0}")]
@@ -162,13 +166,16 @@ fn check_tools(tools: &[AnyTool]) -> Result<(), BuildError> {
 impl Prefix {
     fn new(tools: Vec<AnyTool>, sections: &[(String, String)]) -> Self {
         let specs: Arc<[ToolSpec]> = tools.iter().map(|tool| tool.spec().clone()).collect();
-        let sections: Vec<_> = sections.iter().filter(|(_, text)| !text.trim().is_empty()).collect();
-        let system = sections.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n");
+        let sections: Vec<_> =
+            sections.iter().filter(|(_, text)| !text.trim().is_empty()).collect();
+        let system =
+            sections.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n");
 
         let tool_texts = specs.iter().map(|ToolSpec { name, description, schema }| {
             (format!("tool {name}"), format!("{name} {description} {schema}"))
         });
-        let section_texts = sections.iter().map(|(name, text)| (format!("section {name}"), text.clone()));
+        let section_texts =
+            sections.iter().map(|(name, text)| (format!("section {name}"), text.clone()));
         let (mut parts, mut tokens) = (Vec::new(), 0);
         for (name, text) in tool_texts.chain(section_texts) {
             parts.push(PrefixPart { name, hash: format!("{:016x}", xxh3_64(text.as_bytes())) });

@@ -63,7 +63,15 @@ impl Task {
 
     fn with_prompt(prompt: Option<Message>) -> Self {
         let (labels, values) = Default::default();
-        Self { prompt, history: Vec::new(), session: None, owner: None, labels, values, changes: Vec::new() }
+        Self {
+            prompt,
+            history: Vec::new(),
+            session: None,
+            owner: None,
+            labels,
+            values,
+            changes: Vec::new(),
+        }
     }
 
     /// Runs in this session, after whatever it holds. One that does not exist is created.
@@ -178,10 +186,15 @@ impl Task {
         if let (None, Some(line)) = (&setup.workspace, setup.checks().find_map(Check::command)) {
             return Err(BuildError::CheckWithoutWorkspace(line.into()));
         }
-        check_history(&self.history).map_err(|error| BuildError::Messages(format!("in its history, {error}")))?;
+        check_history(&self.history)
+            .map_err(|error| BuildError::Messages(format!("in its history, {error}")))?;
         match &self.prompt {
-            Some(prompt) if !prompt.is_prompt() => Err(BuildError::Messages("its prompt is empty, or is not the user's".into())),
-            None if !self.history.is_empty() => Err(BuildError::Messages("a history needs a prompt after it".into())),
+            Some(prompt) if !prompt.is_prompt() => {
+                Err(BuildError::Messages("its prompt is empty, or is not the user's".into()))
+            }
+            None if !self.history.is_empty() => {
+                Err(BuildError::Messages("a history needs a prompt after it".into()))
+            }
             _ => Ok(setup),
         }
     }
@@ -202,7 +215,10 @@ impl<T: Into<Message>> From<T> for Task {
 
 impl fmt::Debug for Task {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Task").field("prompt", &self.prompt).field("session", &self.session).finish_non_exhaustive()
+        f.debug_struct("Task")
+            .field("prompt", &self.prompt)
+            .field("session", &self.session)
+            .finish_non_exhaustive()
     }
 }
 

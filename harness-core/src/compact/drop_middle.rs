@@ -4,7 +4,8 @@ use super::{Compaction, Compactor, HistoryEdit};
 use crate::message::Role;
 use crate::{BoxError, Message};
 
-const MARKER: &str = "[Earlier turns were dropped to make room. Look again at anything from them that you need.]";
+const MARKER: &str =
+    "[Earlier turns were dropped to make room. Look again at anything from them that you need.]";
 
 /// The default compactor, which needs no model. It drops the oldest turns until the request is
 /// down to its [target](Compaction::target_tokens). What came before the first reply, the user's
@@ -26,7 +27,8 @@ impl Compactor for DropMiddle {
         // Estimates err high, so they are scaled to the size that the provider counted.
         let estimated: u64 = messages.iter().map(Message::estimated_tokens).sum();
         let excess = history.tokens().saturating_sub(history.target_tokens());
-        let mut to_free = excess.saturating_mul(estimated.max(history.tokens())) / history.tokens().max(1);
+        let mut to_free =
+            excess.saturating_mul(estimated.max(history.tokens())) / history.tokens().max(1);
 
         let mut edit = HistoryEdit::new();
         for (at, message) in messages.iter().enumerate().take(last_turn).skip(start) {

@@ -26,7 +26,10 @@ impl HistoryEdit {
     /// Puts `with` in the place of the messages in `range`.
     pub fn replace(mut self, range: Range<usize>, with: impl IntoIterator<Item = Message>) -> Self {
         let at = self.0.partition_point(|earlier| earlier.start <= range.start);
-        self.0.insert(at, Replacement { start: range.start, end: range.end, with: with.into_iter().collect() });
+        self.0.insert(
+            at,
+            Replacement { start: range.start, end: range.end, with: with.into_iter().collect() },
+        );
         self
     }
 
@@ -40,7 +43,10 @@ impl HistoryEdit {
         let mut free_from = 0;
         for Replacement { start, end, .. } in &self.0 {
             if *start < free_from || start > end || *end > messages.len() {
-                return Err(format!("the range {start}..{end} overlaps another or is outside the history").into());
+                return Err(format!(
+                    "the range {start}..{end} overlaps another or is outside the history"
+                )
+                .into());
             }
             free_from = *end;
         }
@@ -63,7 +69,9 @@ impl HistoryEdit {
         let mut new = self.new_messages().enumerate().map(|(index, message)| wrap(index, message));
         let mut edited = Vec::new();
         for Replacement { start, end, with } in &self.0 {
-            edited.extend(std::iter::from_fn(|| old.next_if(|(at, _)| at < start)).map(|(_, kept)| kept));
+            edited.extend(
+                std::iter::from_fn(|| old.next_if(|(at, _)| at < start)).map(|(_, kept)| kept),
+            );
             while old.next_if(|(at, _)| at < end).is_some() {}
             edited.extend(new.by_ref().take(with.len()));
         }

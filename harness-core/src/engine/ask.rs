@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::{End, Engine, Step};
 use crate::hook::{AfterModel, BeforeModel};
 use crate::message::{Block, Role};
-use crate::model::{Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, Settings, StopReason};
+use crate::model::{
+    Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, Settings, StopReason,
+};
 use crate::session::{Entry, PrefixPart};
 use crate::{EventKind, Message, Spend, Status, Usage};
 
@@ -85,8 +87,12 @@ impl Engine {
                 run.emit(|| EventKind::Retry { reason: error.to_string() });
             }
         });
-        let outcome = self.wait(self.setup.limits.model_time, async { self.setup.model.respond(request).await }).await?;
-        let outcome = outcome.unwrap_or_else(|fault| Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}"))));
+        let outcome = self
+            .wait(self.setup.limits.model_time, async { self.setup.model.respond(request).await })
+            .await?;
+        let outcome = outcome.unwrap_or_else(|fault| {
+            Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}")))
+        });
         if let (Ok(reply), false) = (&outcome, has_streamed.load(Ordering::Relaxed)) {
             let text = reply.message.text();
             if !text.is_empty() {
@@ -109,13 +115,17 @@ impl Engine {
             _ => None,
         };
         let nudge = nudge.map(|text| Entry::Message { message: Message::note(text) });
-        self.journal.append([Entry::Reply { reply: reply.clone(), spend }].into_iter().chain(nudge)).await?;
+        self.journal
+            .append([Entry::Reply { reply: reply.clone(), spend }].into_iter().chain(nudge))
+            .await?;
         self.hooks(&mut AfterModel { run: self.run.clone(), reply }).await
     }
 
     fn estimate_spend(&mut self, reply: &Reply, model: &ModelInfo) -> Spend {
         let limits = &self.setup.limits;
-        if (limits.total_tokens.is_some() || limits.cost.is_some()) && !std::mem::replace(&mut self.has_warned_of_usage, true) {
+        if (limits.total_tokens.is_some() || limits.cost.is_some())
+            && !std::mem::replace(&mut self.has_warned_of_usage, true)
+        {
             self.run.warn(format!("{} reports no usage, so its tokens are estimated", model.name));
         }
         Spend::new(Usage::new(self.request_tokens(), reply.message.estimated_tokens()), model.price)
@@ -152,8 +162,12 @@ fn tidied(reply: &Reply, position: u64) -> Message {
         other => !matches!(other, Block::Result(_)),
     };
     let mut ids = HashSet::new();
-    let has_own_ids = reply.message.calls().all(|call| !call.id.is_empty() && ids.insert(call.id.as_str()));
-    if has_own_ids && reply.message.role() == Role::Assistant && content.iter().all(|block| belongs(&block)) {
+    let has_own_ids =
+        reply.message.calls().all(|call| !call.id.is_empty() && ids.insert(call.id.as_str()));
+    if has_own_ids
+        && reply.message.role() == Role::Assistant
+        && content.iter().all(|block| belongs(&block))
+    {
         return reply.message.clone();
     }
     let mut blocks: Vec<_> = content.iter().filter(belongs).cloned().collect();

@@ -35,12 +35,18 @@ impl Engine {
                     let entry = finalise(&self.setup, &self.run, at, pending, status, output).await;
                     self.journal.append([entry]).await?;
                 }
-                Standing::Open(approved) => match self.gate(at, &call, approved, &mut wave).await? {
-                    Verdict::Refuse(status, text) => self.settle(at, &call, status, &text).await?,
-                    Verdict::Pause(pending) => self.pause(at, pending).await?,
-                    Verdict::Run(ready) if self.must_wait(&ready, &held) => held.push(ready.effects),
-                    Verdict::Run(ready) => wave.push(ready),
-                },
+                Standing::Open(approved) => {
+                    match self.gate(at, &call, approved, &mut wave).await? {
+                        Verdict::Refuse(status, text) => {
+                            self.settle(at, &call, status, &text).await?
+                        }
+                        Verdict::Pause(pending) => self.pause(at, pending).await?,
+                        Verdict::Run(ready) if self.must_wait(&ready, &held) => {
+                            held.push(ready.effects)
+                        }
+                        Verdict::Run(ready) => wave.push(ready),
+                    }
+                }
             }
         }
         self.run_wave(&mut wave).await?;
@@ -59,8 +65,15 @@ impl Engine {
     }
 
     fn must_wait(&self, ready: &Ready, held: &[Effects]) -> bool {
-        let earlier = self.batch().into_iter().flat_map(Batch::waiting).filter(|(at, _)| at.index < ready.at.index);
-        earlier.map(|(_, pending)| &pending.effects).chain(held).any(|effects| effects.conflicts_with(&ready.effects))
+        let earlier = self
+            .batch()
+            .into_iter()
+            .flat_map(Batch::waiting)
+            .filter(|(at, _)| at.index < ready.at.index);
+        earlier
+            .map(|(_, pending)| &pending.effects)
+            .chain(held)
+            .any(|effects| effects.conflicts_with(&ready.effects))
     }
 
     /// Logs the wave's intents, runs its calls together, and logs each result as it comes.
@@ -73,7 +86,8 @@ impl Engine {
         self.run.events().drained().await;
 
         let (setup, run) = (self.setup.clone(), self.run.clone());
-        let mut running: FuturesUnordered<_> = wave.drain(..).map(|ready| execute(&setup, &run, ready)).collect();
+        let mut running: FuturesUnordered<_> =
+            wave.drain(..).map(|ready| execute(&setup, &run, ready)).collect();
         let mut first_end = Ok(());
         while let Some(executed) = running.next().await {
             let logged = match executed {
@@ -95,7 +109,13 @@ impl Engine {
         Ok(self.journal.append([Entry::Pending { call, pending }]).await?)
     }
 
-    async fn settle(&mut self, at: CallRef, call: &ToolCall, status: CallStatus, text: &str) -> Result<(), StoreError> {
+    async fn settle(
+        &mut self,
+        at: CallRef,
+        call: &ToolCall,
+        status: CallStatus,
+        text: &str,
+    ) -> Result<(), StoreError> {
         let result = CallResult::new(call, status, shorten(text, self.setup.limits.result_chars));
         self.journal.append([Entry::Result { call: at, message: result.into(), kept: None }]).await
     }
@@ -103,7 +123,12 @@ impl Engine {
     /// The run is ending, so its history must be made whole. Questions that were put to someone
     /// outside stay open, along with the calls behind them.
     pub(super) async fn settle_open_calls(&mut self) -> Result<(), StoreError> {
-        for (at, call) in self.batch().filter(|batch| !batch.has_asked()).map(Batch::open_calls).unwrap_or_default() {
+        for (at, call) in self
+            .batch()
+            .filter(|batch| !batch.has_asked())
+            .map(Batch::open_calls)
+            .unwrap_or_default()
+        {
             match self.batch().is_some_and(|batch| batch.has_started(at)) {
                 true => self.settle(at, &call, CallStatus::Interrupted, INTERRUPTED).await?,
                 false => self.settle(at, &call, CallStatus::NotStarted, NOT_STARTED).await?,

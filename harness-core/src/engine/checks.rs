@@ -14,11 +14,17 @@ const STOPPING_TIME: Duration = Duration::from_secs(10);
 impl Engine {
     pub(super) async fn check(&mut self, model_stopped: bool) -> Step {
         let entry = match self.objection().await? {
-            None if self.setup.checks().next().is_some() => Entry::Passed { status: Status::Verified },
+            None if self.setup.checks().next().is_some() => {
+                Entry::Passed { status: Status::Verified }
+            }
             None => Entry::Passed { status: Status::Answered },
             Some(objection) => {
-                let is_news = model_stopped || self.progress().feedback != Some(fingerprint(&objection));
-                Entry::Rejected { feedback: is_news.then(|| Message::note(objection)), model_stopped }
+                let is_news =
+                    model_stopped || self.progress().feedback != Some(fingerprint(&objection));
+                Entry::Rejected {
+                    feedback: is_news.then(|| Message::note(objection)),
+                    model_stopped,
+                }
             }
         };
         Ok(self.journal.append([entry]).await?)
@@ -27,7 +33,8 @@ impl Engine {
     async fn objection(&self) -> Step<Option<String>> {
         for check in self.setup.checks() {
             if let Err(output) = self.run_check(check).await? {
-                let name = check.command().map_or("A check".into(), |line| format!("The check `{line}`"));
+                let name =
+                    check.command().map_or("A check".into(), |line| format!("The check `{line}`"));
                 let output = shorten(output.trim(), self.setup.limits.feedback_chars);
                 return Ok(Some(format!("{name} fails, so the task is not done:\n{output}")));
             }
@@ -37,7 +44,8 @@ impl Engine {
 
     async fn run_check(&self, check: &Check) -> Step<Result<(), String>> {
         let time = self.setup.limits.check_time;
-        let backstop = if check.command().is_some() { time.saturating_add(STOPPING_TIME) } else { time };
+        let backstop =
+            if check.command().is_some() { time.saturating_add(STOPPING_TIME) } else { time };
         let outcome = self.wait(backstop, check.run(&self.run, time)).await?;
         Ok(outcome.unwrap_or_else(|fault| Err(format!("It {fault}"))))
     }

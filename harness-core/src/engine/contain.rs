@@ -25,7 +25,10 @@ pub(super) enum Fault {
 
 impl From<Box<dyn Any + Send>> for Fault {
     fn from(panic: Box<dyn Any + Send>) -> Self {
-        let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        let text = panic
+            .downcast_ref::<&str>()
+            .copied()
+            .or(panic.downcast_ref::<String>().map(String::as_str));
         Self::Panicked(text.unwrap_or("no message").to_owned())
     }
 }
@@ -40,27 +43,50 @@ pub(super) async fn contain<T>(limit: Duration, work: impl Future<Output = T>) -
 }
 
 /// Work that is ready wins over a cancellation, so that no finished result is thrown away.
-pub(super) async fn unless_cancelled<T>(run: &RunContext, work: impl Future<Output = T>) -> Result<T, Interrupted> {
+pub(super) async fn unless_cancelled<T>(
+    run: &RunContext,
+    work: impl Future<Output = T>,
+) -> Result<T, Interrupted> {
     match select(pin!(work), pin!(run.token().cancelled())).await {
         Either::Left((done, _)) => Ok(done),
         Either::Right(_) => Err(Interrupted),
     }
 }
 
-pub(super) async fn call_hook<E: HookEvent>(hook: &dyn Hook, event: &mut E, limit: Duration) -> Result<(), Failure> {
-    let outcome = contain(limit, async { event.send_to(hook).await }).await.unwrap_or_else(|fault| Err(fault.into()));
-    outcome.map_err(|source| Failure::Hook { hook: hook.name().to_owned(), event: E::METHOD, source })
+pub(super) async fn call_hook<E: HookEvent>(
+    hook: &dyn Hook,
+    event: &mut E,
+    limit: Duration,
+) -> Result<(), Failure> {
+    let outcome = contain(limit, async { event.send_to(hook).await })
+        .await
+        .unwrap_or_else(|fault| Err(fault.into()));
+    outcome.map_err(|source| Failure::Hook {
+        hook: hook.name().to_owned(),
+        event: E::METHOD,
+        source,
+    })
 }
 
 impl Engine {
     /// Waits for `work` until it ends, faults or the run is interrupted.
-    pub(super) async fn wait<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Step<Result<T, Fault>> {
+    pub(super) async fn wait<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = T>,
+    ) -> Step<Result<T, Fault>> {
         Ok(unless_cancelled(&self.run, contain(limit, work)).await?)
     }
 
     /// Sends `event` to one hook, and leaves it to the caller what a failure means.
-    pub(super) async fn try_hook(&self, hook: &dyn Hook, event: &mut impl HookEvent) -> Step<Result<(), Failure>> {
-        let outcome = unless_cancelled(&self.run, call_hook(hook, event, self.setup.limits.hook_time)).await?;
+    pub(super) async fn try_hook(
+        &self,
+        hook: &dyn Hook,
+        event: &mut impl HookEvent,
+    ) -> Step<Result<(), Failure>> {
+        let outcome =
+            unless_cancelled(&self.run, call_hook(hook, event, self.setup.limits.hook_time))
+                .await?;
         self.may_go_on().map(|()| outcome)
     }
 

@@ -13,7 +13,9 @@ use crate::session::batch::{INTERRUPTED, NOT_STARTED};
 use crate::session::{CallRef, Entry, Needs, PendingCall};
 use crate::text::{head_and_tail, shorten};
 use crate::tool::{READ_RESULT, pager};
-use crate::{AnyTool, Effects, Failure, RunContext, Tool, ToolContext, ToolError, ToolOutput, ToolResult};
+use crate::{
+    AnyTool, Effects, Failure, RunContext, Tool, ToolContext, ToolError, ToolOutput, ToolResult,
+};
 
 /// For a tool that watches its cancellation to tidy up in.
 const GRACE: Duration = Duration::from_secs(2);
@@ -34,13 +36,21 @@ pub(super) struct Ready {
 
 impl Ready {
     pub(super) fn intent(&self) -> Entry {
-        let PendingCall { id, tool, input, effects, .. } = self.pending(Needs::Result, String::new());
+        let PendingCall { id, tool, input, effects, .. } =
+            self.pending(Needs::Result, String::new());
         Entry::Call { call: self.at, id, tool, input, effects }
     }
 
     pub(super) fn pending(&self, needs: Needs, reason: String) -> PendingCall {
         let (id, tool) = (self.context.call_id().to_owned(), self.tool.name().to_owned());
-        PendingCall { id, tool, input: self.input.clone(), effects: self.effects.clone(), needs, reason }
+        PendingCall {
+            id,
+            tool,
+            input: self.input.clone(),
+            effects: self.effects.clone(),
+            needs,
+            reason,
+        }
     }
 }
 
@@ -59,17 +69,31 @@ pub(super) async fn execute(setup: &Setup, run: &RunContext, ready: Ready) -> Ex
         Ok(Err(error)) => {
             let shown = error.to_string();
             tracing::debug!(tool = call.tool, error = %error.source, "a call failed");
-            fatal = error.fatal.then(|| Failure::Tool { tool: call.tool.clone(), source: error.source });
+            fatal = error
+                .fatal
+                .then(|| Failure::Tool { tool: call.tool.clone(), source: error.source });
             (CallStatus::Failed, shown.into())
         }
         Err((status, text)) => {
-            let result = CallResult { id: call.id, name: call.tool, status, content: vec![Block::text(text)] };
-            return Executed::Finished(Entry::Result { call: ready.at, message: result.into(), kept: None }, None);
+            let result = CallResult {
+                id: call.id,
+                name: call.tool,
+                status,
+                content: vec![Block::text(text)],
+            };
+            return Executed::Finished(
+                Entry::Result { call: ready.at, message: result.into(), kept: None },
+                None,
+            );
         }
     };
     if ready.was_edited {
         let input = ready.input.to_string();
-        run.add_context(format!("The user edited call {} before it ran. Its input was: {}", call.id, shorten(&input, 2000)));
+        run.add_context(format!(
+            "The user edited call {} before it ran. Its input was: {}",
+            call.id,
+            shorten(&input, 2000)
+        ));
     }
     Executed::Finished(finalise(setup, run, ready.at, call, status, output).await, fatal)
 }
@@ -84,32 +108,49 @@ async fn invoke(ready: &Ready) -> Result<ToolResult, (CallStatus, String)> {
     let _over = context.token().drop_guard_ref();
     let mut call = pin!(async { tool.call(ready.input.clone(), context).await });
     let timed_out = match unless_cancelled(context, contain(*timeout, &mut call)).await {
-        Ok(Ok(Err(error))) if context.is_cancelled() => return Err((CallStatus::Interrupted, format!("{INTERRUPTED}\n{error}"))),
+        Ok(Ok(Err(error))) if context.is_cancelled() => {
+            return Err((CallStatus::Interrupted, format!("{INTERRUPTED}\n{error}")));
+        }
         Ok(Ok(result)) => return Ok(result),
-        Ok(Err(fault @ Fault::Panicked(_))) => return Ok(Err(ToolError::new(format!("The tool {fault}")))),
+        Ok(Err(fault @ Fault::Panicked(_))) => {
+            return Ok(Err(ToolError::new(format!("The tool {fault}"))));
+        }
         Ok(Err(fault)) => Some(fault),
         Err(_) => None,
     };
     context.token().cancel();
-    let last_word = if context.watches_cancellation() { contain(GRACE, call).await.ok() } else { None };
+    let last_word =
+        if context.watches_cancellation() { contain(GRACE, call).await.ok() } else { None };
     match (timed_out, last_word) {
-        (Some(fault), _) => Ok(Err(ToolError::new(format!("The tool {fault} and was stopped. It may have had effects.")))),
+        (Some(fault), _) => Ok(Err(ToolError::new(format!(
+            "The tool {fault} and was stopped. It may have had effects."
+        )))),
         (None, Some(Ok(output))) => Ok(Ok(output)),
         (None, _) => Err((CallStatus::Interrupted, INTERRUPTED.into())),
     }
 }
 
 /// Shows an output to the hooks, cuts it to size and keeps the whole.
-pub(super) async fn finalise(setup: &Setup, run: &RunContext, at: CallRef, call: PendingCall, status: CallStatus, output: ToolOutput) -> Entry {
+pub(super) async fn finalise(
+    setup: &Setup,
+    run: &RunContext,
+    at: CallRef,
+    call: PendingCall,
+    status: CallStatus,
+    output: ToolOutput,
+) -> Entry {
     let PendingCall { id, tool, input, effects, .. } = call;
     let mut event = AfterTool { run: run.clone(), id, tool, input, effects, status, output };
     // Hooks come before the cut, so that what one redacts is not kept for paging.
     for hook in &setup.hooks {
-        let problem = match unless_cancelled(run, call_hook(&**hook, &mut event, setup.limits.hook_time)).await {
-            Ok(Ok(())) => continue,
-            Ok(Err(failure)) => failure.to_string(),
-            Err(_) => "the run was interrupted before hooks had checked it".into(),
-        };
+        let problem =
+            match unless_cancelled(run, call_hook(&**hook, &mut event, setup.limits.hook_time))
+                .await
+            {
+                Ok(Ok(())) => continue,
+                Ok(Err(failure)) => failure.to_string(),
+                Err(_) => "the run was interrupted before hooks had checked it".into(),
+            };
         run.warn(format!("the output of {} was withheld: {problem}", event.tool));
         event.output = format!("The call ran, but its output is withheld: {problem}").into();
         break;
@@ -122,18 +163,34 @@ pub(super) async fn finalise(setup: &Setup, run: &RunContext, at: CallRef, call:
     } else if text.trim().is_empty() {
         text = if images.is_empty() { "(no output)" } else { "(image)" }.into();
     }
-    let content = [Block::text(text)].into_iter().chain(images.into_iter().take(MAX_IMAGES).map(Block::Image)).collect();
-    Entry::Result { call: at, message: CallResult { id: event.id, name: event.tool, status, content }.into(), kept }
+    let content = [Block::text(text)]
+        .into_iter()
+        .chain(images.into_iter().take(MAX_IMAGES).map(Block::Image))
+        .collect();
+    Entry::Result {
+        call: at,
+        message: CallResult { id: event.id, name: event.tool, status, content }.into(),
+        kept,
+    }
 }
 
 /// The text that the model is shown and, if that is not all, the attachment that has the whole.
-async fn cut(setup: &Setup, run: &RunContext, at: CallRef, text: String) -> (String, Option<String>) {
+async fn cut(
+    setup: &Setup,
+    run: &RunContext,
+    at: CallRef,
+    text: String,
+) -> (String, Option<String>) {
     let limit = setup.limits.result_chars;
     if text.len() <= limit || text.chars().count() <= limit {
         return (text, None);
     }
     let name = pager::attachment_name(at);
-    let kept = match run.session().attach(&name, shorten(&text, KEPT_CHARS).into_owned().into_bytes()).await {
+    let kept = match run
+        .session()
+        .attach(&name, shorten(&text, KEPT_CHARS).into_owned().into_bytes())
+        .await
+    {
         Ok(()) => Some(name),
         Err(error) => {
             run.warn(format!("the middle of a long result could not be kept: {error}"));
@@ -141,5 +198,9 @@ async fn cut(setup: &Setup, run: &RunContext, at: CallRef, text: String) -> (Str
         }
     };
     let pageable = kept.as_deref().filter(|_| setup.tool(READ_RESULT).is_some());
-    (head_and_tail(&text, limit, |offset, dropped| pager::gap(pageable, offset, dropped)).into_owned(), kept)
+    (
+        head_and_tail(&text, limit, |offset, dropped| pager::gap(pageable, offset, dropped))
+            .into_owned(),
+        kept,
+    )
 }

@@ -33,21 +33,37 @@ impl From<End> for Stopped {
 }
 
 impl Engine {
-    pub(super) async fn gate(&mut self, at: CallRef, call: &ToolCall, approved: Option<Approved>, wave: &mut Wave) -> Step<Verdict> {
+    pub(super) async fn gate(
+        &mut self,
+        at: CallRef,
+        call: &ToolCall,
+        approved: Option<Approved>,
+        wave: &mut Wave,
+    ) -> Step<Verdict> {
         match self.admit(at, call, approved, wave).await {
             Ok(verdict) => Ok(verdict),
             Err(Stopped::Invalid(text)) => Ok(Verdict::Refuse(CallStatus::Invalid, text)),
-            Err(Stopped::Denied(reason)) => Ok(Verdict::Refuse(CallStatus::Denied, format!("Permission denied: {reason}"))),
+            Err(Stopped::Denied(reason)) => {
+                Ok(Verdict::Refuse(CallStatus::Denied, format!("Permission denied: {reason}")))
+            }
             Err(Stopped::RunEnded(end)) => Err(end),
         }
     }
 
-    async fn admit(&mut self, at: CallRef, call: &ToolCall, mut approved: Option<Approved>, wave: &mut Wave) -> Result<Verdict, Stopped> {
+    async fn admit(
+        &mut self,
+        at: CallRef,
+        call: &ToolCall,
+        mut approved: Option<Approved>,
+        wave: &mut Wave,
+    ) -> Result<Verdict, Stopped> {
         // An edited input goes round once more. It then counts as approved, so nobody is asked again.
         loop {
             let input = match &approved {
                 Some(approved) => approved.input.clone(),
-                None => call.input().map_err(|error| Stopped::Invalid(format!("The arguments are not valid JSON: {error}")))?,
+                None => call.input().map_err(|error| {
+                    Stopped::Invalid(format!("The arguments are not valid JSON: {error}"))
+                })?,
             };
             let mut ready = self.plan_after(wave, at, call, input).await?;
             let hooks_said = self.before_tool(&mut ready, call, approved.is_some(), wave).await?;
@@ -60,7 +76,9 @@ impl Engine {
                 hooks_said,
                 reason: String::new(),
             };
-            let is_covered = |approved: &Approved| approved.effects.as_ref().is_none_or(|shown| *shown == ready.effects);
+            let is_covered = |approved: &Approved| {
+                approved.effects.as_ref().is_none_or(|shown| *shown == ready.effects)
+            };
             request.reason = match self.decide(&request).await? {
                 Decision::Deny { reason } => return Err(Stopped::Denied(reason)),
                 Decision::Ask { reason } if !approved.as_ref().is_some_and(is_covered) => reason,
@@ -73,14 +91,22 @@ impl Engine {
             match self.approve(request, approved.is_some()).await? {
                 Approval::Allow => return Ok(Verdict::Run(ready)),
                 Approval::Edit(input) => approved = Some(Approved { input, effects: None }),
-                Approval::Deny(reason) => return Ok(Verdict::Refuse(CallStatus::Denied, denied_by_user(&reason))),
+                Approval::Deny(reason) => {
+                    return Ok(Verdict::Refuse(CallStatus::Denied, denied_by_user(&reason)));
+                }
                 Approval::Pause => return Ok(Verdict::Pause(pending)),
             }
         }
     }
 
     /// Plans a call. If it cannot join the wave, that runs first and may change what the call touches.
-    async fn plan_after(&mut self, wave: &mut Wave, at: CallRef, call: &ToolCall, input: Value) -> Result<Ready, Stopped> {
+    async fn plan_after(
+        &mut self,
+        wave: &mut Wave,
+        at: CallRef,
+        call: &ToolCall,
+        input: Value,
+    ) -> Result<Ready, Stopped> {
         let ready = self.plan(at, call, input).await?;
         let has_room = wave.len() < self.setup.limits.parallel_calls.max(1);
         if has_room && !wave.iter().any(|earlier| earlier.effects.conflicts_with(&ready.effects)) {
@@ -93,17 +119,28 @@ impl Engine {
     async fn plan(&self, at: CallRef, call: &ToolCall, input: Value) -> Result<Ready, Stopped> {
         let Some(tool) = self.setup.tool(&call.name) else {
             let offered: Vec<_> = self.setup.prefix.tools.iter().map(Tool::name).collect();
-            return Err(Stopped::Invalid(format!("There is no tool {:?}. The tools are: {}.", call.name, offered.join(", "))));
+            return Err(Stopped::Invalid(format!(
+                "There is no tool {:?}. The tools are: {}.",
+                call.name,
+                offered.join(", ")
+            )));
         };
         let key = format!("{}:{}:{}", self.run.session().id(), at.turn, at.index);
         let context = ToolContext::new(&self.run, call.id.clone(), key, self.setup.policy.clone());
         let plan = catch(|| tool.plan(&input, &context))
             .map_err(|fault| Stopped::Invalid(format!("The tool {fault}")))?
-            .map_err(|problem| Stopped::Invalid(format!("The arguments do not fit {}: {problem}", call.name)))?;
+            .map_err(|problem| {
+                Stopped::Invalid(format!("The arguments do not fit {}: {problem}", call.name))
+            })?;
         let effects = match self.run.workspace() {
-            Ok(workspace) => match self.wait(self.setup.limits.tool_time, plan.effects.resolve(&**workspace)).await? {
+            Ok(workspace) => match self
+                .wait(self.setup.limits.tool_time, plan.effects.resolve(&**workspace))
+                .await?
+            {
                 Ok(Ok(effects)) => effects,
-                Ok(Err(error)) => return Err(Stopped::Invalid(format!("The path cannot be used: {error}"))),
+                Ok(Err(error)) => {
+                    return Err(Stopped::Invalid(format!("The path cannot be used: {error}")));
+                }
                 Err(fault) => return Err(Stopped::Denied(format!("resolving its paths {fault}"))),
             },
             Err(_) => plan.effects,
@@ -112,7 +149,13 @@ impl Engine {
         Ok(Ready { at, tool: tool.clone(), input, effects, timeout, context, was_edited: false })
     }
 
-    async fn before_tool(&mut self, ready: &mut Ready, call: &ToolCall, is_approved: bool, wave: &mut Wave) -> Result<Option<Decision>, Stopped> {
+    async fn before_tool(
+        &mut self,
+        ready: &mut Ready,
+        call: &ToolCall,
+        is_approved: bool,
+        wave: &mut Wave,
+    ) -> Result<Option<Decision>, Stopped> {
         let setup = self.setup.clone();
         if setup.hooks.is_empty() {
             return Ok(None);
@@ -144,18 +187,30 @@ impl Engine {
     }
 
     async fn decide(&self, request: &PermissionRequest) -> Step<Decision> {
-        let decision = self.wait(self.setup.limits.hook_time, async { self.setup.policy.decide(request).await }).await?;
-        let decision = decision.unwrap_or_else(|fault| Decision::deny(format!("the policy {fault}")));
+        let decision = self
+            .wait(self.setup.limits.hook_time, async { self.setup.policy.decide(request).await })
+            .await?;
+        let decision =
+            decision.unwrap_or_else(|fault| Decision::deny(format!("the policy {fault}")));
         Ok(decision.and(request.hooks_said.clone().unwrap_or(Decision::Allow)))
     }
 
-    async fn approve(&self, request: PermissionRequest, has_paused: bool) -> Result<Approval, Stopped> {
+    async fn approve(
+        &self,
+        request: PermissionRequest,
+        has_paused: bool,
+    ) -> Result<Approval, Stopped> {
         let Some(approver) = &self.setup.approver else {
             // Whoever answered the first time can answer again.
-            let nobody = Stopped::Denied(format!("{}. That needs approval, and there is nobody to ask.", request.reason.trim_end_matches('.')));
+            let nobody = Stopped::Denied(format!(
+                "{}. That needs approval, and there is nobody to ask.",
+                request.reason.trim_end_matches('.')
+            ));
             return if has_paused { Ok(Approval::Pause) } else { Err(nobody) };
         };
-        let approval = self.wait(self.setup.limits.approval_time, async { approver.approve(request).await }).await?;
+        let approval = self
+            .wait(self.setup.limits.approval_time, async { approver.approve(request).await })
+            .await?;
         approval.map_err(|fault| Stopped::Denied(format!("the approver {fault}")))
     }
 }

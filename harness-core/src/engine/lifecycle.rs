@@ -15,9 +15,17 @@ use crate::hook::{HookEvent, RunEnd, RunStart, SessionEnd, SessionStart};
 use crate::run::EventQueue;
 use crate::session::{Entry, Journal, Session, SessionError};
 use crate::store::{OpenMode, StoreError};
-use crate::{Event, EventKind, Message, Outcome, RunContext, RunError, RunHandle, SessionId, Spend, Status, Task};
+use crate::{
+    Event, EventKind, Message, Outcome, RunContext, RunError, RunHandle, SessionId, Spend, Status,
+    Task,
+};
 
-pub(crate) async fn drive(setup: Arc<Setup>, mut task: Task, handle: RunHandle, events: EventQueue) -> Result<Outcome, RunError> {
+pub(crate) async fn drive(
+    setup: Arc<Setup>,
+    mut task: Task,
+    handle: RunHandle,
+    events: EventQueue,
+) -> Result<Outcome, RunError> {
     let began = Instant::now();
     let holds_session = matches!(task.session, Some(SessionRef(Target::Open(_))));
     let mut outcome = Outcome::unstarted(handle.session_id(), &setup);
@@ -25,7 +33,10 @@ pub(crate) async fn drive(setup: Arc<Setup>, mut task: Task, handle: RunHandle, 
         Ok(mut engine) => {
             let end = engine.perform(task.history, task.prompt, &mut outcome).await;
             engine.journal.events = EventQueue::default();
-            if !holds_session && let Err(error) = end_session(&engine.setup, &engine.run, &mut engine.journal).await {
+            if !holds_session
+                && let Err(error) =
+                    end_session(&engine.setup, &engine.run, &mut engine.journal).await
+            {
                 engine.run.warn(error.to_string());
             }
             end
@@ -33,7 +44,8 @@ pub(crate) async fn drive(setup: Arc<Setup>, mut task: Task, handle: RunHandle, 
         Err(end) => end,
     };
     // Held back until the session is closed, so that a reader who sees it can open the session.
-    let (position, logged) = (outcome.end_position.unwrap_or_default(), outcome.end_position.is_some());
+    let (position, logged) =
+        (outcome.end_position.unwrap_or_default(), outcome.end_position.is_some());
     let kind = EventKind::Ended { status: end.status, reason: end.reason.clone() };
     events.push(|| Some(Event { session: outcome.session.clone(), position, logged, kind }));
 
@@ -49,11 +61,21 @@ pub(crate) async fn drive(setup: Arc<Setup>, mut task: Task, handle: RunHandle, 
 pub(crate) async fn close(setup: &Setup, session: Session) -> Result<(), SessionError> {
     let mut journal = session.lock().await?;
     let (values, workspace) = (setup.values.clone(), setup.workspace.clone());
-    let run = RunContext::new(journal.context.clone(), values, workspace, EventQueue::default(), CancellationToken::new());
+    let run = RunContext::new(
+        journal.context.clone(),
+        values,
+        workspace,
+        EventQueue::default(),
+        CancellationToken::new(),
+    );
     Ok(end_session(setup, &run, &mut journal).await?)
 }
 
-async fn end_session(setup: &Setup, run: &RunContext, journal: &mut Journal) -> Result<(), StoreError> {
+async fn end_session(
+    setup: &Setup,
+    run: &RunContext,
+    journal: &mut Journal,
+) -> Result<(), StoreError> {
     if journal.unannounced.is_none() {
         notify(setup, run, &mut SessionEnd { run: run.clone() }).await;
     }
@@ -71,7 +93,12 @@ async fn notify(setup: &Setup, run: &RunContext, event: &mut impl HookEvent) {
 }
 
 impl Engine {
-    async fn open(setup: Arc<Setup>, task: &mut Task, handle: &RunHandle, events: &EventQueue) -> Step<Self> {
+    async fn open(
+        setup: Arc<Setup>,
+        task: &mut Task,
+        handle: &RunHandle,
+        events: &EventQueue,
+    ) -> Step<Self> {
         let setup = task.set_up(setup)?;
         let deadline = setup.limits.time.and_then(|time| Instant::now().checked_add(time));
         let mut sessions = setup.sessions.clone();
@@ -79,21 +106,45 @@ impl Engine {
         let session = match task.session.take().map(|session| session.0) {
             None => Session::new(Journal::unstored(sessions.new_info(handle.session_id().clone()))),
             Some(Target::Id(id)) => {
-                let mode = if task.prompt.is_some() { OpenMode::Either } else { OpenMode::Existing };
+                let mode =
+                    if task.prompt.is_some() { OpenMode::Either } else { OpenMode::Existing };
                 sessions.open_as(SessionId::new(id).map_err(SessionError::from)?, mode).await?
             }
-            Some(Target::Open(session)) if sessions.owner.is_none() || sessions.owner == session.context().info().owner => session,
+            Some(Target::Open(session))
+                if sessions.owner.is_none() || sessions.owner == session.context().info().owner =>
+            {
+                session
+            }
             Some(Target::Open(session)) => return Err(StoreError::not_found(session.id()).into()),
         };
         let mut journal = session.lock().await?;
         journal.events = events.clone();
         let values = std::mem::take(&mut task.values).or(&setup.values);
-        let run = RunContext::new(journal.context.clone(), values, setup.workspace.clone(), events.clone(), handle.token.clone());
+        let run = RunContext::new(
+            journal.context.clone(),
+            values,
+            setup.workspace.clone(),
+            events.clone(),
+            handle.token.clone(),
+        );
         journal.damage.drain(..).for_each(|damage| run.warn(damage));
-        Ok(Self { setup, run, handle: handle.clone(), journal, deadline, compact_again_at: 0, has_warned_of_usage: false })
+        Ok(Self {
+            setup,
+            run,
+            handle: handle.clone(),
+            journal,
+            deadline,
+            compact_again_at: 0,
+            has_warned_of_usage: false,
+        })
     }
 
-    async fn perform(&mut self, history: Vec<Message>, prompt: Option<Message>, outcome: &mut Outcome) -> End {
+    async fn perform(
+        &mut self,
+        history: Vec<Message>,
+        prompt: Option<Message>,
+        outcome: &mut Outcome,
+    ) -> End {
         self.journal.state.added = Some(Vec::new());
         let (handle, deadline) = (self.handle.clone(), self.deadline);
         let mut has_started = false;
@@ -106,7 +157,13 @@ impl Engine {
         })
         .await;
         if end.status == Status::Cancelled && self.is_out_of_time() {
-            end = End::new(Status::MaxTime, format!("the run reached its limit of {:?}", self.setup.limits.time.unwrap_or_default()));
+            end = End::new(
+                Status::MaxTime,
+                format!(
+                    "the run reached its limit of {:?}",
+                    self.setup.limits.time.unwrap_or_default()
+                ),
+            );
         }
         // A run that never started leaves the session's last run as it was, paused perhaps.
         if has_started {
@@ -123,7 +180,9 @@ impl Engine {
     async fn start(&mut self, history: Vec<Message>, prompt: Option<Message>) -> Step {
         self.may_go_on()?;
         if prompt.is_none() && self.journal.state.run.is_none() {
-            return Err(SessionError::NothingToResume { session: self.run.session().id().clone() }.into());
+            return Err(
+                SessionError::NothingToResume { session: self.run.session().id().clone() }.into()
+            );
         }
         if let Some(source) = self.journal.unannounced {
             self.hooks(&mut SessionStart { run: self.run.clone(), source }).await?;
@@ -132,12 +191,17 @@ impl Engine {
         self.hooks(&mut RunStart { run: self.run.clone() }).await?;
         let opening_notes = self.run.session().take_posted();
         let prompt = match prompt {
-            Some(prompt) => self.screen(prompt).await.and_then(|screened| screened.map_err(|denial| End::new(Status::Halted, denial))).map(Some),
+            Some(prompt) => self
+                .screen(prompt)
+                .await
+                .and_then(|screened| screened.map_err(|denial| End::new(Status::Halted, denial)))
+                .map(Some),
             None => Ok(None),
         };
         // What the hooks said of the session is kept even if the prompt is not; the history is not,
         // as its caller would bring it again.
-        let history = (prompt.is_ok() && !history.is_empty()).then_some(Entry::History { messages: history });
+        let history =
+            (prompt.is_ok() && !history.is_empty()).then_some(Entry::History { messages: history });
         let started = prompt.as_ref().ok().map(|prompt| Entry::Started { prompt: prompt.clone() });
         self.journal.append(history.into_iter().chain(opening_notes).chain(started)).await?;
         prompt.map(drop)
@@ -146,12 +210,15 @@ impl Engine {
     /// Gives the position of the entry that ends the run.
     async fn finish(&mut self, end: &End) -> Result<u64, StoreError> {
         let settled = self.settle_open_calls().await;
-        notify(&self.setup, &self.run, &mut RunEnd { run: self.run.clone(), status: end.status }).await;
+        notify(&self.setup, &self.run, &mut RunEnd { run: self.run.clone(), status: end.status })
+            .await;
         settled?;
         self.journal.flush().await?;
         self.journal.events = EventQueue::default();
         let position = self.run.session().position();
-        self.journal.append([Entry::Ended { status: end.status, reason: end.reason.clone() }]).await?;
+        self.journal
+            .append([Entry::Ended { status: end.status, reason: end.reason.clone() }])
+            .await?;
         Ok(position)
     }
 
@@ -177,7 +244,11 @@ fn priced(spend: Spend, has_price: bool) -> Spend {
 }
 
 /// Cancels the run at its deadline, and lets `work` wind down.
-async fn cancel_at<T>(deadline: Option<Instant>, handle: &RunHandle, work: impl Future<Output = T>) -> T {
+async fn cancel_at<T>(
+    deadline: Option<Instant>,
+    handle: &RunHandle,
+    work: impl Future<Output = T>,
+) -> T {
     let Some(deadline) = deadline else { return work.await };
     let alarm = async {
         tokio::time::sleep_until(deadline).await;

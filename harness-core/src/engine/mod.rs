@@ -59,7 +59,9 @@ impl Engine {
             Due::Until | Due::Model => self.ask_model().await,
             Due::Checks => self.check(true).await,
             Due::End(status) if status.is_done() && self.handle.has_more_or_close() => Ok(()),
-            Due::End(Status::Refused) => Err(End::new(Status::Refused, "the model declined the task")),
+            Due::End(Status::Refused) => {
+                Err(End::new(Status::Refused, "the model declined the task"))
+            }
             Due::End(status) => Err(End::new(status, "")),
         }
     }

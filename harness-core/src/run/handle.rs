@@ -62,7 +62,11 @@ impl RunHandle {
         self.send(message.into(), |inbox| &mut inbox.follow_ups)
     }
 
-    fn send(&self, message: Message, queue: fn(&mut Inbox) -> &mut VecDeque<Message>) -> Result<(), SendError> {
+    fn send(
+        &self,
+        message: Message,
+        queue: fn(&mut Inbox) -> &mut VecDeque<Message>,
+    ) -> Result<(), SendError> {
         let mut inbox = lock(&self.inbox);
         if !message.is_prompt() {
             Err(SendError::Invalid(message))
@@ -98,7 +102,8 @@ impl RunHandle {
 
     /// Takes no more, and gives back what was never delivered.
     pub(crate) fn close(&self) -> Vec<Message> {
-        let left = std::mem::replace(&mut *lock(&self.inbox), Inbox { closed: true, ..Inbox::default() });
+        let left =
+            std::mem::replace(&mut *lock(&self.inbox), Inbox { closed: true, ..Inbox::default() });
         left.steering.into_iter().chain(left.follow_ups).collect()
     }
 }

@@ -45,7 +45,8 @@ impl Outcome {
 
     /// Whether checks outside the model passed; `None` if none had a say.
     pub fn verified(&self) -> Option<bool> {
-        (self.had_checks || self.status == Status::Unverified).then_some(self.status == Status::Verified)
+        (self.had_checks || self.status == Status::Unverified)
+            .then_some(self.status == Status::Verified)
     }
 
     /// The id of its session. A run that was given none has one only to tell its events apart.
@@ -159,7 +160,9 @@ pub enum Failure {
     #[error("the model's replies keep being empty; try again, or try another model")]
     EmptyReplies,
     /// Its replies kept being cut short.
-    #[error("the model's replies keep being cut off by the output limit; raise it, or ask for less")]
+    #[error(
+        "the model's replies keep being cut off by the output limit; raise it, or ask for less"
+    )]
     CutReplies,
     /// A hook failed at a point where that ends the run.
     #[error("the hook {hook} failed at {event}: {source}")]

@@ -8,8 +8,10 @@ use super::{Answer, CallRef, Needs, PendingCall};
 use crate::message::{Block, CallStatus, ToolCall};
 use crate::{Effects, Message, ToolOutput};
 
-pub(crate) const INTERRUPTED: &str = "Interrupted while running. It may have had effects: check before you repeat it.";
-pub(crate) const NOT_STARTED: &str = "Not started, as the run was interrupted first. It had no effects.";
+pub(crate) const INTERRUPTED: &str =
+    "Interrupted while running. It may have had effects: check before you repeat it.";
+pub(crate) const NOT_STARTED: &str =
+    "Not started, as the run was interrupted first. It had no effects.";
 const CUT: &str = "Not run: your reply was cut off by the output limit. Send the call again, in smaller pieces if it is large.";
 const PASSED_OVER: &str = "The user moved on without answering this call.";
 
@@ -50,13 +52,27 @@ pub(crate) struct Approved {
 
 impl Batch {
     pub(super) fn new(turn: u64, reply: &Message, cut: bool) -> Option<Self> {
-        let slot = |call: &ToolCall| Slot { call: call.clone(), started: None, pending: None, answer: None, result: None };
+        let slot = |call: &ToolCall| Slot {
+            call: call.clone(),
+            started: None,
+            pending: None,
+            answer: None,
+            result: None,
+        };
         let slots: Vec<_> = reply.calls().map(slot).collect();
-        (!slots.is_empty()).then_some(Self { turn, slots, cut, passed_over: false, deferred: Vec::new() })
+        (!slots.is_empty()).then_some(Self {
+            turn,
+            slots,
+            cut,
+            passed_over: false,
+            deferred: Vec::new(),
+        })
     }
 
     pub(super) fn slot(&mut self, call: CallRef) -> Option<&mut Slot> {
-        self.slots.get_mut(call.index).filter(|slot| call.turn == self.turn && slot.result.is_none())
+        self.slots
+            .get_mut(call.index)
+            .filter(|slot| call.turn == self.turn && slot.result.is_none())
     }
 
     fn unfinished(&self) -> impl Iterator<Item = (CallRef, &Slot)> {
@@ -73,7 +89,9 @@ impl Batch {
     }
 
     pub(crate) fn waiting(&self) -> impl Iterator<Item = (CallRef, &PendingCall)> {
-        self.unfinished().filter_map(|(at, slot)| Some((at, slot.pending.as_ref().filter(|_| slot.answer.is_none())?)))
+        self.unfinished().filter_map(|(at, slot)| {
+            Some((at, slot.pending.as_ref().filter(|_| slot.answer.is_none())?))
+        })
     }
 
     pub(super) fn was_answered(&self, id: &str) -> bool {
@@ -90,14 +108,20 @@ impl Batch {
     }
 
     pub(super) fn may_have_changed_something(&self) -> bool {
-        self.slots.iter().filter_map(|slot| slot.started.as_ref()).any(|effects| !effects.is_read_only())
+        self.slots
+            .iter()
+            .filter_map(|slot| slot.started.as_ref())
+            .any(|effects| !effects.is_read_only())
     }
 
     pub(crate) fn standing(&self, call: CallRef) -> Standing {
         let slot = &self.slots[call.index];
         let settled = |status, text: &str| Standing::Settled(status, text.to_owned());
-        let approved = |input: &Value, effects| Standing::Open(Some(Approved { input: input.clone(), effects }));
-        let awaits_result = slot.pending.as_ref().is_some_and(|pending| pending.needs == Needs::Result);
+        let approved = |input: &Value, effects| {
+            Standing::Open(Some(Approved { input: input.clone(), effects }))
+        };
+        let awaits_result =
+            slot.pending.as_ref().is_some_and(|pending| pending.needs == Needs::Result);
         let may_repeat = |effects: &Effects| effects.is_repeatable() && !self.passed_over;
         if self.cut {
             return settled(CallStatus::Invalid, CUT);
@@ -110,14 +134,24 @@ impl Batch {
             return settled(CallStatus::NotStarted, NOT_STARTED);
         }
         let Some(pending) = &slot.pending else {
-            return if self.passed_over { settled(CallStatus::NotStarted, NOT_STARTED) } else { Standing::Open(None) };
+            return if self.passed_over {
+                settled(CallStatus::NotStarted, NOT_STARTED)
+            } else {
+                Standing::Open(None)
+            };
         };
         match &slot.answer {
             Some(Answer::Approve) => approved(&pending.input, Some(pending.effects.clone())),
             Some(Answer::Edit(input)) => approved(input, None),
-            Some(Answer::Deny(reason)) => Standing::Settled(CallStatus::Denied, denied_by_user(reason)),
-            Some(Answer::Output(output)) => Standing::Supplied(pending.clone(), CallStatus::Done, output.clone()),
-            Some(Answer::Error(text)) => Standing::Supplied(pending.clone(), CallStatus::Failed, text.as_str().into()),
+            Some(Answer::Deny(reason)) => {
+                Standing::Settled(CallStatus::Denied, denied_by_user(reason))
+            }
+            Some(Answer::Output(output)) => {
+                Standing::Supplied(pending.clone(), CallStatus::Done, output.clone())
+            }
+            Some(Answer::Error(text)) => {
+                Standing::Supplied(pending.clone(), CallStatus::Failed, text.as_str().into())
+            }
             None if self.passed_over => settled(CallStatus::Denied, PASSED_OVER),
             None => Standing::Waiting,
         }
@@ -137,11 +171,20 @@ impl Batch {
         let fingerprint = |slot: &Slot| {
             let mut hash = Xxh3Default::new();
             hash.update(slot.call.name.as_bytes());
-            hash.update(slot.call.input().map(|input| input.to_string()).unwrap_or_default().as_bytes());
-            for block in slot.result.iter().filter_map(|(_, message)| message.result()).flat_map(|result| &result.content) {
+            hash.update(
+                slot.call.input().map(|input| input.to_string()).unwrap_or_default().as_bytes(),
+            );
+            for block in slot
+                .result
+                .iter()
+                .filter_map(|(_, message)| message.result())
+                .flat_map(|result| &result.content)
+            {
                 match block {
                     // The line that marks a cut names the call, so it differs even when nothing else does.
-                    Block::Text { text, .. } => crate::tool::pager::around_gap(text).iter().for_each(|part| hash.update(part.as_bytes())),
+                    Block::Text { text, .. } => crate::tool::pager::around_gap(text)
+                        .iter()
+                        .for_each(|part| hash.update(part.as_bytes())),
                     Block::Image(image) => hash.update(image.base64().as_bytes()),
                     _ => {}
                 }
@@ -153,7 +196,10 @@ impl Batch {
 
     /// The results in the calls' order, then what waited for them.
     pub(super) fn into_messages(self) -> impl Iterator<Item = Sourced> {
-        self.slots.into_iter().map(|slot| slot.result.unwrap_or_else(|| lost_result(&slot.call))).chain(self.deferred)
+        self.slots
+            .into_iter()
+            .map(|slot| slot.result.unwrap_or_else(|| lost_result(&slot.call)))
+            .chain(self.deferred)
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Entry, SessionId, in_time};
 use crate::context::Values;
 use crate::lock;
-use crate::store::{Lease, SessionInfo, StoreError};
+use crate::store::{ContextStore, Lease, SessionInfo, StoreError};
 
 /// How much a run with no stored session keeps of its long results. The oldest go first.
 const UNSTORED_BYTES: usize = 64 << 20;
@@ -30,16 +30,23 @@ struct Shared {
 /// All that is let go when the session closes, whoever still has a context.
 #[derive(Default)]
 struct Held {
-    lease: Option<Arc<dyn Lease>>,
+    storage: Option<Storage>,
     state: BTreeMap<String, Arc<Value>>,
     outbox: Vec<Entry>,
     live: Values,
     unstored: VecDeque<(String, Vec<u8>)>,
 }
 
+/// Where a session is kept, and the right to write it.
+#[derive(Clone)]
+pub(crate) struct Storage {
+    pub(super) store: Arc<dyn ContextStore>,
+    pub(super) lease: Arc<dyn Lease>,
+}
+
 impl SessionContext {
-    pub(crate) fn new(info: SessionInfo, lease: Option<Arc<dyn Lease>>) -> Self {
-        let held = Mutex::new(Held { lease, ..Held::default() });
+    pub(crate) fn new(info: SessionInfo, storage: Option<Storage>) -> Self {
+        let held = Mutex::new(Held { storage, ..Held::default() });
         Self(Arc::new(Shared {
             info,
             position: AtomicU64::new(0),
@@ -60,7 +67,7 @@ impl SessionContext {
 
     /// Whether a store keeps it. If not, it is gone when the run ends.
     pub fn is_stored(&self) -> bool {
-        lock(&self.0.held).lease.is_some()
+        lock(&self.0.held).storage.is_some()
     }
 
     /// The position in the log that the next entry will take.
@@ -121,12 +128,12 @@ impl SessionContext {
         })
     }
 
-    pub(crate) fn lease(&self) -> Option<Arc<dyn Lease>> {
-        lock(&self.0.held).lease.clone()
+    pub(super) fn storage(&self) -> Option<Storage> {
+        lock(&self.0.held).storage.clone()
     }
 
     pub(crate) async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
-        if let Some(lease) = self.lease() {
+        if let Some(Storage { lease, .. }) = self.storage() {
             return in_time(lease.attach(name, content)).await;
         }
         let kept = &mut lock(&self.0.held).unstored;
@@ -142,8 +149,8 @@ impl SessionContext {
         if SessionId::new(name).is_err() {
             return Ok(None);
         }
-        if let Some(lease) = self.lease() {
-            return in_time(lease.attachment(name)).await;
+        if let Some(Storage { store, .. }) = self.storage() {
+            return in_time(store.attachment(self.id(), name)).await;
         }
         let held = lock(&self.0.held);
         Ok(held.unstored.iter().find(|(kept, _)| kept == name).map(|(_, content)| content.clone()))

@@ -17,21 +17,47 @@ use crate::{Effects, Event, EventKind, Message, Spend, Status, unix_millis};
 #[serde(tag = "type", rename_all = "snake_case")]
 pub(crate) enum Entry {
     /// Messages that the caller brought.
-    History { messages: Vec<Message> },
+    History {
+        messages: Vec<Message>,
+    },
     /// A run begins with a prompt, or goes on without one.
-    Started { prompt: Option<Message> },
+    Started {
+        prompt: Option<Message>,
+    },
     /// The tools and system prompt of the requests that follow.
-    Prefix { parts: Vec<PrefixPart>, first_difference: Option<String> },
+    Prefix {
+        parts: Vec<PrefixPart>,
+        first_difference: Option<String>,
+    },
     /// A steering message, a follow-up or a note.
-    Message { message: Message },
+    Message {
+        message: Message,
+    },
     /// `spend` is what counts: the reply's own figures, or an estimate where it has none.
-    Reply { reply: Reply, spend: Spend },
+    Reply {
+        reply: Reply,
+        spend: Spend,
+    },
     /// Spend that has no reply: a failed attempt, or a tool's own request.
-    Spent { spend: Spend },
+    Spent {
+        spend: Spend,
+    },
     /// The intent to run a call.
-    Call { call: CallRef, id: String, tool: String, input: Value, effects: Effects },
-    Pending { call: CallRef, pending: PendingCall },
-    Answer { call: CallRef, answer: Answer },
+    Call {
+        call: CallRef,
+        id: String,
+        tool: String,
+        input: Value,
+        effects: Effects,
+    },
+    Pending {
+        call: CallRef,
+        pending: PendingCall,
+    },
+    Answer {
+        call: CallRef,
+        answer: Answer,
+    },
     /// `kept` names the attachment that has the whole of a result that was cut.
     Result {
         call: CallRef,
@@ -40,14 +66,28 @@ pub(crate) enum Entry {
         kept: Option<String>,
     },
     /// A tool's or a hook's state. `null` removes it.
-    State { key: String, value: Arc<Value> },
+    State {
+        key: String,
+        value: Arc<Value>,
+    },
     /// The checks let the run end as `status`.
-    Passed { status: Status },
+    Passed {
+        status: Status,
+    },
     /// They did not. `feedback` is left out when the model has seen the same already.
-    Rejected { feedback: Option<Message>, model_stopped: bool },
-    Compacted { edit: HistoryEdit, freed_tokens: u64 },
+    Rejected {
+        feedback: Option<Message>,
+        model_stopped: bool,
+    },
+    Compacted {
+        edit: HistoryEdit,
+        freed_tokens: u64,
+    },
     Checkpoint(Checkpoint),
-    Ended { status: Status, reason: String },
+    Ended {
+        status: Status,
+        reason: String,
+    },
     /// Stands in a fork for a record that its parent had lost.
     Lost,
     /// A kind that a later release added.
@@ -89,7 +129,8 @@ impl Entry {
             entry: &'a Entry,
             at_ms: u64,
         }
-        let json = serde_json::to_string(&Stamped { entry: self, at_ms: unix_millis() }).map_err(StoreError::backend)?;
+        let json = serde_json::to_string(&Stamped { entry: self, at_ms: unix_millis() })
+            .map_err(StoreError::backend)?;
         Ok(Record::new(position, matches!(self, Self::Checkpoint(_)), json))
     }
 
@@ -108,7 +149,9 @@ impl Entry {
     pub(super) fn messages(&self) -> Vec<&Message> {
         match self {
             Self::History { messages } => messages.iter().collect(),
-            Self::Started { prompt: message } | Self::Rejected { feedback: message, .. } => message.iter().collect(),
+            Self::Started { prompt: message } | Self::Rejected { feedback: message, .. } => {
+                message.iter().collect()
+            }
             Self::Message { message } | Self::Result { message, .. } => vec![message],
             Self::Reply { reply, .. } => vec![&reply.message],
             Self::Compacted { edit, .. } => edit.new_messages().collect(),
@@ -119,20 +162,30 @@ impl Entry {
     pub(super) fn to_event(&self, session: &SessionId, position: u64) -> Option<Event> {
         let kind = match self.clone() {
             Self::Started { prompt } => EventKind::Started { prompt },
-            Self::Prefix { first_difference, .. } => EventKind::PrefixChanged { first_difference: first_difference? },
+            Self::Prefix { first_difference, .. } => {
+                EventKind::PrefixChanged { first_difference: first_difference? }
+            }
             Self::Message { message } => EventKind::Message { message },
             Self::Reply { reply, .. } => EventKind::Reply { reply },
             Self::Call { id, tool, input, .. } => EventKind::CallStarted { call: id, tool, input },
             Self::Pending { pending, .. } => EventKind::Pending { call: pending },
-            Self::Result { message, .. } => EventKind::CallFinished { result: message.result()?.clone() },
-            Self::Passed { .. } => EventKind::Checked { passed: true, feedback: String::new() },
-            Self::Rejected { feedback, .. } => {
-                EventKind::Checked { passed: false, feedback: feedback.as_ref().map(Message::text).unwrap_or_default() }
+            Self::Result { message, .. } => {
+                EventKind::CallFinished { result: message.result()?.clone() }
             }
+            Self::Passed { .. } => EventKind::Checked { passed: true, feedback: String::new() },
+            Self::Rejected { feedback, .. } => EventKind::Checked {
+                passed: false,
+                feedback: feedback.as_ref().map(Message::text).unwrap_or_default(),
+            },
             Self::Compacted { freed_tokens, .. } => EventKind::Compacted { freed_tokens },
             Self::Checkpoint(checkpoint) => EventKind::Rewound { to: checkpoint.rewound_to? },
             Self::Ended { status, reason } => EventKind::Ended { status, reason },
-            Self::History { .. } | Self::Spent { .. } | Self::Answer { .. } | Self::State { .. } | Self::Lost | Self::Unknown => {
+            Self::History { .. }
+            | Self::Spent { .. }
+            | Self::Answer { .. }
+            | Self::State { .. }
+            | Self::Lost
+            | Self::Unknown => {
                 return None;
             }
         };

@@ -64,7 +64,9 @@ impl History {
 
     pub(super) fn push_unsigned(&mut self, (source, message): Sourced) {
         self.push(match message.unsigned() {
-            Some(unsigned) => (source.map(|Source(position, index, _)| Source(position, index, true)), unsigned),
+            Some(unsigned) => {
+                (source.map(|Source(position, index, _)| Source(position, index, true)), unsigned)
+            }
             None => (source, message),
         });
     }
@@ -83,7 +85,11 @@ impl History {
     pub(super) fn edit(&mut self, position: u64, edit: &HistoryEdit) {
         let unchanged = edit.first_change();
         let old = self.take().collect();
-        for (at, message) in edit.apply(old, |index, new| sourced(position, index, new.clone())).into_iter().enumerate() {
+        for (at, message) in edit
+            .apply(old, |index, new| sourced(position, index, new.clone()))
+            .into_iter()
+            .enumerate()
+        {
             if at < unchanged { self.push(message) } else { self.push_unsigned(message) }
         }
     }
@@ -98,11 +104,15 @@ impl History {
             if message.role() == Role::Tool {
                 continue;
             }
-            let results: Vec<_> = std::iter::from_fn(|| old.next_if(|(_, next)| next.role() == Role::Tool)).collect();
+            let results: Vec<_> =
+                std::iter::from_fn(|| old.next_if(|(_, next)| next.role() == Role::Tool)).collect();
             self.push_unsigned((source, message.clone()));
             for call in message.calls() {
-                let answers = |(_, kept): &&Sourced| kept.result().is_some_and(|result| result.id == call.id);
-                self.push(results.iter().find(answers).cloned().unwrap_or_else(|| lost_result(call)));
+                let answers =
+                    |(_, kept): &&Sourced| kept.result().is_some_and(|result| result.id == call.id);
+                self.push(
+                    results.iter().find(answers).cloned().unwrap_or_else(|| lost_result(call)),
+                );
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::context::Storage;
 use super::entry::Entry;
 use super::load::Loader;
 use super::state::State;
@@ -19,7 +20,6 @@ pub(crate) struct Journal {
     /// What loading found amiss.
     pub(crate) damage: Vec<String>,
     pub(crate) events: EventQueue,
-    store: Option<Arc<dyn ContextStore>>,
     next: u64,
     /// An append failed or was dropped, so the log may be ahead of the state.
     stale: bool,
@@ -28,11 +28,15 @@ pub(crate) struct Journal {
 impl Journal {
     /// For a run that leaves nothing behind.
     pub(crate) fn unstored(info: SessionInfo) -> Self {
-        Self::new(SessionContext::new(info, None), None)
+        Self::new(SessionContext::new(info, None))
     }
 
-    pub(super) async fn load(store: Arc<dyn ContextStore>, lease: Arc<dyn Lease>) -> Result<Self, StoreError> {
-        let mut journal = Self::new(SessionContext::new(lease.head().info, Some(lease)), Some(store));
+    pub(super) async fn load(
+        store: Arc<dyn ContextStore>,
+        lease: Arc<dyn Lease>,
+    ) -> Result<Self, StoreError> {
+        let mut journal =
+            Self::new(SessionContext::new(lease.head().info, Some(Storage { store, lease })));
         journal.stale = true;
         journal.refresh().await?;
         if journal.next > 0 {
@@ -41,35 +45,45 @@ impl Journal {
         Ok(journal)
     }
 
-    fn new(context: SessionContext, store: Option<Arc<dyn ContextStore>>) -> Self {
-        let (state, events, unannounced) = (State::default(), EventQueue::default(), Some(SessionSource::New));
-        Self { state, context, unannounced, damage: Vec::new(), events, store, next: 0, stale: false }
+    fn new(context: SessionContext) -> Self {
+        let (state, events, unannounced) =
+            (State::default(), EventQueue::default(), Some(SessionSource::New));
+        Self { state, context, unannounced, damage: Vec::new(), events, next: 0, stale: false }
     }
 
     /// Reads the log again if the state cannot be trusted.
     pub(crate) async fn refresh(&mut self) -> Result<(), StoreError> {
-        let (true, Some(store), Some(lease)) = (self.stale, &self.store, self.context.lease()) else { return Ok(()) };
+        let Some(Storage { store, lease }) = self.context.storage().filter(|_| self.stale) else {
+            return Ok(());
+        };
         let head = lease.head();
-        let mut loader = Loader::new(&**store, &head.info.id);
+        let mut loader = Loader::new(&*store, &head.info.id);
         let state = if head.next == 0 { State::default() } else { loader.latest(&head).await? };
         let found = head.damage.iter().cloned().chain(loader.losses());
-        self.damage = found.map(|what| format!("session {} is damaged: {what}", head.info.id)).collect();
+        self.damage =
+            found.map(|what| format!("session {} is damaged: {what}", head.info.id)).collect();
         (self.next, self.stale) = (head.next, false);
         self.replace_state(state);
         Ok(())
     }
 
     fn replace_state(&mut self, state: State) {
-        self.context.restore_state(state.values.iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect());
+        self.context.restore_state(
+            state.values.iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect(),
+        );
         self.context.moved_to(self.next, state.turn_start);
         self.state = state;
     }
 
     /// Logs `entries` along with what tools and hooks have posted: their state before, so that it
     /// is never missing from a log that has the entries, and their notes after.
-    pub(crate) async fn append(&mut self, entries: impl IntoIterator<Item = Entry>) -> Result<(), StoreError> {
+    pub(crate) async fn append(
+        &mut self,
+        entries: impl IntoIterator<Item = Entry>,
+    ) -> Result<(), StoreError> {
         let is_note = |entry: &Entry| matches!(entry, Entry::Message { .. });
-        let (notes, mut all): (Vec<_>, Vec<_>) = self.context.take_posted().into_iter().partition(is_note);
+        let (notes, mut all): (Vec<_>, Vec<_>) =
+            self.context.take_posted().into_iter().partition(is_note);
         all.extend(entries.into_iter().chain(notes));
         self.write(all).await
     }
@@ -88,9 +102,14 @@ impl Journal {
         if self.stale {
             return Err(StoreError::conflict(self.context.id()));
         }
-        if let Some(lease) = self.context.lease().filter(|_| !entries.is_empty()) {
-            let records = entries.iter().zip(self.next..).map(|(entry, position)| entry.to_record(position));
-            let append = Append::new(records.collect::<Result<_, _>>()?, entries.iter().any(must_be_durable));
+        if let Some(Storage { lease, .. }) = self.context.storage().filter(|_| !entries.is_empty())
+        {
+            let records =
+                entries.iter().zip(self.next..).map(|(entry, position)| entry.to_record(position));
+            let append = Append::new(
+                records.collect::<Result<_, _>>()?,
+                entries.iter().any(must_be_durable),
+            );
             self.stale = true;
             in_time(lease.append(append)).await?;
             self.stale = false;
@@ -106,11 +125,13 @@ impl Journal {
 
     pub(super) async fn rewind(&mut self, position: u64) -> Result<(), SessionError> {
         self.flush().await?;
-        let (Some(store), true) = (self.store.clone(), position <= self.next) else {
+        let Some(Storage { store, .. }) = self.context.storage().filter(|_| position <= self.next)
+        else {
             return Err(SessionError::NoSuchPosition { position });
         };
         let id = self.context.id().clone();
-        let mut earlier = Loader::new(&*store, &id).fold(State::default(), 0, Some(position)).await?;
+        let mut earlier =
+            Loader::new(&*store, &id).fold(State::default(), 0, Some(position)).await?;
         earlier.close_batch();
         // Money that was spent stays spent.
         earlier.spend = self.state.spend;
@@ -126,11 +147,11 @@ impl Journal {
 
     /// Gives the lease back, and ends whatever the session kept alive.
     pub(crate) async fn close(&mut self) -> Result<(), StoreError> {
-        let lease = self.context.lease();
+        let storage = self.context.storage();
         self.context.close();
-        (self.store, self.stale) = (None, true);
-        match lease {
-            Some(lease) => in_time(lease.release()).await,
+        self.stale = true;
+        match storage {
+            Some(Storage { lease, .. }) => in_time(lease.release()).await,
             None => Ok(()),
         }
     }

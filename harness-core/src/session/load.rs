@@ -26,7 +26,8 @@ impl<'a> Loader<'a> {
     /// The state at the head, read from the last checkpoint if that is whole.
     pub(super) async fn latest(&mut self, head: &Head) -> Result<State, StoreError> {
         if let Some(position) = head.checkpoint
-            && let Some(Entry::Checkpoint(checkpoint)) = self.pick([position].into()).await?.remove(&position)
+            && let Some(Entry::Checkpoint(checkpoint)) =
+                self.pick([position].into()).await?.remove(&position)
         {
             let state = self.restore(checkpoint).await?;
             return self.fold(state, position + 1, Some(head.next)).await;
@@ -35,14 +36,21 @@ impl<'a> Loader<'a> {
     }
 
     /// Applies the records from `next` on, up to `end` or else to the last that there is.
-    pub(super) async fn fold(&mut self, mut state: State, mut next: u64, end: Option<u64>) -> Result<State, StoreError> {
+    pub(super) async fn fold(
+        &mut self,
+        mut state: State,
+        mut next: u64,
+        end: Option<u64>,
+    ) -> Result<State, StoreError> {
         let mut records = self.read(std::iter::once(next..end.unwrap_or(u64::MAX))).await?;
         while let Some(record) = next_record(&mut records).await? {
             self.note_gap(&mut state, next..record.position);
             next = record.position.saturating_add(1);
             match Entry::from_record(self.session, &record)? {
                 Entry::Lost => self.note_gap(&mut state, record.position..next),
-                Entry::Checkpoint(checkpoint) if checkpoint.rewound_to.is_some() => state = self.restore(checkpoint).await?,
+                Entry::Checkpoint(checkpoint) if checkpoint.rewound_to.is_some() => {
+                    state = self.restore(checkpoint).await?
+                }
                 entry => state.apply(record.position, entry),
             }
         }
@@ -62,14 +70,19 @@ impl<'a> Loader<'a> {
     }
 
     pub(super) async fn restore(&mut self, checkpoint: Checkpoint) -> Result<State, StoreError> {
-        let wanted = checkpoint.messages.iter().map(|source| source.0).chain(checkpoint.entries.iter().copied());
+        let wanted = checkpoint
+            .messages
+            .iter()
+            .map(|source| source.0)
+            .chain(checkpoint.entries.iter().copied());
         let entries = self.pick(wanted.collect()).await?;
         Ok(State::restore(checkpoint, entries))
     }
 
     async fn pick(&mut self, positions: BTreeSet<u64>) -> Result<BTreeMap<u64, Entry>, StoreError> {
         let mut entries = BTreeMap::new();
-        let mut records = self.read(joined(positions.iter().map(|&at| at..at.saturating_add(1)))).await?;
+        let mut records =
+            self.read(joined(positions.iter().map(|&at| at..at.saturating_add(1)))).await?;
         while let Some(record) = next_record(&mut records).await? {
             entries.insert(record.position, Entry::from_record(self.session, &record)?);
         }
@@ -78,7 +91,10 @@ impl<'a> Loader<'a> {
         Ok(entries)
     }
 
-    async fn read(&self, ranges: impl IntoIterator<Item = Range<u64>>) -> Result<Records, StoreError> {
+    async fn read(
+        &self,
+        ranges: impl IntoIterator<Item = Range<u64>>,
+    ) -> Result<Records, StoreError> {
         in_time(self.store.read(ReadRequest::new(self.session, ranges))).await
     }
 
@@ -90,7 +106,8 @@ impl<'a> Loader<'a> {
             last => format!("{} to {last}", range.start),
         };
         let places: Vec<_> = joined(self.lost).into_iter().map(name).collect();
-        (!places.is_empty()).then(|| format!("the entries at these positions are lost: {}", places.join(", ")))
+        (!places.is_empty())
+            .then(|| format!("the entries at these positions are lost: {}", places.join(", ")))
     }
 }
 

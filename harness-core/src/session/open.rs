@@ -57,7 +57,9 @@ impl Session {
         let mut journal = self.lock().await?;
         let batch = journal.state.batch.as_ref();
         let call_id = call_id.to_owned();
-        let Some((call, pending)) = batch.and_then(|batch| batch.waiting().find(|(_, pending)| pending.id == call_id)) else {
+        let Some((call, pending)) =
+            batch.and_then(|batch| batch.waiting().find(|(_, pending)| pending.id == call_id))
+        else {
             return Err(match batch.is_some_and(|batch| batch.was_answered(&call_id)) {
                 true => SessionError::AlreadyAnswered { call_id },
                 false => SessionError::NotPending { call_id },
@@ -90,9 +92,14 @@ impl Session {
     }
 
     pub(crate) async fn lock(&self) -> Result<OwnedMutexGuard<Journal>, SessionError> {
-        let mut journal = self.journal.clone().try_lock_owned().map_err(|_| StoreError::busy(self.id()))?;
+        let mut journal =
+            self.journal.clone().try_lock_owned().map_err(|_| StoreError::busy(self.id()))?;
         journal.refresh().await?;
-        if journal.is_writable() { Ok(journal) } else { Err(SessionError::Closed { session: self.id().clone() }) }
+        if journal.is_writable() {
+            Ok(journal)
+        } else {
+            Err(SessionError::Closed { session: self.id().clone() })
+        }
     }
 }
 

@@ -11,7 +11,10 @@ use super::load::{Loader, next_record};
 use super::state::State;
 use super::{PendingCall, Session, SessionError, SessionId, in_time};
 use crate::hook::SessionSource;
-use crate::store::{Append, FORMAT, Lease, OpenMode, OpenRequest, ReadRequest, Record, SessionInfo, SessionQuery, StoreError, StoredSession};
+use crate::store::{
+    Append, FORMAT, Lease, OpenMode, OpenRequest, ReadRequest, Record, SessionInfo, SessionQuery,
+    StoreError, StoredSession,
+};
 use crate::{ContextStore, Event};
 
 /// How much of a log a fork holds in memory at once.
@@ -71,13 +74,18 @@ impl Sessions {
     }
 
     /// Copies a session as it stands, even one that is in use, and opens the copy.
-    pub async fn fork(&self, from: impl AsRef<str>, to: impl AsRef<str>) -> Result<Session, SessionError> {
+    pub async fn fork(
+        &self,
+        from: impl AsRef<str>,
+        to: impl AsRef<str>,
+    ) -> Result<Session, SessionError> {
         let parent = self.info(from).await?.info;
         let mut info = self.new_info(SessionId::new(to)?);
         info.labels = parent.labels.into_iter().chain(info.labels).collect();
         info.forked_from = Some(parent.id.clone());
         let id = info.id.clone();
-        let lease: Arc<dyn Lease> = in_time(self.store.open(OpenRequest::new(info, OpenMode::New))).await?.into();
+        let lease: Arc<dyn Lease> =
+            in_time(self.store.open(OpenRequest::new(info, OpenMode::New))).await?.into();
         if let Err(error) = self.copy(&parent.id, &*lease).await {
             // Half a copy must not pass for a session. The first error is the one worth reporting.
             let _ = in_time(lease.release()).await;
@@ -116,25 +124,43 @@ impl Sessions {
     }
 
     /// The logged events from `position` to the log's present end, also of a session in use.
-    pub async fn events(&self, id: impl AsRef<str>, position: u64) -> Result<BoxStream<'static, Result<Event, SessionError>>, SessionError> {
+    pub async fn events(
+        &self,
+        id: impl AsRef<str>,
+        position: u64,
+    ) -> Result<BoxStream<'static, Result<Event, SessionError>>, SessionError> {
         let id = self.info(id).await?.info.id;
         let records = in_time(self.store.read(ReadRequest::starting_at(&id, position))).await?;
-        let event = move |record: Record| Ok(Entry::from_record(&id, &record)?.to_event(&id, record.position));
-        Ok(records.try_filter_map(move |record| std::future::ready(event(record))).err_into().boxed())
+        let event = move |record: Record| {
+            Ok(Entry::from_record(&id, &record)?.to_event(&id, record.position))
+        };
+        Ok(records
+            .try_filter_map(move |record| std::future::ready(event(record)))
+            .err_into()
+            .boxed())
     }
 
     pub(crate) fn new_info(&self, id: SessionId) -> SessionInfo {
-        SessionInfo { owner: self.owner.clone(), labels: self.labels.clone(), ..SessionInfo::new(id) }
+        SessionInfo {
+            owner: self.owner.clone(),
+            labels: self.labels.clone(),
+            ..SessionInfo::new(id)
+        }
     }
 
-    pub(crate) async fn open_as(&self, id: SessionId, mode: OpenMode) -> Result<Session, SessionError> {
+    pub(crate) async fn open_as(
+        &self,
+        id: SessionId,
+        mode: OpenMode,
+    ) -> Result<Session, SessionError> {
         // Checked before the lease too, so that a stranger can neither take it nor see that it is taken.
         match in_time(self.store.info(&id)).await {
             Ok(stored) => self.admit(&stored.info, mode)?,
             Err(StoreError::NotFound { .. }) => {}
             Err(error) => return Err(error.into()),
         }
-        let lease: Arc<dyn Lease> = in_time(self.store.open(OpenRequest::new(self.new_info(id), mode))).await?.into();
+        let lease: Arc<dyn Lease> =
+            in_time(self.store.open(OpenRequest::new(self.new_info(id), mode))).await?.into();
         self.admit(&lease.head().info, mode)?;
         Ok(Session::new(Journal::load(self.store.clone(), lease).await?))
     }
@@ -143,7 +169,9 @@ impl Sessions {
         match mode {
             OpenMode::Existing if info.owner != self.owner => Err(StoreError::not_found(&info.id)),
             _ if info.owner != self.owner => Err(StoreError::exists(&info.id)),
-            _ if info.format > FORMAT => Err(StoreError::newer(&info.id, format!("format {}", info.format))),
+            _ if info.format > FORMAT => {
+                Err(StoreError::newer(&info.id, format!("format {}", info.format)))
+            }
             _ => Ok(()),
         }
     }

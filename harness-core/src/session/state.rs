@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::PendingCall;
 use super::batch::{Batch, Slot};
 use super::entry::{CallRef, Checkpoint, Entry, PrefixPart};
 use super::history::{History, Sourced, sourced};
 use super::progress::{Due, Progress};
-use super::PendingCall;
 use crate::message::{Block, Role};
 use crate::model::{Reply, StopReason};
 use crate::text::fingerprint;
@@ -36,7 +36,10 @@ impl State {
         match entry {
             Entry::History { messages } => {
                 let added = self.added.take();
-                messages.into_iter().enumerate().for_each(|(index, message)| self.add(sourced(position, index, message)));
+                messages
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(index, message)| self.add(sourced(position, index, message)));
                 self.added = added;
             }
             Entry::Started { prompt: Some(prompt) } => {
@@ -60,14 +63,22 @@ impl State {
             }
             Entry::Reply { reply, spend } => self.replied(position, reply, spend),
             Entry::Spent { spend } => self.spent(spend),
-            Entry::Call { call, effects, .. } => self.update(call, |slot| slot.started = Some(effects)),
-            Entry::Pending { call, pending } => self.update(call, |slot| (slot.pending, slot.answer) = (Some(pending), None)),
+            Entry::Call { call, effects, .. } => {
+                self.update(call, |slot| slot.started = Some(effects))
+            }
+            Entry::Pending { call, pending } => {
+                self.update(call, |slot| (slot.pending, slot.answer) = (Some(pending), None))
+            }
             Entry::Answer { call, answer } => self.update(call, |slot| slot.answer = Some(answer)),
-            Entry::Result { call, message, .. } => self.update(call, |slot| slot.result = Some(sourced(position, 0, message))),
+            Entry::Result { call, message, .. } => {
+                self.update(call, |slot| slot.result = Some(sourced(position, 0, message)))
+            }
             Entry::State { key, value } if value.is_null() => drop(self.values.remove(&key)),
             Entry::State { key, value } => drop(self.values.insert(key, (position, value))),
             Entry::Passed { status } => self.progress().due = Due::End(status),
-            Entry::Rejected { feedback, model_stopped } => self.rejected(position, feedback, model_stopped),
+            Entry::Rejected { feedback, model_stopped } => {
+                self.rejected(position, feedback, model_stopped)
+            }
             Entry::Compacted { edit, .. } => self.history.edit(position, &edit),
             Entry::Ended { status, .. } => self.progress().ended = Some(status),
             Entry::Lost => self.batch.iter_mut().for_each(Batch::lost_a_record),
@@ -100,7 +111,8 @@ impl State {
     fn replied(&mut self, position: u64, Reply { message, stop, usage, .. }: Reply, spend: Spend) {
         self.close_batch();
         let is_opaque = |block: &Block| matches!(block, Block::Opaque(_));
-        let is_empty = message.is_blank() && !(stop == StopReason::Paused && message.content().iter().any(is_opaque));
+        let is_empty = message.is_blank()
+            && !(stop == StopReason::Paused && message.content().iter().any(is_opaque));
         let is_cut = stop == StopReason::MaxTokens;
         if !is_empty {
             self.add(sourced(position, 0, message.clone()));
@@ -174,17 +186,30 @@ impl State {
     /// The state at `checkpoint`, given those of the entries that it points at that could be read.
     pub(super) fn restore(checkpoint: Checkpoint, mut entries: BTreeMap<u64, Entry>) -> Self {
         let mut state = Self { spend: checkpoint.spend, run: checkpoint.run, ..Self::default() };
-        for (position, entry) in checkpoint.entries.iter().filter_map(|position| entries.remove_entry(position)) {
+        for (position, entry) in
+            checkpoint.entries.iter().filter_map(|position| entries.remove_entry(position))
+        {
             state.apply(position, entry);
         }
-        let messages: BTreeMap<_, _> = entries.iter().map(|(position, entry)| (*position, entry.messages())).collect();
+        let messages: BTreeMap<_, _> =
+            entries.iter().map(|(position, entry)| (*position, entry.messages())).collect();
         for source in checkpoint.messages {
-            let Some(&message) = messages.get(&source.0).and_then(|messages| messages.get(source.1)) else { continue };
-            if message.role() == Role::Assistant && state.run.as_ref().is_some_and(|run| run.turns > 0) {
+            let Some(&message) =
+                messages.get(&source.0).and_then(|messages| messages.get(source.1))
+            else {
+                continue;
+            };
+            if message.role() == Role::Assistant
+                && state.run.as_ref().is_some_and(|run| run.turns > 0)
+            {
                 (state.turn_start, state.last_reply) = (source.0, Some(message.clone()));
             }
             let sourced = (Some(source), message.clone());
-            if source.2 { state.history.push_unsigned(sourced) } else { state.history.push(sourced) }
+            if source.2 {
+                state.history.push_unsigned(sourced)
+            } else {
+                state.history.push(sourced)
+            }
         }
         state.history.mend();
         state

@@ -82,6 +82,14 @@ impl ContextStore for MemoryStore {
         Ok(futures::stream::iter(records).boxed())
     }
 
+    async fn attachment(
+        &self,
+        session: &SessionId,
+        name: &str,
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(lock(&*self.log(session)?).attachments.get(name).cloned())
+    }
+
     async fn list(&self, query: &SessionQuery) -> Result<Vec<StoredSession>, StoreError> {
         Ok(query.select(lock(&self.sessions).values().map(|log| lock(log).stored.clone())))
     }
@@ -124,10 +132,6 @@ impl Lease for MemoryLease {
     async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
         lock(&self.0).attachments.insert(name.to_owned(), content);
         Ok(())
-    }
-
-    async fn attachment(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        Ok(lock(&self.0).attachments.get(name).cloned())
     }
 }
 

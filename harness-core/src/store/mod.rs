@@ -52,6 +52,13 @@ pub trait ContextStore: Send + Sync + 'static {
     /// Reads records, with or without a lease, skipping any that are damaged.
     async fn read(&self, request: ReadRequest) -> Result<Records, StoreError>;
 
+    /// What was [attached](Lease::attach) to a session under `name`. This needs no lease.
+    async fn attachment(
+        &self,
+        session: &SessionId,
+        name: &str,
+    ) -> Result<Option<Vec<u8>>, StoreError>;
+
     /// One page of sessions, most recently changed first. [`SessionQuery::select`] does this for
     /// a store that has no index.
     async fn list(&self, query: &SessionQuery) -> Result<Vec<StoredSession>, StoreError>;
@@ -75,9 +82,6 @@ pub trait Lease: Send + Sync + 'static {
     /// [`SessionId`].
     async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError>;
 
-    /// What was attached under `name`.
-    async fn attachment(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError>;
-
     /// Ends the lease now, for a store that cannot do so in `Drop` without waiting.
     async fn release(&self) -> Result<(), StoreError> {
         Ok(())
@@ -96,6 +100,9 @@ macro_rules! forward_store {
             }
             async fn read(&self, request: ReadRequest) -> Result<Records, StoreError> {
                 (**self).read(request).await
+            }
+            async fn attachment(&self, session: &SessionId, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+                (**self).attachment(session, name).await
             }
             async fn list(&self, query: &SessionQuery) -> Result<Vec<StoredSession>, StoreError> {
                 (**self).list(query).await

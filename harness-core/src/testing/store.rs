@@ -294,13 +294,19 @@ impl Suite<'_> {
         }
         let lease = self.reopen(lease).await;
         for (name, content) in contents {
-            rule.same(rule.ok(lease.attachment(name).await), Some(content));
+            rule.same(
+                rule.ok(self.store.attachment(&lease.head().info.id, name).await),
+                Some(content),
+            );
         }
         let rule = Rule("attaching replaces what had that name");
         rule.ok(lease.attach("bytes.bin", b"short".to_vec()).await);
-        rule.same(rule.ok(lease.attachment("bytes.bin").await), Some(b"short".to_vec()));
+        rule.same(
+            rule.ok(self.store.attachment(&lease.head().info.id, "bytes.bin").await),
+            Some(b"short".to_vec()),
+        );
         let rule = Rule("a name that this session never attached gives None");
-        rule.same(rule.ok(other.attachment("bytes.bin").await), None);
+        rule.same(rule.ok(self.store.attachment(&other.head().info.id, "bytes.bin").await), None);
         self.release(lease).await;
         self.release(other).await;
     }
@@ -378,7 +384,10 @@ impl Suite<'_> {
             let rule = Rule(rule);
             let lease = rule.ok(self.open(info, OpenMode::Either).await);
             let length = rule.ok(self.read(&info.id, [EVERYTHING]).await).len();
-            rule.same((length, rule.ok(lease.attachment("kept").await)), expected);
+            rule.same(
+                (length, rule.ok(self.store.attachment(&lease.head().info.id, "kept").await)),
+                expected,
+            );
             self.release(lease).await;
         }
     }

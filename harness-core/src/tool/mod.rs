@@ -19,7 +19,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use any::AnyTool;
-pub(crate) use any::Plan;
 pub use closure::{FnTool, external_tool, tool_fn};
 pub use context::ToolContext;
 pub use effects::{Effect, Effects};

@@ -56,7 +56,9 @@ pub(crate) fn gap(kept_as: Option<&str>, offset: usize, dropped: usize) -> Strin
 
 /// A result's text before and after the name that its [`gap`] gives it.
 pub(crate) fn around_gap(text: &str) -> [&str; 2] {
-    let parts = text.split_once(r#" with {"id":"result-"#).and_then(|(head, rest)| Some([head, rest.split_once('"')?.1]));
+    let parts = text
+        .split_once(r#" with {"id":"result-"#)
+        .and_then(|(head, rest)| Some([head, rest.split_once('"')?.1]));
     parts.unwrap_or([text, ""])
 }
 
