@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::{Client, Proxy, Url, redirect};
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
@@ -47,7 +48,7 @@ impl Network {
             .map_err(|error| ConfigError::caused("the HTTP client", "cannot start", error))
     }
 
-    /// The crypto provider is set for this client alone, so the program is free to use another.
+    /// Uses the program's crypto provider if it has installed one, and never installs one itself.
     fn tls(&self, url: &Url) -> Result<ClientConfig, ConfigError> {
         let failed = |error| {
             let problem =
@@ -55,7 +56,9 @@ impl Network {
             ConfigError::caused("the TLS root certificates", problem, error)
         };
         let roots = self.extra_roots()?;
-        let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
+        let ring = || Arc::new(rustls::crypto::ring::default_provider());
+        let crypto = CryptoProvider::get_default().cloned().unwrap_or_else(ring);
         let builder = ClientConfig::builder_with_provider(crypto.clone())
             .with_safe_default_protocol_versions()
             .map_err(failed)?;
