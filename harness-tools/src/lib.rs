@@ -13,6 +13,8 @@ mod files;
 mod local;
 mod pattern;
 mod protect;
+#[cfg(all(feature = "sandbox", unix))]
+mod sandbox;
 mod search;
 mod text;
 mod todo;
@@ -27,6 +29,8 @@ pub use files::{Edit, EditInput, Read, ReadInput, Write, WriteInput};
 pub use local::LocalWorkspace;
 pub use pattern::GlobError;
 pub use protect::Protect;
+#[cfg(all(feature = "sandbox", unix))]
+pub use sandbox::{Sandbox, SandboxError};
 pub use search::{Glob, GlobInput, Grep, GrepInput, OutputMode};
 pub use todo::{Todo, TodoStatus, TodoWrite, TodoWriteInput};
 

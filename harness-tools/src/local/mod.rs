@@ -1,6 +1,6 @@
 //! The workspace for a folder on this machine.
 
-mod resolve;
+pub(crate) mod resolve;
 mod walk;
 mod write;
 
@@ -18,6 +18,8 @@ use harness_core::workspace::{
 use rustix::fs::OFlags;
 
 use crate::blocking;
+#[cfg(feature = "sandbox")]
+use crate::sandbox::{Confinement, Sandbox, SandboxError};
 
 /// A folder on this machine, and any others that count as inside it.
 ///
@@ -33,17 +35,42 @@ pub struct LocalWorkspace {
     root: PathBuf,
     folders: Vec<PathBuf>,
     runner: Runner,
+    #[cfg(feature = "sandbox")]
+    sandbox: Option<Arc<Confinement>>,
 }
 
 impl LocalWorkspace {
     /// Opens a folder, which must exist.
     pub fn new(root: impl AsRef<Path>) -> io::Result<Self> {
-        Ok(Self { root: folder(root.as_ref())?, folders: Vec::new(), runner: Runner::new() })
+        Ok(Self {
+            root: folder(root.as_ref())?,
+            folders: Vec::new(),
+            runner: Runner::new(),
+            #[cfg(feature = "sandbox")]
+            sandbox: None,
+        })
     }
 
     /// Counts another folder as inside the workspace. A relative path starts from the root.
     pub fn with_folder(mut self, path: impl AsRef<Path>) -> io::Result<Self> {
-        self.folders.push(folder(&self.root.join(path))?);
+        let folder = folder(&self.root.join(path))?;
+        #[cfg(feature = "sandbox")]
+        if let Some(sandbox) = &self.sandbox {
+            sandbox.check_writable(&folder).map_err(io::Error::other)?;
+        }
+        self.folders.push(folder);
+        Ok(self)
+    }
+
+    /// Confines every command that this workspace starts. Needs the `sandbox` feature.
+    ///
+    /// It fails where the kernel cannot enforce the sandbox, and when a folder that commands may
+    /// write holds something that they must not read.
+    #[cfg(feature = "sandbox")]
+    pub fn with_sandbox(mut self, sandbox: Sandbox) -> Result<Self, SandboxError> {
+        let sandbox = Confinement::new(sandbox, &self.root)?;
+        self.all_folders().try_for_each(|folder| sandbox.check_writable(folder))?;
+        self.sandbox = Some(Arc::new(sandbox));
         Ok(self)
     }
 
@@ -56,6 +83,10 @@ impl LocalWorkspace {
     pub fn pass_env(self, name: &str) -> Self {
         Self { runner: self.runner.pass_env(name), ..self }
     }
+
+    fn all_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        self.folders.iter().chain([&self.root])
+    }
 }
 
 #[async_trait]
@@ -65,7 +96,7 @@ impl Workspace for LocalWorkspace {
     }
 
     fn contains(&self, resolved: &Path) -> bool {
-        self.folders.iter().chain([&self.root]).any(|folder| resolved.starts_with(folder))
+        self.all_folders().any(|folder| resolved.starts_with(folder))
     }
 
     async fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
@@ -95,6 +126,12 @@ impl Workspace for LocalWorkspace {
 
     async fn spawn(&self, mut command: Command) -> io::Result<Box<dyn Process>> {
         command.dir = self.root.join(&command.dir);
+        #[cfg(feature = "sandbox")]
+        if let Some(sandbox) = self.sandbox.clone() {
+            let folders: Vec<_> = self.all_folders().cloned().collect();
+            let confine = blocking(move || sandbox.prepare(&folders)).await??;
+            return self.runner.spawn_with(command, confine);
+        }
         self.runner.spawn(command)
     }
 }

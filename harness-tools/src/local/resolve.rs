@@ -7,7 +7,7 @@ use std::{fs, io};
 /// Linux's own limit.
 const MAX_LINKS: u32 = 40;
 
-pub(super) fn resolve(absolute: &Path) -> io::Result<PathBuf> {
+pub(crate) fn resolve(absolute: &Path) -> io::Result<PathBuf> {
     let mut resolved = PathBuf::new();
     follow(&mut resolved, absolute, &mut 0)?;
     Ok(resolved)

@@ -7,6 +7,8 @@ mod edit;
 mod processes;
 mod protect;
 mod read;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod search;
 mod support;
 mod workspace;

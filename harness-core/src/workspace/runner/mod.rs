@@ -119,7 +119,18 @@ impl Runner {
     ///
     /// Outside a Tokio runtime with I/O and time enabled.
     pub fn spawn(&self, command: Command) -> io::Result<Box<dyn Process>> {
+        self.spawn_with(command, |_| {})
+    }
+
+    /// Like [`spawn`](Self::spawn), but `adjust` sees the system's command first, to confine it or
+    /// change its user. It must leave the standard streams and the process group as they are.
+    pub fn spawn_with(
+        &self,
+        command: Command,
+        adjust: impl FnOnce(&mut std::process::Command),
+    ) -> io::Result<Box<dyn Process>> {
         let mut system = self.prepare(&command)?;
+        adjust(&mut system);
         let mark = Mark::new();
         system.env(Mark::variable(), mark.value());
 
