@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
+mod answer;
 mod check;
 pub mod compact;
 mod context;
@@ -23,6 +24,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use agent::{BuildError, Limits, Loop, LoopBuilder, SessionRef, Task};
+pub use answer::TypedAnswer;
 pub use async_trait::async_trait;
 pub use check::Check;
 pub use compact::Compactor;

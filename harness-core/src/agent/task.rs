@@ -10,7 +10,7 @@ use crate::message::{Role, check_history};
 use crate::model::Settings;
 use crate::session::Session;
 use crate::workspace::Workspace;
-use crate::{AnyTool, Check, Cost, Message, Model, SessionId, Tool};
+use crate::{AnyTool, Check, Cost, Hook, Message, Model, SessionId, Tool};
 
 /// What to run, and how this one run differs from its [`Loop`](super::Loop).
 ///
@@ -122,6 +122,11 @@ impl Task {
     /// Offers only those of the tools so far whose names pass `keep`.
     pub fn retain_tools(self, keep: impl Fn(&str) -> bool + Send + 'static) -> Self {
         self.with(|setup| setup.retain_tools(keep))
+    }
+
+    /// Adds a hook, after the loop's own.
+    pub fn hook(self, hook: impl Hook) -> Self {
+        self.with(|setup| setup.hooks.push(Arc::new(hook)))
     }
 
     /// Uses another model.

@@ -43,10 +43,9 @@ impl Outcome {
         &self.text
     }
 
-    /// Whether checks outside the model passed; `None` if none had a say.
+    /// Whether checks outside the model passed; `None` if the run was given none.
     pub fn verified(&self) -> Option<bool> {
-        (self.had_checks || self.status == Status::Unverified)
-            .then_some(self.status == Status::Verified)
+        self.had_checks.then_some(self.status == Status::Verified)
     }
 
     /// The id of its session. A run that was given none has one only to tell its events apart.

@@ -6,8 +6,8 @@ mod context;
 mod effects;
 mod output;
 pub(crate) mod pager;
-mod schema;
-mod validate;
+pub(crate) mod schema;
+pub(crate) mod validate;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -5,13 +5,19 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-pub(super) fn of<T: JsonSchema>() -> Value {
+pub(crate) fn of_any<T: JsonSchema>() -> Value {
     let mut settings = SchemaSettings::draft2020_12().with_transform(RecursiveTransform(trim));
     settings.inline_subschemas = true;
     settings.meta_schema = None;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
     schema.remove("description");
+    schema.to_value()
+}
+
+/// For a tool's arguments, which are always an object.
+pub(super) fn of<T: JsonSchema>() -> Value {
+    let mut schema = Schema::try_from(of_any::<T>()).unwrap_or_default();
     if schema.get("type").is_none_or(|kind| kind == "null" || kind == "object") {
         schema.insert("type".into(), "object".into());
         schema.ensure_object().entry("properties").or_insert(json!({}));

@@ -19,6 +19,11 @@ pub(super) fn check(input: &Value, schema: &Value, rules: Rules) -> Result<(), S
     walk(input, schema, rules, &mut Vec::new())
 }
 
+/// For a value whose shape serde has checked.
+pub(crate) fn bounds(value: &Value, schema: &Value) -> Result<(), String> {
+    walk(value, schema, Rules::BoundsOnly, &mut Vec::new())
+}
+
 fn walk(value: &Value, schema: &Value, rules: Rules, path: &mut Vec<String>) -> Result<(), String> {
     if path.len() > MAX_DEPTH {
         return Err(format!("the arguments nest more than {MAX_DEPTH} levels deep"));
