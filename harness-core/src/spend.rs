@@ -98,13 +98,23 @@ pub struct Price {
     pub cache_read: Cost,
     /// Input written to the cache.
     pub cache_write: Cost,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    long_input: Option<LongInput>,
+}
+
+/// Dearer rates for a request with much input, as percentages of the usual ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct LongInput {
+    above: u64,
+    input_percent: u32,
+    output_percent: u32,
 }
 
 impl Price {
     /// In dollars a million tokens. Cached input costs the same as fresh until you say otherwise.
     pub fn usd_per_million(input: f64, output: f64) -> Self {
         let (input, output) = (Cost::from_usd(input), Cost::from_usd(output));
-        Self { input, output, cache_read: input, cache_write: input }
+        Self { input, output, cache_read: input, cache_write: input, long_input: None }
     }
 
     /// Sets the cache's prices, in dollars a million tokens.
@@ -112,19 +122,48 @@ impl Price {
         Self { cache_read: Cost::from_usd(read), cache_write: Cost::from_usd(write), ..self }
     }
 
-    /// What `usage` costs, rounded up.
+    /// Raises the rates of a whole request whose input, cached or not, is over `above` tokens.
+    pub fn with_long_input(self, above: u64, input_times: f64, output_times: f64) -> Self {
+        let percent = |times: f64| (times.max(1.0) * 100.0).round() as u32;
+        let (input_percent, output_percent) = (percent(input_times), percent(output_times));
+        Self { long_input: Some(LongInput { above, input_percent, output_percent }), ..self }
+    }
+
+    /// A price that is at least each of the two, for any request.
+    pub fn dearest(self, other: Self) -> Self {
+        let long_input =
+            self.long_input.into_iter().chain(other.long_input).reduce(|a, b| LongInput {
+                above: a.above.min(b.above),
+                input_percent: a.input_percent.max(b.input_percent),
+                output_percent: a.output_percent.max(b.output_percent),
+            });
+        Self {
+            input: self.input.max(other.input),
+            output: self.output.max(other.output),
+            cache_read: self.cache_read.max(other.cache_read),
+            cache_write: self.cache_write.max(other.cache_write),
+            long_input,
+        }
+    }
+
+    /// What the `usage` of one request costs, rounded up.
     pub fn cost(&self, usage: &Usage) -> Cost {
-        let millionths = [
-            (usage.input, self.input),
-            (usage.output, self.output),
-            (usage.cache_read, self.cache_read),
-            (usage.cache_write, self.cache_write),
+        let long = self.long_input.filter(|long| usage.total_input() > long.above);
+        let (input, output) =
+            long.map_or((100, 100), |long| (long.input_percent, long.output_percent));
+        let scaled = [
+            (usage.input, self.input, input),
+            (usage.output, self.output, output),
+            (usage.cache_read, self.cache_read, input),
+            (usage.cache_write, self.cache_write, input),
         ]
         .into_iter()
-        .fold(0u128, |sum, (tokens, price)| {
-            sum.saturating_add(u128::from(tokens) * u128::from(price.0))
+        .fold(0u128, |sum, (tokens, price, percent)| {
+            sum.saturating_add(
+                (u128::from(tokens) * u128::from(price.0)).saturating_mul(percent.into()),
+            )
         });
-        Cost(u64::try_from(millionths.div_ceil(1_000_000)).unwrap_or(u64::MAX))
+        Cost(u64::try_from(scaled.div_ceil(100 * 1_000_000)).unwrap_or(u64::MAX))
     }
 }
 

@@ -16,7 +16,7 @@ use crate::http::{Network, is_loopback};
 use crate::key::{Key, Secret};
 use crate::preset::{self, Preset, Traits};
 use crate::wire::{Format, Target};
-use crate::{ConfigError, Retry, RetryPolicy};
+use crate::{Catalogue, ConfigError, Retry, RetryPolicy};
 
 /// Fields that hold the conversation, in one format or another.
 const RESERVED_FIELDS: &[&str] =
@@ -47,6 +47,7 @@ pub fn model(name: impl Into<String>) -> ModelBuilder {
         context_window: None,
         max_output_tokens: None,
         price: None,
+        catalogue: Catalogue::default(),
         caching: true,
         retry: RetryPolicy::default(),
         idle_timeout: Duration::from_secs(300),
@@ -67,6 +68,7 @@ pub struct ModelBuilder {
     context_window: Option<u64>,
     max_output_tokens: Option<u64>,
     price: Option<Price>,
+    catalogue: Catalogue,
     caching: bool,
     retry: RetryPolicy,
     idle_timeout: Duration,
@@ -146,6 +148,11 @@ impl ModelBuilder {
         Self { price: Some(price), ..self }
     }
 
+    /// Looks the model up in this catalogue, in place of the built-in one.
+    pub fn catalogue(self, catalogue: Catalogue) -> Self {
+        Self { catalogue, ..self }
+    }
+
     /// Whether to send cache breakpoints and cache keys. The default is to send them.
     pub fn prompt_caching(self, caching: bool) -> Self {
         Self { caching, ..self }
@@ -174,7 +181,8 @@ impl ModelBuilder {
 
     /// Checks the settings and reads the key. Nothing is sent.
     pub fn build(mut self) -> Result<ApiModel, ConfigError> {
-        let (preset, model) = parse_name(&self.name)?;
+        let (mut preset, model) = parse_name(&self.name)?;
+        preset.chat.reports_cost &= self.price.is_none();
         let format = preset
             .api
             .format()
@@ -193,6 +201,7 @@ impl ModelBuilder {
             preset: preset.at_host(host),
             traits: Traits::of(&model),
             model,
+            context_window: info.context_window,
             max_output_tokens: info.max_output_tokens,
             caching: self.caching,
             extra_fields: std::mem::take(&mut self.fields),
@@ -213,7 +222,8 @@ impl ModelBuilder {
     }
 
     fn info(&self, preset: &Preset, model: &str) -> Result<ModelInfo, ConfigError> {
-        let mut info = ModelInfo::new(format!("{}/{model}", preset.name));
+        let name = format!("{}/{model}", preset.name);
+        let mut info = self.catalogue.get(&name).unwrap_or_else(|| ModelInfo::new(name));
         info.context_window = self.context_window.unwrap_or(info.context_window);
         info.max_output_tokens = self.max_output_tokens.or(info.max_output_tokens);
         info.price = self.price.or(info.price);
@@ -277,7 +287,7 @@ impl ModelBuilder {
     }
 }
 
-fn parse_name(name: &str) -> Result<(Preset, String), ConfigError> {
+pub(crate) fn parse_name(name: &str) -> Result<(Preset, String), ConfigError> {
     let parts = name.split_once('/').map(|(provider, model)| (provider.trim(), model.trim()));
     let (provider, model) = parts
         .filter(|(provider, model)| {

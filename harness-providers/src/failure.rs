@@ -50,6 +50,14 @@ const BAD_KEY: &[&str] = &["api_key_invalid", "invalid_api_key"];
 const DECLINED: &[&str] =
     &["[content_filter]", "content_policy_violation", "[invalid_prompt]", "[1301]"];
 
+const STALE_THINKING: &[&str] = &[
+    "bound to a different conversation",
+    "`signature` in `thinking` block",
+    "`data` in `redacted_thinking` block",
+    "blocks in the latest assistant message cannot be modified",
+    "encrypted content",
+];
+
 /// The status that a type or code stands for, in an error that came inside a 200.
 const IMPLIED_STATUS: &[(&str, u16)] = &[
     ("authentication", 401),
@@ -86,6 +94,11 @@ impl Failure {
     pub(crate) fn caused_by(mut self: Box<Self>, source: impl Into<BoxError>) -> Box<Self> {
         self.source = Some(source.into());
         self
+    }
+
+    pub(crate) fn rejects_thinking(&self) -> bool {
+        let detail = self.detail.to_lowercase();
+        self.kind == BadRequest && STALE_THINKING.iter().any(|fragment| detail.contains(fragment))
     }
 
     /// An error that came inside a 200.

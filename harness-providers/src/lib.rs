@@ -9,19 +9,34 @@
 //! `openai-chat` and `openai-responses`.
 
 // The formats share helpers, and no one format uses them all.
-#![allow(dead_code)]
+#![cfg_attr(
+    not(all(
+        feature = "anthropic",
+        feature = "gemini",
+        feature = "openai-chat",
+        feature = "openai-responses"
+    )),
+    allow(dead_code)
+)]
 
 mod builder;
+mod catalogue;
+mod choice;
 mod endpoint;
 mod error;
 mod failure;
+mod fallback;
 mod http;
 mod key;
 mod preset;
 mod retry;
+mod router;
 mod wire;
 
 pub use builder::{ApiModel, ModelBuilder, model};
+pub use catalogue::Catalogue;
 pub use error::ConfigError;
+pub use fallback::Fallback;
 pub use key::{ApiKeys, CacheScope};
 pub use retry::{Retry, RetryPolicy};
+pub use router::{Router, Routing};

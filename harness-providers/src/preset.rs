@@ -48,6 +48,8 @@ pub(crate) struct ChatQuirks {
     pub needs_reply_after_results: bool,
     /// It passes `cache_control` on to Anthropic's models.
     pub relays_cache_control: bool,
+    /// Its usage says what the request cost, in dollars.
+    pub reports_cost: bool,
 }
 
 /// How a Chat Completions server is told how hard to think.
@@ -59,6 +61,8 @@ pub(crate) enum EffortField {
     Nested,
     /// `thinking: {type: enabled | disabled}`
     Switch,
+    /// The switch, and the level while it is on.
+    SwitchAndFlat,
     None,
 }
 
@@ -69,6 +73,7 @@ const CHAT: ChatQuirks = ChatQuirks {
     needs_reasoning: false,
     needs_reply_after_results: false,
     relays_cache_control: false,
+    reports_cost: false,
 };
 
 const fn hosted(
@@ -120,7 +125,7 @@ static PRESETS: &[Preset] = &[
         )
     },
     Preset {
-        chat: ChatQuirks { effort: EffortField::Switch, needs_reasoning: true, ..CHAT },
+        chat: ChatQuirks { effort: EffortField::SwitchAndFlat, needs_reasoning: true, ..CHAT },
         ..hosted("deepseek", "https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
     },
     Preset {
@@ -132,7 +137,12 @@ static PRESETS: &[Preset] = &[
         ..hosted("hunyuan", "https://api.hunyuan.cloud.tencent.com/v1", &["HUNYUAN_API_KEY"])
     },
     Preset {
-        chat: ChatQuirks { effort: EffortField::Nested, relays_cache_control: true, ..CHAT },
+        chat: ChatQuirks {
+            effort: EffortField::Nested,
+            relays_cache_control: true,
+            reports_cost: true,
+            ..CHAT
+        },
         ..hosted("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"])
     },
     hosted("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]),
@@ -183,6 +193,8 @@ pub(crate) struct Traits {
     pub sampling: bool,
     /// It can be made to call a tool.
     pub forced_calls: bool,
+    /// Over Chat Completions, its reasoning is counted in the total and not in the output.
+    pub reasoning_only_in_total: bool,
 }
 
 /// How a model is told how hard to think.
@@ -199,6 +211,7 @@ const ANY: Traits = Traits {
     levels: ["none", "low", "medium", "high", "high"],
     sampling: true,
     forced_calls: true,
+    reasoning_only_in_total: false,
 };
 const PLAIN: Traits = Traits { thinking: Thinking::Never, ..ANY };
 const BUDGET: Traits = Traits { thinking: Thinking::Budget(0), ..ANY };
@@ -208,8 +221,10 @@ const GPT: Traits =
     Traits { levels: ["none", "low", "medium", "high", "xhigh"], sampling: false, ..ANY };
 const ALWAYS_THINKS: Traits = Traits { levels: ["low", "low", "medium", "high", "high"], ..ANY };
 
-/// By the start of a model's name; the first match wins. The last row for each vendor stands for
-/// its newest models, so that one released tomorrow is treated like them.
+const GEMINI: Traits = Traits { reasoning_only_in_total: true, ..ALWAYS_THINKS };
+
+/// By the start of a model's name, with dashes for dots and `$` for its end. The first match wins.
+/// The last row for each vendor stands for its newest models, and so for tomorrow's too.
 static FAMILIES: &[(&[&str], Traits)] = &[
     (&["claude-3-7"], BUDGET),
     (&["claude-3"], PLAIN),
@@ -219,21 +234,26 @@ static FAMILIES: &[(&[&str], Traits)] = &[
     (&["claude-"], Traits { forced_calls: false, ..CLAUDE }),
     (&["gpt-3", "gpt-4", "chatgpt-", "gpt-5-chat"], PLAIN),
     (&["gpt-oss"], ALWAYS_THINKS),
-    (&["o1", "o3", "o4", "gpt-5-"], Traits { sampling: false, ..ALWAYS_THINKS }),
-    (&["gpt-5.1"], Traits { sampling: false, ..ANY }),
+    (
+        &["o1", "o3", "o4", "gpt-5-m", "gpt-5-n", "gpt-5-c", "gpt-5-20", "gpt-5$"],
+        Traits { sampling: false, ..ALWAYS_THINKS },
+    ),
+    (&["gpt-5-1"], Traits { sampling: false, ..ANY }),
     (&["gpt-"], GPT),
-    (&["gemini-1", "gemini-2.0", "gemma"], PLAIN),
-    (&["gemini-2.5-pro"], Traits { thinking: Thinking::Budget(128), ..ALWAYS_THINKS }),
-    (&["gemini-2.5"], BUDGET),
-    (&["gemini-3-pro"], Traits { levels: ["low", "low", "high", "high", "high"], ..ANY }),
-    (&["gemini-"], ALWAYS_THINKS),
-    (&["deepseek-"], Traits { forced_calls: false, ..ANY }),
+    (&["gemini-1", "gemini-2-0", "gemma"], PLAIN),
+    (&["gemini-2-5-pro"], Traits { thinking: Thinking::Budget(128), ..GEMINI }),
+    (&["gemini-2-5"], Traits { reasoning_only_in_total: true, ..BUDGET }),
+    (&["gemini-3-pro"], Traits { levels: ["low", "low", "high", "high", "high"], ..GEMINI }),
+    (&["gemini-"], GEMINI),
+    (
+        &["deepseek-"],
+        Traits { levels: ["none", "low", "high", "high", "max"], forced_calls: false, ..ANY },
+    ),
 ];
 
 impl Traits {
     pub(crate) fn of(model: &str) -> Self {
-        // The dash lets the row for `gpt-5-` match `gpt-5` and not `gpt-5.4`.
-        let name = format!("{}-", model.rsplit('/').next().unwrap_or(model));
+        let name = format!("{}$", model.rsplit('/').next().unwrap_or(model).replace('.', "-"));
         let family = |(starts, _): &&(&[&str], _)| starts.iter().any(|s| name.starts_with(s));
         FAMILIES.iter().find(family).map_or(ANY, |(_, traits)| *traits)
     }

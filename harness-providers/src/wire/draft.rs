@@ -1,10 +1,12 @@
 //! A reply while it is arriving.
 
-use harness_core::Usage;
 use harness_core::message::{Block, ProviderData};
 use harness_core::model::{Delta, Reply, Request, StopReason};
+use harness_core::{Cost, Usage};
 use serde_json::Value;
 
+use super::Target;
+use super::json::is_json;
 use super::names::tool_name;
 use crate::failure::{Failure, Fallible};
 
@@ -12,21 +14,23 @@ const MAX_BLOCKS: usize = 10_000;
 
 pub(crate) struct Draft<'a> {
     request: &'a Request,
-    origin: &'a str,
+    pub(super) target: &'a Target,
     pub(super) blocks: Vec<Block>,
     pub usage: Option<Usage>,
+    /// What the server says that it charged.
+    pub cost: Option<Cost>,
     /// The format's last event has come.
     pub ended: bool,
 }
 
 impl<'a> Draft<'a> {
-    pub(crate) fn new(request: &'a Request, origin: &'a str) -> Self {
-        Self { request, origin, blocks: Vec::new(), usage: None, ended: false }
+    pub(crate) fn new(request: &'a Request, target: &'a Target) -> Self {
+        Self { request, target, blocks: Vec::new(), usage: None, cost: None, ended: false }
     }
 
     /// Tags data as this model's.
     pub(super) fn data(&self, value: Value) -> ProviderData {
-        ProviderData::new(self.origin, value)
+        ProviderData::new(&self.target.origin, value)
     }
 
     /// Adds a block and gives its place.
@@ -53,6 +57,35 @@ impl<'a> Draft<'a> {
             Block::Call(call) => call.arguments.push_str(more),
             _ => {}
         }
+    }
+
+    /// Makes a block's text or a call's arguments `whole`, unless that is empty.
+    pub(super) fn settle(&mut self, at: usize, whole: &str) {
+        let so_far = match &mut self.blocks[at] {
+            Block::Text { text, .. } | Block::Thinking { text, .. } => text,
+            Block::Call(call) => &mut call.arguments,
+            _ => return,
+        };
+        match whole.strip_prefix(so_far.as_str()) {
+            Some(rest) => self.append(at, rest),
+            None if whole.is_empty() => {}
+            None => whole.clone_into(so_far),
+        }
+    }
+
+    /// Takes the latest count. Zeros stand for "not counted", and must not pass for a free reply.
+    pub(super) fn count(&mut self, usage: Usage) {
+        if usage.total() > 0 {
+            self.usage = Some(usage);
+        }
+    }
+
+    /// Whether to trust a reply that gave no reason for stopping. Some servers never give one,
+    /// but a proxy may also add the last event to a stream that was cut.
+    pub(super) fn looks_whole(&self) -> bool {
+        let is_cut =
+            |block: &Block| matches!(block, Block::Call(call) if !is_json(&call.arguments));
+        self.ended && !self.blocks.is_empty() && !self.blocks.iter().any(is_cut)
     }
 
     /// Keeps data that must go back with a block.
@@ -98,7 +131,7 @@ impl<'a> Draft<'a> {
             }
         }
         let mut reply = Reply::new(self.blocks).with_stop(stop);
-        reply.usage = self.usage;
+        (reply.usage, reply.cost) = (self.usage, self.cost);
         reply
     }
 }

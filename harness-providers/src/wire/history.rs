@@ -1,5 +1,7 @@
 //! Builds a request's body from the last one's, encoding only the messages that are new.
 
+use std::borrow::Cow;
+
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Image};
 use harness_core::model::Request;
@@ -14,6 +16,9 @@ use crate::http::{Blocks, Body};
 use crate::preset::CacheKey;
 
 const BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral"}"#;
+
+/// Said for the user where a format cannot have the model speak first, last or twice running.
+pub(super) const GO_ON: &str = "Continue.";
 
 /// Writes a body in three parts: an opening and messages, which are kept, and an ending.
 pub(super) trait Encoder: Default + Send + 'static {
@@ -99,9 +104,9 @@ pub(super) struct Breakpoints {
 }
 
 impl Breakpoints {
-    /// Notes the object that was just closed as the last that can take a breakpoint.
-    pub(super) fn after_block(&mut self, out: &Out<'_>) {
-        self.latest = Some(out.offset() - 1);
+    /// Notes the object that ends just before `offset` as the last that can take a breakpoint.
+    pub(super) fn block_ends_at(&mut self, offset: usize) {
+        self.latest = Some(offset - 1);
     }
 
     pub(super) fn after_opening(&mut self) {
@@ -120,18 +125,37 @@ impl Breakpoints {
     }
 }
 
-/// A result's text, for formats with no way to flag an error. Some servers refuse an empty one.
-pub(super) fn result_text(result: &CallResult) -> std::borrow::Cow<'_, str> {
+/// The blocks of a reply that can go to `target`. Thinking needs its own signature and something
+/// after it, a provider's block must be its own, and blank text is kept only for its data.
+pub(super) fn replayable<'a>(target: &Target, message: &'a Message) -> Vec<&'a Block> {
+    let fits = |block: &&Block| match block {
+        Block::Text { text, data, .. } => !is_blank(text) || target.own(data).is_some(),
+        Block::Thinking { data, .. } => target.own(data).is_some(),
+        Block::Opaque(data) => target.own(data).is_some(),
+        other => matches!(other, Block::Call(_)),
+    };
+    let mut blocks: Vec<_> = message.content().iter().filter(fits).collect();
+    while blocks.pop_if(|last| matches!(last, Block::Thinking { .. })).is_some() {}
+    blocks
+}
+
+/// A result's text, never blank, as some servers refuse that.
+pub(super) fn output_text(result: &CallResult) -> Cow<'_, str> {
     let text = match result.content.as_slice() {
         [Block::Text { text, .. }] => text.into(),
-        blocks => std::borrow::Cow::from(texts(blocks).collect::<Vec<_>>().join("\n")),
+        blocks => Cow::from(texts(blocks).collect::<Vec<_>>().join("\n")),
     };
-    match (result.is_error(), is_blank(&text)) {
-        (true, _) => format!("Error: {text}").into(),
-        (false, true) if images(&result.content).next().is_some() => "(see the image)".into(),
-        (false, true) => "(no output)".into(),
-        (false, false) => text,
+    match is_blank(&text) {
+        true if images(&result.content).next().is_some() => "(see the image)".into(),
+        true => "(no output)".into(),
+        false => text,
     }
+}
+
+/// [`output_text`], for formats with no other way to flag an error.
+pub(super) fn result_text(result: &CallResult) -> Cow<'_, str> {
+    let text = output_text(result);
+    if result.is_error() { format!("Error: {text}").into() } else { text }
 }
 
 pub(super) fn is_blank(text: &str) -> bool {

@@ -1,11 +1,17 @@
 //! The wire formats, and what they share.
 
+#[cfg(feature = "anthropic")]
+mod anthropic;
 #[cfg(feature = "openai-chat")]
 mod chat;
 mod draft;
+#[cfg(feature = "gemini")]
+mod gemini;
 mod history;
 mod json;
 mod names;
+#[cfg(feature = "openai-responses")]
+mod responses;
 mod schema;
 
 use harness_core::message::ProviderData;
@@ -56,6 +62,12 @@ impl Api {
         match self {
             #[cfg(feature = "openai-chat")]
             Self::Chat => Ok(&chat::Chat),
+            #[cfg(feature = "anthropic")]
+            Self::Anthropic => Ok(&anthropic::Anthropic),
+            #[cfg(feature = "gemini")]
+            Self::Gemini => Ok(&gemini::Gemini),
+            #[cfg(feature = "openai-responses")]
+            Self::Responses => Ok(&responses::Responses),
             #[allow(unreachable_patterns)]
             _ => Err(match self {
                 Self::Anthropic => "anthropic",
@@ -77,6 +89,7 @@ pub(crate) struct Target {
     pub origin: String,
     /// The same for two targets only if they encode a history alike.
     pub memo_key: String,
+    pub context_window: u64,
     pub max_output_tokens: Option<u64>,
     pub caching: bool,
     pub extra_fields: Map<String, Value>,

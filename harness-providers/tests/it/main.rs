@@ -3,4 +3,6 @@
 #![allow(dead_code, unreachable_pub)]
 
 mod config;
+mod recordings;
 mod server;
+mod support;

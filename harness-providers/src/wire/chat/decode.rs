@@ -1,4 +1,4 @@
-use harness_core::Usage;
+use harness_core::Cost;
 use harness_core::message::{Block, ToolCall};
 use harness_core::model::{ModelErrorKind, StopReason};
 use serde::Deserialize;
@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::failure::{Failure, Fallible};
 use crate::wire::draft::usage_within;
-use crate::wire::json::{Loose, count, items, text};
+use crate::wire::json::{Loose, count, is_json, items, text};
 use crate::wire::{Decoder, Draft};
 
 #[derive(Deserialize)]
@@ -86,7 +86,7 @@ impl Decoder for Chunks {
         }
         let chunk: Chunk<'_> = serde_json::from_str(data)?;
         let flat_error = chunk.choices.is_none() && chunk.message.or(chunk.detail).is_some();
-        draft.usage = chunk.usage.as_ref().and_then(usage).or(draft.usage);
+        read_usage(chunk.usage.as_ref(), draft);
         if chunk.error.is_some() || flat_error {
             return Err(Failure::in_stream(&serde_json::from_str(data)?));
         }
@@ -97,7 +97,7 @@ impl Decoder for Chunks {
             if choice.index.unwrap_or(0) != 0 {
                 continue;
             }
-            draft.usage = choice.usage.as_ref().and_then(usage).or(draft.usage);
+            read_usage(choice.usage.as_ref(), draft);
             if let Some(part) = choice.delta.or(choice.message.map(|message| *message)) {
                 self.part(part, draft)?;
             }
@@ -116,10 +116,7 @@ impl Decoder for Chunks {
     fn finish(&mut self, draft: &mut Draft<'_>) -> Fallible<Option<StopReason>> {
         self.keep_reasoning(draft)?;
         Ok(Some(match self.finish_reason.as_str() {
-            // Some servers give no reason, but a proxy may also add `[DONE]` to a cut stream.
-            "" if !draft.ended || draft.blocks.is_empty() || draft.blocks.iter().any(is_cut) => {
-                return Ok(None);
-            }
+            "" if !draft.looks_whole() => return Ok(None),
             "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
                 StopReason::MaxTokens
             }
@@ -266,24 +263,20 @@ impl Chunks {
     }
 }
 
-fn is_json(text: &str) -> bool {
-    serde_json::from_str::<IgnoredAny>(text).is_ok()
-}
-
-fn is_cut(block: &Block) -> bool {
-    matches!(block, Block::Call(call) if !is_json(&call.arguments))
-}
-
-fn usage(usage: &Value) -> Option<Usage> {
+fn read_usage(usage: Option<&Value>, draft: &mut Draft<'_>) {
+    let Some(usage) = usage else { return };
     let details = &usage["prompt_tokens_details"];
     let input = count(&usage["prompt_tokens"]);
     let read =
         [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]];
     let read = read.into_iter().map(count).max().unwrap_or(0);
-    // Gemini's compatible endpoint counts reasoning only in the total.
-    let output =
-        count(&usage["completion_tokens"]).max(count(&usage["total_tokens"]).saturating_sub(input));
-    // Zeros stand for "not counted", and must not pass for a free reply.
-    Some(usage_within(input, read, count(&details["cache_write_tokens"]), output))
-        .filter(|usage| usage.total() > 0)
+    let mut output = count(&usage["completion_tokens"]);
+    if draft.target.traits.reasoning_only_in_total {
+        output = output.max(count(&usage["total_tokens"]).saturating_sub(input));
+    }
+    draft.count(usage_within(input, read, count(&details["cache_write_tokens"]), output));
+    // With the user's own upstream key, the figure is only the router's fee.
+    if draft.target.preset.chat.reports_cost && usage["is_byok"] != true {
+        draft.cost = usage["cost"].as_f64().map(Cost::from_usd).or(draft.cost);
+    }
 }

@@ -1,6 +1,6 @@
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Image, Role};
-use harness_core::model::{Effort, Request, ToolChoice};
+use harness_core::model::{Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
@@ -72,7 +72,7 @@ impl Encoder for Messages {
     fn fields(&self, target: &Target, request: &Request) -> Value {
         let quirks = &target.preset.chat;
         let effort = target.effort(request);
-        let thinking_off = quirks.effort == EffortField::Switch && effort == Some(Effort::Off);
+        let thinking_off = effort.is_some_and(|effort| target.level(effort) == "none");
         let choice = target.tool_choice(request, target.traits.forced_calls || thinking_off);
         let (temperature, top_p) = target.sampling(request);
         let mut fields = json!({"model": target.model, "stream": true});
@@ -99,9 +99,11 @@ impl Encoder for Messages {
         match quirks.effort {
             EffortField::Flat => set("reasoning_effort", level.map(Value::from)),
             EffortField::Nested => set("reasoning", level.map(|level| json!({"effort": level}))),
-            EffortField::Switch => {
+            EffortField::Switch | EffortField::SwitchAndFlat => {
                 let switch = if thinking_off { "disabled" } else { "enabled" };
                 set("thinking", effort.map(|_| json!({"type": switch})));
+                let graded = quirks.effort == EffortField::SwitchAndFlat && !thinking_off;
+                set("reasoning_effort", level.filter(|_| graded).map(Value::from));
             }
             EffortField::None => {}
         }
@@ -117,7 +119,7 @@ impl Messages {
     fn end_with_text(&mut self, out: &mut Out<'_>, text: &str) {
         if self.cached_parts {
             write_text_part(out.raw(r#","content":["#), text);
-            self.breakpoints.after_block(out);
+            self.breakpoints.block_ends_at(out.offset());
             out.raw("]}");
         } else {
             out.raw(r#","content":"#).value(text).raw("}");
@@ -140,7 +142,7 @@ impl Messages {
                 Block::Text { text, .. } if !is_blank(text) => {
                     write_text_part(out.item(&mut any_part), text);
                     if self.cached_parts {
-                        self.breakpoints.after_block(out);
+                        self.breakpoints.block_ends_at(out.offset());
                     }
                 }
                 Block::Image(image) => write_image_part(out.item(&mut any_part), image),

@@ -1,12 +1,17 @@
 //! One attempt at one request.
 
+mod wording;
+
 use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
 use bytes::Bytes;
-use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request, StopReason};
-use harness_core::{Model, Spend, Usage, async_trait};
+use harness_core::message::Block;
+use harness_core::model::{
+    Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, StopReason,
+};
+use harness_core::{Model, async_trait};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Client, Method, Response, Url};
 use serde_json::Value;
@@ -20,7 +25,7 @@ use crate::wire::{Decoder, Draft, Format, Target};
 
 const MAX_STREAM_BYTES: usize = 512 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
-const MAX_QUOTED_CHARS: usize = 600;
+
 const KEY_TIMEOUT: Duration = Duration::from_secs(60);
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection can be used again only if its body is read to the end.
@@ -42,12 +47,19 @@ pub(crate) struct Endpoint {
 impl Model for Endpoint {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let key = self.key(&request).await.map_err(|failure| self.word(*failure, None, None))?;
-        let mut draft = Draft::new(&request, &self.target.origin);
+        let mut draft = Draft::new(&request, &self.target);
         let attempt = timeout(self.timeout, self.attempt(&request, key.as_ref(), &mut draft)).await;
         let too_slow = |_| Err(Failure::broken(format!("it took over {:?}", self.timeout)));
         match attempt.unwrap_or_else(too_slow) {
             Ok(stop) => Ok(draft.into_reply(stop).answered_by(&self.info)),
-            Err(failure) => Err(self.word(*failure, key.as_ref(), draft.usage)),
+            Err(failure) => {
+                let unsigned =
+                    failure.rejects_thinking().then(|| without_thinking(&request)).flatten();
+                let error = self.word(*failure, key.as_ref(), draft.usage);
+                let Some(unsigned) = unsigned else { return Err(error) };
+                request.emit(Delta::Retry(&error));
+                self.respond(unsigned).await
+            }
         }
     }
 
@@ -202,71 +214,21 @@ impl Endpoint {
             }
         }
     }
+}
 
-    /// Words a failure as one line: who, what, the server's own words, and the cure.
-    fn word(&self, failure: Failure, key: Option<&Secret>, usage: Option<Usage>) -> ModelError {
-        use ModelErrorKind::*;
-        let Failure { kind, mut detail, status, retryable, retry_after, source } = failure;
-        let preset = &self.target.preset;
-        let address = format!("{}{}", self.url.origin().ascii_serialization(), self.url.path());
-        let check_key = format!("check {}, or the key that was given", preset.key_variables[0]);
-        let check_names = format!("check the model's name and the base URL (asked {address})");
-        let (what, cure) = match (kind, status) {
-            (Authentication, _) => ("not authorised", &*check_key),
-            (RateLimit, _) => ("rate limited", "try again later"),
-            (Quota, _) => ("out of quota", "check the account's credit and limits"),
-            (Overloaded, _) => ("the server failed", "try again later"),
-            (Connection, _) if detail.contains("certificate") => {
-                (&*format!("cannot trust {address}"), "check the base URL, or add its CA as a root")
-            }
-            (Connection, _) => (
-                &*format!("cannot connect to {address}"),
-                "check the base URL and that the server is running",
-            ),
-            (ContextTooLong, _) => {
-                ("the request is too long", "shorten it, or set the true context window")
-            }
-            (Refusal, _) => ("the provider declined", ""),
-            (BrokenStream, _) => ("the reply is broken", ""),
-            (_, Some(300..400)) => {
-                ("redirects are not followed", "if you trust it, change the base URL")
-            }
-            (_, Some(404 | 405)) => ("not found", &*check_names),
-            _ => ("the request was refused", ""),
-        };
-
-        // Servers quote the credentials that they reject.
-        let headers = self.headers.values().filter(|value| value.is_sensitive());
-        let secrets = headers.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        for secret in secrets.chain(key.map(Secret::expose)).filter(|secret| secret.len() >= 8) {
-            detail = detail.replace(secret, "[hidden]");
-        }
-        let words = detail.split(|c: char| c.is_whitespace() || c.is_control());
-        let detail = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        let detail: String = detail.trim_end_matches('.').chars().take(MAX_QUOTED_CHARS).collect();
-
-        let mut line = format!("{}: {what}", self.info.name);
-        line.extend(status.map(|status| format!(" (HTTP {status})")));
-        for (joint, part) in [(": ", detail.as_str()), ("; ", cure)] {
-            if !part.is_empty() {
-                line.extend([joint, part]);
-            }
-        }
-        let mut error = ModelError::new(kind, line);
-        if let Some(retryable) = retryable {
-            error = error.with_retryable(retryable);
-        }
-        if let Some(wait) = retry_after {
-            error = error.with_retry_after(wait);
-        }
-        if let Some(usage) = usage {
-            error = error.with_spend(Spend::new(usage, self.info.price));
-        }
-        match source {
-            Some(source) => error.with_source(source),
-            None => error,
-        }
-    }
+/// The request without its signatures, if it has any. They can go stale in ways that the loop
+/// cannot see, such as a key from another account, and would then fail every later request.
+fn without_thinking(request: &Request) -> Option<Request> {
+    let is_signed = |block: &Block| matches!(block, Block::Thinking { data: Some(_), .. });
+    let unsign = |block: &Block| match block {
+        Block::Thinking { text, .. } => Block::thinking(text),
+        other => other.clone(),
+    };
+    let messages = request.messages();
+    let unsigned =
+        messages.iter().map(|message| message.with_content(message.content().iter().map(unsign)));
+    let any_signed = messages.iter().any(|message| message.content().iter().any(is_signed));
+    any_signed.then(|| request.clone().with_messages(unsigned))
 }
 
 fn take(event: Event<'_>, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Fallible {

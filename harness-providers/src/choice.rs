@@ -1,0 +1,34 @@
+//! What the wrappers that choose between models share.
+
+use std::sync::Arc;
+
+use harness_core::model::{ModelError, ModelInfo, Reply, Request};
+use harness_core::{Model, Price, Spend};
+
+/// Asks the chosen model, so that what it used is priced as its own and not as the wrapper's.
+pub(crate) async fn ask(model: &dyn Model, request: Request) -> Result<Reply, ModelError> {
+    match model.respond(request).await {
+        Ok(reply) if reply.model.is_some() => Ok(reply),
+        Ok(reply) => Ok(reply.answered_by(&model.info())),
+        Err(error) => Err(match error.spend() {
+            Some(Spend { usage, cost: None, .. }) => {
+                error.with_spend(Spend::new(usage, model.info().price))
+            }
+            _ => error,
+        }),
+    }
+}
+
+/// What holds whichever model answers: the smallest limits and the dearest rates, under the first
+/// one's name. The price is unknown if any of theirs is.
+pub(crate) fn safest<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -> ModelInfo {
+    let combine = |mut all: ModelInfo, next: ModelInfo| {
+        all.context_window = all.context_window.min(next.context_window);
+        all.max_output_tokens =
+            all.max_output_tokens.into_iter().chain(next.max_output_tokens).min();
+        all.price = all.price.zip(next.price).map(|(a, b)| Price::dearest(a, b));
+        all
+    };
+    let infos = models.into_iter().map(|model| model.info());
+    infos.reduce(combine).unwrap_or_else(|| ModelInfo::new("none"))
+}

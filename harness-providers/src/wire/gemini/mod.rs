@@ -1,0 +1,31 @@
+//! Gemini's `generateContent`.
+
+mod decode;
+mod encode;
+
+use harness_core::model::Request;
+
+use super::{Decoder, Format, Target, history};
+use crate::http::Body;
+
+pub(super) struct Gemini;
+
+impl Format for Gemini {
+    fn path(&self, model: &str) -> (Vec<String>, Option<&'static str>) {
+        let (collection, name) = model.split_once('/').unwrap_or(("models", model));
+        let method = format!("{name}:streamGenerateContent");
+        (vec!["v1beta".into(), collection.into(), method], Some("alt=sse"))
+    }
+
+    fn key_header(&self) -> (&'static str, &'static str) {
+        ("x-goog-api-key", "")
+    }
+
+    fn body(&self, target: &Target, request: &Request) -> Body {
+        history::body::<encode::Contents>(target, request)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Chunks>::default()
+    }
+}

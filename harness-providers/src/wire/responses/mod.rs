@@ -1,0 +1,25 @@
+//! OpenAI Responses, with nothing stored on the server.
+
+mod decode;
+mod encode;
+
+use harness_core::model::Request;
+
+use super::{Decoder, Format, Target, history};
+use crate::http::Body;
+
+pub(super) struct Responses;
+
+impl Format for Responses {
+    fn path(&self, _: &str) -> (Vec<String>, Option<&'static str>) {
+        (vec!["responses".into()], None)
+    }
+
+    fn body(&self, target: &Target, request: &Request) -> Body {
+        history::body::<encode::Items>(target, request)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Events>::default()
+    }
+}
