@@ -1,0 +1,148 @@
+//! Reads a hook's exit code and output, in its dialect.
+
+use harness_core::permission::Decision;
+use harness_core::workspace::Output;
+use serde_json::{Map, Value};
+
+use super::handler::{Event, Handler};
+use crate::Dialect;
+
+/// Characters of one message that reach the model or the user.
+const MAX_MESSAGE: usize = 10_000;
+
+/// What one hook said.
+#[derive(Default)]
+pub(super) struct Answer {
+    /// Why it objects to the step. What follows from that depends on the event.
+    pub(super) block: Option<String>,
+    /// Why it ends the run.
+    pub(super) halt: Option<String>,
+    /// An allow or an ask.
+    pub(super) permission: Option<Decision>,
+    pub(super) rewrite: Option<Rewrite>,
+    pub(super) output: Option<String>,
+    pub(super) context: Option<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+pub(super) enum Rewrite {
+    Replace(Map<String, Value>),
+    Merge(Map<String, Value>),
+}
+
+impl Rewrite {
+    pub(super) fn apply(self, input: &mut Value) {
+        match (self, input) {
+            (Self::Merge(fields), Value::Object(input)) => input.extend(fields),
+            (Self::Merge(fields) | Self::Replace(fields), input) => *input = fields.into(),
+        }
+    }
+}
+
+impl Answer {
+    /// An error says why the output is no answer.
+    pub(super) fn read(handler: &Handler, code: i32, output: &Output) -> Result<Self, String> {
+        let stdout = output.stdout.to_string();
+        let stdout = stdout.trim_start_matches('\u{feff}').trim();
+        let is_json = stdout.starts_with('{');
+        let json = match serde_json::from_str(if is_json { stdout } else { "null" }) {
+            Ok(json) => json,
+            Err(_) if code == 2 => Value::Null,
+            Err(_) if output.stdout.dropped() > 0 => return Err("it printed too much".into()),
+            Err(error) => return Err(format!("it printed JSON that cannot be read: {error}")),
+        };
+        let specific = &json["hookSpecificOutput"];
+        let plain = message(stdout).filter(|_| json.is_null());
+        let codebuddy = handler.source.dialect == Dialect::CodeBuddy;
+
+        let reasons = [
+            &specific["permissionDecisionReason"],
+            &specific["decision"]["message"],
+            &json["reason"],
+            &json["stopReason"],
+        ];
+        let reason = reasons.into_iter().find_map(text).or_else(|| {
+            let printed = plain.clone().filter(|_| codebuddy);
+            printed.or_else(|| message(&output.stderr.to_string())).filter(|_| code == 2)
+        });
+        let reason = reason.unwrap_or_else(|| format!("{handler} objected, and gave no reason"));
+
+        let mut answer = Self {
+            context: text(&specific["additionalContext"]),
+            warnings: text(&json["systemMessage"]).into_iter().collect(),
+            ..Self::default()
+        };
+        if json["continue"] == false && !codebuddy {
+            answer.halt = text(&json["stopReason"]).or_else(|| Some(reason.clone()));
+        }
+        let blocks = (code == 2 && handler.event != Event::PermissionRequest)
+            || json["decision"] == "block"
+            || (json["continue"] == false && codebuddy);
+        answer.block = blocks.then(|| reason.clone());
+        match handler.event {
+            Event::SessionStart | Event::UserPromptSubmit if code == 0 => {
+                answer.context = answer.context.or(plain);
+            }
+            Event::PreToolUse if !blocks => {
+                let decision = [&specific["permissionDecision"], &json["decision"]];
+                answer.decide(decision.into_iter().find(|value| !value.is_null()), reason)?;
+                answer.rewrite = rewrite(specific, codebuddy)?;
+            }
+            Event::PermissionRequest if !blocks => {
+                answer.decide(specific["decision"].get("behavior"), reason)?;
+                answer.rewrite = rewrite(&specific["decision"], codebuddy)?;
+            }
+            Event::PostToolUse => answer.output = tool_output(&specific["updatedToolOutput"]),
+            _ => {}
+        }
+        Ok(answer)
+    }
+
+    fn decide(&mut self, decision: Option<&Value>, reason: String) -> Result<(), String> {
+        let Some(decision) = decision else { return Ok(()) };
+        match decision.as_str() {
+            Some("allow" | "approve") => self.permission = Some(Decision::Allow),
+            Some("ask" | "defer") => self.permission = Some(Decision::ask(reason)),
+            Some("deny") => self.block = Some(reason),
+            _ => {
+                return Err(format!(
+                    "its decision {:.100} is not allow, ask or deny",
+                    decision.to_string()
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn rewrite(holder: &Value, codebuddy: bool) -> Result<Option<Rewrite>, String> {
+    let merges = codebuddy && !holder["modifiedInput"].is_null();
+    match &holder[if merges { "modifiedInput" } else { "updatedInput" }] {
+        Value::Null => Ok(None),
+        Value::Object(fields) if merges => Ok(Some(Rewrite::Merge(fields.clone()))),
+        Value::Object(fields) => Ok(Some(Rewrite::Replace(fields.clone()))),
+        _ => Err("the input that it gave is not an object".into()),
+    }
+}
+
+/// Takes text, or an object shaped like the `tool_response` that the hook was given.
+fn tool_output(output: &Value) -> Option<String> {
+    if let Some(stdout) = output["stdout"].as_str() {
+        return Some([stdout, output["stderr"].as_str().unwrap_or_default()].concat());
+    }
+    let text = output.as_str().or(output["output"].as_str());
+    (!output.is_null()).then(|| text.map_or_else(|| output.to_string(), Into::into))
+}
+
+fn text(value: &Value) -> Option<String> {
+    message(value.as_str()?)
+}
+
+/// Text from a hook, if there is any, cut to the limit.
+pub(super) fn message(text: &str) -> Option<String> {
+    let text = text.trim();
+    match text.char_indices().nth(MAX_MESSAGE) {
+        Some((end, _)) => Some(format!("{}\n[cut after {MAX_MESSAGE} characters]", &text[..end])),
+        None => (!text.is_empty()).then(|| text.into()),
+    }
+}

@@ -1,0 +1,157 @@
+//! Each event's own input, and what its answers do.
+
+use harness_core::hook::{
+    AfterTool, BeforeCompact, BeforeTool, HookResult, Prompt, SessionEnd, SessionSource,
+    SessionStart, Stop,
+};
+use harness_core::message::CallStatus;
+use harness_core::permission::{Approval, Approver, Decision, PermissionRequest};
+use harness_core::{Hook, async_trait};
+use serde_json::json;
+
+use super::CommandHooks;
+use super::answer::Answer;
+use super::handler::Event;
+use super::run::Subject;
+
+/// The reasons of all that block or halt, if any do.
+fn objections(answers: &[Answer]) -> Option<String> {
+    let reasons: Vec<_> =
+        answers.iter().filter_map(|a| a.halt.as_deref().or(a.block.as_deref())).collect();
+    (!reasons.is_empty()).then(|| reasons.join("\n"))
+}
+
+#[async_trait]
+impl Hook for CommandHooks {
+    fn name(&self) -> &str {
+        "command hooks"
+    }
+
+    async fn session_start(&self, event: &mut SessionStart) -> HookResult {
+        let source = match event.source() {
+            SessionSource::Resumed => "resume",
+            SessionSource::Forked => "fork",
+            _ => "startup",
+        };
+        let fields = || json!({"source": source});
+        let answers = self.fire(Event::SessionStart, event, Subject::Name(source), fields).await;
+        answers.into_iter().filter_map(|answer| answer.block).for_each(|why| event.warn(why));
+        Ok(())
+    }
+
+    async fn session_end(&self, event: &mut SessionEnd) -> HookResult {
+        let fields = || json!({"reason": "other"});
+        let answers = self.fire(Event::SessionEnd, event, Subject::Name("other"), fields).await;
+        answers.into_iter().filter_map(|answer| answer.block).for_each(|why| event.warn(why));
+        Ok(())
+    }
+
+    async fn prompt(&self, event: &mut Prompt) -> HookResult {
+        let fields = || json!({"prompt": event.message().text()});
+        let answers = self.fire(Event::UserPromptSubmit, event, Subject::None, fields).await;
+        if let Some(reason) = objections(&answers) {
+            event.deny(reason);
+        }
+        Ok(())
+    }
+
+    async fn before_tool(&self, event: &mut BeforeTool) -> HookResult {
+        let call =
+            Subject::Call { tool: event.tool(), input: event.input(), effects: event.effects() };
+        let fields = || json!({"tool_use_id": event.call_id()});
+        let answers = self.fire(Event::PreToolUse, event, call, fields).await;
+        if let Some(reason) = objections(&answers) {
+            event.deny(reason);
+            return Ok(());
+        }
+        for answer in answers {
+            match answer.permission {
+                Some(Decision::Allow) => event.allow(),
+                Some(Decision::Ask { reason, .. }) => event.ask(reason),
+                _ => {}
+            }
+            if let Some(rewrite) = answer.rewrite {
+                let mut input = event.input().clone();
+                rewrite.apply(&mut input);
+                event.set_input(input);
+            }
+        }
+        Ok(())
+    }
+
+    async fn after_tool(&self, event: &mut AfterTool) -> HookResult {
+        let succeeded = event.status() == CallStatus::Done;
+        let fields = || {
+            let (id, text) = (event.call_id(), event.output().text());
+            let response = match event.tool() {
+                _ if !succeeded => {
+                    let is_interrupt = event.status() == CallStatus::Interrupted;
+                    return json!({"tool_use_id": id, "error": text, "is_interrupt": is_interrupt});
+                }
+                "Bash" => json!({"stdout": text, "stderr": "", "interrupted": false}),
+                _ => json!({"success": true, "output": text}),
+            };
+            json!({"tool_use_id": id, "tool_response": response})
+        };
+        let which = if succeeded { Event::PostToolUse } else { Event::PostToolUseFailure };
+        let call =
+            Subject::Call { tool: event.tool(), input: event.input(), effects: event.effects() };
+        for answer in self.fire(which, event, call, fields).await {
+            if let Some(feedback) = answer.block {
+                event.add_context(format!("A hook says of the {} call: {feedback}", event.tool()));
+            }
+            if let Some(output) = answer.output {
+                event.set_output(output);
+            }
+        }
+        Ok(())
+    }
+
+    async fn before_compact(&self, event: &mut BeforeCompact) -> HookResult {
+        let fields = || json!({"trigger": "auto", "custom_instructions": ""});
+        let answers = self.fire(Event::PreCompact, event, Subject::Name("auto"), fields).await;
+        if let Some(reason) = objections(&answers) {
+            event.deny(reason);
+        }
+        Ok(())
+    }
+
+    async fn stop(&self, event: &mut Stop) -> HookResult {
+        let active = event.times_sent_back() > 0;
+        let fields = || json!({"stop_hook_active": active, "last_assistant_message": event.text()});
+        let answers = self.fire(Event::Stop, event, Subject::None, fields).await;
+        if answers.iter().all(|answer| answer.halt.is_none()) {
+            answers
+                .into_iter()
+                .filter_map(|answer| answer.block)
+                .for_each(|why| event.send_back(why));
+        }
+        Ok(())
+    }
+}
+
+/// Gives `PermissionRequest` hooks the first word.
+pub(super) struct HooksFirst<A> {
+    pub(super) hooks: CommandHooks,
+    pub(super) next: A,
+}
+
+#[async_trait]
+impl<A: Approver> Approver for HooksFirst<A> {
+    async fn approve(&self, call: PermissionRequest) -> Approval {
+        let subject =
+            Subject::Call { tool: call.tool(), input: call.input(), effects: call.effects() };
+        let fields = || json!({"permission_suggestions": []});
+        let answers = self.hooks.fire(Event::PermissionRequest, &call, subject, fields).await;
+        if let Some(reason) = objections(&answers) {
+            return Approval::Deny(reason);
+        }
+        let said = answers.iter().filter_map(|answer| answer.permission.clone());
+        if said.reduce(Decision::and) != Some(Decision::Allow) {
+            return self.next.approve(call).await;
+        }
+        let mut input = call.input().clone();
+        answers.into_iter().filter_map(|answer| answer.rewrite).for_each(|r| r.apply(&mut input));
+        if input == *call.input() { Approval::Allow } else { Approval::Edit(input) }
+    }
+}

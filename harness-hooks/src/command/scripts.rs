@@ -1,0 +1,87 @@
+//! The script files that a hook's command names.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::handler::{Handler, Launch};
+use crate::paths::normalize;
+use crate::shell::options::listed;
+use crate::shell::{Script, Simple, Word};
+use crate::wildcard::{ANY, ONE};
+
+const MAX_SCRIPT: u64 = 1 << 30;
+const INTERPRETERS: &str = "sh bash dash zsh source . python python3 node ruby perl php";
+const EXTENSIONS: &str = "sh bash zsh py js mjs cjs ts mts rb pl php lua awk jq jar";
+
+/// For each script, the places where it may be.
+pub(super) fn named_by(handler: &Handler, project: &Path) -> Vec<Vec<PathBuf>> {
+    let home = std::env::home_dir();
+    let line = match &handler.launch {
+        Launch::Args(args) => {
+            let words = [&handler.command].into_iter().chain(args);
+            words.map(|word| format!("\"{}\" ", word.replace('"', "\\\""))).collect()
+        }
+        _ => handler.command.clone(),
+    };
+    // A path that starts with a variable starts at the project, unless the name says otherwise.
+    let path = |word: &Word| -> Option<PathBuf> {
+        let Some(rest) = word.text.strip_prefix(ANY) else { return word.literal().map(Into::into) };
+        let start = match &handler.source.plugin_root {
+            Some(plugin) if word.raw.contains("_PLUGIN_ROOT") => plugin,
+            _ if word.raw.contains("$HOME") || word.raw.contains("${HOME") => home.as_deref()?,
+            _ => project,
+        };
+        let rest = rest.strip_prefix('/').filter(|rest| !rest.contains([ANY, ONE]))?;
+        Some(start.join(rest))
+    };
+    let mut folders = vec![project.to_owned()];
+    let mut scripts = Vec::new();
+    for command in Script::parse(&line, home.as_deref()).commands {
+        if command.program() == Some("cd") {
+            let target = command.arguments().last().and_then(path);
+            folders.extend(target.zip(folders.last()).map(|(target, from)| from.join(target)));
+        }
+        for script in script_words(&command).filter_map(path) {
+            let mut places: Vec<_> = folders.iter().map(|f| normalize(&f.join(&script))).collect();
+            places.dedup();
+            scripts.push(places);
+        }
+    }
+    scripts
+}
+
+fn script_words(command: &Simple) -> impl Iterator<Item = &Word> {
+    let interprets = command.program().is_some_and(|program| listed(INTERPRETERS, program));
+    command.words.iter().enumerate().filter_map(move |(index, word)| {
+        let extension = word.text.rsplit_once('.').map_or("", |(_, extension)| extension);
+        let is_script = match index {
+            0 => word.text.contains('/'),
+            _ if word.text.starts_with('-') => false,
+            1 if interprets => true,
+            _ => listed(EXTENSIONS, extension),
+        };
+        is_script.then_some(word)
+    })
+}
+
+/// A file's content, or why it cannot be read: a script that appears later has changed too.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Fingerprint(Result<[u8; 32], io::ErrorKind>);
+
+impl Fingerprint {
+    pub(super) fn of(script: &Path) -> Self {
+        let hash = || {
+            // Opening a pipe would wait.
+            if !fs::metadata(script)?.is_file() {
+                return Err(io::ErrorKind::InvalidInput.into());
+            }
+            let mut hasher = Sha256::new();
+            io::copy(&mut File::open(script)?.take(MAX_SCRIPT), &mut hasher)?;
+            Ok(hasher.finalize().into())
+        };
+        Self(hash().map_err(|error: io::Error| error.kind()))
+    }
+}

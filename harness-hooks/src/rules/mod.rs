@@ -1,0 +1,124 @@
+//! Permission rules.
+
+mod command_pattern;
+mod commands;
+mod condition;
+mod files;
+mod guards;
+mod judge;
+mod path_pattern;
+mod permissions;
+mod rule;
+mod verdict;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use harness_core::permission::{Decision, PathRequest, PermissionRequest};
+use harness_core::{Mode, PermissionPolicy, async_trait};
+
+pub use permissions::Permissions;
+pub use verdict::Verdict;
+
+use crate::ConfigError;
+use crate::paths::spellings;
+use guards::Guards;
+use judge::Judge;
+pub(crate) use rule::{List, Rule};
+
+/// A [`PermissionPolicy`] made of allow, ask and deny lists, and a [`Mode`] for the rest.
+///
+/// Deny comes first, then ask, then allow, in every mode. `Read`, `Edit` and `Bash` rules apply to
+/// every tool that declares such [`Effects`](harness_core::Effects). Rules judge what a command
+/// line says; only a sandbox binds what a program then does.
+#[derive(Debug)]
+pub struct Rules {
+    mode: Mode,
+    guards: Arc<Guards>,
+    allow: RwLock<Arc<Vec<Arc<Rule>>>>,
+    directories: Vec<PathBuf>,
+    home: Option<PathBuf>,
+}
+
+impl Rules {
+    /// Starts with no rules.
+    pub fn new(mode: Mode) -> Self {
+        let (guards, allow) = Default::default();
+        Self { mode, guards, allow, directories: Vec::new(), home: std::env::home_dir() }
+    }
+
+    /// Lets matching calls run unasked. In a rule given in code, `/x` starts at the workspace.
+    pub fn allow(self, rule: &str) -> Result<Self, ConfigError> {
+        Ok(self.with_rule(Rule::in_code(rule, List::Allow)?))
+    }
+
+    /// Makes matching calls need approval, whatever allows them.
+    pub fn ask(self, rule: &str) -> Result<Self, ConfigError> {
+        Ok(self.with_rule(Rule::in_code(rule, List::Ask)?))
+    }
+
+    /// Refuses matching calls, whatever allows them.
+    pub fn deny(self, rule: &str) -> Result<Self, ConfigError> {
+        Ok(self.with_rule(Rule::in_code(rule, List::Deny)?))
+    }
+
+    /// Adds the rules and folders of a settings file, and [protects](Self::protect) that file.
+    /// Its [mode](Permissions::default_mode) is not applied.
+    pub fn with(mut self, permissions: Permissions) -> Self {
+        self.directories.extend(permissions.directories.iter().flat_map(|path| spellings(path)));
+        permissions.rules.into_iter().fold(self.protect(permissions.file), Self::with_rule)
+    }
+
+    /// Makes writes to a file, or under a folder, always need approval.
+    pub fn protect(mut self, path: impl AsRef<Path>) -> Self {
+        Arc::make_mut(&mut self.guards).protected.extend(spellings(path.as_ref()));
+        self
+    }
+
+    /// The mode.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+
+    /// Whether every call of this tool is denied, so that the model need not be told of it.
+    pub fn hides(&self, tool: &str) -> bool {
+        self.guards.rules.iter().any(|rule| rule.list == List::Deny && rule.covers_tool(tool))
+    }
+
+    /// Decides on a call, with the reason and the rules that would let it run unasked.
+    pub async fn judge(&self, call: &PermissionRequest) -> Verdict {
+        let allow = self.allow.read().unwrap_or_else(PoisonError::into_inner).clone();
+        Judge::new(self, &allow, call).call().await
+    }
+
+    /// Adds an allow rule while in use, such as one that a [`Verdict`] offered. It is not saved.
+    pub fn remember(&self, rule: &str) -> Result<(), ConfigError> {
+        self.push_allow(Rule::in_code(rule, List::Allow)?);
+        Ok(())
+    }
+
+    fn with_rule(mut self, rule: Rule) -> Self {
+        match rule.list {
+            List::Allow => self.push_allow(rule),
+            _ => Arc::make_mut(&mut self.guards).add(rule),
+        }
+        self
+    }
+
+    fn push_allow(&self, rule: Rule) {
+        let mut allow = self.allow.write().unwrap_or_else(PoisonError::into_inner);
+        Arc::make_mut(&mut allow).push(Arc::new(rule));
+    }
+}
+
+#[async_trait]
+impl PermissionPolicy for Rules {
+    async fn decide(&self, call: &PermissionRequest) -> Decision {
+        self.judge(call).await.into()
+    }
+
+    fn may_read(&self, file: &PathRequest<'_>) -> bool {
+        let root = file.workspace().map_or(Path::new("/"), |workspace| workspace.root());
+        self.guards.path_rule(root, file.path(), false).is_none()
+    }
+}

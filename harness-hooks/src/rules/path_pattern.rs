@@ -1,0 +1,107 @@
+//! The specifier of a `Read` or an `Edit` rule.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet};
+
+use crate::paths::spellings;
+
+#[derive(Clone, Debug)]
+pub(super) struct PathPattern {
+    base: Base,
+    globs: GlobSet,
+}
+
+#[derive(Clone, Debug)]
+enum Base {
+    /// A folder, by each of its spellings.
+    Fixed(Vec<PathBuf>),
+    /// The workspace's root, or a folder this many levels above it.
+    Workspace(usize),
+    /// Any folder, in the workspace or not.
+    Anywhere,
+}
+
+impl PathPattern {
+    /// A pattern that `restricts` is read as widely as it could be meant.
+    pub(super) fn new(
+        pattern: &str,
+        anchor: Option<&Path>,
+        restricts: bool,
+    ) -> Result<Self, String> {
+        if pattern.starts_with('!') {
+            return Err("starts with `!`, and rules cannot be negated".into());
+        }
+        let (folder, rest) = if let Some(rest) = pattern.strip_prefix("//") {
+            (Some(PathBuf::from("/")), rest)
+        } else if pattern == "~" || pattern.starts_with("~/") {
+            let home =
+                std::env::home_dir().ok_or("starts with `~`, but there is no home folder")?;
+            (Some(home), &pattern[1..])
+        } else {
+            (anchor.filter(|_| pattern.starts_with('/')).map(Path::to_owned), pattern)
+        };
+        let mut parts: Vec<_> = rest.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+        let base = if let Some(mut folder) = folder {
+            let plain = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{', '\\']));
+            let plain = plain.count();
+            folder.extend(parts.drain(..plain));
+            Base::Fixed(spellings(&folder))
+        } else {
+            let up = parts.iter().take_while(|part| **part == "..").count();
+            parts.drain(..up);
+            let anchored = up > 0 || parts.is_empty() || pattern.starts_with('/');
+            let explicit = pattern.starts_with("./");
+            if !anchored && (restricts || (parts.len() == 1 && !explicit)) {
+                parts.insert(0, "**");
+            }
+            let everywhere = restricts && !anchored && !explicit && rest != "**";
+            if everywhere { Base::Anywhere } else { Base::Workspace(up) }
+        };
+        if parts.contains(&"..") {
+            return Err("has `..` in the middle; write the path without it".into());
+        }
+        // What matches a folder matches all that is in it.
+        let below = parts.iter().copied().chain(["**"]).collect::<Vec<_>>().join("/");
+        let glob = |glob: &str| {
+            let mut builder = GlobBuilder::new(glob);
+            builder
+                .literal_separator(true)
+                .case_insensitive(restricts && cfg!(target_os = "macos"));
+            builder.build()
+        };
+        let globs = glob(&parts.join("/"))
+            .and_then(|itself| GlobSet::builder().add(itself).add(glob(&below)?).build())
+            .map_err(|error| format!("is not a path pattern: {}", error.kind()))?;
+        Ok(Self { base, globs })
+    }
+
+    /// `path` is absolute, with no `..`.
+    pub(super) fn matches(&self, root: &Path, path: &Path) -> bool {
+        let under = |base: &Path| below(base, path).is_some_and(|rest| self.globs.is_match(rest));
+        match &self.base {
+            Base::Fixed(folders) => folders.iter().any(|folder| under(folder)),
+            Base::Workspace(up) => under(root.ancestors().nth(*up).unwrap_or(Path::new("/"))),
+            Base::Anywhere => self.globs.is_match(below(root, path).unwrap_or(path)),
+        }
+    }
+}
+
+/// `strip_prefix`, with a quick refusal: searches ask once for every file and rule.
+fn below<'a>(base: &Path, path: &'a Path) -> Option<&'a Path> {
+    let (folder, whole) =
+        (base.as_os_str().as_encoded_bytes(), path.as_os_str().as_encoded_bytes());
+    whole.starts_with(folder).then(|| path.strip_prefix(base).ok())?
+}
+
+/// A pattern for exactly this absolute path.
+pub(super) fn exactly(path: &Path) -> String {
+    let mut pattern = String::from("/");
+    for character in path.to_string_lossy().chars() {
+        match character {
+            '*' | '?' | '[' | ']' | '{' | '}' | '\\' => pattern.extend(['\\', character]),
+            other => pattern.push(other),
+        }
+    }
+    pattern
+}

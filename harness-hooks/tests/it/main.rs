@@ -1,0 +1,11 @@
+//! Permission rules and command hooks, on real files and processes.
+
+mod commands;
+mod generated;
+mod hooks;
+mod paths;
+mod runs;
+mod samples;
+mod settings;
+mod support;
+mod tools;

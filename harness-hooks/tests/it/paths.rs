@@ -1,0 +1,167 @@
+use harness_core::testing::TestRun;
+use harness_core::{Effects, Mode, PermissionPolicy};
+use harness_tools::{Glob, Grep, LocalWorkspace};
+use serde_json::json;
+
+use crate::support::Said::{Allow, Ask, Deny};
+use crate::support::{Project, rules};
+
+#[tokio::test]
+async fn patterns_follow_gitignore_and_denies_reach_deeper() {
+    let project = Project::new();
+    let absolute = format!("/{}/src/*.rs", project.root.display());
+    for (pattern, path, allows, denies) in [
+        (".env", ".env", true, true),
+        (".env", "a/b/.env", true, true),
+        (".env", "../outside/.env", false, true),
+        (".env", ".env.local", false, false),
+        ("**/.env", ".env", true, true),
+        ("./a.txt", "src/a.txt", false, true),
+        ("src/**", "src/a/b.rs", true, true),
+        ("src/**", "a/src/b.rs", false, true),
+        ("/src/**", "a/src/b.rs", false, false),
+        ("src/*.rs", "src/a/b.rs", false, false),
+        ("src/", "src/a/b.rs", true, true),
+        ("*.{pem,key}", "a/b.key", true, true),
+        ("project", "a.txt", false, false),
+        ("../outside/**", "../outside/note.txt", true, true),
+        ("**", "../outside/note.txt", false, false),
+        (&absolute, "a/../src/b.rs", true, true),
+    ] {
+        let (rule, write) = (format!("Edit({pattern})"), || Effects::none().writes(path));
+        let allowing = rules(Mode::Default, &[&rule], &[], &[]);
+        let denying = rules(Mode::BypassPermissions, &[], &[], &[&rule]);
+        let allowed = project.decide(&allowing, "save", write()).await == Allow;
+        let denied = project.decide(&denying, "save", write()).await == Deny;
+        assert_eq!((allowed, denied), (allows, denies), "{pattern} on {path}");
+    }
+}
+
+#[tokio::test]
+async fn a_symlink_is_denied_by_either_end_and_allowed_by_both() {
+    let project = Project::new();
+    project.link("plain", ".env");
+    project.link("b.key", "a.txt");
+    project.link("src/up", "../a.txt");
+    let rules = rules(Mode::Default, &["Edit(src/**)"], &[], &["Read(.env)", "Read(*.key)"]);
+    for path in ["plain", "b.key"] {
+        assert_eq!(project.decide(&rules, "Read", Effects::none().reads(path)).await, Deny);
+        assert_eq!(project.decide(&rules, "Write", Effects::none().writes(path)).await, Deny);
+    }
+    assert_eq!(project.decide(&rules, "Write", Effects::none().writes("src/up")).await, Ask);
+}
+
+#[tokio::test]
+async fn searches_show_no_line_or_name_of_a_denied_file() {
+    let project = Project::new();
+    project.write("src/.env", "text");
+    project.write("src/private/a.txt", "text");
+    project.write("b.key", "text");
+    project.link("alias", "src");
+    let rules =
+        rules(Mode::Default, &[], &["Read(*.key)"], &["Read(**/.env)", "Read(/src/private)"]);
+    assert!(rules.may_read(&project.run.path_request(&project.root.join("a.txt"))));
+    let workspace = LocalWorkspace::new(&project.root).unwrap();
+    let run = TestRun::builder().workspace(workspace).policy(rules).build();
+    for path in [".", "alias", "src/../src"] {
+        let grep = run.call(Grep, json!({"pattern": "text", "path": path})).await;
+        let glob = run.call(Glob, json!({"pattern": "**/*", "path": path})).await;
+        for found in [grep.unwrap(), glob.unwrap()] {
+            let found = found.text();
+            assert!(found.contains("lib.rs"), "{found}");
+            assert!(
+                ![".env", ".key", "private"].iter().any(|n| found.contains(n)),
+                "{path}: {found}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn commands_cannot_read_a_denied_file() {
+    let project = Project::new();
+    project.link("src/plain", "../.env");
+    let bypass = rules(Mode::BypassPermissions, &[], &[], &["Read(.env)"]);
+    let reading = [
+        "cat .env",
+        "head -n 1 src/../.e'n'v",
+        "/bin/cat src/plain",
+        "cat .en*",
+        "cat src/p*",
+        "cd src && sed p ../.env",
+        "make < .env",
+        "grep -r text",
+        "grep -R text src",
+        "rg --hidden text",
+        "cp .env b",
+        "mv .env b",
+        "ln -s .env b",
+        "tar cf b.tar .",
+        "dd if=.env",
+        "git show HEAD:.env",
+        "echo a > .env",
+    ];
+    project.expect(&bypass, Deny, &reading).await;
+    let unclear = ["cat $x", "grep $x", "cat .[e]nv", "cd $x; cat a", "ls -A | xargs cat"];
+    project.expect(&bypass, Ask, &unclear).await;
+    let default = rules(Mode::Default, &[], &[], &["Read(.env)"]);
+    let others = [
+        "cat *.txt",
+        "grep a .",
+        "grep -r text src",
+        "grep -r a --include='*.rs'",
+        "rg a",
+        "git diff --stat",
+    ];
+    project.expect(&default, Allow, &others).await;
+    project.expect(&default, Ask, &["git log -p", "git diff"]).await;
+}
+
+#[tokio::test]
+async fn changing_settings_hooks_or_the_repository_always_asks() {
+    let project = Project::new();
+    project.write("scripts/guard.sh", "");
+    project.write("../outside/guard.sh", "");
+    project.write("template/.claude/settings.json", "");
+    project.link("plain", ".git/config");
+    for mode in [Mode::Default, Mode::AcceptEdits, Mode::BypassPermissions] {
+        let rules = rules(mode, &["Bash", "Edit", "Write"], &[], &[]);
+        let rules = rules.protect(project.root.join("scripts/guard.sh"));
+        for path in [
+            ".claude/settings.json",
+            ".codebuddy/hooks/a.sh",
+            ".harness/settings.local.json",
+            "sub/.git/hooks/pre-commit",
+            ".mcp.json",
+            "../outside/.zshrc",
+            "scripts/guard.sh",
+            "plain",
+        ] {
+            assert_eq!(project.decide(&rules, "Write", Effects::none().writes(path)).await, Ask);
+            let lines = ["echo a >> @", "tee @", "sed -i s/a/b/ @", "cp a.txt @", "mv @ b", "rm @"];
+            for line in lines {
+                project.expect(&rules, Ask, &[&line.replace('@', path)]).await;
+            }
+        }
+        let indirect = [
+            "cd .git && echo a > config",
+            "rm -r scripts",
+            "mv scripts b",
+            "rm .g*/config",
+            "cp ../outside/guard.sh scripts",
+            "cp -r template/.claude .",
+            "cp -t .git a.txt",
+            "cp -rT ../outside scripts",
+            "ln .git/config b",
+            "echo a >> ~/.bashrc",
+            "echo a >> \"$HOME/.bashrc\"",
+            "git config core.hooksPath b",
+            "dd of=.git/config",
+            "sh -c 'echo a > .mcp.json'",
+            "echo a <.git/config >/dev/stdin",
+        ];
+        project.expect(&rules, Ask, &indirect).await;
+        let ordinary = ["cat .git/config", "rm -r src", "echo a > .gitignore", "git commit -m a"];
+        project.expect(&rules, Allow, &ordinary).await;
+    }
+}

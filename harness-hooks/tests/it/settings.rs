@@ -1,0 +1,80 @@
+use harness_core::{Effects, Mode};
+use harness_hooks::{Dialect, Permissions, Rules, Source};
+use serde_json::json;
+
+use crate::support::Said::{Allow, Ask, Deny};
+use crate::support::{Project, reason};
+
+fn source() -> Source {
+    Source::new("/app/.claude/settings.json", Dialect::ClaudeCode, "/app")
+}
+
+#[test]
+fn a_malformed_rule_is_an_error_that_names_file_and_entry() {
+    for bad in [
+        json!("Bash(rm *"),
+        json!("Bash()"),
+        json!("rm -rf"),
+        json!("bash(rm *)"),
+        json!("Read([a)"),
+        json!("Read(!a)"),
+        json!("WebFetch(example.com)"),
+        json!(""),
+        json!(7),
+    ] {
+        let error = Permissions::from_json(&json!({"deny": ["Read(.env)", bad]}), &source());
+        let message = error.unwrap_err().to_string();
+        assert!(
+            message.starts_with("/app/.claude/settings.json: permissions.deny[1]: "),
+            "{message}"
+        );
+    }
+    for (bad, entry) in [
+        (json!([]), "permissions"),
+        (json!({"deny": "Bash"}), "permissions.deny"),
+        (json!({"defaultMode": "yolo"}), "permissions.defaultMode"),
+    ] {
+        assert_eq!(Permissions::from_json(&bad, &source()).unwrap_err().entry(), entry);
+    }
+    assert!(Rules::new(Mode::Default).allow("mcp__*").is_err());
+}
+
+#[tokio::test]
+async fn rules_that_are_read_differently_come_with_a_warning() {
+    let json =
+        json!({"allow": ["Write(src/**)", "mcp__*"], "deny": ["Write(a.txt)"], "denied": []});
+    let permissions = Permissions::from_json(&json, &source()).unwrap();
+    assert_eq!(permissions.warnings().len(), 4, "{:?}", permissions.warnings());
+    let (project, rules) = (Project::new(), Rules::new(Mode::Default).with(permissions));
+    assert_eq!(project.decide(&rules, "Write", Effects::none().writes("a.txt")).await, Deny);
+    assert_eq!(project.decide(&rules, "Write", Effects::none().writes("src/a")).await, Ask);
+    assert_eq!(project.decide(&rules, "mcp__a__b", Effects::unknown()).await, Ask);
+}
+
+#[tokio::test]
+async fn decisions_name_their_rule_and_file_and_grants_can_be_withheld() {
+    let project = Project::new();
+    let source =
+        Source::new(project.root.join("team.json"), Dialect::CodeBuddy, project.root.join("src"));
+    let json = json!({
+        "allow": ["Bash(make *)"],
+        "deny": ["Read(/lib.rs)"],
+        "defaultMode": "acceptEdits",
+        "additionalDirectories": ["../../outside"],
+    });
+    let mut permissions = Permissions::from_json(&json, &source).unwrap();
+    let rules = Rules::new(permissions.default_mode().unwrap()).with(permissions.clone());
+    let file = project.root.join("team.json").display().to_string();
+    let allowed = rules.judge(&project.bash("make").await).await;
+    assert_eq!(allowed.allowed_by(), [format!("the allow rule `Bash(make *)` in {file}")]);
+    let denied = rules.judge(&project.bash("cat src/lib.rs").await).await;
+    assert!(reason(denied.decision()).ends_with(&format!("deny rule `Read(/lib.rs)` in {file}")));
+    project.expect(&rules, Allow, &["touch ../outside/a"]).await;
+    project.expect(&rules, Ask, &["touch team.json"]).await;
+
+    assert_eq!(permissions.withhold_grants().len(), 3);
+    assert_eq!(permissions.default_mode(), None);
+    let rules = Rules::new(Mode::Default).with(permissions);
+    project.expect(&rules, Ask, &["make", "ls ../outside"]).await;
+    project.expect(&rules, Deny, &["cat src/lib.rs"]).await;
+}
