@@ -365,8 +365,7 @@ impl Usage {
         let parsed = Arguments::parse(arguments, "pvacm parents verbose");
         let reach = if parsed.has("r R recursive") { Reach::All } else { Reach::Itself };
         self.touch(parsed.operands.iter().copied(), true, reach);
-        let plain = !parsed.unlisted && !(program == "mkdir" && parsed.has("m"));
-        self.class_if(listed("mkdir touch", program) && plain, Class::FileEdit);
+        self.class_if(listed("mkdir touch", program) && !parsed.unlisted, Class::FileEdit);
     }
 
     fn transfer(&mut self, program: &str, arguments: &[Word]) {

@@ -82,6 +82,7 @@ async fn a_deny_sees_through_disguises_in_every_mode() {
         "$'mark' a",
         "m{ark,} a",
         "X=1 mark a",
+        "ma\\\nrk a",
         ">/dev/null mark a",
         "env -i X=1 mark a",
         "sudo -u root timeout -s KILL 5 nohup mark a",
@@ -115,7 +116,6 @@ async fn what_could_hide_a_denied_command_asks_even_when_bypassing() {
     let unclear = [
         "$x a",
         "ma?k a",
-        "ma\\\nrk a",
         "$'\\x6dark' a",
         "$(echo mark) a",
         "eval \"$x\"",

@@ -64,8 +64,8 @@ async fn searches_show_no_line_or_name_of_a_denied_file() {
     let workspace = LocalWorkspace::new(&project.root).unwrap();
     let run = TestRun::builder().workspace(workspace).policy(rules).build();
     for path in [".", "alias", "src/../src"] {
-        let grep = run.call(Grep, json!({"pattern": "text", "path": path})).await;
-        let glob = run.call(Glob, json!({"pattern": "**/*", "path": path})).await;
+        let grep = run.call(Grep::default(), json!({"pattern": "text", "path": path})).await;
+        let glob = run.call(Glob::default(), json!({"pattern": "**/*", "path": path})).await;
         for found in [grep.unwrap(), glob.unwrap()] {
             let found = found.text();
             assert!(found.contains("lib.rs"), "{found}");

@@ -23,7 +23,7 @@ async fn rules_and_the_approver_see_a_rewrite_in_any_order() {
             let model = ScriptedModel::new([call, Reply::text("done")]);
             let agent = Loop::builder(model, rules(Mode::Default, &[], &[], deny))
                 .workspace(LocalWorkspace::new(&project.root).unwrap())
-                .tool(Bash)
+                .tool(Bash::default())
                 .hook(project.hooks(ClaudeCode, "PreToolUse", handlers.clone()))
                 .approver(async |call: PermissionRequest| match call.input()["command"].as_str() {
                     Some("touch new") => Approval::Allow,
