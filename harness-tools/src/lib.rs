@@ -18,6 +18,8 @@ mod sandbox;
 mod search;
 mod text;
 mod todo;
+#[cfg(unix)]
+mod undo;
 
 use std::io;
 use std::path::Path;
@@ -33,6 +35,8 @@ pub use protect::Protect;
 pub use sandbox::{Sandbox, SandboxError};
 pub use search::{Glob, GlobInput, Grep, GrepInput, OutputMode};
 pub use todo::{Todo, TodoStatus, TodoWrite, TodoWriteInput};
+#[cfg(unix)]
+pub use undo::{Snapshots, Uncovered, UncoveredReason, Undo, UndoError, UndoReport};
 
 /// Runs work that would hold up the other tasks on an async thread.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {

@@ -11,5 +11,6 @@ mod read;
 mod sandbox;
 mod search;
 mod support;
+mod undo;
 mod workspace;
 mod write;

@@ -1,0 +1,98 @@
+//! What some turns did to files.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::objects::Id;
+use super::report::{Uncovered, UndoReport, relative};
+use super::tree::{Node, Skip};
+
+/// Paths are absolute, and a folder sorts before what is in it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Changes {
+    pub(super) files: BTreeMap<OsString, Change>,
+    pub(super) uncovered: BTreeMap<OsString, Skip>,
+    /// Whether this counts as having changed files. Build output alone does not.
+    pub(super) counts: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Change {
+    /// Never skipped.
+    pub(super) before: Option<Node>,
+    pub(super) after: Option<Node>,
+    /// Someone else changed it between two turns.
+    pub(super) interleaved: bool,
+    /// It was first seen after a crash, so anyone may have made it.
+    pub(super) unsure: bool,
+}
+
+impl Change {
+    pub(super) fn new(before: Option<Node>, after: Option<Node>) -> Self {
+        Self { before, after, interleaved: false, unsure: false }
+    }
+}
+
+impl Changes {
+    /// Adds what happened next.
+    pub(super) fn extend(&mut self, later: Self) {
+        for (path, next) in later.files {
+            match self.files.entry(path) {
+                Entry::Vacant(vacant) => _ = vacant.insert(next),
+                Entry::Occupied(mut occupied) => {
+                    let change = occupied.get_mut();
+                    change.interleaved |= next.interleaved || change.after != next.before;
+                    change.unsure |= next.unsure;
+                    change.after = next.after;
+                    if change.before == change.after && !change.interleaved {
+                        occupied.remove();
+                    }
+                }
+            }
+        }
+        self.uncovered.extend(later.uncovered);
+        self.counts |= later.counts;
+    }
+
+    pub(super) fn contents(&self) -> impl Iterator<Item = Id> {
+        let nodes = self.files.values().flat_map(|change| [&change.before, &change.after]);
+        nodes.flatten().filter_map(Node::content)
+    }
+
+    /// The files and links that differ, very large ones too.
+    pub(super) fn changed_files(&self, root: &Path) -> Vec<PathBuf> {
+        let differs = |Change { before, after, .. }: &Change| {
+            before != after && before.iter().chain(after).any(|node| !node.is_folder())
+        };
+        let covered = self.files.iter().filter(|(_, change)| differs(change)).map(|(path, _)| path);
+        let large = self
+            .uncovered
+            .iter()
+            .filter(|(_, skip)| **skip == Skip::TooLarge)
+            .map(|(path, _)| path);
+        let mut paths: Vec<_> = covered.chain(large).map(|path| relative(path, root)).collect();
+        paths.sort();
+        paths.dedup();
+        paths
+    }
+
+    /// Describes these changes, which were made to take `undone` back.
+    pub(super) fn report(&self, undone: &Self, root: &Path) -> UndoReport {
+        let mut report = UndoReport::default();
+        for (path, change) in &self.files {
+            let list =
+                if change.after.is_some() { &mut report.restored } else { &mut report.removed };
+            list.push(relative(path, root));
+        }
+        for (path, &skip) in
+            undone.uncovered.iter().filter(|(path, _)| !self.files.contains_key(*path))
+        {
+            report.uncovered.push(Uncovered { path: relative(path, root), reason: skip.into() });
+        }
+        report
+    }
+}
