@@ -104,7 +104,8 @@ impl Engine {
 
     async fn log_reply(&mut self, reply: Reply, model: &ModelInfo) -> Step {
         let mut reply = reply.answered_by(model);
-        reply.message = tidied(&reply, self.run.session().position());
+        let is_taken = |id: &str| self.journal.state.history.has_call(id);
+        reply.message = tidied(&reply, self.run.session().position(), is_taken);
         let spend = match reply.usage {
             Some(usage) => Spend { usage, cost: reply.cost },
             None => self.estimate_spend(&reply, model),
@@ -154,32 +155,20 @@ fn first_difference(old: &[PrefixPart], new: &[PrefixPart]) -> Option<String> {
     Some(removed.or(new.get(at)).or(old.get(at))?.name.clone())
 }
 
-/// The reply's message, fit for the history: each call has an id of its own, and a refusal has none.
-fn tidied(reply: &Reply, position: u64) -> Message {
-    let (content, refused) = (reply.message.content(), reply.stop == StopReason::Refusal);
+/// The reply's message, fit for the history: a refusal has no calls, and each call has an id of its
+/// own, so that an answer meant for one can never reach another.
+fn tidied(reply: &Reply, position: u64, is_taken: impl Fn(&str) -> bool) -> Message {
     let belongs = |block: &&Block| match block {
-        Block::Call(_) => !refused,
+        Block::Call(_) => reply.stop != StopReason::Refusal,
         other => !matches!(other, Block::Result(_)),
     };
-    let mut ids = HashSet::new();
-    let has_own_ids =
-        reply.message.calls().all(|call| !call.id.is_empty() && ids.insert(call.id.as_str()));
-    if has_own_ids
-        && reply.message.role() == Role::Assistant
-        && content.iter().all(|block| belongs(&block))
-    {
-        return reply.message.clone();
-    }
-    let mut blocks: Vec<_> = content.iter().filter(belongs).cloned().collect();
+    let mut blocks: Vec<_> = reply.message.content().iter().filter(belongs).cloned().collect();
     let mut ids = HashSet::new();
     for (index, block) in blocks.iter_mut().enumerate() {
-        if let Block::Call(call) = block {
-            if call.id.is_empty() {
-                call.id = format!("call_{position}_{index}");
-            }
-            while !ids.insert(call.id.clone()) {
-                call.id = format!("{}_{index}", call.id);
-            }
+        let Block::Call(call) = block else { continue };
+        while call.id.is_empty() || is_taken(&call.id) || !ids.insert(call.id.clone()) {
+            let stem = if call.id.is_empty() { "call" } else { &call.id };
+            call.id = format!("{stem}_{position}_{index}");
         }
     }
     Message::new(Role::Assistant, blocks)

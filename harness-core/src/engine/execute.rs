@@ -66,6 +66,9 @@ pub(super) async fn execute(setup: &Setup, run: &RunContext, ready: Ready) -> Ex
     let (status, output) = match invoke(&ready).await {
         Ok(Ok(output)) if output.later => return Executed::Later(ready.at, call),
         Ok(Ok(output)) => (CallStatus::Done, output),
+        Ok(Err(error)) if run.is_cancelled() => {
+            (CallStatus::Interrupted, format!("{INTERRUPTED}\n{error}").into())
+        }
         Ok(Err(error)) => {
             let shown = error.to_string();
             tracing::debug!(tool = call.tool, error = %error.source, "a call failed");
@@ -108,9 +111,6 @@ async fn invoke(ready: &Ready) -> Result<ToolResult, (CallStatus, String)> {
     let _over = context.token().drop_guard_ref();
     let mut call = pin!(async { tool.call(ready.input.clone(), context).await });
     let timed_out = match unless_cancelled(context, contain(*timeout, &mut call)).await {
-        Ok(Ok(Err(error))) if context.is_cancelled() => {
-            return Err((CallStatus::Interrupted, format!("{INTERRUPTED}\n{error}")));
-        }
         Ok(Ok(result)) => return Ok(result),
         Ok(Err(fault @ Fault::Panicked(_))) => {
             return Ok(Err(ToolError::new(format!("The tool {fault}"))));
@@ -125,8 +125,8 @@ async fn invoke(ready: &Ready) -> Result<ToolResult, (CallStatus, String)> {
         (Some(fault), _) => Ok(Err(ToolError::new(format!(
             "The tool {fault} and was stopped. It may have had effects."
         )))),
-        (None, Some(Ok(output))) => Ok(Ok(output)),
-        (None, _) => Err((CallStatus::Interrupted, INTERRUPTED.into())),
+        (None, Some(result)) => Ok(result),
+        (None, None) => Err((CallStatus::Interrupted, INTERRUPTED.into())),
     }
 }
 

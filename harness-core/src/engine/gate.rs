@@ -169,6 +169,7 @@ impl Engine {
             decision: None,
         };
         for hook in &setup.hooks {
+            let was_allowed = event.decision == Some(Decision::Allow);
             if let Err(failure) = self.try_hook(&**hook, &mut event).await? {
                 self.run.warn(failure.to_string());
                 event.deny(failure.to_string());
@@ -179,6 +180,8 @@ impl Engine {
             if event.input != ready.input {
                 if !is_approved {
                     *ready = self.plan_after(wave, ready.at, call, event.input).await?;
+                    // An earlier hook's allow was for another input.
+                    event.decision.take_if(|said| was_allowed && *said == Decision::Allow);
                 }
                 (event.input, event.effects) = (ready.input.clone(), ready.effects.clone());
             }

@@ -179,7 +179,8 @@ impl Engine {
 
     async fn start(&mut self, history: Vec<Message>, prompt: Option<Message>) -> Step {
         self.may_go_on()?;
-        if prompt.is_none() && self.journal.state.run.is_none() {
+        let state = &self.journal.state;
+        if prompt.is_none() && (state.run.is_none() || state.history.messages().is_empty()) {
             return Err(
                 SessionError::NothingToResume { session: self.run.session().id().clone() }.into()
             );

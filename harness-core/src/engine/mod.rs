@@ -56,7 +56,7 @@ impl Engine {
         }
         match self.progress().due {
             Due::Until if !self.setup.until.is_empty() => self.check(false).await,
-            Due::Until | Due::Model => self.ask_model().await,
+            Due::Until | Due::Model | Due::Reply => self.ask_model().await,
             Due::Checks => self.check(true).await,
             Due::End(status) if status.is_done() && self.handle.has_more_or_close() => Ok(()),
             Due::End(Status::Refused) => {

@@ -121,7 +121,7 @@ impl ProviderData {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// Pairs it with its result. The loop replaces an id that is empty or used twice in a reply.
+    /// Pairs it with its result. The loop replaces an id that is empty or already in use.
     pub id: String,
     /// The tool's name.
     pub name: String,

@@ -170,8 +170,16 @@ impl SessionContext {
         self.0.turn_start.store(turn_start, Ordering::Relaxed);
     }
 
-    pub(super) fn restore_state(&self, state: BTreeMap<String, Arc<Value>>) {
-        lock(&self.0.held).state = state;
+    /// Takes the state that the log has, with the changes that are still to be logged on top.
+    pub(super) fn restore_state(&self, mut state: BTreeMap<String, Arc<Value>>) {
+        let mut held = lock(&self.0.held);
+        for entry in &held.outbox {
+            if let Entry::State { key, value } = entry {
+                state.insert(key.clone(), value.clone());
+            }
+        }
+        state.retain(|_, value| !value.is_null());
+        held.state = state;
     }
 
     pub(crate) fn close(&self) {

@@ -1,4 +1,4 @@
-//! The stored format. `docs/sessions.md` describes it: change one only with the other.
+//! The stored format. `docs/session-format.md` describes it: change one only with the other.
 
 use std::sync::Arc;
 
@@ -90,9 +90,6 @@ pub(crate) enum Entry {
     },
     /// Stands in a fork for a record that its parent had lost.
     Lost,
-    /// A kind that a later release added.
-    #[serde(other)]
-    Unknown,
 }
 
 /// A call: the position of its reply, and its place among that reply's calls.
@@ -134,14 +131,24 @@ impl Entry {
         Ok(Record::new(position, matches!(self, Self::Checkpoint(_)), json))
     }
 
-    /// A record that cannot be read is `Lost`.
+    /// A record that cannot be read is `Lost`, unless it names a kind of entry, block or status that
+    /// only a later release can know.
     pub(super) fn from_record(session: &SessionId, record: &Record) -> Result<Self, StoreError> {
-        match serde_json::from_str(&record.json) {
-            Ok(Self::Unknown) => {
-                let entry: Value = serde_json::from_str(&record.json).unwrap_or_default();
-                Err(StoreError::newer(session, format!("an entry of the type {}", entry["type"])))
+        serde_json::from_str(&record.json).or_else(|error| {
+            let error = error.to_string();
+            match error.strip_prefix("unknown variant `").and_then(|rest| rest.split_once('`')) {
+                Some((kind, _)) => {
+                    Err(StoreError::newer(session, format!("an entry with {kind:?}")))
+                }
+                None => Ok(Self::Lost),
             }
-            entry => Ok(entry.unwrap_or(Self::Lost)),
+        })
+    }
+
+    pub(super) fn spend(&self) -> Option<Spend> {
+        match self {
+            Self::Reply { spend, .. } | Self::Spent { spend } => Some(*spend),
+            _ => None,
         }
     }
 
@@ -184,8 +191,7 @@ impl Entry {
             | Self::Spent { .. }
             | Self::Answer { .. }
             | Self::State { .. }
-            | Self::Lost
-            | Self::Unknown => {
+            | Self::Lost => {
                 return None;
             }
         };

@@ -1,5 +1,6 @@
 //! The messages that the model sees, and where in the log each came from.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -25,6 +26,7 @@ pub(crate) struct History {
     messages: Arc<Vec<Message>>,
     sources: Vec<Option<Source>>,
     memos: Memos,
+    call_ids: HashSet<String>,
     estimated_tokens: u64,
     /// The provider's last count of the context, and our estimate of the messages that it covered.
     counted: Option<(u64, u64)>,
@@ -37,6 +39,10 @@ impl History {
 
     pub(crate) fn memos(&self) -> &Memos {
         &self.memos
+    }
+
+    pub(crate) fn has_call(&self, id: &str) -> bool {
+        self.call_ids.contains(id)
     }
 
     /// The size of the next request: the provider's last count plus an estimate of what is new.
@@ -57,6 +63,7 @@ impl History {
 
     pub(super) fn push(&mut self, (source, message): Sourced) {
         self.estimated_tokens += message.estimated_tokens();
+        self.call_ids.extend(message.calls().map(|call| call.id.clone()));
         self.sources.push(source);
         // No copy is made unless someone still holds an earlier request.
         Arc::make_mut(&mut self.messages).push(message);
@@ -106,7 +113,7 @@ impl History {
             }
             let results: Vec<_> =
                 std::iter::from_fn(|| old.next_if(|(_, next)| next.role() == Role::Tool)).collect();
-            self.push_unsigned((source, message.clone()));
+            self.push((source, message.clone()));
             for call in message.calls() {
                 let answers =
                     |(_, kept): &&Sourced| kept.result().is_some_and(|result| result.id == call.id);

@@ -111,7 +111,11 @@ impl Journal {
                 entries.iter().any(must_be_durable),
             );
             self.stale = true;
-            in_time(lease.append(append)).await?;
+            if let Err(error) = in_time(lease.append(append)).await {
+                // The outcome must still say what was spent. The state is read again before reuse.
+                entries.iter().filter_map(Entry::spend).for_each(|spend| self.state.spent(spend));
+                return Err(error);
+            }
             self.stale = false;
         }
         for entry in entries {

@@ -34,6 +34,8 @@ pub(crate) enum Due {
     #[default]
     Until,
     Model,
+    /// The user has spoken, and no check can end the run until the model has heard it.
+    Reply,
     /// The model has stopped.
     Checks,
     End(Status),
@@ -64,7 +66,7 @@ impl Progress {
 
     /// The user's words are news, whatever came before.
     pub(super) fn heard_user(&mut self) {
-        (self.due, self.repeats, self.send_backs) = (Due::Model, 0, 0);
+        (self.due, self.repeats, self.send_backs) = (Due::Reply, 0, 0);
         self.recent.clear();
     }
 }

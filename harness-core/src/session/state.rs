@@ -10,7 +10,7 @@ use super::batch::{Batch, Slot};
 use super::entry::{CallRef, Checkpoint, Entry, PrefixPart};
 use super::history::{History, Sourced, sourced};
 use super::progress::{Due, Progress};
-use crate::message::{Block, Role};
+use crate::message::Block;
 use crate::model::{Reply, StopReason};
 use crate::text::fingerprint;
 use crate::{Message, Spend, Status};
@@ -83,7 +83,7 @@ impl State {
             Entry::Ended { status, .. } => self.progress().ended = Some(status),
             Entry::Lost => self.batch.iter_mut().for_each(Batch::lost_a_record),
             // Restoring from a checkpoint takes further reads, so the loader does it.
-            Entry::Checkpoint(_) | Entry::Unknown => {}
+            Entry::Checkpoint(_) => {}
         }
     }
 
@@ -101,7 +101,7 @@ impl State {
         self.history.push(message);
     }
 
-    fn spent(&mut self, spend: Spend) {
+    pub(super) fn spent(&mut self, spend: Spend) {
         self.spend += spend;
         if let Some(run) = &mut self.run {
             run.spend += spend;
@@ -193,19 +193,21 @@ impl State {
         }
         let messages: BTreeMap<_, _> =
             entries.iter().map(|(position, entry)| (*position, entry.messages())).collect();
+        let mut is_whole = true;
         for source in checkpoint.messages {
             let Some(&message) =
                 messages.get(&source.0).and_then(|messages| messages.get(source.1))
             else {
+                is_whole = false;
                 continue;
             };
-            if message.role() == Role::Assistant
-                && state.run.as_ref().is_some_and(|run| run.turns > 0)
-            {
-                (state.turn_start, state.last_reply) = (source.0, Some(message.clone()));
+            if matches!(entries[&source.0], Entry::Reply { .. }) {
+                let is_this_runs = state.run.as_ref().is_some_and(|run| run.turns > 0);
+                state.turn_start = source.0;
+                state.last_reply = is_this_runs.then(|| message.clone());
             }
             let sourced = (Some(source), message.clone());
-            if source.2 {
+            if source.2 || !is_whole {
                 state.history.push_unsigned(sourced)
             } else {
                 state.history.push(sourced)

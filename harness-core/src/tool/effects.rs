@@ -1,6 +1,6 @@
 use std::fmt;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -155,9 +155,9 @@ impl Effects {
         self
     }
 
-    /// Whether the order of the two calls could matter.
-    pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
-        self.iter().any(|ours| other.iter().any(|theirs| ours.conflicts_with(theirs)))
+    /// Whether a `later` call must wait for this one.
+    pub(crate) fn conflicts_with(&self, later: &Self) -> bool {
+        self.iter().any(|ours| later.iter().any(|theirs| ours.conflicts_with(theirs)))
     }
 
     pub(crate) async fn resolve(mut self, workspace: &dyn Workspace) -> io::Result<Self> {
@@ -176,10 +176,16 @@ impl Effects {
 }
 
 impl Effect {
-    fn conflicts_with(&self, other: &Self) -> bool {
+    fn conflicts_with(&self, later: &Self) -> bool {
         use Effect::*;
-        match (self, other) {
+        match (self, later) {
             (Unknown | Command { .. }, _) | (_, Unknown | Command { .. }) => true,
+            // A write may make a symlink, and so change where a later `..` leads.
+            (Write { .. }, Read { path, .. } | Write { path, .. })
+                if path.components().any(|part| part == Component::ParentDir) =>
+            {
+                true
+            }
             (Write { resolved: a, .. }, Read { resolved: b, .. } | Write { resolved: b, .. })
             | (Read { resolved: a, .. }, Write { resolved: b, .. }) => {
                 a.starts_with(b) || b.starts_with(a)
