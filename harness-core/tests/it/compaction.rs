@@ -1,0 +1,89 @@
+//! The default compactor, and what the loop lets any compactor do.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use harness_core::compact::{Compaction, HistoryEdit};
+
+use crate::faulty_store::{FaultyStore, entries};
+use crate::support::*;
+
+/// Turns of three parallel calls, of sizes that put the cut at every place in a turn.
+fn wordy(turns: usize, window: u64) -> Rig {
+    let call =
+        |n: usize| json!({"say": format!("<{n}>{}", "x".repeat(n * 37 % 400)), "reads": "a"});
+    Rig::new((0..turns).map(|turn| acts((0..3).map(|n| call(turn * 3 + n)))).chain([done()]))
+        .with_info(ModelInfo::new("narrow").with_context_window(window))
+}
+
+#[tokio::test]
+async fn calls_stay_with_their_results_and_the_users_words_stay_too() {
+    for window in (2_500..4_000).step_by(137) {
+        let rig = wordy(30, window);
+        let run = rig.agent().build().unwrap().run("go");
+        run.handle().steer("never push").unwrap();
+        assert_eq!(run.await.unwrap().new_messages().len(), 2 + 30 * 4 + 1);
+        for request in rig.model.requests() {
+            assert!(
+                request.messages().iter().map(Message::estimated_tokens).sum::<u64>() <= window
+            );
+            assert_eq!(texts(&request.messages()[..2]), ["go", "never push"]);
+        }
+        assert_eq!(mentions(&rig.sent(), "were dropped"), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_log_grows_with_new_content_only_and_a_resume_reads_only_the_live_context() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = FaultyStore::new(harness_context::FileStore::new(folder.path()));
+    let agent = wordy(200, 1_300).agent().store(store.clone()).build().unwrap();
+    let (mut sizes, mut most_read) = (Vec::new(), 0);
+    for turns in (10..=200).step_by(10) {
+        let task = if turns == 10 { task("s") } else { Task::resume("s") };
+        assert_eq!(end(agent.run(task.max_turns(turns))).await.status(), Status::MaxTurns);
+        most_read = most_read.max(store.dials.bytes_read.swap(0, Relaxed));
+        sizes.push(folder.path().join("s.jsonl").metadata().unwrap().len());
+    }
+    let logged = entries(&store).await;
+    assert!(logged.iter().filter(|entry| entry["type"] == "compacted").count() >= 100);
+    // Once each in the reply, the intent and the result.
+    assert_eq!(json!(logged).to_string().matches("<300>").count(), 3);
+    assert!(sizes[19] < sizes[9] * 21 / 10, "{sizes:?}");
+    assert!(most_read < 20_000 && sizes[19] > 700_000, "{most_read} of {}", sizes[19]);
+}
+
+#[tokio::test]
+async fn a_request_refused_as_too_long_is_compacted_for_as_long_as_that_helps() {
+    let too_long = || ModelError::new(ModelErrorKind::ContextTooLong, "too long");
+    for (refusals, status) in [(1, Status::Answered), (50, Status::Failed)] {
+        let rig = Rig::new((0..8).map(|n| act(n.to_string().repeat(900))));
+        (0..refusals).fold(rig.model.clone(), |model, _| model.then_fail(too_long())).then(done());
+        assert_eq!(go(rig.agent()).await.status(), status);
+        assert!(rig.asked() < 20 && results(&rig.sent()).len() <= 4);
+    }
+}
+
+struct Proposes(fn(usize) -> HistoryEdit);
+
+#[async_trait]
+impl Compactor for Proposes {
+    async fn compact(&self, history: &Compaction) -> Result<HistoryEdit, BoxError> {
+        Ok(self.0(history.messages().len()))
+    }
+}
+
+#[tokio::test]
+async fn an_edit_that_would_break_the_history_is_refused_with_a_warning() {
+    for compactor in [
+        Proposes(|_| HistoryEdit::new().replace(1..3, [])),
+        Proposes(|length| HistoryEdit::new().replace(0..length, [])),
+        Proposes(|length| HistoryEdit::new().replace(1..length + 1, [])),
+        Proposes(|_| HistoryEdit::new().replace(1..5, []).replace(1..5, [])),
+        Proposes(|_| panic!("boom")),
+    ] {
+        let (events, outcome) =
+            stream(wordy(6, 2_000).agent().compactor(compactor).build().unwrap().run("go")).await;
+        assert_eq!((outcome.status(), results(outcome.messages()).len()), (Status::Answered, 18));
+        assert_has(warnings(&events)[0], "not compacted");
+    }
+}

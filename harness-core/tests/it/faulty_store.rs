@@ -1,0 +1,90 @@
+//! A store in memory that can fail an append, takes its time, and counts what is read.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
+
+use futures::{StreamExt, TryStreamExt};
+use harness_core::store::*;
+
+use crate::support::*;
+
+#[derive(Clone)]
+pub(crate) struct FaultyStore<S = MemoryStore> {
+    inner: S,
+    pub(crate) dials: Arc<Dials>,
+}
+
+#[derive(Default)]
+pub(crate) struct Dials {
+    /// Counts down with each append; the one that takes it from 1 to 0 fails.
+    pub(crate) fail_in: AtomicI64,
+    /// How many of its records the failing append keeps.
+    pub(crate) keeps: AtomicUsize,
+    pub(crate) bytes_read: AtomicUsize,
+}
+
+impl<S> FaultyStore<S> {
+    pub(crate) fn new(inner: S) -> Self {
+        Self { inner, dials: Arc::default() }
+    }
+}
+
+#[async_trait]
+impl<S: ContextStore> ContextStore for FaultyStore<S> {
+    async fn open(&self, request: OpenRequest) -> Result<Box<dyn Lease>, StoreError> {
+        Ok(Box::new(FaultyLease(self.inner.open(request).await?, self.dials.clone())))
+    }
+    async fn info(&self, session: &SessionId) -> Result<StoredSession, StoreError> {
+        self.inner.info(session).await
+    }
+    async fn read(&self, request: ReadRequest) -> Result<Records, StoreError> {
+        let dials = self.dials.clone();
+        let count = move |record: &Record| {
+            dials.bytes_read.fetch_add(record.json.len(), Relaxed);
+        };
+        Ok(self.inner.read(request).await?.inspect_ok(count).boxed())
+    }
+    async fn attachment(
+        &self,
+        session: &SessionId,
+        name: &str,
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        self.inner.attachment(session, name).await
+    }
+    async fn list(&self, query: &SessionQuery) -> Result<Vec<StoredSession>, StoreError> {
+        self.inner.list(query).await
+    }
+    async fn delete(&self, session: &SessionId) -> Result<(), StoreError> {
+        self.inner.delete(session).await
+    }
+}
+
+struct FaultyLease(Box<dyn Lease>, Arc<Dials>);
+
+#[async_trait]
+impl Lease for FaultyLease {
+    fn head(&self) -> Head {
+        self.0.head()
+    }
+    async fn append(&self, mut append: Append) -> Result<(), StoreError> {
+        let fails = self.1.fail_in.fetch_sub(1, Relaxed) == 1;
+        if fails {
+            append.records.truncate(self.1.keeps.load(Relaxed));
+        }
+        // A run can be dropped on either side of the write.
+        tokio::task::yield_now().await;
+        self.0.append(append).await?;
+        tokio::task::yield_now().await;
+        if fails { Err(StoreError::backend("no space left on device")) } else { Ok(()) }
+    }
+    async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
+        self.0.attach(name, content).await
+    }
+}
+
+/// Every entry of the session `s`.
+pub(crate) async fn entries(store: &impl ContextStore) -> Vec<Value> {
+    let records =
+        store.read(ReadRequest::starting_at(&SessionId::new("s").unwrap(), 0)).await.unwrap();
+    records.map(|record| serde_json::from_str(&record.unwrap().json).unwrap()).collect().await
+}

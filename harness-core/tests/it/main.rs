@@ -1,0 +1,18 @@
+//! The loop and its sessions, through the public API.
+
+mod calls;
+mod checks;
+mod compaction;
+mod faulty_store;
+mod format;
+mod hooks;
+mod kill;
+mod limits;
+mod pauses;
+mod permissions;
+mod prefix;
+mod runs;
+mod service;
+mod sessions;
+mod support;
+mod unruly;
