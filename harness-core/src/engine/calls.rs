@@ -37,6 +37,10 @@ impl Engine {
                 }
                 Standing::Open(approved) => {
                     match self.gate(at, &call, approved, &mut wave).await? {
+                        // It may not run again, but it did run before a crash.
+                        Verdict::Refuse(..) if self.has_started(at) => {
+                            self.settle(at, &call, CallStatus::Interrupted, INTERRUPTED).await?
+                        }
                         Verdict::Refuse(status, text) => {
                             self.settle(at, &call, status, &text).await?
                         }
@@ -62,6 +66,10 @@ impl Engine {
 
     fn batch(&self) -> Option<&Batch> {
         self.journal.state.batch.as_ref()
+    }
+
+    fn has_started(&self, at: CallRef) -> bool {
+        self.batch().is_some_and(|batch| batch.has_started(at))
     }
 
     fn must_wait(&self, ready: &Ready, held: &[Effects]) -> bool {
@@ -129,7 +137,7 @@ impl Engine {
             .map(Batch::open_calls)
             .unwrap_or_default()
         {
-            match self.batch().is_some_and(|batch| batch.has_started(at)) {
+            match self.has_started(at) {
                 true => self.settle(at, &call, CallStatus::Interrupted, INTERRUPTED).await?,
                 false => self.settle(at, &call, CallStatus::NotStarted, NOT_STARTED).await?,
             }

@@ -131,6 +131,20 @@ async fn after_a_crash_only_a_call_that_reads_runs_again() {
     assert_eq!(statuses(&rig.sent()), [Done, Interrupted]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_repeatable_call_that_cannot_run_again_is_not_reported_as_never_run() {
+    let rig = Rig::new([Reply::call("sync", "{}"), done()]);
+    let sync = tool_fn("sync", "Syncs.", |(), _| std::future::pending());
+    let agent = rig.agent().build().unwrap();
+    crash_after(
+        1,
+        agent.run(task("s").tool(sync.with_effects(|_| Effects::unknown().repeatable()))),
+    )
+    .await;
+    agent.run(Task::resume("s")).await.unwrap();
+    assert_eq!(statuses(&rig.sent()), [Interrupted]);
+}
+
 #[tokio::test]
 async fn a_rewind_takes_back_the_conversation_and_state_and_can_be_undone() {
     let rig = Rig::new([count(), count(), done(), count(), done()]);
