@@ -2,7 +2,7 @@
 //!
 //! [`Rules`] is a permission policy made of allow, ask and deny lists, and [`CommandHooks`] runs
 //! scripts at the events of a run. Both can be built in code or from the settings files of Claude
-//! Code and CodeBuddy.
+//! Code and CodeBuddy. [`Guards`] are ready-made hooks against common mistakes.
 //!
 //! ```
 //! use harness_core::Mode;
@@ -16,6 +16,7 @@
 //! ```
 
 mod command;
+mod guards;
 mod paths;
 mod rules;
 mod shell;
@@ -23,5 +24,6 @@ mod source;
 mod wildcard;
 
 pub use command::{CommandHooks, HookSettings};
+pub use guards::{Guard, Guards};
 pub use rules::{Permissions, Rules, Verdict};
 pub use source::{ConfigError, Dialect, Source, Warning};

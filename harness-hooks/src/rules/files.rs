@@ -358,7 +358,7 @@ where
 }
 
 /// What `look` finds in a walk, or `None` if the walk fails or is too long.
-async fn collect<T: Send + 'static>(
+pub(crate) async fn collect<T: Send + 'static>(
     workspace: &dyn Workspace,
     walk: Walk,
     look: impl Fn(&dyn WalkEntry) -> (Flow, Option<T>) + Send + Sync + 'static,

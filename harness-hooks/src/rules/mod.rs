@@ -3,10 +3,10 @@
 mod command_pattern;
 mod commands;
 mod condition;
-mod files;
+pub(crate) mod files;
 mod guards;
 mod judge;
-mod path_pattern;
+pub(crate) mod path_pattern;
 mod permissions;
 mod rule;
 mod verdict;

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet};
 use crate::paths::spellings;
 
 #[derive(Clone, Debug)]
-pub(super) struct PathPattern {
+pub(crate) struct PathPattern {
     base: Base,
     globs: GlobSet,
 }
@@ -24,7 +24,7 @@ enum Base {
 
 impl PathPattern {
     /// A pattern that `restricts` is read as widely as it could be meant.
-    pub(super) fn new(
+    pub(crate) fn new(
         pattern: &str,
         anchor: Option<&Path>,
         restricts: bool,
@@ -77,7 +77,7 @@ impl PathPattern {
     }
 
     /// `path` is absolute, with no `..`.
-    pub(super) fn matches(&self, root: &Path, path: &Path) -> bool {
+    pub(crate) fn matches(&self, root: &Path, path: &Path) -> bool {
         let under = |base: &Path| below(base, path).is_some_and(|rest| self.globs.is_match(rest));
         match &self.base {
             Base::Fixed(folders) => folders.iter().any(|folder| under(folder)),

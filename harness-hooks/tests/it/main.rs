@@ -2,6 +2,7 @@
 
 mod commands;
 mod generated;
+mod guards;
 mod hooks;
 mod paths;
 mod runs;

@@ -1,0 +1,98 @@
+//! Follows the files that calls write.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use harness_core::workspace::{FileKind, Workspace};
+
+use super::call::{Call, some_of};
+use super::kinds::{SHARED_FILES, language};
+use super::settings::{Setting, any_matches};
+use super::state::{self, File, MAX_FILES};
+use super::{Guard, Guards, marks, referrers};
+
+const MAX_LINES: u64 = 400;
+/// How much of a file is looked at.
+const MAX_BYTES: u64 = 4 << 20;
+
+/// Notes how each file stood before its first write.
+pub(super) async fn before(guards: &Guards, call: &Call<'_>) {
+    let (session, Some(workspace)) = (call.run.session(), call.workspace) else { return };
+    for path in call.edits().map(|access| &access.resolved) {
+        let key = state::file_key(call.relative(path));
+        if state::get::<File>(session, &key).is_some()
+            || call.kind(path).await != Some(FileKind::File)
+        {
+            continue;
+        }
+        let mut file = File { existed: true, ..File::default() };
+        if let Some(setting) = guards.on(Guard::DebugMarks) {
+            let found = marks::find(setting, workspace, path).await;
+            file.known_marks = found.iter().map(|mark| mark.hash).collect();
+        }
+        state::set(session, &key, &file);
+    }
+}
+
+pub(super) async fn after(guards: &Guards, call: &Call<'_>, succeeded: bool) {
+    let session = call.run.session();
+    // A command may fail after it has written.
+    let edits = call.edits().filter(|access| succeeded || access.step.is_some());
+    let mut paths: Vec<_> = edits.map(|access| &*access.resolved).collect();
+    let mut seen = BTreeSet::new();
+    paths.retain(|path| seen.insert(*path));
+
+    let (mut long, mut shared) = (Vec::new(), Vec::new());
+    for path in paths {
+        let key = state::file_key(call.relative(path));
+        let is_file = call.kind(path).await == Some(FileKind::File);
+        if !is_file && state::get::<File>(session, &key).is_none() {
+            continue;
+        }
+        let (existed, is_new) = state::update(session, &key, |file: &mut File| {
+            file.unchecked = true;
+            (file.existed, !std::mem::replace(&mut file.edited, true))
+        });
+        if is_new
+            && !state::add_edited(session, call.relative(path))
+            && state::first_time(session, "full")
+        {
+            call.run.warn(format!("the guards follow only the first {MAX_FILES} edited files"));
+        }
+        if let Some(setting) = guards.on(Guard::LongFiles) {
+            long.extend(length_if_long(setting, call, path).await);
+        }
+        let usual = || language(path).is_some() && any_matches(&SHARED_FILES, call.root, path);
+        if existed
+            && is_new
+            && guards.on(Guard::SharedFiles).is_some_and(|on| on.covers(call.root, path, usual()))
+        {
+            shared.push(path);
+        }
+    }
+
+    let mut notes = referrers::notes(call, &shared).await;
+    if !long.is_empty() {
+        let limit = guards.on(Guard::LongFiles).and_then(|on| on.number).unwrap_or(MAX_LINES);
+        let long = some_of(&long, ", ");
+        notes.push(format!("Past {limit} lines: {long}. Consider a split before adding more."));
+    }
+    call.run.add_context(notes.join("\n"));
+}
+
+/// The file's name and length, the first time that it is found too long.
+async fn length_if_long(setting: &Setting, call: &Call<'_>, path: &Path) -> Option<String> {
+    let (session, key) = (call.run.session(), format!("long:{}", call.relative(path).display()));
+    if !setting.covers(call.root, path, language(path).is_some())
+        || state::get(session, &key) == Some(true)
+    {
+        return None;
+    }
+    let lines = text(call.workspace?, path).await?.lines().count() as u64;
+    let is_news = lines > setting.number.unwrap_or(MAX_LINES) && state::first_time(session, &key);
+    is_news.then(|| format!("{} ({lines})", call.shown(path)))
+}
+
+pub(super) async fn text(workspace: &dyn Workspace, path: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&workspace.read(path, 0..MAX_BYTES).await.ok()?).into_owned())
+}

@@ -1,0 +1,145 @@
+//! The guards by name, and the files that they watch by default.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use super::settings::Pattern;
+use crate::shell::options::listed;
+
+/// One of the [`Guards`](super::Guards). `Display` gives its key in a settings file.
+///
+/// Path patterns are those of `Read` and `Edit` rules, with `/x` starting at the workspace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Guard {
+    /// Denies commands that destroy work or data. Patterns are whole commands, with `*` for
+    /// anything.
+    DestructiveCommands,
+    /// Denies reading and writing files such as `.env` and private keys. Patterns are paths.
+    SecretFiles,
+    /// Asks before lint, build or CI configuration changes. Patterns are paths.
+    ConfigFiles,
+    /// Denies `git commit` unless your [commands](super::Guards::before_commit) succeed.
+    BeforeCommit,
+    /// Reminds the model to search, if its first write comes before any search.
+    SearchFirst,
+    /// Suggests compaction after many calls. It warns the user, since the model cannot compact.
+    SuggestCompaction,
+    /// Collects the [edited files](super::Guards::edited_files).
+    EditedFiles,
+    /// Tells the model when a source file that it edited is long. Patterns are paths.
+    LongFiles,
+    /// Tells the model which files refer to a shared one that it changed. Patterns are paths.
+    SharedFiles,
+    /// Suggests a review after a commit of several files.
+    SuggestReview,
+    /// Runs your [formatters](super::Guards::format_on_stop) before the run ends.
+    FormatOnStop,
+    /// Runs your [checks](super::Guards::check_on_stop) before the run ends.
+    CheckOnStop,
+    /// Sends the model back, once, for debug marks that it added. An included pattern is a mark's
+    /// text, and an excluded one is a path.
+    DebugMarks,
+}
+
+impl Guard {
+    pub(super) const ALL: [Self; 13] = [
+        Self::DestructiveCommands,
+        Self::SecretFiles,
+        Self::ConfigFiles,
+        Self::BeforeCommit,
+        Self::SearchFirst,
+        Self::SuggestCompaction,
+        Self::EditedFiles,
+        Self::LongFiles,
+        Self::SharedFiles,
+        Self::SuggestReview,
+        Self::FormatOnStop,
+        Self::CheckOnStop,
+        Self::DebugMarks,
+    ];
+
+    pub(super) fn runs_commands(self) -> bool {
+        matches!(self, Self::BeforeCommit | Self::FormatOnStop | Self::CheckOnStop)
+    }
+
+    /// Its key in a settings file, and the keys of its options.
+    pub(super) fn keys(self) -> (&'static str, &'static str) {
+        match self {
+            Self::DestructiveCommands => ("destructiveCommands", "include exclude"),
+            Self::SecretFiles => ("secretFiles", "include exclude"),
+            Self::ConfigFiles => ("configFiles", "include exclude"),
+            Self::BeforeCommit => ("beforeCommit", "run timeout"),
+            Self::SearchFirst => ("searchFirst", ""),
+            Self::SuggestCompaction => ("suggestCompaction", "calls"),
+            Self::EditedFiles => ("editedFiles", ""),
+            Self::LongFiles => ("longFiles", "lines include exclude"),
+            Self::SharedFiles => ("sharedFiles", "include exclude"),
+            Self::SuggestReview => ("suggestReview", "files"),
+            Self::FormatOnStop => ("formatOnStop", "run files timeout"),
+            Self::CheckOnStop => ("checkOnStop", "run files timeout"),
+            Self::DebugMarks => ("debugMarks", "include exclude"),
+        }
+    }
+}
+
+impl fmt::Display for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.keys().0)
+    }
+}
+
+pub(super) static CONFIG_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+    Pattern::built_in(&[
+        // Lint, format and type checks.
+        "{.eslintrc*,eslint.config.*,.eslintignore,.prettierrc*,prettier.config.*,.prettierignore}",
+        "{biome.json,biome.jsonc,.stylelintrc*,tsconfig*.json,.editorconfig,.markdownlint*}",
+        "{clippy.toml,.clippy.toml,rustfmt.toml,.rustfmt.toml,deny.toml,.golangci.*,.rubocop.yml}",
+        "{ruff.toml,.ruff.toml,.flake8,.pylintrc,pylintrc,mypy.ini,.mypy.ini,pyrightconfig.json}",
+        "{.clang-format,.clang-tidy,.shellcheckrc,.swiftlint.yml,phpstan.neon}",
+        // Build.
+        "{Cargo.toml,rust-toolchain,rust-toolchain.toml,go.mod,package.json,composer.json,Gemfile}",
+        "{pyproject.toml,setup.cfg,setup.py,tox.ini,pytest.ini,pom.xml,*.gradle,*.gradle.kts}",
+        "{Makefile,makefile,GNUmakefile,justfile,Justfile,CMakeLists.txt,meson.build,*.bazel}",
+        "{Dockerfile,*.csproj,vite.config.*,webpack.config.*,jest.config.*,vitest.config.*}",
+        ".cargo/{config,config.toml}",
+        // Continuous integration.
+        ".github/{workflows,actions}",
+        "{.gitlab-ci.yml,.circleci,.buildkite,.travis.yml,Jenkinsfile,azure-pipelines.yml}",
+        "{bitbucket-pipelines.yml,.pre-commit-config.yaml,.husky,lefthook.yml}",
+    ])
+});
+
+pub(super) static SHARED_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+    const NAMES: &str = "{shared,common,core,lib,util,utils,helpers,types,constants,include}";
+    Pattern::built_in(&[NAMES, &format!("{NAMES}.*")])
+});
+
+/// Folders of other people's code, and of build output.
+pub(super) const NOT_OURS: &str = ".git node_modules target .venv venv site-packages __pycache__";
+
+/// The extensions of source files, in groups that can import one another.
+const LANGUAGES: &[&str] = &[
+    "rs",
+    "py pyi",
+    "js jsx mjs cjs ts tsx mts cts vue svelte",
+    "go",
+    "c h cc cpp cxx hh hpp m mm",
+    "java kt scala",
+    "rb",
+    "php",
+    "cs",
+    "swift",
+    "dart",
+    "ex exs",
+    "lua",
+    "zig",
+    "sh bash",
+];
+
+/// The extensions of the language that a file is written in, if it is source code.
+pub(super) fn language(path: &Path) -> Option<&'static str> {
+    let extension = path.extension()?.to_str()?;
+    LANGUAGES.iter().copied().find(|extensions| listed(extensions, extension))
+}
