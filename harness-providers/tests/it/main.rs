@@ -1,8 +1,23 @@
 //! The providers, through their public API, against loopback servers.
+#![cfg(all(
+    feature = "anthropic",
+    feature = "gemini",
+    feature = "openai-chat",
+    feature = "openai-responses"
+))]
+#![allow(unreachable_pub)]
 
-#![allow(dead_code, unreachable_pub)]
-
+mod bad_input;
+mod caching;
+mod catalogue;
 mod config;
+mod conformance;
+mod dialects;
+mod live;
+mod network;
 mod recordings;
 mod server;
+mod settings;
 mod support;
+mod vendor;
+mod wrappers;

@@ -105,6 +105,10 @@ impl Server {
         self.seen.lock().unwrap().clone()
     }
 
+    pub fn count(&self) -> usize {
+        self.seen.lock().unwrap().len()
+    }
+
     pub fn last(&self) -> Seen {
         self.seen.lock().unwrap().last().expect("a request should have come").clone()
     }

@@ -1,0 +1,38 @@
+//! A real model on a real server that has all three endpoints, such as Ollama or llama.cpp.
+
+use harness_core::message::{CallResult, CallStatus};
+use harness_core::model::{Request, Settings};
+use harness_core::tool::ToolSpec;
+use harness_core::{Message, Model};
+use harness_providers::model;
+use serde_json::json;
+
+#[tokio::test]
+#[ignore = "needs HARNESS_LIVE_URL (without /v1) and HARNESS_LIVE_MODEL"]
+async fn a_tool_round_trip_works_live() {
+    let [url, name] =
+        ["HARNESS_LIVE_URL", "HARNESS_LIVE_MODEL"].map(|name| std::env::var(name).expect(name));
+    let schema =
+        json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    let tool = ToolSpec::new("get_weather", "Gets the weather in a city.", schema);
+    let settings = Settings::default().with_temperature(0.0).with_max_output_tokens(60);
+    for (provider, path) in [("openai-chat", "/v1"), ("anthropic", ""), ("openai", "/v1")] {
+        let model =
+            model(format!("{provider}/{name}")).base_url(format!("{url}{path}")).no_api_key();
+        let model = model.build().unwrap();
+        let ask = async |history: &[Message]| {
+            let request = Request::new(history.to_vec()).with_tools([tool.clone()]);
+            let reply = model.respond(request.with_settings(settings.clone())).await.unwrap();
+            println!("{provider}: {reply:?}");
+            assert!(reply.usage.is_some_and(|usage| usage.total_input() > 0 && usage.output > 0));
+            reply
+        };
+        let prompt = Message::user("What is the weather in Paris?");
+        let first = ask(std::slice::from_ref(&prompt)).await;
+        let call = first.message.calls().next().expect("the model should call the tool");
+        assert_eq!((&*call.name, call.input().unwrap()), ("get_weather", json!({"city": "Paris"})));
+        let result = CallResult::new(call, CallStatus::Done, "17 degrees and sunny");
+        let second = ask(&[prompt, first.message.clone(), result.into()]).await;
+        assert!(second.message.text().contains("17"), "the answer should use the result");
+    }
+}

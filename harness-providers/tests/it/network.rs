@@ -1,0 +1,93 @@
+//! Dead servers, redirects, proxies and TLS.
+
+use std::sync::Arc;
+
+use harness_core::Model;
+use harness_core::model::ModelErrorKind;
+use harness_providers::model;
+use rustls::ServerConfig;
+use rustls::pki_types::PrivateKeyDer;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_rustls::TlsAcceptor;
+
+use crate::server::{Answer, Server, serve};
+use crate::support::{hello, in_environment, listen};
+use crate::vendor::{Turn, WIRES, Wire};
+
+#[tokio::test]
+async fn a_dead_server_is_reported_after_few_attempts() {
+    // Bound and not listening: no other test can take the port, and connections are refused.
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}/v1", socket.local_addr().unwrap());
+    let (request, heard) = listen(hello());
+    let error =
+        model("ollama/a").base_url(&url).build().unwrap().respond(request).await.unwrap_err();
+    let line = error.to_string();
+    assert_eq!(error.kind(), ModelErrorKind::Connection);
+    assert!(line.contains(&url) && line.contains("that the server is running"), "{line}");
+    assert!(heard.lock().unwrap().retries <= 3);
+}
+
+#[tokio::test]
+async fn nothing_follows_a_redirect() {
+    let elsewhere = Server::script([Answer::ok("")]).await;
+    for (wire, status) in WIRES.into_iter().zip([301, 302, 307, 308]) {
+        let server =
+            Server::script([Answer::new(status, "").header("location", &elsewhere.url)]).await;
+        let error = wire.model(&server).build().unwrap().respond(hello()).await.unwrap_err();
+        assert!(error.to_string().contains(&elsewhere.url) && !error.is_retryable(), "{error}");
+    }
+    assert_eq!(elsewhere.count(), 0);
+}
+
+#[tokio::test]
+async fn a_proxy_that_is_given_is_used() {
+    let server = Server::script([Answer::new(400, "")]).await;
+    let proxy = Server::script([Wire::Chat.answer(&Turn::done())]).await;
+    Wire::Chat.model(&server).proxy(&proxy.url).build().unwrap().respond(hello()).await.unwrap();
+    assert_eq!(proxy.last().path, format!("{}/v1/chat/completions", server.url));
+}
+
+#[tokio::test]
+async fn loopback_bypasses_the_environments_proxy() {
+    let proxy = Server::script([Answer::new(400, "")]).await;
+    let variables = [("HTTP_PROXY", &*proxy.url), ("ALL_PROXY", &*proxy.url)];
+    in_environment("network::loopback_bypasses_the_environments_proxy", &variables, async {
+        let server = Wire::Chat.serve([Turn::done()]).await;
+        Wire::Chat.model(&server).build().unwrap().respond(hello()).await.unwrap();
+    })
+    .await;
+    assert_eq!(proxy.count(), 0);
+}
+
+#[tokio::test]
+async fn a_private_certificate_is_trusted_only_when_it_is_given() {
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
+    #[allow(deprecated, reason = "it is the provider that the crate builds")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let config =
+        ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions().unwrap();
+    let config =
+        config.with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key);
+    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let builder = model("vllm/a").base_url(format!("https://{}", listener.local_addr().unwrap()));
+    tokio::spawn(async move {
+        while let Ok((socket, _)) = listener.accept().await {
+            if let Ok(socket) = acceptor.accept(socket).await {
+                serve(socket, 0, Arc::new(|_| Wire::Chat.answer(&Turn::done()))).await;
+            }
+        }
+    });
+
+    let other = rcgen::generate_simple_self_signed(["other".to_owned()]).unwrap().cert.pem();
+    let untrusting = builder.clone().root_certificate(other).build().unwrap();
+    let error = untrusting.respond(hello()).await.unwrap_err();
+    assert!(error.to_string().contains("add its CA") && !error.is_retryable(), "{error}");
+
+    let saved_on_windows = format!("\u{feff}{}", issued.cert.pem().replace('\n', "\r\n"));
+    let trusting = builder.root_certificate(saved_on_windows).build().unwrap();
+    assert_eq!(trusting.respond(hello()).await.unwrap().message.text(), "Done.");
+}
