@@ -1,10 +1,10 @@
 //! One command, and when it runs.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use super::matcher::Matcher;
+use super::scripts::Scripts;
 use crate::rules::Rule;
 use crate::{Dialect, Source};
 
@@ -77,8 +77,7 @@ pub(super) struct Handler {
     /// Its `onFailure`, if it has one.
     pub(super) blocks_on_failure: Option<bool>,
     pub(super) source: Source,
-    /// For each script that it names, the places where that may be.
-    pub(super) scripts: Vec<Vec<PathBuf>>,
+    pub(super) scripts: Scripts,
 }
 
 impl Handler {

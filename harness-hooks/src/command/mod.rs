@@ -130,7 +130,7 @@ impl CommandHooks {
 
     /// The script files that the hooks' commands name, to [protect](crate::Rules::protect).
     pub fn scripts(&self) -> Vec<PathBuf> {
-        let scripts = self.handlers.iter().flat_map(|handler| handler.scripts.iter().flatten());
+        let scripts = self.handlers.iter().flat_map(|handler| &handler.scripts.all);
         scripts.cloned().collect::<BTreeSet<_>>().into_iter().collect()
     }
 

@@ -174,13 +174,12 @@ impl CommandHooks {
         let Finished { exit, output, .. } = finished.map_err(|error| error.to_string())?;
         let stderr = message(&output.stderr.to_string());
         let ending = stderr.map_or(exit.to_string(), |stderr| format!("{exit}: {stderr}"));
-        let is_missing = |places: &Vec<PathBuf>| !places.iter().any(|place| place.exists());
         match exit {
             Exit::Code(code @ (0 | 2)) => Answer::read(handler, code, &output),
             // The shell's codes for a script that cannot be run or found, and for signals.
             Exit::Code(126 | 127 | 129..=159) => Err(ending),
             // Some interpreters exit with 1 when their script is missing.
-            Exit::Code(_) if handler.scripts.first().is_some_and(is_missing) => Err(ending),
+            Exit::Code(_) if handler.scripts.main_is_missing() => Err(ending),
             Exit::Code(code) if handler.blocks_on_failure != Some(true) => {
                 let mut answer = Answer::read(handler, code, &output)?;
                 answer.warnings.push(format!("{handler} ended with {ending}"));
@@ -192,7 +191,7 @@ impl CommandHooks {
 
     async fn changed_script(&self, handler: &Handler) -> Option<PathBuf> {
         let pinned = self.pinned.as_ref()?;
-        for script in handler.scripts.iter().flatten() {
+        for script in &handler.scripts.all {
             let path = script.clone();
             let now = tokio::task::spawn_blocking(move || Fingerprint::of(&path)).await;
             if now.ok().as_ref() != pinned.get(script) {

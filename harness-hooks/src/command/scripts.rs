@@ -13,11 +13,25 @@ use crate::shell::{Script, Simple, Word};
 use crate::wildcard::{ANY, ONE};
 
 const MAX_SCRIPT: u64 = 1 << 30;
-const INTERPRETERS: &str = "sh bash dash zsh source . python python3 node ruby perl php";
+const INTERPRETERS: &str =
+    "sh bash dash zsh source . python python3 node bun deno tsx ruby perl php";
 const EXTENSIONS: &str = "sh bash zsh py js mjs cjs ts mts rb pl php lua awk jq jar";
 
-/// For each script, the places where it may be.
-pub(super) fn named_by(handler: &Handler, project: &Path) -> Vec<Vec<PathBuf>> {
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scripts {
+    /// Every place where a script may be.
+    pub(super) all: Vec<PathBuf>,
+    /// Where the script may be, if the command does nothing but interpret one.
+    main: Vec<PathBuf>,
+}
+
+impl Scripts {
+    pub(super) fn main_is_missing(&self) -> bool {
+        !self.main.is_empty() && !self.main.iter().any(|place| place.exists())
+    }
+}
+
+pub(super) fn named_by(handler: &Handler, project: &Path) -> Scripts {
     let home = std::env::home_dir();
     let line = match &handler.launch {
         Launch::Args(args) => {
@@ -38,29 +52,44 @@ pub(super) fn named_by(handler: &Handler, project: &Path) -> Vec<Vec<PathBuf>> {
         Some(start.join(rest))
     };
     let mut folders = vec![project.to_owned()];
-    let mut scripts = Vec::new();
+    let (mut scripts, mut programs) = (Scripts::default(), 0);
     for command in Script::parse(&line, home.as_deref()).commands {
         if command.program() == Some("cd") {
             let target = command.arguments().last().and_then(path);
             folders.extend(target.zip(folders.last()).map(|(target, from)| from.join(target)));
         }
-        for script in script_words(&command).filter_map(path) {
-            let mut places: Vec<_> = folders.iter().map(|f| normalize(&f.join(&script))).collect();
-            places.dedup();
-            scripts.push(places);
+        programs += usize::from(command.program() != Some("cd") && !command.transparent);
+        let places = |word| {
+            let script = path(word);
+            folders
+                .iter()
+                .filter_map(|from| Some(normalize(&from.join(script.as_ref()?))))
+                .collect::<Vec<_>>()
+        };
+        scripts.all.extend(script_words(&command).flat_map(places));
+        let mut operands = script_words(&command).filter(|word| word.raw != command.words[0].raw);
+        if let Some(script) = operands.next().filter(|_| interprets(&command)) {
+            scripts.main = places(script);
         }
+    }
+    scripts.all.dedup();
+    if programs > 1 {
+        scripts.main.clear();
     }
     scripts
 }
 
+fn interprets(command: &Simple) -> bool {
+    command.program().is_some_and(|program| listed(INTERPRETERS, program))
+}
+
 fn script_words(command: &Simple) -> impl Iterator<Item = &Word> {
-    let interprets = command.program().is_some_and(|program| listed(INTERPRETERS, program));
     command.words.iter().enumerate().filter_map(move |(index, word)| {
         let extension = word.text.rsplit_once('.').map_or("", |(_, extension)| extension);
         let is_script = match index {
             0 => word.text.contains('/'),
             _ if word.text.starts_with('-') => false,
-            1 if interprets => true,
+            1 if interprets(command) && !listed("run test", &word.text) => true,
             _ => listed(EXTENSIONS, extension),
         };
         is_script.then_some(word)

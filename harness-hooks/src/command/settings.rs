@@ -145,7 +145,7 @@ impl<'a> Fields<'a> {
             in_background: self.get("async", "true or false", Value::as_bool)?.unwrap_or(false),
             blocks_on_failure: self.get("onFailure", r#""block" or "continue""#, blocks)?,
             source: self.source.clone(),
-            scripts: Vec::new(),
+            scripts: Default::default(),
         })
     }
 }

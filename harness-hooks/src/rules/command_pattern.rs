@@ -24,6 +24,8 @@ pub(super) struct CommandPattern {
     pattern: String,
     /// The length of what all matches start with.
     head: usize,
+    /// The longest text that all matches hold, to refuse the rest quickly.
+    landmark: String,
     /// Whether it speaks of pipes or redirects, and so of a whole line.
     has_operators: bool,
 }
@@ -40,11 +42,14 @@ impl CommandPattern {
             pattern = format!("{} \0", prefix.trim_end());
         }
         let head = pattern.split(ANY).next().unwrap_or_default().trim_end().len();
-        Self { head, has_operators: pattern.contains(['|', '&', ';', '<', '>']), pattern }
+        let landmark = pattern.split(ANY).map(str::trim).max_by_key(|part| part.len());
+        let landmark = landmark.unwrap_or_default().into();
+        Self { head, landmark, has_operators: pattern.contains(['|', '&', ';', '<', '>']), pattern }
     }
 
     pub(super) fn matches(&self, command: &str) -> bool {
         command.as_bytes().starts_with(&self.pattern.as_bytes()[..self.head])
+            && command.contains(&self.landmark)
             && (wildcard::matches(&self.pattern, command)
                 || self.without_arguments().is_some_and(|bare| wildcard::matches(bare, command)))
     }

@@ -35,13 +35,17 @@ fn parse(text: &str) -> Option<Tree> {
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().map(|()| parser)
     }));
+    // To bash these are all letters. The grammar takes some for spaces, and after `{` it uses them
+    // to index a table of 256 entries.
+    let ascii: Vec<u8> =
+        text.bytes().map(|byte| if byte.is_ascii() { byte } else { b'_' }).collect();
     let started = Instant::now();
     let mut too_slow = |_: &ParseState| started.elapsed() > MAX_PARSE_TIME;
     PARSER.with_borrow_mut(|parser| {
         let parser = parser.as_mut()?;
         parser.reset();
         let options = ParseOptions::new().progress_callback(&mut too_slow);
-        let mut read = |at, _| text.as_bytes().get(at..).unwrap_or_default();
+        let mut read = |at, _| ascii.get(at..).unwrap_or_default();
         parser.parse_with_options(&mut read, None, Some(options))
     })
 }

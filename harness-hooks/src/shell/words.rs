@@ -334,6 +334,8 @@ fn printed_text<'a>(inside: &str, commands: &'a [Simple]) -> Option<&'a str> {
 fn is_plain_expansion(inside: &str) -> bool {
     let inside = inside.strip_prefix('#').unwrap_or(inside);
     let operation = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let operation =
+        ["[0]", "[1]", "[@]"].iter().find_map(|at| operation.strip_prefix(at)).unwrap_or(operation);
     let known = [":-", ":+", "-", "+", "#", "%", "/", "^", ","];
     operation.len() < inside.len()
         && (operation.is_empty() || known.iter().any(|known| operation.starts_with(known)))

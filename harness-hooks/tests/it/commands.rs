@@ -14,13 +14,14 @@ async fn every_command_in_a_line_needs_its_own_allow() {
         "git log $(git rev-parse HEAD) `git describe`",
         "git commit -m 'a; touch x' # touch x",
         "git commit -m \"$(cat <<'EOF'\nFix (a) `b` $(c)\nEOF\n)\"",
+        "git commit -m {\u{10fffd}中\u{3000}文}",
         "git add \\\n  a.txt",
         "timeout 5 nice -n 3 git fetch",
         "RUST_LOG=debug git fetch",
         "for name in a b; do git push origin \"$name\"; done",
         "if git diff --quiet; then git pull; else git stash; fi",
         "(git fetch; { git pull; }) && ! git diff",
-        "git log -$((1 + 2)) ${branch:-main}",
+        "git log -$((1 + 2)) ${branch:-main} ${PIPESTATUS[0]}",
         "git apply <<EOF && git status\n$name\nEOF",
     ];
     project.expect(&rules, Allow, &allowed).await;

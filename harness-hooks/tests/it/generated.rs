@@ -122,6 +122,23 @@ fn lines() -> impl Strategy<Value = String> {
     })
 }
 
+#[tokio::test]
+async fn any_text_at_all_gets_a_decision() {
+    let project = Project::new();
+    let rules = rules(Mode::Default, &[], &[], &["Bash(denied *)", "Read(.env)"]);
+    let odd =
+        ["é", "😀", "<<", "<", ">", "&", "|", "[", "]", "*", ",", "~", "=", "-", "cat", "cp", "cd"];
+    let piece = prop_oneof![select(NOISE), select(odd.to_vec()), select(FORMS)];
+    let (texts, mut runner) = (prop::collection::vec(piece, 0..12), TestRunner::deterministic());
+    for _ in 0..3000 {
+        // It is only judged, and its first line must count whatever follows.
+        let line = format!("denied;\n{}", texts.new_tree(&mut runner).unwrap().current().concat());
+        assert_ne!(rules.decide(&project.bash(&line).await).await, Decision::Allow, "{line:?}");
+        let rest = project.bash(&line["denied;\n".len()..]).await;
+        assert_eq!(rules.decide(&rest).await, rules.decide(&rest).await);
+    }
+}
+
 /// `GENERATED_LINES` sets how many lines are tried.
 #[tokio::test]
 async fn no_denied_or_unlisted_command_runs_in_an_allowed_line() {

@@ -84,6 +84,8 @@ async fn exit_codes_and_output_decide_a_call_in_each_dialect() {
     for (dialect, handlers, expected) in [
         (ClaudeCode, runs("echo plain"), None),
         (ClaudeCode, runs("exit 1"), None),
+        (ClaudeCode, runs("grep -q missing.py && exit 2"), None),
+        (ClaudeCode, runs("[ -f missing.sh ] && sh missing.sh"), None),
         (ClaudeCode, both.clone(), Some((Deny, "err"))),
         (CodeBuddy, both, Some((Deny, "out"))),
         (CodeBuddy, runs("echo err >&2; exit 2"), Some((Deny, "err"))),
@@ -123,7 +125,7 @@ async fn a_guard_that_gives_no_answer_blocks_unless_told_not_to() {
         (json!({"command": "sh -c 'kill -KILL $$'; exit $?"}), "exit code 137"),
         (json!({"command": "./missing.sh"}), "exit code 127"),
         (json!({"command": "./plain.sh"}), "exit code 126"),
-        (json!({"command": "cat missing.js"}), "exit code 1"),
+        (json!({"command": "source missing.sh", "shell": "bash"}), "exit code 1"),
         (json!({"command": "./missing.sh", "args": []}), "cannot start"),
         (json!({"command": "echo '{\"decision\":'"}), "cannot be read"),
         (json!({"command": "echo '{'; head -c 5000000 /dev/zero"}), "too much"),
