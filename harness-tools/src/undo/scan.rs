@@ -173,7 +173,10 @@ impl Walk<'_> {
             Ok(Some(listing)) => listing,
             Ok(None) => return Ok(None),
             Err(_) => {
-                return Ok(Some(Node::Skipped { reason: Skip::Unreadable, stamp: stamp(metadata) }));
+                return Ok(Some(Node::Skipped {
+                    reason: Skip::Unreadable,
+                    stamp: stamp(metadata),
+                }));
             }
         };
         if self.entries.fetch_add(listing.len() as u64, Relaxed) + listing.len() as u64

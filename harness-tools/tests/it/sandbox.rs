@@ -371,3 +371,17 @@ async fn check_home(home: &Path) {
     let whole_home = LocalWorkspace::new(home).unwrap().with_sandbox(Sandbox::new());
     assert_has(&whole_home.unwrap_err().to_string(), &["cannot hide", ".aws", "narrower"]);
 }
+
+#[tokio::test]
+async fn shared_memory_and_terminals_can_be_granted() {
+    let scratch = scratch();
+    let lock = python("import multiprocessing as m; m.get_context(\"fork\").Lock()");
+    let terminal = python("import os; os.openpty()");
+    let grants = Sandbox::new().allow_write("/dev/shm").allow_write("/dev/ptmx");
+    let (closed, open) =
+        (confined(&scratch, Sandbox::new()), confined(&scratch, grants.allow_write("/dev/pts")));
+    for line in [lock, terminal] {
+        is_refused(&closed, &line).await;
+        works(&open, &line).await;
+    }
+}
