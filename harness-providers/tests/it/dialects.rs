@@ -74,6 +74,13 @@ async fn chat_calls_are_told_apart_by_whatever_the_server_gives() {
 }
 
 #[tokio::test]
+async fn an_empty_error_in_a_chat_chunk_is_no_error() {
+    let chunk = |error| json!({"error": error, "choices": [{"delta": {"content": "a"}, "finish_reason": "stop"}]});
+    let body = sse([json!(null), json!(""), json!(false), json!({})].map(chunk));
+    assert_eq!(round_trip("vllm/a", body).await.unwrap().0.message.text(), "aaaa");
+}
+
+#[tokio::test]
 async fn chat_reasoning_goes_back_in_the_field_that_it_came_in() {
     for field in ["reasoning", "reasoning_content"] {
         let (_, next) =

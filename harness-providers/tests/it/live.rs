@@ -1,11 +1,22 @@
 //! A real model on a real server that has all three endpoints, such as Ollama or llama.cpp.
 
-use harness_core::message::{CallResult, CallStatus};
+use harness_core::message::{CallResult, CallStatus, Role, ToolCall};
 use harness_core::model::{Request, Settings};
 use harness_core::tool::ToolSpec;
 use harness_core::{Message, Model};
 use harness_providers::model;
 use serde_json::json;
+
+/// A small model needs to be shown once.
+fn worked_example() -> Vec<Message> {
+    let call = ToolCall::new("call_0", "get_weather", r#"{"city": "Oslo"}"#);
+    vec![
+        Message::user("What is the weather in Oslo?"),
+        Message::new(Role::Assistant, [call.clone().into()]),
+        CallResult::new(&call, CallStatus::Done, "3 degrees").into(),
+        Message::assistant("3 degrees."),
+    ]
+}
 
 #[tokio::test]
 #[ignore = "needs HARNESS_LIVE_URL (without /v1) and HARNESS_LIVE_MODEL"]
@@ -27,12 +38,14 @@ async fn a_tool_round_trip_works_live() {
             assert!(reply.usage.is_some_and(|usage| usage.total_input() > 0 && usage.output > 0));
             reply
         };
-        let prompt = Message::user("What is the weather in Paris?");
-        let first = ask(std::slice::from_ref(&prompt)).await;
+        let mut history = worked_example();
+        history.push(Message::user("What is the weather in Paris?"));
+        let first = ask(&history).await;
         let call = first.message.calls().next().expect("the model should call the tool");
         assert_eq!((&*call.name, call.input().unwrap()), ("get_weather", json!({"city": "Paris"})));
-        let result = CallResult::new(call, CallStatus::Done, "17 degrees and sunny");
-        let second = ask(&[prompt, first.message.clone(), result.into()]).await;
+        let result = CallResult::new(call, CallStatus::Done, "17 degrees");
+        history.extend([first.message.clone(), result.into()]);
+        let second = ask(&history).await;
         assert!(second.message.text().contains("17"), "the answer should use the result");
     }
 }

@@ -87,11 +87,11 @@ impl Decoder for Chunks {
         let chunk: Chunk<'_> = serde_json::from_str(data)?;
         let flat_error = chunk.choices.is_none() && chunk.message.or(chunk.detail).is_some();
         read_usage(chunk.usage.as_ref(), draft);
-        if chunk.error.is_some() || flat_error {
+        if chunk.error.as_ref().is_some_and(is_error) || flat_error {
             return Err(Failure::in_stream(&serde_json::from_str(data)?));
         }
         for choice in chunk.choices.into_iter().flatten() {
-            if let Some(error) = &choice.error {
+            if let Some(error) = choice.error.as_ref().filter(|error| is_error(error)) {
                 return Err(Failure::in_stream(error));
             }
             if choice.index.unwrap_or(0) != 0 {
@@ -261,6 +261,11 @@ impl Chunks {
         }
         Ok(())
     }
+}
+
+/// Some servers put an empty `error` in every chunk.
+fn is_error(error: &Value) -> bool {
+    *error != "" && *error != false && error.as_object().is_none_or(|fields| !fields.is_empty())
 }
 
 fn read_usage(usage: Option<&Value>, draft: &mut Draft<'_>) {
