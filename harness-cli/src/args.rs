@@ -1,0 +1,253 @@
+//! The flags. Scripts rely on their names.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use harness_core::{Mode, Price};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A coding agent that says "done" only with evidence.
+#[derive(Parser)]
+#[command(name = "harness", version, args_conflicts_with_subcommands = true)]
+#[command(
+    override_usage = "harness -p PROMPT [OPTIONS]\n       harness --resume ID [OPTIONS]\n       harness <COMMAND>"
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Option<Command>,
+    #[command(flatten)]
+    pub(crate) run: RunArgs,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// List this folder's sessions, newest first
+    Sessions {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+        /// List at most this many
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        limit: usize,
+        /// Skip this many
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        offset: usize,
+    },
+    /// Approve a paused run's calls; --resume ID then continues it
+    Approve {
+        #[command(flatten)]
+        calls: Calls,
+        /// Run the call with this input instead
+        #[arg(long, value_name = "JSON", value_parser = json)]
+        input: Option<Value>,
+    },
+    /// Deny a paused run's calls; --resume ID then continues it
+    Deny {
+        #[command(flatten)]
+        calls: Calls,
+        /// Tell the model why
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Remove a session and all that is kept for it
+    Delete {
+        /// The session
+        id: String,
+    },
+}
+
+#[derive(Args)]
+pub(crate) struct Calls {
+    /// The session
+    pub(crate) id: String,
+    /// Answer only this call
+    #[arg(long, value_name = "ID")]
+    pub(crate) call: Option<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct RunArgs {
+    /// Run this prompt and exit; - reads standard input
+    #[arg(short, long, value_name = "PROMPT", num_args = 0..=1)]
+    pub(crate) print: Option<Option<String>>,
+    /// The prompt, when other flags come between -p and it.
+    #[arg(hide = true, requires = "print")]
+    pub(crate) prompt: Option<String>,
+    /// What standard output holds
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(crate) output_format: Format,
+    /// Show progress on standard error even if it is not a terminal
+    #[arg(long)]
+    pub(crate) verbose: bool,
+    /// More instructions for the model
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub(crate) append_system_prompt: Vec<String>,
+
+    #[command(flatten, next_help_heading = "Model")]
+    pub(crate) model: ModelArgs,
+    #[command(flatten, next_help_heading = "When it is done")]
+    pub(crate) goal: Goal,
+    #[command(flatten, next_help_heading = "Limits")]
+    pub(crate) limits: LimitArgs,
+    #[command(flatten, next_help_heading = "Tools and permissions")]
+    pub(crate) access: AccessArgs,
+    #[command(flatten, next_help_heading = "Sessions")]
+    pub(crate) session: SessionArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct ModelArgs {
+    /// Such as anthropic/claude-sonnet-5-5, or openai-chat/NAME for any compatible server
+    #[arg(long, value_name = "PROVIDER/NAME", env = "HARNESS_MODEL")]
+    pub(crate) model: Option<String>,
+    /// The server: with /v1 for OpenAI, without for Anthropic and Gemini
+    #[arg(long, value_name = "URL", env = "HARNESS_BASE_URL", hide_env_values = true)]
+    pub(crate) base_url: Option<String>,
+    /// The window in tokens, for a model that the catalogue lacks [default: 128000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub(crate) context_window: Option<u64>,
+    /// USD per million tokens
+    #[arg(long, value_name = "IN,OUT,CACHE_READ,CACHE_WRITE", value_parser = price)]
+    pub(crate) price: Option<Price>,
+}
+
+/// Kept with the session, so that a resumed run is held to the same standard.
+#[derive(Args, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Goal {
+    /// Stop as soon as CMD exits 0
+    #[arg(long, value_name = "CMD")]
+    pub(crate) until: Vec<String>,
+    /// The model may stop only when CMD exits 0
+    #[arg(long, value_name = "CMD")]
+    pub(crate) verify: Vec<String>,
+    /// A run is not verified if these files changed; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub(crate) protect: Vec<String>,
+    /// The answer must fit this JSON Schema, and comes back as structured_output
+    #[arg(long, value_name = "SCHEMA", value_parser = json)]
+    pub(crate) json_schema: Option<Value>,
+}
+
+#[derive(Args)]
+#[command(allow_negative_numbers = true)]
+pub(crate) struct LimitArgs {
+    /// Requests to the model [default: 50]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(crate) max_turns: Option<u32>,
+    /// Input and output tokens, cached or not
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    pub(crate) max_total_tokens: Option<u64>,
+    /// Cost in US dollars
+    #[arg(long, value_name = "X", value_parser = amount)]
+    pub(crate) max_budget_usd: Option<f64>,
+    /// Time for the whole run
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub(crate) max_time: Option<Duration>,
+}
+
+#[derive(Args)]
+pub(crate) struct AccessArgs {
+    /// default, acceptEdits, plan, dontAsk or bypassPermissions
+    #[arg(long, value_name = "MODE")]
+    pub(crate) permission_mode: Option<Mode>,
+    /// What to do when a call needs approval
+    #[arg(long, value_name = "ACTION", default_value = "deny")]
+    pub(crate) on_ask: OnAsk,
+    /// Offer only these tools, such as Read,Grep
+    #[arg(long, value_name = "NAMES")]
+    pub(crate) tools: Option<Vec<String>>,
+    /// One more workspace folder; repeatable
+    #[arg(long, value_name = "DIR")]
+    pub(crate) add_dir: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct SessionArgs {
+    /// Go on in this session; without -p, with its unfinished run
+    #[arg(short, long, value_name = "ID", group = "earlier")]
+    pub(crate) resume: Option<String>,
+    /// Resume this folder's latest session
+    #[arg(short, long = "continue", group = "earlier")]
+    pub(crate) continue_latest: bool,
+    /// Resume a copy, and leave the original as it is
+    #[arg(long, requires = "earlier")]
+    pub(crate) fork_session: bool,
+    /// The id of the new session or of the fork [default: random]
+    #[arg(long, value_name = "ID")]
+    pub(crate) session_id: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+    StreamJson,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum OnAsk {
+    Deny,
+    Pause,
+}
+
+impl Cli {
+    pub(crate) fn read() -> Result<Self, clap::Error> {
+        // A prompt may start with a dash, as a list does. No flag's name has a space in it.
+        let is_prose = |word: &str| {
+            word.split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+        };
+        let mut words: Vec<OsString> = Vec::new();
+        for word in std::env::args_os() {
+            match (words.last_mut(), word.to_str()) {
+                (Some(flag), Some(text))
+                    if (flag == "-p" || flag == "--print") && is_prose(text) =>
+                {
+                    *flag = format!("--print={text}").into()
+                }
+                _ => words.push(word),
+            }
+        }
+        Self::try_parse_from(words)
+    }
+}
+
+impl Goal {
+    /// Fills in from `earlier` what the flags leave out.
+    pub(crate) fn or(self, earlier: Self) -> Self {
+        let either = |given: Vec<String>, earlier| if given.is_empty() { earlier } else { given };
+        Self {
+            until: either(self.until, earlier.until),
+            verify: either(self.verify, earlier.verify),
+            protect: either(self.protect, earlier.protect),
+            json_schema: self.json_schema.or(earlier.json_schema),
+        }
+    }
+}
+
+fn json(text: &str) -> Result<Value, String> {
+    serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"))
+}
+
+fn amount(text: &str) -> Result<f64, String> {
+    let number =
+        text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or_else(|| "give a number that is not negative, such as 0.5".into())
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let time = Duration::try_from_secs_f64(amount(text)?).ok().filter(|time| !time.is_zero());
+    time.ok_or_else(|| "give a number of seconds above 0".into())
+}
+
+fn price(text: &str) -> Result<Price, String> {
+    match text.split(',').map(amount).collect::<Result<Vec<_>, _>>()?[..] {
+        [input, output, read, write] => {
+            Ok(Price::usd_per_million(input, output).with_cache(read, write))
+        }
+        _ => Err("give four prices, such as 2,10,0.1,2.5".into()),
+    }
+}

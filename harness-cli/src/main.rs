@@ -1,0 +1,42 @@
+//! The `harness` command. It has flags and display only: all that it does is in `harness-sdk`.
+
+mod args;
+mod headless;
+mod manage;
+mod output;
+mod problem;
+mod terminal;
+
+use std::process::ExitCode;
+
+use harness_sdk::{Project, default_home};
+
+use args::Cli;
+use problem::Problem;
+
+fn main() -> ExitCode {
+    let status = match Cli::read() {
+        Ok(cli) => start(cli),
+        Err(help) if !help.use_stderr() => help.print().map(|()| 0).map_err(Problem::from),
+        Err(error) => Err(error.into()),
+    };
+    ExitCode::from(status.unwrap_or_else(|problem| {
+        terminal::note(&problem.message);
+        problem.status
+    }))
+}
+
+fn start(cli: Cli) -> Result<u8, Problem> {
+    let home = default_home()?;
+    let project = Project::new(".", &home)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let status = runtime.block_on(async {
+        match cli.command {
+            Some(command) => manage::run(command, &project).await.map(|()| 0),
+            None => headless::run(cli.run, &project, &home).await,
+        }
+    });
+    // A file write that a cancelled call began may finish; a read that hangs must not hold us.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+    status
+}

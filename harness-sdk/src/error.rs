@@ -1,0 +1,56 @@
+use std::io;
+use std::path::PathBuf;
+
+use harness_core::BuildError;
+use harness_core::session::SessionError;
+
+/// Why an agent could not be built, or a project's state could not be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No model was named.
+    #[error("no model is set; name one like anthropic/claude-sonnet-5-5, here or in HARNESS_MODEL")]
+    NoModel,
+    /// The model's name, URL or key cannot be used.
+    #[error(transparent)]
+    Model(#[from] harness_providers::ConfigError),
+    /// A folder cannot be opened.
+    #[error("cannot use the folder {}: {source}", .path.display())]
+    #[non_exhaustive]
+    Folder {
+        /// The folder.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// There is nowhere to keep state.
+    #[error("there is no folder to keep sessions and snapshots in; set HARNESS_HOME")]
+    NoHome,
+    /// A tool was named that the agent does not have.
+    #[error("there is no tool {name:?}; the tools are {known}")]
+    #[non_exhaustive]
+    UnknownTool {
+        /// The name that was given.
+        name: String,
+        /// Those that there are.
+        known: String,
+    },
+    /// A glob to protect is malformed.
+    #[error(transparent)]
+    Glob(#[from] harness_tools::GlobError),
+    /// A JSON Schema is malformed.
+    #[error("the JSON Schema cannot be used: {0}")]
+    Schema(String),
+    /// The loop refused its setup.
+    #[error(transparent)]
+    Loop(#[from] BuildError),
+    /// A session could not be used.
+    #[error(transparent)]
+    Session(#[from] SessionError),
+}
+
+impl Error {
+    pub(crate) fn folder(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |source| Self::Folder { path: path.into(), source }
+    }
+}

@@ -1,0 +1,35 @@
+//! A project folder and a model name in, a ready [`Loop`] out.
+//!
+//! ```no_run
+//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), harness_sdk::core::BoxError> {
+//! let agent = harness_sdk::coding_agent(".")
+//!     .model("anthropic/claude-sonnet-5-5")
+//!     .mode(harness_sdk::Mode::AcceptEdits)
+//!     .until("cargo test")
+//!     .protect("tests/**")
+//!     .max_cost_usd(0.50)
+//!     .build()
+//!     .await?;
+//! println!("{}", agent.run("Make the failing test pass").await?.status());
+//! # Ok(()) }
+//! ```
+
+mod assemble;
+mod builder;
+mod error;
+mod project;
+mod prompt;
+#[cfg(feature = "json-schema")]
+mod schema;
+mod toolbox;
+
+pub use builder::{CodingAgent, coding_agent};
+pub use error::Error;
+pub use harness_core::{Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task};
+pub use project::{Project, default_home};
+#[cfg(feature = "json-schema")]
+pub use schema::answer_fitting;
+pub use {
+    harness_context as context, harness_core as core, harness_providers as providers,
+    harness_tools as tools,
+};
