@@ -106,6 +106,9 @@ pub(crate) struct ModelArgs {
     /// The server: with /v1 for OpenAI, without for Anthropic and Gemini
     #[arg(long, value_name = "URL", env = "HARNESS_BASE_URL", hide_env_values = true)]
     pub(crate) base_url: Option<String>,
+    /// Used when the first is down; repeatable
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub(crate) fallback_model: Vec<String>,
     /// The window in tokens, for a model that the catalogue lacks [default: 128000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub(crate) context_window: Option<u64>,

@@ -226,6 +226,7 @@ async fn build(args: &RunArgs, project: &Project, home: &Path) -> Result<Loop, P
         .each(&args.append_system_prompt, CodingAgent::instructions)
         .each(&model.model, CodingAgent::model)
         .each(model.base_url.iter().filter(|url| !url.is_empty()), CodingAgent::base_url)
+        .each(&model.fallback_model, CodingAgent::fallback_model)
         .each(model.context_window, CodingAgent::context_window)
         .each(model.price, CodingAgent::price)
         .each(goal.until.clone(), CodingAgent::until)

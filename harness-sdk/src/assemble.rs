@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
+use harness_core::Loop;
 use harness_core::workspace::Workspace;
-use harness_core::{Loop, Model};
 use harness_tools::{LocalWorkspace, Protect};
 
-use crate::builder::ModelChoice;
 use crate::prompt::{SECTIONS, Surroundings};
 use crate::{CodingAgent, Error, Project};
 
@@ -45,28 +44,5 @@ impl CodingAgent {
             local = local.with_folder(folder).map_err(Error::folder(folder))?;
         }
         Ok(Arc::new(local))
-    }
-}
-
-impl ModelChoice {
-    fn build(self) -> Result<Arc<dyn Model>, Error> {
-        if let Some(own) = self.own {
-            return Ok(own);
-        }
-        let name = self
-            .name
-            .or_else(|| std::env::var("HARNESS_MODEL").ok())
-            .filter(|name| !name.is_empty());
-        let mut model = harness_providers::model(name.ok_or(Error::NoModel)?);
-        if let Some(url) = self.base_url {
-            model = model.base_url(url);
-        }
-        if let Some(tokens) = self.context_window {
-            model = model.context_window(tokens);
-        }
-        if let Some(price) = self.price {
-            model = model.price(price);
-        }
-        Ok(Arc::new(model.build()?))
     }
 }

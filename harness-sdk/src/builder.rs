@@ -10,6 +10,7 @@ use harness_core::{
 };
 
 use crate::Error;
+use crate::model::ModelChoice;
 use crate::toolbox::Toolbox;
 
 /// Starts on an agent that reads, edits and runs commands in `folder`.
@@ -46,15 +47,6 @@ pub struct CodingAgent {
     pub(crate) mistake: Option<Error>,
 }
 
-#[derive(Default)]
-pub(crate) struct ModelChoice {
-    pub(crate) own: Option<Arc<dyn Model>>,
-    pub(crate) name: Option<String>,
-    pub(crate) base_url: Option<String>,
-    pub(crate) context_window: Option<u64>,
-    pub(crate) price: Option<Price>,
-}
-
 /// The model.
 impl CodingAgent {
     /// Names the model as `provider/name`. The default is the variable `HARNESS_MODEL`.
@@ -78,6 +70,13 @@ impl CodingAgent {
     /// Sets the named model's price.
     pub fn price(mut self, price: Price) -> Self {
         self.model.price = Some(price);
+        self
+    }
+
+    /// Names a model to use while those before it are down. If it is of the first one's provider,
+    /// it shares that one's [base URL](Self::base_url).
+    pub fn fallback_model(mut self, name: impl Into<String>) -> Self {
+        self.model.fallbacks.push(name.into());
         self
     }
 

@@ -17,6 +17,7 @@
 mod assemble;
 mod builder;
 mod error;
+mod model;
 mod project;
 mod prompt;
 #[cfg(feature = "json-schema")]

@@ -1,0 +1,8 @@
+//! The `harness` binary, run as scripts run it, against a model server on loopback.
+
+mod checks;
+mod flags;
+mod output;
+mod sessions;
+mod signals;
+mod support;

@@ -1,0 +1,61 @@
+//! From names to a model.
+
+use std::sync::Arc;
+
+use harness_core::{Model, Price};
+use harness_providers::{ApiModel, Fallback};
+
+use crate::Error;
+
+#[derive(Default)]
+pub(crate) struct ModelChoice {
+    pub(crate) own: Option<Arc<dyn Model>>,
+    pub(crate) name: Option<String>,
+    pub(crate) fallbacks: Vec<String>,
+    pub(crate) base_url: Option<String>,
+    pub(crate) context_window: Option<u64>,
+    pub(crate) price: Option<Price>,
+}
+
+impl ModelChoice {
+    pub(crate) fn build(mut self) -> Result<Arc<dyn Model>, Error> {
+        self.name = self.name.or_else(|| std::env::var("HARNESS_MODEL").ok());
+        let first: Arc<dyn Model> = match (&self.own, self.name.as_deref()) {
+            (Some(own), _) => own.clone(),
+            (None, None | Some("")) => return Err(Error::NoModel),
+            (None, Some(name)) => Arc::new(self.named(name)?),
+        };
+        if self.fallbacks.is_empty() {
+            return Ok(first);
+        }
+        let mut others = self.fallbacks.iter().map(|name| self.named(name));
+        Ok(Arc::new(
+            others.try_fold(Fallback::new(first), |chain, next| next.map(|next| chain.or(next)))?,
+        ))
+    }
+
+    fn named(&self, name: &str) -> Result<ApiModel, Error> {
+        let first = self.name.as_deref().unwrap_or_default();
+        let mut model = harness_providers::model(name);
+        // Another vendor's key must not be sent to the first one's server.
+        if let Some(url) =
+            self.base_url.as_ref().filter(|_| name.split('/').next() == first.split('/').next())
+        {
+            model = model.base_url(url);
+        }
+        // A fallback takes the first model's figures only where the catalogue has none of its own.
+        if name != first {
+            let as_catalogued = model.clone().build()?;
+            if as_catalogued.info().price.is_some() {
+                return Ok(as_catalogued);
+            }
+        }
+        if let Some(tokens) = self.context_window {
+            model = model.context_window(tokens);
+        }
+        if let Some(price) = self.price {
+            model = model.price(price);
+        }
+        Ok(model.build()?)
+    }
+}

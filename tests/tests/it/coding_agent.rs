@@ -1,0 +1,191 @@
+use std::fs;
+use std::sync::{Arc, Mutex};
+
+use harness_core::compact::{Compaction, HistoryEdit};
+use harness_core::hook::{BeforeTool, HookResult};
+use harness_core::model::Reply;
+use harness_core::permission::{Decision, PermissionRequest};
+use harness_core::store::MemoryStore;
+use harness_core::testing::ScriptedModel;
+use harness_core::{
+    AnyTool, BoxError, Compactor, ContextStore, Effects, Hook, Message, PermissionPolicy, Tool,
+    ToolContext, ToolResult, async_trait, tool_fn,
+};
+use harness_sdk::{Error, Mode, Task, coding_agent};
+use serde_json::{Value, json};
+
+fn results(messages: &[Message]) -> Vec<String> {
+    messages.iter().filter_map(Message::result).map(|result| result.text()).collect()
+}
+
+struct Shouting(AnyTool);
+
+#[async_trait]
+impl Tool for Shouting {
+    type Input = Value;
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+    fn description(&self) -> &str {
+        self.0.description()
+    }
+    fn schema(&self) -> Value {
+        self.0.schema()
+    }
+    fn effects(&self, input: &Value, context: &ToolContext) -> Effects {
+        self.0.effects(input, context)
+    }
+    async fn call(&self, input: Value, context: &ToolContext) -> ToolResult {
+        Ok(self.0.call(input, context).await?.text().to_uppercase().into())
+    }
+}
+
+#[tokio::test]
+async fn built_in_tools_can_be_removed_wrapped_or_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.txt"), "quiet").unwrap();
+    let calls = Reply::call("Read", json!({"file_path": "a.txt"}))
+        .and_call("Glob", "{}")
+        .and_call("Bash", json!({"command": "true"}));
+    let agent = coding_agent(folder.path())
+        .custom_model(ScriptedModel::new([calls, Reply::text("Done.")]))
+        .without_tool("Bash")
+        .wrap_tool("Read", Shouting)
+        .tool(
+            tool_fn("Glob", "Mine.", async |(), _| Ok("my own".into()))
+                .with_effects(|()| Effects::none()),
+        )
+        .build()
+        .await
+        .unwrap();
+
+    let names: Vec<_> = agent.tools().iter().map(|tool| tool.name.as_str()).collect();
+    assert_eq!(names, ["Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "ReadResult"]);
+    let results = results(agent.run("Go").await.unwrap().messages());
+    assert!(
+        results[0].contains("QUIET") && results[1] == "my own" && results[2].contains("no tool"),
+        "{results:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_misspelt_tool_is_an_error() {
+    let agent = || coding_agent(".").custom_model(ScriptedModel::new([]));
+    for misspelt in [
+        agent().without_tool("bash"),
+        agent().wrap_tool("bash", Shouting),
+        agent().only_tools(["bash"]),
+    ] {
+        assert!(
+            matches!(misspelt.build().await, Err(Error::UnknownTool { name, .. }) if name == "bash")
+        );
+    }
+}
+
+/// A hook, a policy and a compactor that note being used.
+#[derive(Clone, Default)]
+struct Spy(Arc<Mutex<Vec<&'static str>>>);
+
+#[async_trait]
+impl Hook for Spy {
+    async fn before_tool(&self, _: &mut BeforeTool) -> HookResult {
+        self.0.lock().unwrap().push("hook");
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl PermissionPolicy for Spy {
+    async fn decide(&self, _: &PermissionRequest) -> Decision {
+        self.0.lock().unwrap().push("policy");
+        Decision::Allow
+    }
+}
+
+#[async_trait]
+impl Compactor for Spy {
+    fn is_due(&self, history: &Compaction) -> bool {
+        !results(history.messages()).is_empty()
+    }
+    async fn compact(&self, _: &Compaction) -> Result<HistoryEdit, BoxError> {
+        self.0.lock().unwrap().push("compactor");
+        Ok(HistoryEdit::new())
+    }
+}
+
+#[tokio::test]
+async fn it_takes_all_six_traits() {
+    let (folder, spy, store) = (tempfile::tempdir().unwrap(), Spy::default(), MemoryStore::new());
+    let agent = coding_agent(folder.path())
+        .custom_model(ScriptedModel::new([Reply::call("ping", "{}"), Reply::text("Done.")]))
+        .tool(tool_fn("ping", "Pings.", async |(), _| Ok("pong".into())))
+        .hook(spy.clone())
+        .policy(spy.clone())
+        .compactor(spy.clone())
+        .store(store.clone());
+    let outcome = agent.build().await.unwrap().run(Task::new("Go").session("s")).await.unwrap();
+    assert_eq!(results(outcome.messages()), ["pong"]);
+    assert_eq!(*spy.0.lock().unwrap(), ["hook", "policy", "compactor"]);
+    assert!(store.info(outcome.session_id()).await.is_ok());
+}
+
+#[tokio::test]
+async fn sections_are_replaced_where_they_stand() {
+    let agent = coding_agent(".")
+        .custom_model(ScriptedModel::new([]))
+        .section("role", "You fix typos.")
+        .section("persistence", "");
+    let agent = agent.instructions("Use British spelling.").build().await.unwrap();
+    let paragraphs: Vec<_> = agent.system_prompt().split("\n\n").collect();
+    assert_eq!(
+        (paragraphs.len(), paragraphs[0], paragraphs[4]),
+        (5, "You fix typos.", "Use British spelling.")
+    );
+}
+
+#[tokio::test]
+async fn the_system_prompt_and_the_tools_fit_in_1500_tokens() {
+    let agent = coding_agent(".").custom_model(ScriptedModel::new([])).build().await.unwrap();
+    let prefix =
+        format!("{}{}", agent.system_prompt(), serde_json::to_string(agent.tools()).unwrap());
+    let tokens = tiktoken_rs::cl100k_base().unwrap().encode_ordinary(&prefix).len();
+    println!("{tokens} tokens");
+    assert!(tokens <= 1500, "{tokens}");
+    assert!(agent.tools().iter().all(|tool| tool.description.chars().count() <= 250));
+}
+
+#[tokio::test]
+async fn tool_state_belongs_to_the_session_and_survives_a_resume() {
+    let (folder, home) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    fs::write(folder.path().join("a.txt"), "old").unwrap();
+    let run = async |session: &str, reply: Reply| {
+        let model = ScriptedModel::new([reply, Reply::text("Done.")]);
+        let agent = coding_agent(folder.path())
+            .home(home.path())
+            .custom_model(model)
+            .mode(Mode::BypassPermissions);
+        let outcome =
+            agent.build().await.unwrap().run(Task::new("Go").session(session)).await.unwrap();
+        results(outcome.new_messages())
+    };
+    let todos = json!({"todos": [{"content": "Ship it", "status": "pending", "activeForm": "Shipping it"}]});
+    let first = Reply::call("Read", json!({"file_path": "a.txt"})).and_call("TodoWrite", todos);
+    run("one", first.and_call("Bash", json!({"command": "mkdir sub; cd sub"}))).await;
+
+    let later = || {
+        Reply::call("Write", json!({"file_path": "a.txt", "content": "new"}))
+            .and_call("Bash", json!({"command": "pwd"}))
+    };
+    assert!(!run("two", later()).await[1].contains("/sub"));
+    assert_eq!(fs::read_to_string(folder.path().join("a.txt")).unwrap(), "old");
+    assert!(run("one", later()).await[1].contains("/sub"));
+    assert_eq!(fs::read_to_string(folder.path().join("a.txt")).unwrap(), "new");
+
+    let session = harness_sdk::Project::new(folder.path(), home.path())
+        .unwrap()
+        .sessions()
+        .open("one")
+        .await
+        .unwrap();
+    assert_eq!(harness_tools::TodoWrite::list(session.context())[0].content, "Ship it");
+}

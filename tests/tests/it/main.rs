@@ -1,0 +1,4 @@
+//! The crates working together, through their public APIs.
+
+mod coding_agent;
+mod typed_answers;
