@@ -30,6 +30,7 @@ async fn fix_a_test() -> Result<(), BoxError> {
 
     let mut agent = harness_sdk::coding_agent(project.path())
         .mode(Mode::AcceptEdits)
+        .allow("Bash(cargo test *)")
         .until("cargo test --quiet --target-dir target --test add")
         .protect("tests/**")
         .protect("Cargo.toml")

@@ -52,6 +52,34 @@ pub(crate) enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// Put files and conversation back by turns that changed files
+    Undo {
+        /// The session
+        id: String,
+        /// How many turns
+        #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+        turns: u32,
+        /// Overwrite what you have changed since
+        #[arg(long)]
+        force: bool,
+    },
+    /// Take the last undo back
+    Redo {
+        /// The session
+        id: String,
+        /// Overwrite what you have changed since
+        #[arg(long)]
+        force: bool,
+    },
+    /// Trust this folder's settings, until they or their hook scripts change
+    Trust {
+        /// Only list what they would run or grant
+        #[arg(long, conflicts_with = "revoke")]
+        show: bool,
+        /// Stop trusting them
+        #[arg(long)]
+        revoke: bool,
+    },
     /// Remove a session and all that is kept for it
     Delete {
         /// The session
@@ -157,6 +185,24 @@ pub(crate) struct AccessArgs {
     /// default, acceptEdits, plan, dontAsk or bypassPermissions
     #[arg(long, value_name = "MODE")]
     pub(crate) permission_mode: Option<Mode>,
+    /// Let calls that match these rules run unasked, such as "Edit Bash(cargo test *)"
+    #[arg(long = "allowedTools", visible_alias = "allowed-tools", value_name = "RULES", num_args = 1..)]
+    pub(crate) allowed_tools: Vec<String>,
+    /// Refuse calls that match these rules, in every mode
+    #[arg(long = "disallowedTools", visible_alias = "disallowed-tools", value_name = "RULES", num_args = 1..)]
+    pub(crate) disallowed_tools: Vec<String>,
+    /// Use what this project's settings run or grant: hooks, env, allow rules, modes
+    #[arg(long)]
+    pub(crate) trust: bool,
+    /// One more settings layer: a file, or JSON text
+    #[arg(long, value_name = "FILE")]
+    pub(crate) settings: Vec<String>,
+    /// Read no configuration but the flags'
+    #[arg(long)]
+    pub(crate) bare: bool,
+    /// Confine commands in the kernel, or refuse to start
+    #[arg(long)]
+    pub(crate) sandbox: bool,
     /// What to do when a call needs approval
     #[arg(long, value_name = "ACTION", default_value = "deny")]
     pub(crate) on_ask: OnAsk,
@@ -179,6 +225,9 @@ pub(crate) struct SessionArgs {
     /// Resume a copy, and leave the original as it is
     #[arg(long, requires = "earlier")]
     pub(crate) fork_session: bool,
+    /// Take no snapshots
+    #[arg(long)]
+    pub(crate) no_undo: bool,
     /// The id of the new session or of the fork [default: random]
     #[arg(long, value_name = "ID")]
     pub(crate) session_id: Option<String>,
@@ -229,6 +278,18 @@ impl Goal {
             json_schema: self.json_schema.or(earlier.json_schema),
         }
     }
+}
+
+/// The names or rules in `lists`, which commas or spaces separate outside parentheses.
+pub(crate) fn items(lists: &[String]) -> impl Iterator<Item = &str> {
+    let split = |list| {
+        let mut depth = 0_usize;
+        str::split(list, move |c: char| {
+            depth = (depth + usize::from(c == '(')).saturating_sub(usize::from(c == ')'));
+            depth == 0 && (c == ',' || c.is_whitespace())
+        })
+    };
+    lists.iter().map(String::as_str).flat_map(split).filter(|item| !item.is_empty())
 }
 
 fn json(text: &str) -> Result<Value, String> {

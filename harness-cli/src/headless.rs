@@ -3,13 +3,13 @@
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
-use harness_core::permission::Pause;
 use harness_core::store::SessionQuery;
-use harness_core::{Failure, Loop, Run, Session, SessionId, Status, Task};
-use harness_sdk::{CodingAgent, Project, answer_fitting, coding_agent};
+use harness_core::{Failure, Run, Session, SessionId, Status, Task};
+use harness_sdk::Project;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::args::{Goal, OnAsk, RunArgs, SessionArgs};
+use crate::agent::build;
+use crate::args::{Goal, RunArgs, SessionArgs};
 use crate::output::Output;
 use crate::problem::{FAILED, MISUSED, Problem};
 use crate::terminal::note;
@@ -17,10 +17,11 @@ use crate::terminal::note;
 /// Larger than any model's window.
 const MAX_PROMPT_BYTES: u64 = 16 << 20;
 const GOAL_KEY: &str = "cli/goal";
+const SANDBOX_KEY: &str = "cli/sandbox";
 
 pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Result<u8, Problem> {
     let prompt = prompt(&mut args)?;
-    let mut output = Output::new(&args);
+    let mut output = Output::new(&args, project.folder());
     let mut signals = Signals::listen()?;
 
     let earlier = earlier_session(&args.session, project)
@@ -29,6 +30,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     if let (None, Some(session)) = (&prompt, &earlier) {
         args.goal = std::mem::take(&mut args.goal)
             .or(session.context().state::<Goal>(GOAL_KEY).unwrap_or_default());
+        args.access.sandbox |= session.context().state(SANDBOX_KEY).unwrap_or(false);
     }
     let agent = match build(&args, project, home).await {
         Ok(agent) => agent,
@@ -48,6 +50,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
             .inspect_err(|problem| output.never_started(problem))?,
     };
     session.context().set_state(GOAL_KEY, &args.goal).map_err(Problem::failure)?;
+    session.context().set_state(SANDBOX_KEY, &args.access.sandbox).map_err(Problem::failure)?;
 
     let mut run = agent.run(match prompt {
         Some(prompt) => Task::new(prompt).session(&session),
@@ -62,6 +65,9 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
             (error.into_outcome(), is_misuse)
         }
     };
+    if !args.session.no_undo {
+        output.set_changed_files(project.snapshots().changed_files(session.context()));
+    }
     if let Err(error) = agent.close(session).await
         && outcome.status() != Status::Failed
     {
@@ -202,44 +208,4 @@ async fn abandon(fork: Option<Session>, project: &Project, problem: Problem) -> 
         let _ = project.delete(&id).await;
     }
     problem
-}
-
-async fn build(args: &RunArgs, project: &Project, home: &Path) -> Result<Loop, Problem> {
-    /// Applies a setter once for each value that a flag was given.
-    trait Each: Sized {
-        fn each<T>(
-            self,
-            values: impl IntoIterator<Item = T>,
-            set: impl FnMut(Self, T) -> Self,
-        ) -> Self {
-            values.into_iter().fold(self, set)
-        }
-    }
-    impl Each for CodingAgent {}
-
-    let RunArgs { model, goal, limits, access, .. } = args;
-    let tools = access.tools.as_ref().map(|lists| {
-        lists.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty())
-    });
-    let agent = coding_agent(project.folder())
-        .home(home)
-        .each(&args.append_system_prompt, CodingAgent::instructions)
-        .each(&model.model, CodingAgent::model)
-        .each(model.base_url.iter().filter(|url| !url.is_empty()), CodingAgent::base_url)
-        .each(&model.fallback_model, CodingAgent::fallback_model)
-        .each(model.context_window, CodingAgent::context_window)
-        .each(model.price, CodingAgent::price)
-        .each(goal.until.clone(), CodingAgent::until)
-        .each(goal.verify.clone(), CodingAgent::verify)
-        .each(&goal.protect, CodingAgent::protect)
-        .each(goal.json_schema.clone().map(answer_fitting).transpose()?, CodingAgent::hook)
-        .each(limits.max_turns, CodingAgent::max_turns)
-        .each(limits.max_total_tokens, CodingAgent::max_total_tokens)
-        .each(limits.max_budget_usd, CodingAgent::max_cost_usd)
-        .each(limits.max_time, CodingAgent::max_time)
-        .each(access.permission_mode, CodingAgent::mode)
-        .each((access.on_ask == OnAsk::Pause).then_some(Pause), CodingAgent::approver)
-        .each(tools, CodingAgent::only_tools)
-        .each(&access.add_dir, CodingAgent::add_dir);
-    Ok(agent.build().await?)
 }

@@ -1,5 +1,6 @@
 //! The `harness` command. It has flags and display only: all that it does is in `harness-sdk`.
 
+mod agent;
 mod args;
 mod headless;
 mod manage;

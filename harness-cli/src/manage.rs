@@ -1,10 +1,11 @@
-//! The commands that work on stored sessions, and need no model.
+//! The commands that work on a project's state, and need no model.
 
 use futures::TryStreamExt;
 use harness_core::session::{Answer, Needs, PendingCall, SessionError};
 use harness_core::store::{SessionQuery, StoredSession};
 use harness_core::{EventKind, Status};
 use harness_sdk::Project;
+use harness_sdk::tools::LocalWorkspace;
 use serde_json::{Value, json};
 
 use crate::args::{Calls, Command};
@@ -22,6 +23,32 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
         }
         Command::Deny { calls, reason } => {
             answer(project, calls, Answer::Deny(reason.unwrap_or_default())).await
+        }
+        Command::Undo { id, turns, force } => {
+            let (session, workspace) =
+                (project.sessions().open(id).await?, LocalWorkspace::new(project.folder())?);
+            let report = project
+                .snapshots()
+                .undo(&session, &workspace)
+                .turns(turns as usize)
+                .force(force)
+                .await?;
+            Ok(print(&report.to_string())?)
+        }
+        Command::Redo { id, force } => {
+            let (session, workspace) =
+                (project.sessions().open(id).await?, LocalWorkspace::new(project.folder())?);
+            Ok(print(&project.snapshots().redo(&session, &workspace, force).await?.to_string())?)
+        }
+        Command::Trust { revoke: true, .. } => Ok(project.distrust()?),
+        Command::Trust { show, .. } => {
+            let grants = if show { project.grants()? } else { project.trust()? };
+            if grants.is_empty() {
+                note("this folder's settings run and grant nothing");
+            }
+            Ok(grants.iter().try_for_each(|grant| {
+                print(&format!("{}: {}", grant.file.display(), grant.what))
+            })?)
         }
         Command::Delete { id } => Ok(project.delete(&id).await?),
     }

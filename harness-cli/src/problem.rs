@@ -3,6 +3,7 @@ use std::io;
 use harness_core::session::SessionError;
 use harness_core::store::StoreError;
 use harness_sdk::Error;
+use harness_sdk::tools::UndoError;
 
 pub(crate) const FAILED: u8 = 1;
 pub(crate) const MISUSED: u8 = 2;
@@ -59,10 +60,17 @@ impl From<SessionError> for Problem {
     }
 }
 
+impl From<UndoError> for Problem {
+    fn from(error: UndoError) -> Self {
+        Self::failure(error.to_string().replace("use force", "use --force"))
+    }
+}
+
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         match error {
             Error::Session(error) => error.into(),
+            Error::Undo(error) => error.into(),
             Error::NoModel => {
                 Self::misuse("no model is set; pass --model PROVIDER/NAME or set HARNESS_MODEL")
             }

@@ -1,12 +1,15 @@
-//! Puts the other crates' parts together as the builder says.
+//! Puts the other crates' parts together as the builder and the settings say.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use harness_core::Loop;
+use harness_core::hook::{HookResult, SessionStart};
 use harness_core::workspace::Workspace;
-use harness_tools::{LocalWorkspace, Protect};
+use harness_core::{Hook, Loop, async_trait};
+use harness_tools::{LocalWorkspace, Protect, Sandbox};
 
 use crate::prompt::{SECTIONS, Surroundings};
+use crate::settings::Settings;
 use crate::{CodingAgent, Error, Project};
 
 impl CodingAgent {
@@ -14,35 +17,77 @@ impl CodingAgent {
         if let Some(mistake) = self.mistake {
             return Err(mistake);
         }
-        let project =
-            self.home.as_ref().map(|home| Project::new(&self.folder, home)).transpose()?;
-        let workspace = self.open_workspace()?;
-        let policy = self.policy.take().unwrap_or_else(|| Arc::new(self.mode.unwrap_or_default()));
+        let folder = self.folder.canonicalize().map_err(Error::folder(&self.folder))?;
+        let project = self.home.as_ref().map(|home| Project::new(&folder, home)).transpose()?;
+        let remembered = project.as_ref().and_then(Project::trusted_fingerprint);
+        let settings = self.sources.read(&folder, remembered.as_deref())?;
+        let sandbox = self.sandbox_for(&settings, project.as_ref());
+        let is_sandboxed = sandbox.is_some();
+        let workspace = self.open_workspace(&folder, &settings, sandbox)?;
+        let (policy, watchers) =
+            self.access.assemble(&settings, &folder, project.as_ref(), is_sandboxed)?;
 
-        let mut builder =
-            Loop::builder(self.model.build()?, policy).workspace(workspace).hook(Surroundings);
+        let policy = Arc::new(policy);
+        let mut builder = Loop::builder(self.model.build()?, policy.clone()).workspace(workspace);
         builder =
             SECTIONS.into_iter().fold(builder, |builder, (name, text)| builder.section(name, text));
-        builder = self.toolbox.offer(builder, |_| false)?;
+        builder = self.toolbox.offer(builder, |tool| policy.hides(tool))?;
         if let Some(project) = &project {
             builder = builder.store(project.store());
         }
+
+        // Each hook sees what those before it did, so the ones that judge or record come last.
+        builder = builder.hook(Warnings(settings.warnings)).hook(Surroundings);
         builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
-        // Last, so that it sees what other stop hooks have changed.
+        builder = watchers.attach(builder);
+        if self.undo {
+            builder = builder.hook(project.ok_or(Error::NoHome)?.snapshots());
+        }
         if !self.protected.is_empty() {
             builder = builder.hook(Protect::new(&self.protected)?);
         }
         Ok(builder.build()?)
     }
 
-    fn open_workspace(&self) -> Result<Arc<dyn Workspace>, Error> {
+    fn sandbox_for(&mut self, settings: &Settings, project: Option<&Project>) -> Option<Sandbox> {
+        let from_settings = || settings.all().any(|layer| layer.sandbox.enabled).then(Sandbox::new);
+        let mut sandbox = self.sandbox.take().or_else(from_settings)?;
+        for layer in settings.all().map(|layer| &layer.sandbox) {
+            sandbox = layer.hide.iter().fold(sandbox, Sandbox::hide);
+            sandbox = layer.allow_read.iter().fold(sandbox, Sandbox::allow_read);
+            sandbox = layer.allow_write.iter().fold(sandbox, Sandbox::allow_write);
+            if layer.allow_network {
+                sandbox = sandbox.allow_network();
+            }
+        }
+        Some(project.map(Project::all_states).into_iter().fold(sandbox, Sandbox::hide))
+    }
+
+    fn open_workspace(
+        &self,
+        folder: &Path,
+        settings: &Settings,
+        sandbox: Option<Sandbox>,
+    ) -> Result<Arc<dyn Workspace>, Error> {
         if let Some(own) = &self.workspace {
-            return Ok(own.clone());
+            return if sandbox.is_some() { Err(Error::SandboxElsewhere) } else { Ok(own.clone()) };
         }
-        let mut local = LocalWorkspace::new(&self.folder).map_err(Error::folder(&self.folder))?;
-        for folder in &self.extra_folders {
-            local = local.with_folder(folder).map_err(Error::folder(folder))?;
+        let mut local = LocalWorkspace::new(folder).map_err(Error::folder(folder))?;
+        local = settings.env().fold(local, |local, (name, value)| local.with_env(name, value));
+        for extra in &self.extra_folders {
+            local = local.with_folder(extra).map_err(Error::folder(extra))?;
         }
-        Ok(Arc::new(local))
+        Ok(Arc::new(sandbox.into_iter().try_fold(local, LocalWorkspace::with_sandbox)?))
+    }
+}
+
+/// Gives what reading the settings found to whoever reads a session's first run.
+struct Warnings(Vec<String>);
+
+#[async_trait]
+impl Hook for Warnings {
+    async fn session_start(&self, session: &mut SessionStart) -> HookResult {
+        self.0.iter().for_each(|warning| session.warn(warning));
+        Ok(())
     }
 }

@@ -8,9 +8,13 @@ use harness_core::{
     AnyTool, Check, Compactor, ContextStore, Hook, Loop, LoopBuilder, Mode, Model,
     PermissionPolicy, Price, Tool,
 };
+use harness_hooks::Guards;
+use harness_tools::Sandbox;
 
 use crate::Error;
+use crate::access::Access;
 use crate::model::ModelChoice;
+use crate::settings::{Given, Sources};
 use crate::toolbox::Toolbox;
 
 /// Starts on an agent that reads, edits and runs commands in `folder`.
@@ -20,8 +24,10 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         extra_folders: Vec::new(),
         workspace: None,
         model: ModelChoice::default(),
-        mode: None,
-        policy: None,
+        access: Access::default(),
+        sources: Sources::default(),
+        sandbox: None,
+        undo: false,
         toolbox: Toolbox::new(),
         protected: Vec::new(),
         home: None,
@@ -37,8 +43,10 @@ pub struct CodingAgent {
     pub(crate) extra_folders: Vec<PathBuf>,
     pub(crate) workspace: Option<Arc<dyn Workspace>>,
     pub(crate) model: ModelChoice,
-    pub(crate) mode: Option<Mode>,
-    pub(crate) policy: Option<Arc<dyn PermissionPolicy>>,
+    pub(crate) access: Access,
+    pub(crate) sources: Sources,
+    pub(crate) sandbox: Option<Sandbox>,
+    pub(crate) undo: bool,
     pub(crate) toolbox: Toolbox,
     pub(crate) protected: Vec<String>,
     pub(crate) home: Option<PathBuf>,
@@ -128,24 +136,91 @@ impl CodingAgent {
 
 /// What it may do.
 impl CodingAgent {
-    /// Sets the permission mode.
-    pub fn mode(self, mode: Mode) -> Self {
-        Self { mode: Some(mode), ..self }
+    /// Sets the permission mode, in place of the settings' `defaultMode`.
+    pub fn mode(mut self, mode: Mode) -> Self {
+        self.access.mode = Some(mode);
+        self
     }
 
-    /// Decides by this, in place of the mode.
-    pub fn policy(self, policy: impl PermissionPolicy) -> Self {
-        Self { policy: Some(Arc::new(policy)), ..self }
+    /// Lets the calls that match a rule, such as `Bash(cargo test *)`, run unasked.
+    pub fn allow(mut self, rule: impl Into<String>) -> Self {
+        self.access.allow.push(rule.into());
+        self
+    }
+
+    /// Makes the calls that match a rule need approval, whatever allows them.
+    pub fn ask(mut self, rule: impl Into<String>) -> Self {
+        self.access.ask.push(rule.into());
+        self
+    }
+
+    /// Refuses the calls that match a rule, in every mode. A bare tool's name hides that tool.
+    pub fn deny(mut self, rule: impl Into<String>) -> Self {
+        self.access.deny.push(rule.into());
+        self
+    }
+
+    /// Switches ready-made guards on or off, over what the settings say.
+    pub fn guards(mut self, guards: Guards) -> Self {
+        self.access.guards = self.access.guards.merge(guards);
+        self
+    }
+
+    /// Confines commands and checks in the kernel. Where that cannot be done, `build` fails.
+    pub fn sandbox(self, sandbox: Sandbox) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
+    }
+
+    /// Decides by this, in place of the mode and the allow rules. Deny and ask rules still apply.
+    pub fn policy(mut self, policy: impl PermissionPolicy) -> Self {
+        self.access.policy = Some(Arc::new(policy));
+        self
     }
 
     /// Sets who answers when a call needs approval. With nobody, it is denied.
-    pub fn approver(self, approver: impl Approver) -> Self {
-        self.configure(|builder| builder.approver(approver))
+    pub fn approver(mut self, approver: impl Approver) -> Self {
+        self.access.approver = Some(Arc::new(approver));
+        self
     }
 
     /// Adds a hook.
     pub fn hook(self, hook: impl Hook) -> Self {
         self.configure(|builder| builder.hook(hook))
+    }
+}
+
+/// Which settings it reads. By default: the project's own, and of those only what restricts.
+impl CodingAgent {
+    /// Uses what the project's settings run or grant: hooks, `env`, allow rules and modes. Without
+    /// this they are withheld, with a warning, unless the project is [trusted](crate::Project::trust).
+    pub fn trust(mut self, trusted: bool) -> Self {
+        self.sources.trusted = trusted;
+        self
+    }
+
+    /// Also reads the settings in this user's home folder, and the machine's managed settings.
+    pub fn user_settings(mut self, user_home: impl Into<PathBuf>) -> Self {
+        self.sources.user_home = Some(user_home.into());
+        self
+    }
+
+    /// Adds a settings file, which is trusted and outranks the project's. A relative path starts
+    /// from the project's folder.
+    pub fn settings_file(mut self, file: impl Into<PathBuf>) -> Self {
+        self.sources.given.push(Given::File(file.into()));
+        self
+    }
+
+    /// The same, from JSON text.
+    pub fn settings_json(mut self, json: impl Into<String>) -> Self {
+        self.sources.given.push(Given::Json(json.into()));
+        self
+    }
+
+    /// Reads no settings but those that are given to this builder.
+    pub fn bare(mut self, bare: bool) -> Self {
+        self.sources.bare = bare;
+        self
     }
 }
 
@@ -213,6 +288,12 @@ impl CodingAgent {
         Self { home: Some(home.into()), ..self }
     }
 
+    /// Takes snapshots, so that a session's turns can be [undone](crate::Project::snapshots). They are
+    /// kept under the [`home`](Self::home), which must be set.
+    pub fn undo(self, undo: bool) -> Self {
+        Self { undo, ..self }
+    }
+
     /// Keeps sessions in `store`.
     pub fn store(self, store: impl ContextStore) -> Self {
         self.configure(|builder| builder.store(store))
@@ -232,7 +313,7 @@ impl CodingAgent {
         self
     }
 
-    /// Opens the folder, reads the key and makes the loop. Nothing is sent to the model.
+    /// Reads the settings and the key, once, and makes the loop. Nothing is sent to the model.
     pub async fn build(self) -> Result<Loop, Error> {
         let folder = self.folder.clone();
         let assembled = tokio::task::spawn_blocking(|| self.assemble()).await;

@@ -24,7 +24,9 @@ pub enum Error {
         source: io::Error,
     },
     /// There is nowhere to keep state.
-    #[error("there is no folder to keep sessions and snapshots in; set HARNESS_HOME")]
+    #[error(
+        "there is no folder to keep sessions and snapshots in; set HARNESS_HOME, or in code `home`"
+    )]
     NoHome,
     /// A tool was named that the agent does not have.
     #[error("there is no tool {name:?}; the tools are {known}")]
@@ -35,6 +37,27 @@ pub enum Error {
         /// Those that there are.
         known: String,
     },
+    /// A settings file cannot be used. No run starts without it, as it may hold guards.
+    #[error("{} {problem}", .file.display())]
+    #[non_exhaustive]
+    Settings {
+        /// The file.
+        file: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// A rule, a hook or a guard is malformed.
+    #[error(transparent)]
+    Guard(#[from] harness_hooks::ConfigError),
+    /// The sandbox cannot be enforced.
+    #[error(transparent)]
+    Sandbox(#[from] harness_tools::SandboxError),
+    /// The sandbox was asked for along with a workspace of the caller's.
+    #[error("the sandbox cannot be put around a workspace of your own; confine that yourself")]
+    SandboxElsewhere,
+    /// Turns could not be undone.
+    #[error(transparent)]
+    Undo(#[from] harness_tools::UndoError),
     /// A glob to protect is malformed.
     #[error(transparent)]
     Glob(#[from] harness_tools::GlobError),
@@ -50,6 +73,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn settings(file: impl Into<PathBuf>, problem: impl Into<String>) -> Self {
+        Self::Settings { file: file.into(), problem: problem.into() }
+    }
+
     pub(crate) fn folder(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         |source| Self::Folder { path: path.into(), source }
     }

@@ -14,6 +14,7 @@
 //! # Ok(()) }
 //! ```
 
+mod access;
 mod assemble;
 mod builder;
 mod error;
@@ -22,15 +23,16 @@ mod project;
 mod prompt;
 #[cfg(feature = "json-schema")]
 mod schema;
+mod settings;
 mod toolbox;
 
 pub use builder::{CodingAgent, coding_agent};
 pub use error::Error;
 pub use harness_core::{Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task};
-pub use project::{Project, default_home};
+pub use project::{Grant, Project, default_home};
 #[cfg(feature = "json-schema")]
 pub use schema::answer_fitting;
 pub use {
-    harness_context as context, harness_core as core, harness_providers as providers,
-    harness_tools as tools,
+    harness_context as context, harness_core as core, harness_hooks as hooks,
+    harness_providers as providers, harness_tools as tools,
 };

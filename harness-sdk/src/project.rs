@@ -1,13 +1,18 @@
 //! What is kept for a project, outside it.
 
+use std::fs::{self, DirBuilder};
+use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use harness_context::FileStore;
-use harness_core::Session;
-use harness_core::session::Sessions;
+use harness_core::session::{SessionError, Sessions};
+use harness_core::{Session, SessionId};
+use harness_tools::Snapshots;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Error;
+use crate::settings::ProjectSettings;
 
 /// Where the `harness` command keeps state: `HARNESS_HOME`, or else `harness` in the platform's
 /// data folder.
@@ -22,7 +27,18 @@ pub fn default_home() -> Result<PathBuf, Error> {
 #[derive(Clone, Debug)]
 pub struct Project {
     folder: PathBuf,
+    home: PathBuf,
     state: PathBuf,
+}
+
+/// Something that a project's settings run or grant, once it is trusted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Grant {
+    /// The settings file, from the project's folder.
+    pub file: PathBuf,
+    /// What it is, in words.
+    pub what: String,
 }
 
 impl Project {
@@ -33,9 +49,8 @@ impl Project {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
         let name = format!("{name}-{:016x}", xxh3_64(folder.as_os_str().as_encoded_bytes()));
-        let state =
-            std::path::absolute(home).map_err(Error::folder(home))?.join("projects").join(name);
-        Ok(Self { folder, state })
+        let home = std::path::absolute(home).map_err(Error::folder(home))?;
+        Ok(Self { folder, state: home.join("projects").join(name), home })
     }
 
     /// The project folder's real path.
@@ -48,17 +63,79 @@ impl Project {
         Sessions::new(self.store())
     }
 
+    /// The snapshots of the runs that had [`undo`](crate::CodingAgent::undo) on, with which to undo them.
+    pub fn snapshots(&self) -> Snapshots {
+        Snapshots::new(&self.home)
+    }
+
     /// Copies a session with all that is kept for it, and opens the copy.
     pub async fn fork(&self, from: &str, to: &str) -> Result<Session, Error> {
-        Ok(self.sessions().fork(from, to).await?)
+        let fork = self.sessions().fork(from, to).await?;
+        self.snapshots().fork(&session_id(from)?, fork.id()).await?;
+        Ok(fork)
     }
 
     /// Removes a session and all that is kept for it.
     pub async fn delete(&self, session: &str) -> Result<(), Error> {
-        Ok(self.sessions().delete(session).await?)
+        self.sessions().delete(session).await?;
+        Ok(self.snapshots().forget(&session_id(session)?).await?)
+    }
+
+    /// All that its settings would run or grant, to show to whoever is asked to trust it.
+    pub fn grants(&self) -> Result<Vec<Grant>, Error> {
+        Ok(grants(ProjectSettings::read(&self.folder)?))
+    }
+
+    /// Remembers that it is trusted, until its settings or their hooks' scripts change, and gives
+    /// what that lets run or grants.
+    pub fn trust(&self) -> Result<Vec<Grant>, Error> {
+        let settings = ProjectSettings::read(&self.folder)?;
+        let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.state);
+        created
+            .and_then(|()| fs::write(self.trust_file(), settings.fingerprint()))
+            .map_err(Error::folder(&self.state))?;
+        Ok(grants(settings))
+    }
+
+    /// Forgets that it is trusted.
+    pub fn distrust(&self) -> Result<(), Error> {
+        match fs::remove_file(self.trust_file()) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(Error::folder(&self.state)(error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn trusted_fingerprint(&self) -> Option<String> {
+        fs::read_to_string(self.trust_file()).ok()
+    }
+
+    fn trust_file(&self) -> PathBuf {
+        self.state.join("trusted")
+    }
+
+    /// The folder with every project's state, which an agent must not change.
+    pub(crate) fn all_states(&self) -> PathBuf {
+        self.home.clone()
+    }
+
+    pub(crate) fn sessions_folder(&self) -> PathBuf {
+        self.state.join("sessions")
     }
 
     pub(crate) fn store(&self) -> FileStore {
-        FileStore::new(self.state.join("sessions"))
+        FileStore::new(self.sessions_folder())
     }
+}
+
+fn session_id(id: &str) -> Result<SessionId, SessionError> {
+    Ok(SessionId::new(id)?)
+}
+
+fn grants(mut settings: ProjectSettings) -> Vec<Grant> {
+    let of_file = |(file, all): (PathBuf, Vec<String>)| {
+        all.into_iter().map(move |what| Grant { file: file.clone(), what })
+    };
+    settings.withhold().into_iter().flat_map(of_file).collect()
 }

@@ -1,6 +1,7 @@
 //! The TodoWrite tool.
 
-use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
+use harness_core::session::SessionContext;
+use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -58,8 +59,8 @@ impl TodoWrite {
     }
 
     /// The session's list, as the model last wrote it.
-    pub fn list(context: &RunContext) -> Vec<Todo> {
-        context.session().state(KEY).unwrap_or_default()
+    pub fn list(session: &SessionContext) -> Vec<Todo> {
+        session.state(KEY).unwrap_or_default()
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod shapes;
 
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
 
 use harness_core::message::{CallResult, CallStatus, ToolCall};
 use harness_core::{Event, EventKind, Loop, Outcome, Session, Status};
@@ -24,10 +26,14 @@ pub(crate) struct Output {
     calls: Vec<ToolCall>,
     results: Vec<CallResult>,
     denials: Vec<Value>,
+    root: PathBuf,
+    /// The files that running calls are writing, by call.
+    writing: HashMap<String, PathBuf>,
+    changed: BTreeSet<PathBuf>,
 }
 
 impl Output {
-    pub(crate) fn new(args: &RunArgs) -> Self {
+    pub(crate) fn new(args: &RunArgs, root: &Path) -> Self {
         Self {
             format: args.output_format,
             shows_progress: args.verbose || io::stderr().is_terminal(),
@@ -35,6 +41,9 @@ impl Output {
             calls: Vec::new(),
             results: Vec::new(),
             denials: Vec::new(),
+            root: root.into(),
+            writing: HashMap::new(),
+            changed: BTreeSet::new(),
         }
     }
 
@@ -68,7 +77,14 @@ impl Output {
                 self.calls = reply.message.calls().cloned().collect();
                 self.stream(|| shapes::assistant(&reply))?;
             }
+            EventKind::CallStarted { call, tool, input, .. }
+                if tool == "Write" || tool == "Edit" =>
+            {
+                let path = self.root.join(input["file_path"].as_str().unwrap_or_default());
+                self.writing.insert(call, path.strip_prefix(&self.root).unwrap_or(&path).into());
+            }
             EventKind::CallFinished { result, .. } => {
+                self.changed.extend(self.writing.remove(&result.id).filter(|_| !result.is_error()));
                 if result.status == CallStatus::Denied {
                     self.denied(&result);
                 }
@@ -80,6 +96,11 @@ impl Output {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Snapshots know what commands changed too. Without them, only Write and Edit are counted.
+    pub(crate) fn set_changed_files(&mut self, files: Vec<PathBuf>) {
+        self.changed = files.into_iter().collect();
     }
 
     fn denied(&mut self, result: &CallResult) {
@@ -115,6 +136,8 @@ impl Output {
     pub(crate) fn finish(mut self, outcome: &Outcome, goal: &Goal) -> io::Result<()> {
         self.stream_results()?;
         let mut result = RunResult::new(outcome, goal);
+        result.changed_files =
+            self.changed.iter().map(|path| path.to_string_lossy().into()).collect();
         result.permission_denials = std::mem::take(&mut self.denials);
         match (self.format, &result.structured_output) {
             (Format::Text, Some(answer)) => print(&answer.to_string())?,

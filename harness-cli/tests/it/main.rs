@@ -4,5 +4,7 @@ mod checks;
 mod flags;
 mod output;
 mod sessions;
+mod settings;
 mod signals;
 mod support;
+mod undo;

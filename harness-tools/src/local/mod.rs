@@ -74,6 +74,11 @@ impl LocalWorkspace {
         Ok(self)
     }
 
+    /// Sets a variable for every command, unless its name is hidden.
+    pub fn with_env(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { runner: self.runner.with_env(name, value), ..self }
+    }
+
     /// Keeps an environment variable from commands, as model providers' keys are.
     pub fn hide_env(self, name: impl Into<String>) -> Self {
         Self { runner: self.runner.hide_env(name), ..self }

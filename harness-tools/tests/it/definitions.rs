@@ -42,6 +42,6 @@ async fn the_todo_list_belongs_to_the_session() {
     assert_eq!(project.ok(TodoWrite::new(), todos).await, "Saved: 1 of 2 completed.");
     let blank = json!({"todos": [{"content": " ", "status": "pending"}]});
     assert_has(&project.err(TodoWrite::new(), blank).await, &["todo 1"]);
-    assert_eq!(TodoWrite::list(&project.run.tool_context())[1].status, TodoStatus::InProgress);
-    assert!(TodoWrite::list(&project.another_session().run.tool_context()).is_empty());
+    assert_eq!(TodoWrite::list(project.run.context().session())[1].status, TodoStatus::InProgress);
+    assert!(TodoWrite::list(project.another_session().run.context().session()).is_empty());
 }

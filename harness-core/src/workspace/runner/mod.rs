@@ -87,11 +87,23 @@ static SHELL: LazyLock<PathBuf> = LazyLock::new(|| {
 #[derive(Clone, Debug)]
 pub struct Runner {
     hidden: BTreeSet<String>,
+    env: Variables,
+}
+
+/// Their values may be secrets, so `Debug` gives only their names.
+#[derive(Clone, Default)]
+struct Variables(Vec<(String, String)>);
+
+impl std::fmt::Debug for Variables {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|(name, _)| name)).finish()
+    }
 }
 
 impl Default for Runner {
     fn default() -> Self {
-        Self { hidden: PROVIDER_KEYS.iter().map(|&name| name.to_owned()).collect() }
+        let hidden = PROVIDER_KEYS.iter().map(|&name| name.to_owned()).collect();
+        Self { hidden, env: Variables::default() }
     }
 }
 
@@ -99,6 +111,12 @@ impl Runner {
     /// A runner that hides the usual providers' keys.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Sets a variable for every command, unless its name is hidden.
+    pub fn with_env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.0.push((name.into(), value.into()));
+        self
     }
 
     /// Keeps one more environment variable from commands.
@@ -172,6 +190,7 @@ impl Runner {
         if !command.dir.as_os_str().is_empty() {
             system.current_dir(&command.dir);
         }
+        system.envs(self.env.0.iter().cloned());
         for name in &self.hidden {
             system.env_remove(name);
         }

@@ -1,0 +1,170 @@
+//! What the agent may do: the builder's choices and the settings, made into a policy and hooks.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use harness_core::permission::{Approval, Approver, Decision, PathRequest, PermissionRequest};
+use harness_core::workspace::Runner;
+use harness_core::{LoopBuilder, Mode, PermissionPolicy, async_trait};
+use harness_hooks::{CommandHooks, Guards, Rules};
+
+use crate::settings::{Layer, Settings};
+use crate::{Error, Project};
+
+#[derive(Default)]
+pub(crate) struct Access {
+    pub(crate) mode: Option<Mode>,
+    pub(crate) policy: Option<Arc<dyn PermissionPolicy>>,
+    pub(crate) approver: Option<Arc<dyn Approver>>,
+    pub(crate) allow: Vec<String>,
+    pub(crate) ask: Vec<String>,
+    pub(crate) deny: Vec<String>,
+    pub(crate) guards: Guards,
+}
+
+/// The rules, and the caller's own policy, of which the stricter decides.
+pub(crate) struct Policy {
+    rules: Rules,
+    own: Option<Arc<dyn PermissionPolicy>>,
+    guards: Guards,
+}
+
+/// The hooks that guard calls, and who answers for the calls that ask.
+pub(crate) struct Watchers {
+    commands: Option<CommandHooks>,
+    guards: Guards,
+    approver: Option<Arc<dyn Approver>>,
+    hooks_can_approve: bool,
+}
+
+impl Access {
+    pub(crate) fn assemble(
+        self,
+        settings: &Settings,
+        folder: &Path,
+        project: Option<&Project>,
+        is_sandboxed: bool,
+    ) -> Result<(Policy, Watchers), Error> {
+        let mode = self.mode(settings)?;
+        let active = active_hook_layers(settings);
+        let events: Vec<_> = active
+            .iter()
+            .flat_map(|layer| &layer.hooks)
+            .flat_map(|hooks| hooks.commands())
+            .collect();
+        let mut commands = command_hooks(settings, &active, folder).mode(mode);
+        if let Some(project) = project {
+            commands = commands.transcripts(project.sessions_folder());
+        }
+        if is_sandboxed {
+            commands = commands.pin_scripts();
+        }
+
+        // The caller's policy stands in for the mode, so the rules keep only their denials and asks.
+        let mut rules =
+            Rules::new(if self.policy.is_some() { Mode::BypassPermissions } else { mode });
+        rules = settings.all().map(|layer| layer.permissions.clone()).fold(rules, Rules::with);
+        rules = self.allow.iter().try_fold(rules, |rules, rule| rules.allow(rule))?;
+        rules = self.ask.iter().try_fold(rules, |rules, rule| rules.ask(rule))?;
+        rules = self.deny.iter().try_fold(rules, |rules, rule| rules.deny(rule))?;
+        rules = commands
+            .scripts()
+            .into_iter()
+            .chain(project.map(Project::all_states))
+            .fold(rules, Rules::protect);
+
+        let of = |layer: &Layer| layer.guards.clone();
+        let layers = settings
+            .layers
+            .iter()
+            .map(of)
+            .chain([self.guards])
+            .chain(settings.managed.iter().map(of));
+        let guards = layers.fold(Guards::new(), Guards::merge);
+        let watchers = Watchers {
+            hooks_can_approve: events.iter().any(|(event, _)| event == "PermissionRequest"),
+            commands: (!events.is_empty()).then_some(commands),
+            guards: guards.clone(),
+            approver: self.approver,
+        };
+        Ok((Policy { rules, own: self.policy, guards }, watchers))
+    }
+
+    fn mode(&self, settings: &Settings) -> Result<Mode, Error> {
+        let from_settings =
+            || settings.all().rev().find_map(|layer| layer.permissions.default_mode());
+        let mode = self.mode.or_else(from_settings).unwrap_or_default();
+        match settings.all().find(|layer| layer.permissions.forbids_bypass()) {
+            Some(layer) if mode == Mode::BypassPermissions => {
+                Err(Error::settings(&layer.file, "forbids bypassPermissions; choose another mode"))
+            }
+            _ => Ok(mode),
+        }
+    }
+}
+
+/// Only a managed file can switch off a managed file's hooks.
+fn active_hook_layers(settings: &Settings) -> Vec<&Layer> {
+    let disables = |layers: &[Layer]| layers.iter().rev().find_map(|layer| layer.disables_hooks);
+    match (disables(&settings.managed), disables(&settings.layers)) {
+        (Some(true), _) => Vec::new(),
+        (None, Some(true)) => settings.managed.iter().collect(),
+        _ => settings.all().collect(),
+    }
+}
+
+fn command_hooks(settings: &Settings, active: &[&Layer], folder: &Path) -> CommandHooks {
+    let runner =
+        settings.env().fold(Runner::new(), |runner, (name, value)| runner.with_env(name, value));
+    let hooks = active
+        .iter()
+        .filter_map(|layer| layer.hooks.clone())
+        .fold(CommandHooks::new(folder).runner(runner), CommandHooks::with);
+    if settings.all().rev().find_map(|layer| layer.fails_open) == Some(true) {
+        hooks.fail_open()
+    } else {
+        hooks
+    }
+}
+
+impl Watchers {
+    pub(crate) fn attach(self, mut builder: LoopBuilder) -> LoopBuilder {
+        let is_attended = self.approver.is_some();
+        let person = async move |call| match self.approver {
+            Some(approver) => approver.approve(call).await,
+            None => Approval::deny(
+                "no PermissionRequest hook approved it, and there is nobody else to ask",
+            ),
+        };
+        builder = match &self.commands {
+            Some(commands) if self.hooks_can_approve => builder.approver(commands.approver(person)),
+            _ if is_attended => builder.approver(person),
+            _ => builder,
+        };
+        // The guards come last, so that they judge the input as other hooks left it.
+        self.commands.into_iter().fold(builder, LoopBuilder::hook).hook(self.guards)
+    }
+}
+
+impl Policy {
+    pub(crate) fn hides(&self, tool: &str) -> bool {
+        self.rules.hides(tool)
+    }
+}
+
+#[async_trait]
+impl PermissionPolicy for Policy {
+    async fn decide(&self, call: &PermissionRequest) -> Decision {
+        match (self.rules.decide(call).await, &self.own) {
+            (denial @ Decision::Deny { .. }, _) => denial,
+            (decision, Some(own)) => decision.and(own.decide(call).await),
+            (decision, None) => decision,
+        }
+    }
+
+    fn may_read(&self, file: &PathRequest<'_>) -> bool {
+        self.rules.may_read(file)
+            && self.guards.may_read(file)
+            && self.own.as_ref().is_none_or(|own| own.may_read(file))
+    }
+}

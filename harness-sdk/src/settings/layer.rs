@@ -1,0 +1,134 @@
+//! What one settings file says.
+
+use std::path::{Path, PathBuf};
+
+use harness_hooks::{Dialect, Guards, HookSettings, Permissions, Source};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::file;
+use crate::Error;
+
+const OUR_KEYS: [&str; 7] =
+    ["permissions", "hooks", "disableAllHooks", "failOpen", "env", "guards", "sandbox"];
+
+pub(crate) struct Layer {
+    pub(crate) file: PathBuf,
+    pub(crate) permissions: Permissions,
+    pub(crate) hooks: Option<HookSettings>,
+    pub(crate) disables_hooks: Option<bool>,
+    pub(crate) fails_open: Option<bool>,
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) guards: Guards,
+    pub(crate) sandbox: SandboxSettings,
+    pub(crate) warnings: Vec<String>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub(crate) struct SandboxSettings {
+    pub(crate) enabled: bool,
+    pub(crate) hide: Vec<PathBuf>,
+    pub(crate) allow_read: Vec<PathBuf>,
+    pub(crate) allow_write: Vec<PathBuf>,
+    pub(crate) allow_network: bool,
+}
+
+impl Layer {
+    /// `anchor` is where a `/x` pattern starts.
+    pub(super) fn parse(text: &str, path: &Path, anchor: &Path) -> Result<Self, Error> {
+        let json = file::parse(text, path)?;
+        let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
+        let dialect = if folder == ".codebuddy" { Dialect::CodeBuddy } else { Dialect::ClaudeCode };
+        let source = Source::new(path, dialect, anchor);
+        let (permissions, hooks) = (
+            Permissions::from_json(&json["permissions"], &source)?,
+            HookSettings::from_json(&json["hooks"], &source)?,
+        );
+        let mut warnings: Vec<_> = permissions
+            .warnings()
+            .iter()
+            .chain(hooks.warnings())
+            .map(ToString::to_string)
+            .collect();
+
+        // The other products have keys of their own, and a `sandbox` of another shape.
+        let is_foreign = folder == ".codebuddy" || folder == ".claude" || folder == "claude-code";
+        let sandbox = match key::<SandboxSettings>(&json, "sandbox", path) {
+            Err(_) if is_foreign => {
+                warnings.push(format!("{}: sandbox is another product's and is not applied; set it in .harness/settings.json", path.display()));
+                None
+            }
+            sandbox => sandbox?,
+        };
+        let is_stray = |key: &&String| {
+            folder == ".harness" && !key.starts_with('$') && !OUR_KEYS.contains(&key.as_str())
+        };
+        for key in json.as_object().into_iter().flat_map(Map::keys).filter(is_stray) {
+            warnings.push(format!("{}: {key} is not a setting, and is ignored", path.display()));
+        }
+        Ok(Self {
+            file: path.into(),
+            permissions,
+            hooks: Some(hooks),
+            disables_hooks: key(&json, "disableAllHooks", path)?,
+            fails_open: key(&json, "failOpen", path)?,
+            env: env(key(&json, "env", path)?.unwrap_or_default(), path)?,
+            guards: Guards::from_json(&json["guards"], &source)?,
+            sandbox: sandbox.unwrap_or_default(),
+            warnings,
+        })
+    }
+
+    /// Drops all that runs or grants something, and names each thing dropped.
+    pub(super) fn withhold(&mut self) -> Vec<String> {
+        let hooks = self.hooks.take().map(|hooks| hooks.commands()).unwrap_or_default();
+        let mut withheld: Vec<_> = hooks
+            .into_iter()
+            .map(|(event, command)| format!("the {event} hook `{command}`"))
+            .collect();
+        withheld.extend(self.permissions.withhold_grants());
+        withheld.extend(self.env.drain(..).map(|(name, _)| format!("env {name}")));
+        withheld.extend(self.guards.withhold_grants());
+        for (name, switch) in
+            [("disableAllHooks", &mut self.disables_hooks), ("failOpen", &mut self.fails_open)]
+        {
+            withheld.extend(switch.take().filter(|is_on| *is_on).map(|_| name.to_owned()));
+        }
+        let SandboxSettings { allow_read, allow_write, allow_network, .. } = &mut self.sandbox;
+        withheld.extend(
+            allow_read.drain(..).map(|path| format!("sandbox.allowRead {}", path.display())),
+        );
+        withheld.extend(
+            allow_write.drain(..).map(|path| format!("sandbox.allowWrite {}", path.display())),
+        );
+        withheld.extend(std::mem::take(allow_network).then(|| "sandbox.allowNetwork".to_owned()));
+        withheld
+    }
+}
+
+fn key<T: DeserializeOwned>(json: &Value, name: &str, path: &Path) -> Result<Option<T>, Error> {
+    Option::deserialize(&json[name])
+        .map_err(|error| Error::settings(path, format!("has a malformed {name}: {error}")))
+}
+
+fn env(variables: Map<String, Value>, path: &Path) -> Result<Vec<(String, String)>, Error> {
+    let variable = |(name, value): (String, Value)| {
+        let value = match value {
+            Value::String(text) => Some(text),
+            Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+            _ => None,
+        };
+        match value.filter(|value| {
+            !value.contains('\0') && !name.is_empty() && !name.contains(['=', '\0'])
+        }) {
+            Some(value) => Ok((name, value)),
+            None => Err(Error::settings(
+                path,
+                format!("has a malformed env.{name}: give a variable's name and a string"),
+            )),
+        }
+    };
+    variables.into_iter().map(variable).collect()
+}

@@ -1,0 +1,163 @@
+//! The settings files: which there are, in what order, and how far they are trusted.
+
+mod file;
+mod layer;
+
+use std::path::{Path, PathBuf};
+
+use harness_hooks::CommandHooks;
+use sha2::{Digest, Sha256};
+
+pub(crate) use layer::Layer;
+
+use crate::Error;
+
+/// Weakest first.
+const FOLDERS: [&str; 3] = [".codebuddy", ".claude", ".harness"];
+const MANAGED: [&str; 2] =
+    ["/etc/claude-code/managed-settings.json", "/etc/harness/managed-settings.json"];
+
+/// Which settings to read.
+#[derive(Default)]
+pub(crate) struct Sources {
+    pub(crate) bare: bool,
+    pub(crate) user_home: Option<PathBuf>,
+    pub(crate) given: Vec<Given>,
+    pub(crate) trusted: bool,
+}
+
+pub(crate) enum Given {
+    File(PathBuf),
+    Json(String),
+}
+
+/// A project's own settings, as they were at one moment.
+pub(crate) struct ProjectSettings {
+    layers: Vec<Layer>,
+    /// Of the files' text and of the hooks' scripts. Remembered trust is trust in this.
+    digest: Sha256,
+    folder: PathBuf,
+}
+
+/// All layers, weakest first, with what may not be used already dropped.
+#[derive(Default)]
+pub(crate) struct Settings {
+    pub(crate) layers: Vec<Layer>,
+    /// These outrank flags and code too.
+    pub(crate) managed: Vec<Layer>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Sources {
+    /// Reads every file once. `remembered` is the fingerprint that the user last trusted.
+    pub(crate) fn read(&self, folder: &Path, remembered: Option<&str>) -> Result<Settings, Error> {
+        let mut settings = Settings::default();
+        if let Some(home) = self.user_home.as_ref().filter(|_| !self.bare) {
+            for anchor in FOLDERS.map(|name| home.join(name)) {
+                settings.layers.extend(read_layer(&anchor.join("settings.json"), &anchor)?);
+            }
+            for path in MANAGED {
+                settings.managed.extend(read_layer(path.as_ref(), folder)?);
+            }
+        }
+        if !self.bare {
+            let mut project = ProjectSettings::read(folder)?;
+            let is_trusted =
+                self.trusted || remembered.is_some_and(|known| project.fingerprint() == known);
+            // In the home folder, the project's files are the user's own, which are in already.
+            if self
+                .user_home
+                .as_ref()
+                .and_then(|home| home.canonicalize().ok())
+                .is_some_and(|home| home == folder)
+            {
+                project.layers.retain(|layer| !layer.file.ends_with("settings.json"));
+            }
+            if !is_trusted {
+                let why = if remembered.is_some() {
+                    "its settings or hook scripts changed since it was trusted"
+                } else {
+                    "it is not trusted"
+                };
+                let warning = |(file, withheld): (PathBuf, Vec<String>)| {
+                    format!(
+                        "{}: withheld, as {why} (see `harness trust`, or pass --trust): {}",
+                        file.display(),
+                        withheld.join(", ")
+                    )
+                };
+                settings.warnings.extend(project.withhold().into_iter().map(warning));
+            }
+            settings.layers.append(&mut project.layers);
+        }
+        for given in &self.given {
+            settings.layers.push(match given {
+                Given::File(path) => read_layer(&folder.join(path), folder)?
+                    .ok_or_else(|| Error::settings(path, "does not exist"))?,
+                Given::Json(text) => Layer::parse(text, "(inline settings)".as_ref(), folder)?,
+            });
+        }
+        let layers = settings.layers.iter_mut().chain(&mut settings.managed);
+        settings.warnings.extend(layers.flat_map(|layer| std::mem::take(&mut layer.warnings)));
+        Ok(settings)
+    }
+}
+
+fn read_layer(path: &Path, anchor: &Path) -> Result<Option<Layer>, Error> {
+    file::read(path)?.map(|text| Layer::parse(&text, path, anchor)).transpose()
+}
+
+impl ProjectSettings {
+    pub(crate) fn read(folder: &Path) -> Result<Self, Error> {
+        let mut project = Self { layers: Vec::new(), digest: Sha256::new(), folder: folder.into() };
+        for name in ["settings.json", "settings.local.json"] {
+            for path in FOLDERS.map(|config| folder.join(config).join(name)) {
+                let text = file::read(&path)?;
+                project.digest.update(Sha256::digest(text.as_deref().unwrap_or_default()));
+                project
+                    .layers
+                    .extend(text.map(|text| Layer::parse(&text, &path, folder)).transpose()?);
+            }
+        }
+        Ok(project)
+    }
+
+    pub(crate) fn fingerprint(&self) -> String {
+        let hooks = self.layers.iter().filter_map(|layer| layer.hooks.clone());
+        let scripts = hooks.fold(CommandHooks::new(&self.folder), CommandHooks::with).scripts();
+        let mut digest = self.digest.clone();
+        for script in scripts.iter().filter(|script| script.starts_with(&self.folder)) {
+            let mut content = Sha256::new();
+            // A script that cannot be read counts as empty, and so differs once it can be.
+            if script.is_file() {
+                let _ = std::fs::File::open(script)
+                    .and_then(|mut file| std::io::copy(&mut file, &mut content));
+            }
+            digest.update(content.finalize());
+        }
+        format!("{:x}", digest.finalize())
+    }
+
+    /// Drops what needs trust, and gives it by file, from the project's folder.
+    pub(crate) fn withhold(&mut self) -> Vec<(PathBuf, Vec<String>)> {
+        let by_file = |layer: &mut Layer| {
+            (
+                layer.file.strip_prefix(&self.folder).unwrap_or(&layer.file).to_owned(),
+                layer.withhold(),
+            )
+        };
+        self.layers.iter_mut().map(by_file).filter(|(_, withheld)| !withheld.is_empty()).collect()
+    }
+}
+
+impl Settings {
+    /// Weakest first.
+    pub(crate) fn all(&self) -> impl DoubleEndedIterator<Item = &Layer> {
+        self.layers.iter().chain(&self.managed)
+    }
+
+    /// Weakest first, so that a later value replaces an earlier.
+    pub(crate) fn env(&self) -> impl Iterator<Item = &(String, String)> {
+        self.all().flat_map(|layer| &layer.env)
+    }
+}
