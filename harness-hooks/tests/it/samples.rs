@@ -5,9 +5,9 @@ use harness_hooks::{Dialect, HookSettings, Permissions, Source};
 use serde_json::Value;
 
 #[test]
-#[ignore = "needs CONFIG_SAMPLES, a folder of real settings files with their expected.json"]
+#[ignore = "needs HARNESS_CONFIG_SAMPLES, a folder of real settings files with their expected.json"]
 fn real_settings_files_load() {
-    let folder = PathBuf::from(std::env::var_os("CONFIG_SAMPLES").unwrap());
+    let folder = PathBuf::from(std::env::var_os("HARNESS_CONFIG_SAMPLES").unwrap());
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
     let expected: Value = read("expected.json").parse().unwrap();
     let mut loaded = 0;
