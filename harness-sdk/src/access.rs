@@ -70,7 +70,7 @@ impl Access {
         rules = commands
             .scripts()
             .into_iter()
-            .chain(project.map(Project::all_states))
+            .chain(project.into_iter().flat_map(Project::all_states))
             .fold(rules, Rules::protect);
 
         let of = |layer: &Layer| layer.guards.clone();

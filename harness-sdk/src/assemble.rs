@@ -1,6 +1,6 @@
 //! Puts the other crates' parts together as the builder and the settings say.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use harness_core::hook::{HookResult, SessionStart};
@@ -21,7 +21,7 @@ impl CodingAgent {
         let project = self.home.as_ref().map(|home| Project::new(&folder, home)).transpose()?;
         let remembered = project.as_ref().and_then(Project::trusted_fingerprint);
         let settings = self.sources.read(&folder, remembered.as_deref())?;
-        let sandbox = self.sandbox_for(&settings, project.as_ref());
+        let sandbox = self.sandbox_for(&folder, &settings, project.as_ref());
         let is_sandboxed = sandbox.is_some();
         let workspace = self.open_workspace(&folder, &settings, sandbox)?;
         let (policy, watchers) =
@@ -49,7 +49,12 @@ impl CodingAgent {
         Ok(builder.build()?)
     }
 
-    fn sandbox_for(&mut self, settings: &Settings, project: Option<&Project>) -> Option<Sandbox> {
+    fn sandbox_for(
+        &mut self,
+        folder: &Path,
+        settings: &Settings,
+        project: Option<&Project>,
+    ) -> Option<Sandbox> {
         let from_settings = || settings.all().any(|layer| layer.sandbox.enabled).then(Sandbox::new);
         let mut sandbox = self.sandbox.take().or_else(from_settings)?;
         for layer in settings.all().map(|layer| &layer.sandbox) {
@@ -60,7 +65,22 @@ impl CodingAgent {
                 sandbox = sandbox.allow_network();
             }
         }
-        Some(project.map(Project::all_states).into_iter().fold(sandbox, Sandbox::hide))
+        // Landlock cannot hide a part of a folder that it grants, and the rules guard such a one.
+        let folders: Vec<_> = self
+            .extra_folders
+            .iter()
+            .map(|extra| folder.join(extra))
+            .chain([folder.into()])
+            .filter_map(|folder| folder.canonicalize().ok())
+            .collect();
+        let is_outside = |state: &PathBuf| !folders.iter().any(|folder| state.starts_with(folder));
+        Some(
+            project
+                .into_iter()
+                .flat_map(Project::all_states)
+                .filter(is_outside)
+                .fold(sandbox, Sandbox::hide),
+        )
     }
 
     fn open_workspace(

@@ -115,9 +115,9 @@ impl Project {
         self.state.join("trusted")
     }
 
-    /// The folder with every project's state, which an agent must not change.
-    pub(crate) fn all_states(&self) -> PathBuf {
-        self.home.clone()
+    /// The folders with every project's state, which an agent must not change.
+    pub(crate) fn all_states(&self) -> [PathBuf; 2] {
+        ["projects", "snapshots"].map(|name| self.home.join(name))
     }
 
     pub(crate) fn sessions_folder(&self) -> PathBuf {
