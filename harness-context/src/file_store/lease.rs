@@ -120,6 +120,7 @@ impl Writer {
                 head.checkpoint = Some(record.position);
             }
         }
+        index.plain = scan.lines.plain;
         let torn = scan.junk.is_some();
         head.next = scan.next + u64::from(torn);
         if header.lost {

@@ -13,6 +13,8 @@ const MAX_ENTRY_BYTES: usize = 256 << 20;
 const MAX_LINE_BYTES: usize = MAX_ENTRY_BYTES + 1024;
 /// How many places in one damaged line are tried as the start of a record.
 const MAX_TRIES: usize = 1000;
+/// No log grows this long, and positions must have room to rise.
+const MAX_POSITION: u64 = u64::MAX / 2;
 const RECORD_START: &[u8] = br#"{"position":"#;
 
 /// Ends a line that is torn. If it was torn just after an object that looks like a record, the comma
@@ -51,9 +53,19 @@ pub(super) fn encode(record: &Record, out: &mut Vec<u8>) -> Result<(), StoreErro
 fn decode(bytes: &[u8]) -> Option<(Record, usize)> {
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<Line>();
     let Line { position, checkpoint, entry } = values.next()?.ok()?;
-    // No log grows that long, and positions must have room to rise.
-    let plausible = entry.get().starts_with('{') && position < u64::MAX / 2;
+    let plausible = entry.get().starts_with('{') && position < MAX_POSITION;
     plausible.then(|| (Record::new(position, checkpoint, entry.get()), values.byte_offset()))
+}
+
+/// Takes apart a line as [`encode`] wrote it, without looking into the entry.
+fn split(line: &[u8]) -> Option<(u64, bool, &[u8])> {
+    let rest = line.strip_prefix(RECORD_START)?.strip_suffix(b"}")?;
+    let (digits, rest) = rest.split_at(memchr::memchr(b',', rest)?);
+    let position = str::from_utf8(digits).ok()?.parse().ok().filter(|&at| at < MAX_POSITION)?;
+    match rest.strip_prefix(br#","checkpoint":false,"entry":"#) {
+        Some(entry) => Some((position, false, entry)),
+        None => Some((position, true, rest.strip_prefix(br#","checkpoint":true,"entry":"#)?)),
+    }
 }
 
 pub(super) enum Found {
@@ -68,6 +80,10 @@ pub(super) struct Lines {
     piece: Vec<u8>,
     found: VecDeque<(u64, Found)>,
     at_line_start: bool,
+    /// Whether every line so far was one record, just as [`encode`] writes it.
+    pub(super) plain: bool,
+    /// Whether an earlier reading found the file plain, so that entries need not be checked again.
+    pub(super) trusted: bool,
 }
 
 impl Lines {
@@ -80,6 +96,8 @@ impl Lines {
             piece: Vec::new(),
             found: VecDeque::new(),
             at_line_start: true,
+            plain: true,
+            trusted: false,
         })
     }
 
@@ -141,6 +159,15 @@ impl Lines {
     /// Finds the records in the piece. In a sound log, it is exactly one.
     fn sift(&mut self, start: u64, ending: Option<u8>) {
         let piece = self.piece.trim_ascii_end();
+        let parts = split(piece);
+        if self.trusted
+            && let Some((position, checkpoint, entry)) = parts
+            && let Ok(json) = str::from_utf8(entry)
+        {
+            return self
+                .found
+                .push_back((start, Found::Record(Record::new(position, checkpoint, json))));
+        }
         let mut at = piece.len() - piece.trim_ascii_start().len();
         let mut after_junk = false;
         for _ in 0..MAX_TRIES {
@@ -155,12 +182,13 @@ impl Lines {
             };
             match decode(&piece[at..]).filter(|&(_, length)| !may_be_nested(length)) {
                 Some((record, length)) => {
+                    self.plain &= parts.is_some_and(|(.., entry)| entry.len() == record.json.len());
                     self.found.push_back((start + at as u64, Found::Record(record)));
                     at += length;
                 }
                 None => {
                     self.found.push_back((start + at as u64, Found::Junk));
-                    after_junk = true;
+                    (after_junk, self.plain) = (true, false);
                     let skip = memchr::memmem::find(&piece[at + 1..], RECORD_START);
                     at = skip.map_or(piece.len(), |skip| at + 1 + skip);
                 }

@@ -55,7 +55,9 @@ impl Reader {
             .upgrade()
             .filter(|index| lock(index).file == (identity(&metadata), metadata.len()));
         // What is appended from here on is left out, as it might be read half written.
-        let lines = Lines::new(file, start..metadata.len()).map_err(cannot("read", &paths.log))?;
+        let mut lines =
+            Lines::new(file, start..metadata.len()).map_err(cannot("read", &paths.log))?;
+        lines.trusted = index.as_ref().is_some_and(|index| lock(index).plain);
         Ok(Self { paths, scan: Scan::new(lines), ranges: ranges.into(), index })
     }
 

@@ -15,6 +15,8 @@ const MAX_DESCRIBED: usize = 100;
 pub(super) struct Index {
     /// The identity and the length of the file that this describes.
     pub(super) file: ((u64, u64), u64),
+    /// See [`Lines::plain`].
+    pub(super) plain: bool,
     marks: Vec<Mark>,
 }
 
@@ -26,7 +28,7 @@ pub(super) struct Mark {
 
 impl Index {
     pub(super) fn new(identity: (u64, u64), length: u64) -> Self {
-        Self { file: (identity, length), marks: Vec::new() }
+        Self { file: (identity, length), plain: true, marks: Vec::new() }
     }
 
     pub(super) fn note(&mut self, mark: Mark) {
@@ -42,7 +44,7 @@ impl Index {
 }
 
 pub(super) struct Scan {
-    lines: Lines,
+    pub(super) lines: Lines,
     /// The position that the next record should have.
     pub(super) next: u64,
     /// Where the junk since the last record started.

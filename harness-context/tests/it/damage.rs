@@ -164,6 +164,8 @@ async fn a_log_saved_by_an_editor_reads_as_a_clean_one() {
         text.trim_end().to_owned(),
         format!("\u{feff}{}", crlf.trim_end()),
         format!("\n{}  ", text.replace('\n', " \n\n")),
+        text.replace("}\n{", "} {"),
+        text.replace("]}}\n", "]},\"note\":{}}\n"),
         crlf,
     ] {
         demo.save(&saved);
