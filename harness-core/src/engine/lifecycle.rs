@@ -29,9 +29,11 @@ pub(crate) async fn drive(
     let began = Instant::now();
     let holds_session = matches!(task.session, Some(SessionRef(Target::Open(_))));
     let mut outcome = Outcome::unstarted(handle.session_id(), &setup);
+    let mut logged_at_ms = None;
     let mut end = match Engine::open(setup, &mut task, &handle, &events).await {
         Ok(mut engine) => {
             let end = engine.perform(task.history, task.prompt, &mut outcome).await;
+            logged_at_ms = outcome.end_position.map(|_| engine.journal.written_at_ms);
             engine.journal.events = EventQueue::default();
             if !holds_session
                 && let Err(error) =
@@ -47,7 +49,8 @@ pub(crate) async fn drive(
     let (position, logged) =
         (outcome.end_position.unwrap_or_default(), outcome.end_position.is_some());
     let kind = EventKind::Ended { status: end.status, reason: end.reason.clone() };
-    events.push(|| Some(Event { session: outcome.session.clone(), position, logged, kind }));
+    let at_ms = logged_at_ms.unwrap_or_else(crate::unix_millis);
+    events.push(|| Some(Event { session: outcome.session.clone(), position, logged, at_ms, kind }));
 
     (outcome.status, outcome.reason) = (end.status, std::mem::take(&mut end.reason));
     (outcome.undelivered, outcome.duration) = (handle.close(), began.elapsed());

@@ -1,10 +1,11 @@
 use std::fmt::Display;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::ModelInfo;
 use crate::message::{Block, Message, Role, ToolCall};
-use crate::{Cost, Usage};
+use crate::{Cost, Price, Usage};
 
 /// A model's whole answer to one request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +21,12 @@ pub struct Reply {
     pub cost: Option<Cost>,
     /// The name of the model that answered.
     pub model: Option<String>,
+    /// That model's price, if known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub price: Option<Price>,
+    /// How long that model's cache keeps what is not used, if known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_life: Option<Duration>,
 }
 
 /// Why a reply ended.
@@ -41,7 +48,15 @@ impl Reply {
     /// A complete reply made of any blocks.
     pub fn new(content: impl IntoIterator<Item = Block>) -> Self {
         let message = Message::new(Role::Assistant, content);
-        Self { message, stop: StopReason::Complete, usage: None, cost: None, model: None }
+        Self {
+            message,
+            stop: StopReason::Complete,
+            usage: None,
+            cost: None,
+            model: None,
+            price: None,
+            cache_life: None,
+        }
     }
 
     /// A reply that is only text.
@@ -77,6 +92,7 @@ impl Reply {
     pub fn answered_by(mut self, model: &ModelInfo) -> Self {
         if self.model.is_none() {
             self.model = Some(model.name.clone());
+            self.price = model.price;
             self.cost =
                 self.cost.or(model.price.zip(self.usage).map(|(price, usage)| price.cost(&usage)));
         }

@@ -11,7 +11,7 @@ use super::Status;
 use crate::message::CallResult;
 use crate::model::Reply;
 use crate::session::PendingCall;
-use crate::{Message, SessionId, lock};
+use crate::{Message, SessionId, Spend, lock, unix_millis};
 
 /// A run waits for its reader, so only a tool's own threads can get this far ahead of one.
 const MAX_UNREAD_PROGRESS: usize = 4096;
@@ -26,6 +26,9 @@ pub struct Event {
     pub position: u64,
     /// Whether it is in the log, and so can be [read again](crate::session::Sessions::events).
     pub logged: bool,
+    /// When it happened, in milliseconds since 1970.
+    #[serde(default)]
+    pub at_ms: u64,
     /// What happened.
     #[serde(flatten)]
     pub kind: EventKind,
@@ -33,7 +36,7 @@ pub struct Event {
 
 impl Event {
     pub(crate) fn live(session: &SessionId, position: u64, kind: EventKind) -> Self {
-        Self { session: session.clone(), position, logged: false, kind }
+        Self { session: session.clone(), position, logged: false, at_ms: unix_millis(), kind }
     }
 }
 
@@ -77,6 +80,14 @@ pub enum EventKind {
     Reply {
         /// The reply.
         reply: Reply,
+        /// What it counts for: its own figures, or an estimate where it has none.
+        spend: Spend,
+    },
+    /// Something was spent that has no reply: a failed attempt, a summary, or a tool's own request.
+    #[non_exhaustive]
+    Spent {
+        /// How much.
+        spend: Spend,
     },
     /// A call passed the gate and is starting.
     #[non_exhaustive]
@@ -121,6 +132,8 @@ pub enum EventKind {
     Compacted {
         /// About how many tokens that freed.
         freed_tokens: u64,
+        /// The index of the first message that changed.
+        first_change: usize,
     },
     /// The system prompt or the tools differ from those of the session's last request, so the
     /// provider's cache is lost.
@@ -134,6 +147,8 @@ pub enum EventKind {
     Rewound {
         /// That position.
         to: u64,
+        /// How many messages are left.
+        messages: usize,
     },
     /// Something is amiss, and the run goes on.
     #[non_exhaustive]

@@ -11,7 +11,7 @@ use super::{Answer, PendingCall, SessionId};
 use crate::compact::HistoryEdit;
 use crate::model::Reply;
 use crate::store::{Record, StoreError};
-use crate::{Effects, Event, EventKind, Message, Spend, Status, unix_millis};
+use crate::{Effects, Event, EventKind, Message, Spend, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -119,15 +119,15 @@ pub(crate) struct Checkpoint {
 }
 
 impl Entry {
-    pub(super) fn to_record(&self, position: u64) -> Result<Record, StoreError> {
+    pub(super) fn to_record(&self, position: u64, at_ms: u64) -> Result<Record, StoreError> {
         #[derive(Serialize)]
         struct Stamped<'a> {
             #[serde(flatten)]
             entry: &'a Entry,
             at_ms: u64,
         }
-        let json = serde_json::to_string(&Stamped { entry: self, at_ms: unix_millis() })
-            .map_err(StoreError::backend)?;
+        let json =
+            serde_json::to_string(&Stamped { entry: self, at_ms }).map_err(StoreError::backend)?;
         Ok(Record::new(position, matches!(self, Self::Checkpoint(_)), json))
     }
 
@@ -143,6 +143,15 @@ impl Entry {
                 None => Ok(Self::Lost),
             }
         })
+    }
+
+    /// When a record was written; 0 if it does not say.
+    pub(super) fn time_of(record: &Record) -> u64 {
+        #[derive(Deserialize)]
+        struct Stamp {
+            at_ms: u64,
+        }
+        serde_json::from_str(&record.json).map_or(0, |Stamp { at_ms }| at_ms)
     }
 
     pub(super) fn spend(&self) -> Option<Spend> {
@@ -166,14 +175,15 @@ impl Entry {
         }
     }
 
-    pub(super) fn to_event(&self, session: &SessionId, position: u64) -> Option<Event> {
+    pub(super) fn to_event(&self, session: &SessionId, position: u64, at_ms: u64) -> Option<Event> {
         let kind = match self.clone() {
             Self::Started { prompt } => EventKind::Started { prompt },
             Self::Prefix { first_difference, .. } => {
                 EventKind::PrefixChanged { first_difference: first_difference? }
             }
             Self::Message { message } => EventKind::Message { message },
-            Self::Reply { reply, .. } => EventKind::Reply { reply },
+            Self::Reply { reply, spend } => EventKind::Reply { reply, spend },
+            Self::Spent { spend } => EventKind::Spent { spend },
             Self::Call { id, tool, input, .. } => EventKind::CallStarted { call: id, tool, input },
             Self::Pending { pending, .. } => EventKind::Pending { call: pending },
             Self::Result { message, .. } => {
@@ -184,17 +194,18 @@ impl Entry {
                 passed: false,
                 feedback: feedback.as_ref().map(Message::text).unwrap_or_default(),
             },
-            Self::Compacted { freed_tokens, .. } => EventKind::Compacted { freed_tokens },
-            Self::Checkpoint(checkpoint) => EventKind::Rewound { to: checkpoint.rewound_to? },
+            Self::Compacted { edit, freed_tokens } => {
+                EventKind::Compacted { freed_tokens, first_change: edit.first_change() }
+            }
+            Self::Checkpoint(checkpoint) => EventKind::Rewound {
+                to: checkpoint.rewound_to?,
+                messages: checkpoint.messages.len(),
+            },
             Self::Ended { status, reason } => EventKind::Ended { status, reason },
-            Self::History { .. }
-            | Self::Spent { .. }
-            | Self::Answer { .. }
-            | Self::State { .. }
-            | Self::Lost => {
+            Self::History { .. } | Self::Answer { .. } | Self::State { .. } | Self::Lost => {
                 return None;
             }
         };
-        Some(Event { session: session.clone(), position, logged: true, kind })
+        Some(Event { session: session.clone(), position, logged: true, at_ms, kind })
     }
 }

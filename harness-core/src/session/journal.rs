@@ -10,7 +10,7 @@ use super::{SessionContext, SessionError, in_time};
 use crate::hook::SessionSource;
 use crate::run::EventQueue;
 use crate::store::{Append, Lease, SessionInfo, StoreError};
-use crate::{ContextStore, Status};
+use crate::{ContextStore, Status, unix_millis};
 
 pub(crate) struct Journal {
     pub(crate) state: State,
@@ -20,6 +20,8 @@ pub(crate) struct Journal {
     /// What loading found amiss.
     pub(crate) damage: Vec<String>,
     pub(crate) events: EventQueue,
+    /// The time of the latest entries.
+    pub(crate) written_at_ms: u64,
     next: u64,
     /// An append failed or was dropped, so the log may be ahead of the state.
     stale: bool,
@@ -48,7 +50,16 @@ impl Journal {
     fn new(context: SessionContext) -> Self {
         let (state, events, unannounced) =
             (State::default(), EventQueue::default(), Some(SessionSource::New));
-        Self { state, context, unannounced, damage: Vec::new(), events, next: 0, stale: false }
+        Self {
+            state,
+            context,
+            unannounced,
+            damage: Vec::new(),
+            events,
+            written_at_ms: 0,
+            next: 0,
+            stale: false,
+        }
     }
 
     /// Reads the log again if the state cannot be trusted.
@@ -102,10 +113,13 @@ impl Journal {
         if self.stale {
             return Err(StoreError::conflict(self.context.id()));
         }
+        let at_ms = unix_millis();
         if let Some(Storage { lease, .. }) = self.context.storage().filter(|_| !entries.is_empty())
         {
-            let records =
-                entries.iter().zip(self.next..).map(|(entry, position)| entry.to_record(position));
+            let records = entries
+                .iter()
+                .zip(self.next..)
+                .map(|(entry, position)| entry.to_record(position, at_ms));
             let append = Append::new(
                 records.collect::<Result<_, _>>()?,
                 entries.iter().any(must_be_durable),
@@ -119,7 +133,8 @@ impl Journal {
             self.stale = false;
         }
         for entry in entries {
-            self.events.push(|| entry.to_event(self.context.id(), self.next));
+            self.events.push(|| entry.to_event(self.context.id(), self.next, at_ms));
+            self.written_at_ms = at_ms;
             self.state.apply(self.next, entry);
             self.next += 1;
         }

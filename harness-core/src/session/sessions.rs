@@ -15,7 +15,7 @@ use crate::store::{
     Append, FORMAT, Lease, OpenMode, OpenRequest, ReadRequest, Record, SessionInfo, SessionQuery,
     StoreError, StoredSession,
 };
-use crate::{ContextStore, Event};
+use crate::{ContextStore, Event, unix_millis};
 
 /// How much of a log a fork holds in memory at once.
 const FORK_BATCH_BYTES: usize = 4 << 20;
@@ -132,7 +132,11 @@ impl Sessions {
         let id = self.info(id).await?.info.id;
         let records = in_time(self.store.read(ReadRequest::starting_at(&id, position))).await?;
         let event = move |record: Record| {
-            Ok(Entry::from_record(&id, &record)?.to_event(&id, record.position))
+            Ok(Entry::from_record(&id, &record)?.to_event(
+                &id,
+                record.position,
+                Entry::time_of(&record),
+            ))
         };
         Ok(records
             .try_filter_map(move |record| std::future::ready(event(record)))
@@ -187,7 +191,7 @@ impl Sessions {
             }
             // Checkpoints point at positions, so a lost record keeps its place.
             for position in (next..record.position).take(FORK_BATCH_BYTES) {
-                batch.push(Entry::Lost.to_record(position)?);
+                batch.push(Entry::Lost.to_record(position, unix_millis())?);
             }
             (bytes, next) = (bytes + record.json.len(), record.position.saturating_add(1));
             batch.push(record);

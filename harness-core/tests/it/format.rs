@@ -53,7 +53,7 @@ async fn a_format_1_session_with_every_kind_of_entry_resumes() {
     assert_eq!(outcome.session_spend().usage.cache_read, 3_000);
 
     // An entry that could not be read would give no event.
-    let silent = ["history", "prefix", "spent", "answer", "state", "checkpoint", "lost"];
+    let silent = ["history", "prefix", "answer", "state", "checkpoint", "lost"];
     let events: Vec<_> = sessions.events("s", 0).await.unwrap().try_collect().await.unwrap();
     for (position, entry) in (0..).zip(&logged) {
         let is_silent = silent.iter().any(|kind| entry["type"] == *kind);
