@@ -12,9 +12,10 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
 use crate::endpoint::Endpoint;
+use crate::family::Traits;
 use crate::http::{Network, is_loopback};
 use crate::key::{Key, Secret};
-use crate::preset::{self, Preset, Traits};
+use crate::preset::{self, Preset};
 use crate::wire::{Format, Target};
 use crate::{Catalogue, ConfigError, Retry, RetryPolicy};
 
@@ -189,17 +190,15 @@ impl ModelBuilder {
             .map_err(|feature| ConfigError::FormatDisabled { provider: preset.name, feature })?;
         let url = endpoint_url(self.base_url.as_deref(), &preset, format, &model)?;
         let host = url.host_str().unwrap_or_default();
+        let preset = preset.at_host(host);
         let info = self.info(&preset, &model)?;
         let extra_tools = self.take_tools()?;
         let origin = format!("{}@{host}", info.name);
         let target = Target {
-            memo_key: match extra_tools.as_slice() {
-                [] => origin.clone(),
-                tools => format!("{origin}{}", Value::from(tools)),
-            },
+            memo_key: format!("{origin} {} {}", self.caching, Value::from(&*extra_tools)),
             origin,
-            preset: preset.at_host(host),
-            traits: Traits::of(&model),
+            preset,
+            traits: Traits::of(&model, &preset),
             model,
             context_window: info.context_window,
             max_output_tokens: info.max_output_tokens,
@@ -261,8 +260,8 @@ impl ModelBuilder {
             Some(key) if !matches!(&key, Key::Fixed(key) if key.expose().is_empty()) => Ok(key),
             _ if !preset.needs_key || is_loopback(url) => Ok(Key::None),
             _ => {
-                let (provider, variable) = (preset.name, preset.key_variables[0]);
-                Err(ConfigError::MissingKey { provider, variable })
+                let variable = preset.key_variables.last().copied().unwrap_or_default();
+                Err(ConfigError::MissingKey { provider: preset.name, variable })
             }
         }
     }

@@ -28,6 +28,7 @@ const TOO_LONG: &[&str] = &[
     "exceed context limit",
     "exceeds the context window",
     "maximum context length",
+    "exceeded max context length",
     "exceeds the maximum number of tokens allowed",
     "prompt exceeds max length",
     "more than max tokens allowed",
@@ -40,15 +41,29 @@ const OUT_OF_CREDIT: &[&str] = &[
     "insufficient_quota",
     "enforced_spend_limit_reached",
     "billing_error",
+    "billing_hard_limit_reached",
+    "credit_balance_exhausted",
+    "_spend_limit_exceeded",
+    "organization_usage_limit_exceeded",
+    "usage_limit_reached",
     "credit balance is too low",
     "specified api usage limits",
     "specified workspace api usage limits",
     "perday",
+    "free-models-per-day",
     "[1113]",
+    "[1308]",
+    "[1310]",
 ];
 const BAD_KEY: &[&str] = &["api_key_invalid", "invalid_api_key"];
-const DECLINED: &[&str] =
-    &["[content_filter]", "content_policy_violation", "[invalid_prompt]", "[1301]"];
+const DECLINED: &[&str] = &[
+    "[content_filter]",
+    "_policy_violation",
+    "[bio_policy]",
+    "[invalid_prompt]",
+    "input was flagged",
+    "[1301]",
+];
 
 const STALE_THINKING: &[&str] = &[
     "bound to a different conversation",
@@ -65,7 +80,10 @@ const IMPLIED_STATUS: &[(&str, u16)] = &[
     ("not_found", 404),
     ("rate_limit", 429),
     ("resource_exhausted", 429),
+    ("too_many_requests", 429),
     ("invalid_", 400),
+    ("image", 400),
+    ("data_residency", 400),
 ];
 
 impl Failure {

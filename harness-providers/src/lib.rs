@@ -26,6 +26,7 @@ mod endpoint;
 mod error;
 mod failure;
 mod fallback;
+mod family;
 mod http;
 mod key;
 mod preset;

@@ -1,4 +1,4 @@
-//! What differs between vendors and between their models, as data.
+//! What differs between vendors, as data.
 
 use crate::wire::IdStyle;
 
@@ -15,13 +15,19 @@ pub(crate) struct Preset {
     pub name: &'static str,
     pub api: Api,
     pub base_url: &'static str,
-    /// The first is the one that messages name.
+    /// The first that is set wins. The last is the one that users are told to set.
     pub key_variables: &'static [&'static str],
+    pub key_headers: &'static [KeyHeader],
     pub needs_key: bool,
     pub ids: IdStyle,
     pub cache_key: CacheKey,
     pub chat: ChatQuirks,
 }
+
+/// A header that holds the key, and what goes before the key in it.
+type KeyHeader = (&'static str, &'static str);
+
+const BEARER: KeyHeader = ("authorization", "Bearer ");
 
 /// How a server is told whose cache to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +45,14 @@ pub(crate) enum CacheKey {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ChatQuirks {
     pub max_tokens_field: &'static str,
+    pub max_temperature: f64,
     pub effort: EffortField,
+    /// If any are listed, the only families that it takes an effort for.
+    pub effort_only_for: &'static [&'static str],
+    /// It drops the reasoning that is sent back, unless told not to.
+    pub clears_thinking: bool,
+    /// The models that are silent while they write a call, unless asked for `tool_stream`.
+    pub holds_calls_of: &'static [&'static str],
     /// Usage must be asked for with `stream_options`.
     pub asks_for_usage: bool,
     /// Every assistant message needs `reasoning_content`, if only an empty one.
@@ -59,16 +72,18 @@ pub(crate) enum EffortField {
     Flat,
     /// `reasoning: {effort: LEVEL}`
     Nested,
-    /// `thinking: {type: enabled | disabled}`
-    Switch,
-    /// The switch, and the level while it is on.
+    /// `thinking: {type: enabled | disabled}`, and the flat level while it is on.
     SwitchAndFlat,
     None,
 }
 
 const CHAT: ChatQuirks = ChatQuirks {
     max_tokens_field: "max_tokens",
+    max_temperature: f64::INFINITY,
     effort: EffortField::Flat,
+    effort_only_for: &[],
+    clears_thinking: false,
+    holds_calls_of: &[],
     asks_for_usage: true,
     needs_reasoning: false,
     needs_reply_after_results: false,
@@ -86,6 +101,7 @@ const fn hosted(
         api: Api::Chat,
         base_url,
         key_variables,
+        key_headers: &[BEARER],
         needs_key: true,
         ids: IdStyle::UpTo(40),
         cache_key: CacheKey::None,
@@ -106,6 +122,8 @@ const OPENAI_URL: &str = "https://api.openai.com/v1";
 static PRESETS: &[Preset] = &[
     Preset {
         api: Api::Anthropic,
+        // Some compatible servers read only the one, and some only the other.
+        key_headers: &[BEARER, ("x-api-key", "")],
         ids: IdStyle::UpTo(64),
         ..hosted("anthropic", "https://api.anthropic.com", &["ANTHROPIC_API_KEY"])
     },
@@ -118,10 +136,11 @@ static PRESETS: &[Preset] = &[
     hosted("openai-chat", OPENAI_URL, &["OPENAI_API_KEY"]),
     Preset {
         api: Api::Gemini,
+        key_headers: &[("x-goog-api-key", "")],
         ..hosted(
             "gemini",
             "https://generativelanguage.googleapis.com",
-            &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+            &["GOOGLE_API_KEY", "GEMINI_API_KEY"],
         )
     },
     Preset {
@@ -129,8 +148,16 @@ static PRESETS: &[Preset] = &[
         ..hosted("deepseek", "https://api.deepseek.com", &["DEEPSEEK_API_KEY"])
     },
     Preset {
-        chat: ChatQuirks { effort: EffortField::Switch, ..CHAT },
-        ..hosted("glm", "https://api.z.ai/api/paas/v4", &["ZAI_API_KEY", "ZHIPUAI_API_KEY"])
+        chat: ChatQuirks {
+            max_temperature: 1.0,
+            effort: EffortField::SwitchAndFlat,
+            clears_thinking: true,
+            holds_calls_of: &[
+                "glm-4.6", "glm-4.7", "glm-5", "glm-5.1", "glm-5.2", "glm-5.3", "glm-5.4",
+            ],
+            ..CHAT
+        },
+        ..hosted("glm", "https://api.z.ai/api/paas/v4", &["ZAI_API_KEY"])
     },
     Preset {
         chat: ChatQuirks { effort: EffortField::None, ..CHAT },
@@ -145,9 +172,13 @@ static PRESETS: &[Preset] = &[
         },
         ..hosted("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"])
     },
-    hosted("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]),
+    Preset {
+        chat: ChatQuirks { effort_only_for: &["gpt-oss", "qwen3-8-"], ..CHAT },
+        ..hosted("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"])
+    },
     Preset {
         ids: IdStyle::NineAlphanumeric,
+        cache_key: CacheKey::Routing,
         chat: ChatQuirks {
             effort: EffortField::None,
             asks_for_usage: false,
@@ -173,88 +204,40 @@ pub(crate) fn names() -> String {
 }
 
 impl Preset {
-    /// OpenAI's own Chat Completions has fields that compatible servers ignore or refuse.
     pub(crate) fn at_host(mut self, host: &str) -> Self {
-        if host == "api.openai.com" || host.ends_with(".openai.azure.com") {
+        // OpenAI's own Chat Completions has fields that compatible servers ignore or refuse.
+        let is_openai = host == "api.openai.com" || host.ends_with(".openai.azure.com");
+        if self.api == Api::Chat && is_openai {
             self.chat.max_tokens_field = "max_completion_tokens";
             self.cache_key = CacheKey::Routing;
+        }
+        // Anthropic's SDK sends these the one header, and Bedrock refuses a request with both.
+        let is_aws = host.ends_with(".api.aws") || host.ends_with(".amazonaws.com");
+        if self.api == Api::Anthropic && (host == "api.anthropic.com" || is_aws) {
+            self.key_headers = &[BEARER];
+        }
+        // The mainland service has keys of its own.
+        if self.name == "glm" && host == "open.bigmodel.cn" {
+            self.key_variables = &["ZHIPUAI_API_KEY", "ZAI_API_KEY"];
         }
         self
     }
 }
 
-/// What a model accepts.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Traits {
-    pub thinking: Thinking,
-    /// Its names for the five levels of effort, from off to the most.
-    pub levels: [&'static str; 5],
-    /// It takes a temperature and `top_p`.
-    pub sampling: bool,
-    /// It can be made to call a tool.
-    pub forced_calls: bool,
-    /// Over Chat Completions, its reasoning is counted in the total and not in the output.
-    pub reasoning_only_in_total: bool,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// How a model is told how hard to think.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Thinking {
-    Level,
-    /// By a number of tokens, which is this many for "off".
-    Budget(u64),
-    Never,
-}
-
-const ANY: Traits = Traits {
-    thinking: Thinking::Level,
-    levels: ["none", "low", "medium", "high", "high"],
-    sampling: true,
-    forced_calls: true,
-    reasoning_only_in_total: false,
-};
-const PLAIN: Traits = Traits { thinking: Thinking::Never, ..ANY };
-const BUDGET: Traits = Traits { thinking: Thinking::Budget(0), ..ANY };
-const CLAUDE: Traits =
-    Traits { levels: ["low", "low", "medium", "high", "max"], sampling: false, ..ANY };
-const GPT: Traits =
-    Traits { levels: ["none", "low", "medium", "high", "xhigh"], sampling: false, ..ANY };
-const ALWAYS_THINKS: Traits = Traits { levels: ["low", "low", "medium", "high", "high"], ..ANY };
-
-const GEMINI: Traits = Traits { reasoning_only_in_total: true, ..ALWAYS_THINKS };
-
-/// By the start of a model's name, with dashes for dots and `$` for its end. The first match wins.
-/// The last row for each vendor stands for its newest models, and so for tomorrow's too.
-static FAMILIES: &[(&[&str], Traits)] = &[
-    (&["claude-3-7"], BUDGET),
-    (&["claude-3"], PLAIN),
-    (&["claude-opus-4-6", "claude-sonnet-4-6"], Traits { sampling: true, ..CLAUDE }),
-    (&["claude-opus-4-7", "claude-opus-4-8", "claude-haiku-5"], CLAUDE),
-    (&["claude-opus-4", "claude-sonnet-4", "claude-haiku-4"], BUDGET),
-    (&["claude-"], Traits { forced_calls: false, ..CLAUDE }),
-    (&["gpt-3", "gpt-4", "chatgpt-", "gpt-5-chat"], PLAIN),
-    (&["gpt-oss"], ALWAYS_THINKS),
-    (
-        &["o1", "o3", "o4", "gpt-5-m", "gpt-5-n", "gpt-5-c", "gpt-5-20", "gpt-5$"],
-        Traits { sampling: false, ..ALWAYS_THINKS },
-    ),
-    (&["gpt-5-1"], Traits { sampling: false, ..ANY }),
-    (&["gpt-"], GPT),
-    (&["gemini-1", "gemini-2-0", "gemma"], PLAIN),
-    (&["gemini-2-5-pro"], Traits { thinking: Thinking::Budget(128), ..GEMINI }),
-    (&["gemini-2-5"], Traits { reasoning_only_in_total: true, ..BUDGET }),
-    (&["gemini-3-pro"], Traits { levels: ["low", "low", "high", "high", "high"], ..GEMINI }),
-    (&["gemini-"], GEMINI),
-    (
-        &["deepseek-"],
-        Traits { levels: ["none", "low", "high", "high", "max"], forced_calls: false, ..ANY },
-    ),
-];
-
-impl Traits {
-    pub(crate) fn of(model: &str) -> Self {
-        let name = format!("{}$", model.rsplit('/').next().unwrap_or(model).replace('.', "-"));
-        let family = |(starts, _): &&(&[&str], _)| starts.iter().any(|s| name.starts_with(s));
-        FAMILIES.iter().find(family).map_or(ANY, |(_, traits)| *traits)
+    /// No loopback server can stand at these hosts.
+    #[test]
+    fn a_vendors_own_host_gets_its_own_keys_and_fields() {
+        let at = |provider, host| find(provider).unwrap().at_host(host);
+        for host in ["api.anthropic.com", "bedrock-mantle.us-east-1.api.aws"] {
+            assert_eq!(at("anthropic", host).key_headers, [BEARER]);
+        }
+        assert_eq!(at("openai-chat", "a.openai.azure.com").cache_key, CacheKey::Routing);
+        assert_eq!(at("anthropic", "a.openai.azure.com").cache_key, CacheKey::None);
+        assert_eq!(at("glm", "api.z.ai").key_variables, ["ZAI_API_KEY"]);
+        assert!(at("glm", "open.bigmodel.cn").key_variables.contains(&"ZHIPUAI_API_KEY"));
     }
 }

@@ -123,8 +123,8 @@ impl Endpoint {
     async fn send(&self, request: &Request, key: Option<&Secret>) -> Fallible<Response> {
         let mut post = reqwest::Request::new(Method::POST, self.url.clone());
         *post.headers_mut() = self.headers.clone();
-        if let Some(key) = key {
-            let (name, scheme) = self.format.key_header();
+        for &(name, scheme) in self.target.preset.key_headers {
+            let Some(key) = key else { break };
             let mut value =
                 HeaderValue::try_from([scheme, key.expose()].concat()).map_err(|_| {
                     Failure::new(

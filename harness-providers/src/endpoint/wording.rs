@@ -19,7 +19,8 @@ impl Endpoint {
         let Failure { kind, mut detail, status, retryable, retry_after, source } = failure;
         let preset = &self.target.preset;
         let address = format!("{}{}", self.url.origin().ascii_serialization(), self.url.path());
-        let check_key = format!("check {}, or the key that was given", preset.key_variables[0]);
+        let check_key =
+            format!("check {}, or the key that was given", preset.key_variables.join(" or "));
         let check_names = format!("check the model's name and the base URL (asked {address})");
         let (what, cure) = match (kind, status) {
             (Authentication, _) => ("not authorised", &*check_key),

@@ -1,5 +1,7 @@
 //! Server-sent events, read with a size limit and without an allocation for each.
 
+use serde_json::Value;
+
 use crate::failure::{Failure, Fallible};
 
 pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
@@ -16,6 +18,8 @@ pub(crate) struct EventReader {
     after_carriage_return: bool,
     name: Vec<u8>,
     data: Vec<u8>,
+    /// JSON outside any field, which is how Gemini fails in the middle of a stream.
+    bare: Vec<u8>,
 }
 
 impl EventReader {
@@ -31,7 +35,7 @@ impl EventReader {
                 continue;
             }
             let end = memchr::memchr2(b'\n', b'\r', bytes);
-            let held = self.data.len() + self.unfinished_line.len();
+            let held = self.data.len() + self.bare.len() + self.unfinished_line.len();
             if held + end.unwrap_or(bytes.len()) > MAX_EVENT_BYTES {
                 let detail = format!("an event is larger than {} MiB", MAX_EVENT_BYTES >> 20);
                 return Err(Failure::broken(detail).permanent());
@@ -74,6 +78,15 @@ impl EventReader {
             }
             self.name.clear();
             self.data.clear();
+            let bare = std::mem::take(&mut self.bare);
+            if !bare.is_empty()
+                && let Ok(data) = str::from_utf8(&bare)
+                && serde_json::from_str(data).is_ok_and(|json: Value| json["error"].is_object())
+            {
+                on_event(Event { name: b"error", data })?;
+            }
+        } else if line.starts_with(b"{") || !self.bare.is_empty() {
+            self.bare.extend_from_slice(line);
         }
         Ok(())
     }

@@ -22,18 +22,14 @@ pub(crate) use draft::Draft;
 pub(crate) use names::IdStyle;
 
 use crate::failure::Fallible;
+use crate::family::{Thinking, Traits};
 use crate::http::Body;
-use crate::preset::{Api, Preset, Thinking, Traits};
+use crate::preset::{Api, Preset};
 
 /// One vendor's way to ask for a reply and to stream it.
 pub(crate) trait Format: Send + Sync {
     /// What follows the base URL: path segments, and a query.
     fn path(&self, model: &str) -> (Vec<String>, Option<&'static str>);
-
-    /// The header that holds the key, and what goes before the key in it.
-    fn key_header(&self) -> (&'static str, &'static str) {
-        ("authorization", "Bearer ")
-    }
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[]

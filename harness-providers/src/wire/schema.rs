@@ -5,6 +5,9 @@ use serde_json::{Map, Value, json};
 
 use super::json::items;
 
+/// References can multiply without end. Any past this many stay as they are.
+const MAX_INLINED: usize = 256;
+
 /// Every format wants a plain object at the root, with no `oneOf`, `anyOf`, `allOf` or `$ref`.
 pub(super) fn adapt(schema: &Value) -> Value {
     let mut root = schema.as_object().cloned().unwrap_or_default();
@@ -54,6 +57,37 @@ pub(super) fn adapt(schema: &Value) -> Value {
     root
 }
 
+/// Puts each `$ref`'s target in its place. One that leads back to itself stays a reference.
+pub(super) fn inline_references(root: &mut Value) {
+    let original = root.clone();
+    let Some(fields) = root.as_object_mut() else { return };
+    let definitions = ["$defs", "definitions"].map(|keyword| fields.remove_entry(keyword));
+    if !inline(root, &original, &mut Vec::new(), &mut { MAX_INLINED }) {
+        definitions.into_iter().flatten().for_each(|(keyword, named)| root[keyword] = named);
+    }
+}
+
+/// Says whether no reference is left.
+fn inline(schema: &mut Value, root: &Value, within: &mut Vec<Value>, budget: &mut usize) -> bool {
+    let Some(fields) = schema.as_object_mut() else { return true };
+    if let Some(reference) = fields.get("$ref").cloned() {
+        let can_inline = *budget > 0 && reference != "#" && !within.contains(&reference);
+        let Some(target) = resolve(&reference, root).filter(|_| can_inline) else { return false };
+        *budget -= 1;
+        fields.remove("$ref");
+        for (keyword, value) in target {
+            fields.entry(keyword).or_insert_with(|| value.clone());
+        }
+        within.push(reference);
+        let whole = inline(schema, root, within, budget);
+        within.pop();
+        return whole;
+    }
+    let mut whole = true;
+    each_inner(fields, &mut |inner| whole &= inline(inner, root, within, budget));
+    whole
+}
+
 fn resolve<'a>(reference: &Value, schema: &'a Value) -> Option<&'a Map<String, Value>> {
     schema.pointer(reference.as_str()?.strip_prefix('#')?)?.as_object()
 }
@@ -83,15 +117,19 @@ fn tidy(schema: &mut Value) {
     if schema.get("type").is_some_and(|kind| kind == "array") {
         schema.entry("items").or_insert(json!({}));
     }
+    each_inner(schema, &mut tidy);
+}
+
+fn each_inner(schema: &mut Map<String, Value>, visit: &mut dyn FnMut(&mut Value)) {
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {
             ("properties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values_mut().for_each(tidy);
+                named.values_mut().for_each(&mut *visit);
             }
             ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(listed)) => {
-                listed.iter_mut().for_each(tidy);
+                listed.iter_mut().for_each(&mut *visit);
             }
-            ("items", inner) | ("additionalProperties", inner @ Value::Object(_)) => tidy(inner),
+            ("items", inner) | ("additionalProperties", inner @ Value::Object(_)) => visit(inner),
             _ => {}
         }
     }

@@ -30,7 +30,13 @@ async fn errors_are_typed_and_only_those_that_can_pass_are_retried() {
         (402, json!({"message": "Insufficient Balance"}), Quota),
         (400, json!({"message": "Your credit balance is too low to access the API"}), Quota),
         (429, json!({"message": "no", "code": "insufficient_quota"}), Quota),
+        (429, json!({"message": "no", "code": "credit_balance_exhausted"}), Quota),
+        (429, json!({"message": "no", "code": "project_spend_limit_exceeded"}), Quota),
+        (429, json!({"message": "no", "code": "organization_usage_limit_exceeded"}), Quota),
+        (429, json!({"message": "Rate limit exceeded: free-models-per-day"}), Quota),
         (429, json!({"message": "no", "code": "1113"}), Quota),
+        (429, json!({"message": "no", "code": "1310"}), Quota),
+        (403, json!({"message": "It requires moderation. Your input was flagged"}), Refusal),
         (
             429,
             json!({"message": "no", "details": {"error_code": "enforced_spend_limit_reached"}}),
@@ -125,6 +131,32 @@ async fn an_error_inside_a_200_is_an_error() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_failed_response_is_typed_by_its_code() {
+    for (code, kind) in [
+        ("bio_policy", Refusal),
+        ("misalignment_policy_violation", Refusal),
+        ("image_too_large", BadRequest),
+        ("data_residency_mismatch", BadRequest),
+        ("too_many_requests", RateLimit),
+    ] {
+        let failed = json!({"type": "response.failed", "response": {"error": {"code": code}}});
+        let error = once(Wire::Responses, Answer::ok(sse([failed]))).await.unwrap_err();
+        assert_eq!(error.kind(), kind, "{code}");
+    }
+}
+
+#[tokio::test]
+async fn bare_json_in_a_stream_is_read_only_if_it_is_an_error() {
+    let stream = Wire::Gemini.events(&Turn::done()).concat();
+    let after = async |bare: Value| {
+        once(Wire::Gemini, Answer::ok(format!("{stream}{bare:#}\n")).in_pieces_of(3)).await
+    };
+    let error = after(json!({"error": {"code": 429, "message": "Slow down"}})).await.unwrap_err();
+    assert!(error.kind() == RateLimit && error.to_string().contains("Slow down"), "{error}");
+    assert_eq!(after(json!({"news": 1})).await.unwrap().message.text(), "Done.");
 }
 
 #[tokio::test]

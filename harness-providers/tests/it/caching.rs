@@ -59,7 +59,13 @@ async fn openrouter_gets_breakpoints_for_anthropic_models_only() {
 async fn caching_can_be_turned_off() {
     for wire in WIRES {
         let server = wire.serve([Turn::done()]).await;
-        wire.model(&server).prompt_caching(false).build().unwrap().respond(hello()).await.unwrap();
+        wire.model(&server)
+            .prompt_caching(false)
+            .build()
+            .unwrap()
+            .respond(hello().with_system("Be brief."))
+            .await
+            .unwrap();
         assert!(!server.last().raw.contains("cache"), "{wire:?}");
     }
 }

@@ -11,6 +11,7 @@ fn a_known_model_has_its_figures_and_an_unknown_one_still_works() {
     let known = info("anthropic/claude-sonnet-5-5");
     assert_eq!((known.context_window, known.max_output_tokens), (1_000_000, Some(128_000)));
     assert_eq!(known.price, Some(Price::usd_per_million(2.0, 10.0).with_cache(0.1, 2.5)));
+    assert_eq!(info("openai/gpt-6.2-sol").context_window, 922_000);
     let unknown = info("anthropic/claude-sonnet-5-5-turbo");
     assert_eq!(
         (unknown.context_window, unknown.max_output_tokens, unknown.price),

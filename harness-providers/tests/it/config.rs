@@ -71,7 +71,13 @@ async fn keys_come_from_the_vendors_variable_and_loopback_needs_none() {
     let name = "config::keys_come_from_the_vendors_variable_and_loopback_needs_none";
     in_environment(
         name,
-        &[("DEEPSEEK_API_KEY", " from-env\r\n"), ("ANTHROPIC_API_KEY", "")],
+        &[
+            ("DEEPSEEK_API_KEY", " from-env\r\n"),
+            ("ANTHROPIC_API_KEY", ""),
+            ("ZHIPUAI_API_KEY", "mainland"),
+            ("GEMINI_API_KEY", "second"),
+            ("GOOGLE_API_KEY", "first"),
+        ],
         async {
             let missing = model("anthropic/a").build().unwrap_err().to_string();
             assert_eq!(missing, "no API key for anthropic; set ANTHROPIC_API_KEY");
@@ -81,6 +87,10 @@ async fn keys_come_from_the_vendors_variable_and_loopback_needs_none() {
                 model.respond(hello()).await.unwrap();
                 assert_eq!(server.last().headers.get("authorization").map(String::as_str), header);
             }
+            let server = Server::script([Wire::Gemini.answer(&Turn::done())]).await;
+            let gemini = model("gemini/a").base_url(&server.url).build().unwrap();
+            gemini.respond(hello()).await.unwrap();
+            assert_eq!(server.last().headers["x-goog-api-key"], "first");
         },
     )
     .await;

@@ -2,6 +2,7 @@
 
 use harness_core::message::{Role, ToolCall};
 use harness_core::model::{Effort, Request, Settings, ToolChoice};
+use harness_core::tool::ToolSpec;
 use harness_core::{Message, Model};
 use harness_providers::model;
 use serde_json::{Value, json};
@@ -10,9 +11,13 @@ use crate::server::{Answer, Server};
 use crate::support::{answered, hello, lookup_spec};
 
 async fn sent(name: &str, request: Request) -> Value {
+    sent_with(name, request, lookup_spec()).await
+}
+
+async fn sent_with(name: &str, request: Request, tool: ToolSpec) -> Value {
     let server = Server::script([Answer::new(400, "")]).await;
     let model = model(name).base_url(&server.url).no_api_key().build().unwrap();
-    model.respond(request.with_tools([lookup_spec()])).await.unwrap_err();
+    model.respond(request.with_tools([tool])).await.unwrap_err();
     server.last().body
 }
 
@@ -35,7 +40,21 @@ async fn effort() {
             json!({"type": "enabled", "budget_tokens": 8192}),
         ),
         ("anthropic/claude-haiku-4-5", Off, "/thinking", json!(null)),
-        ("openai/gpt-6.2-sol", Max, "/reasoning/effort", json!("xhigh")),
+        ("anthropic/claude-haiku-5-5", Off, "/thinking", json!({"type": "disabled"})),
+        ("anthropic/us.anthropic.claude-opus-5-5", Off, "/thinking", json!(null)),
+        ("openai/gpt-6.2-sol", Max, "/reasoning/effort", json!("max")),
+        ("openai/gpt-6.2-sol", Off, "/reasoning/effort", json!("low")),
+        ("openai/gpt-6-luna", Off, "/reasoning/effort", json!("none")),
+        ("openai-chat/gpt-6-luna", Max, "/reasoning_effort", json!("xhigh")),
+        ("openai/gpt-5.5", Max, "/reasoning/effort", json!("xhigh")),
+        ("openai/gpt-5.5-pro", Low, "/reasoning/effort", json!("medium")),
+        ("openai/gpt-5-pro", Low, "/reasoning/effort", json!("high")),
+        (
+            "gemini/gemini-4-neon",
+            Max,
+            "/generationConfig/thinkingConfig/thinkingLevel",
+            json!("XHIGH"),
+        ),
         ("openai/gpt-5.4", Off, "/reasoning/effort", json!("none")),
         ("openai/gpt-5", Off, "/reasoning/effort", json!("low")),
         ("openai/gpt-4.1", High, "/reasoning", json!(null)),
@@ -53,7 +72,13 @@ async fn effort() {
         ),
         ("deepseek/deepseek-flash", Max, "/reasoning_effort", json!("max")),
         ("deepseek/deepseek-flash", Off, "/reasoning_effort", json!(null)),
-        ("glm/glm-5.3", Off, "/thinking/type", json!("disabled")),
+        ("glm/glm-5.3", Off, "/thinking/type", json!("enabled")),
+        ("glm/glm-5.3", Off, "/reasoning_effort", json!("low")),
+        ("glm/glm-5.3-flash", Medium, "/reasoning_effort", json!("high")),
+        ("glm/glm-5.2", Off, "/thinking", json!({"type": "disabled"})),
+        ("glm/glm-4.7", High, "/reasoning_effort", json!(null)),
+        ("groq/llama-3.3-70b-versatile", High, "/reasoning_effort", json!(null)),
+        ("groq/openai/gpt-oss-120b", Off, "/reasoning_effort", json!("low")),
         ("openrouter/qwen/qwen3", Low, "/reasoning/effort", json!("low")),
         ("ollama/qwen3", High, "/reasoning_effort", json!("high")),
     ] {
@@ -67,6 +92,7 @@ async fn tool_choice() {
     let forced = json!({"mode": "ANY", "allowedFunctionNames": ["lookup"]});
     for (name, pointer, expected) in [
         ("anthropic/claude-haiku-5-5", "/tool_choice", json!({"type": "tool", "name": "lookup"})),
+        ("anthropic/claude-opus-5", "/tool_choice/type", json!("tool")),
         ("anthropic/claude-opus-5-5", "/tool_choice", json!(null)),
         ("openai/a", "/tool_choice", json!({"type": "function", "name": "lookup"})),
         (
@@ -99,6 +125,49 @@ async fn output_limit_and_temperature() {
         let body = sent(name, hello().with_settings(settings)).await;
         assert_eq!(json!([body.pointer(limit), body.pointer(temperature)]), expected, "{name}");
     }
+}
+
+#[tokio::test]
+async fn glm_keeps_its_reasoning_and_streams_its_calls() {
+    let hot = || hello().with_settings(Settings::default().with_temperature(1.5));
+    let body = sent("glm/glm-5.3", hot()).await;
+    assert_eq!(body["thinking"], json!({"type": "enabled", "clear_thinking": false}));
+    assert_eq!(json!([body["tool_stream"], body["temperature"]]), json!([true, 1.0]));
+    let body = sent("vllm/glm-5.3", hot()).await;
+    assert_eq!(
+        json!([body["thinking"], body["tool_stream"], body["temperature"]]),
+        json!([null, null, 1.5])
+    );
+}
+
+#[tokio::test]
+async fn glm_gets_schemas_without_references_unless_they_recur() {
+    let parameters = async |point: &Value| {
+        let at = json!({"type": "array", "items": {"$ref": "#/$defs/Point"}});
+        let schema = json!({"properties": {"at": at}, "$defs": {"Point": point}});
+        let body = sent_with("glm/glm-5.3", hello(), ToolSpec::new("f", "F.", schema)).await;
+        body["tools"][0]["function"]["parameters"].clone()
+    };
+    let flat = json!({"properties": {"x": {"type": "number"}}});
+    let recurring = json!({"properties": {"next": {"$ref": "#/$defs/Point"}}});
+    for (point, definitions) in [(&flat, json!(null)), (&recurring, json!({"Point": recurring}))] {
+        let sent = parameters(point).await;
+        assert_eq!((&sent["properties"]["at"]["items"], &sent["$defs"]), (point, &definitions));
+    }
+}
+
+#[tokio::test]
+async fn the_system_prompt_goes_where_the_model_caches_it() {
+    let request = || hello().with_system("Be brief.");
+    let body = sent("openai/gpt-6.2-sol", request()).await;
+    let part = json!({"type": "input_text", "text": "Be brief.", "prompt_cache_breakpoint": {"mode": "explicit"}});
+    assert_eq!(
+        body["input"][0],
+        json!({"type": "message", "role": "developer", "content": [part]})
+    );
+    assert_eq!(body.get("instructions"), None);
+    assert_eq!(sent("openai/gpt-5.5", request()).await["instructions"], "Be brief.");
+    assert!(sent("mistral/a", request()).await["prompt_cache_key"].is_string());
 }
 
 fn after_a_foreign_call() -> Vec<Message> {

@@ -4,7 +4,7 @@ use harness_core::model::{Effort, Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
-use crate::preset::Thinking;
+use crate::family::Thinking;
 use crate::wire::history::{Breakpoints, Encoder, GO_ON, is_blank, replayable, write_tools};
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::{CallIds, tool_name};

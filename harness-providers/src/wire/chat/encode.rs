@@ -4,6 +4,7 @@ use harness_core::model::{Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
+use crate::family::Thinking;
 use crate::preset::EffortField;
 use crate::wire::history::{
     Breakpoints, Encoder, data_url, images, is_blank, result_text, texts, write_tools,
@@ -32,10 +33,14 @@ impl Encoder for Messages {
         self.cached_parts =
             target.preset.chat.relays_cache_control && target.model.contains("anthropic/");
         let tools = tools.iter().map(|tool| {
+            let mut parameters = schema::adapt(&tool.schema);
+            if target.traits.misreads_references {
+                schema::inline_references(&mut parameters);
+            }
             json!({"type": "function", "function": {
                 "name": tool_name(&tool.name),
                 "description": tool.description,
-                "parameters": schema::adapt(&tool.schema),
+                "parameters": parameters,
             }})
         });
         write_tools(out.raw("{"), target, tools);
@@ -83,7 +88,7 @@ impl Encoder for Messages {
         };
         set("stream_options", quirks.asks_for_usage.then(|| json!({"include_usage": true})));
         set(quirks.max_tokens_field, target.output_limit(request).map(Value::from));
-        set("temperature", temperature.map(Value::from));
+        set("temperature", temperature.map(|asked| asked.min(quirks.max_temperature).into()));
         set("top_p", top_p.map(Value::from));
         set(
             "tool_choice",
@@ -99,13 +104,19 @@ impl Encoder for Messages {
         match quirks.effort {
             EffortField::Flat => set("reasoning_effort", level.map(Value::from)),
             EffortField::Nested => set("reasoning", level.map(|level| json!({"effort": level}))),
-            EffortField::Switch | EffortField::SwitchAndFlat => {
+            EffortField::SwitchAndFlat => {
                 let switch = if thinking_off { "disabled" } else { "enabled" };
                 set("thinking", effort.map(|_| json!({"type": switch})));
-                let graded = quirks.effort == EffortField::SwitchAndFlat && !thinking_off;
+                let graded = target.traits.thinking != Thinking::Switch && !thinking_off;
                 set("reasoning_effort", level.filter(|_| graded).map(Value::from));
             }
             EffortField::None => {}
+        }
+        if quirks.clears_thinking && target.traits.thinking != Thinking::Never && !thinking_off {
+            fields["thinking"] = json!({"type": "enabled", "clear_thinking": false});
+        }
+        if !request.tools().is_empty() && quirks.holds_calls_of.contains(&target.model.as_str()) {
+            fields["tool_stream"] = true.into();
         }
         fields
     }

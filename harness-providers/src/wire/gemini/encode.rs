@@ -4,7 +4,7 @@ use harness_core::model::{Effort, Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
-use crate::preset::Thinking;
+use crate::family::Thinking;
 use crate::wire::history::{
     Encoder, GO_ON, images, is_blank, output_text, replayable, write_tools,
 };

@@ -17,10 +17,6 @@ impl Format for Gemini {
         (vec!["v1beta".into(), collection.into(), method], Some("alt=sse"))
     }
 
-    fn key_header(&self) -> (&'static str, &'static str) {
-        ("x-goog-api-key", "")
-    }
-
     fn body(&self, target: &Target, request: &Request) -> Body {
         history::body::<encode::Contents>(target, request)
     }

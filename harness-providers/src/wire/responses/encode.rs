@@ -4,7 +4,7 @@ use harness_core::model::{Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
-use crate::preset::Thinking;
+use crate::family::Thinking;
 use crate::wire::history::{
     Encoder, data_url, images, is_blank, replayable, result_text, write_tools,
 };
@@ -33,10 +33,19 @@ impl Encoder for Items {
             })
         });
         write_tools(out.raw("{"), target, tools);
-        if !is_blank(system) {
+        if !is_blank(system) && !target.traits.caches_at_breakpoints {
             out.raw(r#""instructions":"#).value(system).raw(",");
         }
         out.raw(r#""input":["#);
+        if !is_blank(system) && target.traits.caches_at_breakpoints {
+            out.item(&mut self.any_yet).raw(r#"{"type":"message","role":"developer""#);
+            out.raw(r#","content":[{"type":"input_text""#).field("text", system);
+            // The server puts one at the end by itself. This one is for other sessions.
+            if target.caching {
+                out.raw(r#","prompt_cache_breakpoint":{"mode":"explicit"}"#);
+            }
+            out.raw("}]}");
+        }
     }
 
     fn message(&mut self, out: &mut Out<'_>, target: &Target, message: &Message) {

@@ -1,0 +1,138 @@
+//! What differs between models, as data.
+
+use crate::preset::{Api, Preset};
+
+/// What a model accepts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Traits {
+    pub thinking: Thinking,
+    /// Its names for the five levels of effort, from off to the most.
+    pub levels: [&'static str; 5],
+    /// It takes a temperature and `top_p`.
+    pub sampling: bool,
+    /// It can be made to call a tool.
+    pub forced_calls: bool,
+    /// Over Chat Completions, its reasoning is counted in the total and not in the output.
+    pub reasoning_only_in_total: bool,
+    /// Over Responses, it caches only up to a breakpoint. Its system prompt must be a message to
+    /// take one, and from GPT-6.2 to be cached at all: `instructions` go after the conversation.
+    pub caches_at_breakpoints: bool,
+    /// It writes an argument as a string if the argument's schema is a `$ref`.
+    pub misreads_references: bool,
+}
+
+/// How a model is told how hard to think.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Thinking {
+    Level,
+    /// By a number of tokens, which is this many for "off".
+    Budget(u64),
+    /// Only on or off.
+    Switch,
+    Never,
+}
+
+const ANY: Traits = Traits {
+    thinking: Thinking::Level,
+    levels: ["none", "low", "medium", "high", "high"],
+    sampling: true,
+    forced_calls: true,
+    reasoning_only_in_total: false,
+    caches_at_breakpoints: false,
+    misreads_references: false,
+};
+const PLAIN: Traits = Traits { thinking: Thinking::Never, ..ANY };
+const BUDGET: Traits = Traits { thinking: Thinking::Budget(0), ..ANY };
+const CLAUDE: Traits =
+    Traits { levels: ["low", "low", "medium", "high", "max"], sampling: false, ..ANY };
+const GPT: Traits =
+    Traits { levels: ["none", "low", "medium", "high", "xhigh"], sampling: false, ..ANY };
+const GPT_6: Traits =
+    Traits { levels: ["low", "low", "medium", "high", "max"], caches_at_breakpoints: true, ..GPT };
+const ALWAYS_THINKS: Traits = Traits { levels: ["low", "low", "medium", "high", "high"], ..ANY };
+
+const GEMINI: Traits = Traits { reasoning_only_in_total: true, ..ALWAYS_THINKS };
+
+/// By the start of a model's name, with dashes for dots and `$` for its end. The first match wins.
+/// The last row for each vendor stands for its newest models, and so for tomorrow's too.
+static FAMILIES: &[(&[&str], Traits)] = &[
+    (&["claude-3-7"], BUDGET),
+    (&["claude-3"], PLAIN),
+    (&["claude-opus-4-6", "claude-sonnet-4-6"], Traits { sampling: true, ..CLAUDE }),
+    (&["claude-opus-4-7", "claude-opus-4-8", "claude-fable-5$", "claude-mythos-5$"], CLAUDE),
+    (
+        &["claude-opus-5$", "claude-sonnet-5$", "claude-haiku-5-5"],
+        Traits { levels: ["none", "low", "medium", "high", "max"], ..CLAUDE },
+    ),
+    (&["claude-opus-4", "claude-sonnet-4", "claude-haiku-4"], BUDGET),
+    (&["claude-"], Traits { forced_calls: false, ..CLAUDE }),
+    (&["gpt-3", "gpt-4", "chatgpt-", "gpt-5-chat"], PLAIN),
+    (&["gpt-oss"], ALWAYS_THINKS),
+    (
+        &["o1", "o3", "o4", "gpt-5-m", "gpt-5-n", "gpt-5-c", "gpt-5-20", "gpt-5$"],
+        Traits { sampling: false, ..ALWAYS_THINKS },
+    ),
+    (&["gpt-5-1"], Traits { sampling: false, ..ANY }),
+    (&["gpt-5-pro"], Traits { levels: ["high"; 5], ..GPT }),
+    (
+        &["gpt-5-2-pro", "gpt-5-4-pro", "gpt-5-5-pro"],
+        Traits { levels: ["medium", "medium", "medium", "high", "xhigh"], ..GPT },
+    ),
+    (&["gpt-5-2", "gpt-5-3", "gpt-5-4", "gpt-5-5"], GPT),
+    (
+        &["gpt-5-6", "gpt-6-sol", "gpt-6-luna", "gpt-6-1-terra"],
+        Traits { levels: ["none", "low", "medium", "high", "max"], ..GPT_6 },
+    ),
+    (&["gpt-"], GPT_6),
+    (&["gemini-1", "gemini-2-0", "gemma"], PLAIN),
+    (&["gemini-2-5-pro"], Traits { thinking: Thinking::Budget(128), ..GEMINI }),
+    (&["gemini-2-5"], Traits { reasoning_only_in_total: true, ..BUDGET }),
+    (&["gemini-3-pro"], Traits { levels: ["low", "low", "high", "high", "high"], ..GEMINI }),
+    (
+        &["gemini-4-hydrogen", "gemini-4-neon"],
+        Traits { levels: ["low", "low", "medium", "high", "xhigh"], ..GEMINI },
+    ),
+    (&["gemini-"], GEMINI),
+    (
+        &[
+            "glm-4-5",
+            "glm-4-6",
+            "glm-4-7",
+            "glm-5$",
+            "glm-5-1",
+            "glm-5-turbo",
+            "glm-5-code",
+            "glm-5v",
+        ],
+        Traits { thinking: Thinking::Switch, ..ANY },
+    ),
+    (&["glm-4"], PLAIN),
+    (&["glm-5-2"], Traits { levels: ["none", "low", "medium", "high", "max"], ..ANY }),
+    (
+        &["glm-"],
+        Traits { levels: ["low", "low", "high", "high", "max"], misreads_references: true, ..ANY },
+    ),
+    (
+        &["deepseek-"],
+        Traits { levels: ["none", "low", "high", "high", "max"], forced_calls: false, ..ANY },
+    ),
+];
+
+impl Traits {
+    pub(crate) fn of(model: &str, preset: &Preset) -> Self {
+        let name = format!("{}$", model.rsplit('/').next().unwrap_or(model).replace('.', "-"));
+        // Bedrock writes `us.anthropic.claude-…`.
+        let name = &name[name.find("claude-").unwrap_or(0)..];
+        let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+        let mut traits = FAMILIES.iter().find(|row| is_among(row.0)).map_or(ANY, |row| row.1);
+        let only_for = preset.chat.effort_only_for;
+        if !only_for.is_empty() && !is_among(only_for) {
+            traits.thinking = Thinking::Never;
+        }
+        // These reach `max` only over Responses.
+        if preset.api == Api::Chat && traits.caches_at_breakpoints {
+            traits.levels[4] = "xhigh";
+        }
+        traits
+    }
+}
