@@ -43,6 +43,9 @@ impl<'a> Target<'a> {
         if file_path.is_empty() {
             return Err("file_path is empty".into());
         }
+        if Path::new(file_path).starts_with("~") {
+            return Err(target.error("`~` is not expanded here. Give the absolute path"));
+        }
         target.path = target
             .workspace
             .resolve(Path::new(file_path))

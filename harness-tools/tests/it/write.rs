@@ -142,3 +142,15 @@ async fn a_read_only_file_is_refused_and_a_read_only_folder_is_no_obstacle() {
     chmod(&project, "folder", 0o755);
     assert_eq!((project.text("locked"), project.text("folder/f")), ("old".into(), "new".into()));
 }
+
+#[tokio::test]
+async fn a_tilde_does_not_become_a_folder_of_that_name() {
+    let project = Project::new();
+    assert_has(&project.err(Write::new(), write("~/notes", "x")).await, &["absolute path"]);
+    assert_has(&project.err(Edit::new(), edit("~/notes", "", "x")).await, &["absolute path"]);
+    assert!(!project.path("~").exists());
+
+    project.ok(Write::new(), write("~lock", "x")).await;
+    project.ok(Write::new(), write("./~/meant", "x")).await;
+    assert_eq!(project.text("~/meant"), "x");
+}
