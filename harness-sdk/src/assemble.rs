@@ -20,7 +20,7 @@ impl CodingAgent {
         let folder = self.folder.canonicalize().map_err(Error::folder(&self.folder))?;
         let project = self.home.as_ref().map(|home| Project::new(&folder, home)).transpose()?;
         let remembered = project.as_ref().and_then(Project::trusted_fingerprint);
-        let settings = self.sources.read(&folder, remembered.as_deref())?;
+        let mut settings = self.sources.read(&folder, remembered.as_deref())?;
         let sandbox = self.sandbox_for(&folder, &settings, project.as_ref());
         let is_sandboxed = sandbox.is_some();
         let workspace = self.open_workspace(&folder, &settings, sandbox)?;
@@ -31,6 +31,7 @@ impl CodingAgent {
         let mut builder = Loop::builder(self.model.build()?, policy.clone()).workspace(workspace);
         builder =
             SECTIONS.into_iter().fold(builder, |builder, (name, text)| builder.section(name, text));
+        settings.warnings.extend(self.toolbox.miscased(|tool| policy.hides(tool)));
         builder = self.toolbox.offer(builder, |tool| policy.hides(tool))?;
         if let Some(project) = &project {
             builder = builder.store(project.store());

@@ -69,6 +69,21 @@ impl Toolbox {
         Error::UnknownTool { name: name.into(), known: self.names().collect::<Vec<_>>().join(", ") }
     }
 
+    /// Warnings for the tools that a deny rule misses only by naming them in lower case.
+    pub(crate) fn miscased(&self, hidden: impl Fn(&str) -> bool) -> Vec<String> {
+        let warning = |name: &str| {
+            let lower = name.to_lowercase();
+            (hidden(&lower) && !hidden(name) && self.names().all(|known| known != lower)).then(
+                || {
+                    format!(
+                        "the deny rule `{lower}` does not match the tool {name}, as case matters"
+                    )
+                },
+            )
+        };
+        self.names().filter_map(warning).collect()
+    }
+
     /// Offers the tools that are left, but for those that are `hidden`.
     pub(crate) fn offer(
         self,

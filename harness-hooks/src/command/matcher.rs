@@ -42,6 +42,12 @@ impl Matcher {
         Ok(Self { regex, aliases })
     }
 
+    /// A built-in tool that it misses only by naming it in lower case.
+    pub(super) fn miscased_tool(&self) -> Option<&'static str> {
+        let mut tools = ["Bash", "Read", "Write", "Edit", "Glob", "Grep"].into_iter();
+        tools.find(|tool| !self.matches(tool) && self.matches(&tool.to_lowercase()))
+    }
+
     pub(super) fn matches(&self, name: &str) -> bool {
         let aliases =
             self.aliases.iter().filter(|(tool, _)| *tool == name).map(|(_, alias)| *alias);

@@ -173,8 +173,11 @@ impl CommandHooks {
         let finished = process.finish(handler.timeout).await;
         let Finished { exit, output, .. } = finished.map_err(|error| error.to_string())?;
         let stderr = message(&output.stderr.to_string());
+        let found_no_file = stderr.as_ref().is_some_and(|stderr| stderr.contains("No such file"));
         let ending = stderr.map_or(exit.to_string(), |stderr| format!("{exit}: {stderr}"));
         match exit {
+            // Python and dash exit with 2 when their script is missing, which is no objection.
+            Exit::Code(2) if found_no_file && handler.scripts.main_is_missing() => Err(ending),
             Exit::Code(code @ (0 | 2)) => Answer::read(handler, code, &output),
             // The shell's codes for a script that cannot be run or found, and for signals.
             Exit::Code(126 | 127 | 129..=159) => Err(ending),

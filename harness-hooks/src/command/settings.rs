@@ -70,6 +70,10 @@ impl HookSettings {
         let matcher = Fields { entry, value: group, source }.text("matcher")?.unwrap_or_default();
         let matcher = Matcher::new(matcher, source.dialect)
             .map_err(|problem| source.error(format!("{entry}.matcher"), problem))?;
+        if let Some(tool) = matcher.miscased_tool().filter(|_| event.is_about_a_call()) {
+            let problem = format_args!("does not match the tool {tool}, as case matters");
+            self.warnings.push(source.warning(&format!("{entry}.matcher"), problem));
+        }
         for (entry, value) in source.list(&format!("{entry}.hooks"), &group["hooks"])? {
             let fields = Fields { entry: &entry, value, source };
             let why = match (fields.text("type")?, fields.text("shell")?) {

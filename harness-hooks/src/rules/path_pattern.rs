@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
+use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 
 use crate::paths::spellings;
 
@@ -10,6 +11,8 @@ use crate::paths::spellings;
 pub(crate) struct PathPattern {
     base: Base,
     globs: GlobSet,
+    /// The same with its accents composed or decomposed, which looks no different.
+    lookalikes: Vec<PathPattern>,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +32,16 @@ impl PathPattern {
         anchor: Option<&Path>,
         restricts: bool,
     ) -> Result<Self, String> {
+        let mut read = Self::as_spelt(pattern, anchor, restricts)?;
+        let composed = ComposingNormalizerBorrowed::new_nfc().normalize(pattern);
+        let decomposed = DecomposingNormalizerBorrowed::new_nfd().normalize(pattern);
+        for form in [composed, decomposed].iter().filter(|form| restricts && **form != pattern) {
+            read.lookalikes.extend(Self::as_spelt(form, anchor, restricts).ok());
+        }
+        Ok(read)
+    }
+
+    fn as_spelt(pattern: &str, anchor: Option<&Path>, restricts: bool) -> Result<Self, String> {
         if pattern.starts_with('!') {
             return Err("starts with `!`, and rules cannot be negated".into());
         }
@@ -73,17 +86,18 @@ impl PathPattern {
         let globs = glob(&parts.join("/"))
             .and_then(|itself| GlobSet::builder().add(itself).add(glob(&below)?).build())
             .map_err(|error| format!("is not a path pattern: {}", error.kind()))?;
-        Ok(Self { base, globs })
+        Ok(Self { base, globs, lookalikes: Vec::new() })
     }
 
     /// `path` is absolute, with no `..`.
     pub(crate) fn matches(&self, root: &Path, path: &Path) -> bool {
         let under = |base: &Path| below(base, path).is_some_and(|rest| self.globs.is_match(rest));
-        match &self.base {
+        let as_spelt = match &self.base {
             Base::Fixed(folders) => folders.iter().any(|folder| under(folder)),
             Base::Workspace(up) => under(root.ancestors().nth(*up).unwrap_or(Path::new("/"))),
             Base::Anywhere => self.globs.is_match(below(root, path).unwrap_or(path)),
-        }
+        };
+        as_spelt || self.lookalikes.iter().any(|pattern| pattern.matches(root, path))
     }
 }
 

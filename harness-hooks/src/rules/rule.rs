@@ -10,6 +10,8 @@ use super::path_pattern::PathPattern;
 use crate::{ConfigError, Source, wildcard};
 
 const MAX_LENGTH: usize = 128 * 1024;
+/// No-break and zero-width spaces.
+const UNSEEN: &[char] = &['\u{a0}', '\u{202f}', '\u{200b}', '\u{2060}', '\u{feff}'];
 const READERS: &[&str] = &["Read", "Grep", "Glob"];
 const EDITORS: &[&str] = &["Edit", "Write", "MultiEdit", "NotebookEdit"];
 
@@ -78,6 +80,12 @@ impl Rule {
         let misspelt = known.find(|name| name.eq_ignore_ascii_case(&tool) && **name != tool);
         if let (Some(name), Some(_)) = (misspelt, specifier) {
             return Err(format!("names no tool; write `{name}`"));
+        }
+        // Pasted from a web page, such a rule would look right and stop nothing.
+        let unseen = text.chars().find(|c| UNSEEN.contains(c));
+        if let Some(unseen) = unseen.filter(|_| tool == "Bash" && list != List::Allow) {
+            let code = u32::from(unseen);
+            return Err(format!("has the invisible character U+{code:04X}; type it again"));
         }
         let (target, note) = target(&tool, specifier, list, source)?;
         Ok(Self { text: text.into(), list, target, note, file: source.map(|s| s.file.clone()) })

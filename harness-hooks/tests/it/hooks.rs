@@ -124,6 +124,7 @@ async fn a_guard_that_gives_no_answer_blocks_unless_told_not_to() {
         (json!({"command": "kill -KILL $$"}), "signal 9"),
         (json!({"command": "sh -c 'kill -KILL $$'; exit $?"}), "exit code 137"),
         (json!({"command": "./missing.sh"}), "exit code 127"),
+        (json!({"command": "sh missing.sh"}), "gave no answer"),
         (json!({"command": "./plain.sh"}), "exit code 126"),
         (json!({"command": "source missing.sh", "shell": "bash"}), "exit code 1"),
         (json!({"command": "./missing.sh", "args": []}), "cannot start"),

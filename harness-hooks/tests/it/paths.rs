@@ -23,6 +23,8 @@ async fn patterns_follow_gitignore_and_denies_reach_deeper() {
         ("src/*.rs", "src/a/b.rs", false, false),
         ("src/", "src/a/b.rs", true, true),
         ("*.{pem,key}", "a/b.key", true, true),
+        ("caf\u{e9}.txt", "cafe\u{301}.txt", false, true),
+        ("cafe\u{301}/*", "caf\u{e9}/a", false, true),
         ("project", "a.txt", false, false),
         ("../outside/**", "../outside/note.txt", true, true),
         ("**", "../outside/note.txt", false, false),

@@ -16,6 +16,8 @@ fn a_malformed_rule_is_an_error_that_names_file_and_entry() {
         json!("Bash()"),
         json!("rm -rf"),
         json!("bash(rm *)"),
+        json!("Bash(rm\u{a0}*)"),
+        json!("Bash(\u{200b}rm *)"),
         json!("Read([a)"),
         json!("Read(!a)"),
         json!("WebFetch(example.com)"),

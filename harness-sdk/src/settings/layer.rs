@@ -63,7 +63,8 @@ impl Layer {
             sandbox => sandbox?,
         };
         let is_stray = |key: &&String| {
-            folder == ".harness" && !key.starts_with('$') && !OUR_KEYS.contains(&key.as_str())
+            let is_ours = folder == ".harness" && !key.starts_with('$');
+            (is_ours || is_slip(key)) && !OUR_KEYS.contains(&key.as_str())
         };
         for key in json.as_object().into_iter().flat_map(Map::keys).filter(is_stray) {
             warnings.push(format!("{}: {key} is not a setting, and is ignored", path.display()));
@@ -106,6 +107,12 @@ impl Layer {
         withheld.extend(std::mem::take(allow_network).then(|| "sandbox.allowNetwork".to_owned()));
         withheld
     }
+}
+
+/// Whether a top-level key was meant to guard something, but is misspelt or belongs a level down.
+fn is_slip(key: &str) -> bool {
+    let meant = ["permission", "hook", "guard", "deny", "ask", "allow", "pretooluse"];
+    meant.contains(&key.trim().to_lowercase().trim_end_matches('s'))
 }
 
 fn key<T: DeserializeOwned>(json: &Value, name: &str, path: &Path) -> Result<Option<T>, Error> {
