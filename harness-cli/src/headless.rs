@@ -17,6 +17,7 @@ use crate::terminal::note;
 /// Larger than any model's window.
 const MAX_PROMPT_BYTES: u64 = 16 << 20;
 const GOAL_KEY: &str = "cli/goal";
+const CHANGED_KEY: &str = "cli/changed";
 const SANDBOX_KEY: &str = "cli/sandbox";
 
 pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Result<u8, Problem> {
@@ -30,6 +31,9 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     if let (None, Some(session)) = (&prompt, &earlier) {
         args.goal = std::mem::take(&mut args.goal)
             .or(session.context().state::<Goal>(GOAL_KEY).unwrap_or_default());
+        output.carry_over(session.context().state(CHANGED_KEY).unwrap_or_default());
+    }
+    if let Some(session) = &earlier {
         args.access.sandbox |= session.context().state(SANDBOX_KEY).unwrap_or(false);
     }
     let agent = match build(&args, project, home).await {
@@ -51,6 +55,9 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     };
     session.context().set_state(GOAL_KEY, &args.goal).map_err(Problem::failure)?;
     session.context().set_state(SANDBOX_KEY, &args.access.sandbox).map_err(Problem::failure)?;
+    if prompt.is_some() {
+        session.context().remove_state(CHANGED_KEY);
+    }
 
     let mut run = agent.run(match prompt {
         Some(prompt) => Task::new(prompt).session(&session),
@@ -68,6 +75,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     if !args.session.no_undo {
         output.set_changed_files(project.snapshots().changed_files(session.context()));
     }
+    session.context().set_state(CHANGED_KEY, &output.changed_files()).map_err(Problem::failure)?;
     if let Err(error) = agent.close(session).await
         && outcome.status() != Status::Failed
     {

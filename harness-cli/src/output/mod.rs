@@ -30,6 +30,8 @@ pub(crate) struct Output {
     /// The files that running calls are writing, by call.
     writing: HashMap<String, PathBuf>,
     changed: BTreeSet<PathBuf>,
+    /// What the run changed before it was resumed.
+    changed_earlier: BTreeSet<String>,
 }
 
 impl Output {
@@ -44,6 +46,7 @@ impl Output {
             root: root.into(),
             writing: HashMap::new(),
             changed: BTreeSet::new(),
+            changed_earlier: BTreeSet::new(),
         }
     }
 
@@ -103,6 +106,15 @@ impl Output {
         self.changed = files.into_iter().collect();
     }
 
+    pub(crate) fn carry_over(&mut self, changed_files: BTreeSet<String>) {
+        self.changed_earlier = changed_files;
+    }
+
+    pub(crate) fn changed_files(&self) -> BTreeSet<String> {
+        let now = self.changed.iter().map(|path| path.to_string_lossy().into_owned());
+        now.chain(self.changed_earlier.iter().cloned()).collect()
+    }
+
     fn denied(&mut self, result: &CallResult) {
         let input =
             self.calls.iter().find(|call| call.id == result.id).and_then(|call| call.input().ok());
@@ -136,8 +148,7 @@ impl Output {
     pub(crate) fn finish(mut self, outcome: &Outcome, goal: &Goal) -> io::Result<()> {
         self.stream_results()?;
         let mut result = RunResult::new(outcome, goal);
-        result.changed_files =
-            self.changed.iter().map(|path| path.to_string_lossy().into()).collect();
+        result.changed_files = self.changed_files().into_iter().collect();
         result.permission_denials = std::mem::take(&mut self.denials);
         match (self.format, &result.structured_output) {
             (Format::Text, Some(answer)) => print(&answer.to_string())?,
@@ -170,6 +181,7 @@ impl Output {
             Status::Paused => format!(
                 "answer with `harness approve {id}` or `harness deny {id}`, then `harness --resume {id}`"
             ),
+            Status::Halted => format!("a hook stopped the run: {}", outcome.reason()),
             Status::MaxTurns => raise("--max-turns"),
             Status::MaxTokens => raise("--max-total-tokens"),
             Status::MaxCost => raise("--max-budget-usd"),

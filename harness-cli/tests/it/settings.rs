@@ -278,3 +278,40 @@ fn the_sandbox_confines_commands_and_checks_and_pins_hook_scripts() {
         [true, false, false, false]
     );
 }
+
+#[test]
+fn a_guard_that_a_slip_leaves_idle_is_named() {
+    let miscased = json!({"PreToolUse": [{"matcher": "bash", "hooks": [{"command": "exit 2"}]}]});
+    for (settings, warning) in [
+        (json!({"permission": {"deny": ["Bash"]}}), "permission is not a setting"),
+        (json!({"deny": ["Bash"]}), "deny is not a setting"),
+        (hook("PreToolUse", "exit 2"), "PreToolUse is not a setting"),
+        (json!({"permissions": {"deny": ["bash"]}}), "`bash` does not match the tool Bash"),
+        (json!({"hooks": miscased}), "matcher: does not match the tool Bash"),
+        (json!({"model": "opus", "permissions": {"deny": ["Glob"]}}), ""),
+    ] {
+        let world = World::new([]);
+        world.put(".claude/settings.json", settings.to_string());
+        let (_, stderr) = attempt(&world, bash("true"), &["--trust"]);
+        assert!(stderr.contains(warning), "{stderr}");
+        assert_eq!(stderr.is_empty(), warning.is_empty(), "{stderr}");
+    }
+}
+
+#[test]
+fn a_halt_says_that_a_hook_did_it() {
+    let world = World::new([bash("true")]);
+    let hooks = hook("PreToolUse", r#"echo '{"continue": false, "stopReason": "frozen"}'"#);
+    let ran = world.run(&["-p", "Go", "--settings", &json!({"hooks": hooks}).to_string()]);
+    assert_eq!(ran.status, 1);
+    assert!(ran.stderr.contains("a hook stopped the run: frozen"), "{}", ran.stderr);
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "the sandbox needs Linux")]
+fn a_sandboxed_session_stays_so_under_a_new_prompt() {
+    let world = World::new([]);
+    attempt(&world, bash("true"), &["--sandbox"]);
+    attempt(&world, bash("touch in ../out"), &[BYPASS[0], BYPASS[1], "--continue"]);
+    assert_eq!(["in", "../out"].map(|file| world.path(file).exists()), [true, false]);
+}

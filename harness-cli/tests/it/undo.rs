@@ -68,3 +68,11 @@ fn a_fork_can_undo_after_its_parent_is_deleted_and_deleting_both_leaves_no_conte
         .unwrap();
     assert_eq!(String::from_utf8_lossy(&left.stdout), "");
 }
+
+#[test]
+fn changed_files_span_the_resumes_of_one_run() {
+    let world = World::new([write("a", ""), write("b", ""), say("Done."), say("Hi.")]);
+    world.unchecked(&["-p", "Go", "--session-id", "s", "--max-turns", "1"]);
+    assert_eq!(world.unchecked(&["--resume", "s"])["changed_files"], json!(["a", "b"]));
+    assert_eq!(world.unchecked(&["--resume", "s", "-p", "Hi"])["changed_files"], json!([]));
+}
