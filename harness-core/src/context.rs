@@ -7,6 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
+use crate::budget::Meter;
+use crate::model::Request;
 use crate::run::EventQueue;
 use crate::session::{Entry, SessionContext};
 use crate::store::SessionInfo;
@@ -26,6 +28,7 @@ struct Shared {
     workspace: Option<Arc<dyn Workspace>>,
     events: EventQueue,
     halt: OnceLock<String>,
+    meter: Meter,
 }
 
 struct Cancellation {
@@ -46,8 +49,10 @@ impl RunContext {
         workspace: Option<Arc<dyn Workspace>>,
         events: EventQueue,
         token: CancellationToken,
+        meter: Meter,
     ) -> Self {
-        let shared = Arc::new(Shared { session, values, workspace, events, halt: OnceLock::new() });
+        let shared =
+            Arc::new(Shared { session, values, workspace, events, halt: OnceLock::new(), meter });
         Self {
             shared,
             cancellation: Arc::new(Cancellation { token, watched: AtomicBool::new(false) }),
@@ -57,7 +62,8 @@ impl RunContext {
     /// For a request that no run makes.
     pub(crate) fn detached() -> Self {
         let session = SessionContext::new(SessionInfo::new(SessionId::random()), None);
-        Self::new(session, Values::default(), None, EventQueue::default(), CancellationToken::new())
+        let (values, events, token, meter) = Default::default();
+        Self::new(session, values, None, events, token, meter)
     }
 
     /// The same run, with a cancellation that can also fire alone.
@@ -104,8 +110,16 @@ impl RunContext {
         self.shared.halt.get_or_init(|| reason.into());
     }
 
-    /// Counts the spend of a request that you made yourself towards the run's totals and limits.
+    /// A request of your own, with no system prompt and no tools. [`Request::send_to`] holds it to
+    /// this run's limits and budgets, and counts what it uses.
+    pub fn new_request(&self, messages: impl IntoIterator<Item = Message>) -> Request {
+        Request { run: self.clone(), ..Request::new(messages) }
+    }
+
+    /// Counts spend that did not go through [`Request::send_to`] towards the run's totals, limits
+    /// and budgets. Nothing was reserved for it, so it can take them past their limit.
     pub fn charge(&self, spend: Spend) {
+        self.meter().charge(spend);
         self.session().post(Entry::Spent { spend });
     }
 
@@ -119,6 +133,10 @@ impl RunContext {
     pub fn cancelled(&self) -> impl Future<Output = ()> + Send + 'static {
         self.cancellation.watched.store(true, Ordering::Relaxed);
         self.token().clone().cancelled_owned()
+    }
+
+    pub(crate) fn meter(&self) -> &Meter {
+        &self.shared.meter
     }
 
     pub(crate) fn token(&self) -> &CancellationToken {

@@ -2,6 +2,7 @@
 
 mod agent;
 mod answer;
+pub mod budget;
 mod check;
 pub mod compact;
 mod context;
@@ -26,6 +27,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 pub use agent::{BuildError, Limits, Loop, LoopBuilder, SessionRef, Task};
 pub use answer::TypedAnswer;
 pub use async_trait::async_trait;
+pub use budget::Budget;
 pub use check::Check;
 pub use compact::Compactor;
 pub use context::{NoWorkspace, RunContext};

@@ -348,4 +348,8 @@ impl Model for ApiModel {
     fn info(&self) -> ModelInfo {
         self.0.info()
     }
+
+    fn delegates(&self) -> bool {
+        true
+    }
 }

@@ -2,22 +2,8 @@
 
 use std::sync::Arc;
 
-use harness_core::model::{ModelError, ModelInfo, Reply, Request};
-use harness_core::{Model, Price, Spend};
-
-/// Asks the chosen model, so that what it used is priced as its own and not as the wrapper's.
-pub(crate) async fn ask(model: &dyn Model, request: Request) -> Result<Reply, ModelError> {
-    match model.respond(request).await {
-        Ok(reply) if reply.model.is_some() => Ok(reply),
-        Ok(reply) => Ok(reply.answered_by(&model.info())),
-        Err(error) => Err(match error.spend() {
-            Some(Spend { usage, cost: None, .. }) => {
-                error.with_spend(Spend::new(usage, model.info().price))
-            }
-            _ => error,
-        }),
-    }
-}
+use harness_core::model::ModelInfo;
+use harness_core::{Model, Price};
 
 /// What holds whichever model answers: the smallest limits and the dearest rates, under the first
 /// one's name. The price is unknown if any of theirs is.

@@ -7,7 +7,7 @@ use harness_core::model::{Delta, ModelError, ModelErrorKind, ModelInfo, Reply, R
 use harness_core::{Model, async_trait};
 use tokio::time::Instant;
 
-use crate::choice::{ask, safest};
+use crate::choice::safest;
 
 /// A chain of models for outages: when one is down, the next gets the request.
 ///
@@ -65,7 +65,7 @@ impl Model for Fallback {
         loop {
             let model = order[tried];
             tried += 1;
-            match ask(&**model, request.clone()).await {
+            match request.clone().send_to(model).await {
                 Err(error) if is_outage(&error) => {
                     outages().insert(address(model), Instant::now());
                     if tried == order.len() {
@@ -84,6 +84,10 @@ impl Model for Fallback {
     /// The first model's name, with the smallest window and the dearest price in the chain.
     fn info(&self) -> ModelInfo {
         safest(&self.models)
+    }
+
+    fn delegates(&self) -> bool {
+        true
     }
 }
 

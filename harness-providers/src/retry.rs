@@ -83,14 +83,19 @@ impl<M> Retry<M> {
     }
 }
 
+fn never_arrived(error: &ModelError) -> bool {
+    use ModelErrorKind::*;
+    matches!(error.kind(), Connection | TokenBudget | CostBudget)
+}
+
 #[async_trait]
 impl<M: Model> Model for Retry<M> {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let started = Instant::now();
         let mut failures = 0;
         loop {
-            let result = self.model.respond(request.clone()).await;
-            if !result.as_ref().is_err_and(|error| error.kind() == ModelErrorKind::Connection) {
+            let result = request.clone().send_to(&self.model).await;
+            if !result.as_ref().is_err_and(never_arrived) {
                 self.reached.store(true, Ordering::Relaxed);
             }
             let Err(error) = result else { return result };
@@ -114,5 +119,9 @@ impl<M: Model> Model for Retry<M> {
 
     fn info(&self) -> ModelInfo {
         self.model.info()
+    }
+
+    fn delegates(&self) -> bool {
+        true
     }
 }

@@ -6,7 +6,7 @@ use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request}
 use harness_core::{Message, Model, async_trait};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::choice::{ask, safest};
+use crate::choice::safest;
 
 /// Picks a model for each task by a rule, and keeps to it, since a switch loses the prompt cache.
 ///
@@ -122,12 +122,17 @@ impl Router {
 #[async_trait]
 impl Model for Router {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
-        ask(self.choose(&request)?, request).await
+        let model = self.choose(&request)?;
+        request.send_to(model).await
     }
 
     /// The first route's name, with the smallest window and the dearest price of all the routes.
     fn info(&self) -> ModelInfo {
         safest(self.routes.iter().map(|(_, model)| model))
+    }
+
+    fn delegates(&self) -> bool {
+        true
     }
 }
 

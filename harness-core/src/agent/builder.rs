@@ -7,7 +7,9 @@ use crate::model::Settings;
 use crate::permission::Approver;
 use crate::session::Sessions;
 use crate::workspace::Workspace;
-use crate::{AnyTool, Check, Compactor, ContextStore, Cost, Hook, Model, PermissionPolicy, Tool};
+use crate::{
+    AnyTool, Budget, Check, Compactor, ContextStore, Cost, Hook, Model, PermissionPolicy, Tool,
+};
 
 /// Sets up a [`Loop`].
 #[must_use]
@@ -113,6 +115,11 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
     /// Sets [`Limits::cost`]. The model must have a price.
     pub fn max_cost_usd(self, usd: f64) -> Self {
         self.limits(|limits| limits.cost = Some(Cost::from_usd(usd)))
+    }
+
+    /// Adds a budget that all its runs share, with one another and with whoever has a clone.
+    pub fn budget(self, budget: Budget) -> Self {
+        self.with(|setup| setup.meter.add(budget))
     }
 
     /// Sets [`Limits::time`].

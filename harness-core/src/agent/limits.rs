@@ -10,8 +10,8 @@ use crate::Cost;
 pub struct Limits {
     /// Requests to the model: 50.
     pub turns: u32,
-    /// Input and output tokens, cached or not: no limit. A request is sent only if its estimated
-    /// input fits in what is left, and its output is capped to the rest.
+    /// Input and output tokens, cached or not: no limit. It is held to as a
+    /// [budget](crate::budget) of the run's own.
     pub total_tokens: Option<u64>,
     /// Money, held to in the same way: no limit.
     pub cost: Option<Cost>,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Limits;
+use crate::budget::Meter;
 use crate::compact::DropMiddle;
 use crate::context::Values;
 use crate::model::Settings;
@@ -31,7 +32,7 @@ pub enum BuildError {
     ToolSchema(String),
     /// A limit on cost cannot be held to.
     #[error(
-        "a limit on cost needs the price of the model {0}; give it one, or limit tokens instead"
+        "a limit on cost needs the price of the model {0}, and of any that may answer in its place; give each one, or limit tokens instead"
     )]
     UnknownPrice(String),
     /// An empty command would always pass.
@@ -62,6 +63,7 @@ pub(crate) struct Setup {
     pub(crate) values: Values,
     pub(crate) settings: Settings,
     pub(crate) limits: Limits,
+    pub(crate) meter: Meter,
     pub(crate) until: Vec<Check>,
     pub(crate) verify: Vec<Check>,
     pub(super) tools: Vec<AnyTool>,
@@ -94,6 +96,7 @@ impl Setup {
             values: Values::default(),
             settings: Settings::default(),
             limits: Limits::default(),
+            meter: Meter::default(),
             until: Vec::new(),
             verify: Vec::new(),
             tools: Vec::new(),
@@ -130,7 +133,7 @@ impl Setup {
     /// Checks the setup, and works out its prefix.
     pub(super) fn seal(mut self) -> Result<Self, BuildError> {
         let model = self.model.info();
-        if self.limits.cost.is_some() && model.price.is_none() {
+        if (self.limits.cost.is_some() || self.meter.needs_price()) && model.price.is_none() {
             return Err(BuildError::UnknownPrice(model.name));
         }
         if self.checks().filter_map(Check::command).any(|line| line.trim().is_empty()) {

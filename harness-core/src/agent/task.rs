@@ -10,7 +10,7 @@ use crate::message::{Role, check_history};
 use crate::model::Settings;
 use crate::session::Session;
 use crate::workspace::Workspace;
-use crate::{AnyTool, Check, Cost, Hook, Message, Model, SessionId, Tool};
+use crate::{AnyTool, Budget, Check, Cost, Hook, Message, Model, RunContext, SessionId, Tool};
 
 /// What to run, and how this one run differs from its [`Loop`](super::Loop).
 ///
@@ -169,6 +169,18 @@ impl Task {
     /// Sets [`Limits::cost`]. The model must have a price.
     pub fn max_cost_usd(self, usd: f64) -> Self {
         self.limits(move |limits| limits.cost = Some(Cost::from_usd(usd)))
+    }
+
+    /// Adds a budget. The loop's own still hold.
+    pub fn budget(self, budget: Budget) -> Self {
+        self.with(|setup| setup.meter.add(budget))
+    }
+
+    /// Runs at the expense of `parent`, as a subagent does: within its budgets and its limits on
+    /// tokens and cost, and adding to its totals. Do not also [`charge`](RunContext::charge) it.
+    pub fn charged_to(self, parent: &RunContext) -> Self {
+        let parent = parent.clone();
+        self.with(move |setup| setup.meter.add_payer(&parent))
     }
 
     /// Sets [`Limits::time`].

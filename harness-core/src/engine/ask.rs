@@ -11,7 +11,7 @@ use crate::model::{
     Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, Settings, StopReason,
 };
 use crate::session::{Entry, PrefixPart};
-use crate::{EventKind, Message, Spend, Status, Usage};
+use crate::{EventKind, Message, Spend, Status};
 
 const EMPTY_REPLY: &str = "Your last reply was empty. Go on with the task, or give your answer.";
 const CUT_REPLY: &str = "Your last reply was cut off by the output limit. Give it again, shorter.";
@@ -26,7 +26,7 @@ impl Engine {
         let settings = self.fit_to_budget(settings, &model)?;
         self.pause_for_reader().await?;
         match self.respond(settings).await? {
-            Ok(reply) => self.log_reply(reply, &model).await,
+            Ok((reply, spend)) => self.log_reply(reply, spend, &model).await,
             Err(error) => self.recover(error, &model).await,
         }
     }
@@ -41,6 +41,7 @@ impl Engine {
             settings,
             run: self.run.clone(),
             listener: None,
+            attempt: Default::default(),
         }
     }
 
@@ -72,7 +73,7 @@ impl Engine {
         Ok(event.settings)
     }
 
-    async fn respond(&self, settings: Settings) -> Step<Result<Reply, ModelError>> {
+    async fn respond(&self, settings: Settings) -> Step<Result<(Reply, Spend), ModelError>> {
         let has_streamed = Arc::new(AtomicBool::new(false));
         let (run, streamed) = (self.run.clone(), has_streamed.clone());
         let request = self.request(settings).with_listener(move |delta| match delta {
@@ -83,17 +84,16 @@ impl Engine {
             Delta::Thinking(text) => run.emit(|| EventKind::ThinkingDelta { text: text.into() }),
             Delta::Retry(error) => {
                 streamed.store(false, Ordering::Relaxed);
-                error.spend().into_iter().for_each(|spend| run.charge(spend));
                 run.emit(|| EventKind::Retry { reason: error.to_string() });
             }
         });
         let outcome = self
-            .wait(self.setup.limits.model_time, async { self.setup.model.respond(request).await })
+            .wait(self.setup.limits.model_time, request.send_unlogged(&*self.setup.model))
             .await?;
         let outcome = outcome.unwrap_or_else(|fault| {
             Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}")))
         });
-        if let (Ok(reply), false) = (&outcome, has_streamed.load(Ordering::Relaxed)) {
+        if let (Ok((reply, _)), false) = (&outcome, has_streamed.load(Ordering::Relaxed)) {
             let text = reply.message.text();
             if !text.is_empty() {
                 self.run.emit(|| EventKind::TextDelta { text });
@@ -102,14 +102,12 @@ impl Engine {
         Ok(outcome)
     }
 
-    async fn log_reply(&mut self, reply: Reply, model: &ModelInfo) -> Step {
-        let mut reply = reply.answered_by(model);
+    async fn log_reply(&mut self, mut reply: Reply, spend: Spend, model: &ModelInfo) -> Step {
         let is_taken = |id: &str| self.journal.state.history.has_call(id);
         reply.message = tidied(&reply, self.run.session().position(), is_taken);
-        let spend = match reply.usage {
-            Some(usage) => Spend { usage, cost: reply.cost },
-            None => self.estimate_spend(&reply, model),
-        };
+        if reply.usage.is_none() {
+            self.warn_of_missing_usage(model);
+        }
         let nudge = match reply.stop {
             StopReason::MaxTokens if reply.message.calls().next().is_none() => Some(CUT_REPLY),
             StopReason::Complete if reply.message.is_blank() => Some(EMPTY_REPLY),
@@ -122,21 +120,15 @@ impl Engine {
         self.hooks(&mut AfterModel { run: self.run.clone(), reply }).await
     }
 
-    fn estimate_spend(&mut self, reply: &Reply, model: &ModelInfo) -> Spend {
-        let limits = &self.setup.limits;
-        if (limits.total_tokens.is_some() || limits.cost.is_some())
-            && !std::mem::replace(&mut self.has_warned_of_usage, true)
-        {
-            self.run.warn(format!("{} reports no usage, so its tokens are estimated", model.name));
-        }
-        Spend::new(Usage::new(self.request_tokens(), reply.message.estimated_tokens()), model.price)
-    }
-
     /// Goes on if the history could be changed so that the next request may succeed.
     async fn recover(&mut self, error: ModelError, model: &ModelInfo) -> Step {
-        self.journal.append(error.spend().map(|spend| Entry::Spent { spend })).await?;
+        self.journal.flush().await?;
         let may_succeed = match error.kind() {
             ModelErrorKind::Refusal => return Err(End::new(Status::Refused, error.to_string())),
+            ModelErrorKind::TokenBudget => {
+                return Err(End::new(Status::MaxTokens, error.to_string()));
+            }
+            ModelErrorKind::CostBudget => return Err(End::new(Status::MaxCost, error.to_string())),
             ModelErrorKind::ContextTooLong => self.compact(model, true).await?,
             ModelErrorKind::BadRequest => self.drop_images(&error).await?,
             _ => false,

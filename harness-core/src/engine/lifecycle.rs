@@ -70,6 +70,7 @@ pub(crate) async fn close(setup: &Setup, session: Session) -> Result<(), Session
         workspace,
         EventQueue::default(),
         CancellationToken::new(),
+        setup.meter.for_run(&setup.limits),
     );
     Ok(end_session(setup, &run, &mut journal).await?)
 }
@@ -129,7 +130,11 @@ impl Engine {
             setup.workspace.clone(),
             events.clone(),
             handle.token.clone(),
+            setup.meter.for_run(&setup.limits),
         );
+        if let (None, Some(resumed)) = (&task.prompt, &journal.state.run) {
+            run.meter().catch_up(resumed.spend);
+        }
         journal.damage.drain(..).for_each(|damage| run.warn(damage));
         Ok(Self {
             setup,

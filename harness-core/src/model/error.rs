@@ -1,5 +1,6 @@
 use std::error::Error;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::{BoxError, Spend};
@@ -15,6 +16,8 @@ struct Details {
     retryable: bool,
     retry_after: Option<Duration>,
     spend: Option<Spend>,
+    /// Whether a run has counted the spend, as an error passes through many hands.
+    counted: AtomicBool,
     source: Option<BoxError>,
 }
 
@@ -40,6 +43,10 @@ pub enum ModelErrorKind {
     Refusal,
     /// The reply stopped early, went silent or could not be read.
     BrokenStream,
+    /// It was not sent, as it does not fit a limit or [budget](crate::Budget) of tokens.
+    TokenBudget,
+    /// It was not sent, as it does not fit a limit or [budget](crate::Budget) of money.
+    CostBudget,
     /// Anything else.
     Other,
 }
@@ -54,6 +61,7 @@ impl ModelError {
             retryable: matches!(kind, RateLimit | Overloaded | Connection | BrokenStream),
             retry_after: None,
             spend: None,
+            counted: AtomicBool::new(false),
             source: None,
         }))
     }
@@ -100,6 +108,15 @@ impl ModelError {
     /// What the failed attempt used.
     pub fn spend(&self) -> Option<Spend> {
         self.0.spend
+    }
+
+    pub(crate) fn is_counted(&self) -> bool {
+        self.0.counted.load(Ordering::Relaxed)
+    }
+
+    /// The spend, for the first who asks.
+    pub(crate) fn take_uncounted(&self) -> Option<Spend> {
+        self.0.spend.filter(|_| !self.0.counted.swap(true, Ordering::Relaxed))
     }
 }
 

@@ -20,7 +20,8 @@ use crate::Price;
 /// A language model: one request in, one whole reply out.
 ///
 /// A model that streams passes each piece to [`Request::emit`] on the way. Retry, fallback and
-/// routing are models that wrap other models. Dropping the future abandons the request.
+/// routing are models that wrap other models, and ask them with [`Request::send_to`]. Dropping the
+/// future abandons the request.
 ///
 /// ```
 /// use harness_core::model::{ModelError, Reply, Request};
@@ -45,6 +46,12 @@ pub trait Model: Send + Sync + 'static {
     fn info(&self) -> ModelInfo {
         ModelInfo::new("unnamed")
     }
+
+    /// Whether it only passes requests on to other models, always with [`Request::send_to`].
+    /// Nothing is then reserved from a [budget](crate::budget) until it has chosen one.
+    fn delegates(&self) -> bool {
+        false
+    }
 }
 
 macro_rules! forward_model {
@@ -56,6 +63,9 @@ macro_rules! forward_model {
             }
             fn info(&self) -> ModelInfo {
                 (**self).info()
+            }
+            fn delegates(&self) -> bool {
+                (**self).delegates()
             }
         }
     )*};

@@ -1,8 +1,9 @@
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use super::{ModelError, Settings};
+use crate::budget::Attempt;
 use crate::tool::ToolSpec;
 use crate::{Message, RunContext, lock};
 
@@ -16,6 +17,7 @@ pub struct Request {
     pub(crate) memos: Memos,
     pub(crate) run: RunContext,
     pub(crate) listener: Option<Listener>,
+    pub(crate) attempt: Weak<Attempt>,
 }
 
 type Listener = Arc<dyn Fn(Delta<'_>) + Send + Sync>;
@@ -54,6 +56,7 @@ impl Request {
             memos: Memos::default(),
             run: RunContext::detached(),
             listener: None,
+            attempt: Weak::new(),
         }
     }
 
@@ -84,6 +87,7 @@ impl Request {
 
     /// Passes news to whoever is reading the run.
     pub fn emit(&self, delta: Delta<'_>) {
+        self.account_for(delta);
         if let Some(listener) = &self.listener {
             listener(delta);
         }

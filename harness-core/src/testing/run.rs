@@ -75,8 +75,14 @@ impl TestRunBuilder {
         let session = SessionContext::new(SessionInfo::new(SessionId::random()), None);
         let events = EventQueue::default();
         events.set_read(true);
-        let run =
-            RunContext::new(session, self.values, self.workspace, events, CancellationToken::new());
+        let run = RunContext::new(
+            session,
+            self.values,
+            self.workspace,
+            events,
+            CancellationToken::new(),
+            Default::default(),
+        );
         TestRun {
             run,
             policy: self.policy.unwrap_or_else(|| Arc::new(AllowAll)),

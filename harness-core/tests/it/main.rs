@@ -1,5 +1,6 @@
 //! The loop and its sessions, through the public API.
 
+mod budget;
 mod calls;
 mod checks;
 mod compaction;

@@ -69,8 +69,11 @@ async fn each_token_is_counted_and_priced_once() {
         let server = wire.serve([Turn::done()]).await;
         let price = Price::usd_per_million(1.0, 10.0).with_cache(0.1, 2.0);
         let (agent, _) = agent(wire.model(&server).price(price).build().unwrap());
-        let outcome = agent.build().unwrap().run("Go").await.unwrap();
+        let budget = harness_core::Budget::usd(1.0);
+        let outcome = agent.budget(budget.clone()).build().unwrap().run("Go").await.unwrap();
         let written = if wire == Wire::Gemini { 0 } else { 300 };
+        let spent = budget.balance().await.unwrap().spent;
+        assert_eq!((spent.tokens, Some(spent.cost)), (2140 + written, outcome.cost()), "{wire:?}");
         assert_eq!(outcome.usage(), Usage::new(100, 40).with_cache(2000, written), "{wire:?}");
         assert_eq!(
             outcome.cost(),

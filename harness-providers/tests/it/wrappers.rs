@@ -6,7 +6,9 @@ use std::time::Duration;
 use harness_core::model::ModelErrorKind::{self, *};
 use harness_core::model::{ModelError, ModelInfo, Reply, model_fn};
 use harness_core::testing::{ScriptedModel, TestRun};
-use harness_core::{Cost, Message, Model, Price, Spend, Task, Usage};
+use harness_core::{
+    AllowAll, Budget, BuildError, Cost, Loop, Message, Model, Price, Spend, Status, Task, Usage,
+};
 use harness_providers::{Fallback, Retry, RetryPolicy, Router};
 use serde_json::json;
 use tokio::time::Instant;
@@ -199,4 +201,36 @@ async fn neither_a_follow_up_nor_a_side_request_moves_a_session() {
     assert_eq!(who("Work.", "Fix the test").await, "everyday");
     assert_eq!(who("Summarise.", &"history ".repeat(500)).await, "large");
     assert_eq!(who("Work.", "What changed?").await, "everyday");
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_attempt_draws_on_the_budget_at_its_own_models_price() {
+    let hi = Reply::text("hi").with_usage(Usage::new(5, 5));
+    let cheap = || priced("cheap", 1.0).info();
+    let run = async |model: Fallback, usd| {
+        let budget = Budget::usd(usd);
+        let agent = Loop::builder(model, AllowAll).budget(budget.clone()).build().unwrap();
+        let outcome = agent.run("Go").await.unwrap_or_else(|error| error.into_outcome());
+        (outcome.status(), budget.balance().await.unwrap().spent.cost)
+    };
+    // The dear model could not be asked at all for this much.
+    let first = Retry::new(ScriptedModel::new([hi]).with_info(cheap()));
+    let chain = Fallback::new(first).or(priced("dear", 1_000.0));
+    assert_eq!(run(chain, 0.01).await, (Status::Answered, Cost::from_usd(0.000_01)));
+
+    let failing = |kind| ScriptedModel::new([]).with_info(cheap()).then_fail(error(kind));
+    let chain = Fallback::new(failing(Overloaded)).or(priced("dear", 1_000.0));
+    assert_eq!(run(chain, 0.01).await, (Status::MaxCost, Cost::default()));
+    let chain = Fallback::new(Retry::new(failing(BrokenStream)));
+    assert_eq!(run(chain, 0.001).await, (Status::MaxCost, Cost::from_usd(0.001)));
+}
+
+#[test]
+fn a_budget_of_money_needs_a_price_for_every_fallback_and_route() {
+    let unpriced = || ScriptedModel::new([]);
+    let chain = Fallback::new(priced("a", 1.0)).or(unpriced());
+    let router = Router::new(|_| "a").route("a", priced("a", 1.0)).route("b", unpriced());
+    for agent in [Loop::builder(chain, AllowAll), Loop::builder(router, AllowAll)] {
+        assert!(matches!(agent.budget(Budget::usd(1.0)).build(), Err(BuildError::UnknownPrice(_))));
+    }
 }

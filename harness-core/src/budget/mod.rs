@@ -1,0 +1,83 @@
+#![doc = include_str!("../../../docs/budget.md")]
+
+mod attempt;
+mod hold;
+mod ledger;
+mod meter;
+mod size;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+pub(crate) use attempt::Attempt;
+pub use ledger::{Amount, Balance, Hold, Ledger, MemoryLedger};
+pub(crate) use meter::Meter;
+
+use crate::{BoxError, Cost};
+
+/// A limit on tokens or money that runs share, and together never pass. Clones are the same budget.
+///
+/// Give it to a [loop](crate::LoopBuilder::budget) or a [task](crate::Task::budget). The
+/// [module](self) says what the promise assumes.
+#[derive(Clone)]
+pub struct Budget {
+    tokens: Option<u64>,
+    cost: Option<Cost>,
+    wait: Duration,
+    ledger: Arc<dyn Ledger>,
+    /// Wakes this process's waiters. Its address is also the budget's identity.
+    settled: Arc<Notify>,
+}
+
+impl Budget {
+    /// A budget of input and output tokens, cached or not.
+    pub fn tokens(tokens: u64) -> Self {
+        Self::new(Some(tokens), None)
+    }
+
+    /// A budget of US dollars. Every model that draws on it must have a price.
+    pub fn usd(usd: f64) -> Self {
+        Self::new(None, Some(Cost::from_usd(usd)))
+    }
+
+    fn new(tokens: Option<u64>, cost: Option<Cost>) -> Self {
+        let (wait, ledger) = (Duration::from_secs(600), Arc::new(MemoryLedger::new()));
+        Self { tokens, cost, wait, ledger, settled: Arc::default() }
+    }
+
+    /// Keeps the account in `ledger`, in place of this process's memory.
+    pub fn with_ledger(self, ledger: impl Ledger) -> Self {
+        Self { ledger: Arc::new(ledger), settled: Arc::default(), ..self }
+    }
+
+    /// Sets how long a request waits while others have reserved the rest: ten minutes by default.
+    pub fn with_wait(self, wait: Duration) -> Self {
+        Self { wait, ..self }
+    }
+
+    /// What is spent and what is reserved just now.
+    pub async fn balance(&self) -> Result<Balance, BoxError> {
+        hold::contained(self.ledger.balance()).await
+    }
+
+    pub(crate) fn needs_price(&self) -> bool {
+        self.cost.is_some()
+    }
+
+    fn limit(&self) -> Amount {
+        let cost = self.cost.unwrap_or(Cost::from_nano_usd(u64::MAX));
+        Amount::new(self.tokens.unwrap_or(u64::MAX), cost)
+    }
+}
+
+impl fmt::Debug for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Budget")
+            .field("tokens", &self.tokens)
+            .field("cost", &self.cost)
+            .finish_non_exhaustive()
+    }
+}
