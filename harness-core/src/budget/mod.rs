@@ -1,4 +1,9 @@
-#![doc = include_str!("../../../docs/budget.md")]
+//! Hard limits on tokens and money.
+//!
+//! Each attempt at a request reserves its worst case from every [`Budget`] of its run, and settles
+//! on what it used. The promise assumes that prices are right, that the provider keeps to the output
+//! cap, that new input is at most a quarter over its estimate, and that every attempt goes through
+//! [`Request::send_to`](crate::model::Request::send_to). `docs/budget.md` has the details.
 
 mod attempt;
 mod hold;
@@ -81,3 +86,7 @@ impl fmt::Debug for Budget {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/budget.md")]
+struct Manual;
