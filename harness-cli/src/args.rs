@@ -71,6 +71,17 @@ pub(crate) enum Command {
         #[arg(long)]
         force: bool,
     },
+    /// Show tokens, cost and cache use by turn, with the cause of each cache miss
+    Report {
+        /// The session
+        id: String,
+        /// Print a JSON object
+        #[arg(long)]
+        json: bool,
+        /// Write a page with charts to this file
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+    },
     /// Trust this folder's settings, until they or their hook scripts change
     Trust {
         /// Only list what they would run or grant

@@ -6,6 +6,7 @@ mod headless;
 mod manage;
 mod output;
 mod problem;
+mod report;
 mod terminal;
 
 use std::process::ExitCode;

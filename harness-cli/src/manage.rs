@@ -40,6 +40,9 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
                 (project.sessions().open(id).await?, LocalWorkspace::new(project.folder())?);
             Ok(print(&project.snapshots().redo(&session, &workspace, force).await?.to_string())?)
         }
+        Command::Report { id, json, html } => {
+            crate::report::run(project, &id, json, html.as_deref()).await
+        }
         Command::Trust { revoke: true, .. } => Ok(project.distrust()?),
         Command::Trust { show, .. } => {
             let grants = if show { project.grants()? } else { project.trust()? };

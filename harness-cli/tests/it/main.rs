@@ -3,6 +3,7 @@
 mod checks;
 mod flags;
 mod output;
+mod report;
 mod sessions;
 mod settings;
 mod signals;

@@ -1,0 +1,70 @@
+//! Figures and names as people read them.
+
+use harness_core::{Cost, Spend};
+
+use super::turn::cache_share;
+
+pub(super) const NAME_CHARS: usize = 100;
+pub(super) const PROMPT_CHARS: usize = 200;
+
+/// The headings of [`figures`].
+pub(super) const COLUMNS: [&str; 7] =
+    ["Input", "Fresh", "Cache read", "Cache write", "Output", "Cached", "Cost"];
+
+pub(super) fn figures(Spend { usage, cost, .. }: Spend, estimated: bool) -> [String; 7] {
+    let mark = if estimated { "~" } else { "" };
+    [
+        format!("{mark}{}", grouped(usage.total_input())),
+        grouped(usage.input),
+        grouped(usage.cache_read),
+        grouped(usage.cache_write),
+        format!("{mark}{}", grouped(usage.output)),
+        percent(cache_share(&usage)),
+        money(cost),
+    ]
+}
+
+/// Session text as one short line that cannot steer a terminal or reorder what is around it.
+pub(super) fn label(text: &str, limit: usize) -> String {
+    let mut chars = text.trim().chars().map(|c| match c {
+        _ if c.is_whitespace() => ' ',
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
+        _ if c.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => c,
+    });
+    let mut line: String = chars.by_ref().take(limit).collect();
+    line.extend(chars.next().map(|_| '…'));
+    line
+}
+
+pub(super) fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+pub(super) fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{} {}", grouped(count as u64), if count == 1 { one } else { many })
+}
+
+pub(super) fn money(cost: Option<Cost>) -> String {
+    match cost {
+        Some(cost) if (1..50_000).contains(&cost.nano_usd()) => format!("${:.6}", cost.usd()),
+        Some(cost) => cost.to_string(),
+        None => "unknown".into(),
+    }
+}
+
+/// Rounded down, so that 100% means all.
+pub(super) fn percent(share: f64) -> String {
+    format!("{}%", (share * 100.0 + 1e-9).floor())
+}
+
+pub(super) fn span(seconds: u64) -> String {
+    match seconds {
+        0..120 => format!("{seconds} s"),
+        120..7200 => format!("{} min", seconds / 60),
+        _ => format!("{} h", seconds / 3600),
+    }
+}
