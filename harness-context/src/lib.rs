@@ -1,4 +1,5 @@
 //! What an agent remembers. [`FileStore`] keeps sessions on disk, so that they outlive the process.
+//! A [`Report`] says where their tokens and money went.
 
 #[cfg(unix)]
 mod file_store;
@@ -7,7 +8,3 @@ mod report;
 #[cfg(unix)]
 pub use file_store::FileStore;
 pub use report::{CacheMiss, HistoryChange, MissCause, Report, Turn};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/report.md")]
-struct ReportManual;

@@ -37,6 +37,10 @@ mod permissions {}
 mod providers {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/report.md")]
+mod report {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/sandbox.md")]
 mod sandbox {}
 

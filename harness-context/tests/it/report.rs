@@ -1,6 +1,7 @@
 //! Reports, made from real runs of a model whose usage is scripted.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use harness_context::{FileStore, HistoryChange, MissCause, Report};
@@ -9,8 +10,8 @@ use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply};
 use harness_core::session::Sessions;
 use harness_core::testing::ScriptedModel;
 use harness_core::{
-    AllowAll, BoxError, Compactor, Cost, Event, Loop, LoopBuilder, Message, Price, Spend, Task,
-    Usage, async_trait,
+    AllowAll, BoxError, Compactor, Cost, Event, EventKind, Loop, LoopBuilder, Message, Price,
+    Spend, Task, Usage, async_trait,
 };
 use serde_json::json;
 
@@ -51,15 +52,18 @@ async fn report_of(usage: &[[u64; 3]]) -> Report {
     read(&agent).await
 }
 
-/// The report, had `minutes` passed before the last run.
+/// The report, had `minutes` passed before the last run, with a cache that lives for ten.
 async fn read_after(agent: &Loop, minutes: u64) -> Report {
     let events = agent.sessions().events("s", 0).await.unwrap();
     let events: Vec<Event> = events.try_collect().await.unwrap();
-    let is_start = |event: &Event| json!(event)["type"] == "started";
+    let is_start = |event: &Event| matches!(event.kind, EventKind::Started { .. });
     let last_run = events.iter().rposition(is_start).unwrap();
     let mut report = Report::new();
     for (at, mut event) in events.into_iter().enumerate() {
         event.at_ms = 1 + if at < last_run { 0 } else { minutes * 60_000 };
+        if let EventKind::Reply { reply, .. } = &mut event.kind {
+            reply.cache_life = Some(Duration::from_secs(600));
+        }
         report.record(&event);
     }
     report
@@ -174,9 +178,9 @@ async fn a_changed_tool_section_or_model_is_named() {
 async fn a_wait_is_blamed_only_if_it_outlasts_the_cache() {
     let agent = agent(model(&[[0, 0, 5000], [0, 0, 5100]])).build().unwrap();
     ask(&agent, 2).await;
-    assert!(misses(&read_after(&agent, 4).await)[0].ends_with("the log shows no cause"));
-    let expired = "the cache expired (idle for 6 min, and it lives 5 min)";
-    assert!(misses(&read_after(&agent, 6).await)[0].ends_with(expired));
+    assert!(misses(&read_after(&agent, 9).await)[0].ends_with("the log shows no cause"));
+    let expired = "the cache expired (idle for 11 min, and it lives 10 min)";
+    assert!(misses(&read_after(&agent, 11).await)[0].ends_with(expired));
 }
 
 #[tokio::test]
