@@ -236,6 +236,9 @@ pub(crate) struct SessionArgs {
     /// Resume a copy, and leave the original as it is
     #[arg(long, requires = "earlier")]
     pub(crate) fork_session: bool,
+    /// Compact the session first, keeping what the instructions say; without -p, do only that
+    #[arg(long, value_name = "INSTRUCTIONS", requires = "earlier", num_args = 0..=1, default_missing_value = "")]
+    pub(crate) compact: Option<String>,
     /// Take no snapshots
     #[arg(long)]
     pub(crate) no_undo: bool,

@@ -59,6 +59,17 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
         session.context().remove_state(CHANGED_KEY);
     }
 
+    if let Some(instructions) = &args.session.compact {
+        let freed = tokio::select! {
+            status = signals.next() => return Ok(status),
+            freed = agent.compact(Task::resume(&session), instructions) => freed.map_err(Problem::failure)?,
+        };
+        note(&format!("compacted session {} by about {freed} tokens", session.id()));
+        if prompt.is_none() {
+            return Ok(agent.close(session).await.map(|()| 0)?);
+        }
+    }
+
     let mut run = agent.run(match prompt {
         Some(prompt) => Task::new(prompt).session(&session),
         None => Task::resume(&session),

@@ -1,10 +1,17 @@
-//! What an agent remembers. [`FileStore`] keeps sessions on disk, so that they outlive the process.
+//! What an agent sees and remembers. [`Tiers`] keeps a long history small and cheap, and
+//! [`FileStore`] keeps sessions on disk, so that they outlive the process.
 //! A [`Report`] says where their tokens and money went.
 
+mod compact;
 #[cfg(unix)]
 mod file_store;
 mod report;
+#[cfg(feature = "tiktoken")]
+mod tiktoken;
 
+pub use compact::{ClearResults, Summarize, Tiers};
 #[cfg(unix)]
 pub use file_store::FileStore;
 pub use report::{CacheMiss, HistoryChange, MissCause, Report, Turn};
+#[cfg(feature = "tiktoken")]
+pub use tiktoken::Tiktoken;

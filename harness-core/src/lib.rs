@@ -18,6 +18,7 @@ pub mod store;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod text;
+mod tokens;
 pub mod tool;
 pub mod workspace;
 
@@ -39,6 +40,7 @@ pub use run::{Event, EventKind, Failure, Outcome, Run, RunError, RunHandle, Send
 pub use session::{Session, SessionId};
 pub use spend::{Cost, Price, Spend, Usage};
 pub use store::ContextStore;
+pub use tokens::{QuickEstimate, TokenCounter};
 pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolResult, tool_fn};
 
 /// Any error.

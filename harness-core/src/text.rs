@@ -1,14 +1,7 @@
-//! Measuring and shortening text.
+//! Shortening and describing text.
 
 use std::borrow::Cow;
 use std::error::Error;
-
-/// Code runs at over three bytes a token. Other scripts take up to a token for two bytes.
-pub(crate) fn estimate_tokens(text: &str) -> u64 {
-    let other =
-        if text.is_ascii() { 0 } else { text.bytes().filter(|byte| !byte.is_ascii()).count() };
-    ((text.len() - other).div_ceil(3) + other.div_ceil(2)) as u64
-}
 
 /// Keeps `limit` characters of `text`, half from each end. `gap` words the cut, given the offset
 /// of the first character dropped and how many were.

@@ -226,6 +226,7 @@ impl ModelBuilder {
         info.context_window = self.context_window.unwrap_or(info.context_window);
         info.max_output_tokens = self.max_output_tokens.or(info.max_output_tokens);
         info.price = self.price.or(info.price);
+        info.cache_life = preset.cache_life.unwrap_or(info.cache_life);
         match (info.context_window, info.max_output_tokens) {
             (0, _) => Err(ConfigError::invalid("the context window", "is 0; give it in tokens")),
             (_, Some(0)) => {

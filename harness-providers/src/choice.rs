@@ -12,6 +12,7 @@ pub(crate) fn safest<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -
         all.context_window = all.context_window.min(next.context_window);
         all.max_output_tokens =
             all.max_output_tokens.into_iter().chain(next.max_output_tokens).min();
+        all.cache_life = all.cache_life.max(next.cache_life);
         all.price = all.price.zip(next.price).map(|(a, b)| Price::dearest(a, b));
         all
     };

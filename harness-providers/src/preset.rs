@@ -21,6 +21,8 @@ pub(crate) struct Preset {
     pub needs_key: bool,
     pub ids: IdStyle,
     pub cache_key: CacheKey,
+    /// How long an unused cache lasts, where the vendor states it.
+    pub cache_life: Option<std::time::Duration>,
     pub chat: ChatQuirks,
 }
 
@@ -105,6 +107,7 @@ const fn hosted(
         needs_key: true,
         ids: IdStyle::UpTo(40),
         cache_key: CacheKey::None,
+        cache_life: None,
         chat: CHAT,
     }
 }
@@ -124,11 +127,13 @@ static PRESETS: &[Preset] = &[
         api: Api::Anthropic,
         // Some compatible servers read only the one, and some only the other.
         key_headers: &[BEARER, ("x-api-key", "")],
+        cache_life: Some(std::time::Duration::from_mins(5)),
         ids: IdStyle::UpTo(64),
         ..hosted("anthropic", "https://api.anthropic.com", &["ANTHROPIC_API_KEY"])
     },
     Preset {
         api: Api::Responses,
+        cache_life: Some(std::time::Duration::from_mins(30)),
         ids: IdStyle::UpTo(64),
         cache_key: CacheKey::Routing,
         ..hosted("openai", OPENAI_URL, &["OPENAI_API_KEY"])

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_context::Tiers;
 use harness_core::hook::{HookResult, SessionStart};
 use harness_core::workspace::Workspace;
 use harness_core::{Hook, Loop, async_trait};
@@ -28,7 +29,9 @@ impl CodingAgent {
             self.access.assemble(&settings, &folder, project.as_ref(), is_sandboxed)?;
 
         let policy = Arc::new(policy);
-        let mut builder = Loop::builder(self.model.build()?, policy.clone()).workspace(workspace);
+        let mut builder = Loop::builder(self.model.build()?, policy.clone())
+            .workspace(workspace)
+            .compactor(Tiers::default());
         builder =
             SECTIONS.into_iter().fold(builder, |builder, (name, text)| builder.section(name, text));
         settings.warnings.extend(self.toolbox.miscased(|tool| policy.hides(tool)));

@@ -299,7 +299,7 @@ impl CodingAgent {
         self.configure(|builder| builder.store(store))
     }
 
-    /// Sets how a long history is shortened.
+    /// Sets how a long history is shortened, in place of all three [`Tiers`](harness_context::Tiers).
     pub fn compactor(self, compactor: impl Compactor) -> Self {
         self.configure(|builder| builder.compactor(compactor))
     }

@@ -1,7 +1,7 @@
 //! The TodoWrite tool.
 
 use harness_core::session::SessionContext;
-use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
+use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +78,13 @@ impl Tool for TodoWrite {
 
     fn effects(&self, _: &TodoWriteInput, _: &ToolContext) -> Effects {
         Effects::none().uses_session(KEY)
+    }
+
+    fn recap(&self, run: &RunContext) -> Option<String> {
+        let todos = Self::list(run.session());
+        let line = |todo: &Todo| format!("\n- {:?}: {}", todo.status, todo.content);
+        (!todos.is_empty())
+            .then(|| format!("Your todo list:{}", todos.iter().map(line).collect::<String>()))
     }
 
     async fn call(

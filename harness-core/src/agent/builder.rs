@@ -76,6 +76,11 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
         self.with(|setup| setup.compactor = Arc::new(compactor))
     }
 
+    /// Sets how new text is counted, in place of the [`QuickEstimate`](crate::QuickEstimate).
+    pub fn token_counter(self, counter: impl crate::TokenCounter) -> Self {
+        self.with(|setup| setup.counter = crate::tokens::Counter::new(counter))
+    }
+
     /// Sets the files and processes to work on. By default there are none.
     pub fn workspace(self, workspace: impl Workspace) -> Self {
         self.with(|setup| setup.workspace = Some(Arc::new(workspace)))

@@ -18,7 +18,7 @@ pub use task::{SessionRef, Task};
 use crate::session::{Session, SessionError, Sessions};
 use crate::tool::ToolSpec;
 use crate::workspace::Workspace;
-use crate::{Model, PermissionPolicy, Run, engine};
+use crate::{Failure, Model, PermissionPolicy, Run, engine};
 
 /// An agent: a model with its tools, hooks, policy and limits.
 ///
@@ -58,6 +58,17 @@ impl<M: ?Sized, P: ?Sized> Loop<M, P> {
     /// Runs the `session_end` hooks for a session that you hold, and closes it.
     pub async fn close(&self, session: Session) -> Result<(), SessionError> {
         engine::close(&self.setup, session).await
+    }
+
+    /// Compacts a session now, and gives about how many tokens that freed. `instructions`, which may
+    /// be empty, say what a summary should keep. Name the session with [`Task::resume`], along with
+    /// the values and instructions that its runs have.
+    pub async fn compact(
+        &self,
+        session: Task,
+        instructions: impl Into<String>,
+    ) -> Result<u64, Failure> {
+        engine::compact(self.setup.clone(), session, instructions.into()).await
     }
 
     /// Its model.

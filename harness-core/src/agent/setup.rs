@@ -1,6 +1,6 @@
 //! All that a run is set up with. A task that changes any of it gets its own copy.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -12,7 +12,7 @@ use crate::model::Settings;
 use crate::permission::Approver;
 use crate::session::{PrefixPart, Sessions};
 use crate::store::MemoryStore;
-use crate::text::estimate_tokens;
+use crate::tokens::Counter;
 use crate::tool::{READ_RESULT, ToolSpec, pager};
 use crate::workspace::Workspace;
 use crate::{AnyTool, Check, Compactor, Hook, Model, PermissionPolicy, Tool};
@@ -58,6 +58,7 @@ pub(crate) struct Setup {
     pub(crate) approver: Option<Arc<dyn Approver>>,
     pub(crate) sessions: Sessions,
     pub(crate) compactor: Arc<dyn Compactor>,
+    pub(crate) counter: Counter,
     pub(crate) hooks: Vec<Arc<dyn Hook>>,
     pub(crate) workspace: Option<Arc<dyn Workspace>>,
     pub(crate) values: Values,
@@ -80,7 +81,8 @@ pub(crate) struct Prefix {
     pub(crate) tools: Vec<AnyTool>,
     pub(crate) specs: Arc<[ToolSpec]>,
     pub(crate) parts: Vec<PrefixPart>,
-    pub(crate) tokens: u64,
+    texts: Vec<String>,
+    tokens: OnceLock<u64>,
 }
 
 impl Setup {
@@ -91,6 +93,7 @@ impl Setup {
             approver: None,
             sessions: Sessions::new(MemoryStore::new()),
             compactor: Arc::new(DropMiddle),
+            counter: Counter::default(),
             hooks: Vec::new(),
             workspace: None,
             values: Values::default(),
@@ -124,6 +127,13 @@ impl Setup {
 
     pub(crate) fn tool(&self, name: &str) -> Option<&AnyTool> {
         self.prefix.tools.iter().find(|tool| tool.name() == name)
+    }
+
+    /// Counted on first use, as a counter may be slow to start.
+    pub(crate) fn prefix_tokens(&self) -> u64 {
+        *self.prefix.tokens.get_or_init(|| {
+            self.prefix.texts.iter().map(|text| self.counter.text.count(text)).sum()
+        })
     }
 
     pub(crate) fn checks(&self) -> impl Iterator<Item = &Check> {
@@ -179,11 +189,11 @@ impl Prefix {
         });
         let section_texts =
             sections.iter().map(|(name, text)| (format!("section {name}"), text.clone()));
-        let (mut parts, mut tokens) = (Vec::new(), 0);
+        let (mut parts, mut texts) = (Vec::new(), Vec::new());
         for (name, text) in tool_texts.chain(section_texts) {
             parts.push(PrefixPart { name, hash: format!("{:016x}", xxh3_64(text.as_bytes())) });
-            tokens += estimate_tokens(&text);
+            texts.push(text);
         }
-        Self { system: system.into(), tools, specs, parts, tokens }
+        Self { system: system.into(), tools, specs, parts, texts, tokens: OnceLock::new() }
     }
 }

@@ -33,13 +33,36 @@ impl HistoryEdit {
         self
     }
 
+    /// Drops the messages of `history` in `range` but for the user's own words, and puts `note` after
+    /// those. The range must hold whole turns.
+    pub fn drop_turns(
+        mut self,
+        history: &[Message],
+        range: Range<usize>,
+        note: Option<Message>,
+    ) -> Self {
+        let mut start = range.start;
+        for kept in range.clone().filter(|at| history.get(*at).is_some_and(Message::is_users_words))
+        {
+            if start < kept {
+                self = self.replace(start..kept, []);
+            }
+            start = kept + 1;
+        }
+        if start < range.end || note.is_some() {
+            self.replace(start..range.end, note)
+        } else {
+            self
+        }
+    }
+
     /// Whether it changes nothing.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// The history that it would leave, or why the loop would refuse it.
-    pub fn applied_to(&self, messages: &[Message]) -> Result<Vec<Message>, crate::BoxError> {
+    pub(crate) fn applied_to(&self, messages: &[Message]) -> Result<Vec<Message>, crate::BoxError> {
         let mut free_from = 0;
         for Replacement { start, end, .. } in &self.0 {
             if *start < free_from || start > end || *end > messages.len() {
@@ -57,6 +80,24 @@ impl HistoryEdit {
 
     pub(crate) fn first_change(&self) -> usize {
         self.0.first().map_or(usize::MAX, |first| first.start)
+    }
+
+    /// What is settled after this edit, given what was before: from the old edge, if that is
+    /// untouched, to the end of the last change.
+    pub(crate) fn settled(&self, before: Range<usize>) -> Range<usize> {
+        let Some(last) = self.0.last() else { return before };
+        let removed: usize =
+            self.0.iter().map(|change| change.end.saturating_sub(change.start)).sum();
+        let start = if before.end <= self.first_change() { before.end } else { 0 };
+        start..(last.end + self.new_messages().count()).saturating_sub(removed)
+    }
+
+    /// The places of the messages that are changed one for one, and so may be asked for again.
+    pub(crate) fn shortened(&self) -> impl Iterator<Item = usize> {
+        self.0
+            .iter()
+            .filter(|change| change.end == change.start + 1 && change.with.len() == 1)
+            .map(|change| change.start)
     }
 
     pub(crate) fn new_messages(&self) -> impl Iterator<Item = &Message> {

@@ -1,18 +1,19 @@
 //! The [`Compactor`] trait: how a history that has grown too long is shortened.
 
+mod context;
 mod drop_middle;
 mod edit;
 
-use std::ops::Deref;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use context::Compaction;
+pub(crate) use context::Trigger;
 pub use drop_middle::DropMiddle;
 pub use edit::HistoryEdit;
 
-use crate::model::{ModelInfo, Request};
-use crate::{BoxError, Message, RunContext};
+use crate::BoxError;
 
 /// Proposes an edit that shortens the history. The loop applies it only if it frees tokens and
 /// leaves every call with its result, and the log keeps what was there before.
@@ -69,55 +70,5 @@ impl Compactor for NoCompaction {
 
     fn is_due(&self, _: &Compaction) -> bool {
         false
-    }
-}
-
-/// A request that may be too long. It derefs to the [`RunContext`].
-#[derive(Debug)]
-pub struct Compaction {
-    pub(crate) request: Request,
-    pub(crate) model: ModelInfo,
-    pub(crate) tokens: u64,
-    pub(crate) refused: bool,
-}
-
-impl Compaction {
-    /// The history that an edit's ranges refer to.
-    pub fn messages(&self) -> &[Message] {
-        self.request.messages()
-    }
-
-    /// The request as it would be sent.
-    pub fn request(&self) -> &Request {
-        &self.request
-    }
-
-    /// The model that it is for.
-    pub fn model(&self) -> &ModelInfo {
-        &self.model
-    }
-
-    /// About how many tokens it has.
-    pub fn tokens(&self) -> u64 {
-        self.tokens
-    }
-
-    /// Whether it fills four fifths of the window, or the provider has refused it as too long.
-    pub fn is_full(&self) -> bool {
-        self.refused || self.tokens > self.model.context_window / 5 * 4
-    }
-
-    /// A size worth coming down to: half the window, or half of a request that was refused.
-    pub fn target_tokens(&self) -> u64 {
-        let window = self.model.context_window;
-        (if self.refused { self.tokens.min(window) } else { window }) / 2
-    }
-}
-
-impl Deref for Compaction {
-    type Target = RunContext;
-
-    fn deref(&self) -> &RunContext {
-        self.request.run()
     }
 }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{End, Engine, Step};
+use crate::compact::Trigger;
 use crate::hook::{AfterModel, BeforeModel};
 use crate::message::{Block, Role};
 use crate::model::{
     Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, Settings, StopReason,
 };
 use crate::session::{Entry, PrefixPart};
-use crate::{EventKind, Message, Spend, Status};
+use crate::{EventKind, Message, Spend, Status, unix_millis};
 
 const EMPTY_REPLY: &str = "Your last reply was empty. Go on with the task, or give your answer.";
 const CUT_REPLY: &str = "Your last reply was cut off by the output limit. Give it again, shorter.";
@@ -21,8 +22,9 @@ impl Engine {
         self.check_counts()?;
         let model = self.setup.model.info();
         self.log_prefix().await?;
-        self.compact(&model, false).await?;
+        self.compact(&model, Trigger::Turn).await?;
         let settings = self.before_model().await?;
+        self.fit_to_window(&model).await?;
         let settings = self.fit_to_budget(settings, &model)?;
         self.pause_for_reader().await?;
         match self.respond(settings).await? {
@@ -37,6 +39,7 @@ impl Engine {
             system: prefix.system.clone(),
             tools: prefix.specs.clone(),
             messages: history.messages().clone(),
+            settled: history.settled.clone(),
             memos: history.memos().clone(),
             settings,
             run: self.run.clone(),
@@ -46,10 +49,12 @@ impl Engine {
     }
 
     pub(super) fn request_tokens(&self) -> u64 {
-        self.journal.state.history.tokens(self.setup.prefix.tokens)
+        let (history, counter) = (&self.journal.state.history, &self.setup.counter);
+        let uncounted = || self.setup.prefix_tokens() + counter.messages(history.messages());
+        history.tokens(counter).unwrap_or_else(|| (uncounted() as f64 * self.token_scale) as u64)
     }
 
-    async fn log_prefix(&mut self) -> Step {
+    pub(super) async fn log_prefix(&mut self) -> Step {
         let parts = &self.setup.prefix.parts;
         let first_difference = match &self.journal.state.prefix {
             Some((_, logged)) if logged == parts => return Ok(()),
@@ -115,7 +120,11 @@ impl Engine {
         };
         let nudge = nudge.map(|text| Entry::Message { message: Message::note(text) });
         self.journal
-            .append([Entry::Reply { reply: reply.clone(), spend }].into_iter().chain(nudge))
+            .append(
+                [Entry::Reply { reply: reply.clone(), spend, at_ms: unix_millis() }]
+                    .into_iter()
+                    .chain(nudge),
+            )
             .await?;
         self.hooks(&mut AfterModel { run: self.run.clone(), reply }).await
     }
@@ -129,7 +138,7 @@ impl Engine {
                 return Err(End::new(Status::MaxTokens, error.to_string()));
             }
             ModelErrorKind::CostBudget => return Err(End::new(Status::MaxCost, error.to_string())),
-            ModelErrorKind::ContextTooLong => self.compact(model, true).await?,
+            ModelErrorKind::ContextTooLong => self.compact(model, Trigger::Refused).await?,
             ModelErrorKind::BadRequest => self.drop_images(&error).await?,
             _ => false,
         };

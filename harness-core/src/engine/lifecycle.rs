@@ -16,8 +16,8 @@ use crate::run::EventQueue;
 use crate::session::{Entry, Journal, Session, SessionError};
 use crate::store::{OpenMode, StoreError};
 use crate::{
-    Event, EventKind, Message, Outcome, RunContext, RunError, RunHandle, SessionId, Spend, Status,
-    Task,
+    Event, EventKind, Failure, Message, Outcome, RunContext, RunError, RunHandle, SessionId, Spend,
+    Status, Task,
 };
 
 pub(crate) async fn drive(
@@ -73,6 +73,25 @@ pub(crate) async fn close(setup: &Setup, session: Session) -> Result<(), Session
         setup.meter.for_run(&setup.limits),
     );
     Ok(end_session(setup, &run, &mut journal).await?)
+}
+
+pub(crate) async fn compact(
+    setup: Arc<Setup>,
+    mut task: Task,
+    instructions: String,
+) -> Result<u64, Failure> {
+    let holds_session = matches!(task.session, Some(SessionRef(Target::Open(_))));
+    let compacted = async {
+        let handle = RunHandle::new(SessionId::random());
+        let mut engine = Engine::open(setup, &mut task, &handle, &EventQueue::default()).await?;
+        let freed = engine.compact_by_hand(instructions).await;
+        engine.journal.flush().await?;
+        if !holds_session {
+            engine.journal.close().await?;
+        }
+        freed
+    };
+    compacted.await.map_err(|end: End| end.failure.unwrap_or(Failure::NotCompacted(end.reason)))
 }
 
 async fn end_session(
@@ -143,6 +162,7 @@ impl Engine {
             journal,
             deadline,
             compact_again_at: 0,
+            token_scale: 1.0,
             has_warned_of_usage: false,
         })
     }

@@ -10,13 +10,14 @@ mod end;
 mod execute;
 mod gate;
 mod lifecycle;
+mod recap;
 
 use std::sync::{Arc, LazyLock};
 
 use tokio::sync::OwnedMutexGuard;
 
 use end::End;
-pub(crate) use lifecycle::{close, drive};
+pub(crate) use lifecycle::{close, compact, drive};
 
 use crate::agent::Setup;
 use crate::hook::Prompt;
@@ -31,6 +32,8 @@ struct Engine {
     deadline: Option<tokio::time::Instant>,
     /// After a compaction that left the window full, none is tried until the request is this large.
     compact_again_at: u64,
+    /// The provider's tokens for each of the counter's, as of the last compaction.
+    token_scale: f64,
     has_warned_of_usage: bool,
 }
 

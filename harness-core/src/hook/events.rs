@@ -226,6 +226,7 @@ impl AfterTool {
 pub struct BeforeCompact {
     pub(crate) run: RunContext,
     pub(crate) tokens: u64,
+    pub(crate) instructions: Option<String>,
     pub(crate) denial: Option<String>,
 }
 
@@ -233,6 +234,11 @@ impl BeforeCompact {
     /// About how many tokens the next request would have.
     pub fn tokens(&self) -> u64 {
         self.tokens
+    }
+
+    /// What the user asked for, when compacting by hand. It may be empty.
+    pub fn instructions(&self) -> Option<&str> {
+        self.instructions.as_deref()
     }
 
     /// Skips this compaction.

@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Image;
-use crate::text::estimate_tokens;
+use crate::TokenCounter;
 
 /// One part of a [`Message`](super::Message).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,19 +59,19 @@ impl Block {
         self
     }
 
-    pub(super) fn estimated_tokens(&self) -> u64 {
+    pub(super) fn tokens(&self, counter: &dyn TokenCounter) -> u64 {
         const IMAGE: u64 = 1_600;
         const CALL_FRAMING: u64 = 12;
         match self {
-            Self::Text { text, .. } | Self::Thinking { text, .. } => estimate_tokens(text),
+            Self::Text { text, .. } | Self::Thinking { text, .. } => counter.count(text),
             Self::Image(_) => IMAGE,
             Self::Call(call) => {
-                CALL_FRAMING + estimate_tokens(&call.name) + estimate_tokens(&call.arguments)
+                CALL_FRAMING + counter.count(&call.name) + counter.count(&call.arguments)
             }
             Self::Result(result) => {
-                CALL_FRAMING + result.content.iter().map(Self::estimated_tokens).sum::<u64>()
+                CALL_FRAMING + result.content.iter().map(|block| block.tokens(counter)).sum::<u64>()
             }
-            Self::Opaque(data) => estimate_tokens(&data.value.to_string()),
+            Self::Opaque(data) => counter.count(&data.value.to_string()),
         }
     }
 }

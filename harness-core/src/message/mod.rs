@@ -3,9 +3,11 @@
 mod block;
 mod image;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
+
+use crate::{QuickEstimate, TokenCounter};
 
 pub use block::{Block, CallResult, CallStatus, ProviderData, ToolCall};
 pub use image::{Image, ImageError};
@@ -28,19 +30,28 @@ pub enum Role {
 #[serde(transparent)]
 pub struct Message(Arc<Parts>);
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Parts {
     role: Role,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     note: bool,
     content: Vec<Block>,
+    /// A counter's id, and its count.
+    #[serde(skip)]
+    tokens: OnceLock<(u64, u64)>,
+}
+
+impl PartialEq for Parts {
+    fn eq(&self, other: &Self) -> bool {
+        (self.role, self.note, &self.content) == (other.role, other.note, &other.content)
+    }
 }
 
 impl Message {
     /// A message made of any blocks.
     pub fn new(role: Role, content: impl IntoIterator<Item = Block>) -> Self {
         let content = content.into_iter().collect();
-        Self(Arc::new(Parts { role, note: false, content }))
+        Self(Arc::new(Parts { role, note: false, content, tokens: OnceLock::new() }))
     }
 
     /// The user's own words.
@@ -57,7 +68,7 @@ impl Message {
     /// but compaction may drop it, which it never does to the user's own words.
     pub fn note(text: impl Into<String>) -> Self {
         let content = vec![Block::text(text)];
-        Self(Arc::new(Parts { role: Role::User, note: true, content }))
+        Self(Arc::new(Parts { role: Role::User, note: true, content, tokens: OnceLock::new() }))
     }
 
     /// Who it is from.
@@ -78,7 +89,7 @@ impl Message {
     /// The same kind of message with other blocks.
     pub fn with_content(&self, content: impl IntoIterator<Item = Block>) -> Self {
         let content = content.into_iter().collect();
-        Self(Arc::new(Parts { content, ..*self.0 }))
+        Self(Arc::new(Parts { content, tokens: OnceLock::new(), ..*self.0 }))
     }
 
     /// Its text, or that of the result it holds, joined with nothing between. Thinking is left out.
@@ -102,10 +113,23 @@ impl Message {
         }
     }
 
-    /// A quick estimate of its size in tokens, which errs high.
+    /// Its size by the [`QuickEstimate`], which errs high.
     pub fn estimated_tokens(&self) -> u64 {
+        self.tokens(&QuickEstimate)
+    }
+
+    /// Its size by `counter`, with an allowance for framing and for images.
+    pub fn tokens(&self, counter: &dyn TokenCounter) -> u64 {
         const FRAMING: u64 = 4;
-        FRAMING + self.content().iter().map(Block::estimated_tokens).sum::<u64>()
+        FRAMING + self.content().iter().map(|block| block.tokens(counter)).sum::<u64>()
+    }
+
+    pub(crate) fn remembered_count(&self) -> &OnceLock<(u64, u64)> {
+        &self.0.tokens
+    }
+
+    pub(crate) fn is_users_words(&self) -> bool {
+        self.role() == Role::User && !self.is_note()
     }
 
     /// Whether it has no text, image, call or result: providers refuse such a message.

@@ -6,6 +6,7 @@ mod request;
 mod settings;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -84,12 +85,20 @@ pub struct ModelInfo {
     pub max_output_tokens: Option<u64>,
     /// Its price, if known.
     pub price: Option<Price>,
+    /// How long its provider keeps an unused prompt cache. After that, the loop takes it as lost.
+    pub cache_life: Duration,
 }
 
 impl ModelInfo {
-    /// A model with a window of 128,000 tokens and no known price.
+    /// A model with a window of 128,000 tokens, no known price, and an hour's cache life.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), context_window: 128_000, max_output_tokens: None, price: None }
+        Self {
+            name: name.into(),
+            context_window: 128_000,
+            max_output_tokens: None,
+            price: None,
+            cache_life: Duration::from_secs(3600),
+        }
     }
 
     /// Sets the window.
@@ -100,6 +109,11 @@ impl ModelInfo {
     /// Sets the longest reply.
     pub fn with_max_output_tokens(self, tokens: u64) -> Self {
         Self { max_output_tokens: Some(tokens), ..self }
+    }
+
+    /// Sets the cache life.
+    pub fn with_cache_life(self, cache_life: Duration) -> Self {
+        Self { cache_life, ..self }
     }
 
     /// Sets the price.

@@ -1,6 +1,11 @@
 use std::any::Any;
 use std::fmt;
+<<<<<<< HEAD
 use std::sync::{Arc, Mutex, Weak};
+=======
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+>>>>>>> 227a0b2 (Compact in three tiers, and clear old results by price)
 
 use super::{ModelError, Settings};
 use crate::budget::Attempt;
@@ -13,6 +18,7 @@ pub struct Request {
     pub(crate) system: Arc<str>,
     pub(crate) tools: Arc<[ToolSpec]>,
     pub(crate) messages: Arc<Vec<Message>>,
+    pub(crate) settled: Range<usize>,
     pub(crate) settings: Settings,
     pub(crate) memos: Memos,
     pub(crate) run: RunContext,
@@ -52,6 +58,7 @@ impl Request {
             system: Arc::default(),
             tools: Arc::default(),
             messages: Arc::new(messages.into_iter().collect()),
+            settled: 0..0,
             settings: Settings::default(),
             memos: Memos::default(),
             run: RunContext::detached(),
@@ -73,6 +80,12 @@ impl Request {
     /// The conversation. The results of a reply's calls follow it directly, in the calls' order.
     pub fn messages(&self) -> &[Message] {
         &self.messages
+    }
+
+    /// The messages that the last compaction settled. Those before them it left as they were, and the
+    /// next is expected to change only those after them, so both ends are places for a cache breakpoint.
+    pub fn settled(&self) -> Range<usize> {
+        self.settled.clone()
     }
 
     /// How to answer.
@@ -146,7 +159,13 @@ impl Request {
     /// The same request with other messages.
     pub fn with_messages(self, messages: impl IntoIterator<Item = Message>) -> Self {
         let messages = Arc::new(messages.into_iter().collect());
-        Self { messages, memos: Memos::default(), ..self }
+        Self { messages, settled: 0..0, memos: Memos::default(), ..self }
+    }
+
+    /// The same request with one more message, which leaves the provider's cache of the rest good.
+    pub fn and_message(mut self, message: Message) -> Self {
+        Arc::make_mut(&mut self.messages).push(message);
+        Self { memos: Memos::default(), ..self }
     }
 
     /// The same request with other settings.

@@ -38,7 +38,7 @@ pub enum SendError {
 }
 
 impl RunHandle {
-    pub(super) fn new(session: SessionId) -> Self {
+    pub(crate) fn new(session: SessionId) -> Self {
         Self { session, token: CancellationToken::new(), inbox: Arc::default() }
     }
 

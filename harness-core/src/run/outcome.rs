@@ -163,6 +163,22 @@ pub enum Failure {
         "the model's replies keep being cut off by the output limit; raise it, or ask for less"
     )]
     CutReplies,
+    /// The request does not fit the window, and compaction cannot make it.
+    #[error(
+        "the request has about {tokens} tokens, {prefix_tokens} of them tools and system prompt, and cannot be made to fit the window of {window}; shorten those or the prompt, or set a larger window"
+    )]
+    #[non_exhaustive]
+    TooLong {
+        /// The size of the request.
+        tokens: u64,
+        /// How much of it the tools and the system prompt take.
+        prefix_tokens: u64,
+        /// The model's window.
+        window: u64,
+    },
+    /// A compaction by hand was not carried out.
+    #[error("the session was not compacted: {0}")]
+    NotCompacted(String),
     /// A hook failed at a point where that ends the run.
     #[error("the hook {hook} failed at {event}: {source}")]
     #[non_exhaustive]

@@ -8,10 +8,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Entry, SessionId, in_time};
+use super::load::next_record;
+use super::{Entry, SessionId, Source, in_time};
 use crate::context::Values;
 use crate::lock;
-use crate::store::{ContextStore, Lease, SessionInfo, StoreError};
+use crate::store::{ContextStore, Lease, ReadRequest, SessionInfo, StoreError};
+use crate::tool::pager::recalled;
 
 /// How much a run with no stored session keeps of its long results. The oldest go first.
 const UNSTORED_BYTES: usize = 64 << 20;
@@ -35,6 +37,7 @@ struct Held {
     outbox: Vec<Entry>,
     live: Values,
     unstored: VecDeque<(String, Vec<u8>)>,
+    unstored_bytes: usize,
 }
 
 /// Where a session is kept, and the right to write it.
@@ -136,15 +139,18 @@ impl SessionContext {
         if let Some(Storage { lease, .. }) = self.storage() {
             return in_time(lease.attach(name, content)).await;
         }
-        let kept = &mut lock(&self.0.held).unstored;
-        kept.push_back((name.to_owned(), content));
-        while kept.iter().map(|(_, content)| content.len()).sum::<usize>() > UNSTORED_BYTES {
-            kept.pop_front();
+        let held = &mut *lock(&self.0.held);
+        held.unstored_bytes += content.len();
+        held.unstored.push_back((name.to_owned(), content));
+        while held.unstored_bytes > UNSTORED_BYTES
+            && let Some((_, oldest)) = held.unstored.pop_front()
+        {
+            held.unstored_bytes -= oldest.len();
         }
         Ok(())
     }
 
-    pub(crate) async fn attachment(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+    async fn attachment(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
         // The name comes from the model, and stores are promised one that is safe as a file name.
         if SessionId::new(name).is_err() {
             return Ok(None);
@@ -154,6 +160,27 @@ impl SessionContext {
         }
         let held = lock(&self.0.held);
         Ok(held.unstored.iter().find(|(kept, _)| kept == name).map(|(_, content)| content.clone()))
+    }
+
+    /// What was cut from a result, or cleared from the history, under `id`.
+    pub(crate) async fn recall(&self, id: &str) -> Result<Option<String>, StoreError> {
+        let (Some(Storage { store, .. }), Some(Source(position, index, _))) =
+            (self.storage(), Source::from_recall_id(id))
+        else {
+            return Ok(self
+                .attachment(id)
+                .await?
+                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+        };
+        let wanted =
+            ReadRequest::new(self.id(), std::iter::once(position..position.saturating_add(1)));
+        let Some(record) = next_record(&mut in_time(store.read(wanted)).await?).await? else {
+            return Ok(None);
+        };
+        Ok(Entry::from_record(self.id(), &record)?
+            .messages()
+            .get(index)
+            .map(|message| recalled(message)))
     }
 
     /// Queues an entry for the next append.

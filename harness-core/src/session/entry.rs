@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::history::Source;
 use super::progress::Progress;
+use super::touched::Touched;
 use super::{Answer, PendingCall, SessionId};
 use crate::compact::HistoryEdit;
 use crate::model::Reply;
@@ -37,6 +38,9 @@ pub(crate) enum Entry {
     Reply {
         reply: Reply,
         spend: Spend,
+        /// Read from the stamp that every record has.
+        #[serde(default, skip_serializing)]
+        at_ms: u64,
     },
     /// Spend that has no reply: a failed attempt, or a tool's own request.
     Spent {
@@ -114,6 +118,10 @@ pub(crate) struct Checkpoint {
     pub(super) entries: Vec<u64>,
     pub(super) spend: Spend,
     pub(super) run: Option<Progress>,
+    #[serde(default)]
+    pub(super) settled: std::ops::Range<usize>,
+    #[serde(default, skip_serializing_if = "Touched::is_empty")]
+    pub(super) touched: Touched,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) rewound_to: Option<u64>,
 }

@@ -1,6 +1,7 @@
 //! The messages that the model sees, and where in the log each came from.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,10 +10,26 @@ use crate::Message;
 use crate::compact::HistoryEdit;
 use crate::message::{CallResult, CallStatus, Role, ToolCall, check_history};
 use crate::model::Memos;
+use crate::tokens::Counter;
 
 /// An entry's position, the message's place in that entry, and whether it has lost its signatures.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Source(pub(super) u64, pub(super) usize, pub(super) bool);
+pub(crate) struct Source(pub(crate) u64, pub(crate) usize, pub(crate) bool);
+
+impl Source {
+    /// What the model names the message by, to read it again after it was cleared.
+    pub(crate) fn recall_id(self) -> String {
+        match self {
+            Self(position, 0, _) => position.to_string(),
+            Self(position, index, _) => format!("{position}.{index}"),
+        }
+    }
+
+    pub(super) fn from_recall_id(id: &str) -> Option<Self> {
+        let (position, index) = id.split_once('.').unwrap_or((id, "0"));
+        Some(Self(position.parse().ok()?, index.parse().ok()?, false))
+    }
+}
 
 /// A message with its source. One that stands in for a lost record has none.
 pub(super) type Sourced = (Option<Source>, Message);
@@ -24,12 +41,13 @@ pub(super) fn sourced(position: u64, index: usize, message: Message) -> Sourced 
 #[derive(Default)]
 pub(crate) struct History {
     messages: Arc<Vec<Message>>,
-    sources: Vec<Option<Source>>,
+    sources: Arc<Vec<Option<Source>>>,
     memos: Memos,
     call_ids: HashSet<String>,
-    estimated_tokens: u64,
-    /// The provider's last count of the context, and our estimate of the messages that it covered.
-    counted: Option<(u64, u64)>,
+    /// See [`Request::settled`](crate::model::Request::settled).
+    pub(crate) settled: Range<usize>,
+    /// The provider's last count of the context, and how many messages it covered.
+    counted: Option<(u64, usize)>,
 }
 
 impl History {
@@ -45,26 +63,24 @@ impl History {
         self.call_ids.contains(id)
     }
 
-    /// The size of the next request: the provider's last count plus an estimate of what is new.
-    pub(crate) fn tokens(&self, prefix_tokens: u64) -> u64 {
-        match self.counted {
-            Some((counted, covered)) => counted.saturating_add(self.estimated_tokens - covered),
-            None => prefix_tokens + self.estimated_tokens,
-        }
+    /// The provider's last count plus a count of what is new, unless it has changed since.
+    pub(crate) fn tokens(&self, counter: &Counter) -> Option<u64> {
+        self.counted.map(|(tokens, covered)| {
+            tokens.saturating_add(counter.messages(&self.messages[covered..]))
+        })
     }
 
     pub(super) fn counted_as(&mut self, tokens: u64) {
-        self.counted = Some((tokens, self.estimated_tokens));
+        self.counted = Some((tokens, self.messages.len()));
     }
 
-    pub(super) fn sources(&self) -> Vec<Source> {
-        self.sources.iter().flatten().copied().collect()
+    pub(crate) fn sources(&self) -> &Arc<Vec<Option<Source>>> {
+        &self.sources
     }
 
     pub(super) fn push(&mut self, (source, message): Sourced) {
-        self.estimated_tokens += message.estimated_tokens();
         self.call_ids.extend(message.calls().map(|call| call.id.clone()));
-        self.sources.push(source);
+        Arc::make_mut(&mut self.sources).push(source);
         // No copy is made unless someone still holds an earlier request.
         Arc::make_mut(&mut self.messages).push(message);
     }
@@ -81,16 +97,23 @@ impl History {
     /// Empties it, along with all that was counted or kept about it.
     fn take(&mut self) -> impl Iterator<Item = Sourced> + use<> {
         let old = std::mem::take(self);
-        old.sources.into_iter().zip(Arc::unwrap_or_clone(old.messages))
+        Arc::unwrap_or_clone(old.sources).into_iter().zip(Arc::unwrap_or_clone(old.messages))
+    }
+
+    /// After records were lost, `range` may lie past the end.
+    pub(super) fn settle(&mut self, range: Range<usize>) {
+        self.settled = if range.end <= self.messages.len() { range } else { 0..0 };
     }
 
     pub(super) fn prefix_changed(&mut self) {
+        let settled = self.settled.clone();
         self.take().for_each(|message| self.push_unsigned(message));
+        self.settled = settled;
     }
 
     /// Applies the edit that is logged at `position`.
     pub(super) fn edit(&mut self, position: u64, edit: &HistoryEdit) {
-        let unchanged = edit.first_change();
+        let (unchanged, settled) = (edit.first_change(), edit.settled(self.settled.clone()));
         let old = self.take().collect();
         for (at, message) in edit
             .apply(old, |index, new| sourced(position, index, new.clone()))
@@ -99,6 +122,7 @@ impl History {
         {
             if at < unchanged { self.push(message) } else { self.push_unsigned(message) }
         }
+        self.settle(settled);
     }
 
     /// After records were lost: drops results that have no call, and answers calls that have none.

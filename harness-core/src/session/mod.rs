@@ -14,11 +14,13 @@ mod pending;
 mod progress;
 mod sessions;
 mod state;
+mod touched;
 
 use std::time::Duration;
 
 pub use context::SessionContext;
 pub(crate) use entry::{CallRef, Entry, PrefixPart};
+pub(crate) use history::Source;
 pub use id::{InvalidSessionId, SessionId};
 pub(crate) use journal::Journal;
 pub use open::Session;

@@ -10,6 +10,7 @@ use super::batch::{Batch, Slot};
 use super::entry::{CallRef, Checkpoint, Entry, PrefixPart};
 use super::history::{History, Sourced, sourced};
 use super::progress::{Due, Progress};
+use super::touched::Touched;
 use crate::message::Block;
 use crate::model::{Reply, StopReason};
 use crate::text::fingerprint;
@@ -28,6 +29,9 @@ pub(crate) struct State {
     pub(crate) added: Option<Vec<Message>>,
     pub(super) values: BTreeMap<String, (u64, Arc<Value>)>,
     pub(super) turn_start: u64,
+    pub(crate) touched: Touched,
+    /// When the provider last cached this prefix, in milliseconds since 1970; 0 once that is lost.
+    pub(crate) cached_at_ms: Option<u64>,
 }
 
 impl State {
@@ -53,6 +57,7 @@ impl State {
             Entry::Prefix { parts, .. } => {
                 if self.prefix.replace((position, parts)).is_some() {
                     self.history.prefix_changed();
+                    self.cached_at_ms = Some(0);
                 }
             }
             Entry::Message { message } => {
@@ -61,9 +66,13 @@ impl State {
                 }
                 self.add(sourced(position, 0, message));
             }
-            Entry::Reply { reply, spend } => self.replied(position, reply, spend),
+            Entry::Reply { reply, spend, at_ms } => {
+                self.cached_at_ms = Some(at_ms);
+                self.replied(position, reply, spend);
+            }
             Entry::Spent { spend } => self.spent(spend),
             Entry::Call { call, effects, .. } => {
+                self.touched.note(&effects);
                 self.update(call, |slot| slot.started = Some(effects))
             }
             Entry::Pending { call, pending } => {
@@ -175,7 +184,9 @@ impl State {
     pub(crate) fn checkpoint(&self) -> Checkpoint {
         let values = self.values.values().map(|(position, _)| *position);
         Checkpoint {
-            messages: self.history.sources(),
+            messages: self.history.sources().iter().flatten().copied().collect(),
+            settled: self.history.settled.clone(),
+            touched: self.touched.clone(),
             entries: values.chain(self.prefix.iter().map(|(position, _)| *position)).collect(),
             spend: self.spend,
             run: self.run.clone(),
@@ -185,7 +196,12 @@ impl State {
 
     /// The state at `checkpoint`, given those of the entries that it points at that could be read.
     pub(super) fn restore(checkpoint: Checkpoint, mut entries: BTreeMap<u64, Entry>) -> Self {
-        let mut state = Self { spend: checkpoint.spend, run: checkpoint.run, ..Self::default() };
+        let mut state = Self {
+            spend: checkpoint.spend,
+            run: checkpoint.run,
+            touched: checkpoint.touched,
+            ..Self::default()
+        };
         for (position, entry) in
             checkpoint.entries.iter().filter_map(|position| entries.remove_entry(position))
         {
@@ -214,6 +230,7 @@ impl State {
             }
         }
         state.history.mend();
+        state.history.settle(checkpoint.settled);
         state
     }
 }

@@ -2,10 +2,12 @@ use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::compact::{Compaction, Trigger};
 use crate::context::Values;
 use crate::hook::{
     AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeTool, Prompt, RunEnd, RunStart,
@@ -15,13 +17,15 @@ use crate::message::CallStatus;
 use crate::model::{Reply, Request, Settings};
 use crate::permission::{PathRequest, PermissionRequest};
 use crate::run::EventQueue;
-use crate::session::{Entry, SessionContext};
+use crate::session::{Entry, SessionContext, Source};
 use crate::store::SessionInfo;
+use crate::tokens::Counter;
 use crate::workspace::Workspace;
 use crate::{
     AllowAll, AnyTool, Effects, Event, Message, PermissionPolicy, RunContext, SessionId, Status,
     Tool, ToolContext, ToolError, ToolOutput, ToolResult,
 };
+use crate::{Model, TokenCounter};
 
 /// A run with no loop behind it, which builds every context struct. They all share its session.
 ///
@@ -42,6 +46,7 @@ use crate::{
 pub struct TestRun {
     run: RunContext,
     policy: Arc<dyn PermissionPolicy>,
+    counter: Counter,
     calls: AtomicU64,
 }
 
@@ -51,6 +56,7 @@ pub struct TestRunBuilder {
     values: Values,
     workspace: Option<Arc<dyn Workspace>>,
     policy: Option<Arc<dyn PermissionPolicy>>,
+    counter: Counter,
 }
 
 impl TestRunBuilder {
@@ -70,6 +76,11 @@ impl TestRunBuilder {
         Self { policy: Some(Arc::new(policy)), ..self }
     }
 
+    /// Sets the counter behind [`TestRun::compaction`].
+    pub fn token_counter(self, counter: impl TokenCounter) -> Self {
+        Self { counter: Counter::new(counter), ..self }
+    }
+
     /// Makes the run.
     pub fn build(self) -> TestRun {
         let session = SessionContext::new(SessionInfo::new(SessionId::random()), None);
@@ -86,6 +97,7 @@ impl TestRunBuilder {
         TestRun {
             run,
             policy: self.policy.unwrap_or_else(|| Arc::new(AllowAll)),
+            counter: self.counter,
             calls: AtomicU64::new(0),
         }
     }
@@ -251,7 +263,31 @@ impl TestRun {
 
     /// For [`Hook::before_compact`](crate::Hook::before_compact).
     pub fn before_compact(&self, tokens: u64) -> BeforeCompact {
-        BeforeCompact { run: self.run.clone(), tokens, denial: None }
+        BeforeCompact { run: self.run.clone(), tokens, instructions: None, denial: None }
+    }
+
+    /// For a [`Compactor`](crate::Compactor): `request`, about to go to `model`, `idle` after the last.
+    pub fn compaction(&self, request: Request, model: impl Model, idle: Duration) -> Compaction {
+        let (info, counter) = (model.info(), self.counter.clone());
+        let specs = request
+            .tools()
+            .iter()
+            .map(|tool| format!("{} {} {}", tool.name, tool.description, tool.schema));
+        let prefix_tokens =
+            specs.chain([request.system().into()]).map(|text| counter.text.count(&text)).sum();
+        Compaction {
+            sources: Arc::new(
+                (0..request.messages().len() as u64).map(|at| Some(Source(at, 0, false))).collect(),
+            ),
+            tokens: prefix_tokens + counter.messages(request.messages()),
+            is_cold: idle > info.cache_life,
+            request: Request { run: self.run.clone(), ..request },
+            model: Arc::new(model),
+            trigger: Trigger::Turn,
+            info,
+            counter,
+            prefix_tokens,
+        }
     }
 
     /// For [`Hook::stop`](crate::Hook::stop).

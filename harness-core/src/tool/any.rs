@@ -7,7 +7,8 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::validate::{self, Rules};
-use super::{Effects, Tool, ToolContext, ToolError, ToolResult, ToolSpec};
+use super::{Effects, Tool, ToolContext, ToolError, ToolResult, ToolSpec, pager};
+use crate::RunContext;
 
 /// Any tool with its input type erased, for mixed lists and for wrapping. Clones are cheap.
 #[derive(Clone)]
@@ -41,6 +42,14 @@ impl AnyTool {
 
     /// Checks `input`, and says what is wrong with it in words for the model.
     pub(crate) fn plan(&self, input: &Value, context: &ToolContext) -> Result<Plan, String> {
+        let mut fields = input.as_object().into_iter().flatten();
+        if let Some((name, _)) =
+            fields.find(|(_, value)| value.as_str().is_some_and(pager::is_stub))
+        {
+            return Err(format!(
+                "{name}: that marks where old text was cleared; send the real text"
+            ));
+        }
         validate::check(input, &self.0.spec.schema, self.0.tool.rules())?;
         self.0.tool.plan(input, context)
     }
@@ -73,6 +82,10 @@ impl Tool for AnyTool {
     fn timeout(&self, input: &Value) -> Option<Duration> {
         self.0.tool.timeout_json(input)
     }
+
+    fn recap(&self, run: &RunContext) -> Option<String> {
+        self.0.tool.recap_of(run)
+    }
 }
 
 impl fmt::Debug for AnyTool {
@@ -84,6 +97,7 @@ impl fmt::Debug for AnyTool {
 #[async_trait]
 trait TakesJson: Send + Sync {
     fn rules(&self) -> Rules;
+    fn recap_of(&self, run: &RunContext) -> Option<String>;
     fn plan(&self, input: &Value, context: &ToolContext) -> Result<Plan, String>;
     fn timeout_json(&self, input: &Value) -> Option<Duration>;
     async fn call_json(&self, input: Value, context: &ToolContext) -> ToolResult;
@@ -91,6 +105,10 @@ trait TakesJson: Send + Sync {
 
 #[async_trait]
 impl<T: Tool> TakesJson for T {
+    fn recap_of(&self, run: &RunContext) -> Option<String> {
+        self.recap(run)
+    }
+
     fn rules(&self) -> Rules {
         if TypeId::of::<T::Input>() == TypeId::of::<Value>() {
             Rules::All

@@ -18,6 +18,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::RunContext;
+
 pub use any::AnyTool;
 pub use closure::{FnTool, external_tool, tool_fn};
 pub use context::ToolContext;
@@ -84,6 +86,13 @@ pub trait Tool: Send + Sync + 'static {
         let _ = input;
         None
     }
+
+    /// What the model must still know of this tool's state once compaction has dropped its calls,
+    /// such as the todo list.
+    fn recap(&self, run: &RunContext) -> Option<String> {
+        let _ = run;
+        None
+    }
 }
 
 macro_rules! forward_tool {
@@ -108,6 +117,9 @@ macro_rules! forward_tool {
             }
             fn timeout(&self, input: &T::Input) -> Option<Duration> {
                 (**self).timeout(input)
+            }
+            fn recap(&self, run: &RunContext) -> Option<String> {
+                (**self).recap(run)
             }
         }
     )*};

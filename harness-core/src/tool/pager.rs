@@ -4,10 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{AnyTool, Effects, ToolContext, tool_fn};
+use crate::Message;
 use crate::session::CallRef;
 use crate::text::split_at_char;
 
-/// The name of the tool that pages through results that were cut. A loop that has tools offers it
+/// The name of the tool that pages through what was cut or cleared. A loop that has tools offers it
 /// too, unless it is [removed](crate::LoopBuilder::without_tool).
 pub const READ_RESULT: &str = "ReadResult";
 
@@ -16,7 +17,9 @@ const FOOTER_CHARS: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
 struct Page {
-    id: String,
+    // An id that is all digits often comes as a number.
+    #[schemars(with = "String")]
+    id: serde_json::Value,
     #[serde(default)]
     offset: usize,
 }
@@ -24,12 +27,12 @@ struct Page {
 pub(crate) fn tool(result_chars: usize) -> AnyTool {
     let page_chars = result_chars.saturating_sub(FOOTER_CHARS).max(1);
     let read = async move |Page { id, offset }, context: ToolContext| {
+        let id = id.as_str().map_or_else(|| id.to_string(), str::to_owned);
         let whole = context
             .session()
-            .attachment(&id)
+            .recall(&id)
             .await?
-            .ok_or_else(|| format!("no result is kept as {id:?}"))?;
-        let whole = String::from_utf8_lossy(&whole);
+            .ok_or_else(|| format!("nothing is kept as {id:?}"))?;
         let length = whole.chars().count();
         if offset >= length {
             return Err(format!("the result has only {length} characters").into());
@@ -40,7 +43,7 @@ pub(crate) fn tool(result_chars: usize) -> AnyTool {
             _ => format!("{page}\n[Go on from offset {} of {length}.]", offset + page_chars).into(),
         })
     };
-    let tool = tool_fn(READ_RESULT, "Reads the part of a long result that was cut.", read);
+    let tool = tool_fn(READ_RESULT, "Reads what was cut or cleared.", read);
     AnyTool::new(tool.with_effects(|_| Effects::none()))
 }
 
@@ -65,4 +68,22 @@ pub(crate) fn around_gap(text: &str) -> [&str; 2] {
 /// The attachment that keeps the whole of a call's result.
 pub(crate) fn attachment_name(call: CallRef) -> String {
     format!("result-{}-{}", call.turn, call.index)
+}
+
+/// Stands for what was cleared. It is paid for on every later turn, so it is short.
+pub(crate) fn stub(id: Option<&str>) -> String {
+    id.map_or("[cleared to save room]".into(), |id| format!("[cleared: {READ_RESULT} {id}]"))
+}
+
+/// Models imitate their history, and a stub must not end up as a file's content.
+pub(crate) fn is_stub(text: &str) -> bool {
+    let id = text.rsplit_once(' ').and_then(|(_, end)| end.strip_suffix(']'));
+    text.len() < 80 && (text == stub(None) || text == stub(id))
+}
+
+/// What reading a cleared message gives: its calls' arguments, or else its text.
+pub(crate) fn recalled(message: &Message) -> String {
+    let calls: Vec<_> =
+        message.calls().map(|call| format!("{} {}", call.name, call.arguments)).collect();
+    if calls.is_empty() { message.text() } else { calls.join("\n") }
 }

@@ -108,8 +108,9 @@ impl Hook for CommandHooks {
     }
 
     async fn before_compact(&self, event: &mut BeforeCompact) -> HookResult {
-        let fields = || json!({"trigger": "auto", "custom_instructions": ""});
-        let answers = self.fire(Event::PreCompact, event, Subject::Name("auto"), fields).await;
+        let trigger = if event.instructions().is_some() { "manual" } else { "auto" };
+        let fields = || json!({"trigger": trigger, "custom_instructions": event.instructions().unwrap_or_default()});
+        let answers = self.fire(Event::PreCompact, event, Subject::Name(trigger), fields).await;
         if let Some(reason) = objections(&answers) {
             event.deny(reason);
         }

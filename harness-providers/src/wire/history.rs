@@ -1,6 +1,7 @@
 //! Builds a request's body from the last one's, encoding only the messages that are new.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Image};
@@ -33,9 +34,9 @@ pub(super) trait Encoder: Default + Send + 'static {
     /// The body's other fields, as an object. Null ones are left out.
     fn fields(&self, target: &Target, request: &Request) -> Value;
 
-    /// The rising offsets, each of an object's closing brace, that get a cache breakpoint.
-    fn breakpoints(&self) -> Vec<usize> {
-        Vec::new()
+    /// For a format that has cache breakpoints.
+    fn breakpoints(&mut self) -> Option<&mut Breakpoints> {
+        None
     }
 }
 
@@ -62,8 +63,12 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
                 *opening_hash = Some(xxh3_64(buffer));
             });
         }
-        blocks.extend(new, |message, buffer, start| {
+        let numbered = new.iter().zip(request.messages().len() - new.len() + 1..);
+        blocks.extend(numbered, |(message, count), buffer, start| {
             encoder.message(&mut Out { buffer, start }, target, message);
+            if let Some(breakpoints) = encoder.breakpoints() {
+                breakpoints.after_messages(count, request.settled());
+            }
         });
 
         let mut fields = encoder.fields(target, request);
@@ -87,7 +92,11 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
         }
         out.raw("}");
 
-        let breakpoints = if target.caching { encoder.breakpoints() } else { Vec::new() };
+        let breakpoints = encoder
+            .breakpoints()
+            .filter(|_| target.caching)
+            .map(|all| all.offsets())
+            .unwrap_or_default();
         let mut body = blocks.body(&breakpoints, BREAKPOINT);
         body.push(ending);
         body
@@ -96,9 +105,12 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
 
 /// Where cache breakpoints go: after the opening, where the previous request ended, and at the
 /// end. The second is what finds the cache when a turn adds more blocks than a server looks back.
+/// After a compaction, one more marks the edge of what is settled, and the first moves up to the
+/// edge before that, from where the cache is read.
 #[derive(Default)]
 pub(super) struct Breakpoints {
     opening: Option<usize>,
+    settled: Option<usize>,
     previous: Option<usize>,
     latest: Option<usize>,
 }
@@ -113,13 +125,26 @@ impl Breakpoints {
         self.opening = self.latest;
     }
 
+    fn after_messages(&mut self, count: usize, settled: Range<usize>) {
+        if count == settled.start {
+            self.opening = self.latest;
+        }
+        if count == settled.end {
+            self.settled = self.latest;
+        }
+    }
+
     pub(super) fn before_reply(&mut self) {
         self.previous = self.latest;
     }
 
-    pub(super) fn offsets(&self) -> Vec<usize> {
-        let mut offsets: Vec<_> =
-            [self.opening, self.previous, self.latest].into_iter().flatten().collect();
+    /// Rising, and each of an object's closing brace.
+    fn offsets(&self) -> Vec<usize> {
+        let mut offsets: Vec<_> = [self.opening, self.settled, self.previous, self.latest]
+            .into_iter()
+            .flatten()
+            .collect();
+        offsets.sort_unstable();
         offsets.dedup();
         offsets
     }

@@ -1,5 +1,7 @@
 //! The crates working together, through their public APIs.
 
 mod coding_agent;
+mod compaction;
+mod counting;
 mod samples;
 mod typed_answers;

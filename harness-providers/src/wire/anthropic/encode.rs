@@ -111,8 +111,8 @@ impl Encoder for Messages {
         fields
     }
 
-    fn breakpoints(&self) -> Vec<usize> {
-        self.breakpoints.offsets()
+    fn breakpoints(&mut self) -> Option<&mut Breakpoints> {
+        Some(&mut self.breakpoints)
     }
 }
 

@@ -1,0 +1,42 @@
+//! A provider's prefix cache, which is written and read only at a request's breakpoints.
+
+use std::time::Duration;
+
+use harness_core::Message;
+use harness_core::compact::Compaction;
+
+pub(crate) const PREFIX_TOKENS: u64 = 2_000;
+pub(crate) const LIFE: Duration = Duration::from_secs(300);
+const READ: f64 = 0.1;
+const WRITE: f64 = 1.25;
+
+#[derive(Default)]
+pub(crate) struct Cache {
+    /// The last request, and after how many of its messages it had breakpoints.
+    messages: Vec<Message>,
+    breakpoints: Vec<usize>,
+}
+
+impl Cache {
+    pub(crate) fn expire(&mut self) {
+        self.breakpoints.clear();
+    }
+
+    /// What sending the request costs, in fresh input tokens. Its breakpoints are the providers
+    /// crate's: both ends of what is settled, where the last request ended, and its own end.
+    pub(crate) fn send(&mut self, history: &Compaction) -> f64 {
+        let (messages, settled) = (history.messages(), history.request().settled());
+        let same = messages.iter().zip(&self.messages).take_while(|(new, old)| new == old).count();
+        let breakpoints = vec![settled.start, settled.end, self.messages.len(), messages.len()];
+        let hit =
+            breakpoints.iter().filter(|at| **at <= same && self.breakpoints.contains(at)).max();
+        let cached = hit.map_or(0, |at| size(history, &messages[..*at]));
+        (self.messages, self.breakpoints) = (messages.to_vec(), breakpoints);
+        cached as f64 * READ + (size(history, messages) - cached) as f64 * WRITE
+    }
+}
+
+/// Of a request that has these messages.
+pub(crate) fn size(history: &Compaction, messages: &[Message]) -> u64 {
+    PREFIX_TOKENS + messages.iter().map(|message| history.count(message)).sum::<u64>()
+}
