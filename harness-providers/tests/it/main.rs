@@ -10,6 +10,7 @@
 mod bad_input;
 mod caching;
 mod catalogue;
+mod compaction;
 mod config;
 mod conformance;
 mod dialects;
