@@ -190,7 +190,7 @@ impl Entry {
                 EventKind::PrefixChanged { first_difference: first_difference? }
             }
             Self::Message { message } => EventKind::Message { message },
-            Self::Reply { reply, spend } => EventKind::Reply { reply, spend },
+            Self::Reply { reply, spend, .. } => EventKind::Reply { reply, spend },
             Self::Spent { spend } => EventKind::Spent { spend },
             Self::Call { id, tool, input, .. } => EventKind::CallStarted { call: id, tool, input },
             Self::Pending { pending, .. } => EventKind::Pending { call: pending },
