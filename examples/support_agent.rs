@@ -75,7 +75,8 @@ async fn serve(agent: &Loop, tenant: Tenant, chat: &str) -> Result<(), BoxError>
     }
     let outcome = agent.run(for_tenant(Task::resume(&session))).await?;
     println!("{name}: {}", outcome.text());
-    Ok(agent.close(session).await?)
+    agent.close(session).await?;
+    Ok(())
 }
 
 /// Stands in for `harness_providers::model("anthropic/claude-sonnet-5-5").build()?`.

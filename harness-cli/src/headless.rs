@@ -66,7 +66,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
         };
         note(&format!("compacted session {} by about {freed} tokens", session.id()));
         if prompt.is_none() {
-            return Ok(agent.close(session).await.map(|()| 0)?);
+            return Ok(agent.close(session).await.map(|_| 0)?);
         }
     }
 
@@ -87,10 +87,10 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
         output.set_changed_files(project.snapshots().changed_files(session.context()));
     }
     session.context().set_state(CHANGED_KEY, &output.changed_files()).map_err(Problem::failure)?;
-    if let Err(error) = agent.close(session).await
-        && outcome.status() != Status::Failed
-    {
-        note(&format!("warning: {error}"));
+    match agent.close(session).await {
+        Ok(warnings) => warnings.into_iter().try_for_each(|warning| output.event(warning))?,
+        Err(error) if outcome.status() != Status::Failed => note(&format!("warning: {error}")),
+        Err(_) => {}
     }
     output.finish(&outcome, &args.goal)?;
     Ok(match outcome.status() {

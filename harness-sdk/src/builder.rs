@@ -260,6 +260,11 @@ impl CodingAgent {
         self.configure(move |builder| builder.max_cost_usd(usd))
     }
 
+    /// Draws on a budget that other runs and agents may share.
+    pub fn budget(self, budget: harness_core::Budget) -> Self {
+        self.configure(|builder| builder.budget(budget))
+    }
+
     /// Limits a run's time.
     pub fn max_time(self, time: Duration) -> Self {
         self.configure(move |builder| builder.max_time(time))

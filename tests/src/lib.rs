@@ -1,61 +1,31 @@
-//! Compiles the Rust in the docs.
+//! Compiles the Rust in the README and the docs.
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/architecture.md")]
-mod architecture {}
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!(concat!("../../", $path))]
+        mod $name {}
+    )*};
+}
 
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/cli.md")]
-mod cli {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/command-hooks.md")]
-mod command_hooks {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/configuration.md")]
-mod configuration {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/guards.md")]
-mod guards {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/guide.md")]
-mod guide {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/limits.md")]
-mod limits {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/permissions.md")]
-mod permissions {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/providers.md")]
-mod providers {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/report.md")]
-mod report {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/sandbox.md")]
-mod sandbox {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/session-format.md")]
-mod session_format {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/sessions.md")]
-mod sessions {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/tools.md")]
-mod tools {}
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/undo.md")]
-mod undo {}
+pages! {
+    readme: "README.md",
+    architecture: "docs/architecture.md",
+    benchmarks: "docs/benchmarks.md",
+    budget: "docs/budget.md",
+    cli: "docs/cli.md",
+    command_hooks: "docs/command-hooks.md",
+    configuration: "docs/configuration.md",
+    context: "docs/context.md",
+    guards: "docs/guards.md",
+    guide: "docs/guide.md",
+    limits: "docs/limits.md",
+    permissions: "docs/permissions.md",
+    providers: "docs/providers.md",
+    report: "docs/report.md",
+    sandbox: "docs/sandbox.md",
+    session_format: "docs/session-format.md",
+    sessions: "docs/sessions.md",
+    tools: "docs/tools.md",
+    undo: "docs/undo.md",
+}

@@ -117,6 +117,21 @@ fn paused_calls_are_approved_edited_or_denied_once_by_other_processes() {
 }
 
 #[test]
+fn a_session_can_be_compacted_by_hand() {
+    let world = World::new((0..3).map(|n| bash(&format!("seq {n} 2000"))).chain([
+        say("Done."),
+        say("It counted."),
+        say("Yes."),
+    ]));
+    world.unchecked(&["-p", "Count", "--session-id", "s"]);
+    let ran = world.run(&["--resume", "s", "--compact", "Keep the totals."]);
+    assert!(ran.status == 0 && ran.stderr.contains("compacted"), "{}", ran.stderr);
+    assert!(world.last_sent().last().unwrap().contains("Keep the totals."));
+    world.result(&["--resume", "s", "-p", "All done?"]);
+    assert!(world.last_sent().iter().any(|text| text.ends_with("It counted.")));
+}
+
+#[test]
 fn a_torn_log_is_resumed_with_a_warning() {
     let world = World::new([say("One."), say("Two.")]);
     world.result(&["-p", "First", "--session-id", "s"]);

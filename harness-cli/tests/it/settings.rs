@@ -237,6 +237,16 @@ fn each_folder_has_its_dialect_and_unknown_events_are_named() {
 }
 
 #[test]
+fn what_a_session_end_hook_says_is_shown() {
+    let settings = json!({"hooks": hook("SessionEnd", "echo farewell >&2; exit 1")})
+        .to_string()
+        .replace(r#""type""#, r#""timeout":60,"type""#);
+    assert!(
+        attempt(&World::new([]), bash("true"), &["--settings", &settings]).1.contains("farewell")
+    );
+}
+
+#[test]
 fn a_permission_request_hook_can_approve_in_a_headless_run() {
     let answer = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}});
     let settings =

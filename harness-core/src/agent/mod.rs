@@ -18,7 +18,7 @@ pub use task::{SessionRef, Task};
 use crate::session::{Session, SessionError, Sessions};
 use crate::tool::ToolSpec;
 use crate::workspace::Workspace;
-use crate::{Failure, Model, PermissionPolicy, Run, engine};
+use crate::{Event, Failure, Model, PermissionPolicy, Run, engine};
 
 /// An agent: a model with its tools, hooks, policy and limits.
 ///
@@ -55,8 +55,8 @@ impl<M: ?Sized, P: ?Sized> Loop<M, P> {
         self.setup.sessions.clone()
     }
 
-    /// Runs the `session_end` hooks for a session that you hold, and closes it.
-    pub async fn close(&self, session: Session) -> Result<(), SessionError> {
+    /// Runs the `session_end` hooks for a session that you hold, and closes it. Gives their warnings.
+    pub async fn close(&self, session: Session) -> Result<Vec<Event>, SessionError> {
         engine::close(&self.setup, session).await
     }
 

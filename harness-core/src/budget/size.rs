@@ -1,9 +1,8 @@
 //! How much input a request may turn out to have.
 
-use crate::Message;
 use crate::model::{Reply, Request};
-use crate::text::estimate_tokens;
 use crate::tool::ToolSpec;
+use crate::{Message, QuickEstimate, TokenCounter};
 
 /// What a provider may put around any request.
 const FRAMING: u64 = 16;
@@ -45,9 +44,9 @@ impl Request {
 
     fn prefix_tokens(&self) -> u64 {
         let tools = self.tools().iter().map(|ToolSpec { name, description, schema }| {
-            estimate_tokens(&format!("{name} {description} {schema}"))
+            QuickEstimate.count(&format!("{name} {description} {schema}"))
         });
-        estimate_tokens(self.system()) + tools.sum::<u64>()
+        QuickEstimate.count(self.system()) + tools.sum::<u64>()
     }
 
     pub(crate) fn expect_input(&self, tokens: u64) {

@@ -174,14 +174,7 @@ impl Compaction {
         request: Request,
         model: Option<&dyn Model>,
     ) -> Result<Reply, ModelError> {
-        let model = model.unwrap_or(&*self.model);
-        let outcome = model.respond(request).await.map(|reply| reply.answered_by(&model.info()));
-        let spend = match &outcome {
-            Ok(reply) => reply.usage.map(|usage| crate::Spend { usage, cost: reply.cost }),
-            Err(error) => error.spend(),
-        };
-        spend.into_iter().for_each(|spend| self.charge(spend));
-        outcome
+        request.send_to(model.unwrap_or(&*self.model)).await
     }
 }
 

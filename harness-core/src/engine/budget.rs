@@ -2,7 +2,8 @@
 
 use super::{End, Engine, Step};
 use crate::model::{ModelInfo, Settings};
-use crate::{BuildError, Failure, Status};
+use crate::text::split_at_char;
+use crate::{BuildError, Failure, Message, Status};
 
 /// The cap on a reply after the budget's modest one has cut the last one short.
 const ROOMY_OUTPUT: u64 = 32_768;
@@ -11,9 +12,14 @@ impl Engine {
     pub(super) fn check_counts(&self) -> Step {
         let (run, limits) = (self.progress(), &self.setup.limits);
         if run.send_backs > limits.send_backs {
+            let last =
+                self.journal.state.history.messages().iter().rfind(|message| message.is_note());
+            let objection = last.map(Message::text).unwrap_or_default();
+            let objection = objection.split_whitespace().collect::<Vec<_>>().join(" ");
             let reason = format!(
-                "the model stopped {} times while a check or a hook objected",
-                run.send_backs
+                "the model stopped {} times while a check or a hook objected. {}",
+                run.send_backs,
+                split_at_char(&objection, 200).0
             );
             Err(End::new(Status::Unverified, reason))
         } else if run.bad_replies > limits.bad_replies {
@@ -27,7 +33,7 @@ impl Engine {
         } else if run.turns >= limits.turns {
             Err(End::new(
                 Status::MaxTurns,
-                format!("the run reached its limit of {} turns", limits.turns),
+                format!("the run reached its limit on turns, {}", limits.turns),
             ))
         } else {
             Ok(())

@@ -117,6 +117,7 @@ impl Engine {
     }
 
     async fn propose(&self, history: &Compaction) -> Step<Result<HistoryEdit, BoxError>> {
+        self.run.meter().catch_up(self.progress().spend);
         let instructions = history.instructions().map(str::to_owned);
         let mut event = BeforeCompact {
             run: self.run.clone(),

@@ -61,18 +61,21 @@ pub(crate) async fn drive(
     }
 }
 
-pub(crate) async fn close(setup: &Setup, session: Session) -> Result<(), SessionError> {
+pub(crate) async fn close(setup: &Setup, session: Session) -> Result<Vec<Event>, SessionError> {
     let mut journal = session.lock().await?;
+    let events = EventQueue::default();
+    events.set_read(true);
     let (values, workspace) = (setup.values.clone(), setup.workspace.clone());
     let run = RunContext::new(
         journal.context.clone(),
         values,
         workspace,
-        EventQueue::default(),
+        events.clone(),
         CancellationToken::new(),
         setup.meter.for_run(&setup.limits),
     );
-    Ok(end_session(setup, &run, &mut journal).await?)
+    end_session(setup, &run, &mut journal).await?;
+    Ok(std::iter::from_fn(|| events.pop()).collect())
 }
 
 pub(crate) async fn compact(

@@ -92,7 +92,7 @@ impl Reply {
     pub fn answered_by(mut self, model: &ModelInfo) -> Self {
         if self.model.is_none() {
             self.model = Some(model.name.clone());
-            self.price = model.price;
+            (self.price, self.cache_life) = (model.price, Some(model.cache_life));
             self.cost =
                 self.cost.or(model.price.zip(self.usage).map(|(price, usage)| price.cost(&usage)));
         }

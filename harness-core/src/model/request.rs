@@ -1,11 +1,7 @@
 use std::any::Any;
 use std::fmt;
-<<<<<<< HEAD
-use std::sync::{Arc, Mutex, Weak};
-=======
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
->>>>>>> 227a0b2 (Compact in three tiers, and clear old results by price)
+use std::sync::{Arc, Mutex, Weak};
 
 use super::{ModelError, Settings};
 use crate::budget::Attempt;
