@@ -51,7 +51,7 @@ impl TokenCounter for QuickEstimate {
             });
             previous = byte;
         }
-        ((text.len() - foreign).div_ceil(3).max(pieces) + foreign.div_ceil(2)) as u64
+        ((text.len() - foreign).div_ceil(3).max(pieces + pieces / 8) + foreign.div_ceil(2)) as u64
     }
 }
 

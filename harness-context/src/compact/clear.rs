@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::start_of_last;
 
 /// A shorter argument says what the call was, as a path or a plain command does.
-const BULKY_ARGUMENT_BYTES: usize = 100;
+const BULKY_ARGUMENT_BYTES: usize = 80;
 /// Prices of a cache read and a cache write, relative to fresh input, where the model has none.
 const USUAL_PRICES: (f64, f64) = (0.1, 1.25);
 
@@ -170,12 +170,14 @@ fn without_bulk(call: &ToolCall, stub: &str) -> ToolCall {
     let mut call = call.clone();
     // Arguments that were cut short are of no use to anyone.
     let mut input = call.input().unwrap_or_else(|_| Value::Object(Default::default()));
-    for (name, value) in input.as_object_mut().into_iter().flatten() {
-        if !name.contains("path")
-            && value.as_str().is_some_and(|text| text.len() > BULKY_ARGUMENT_BYTES)
-        {
-            *value = stub.into();
-        }
+    // One stub leads to all of a call's arguments, so further bulky ones are left out.
+    let mut stub = Some(stub);
+    if let Some(fields) = input.as_object_mut() {
+        fields.retain(|name, value| {
+            let is_bulky = !name.contains("path")
+                && value.as_str().is_some_and(|text| text.len() > BULKY_ARGUMENT_BYTES);
+            !is_bulky || stub.take().map(|stub| *value = stub.into()).is_some()
+        });
     }
     call.arguments = input.to_string();
     call

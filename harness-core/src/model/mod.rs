@@ -12,8 +12,8 @@ use async_trait::async_trait;
 
 pub use error::{ModelError, ModelErrorKind};
 pub use reply::{Reply, StopReason};
-pub(crate) use request::Memos;
 pub use request::{Delta, Request};
+pub(crate) use request::{Memos, settled_or_opening};
 pub use settings::{Effort, Settings, ToolChoice};
 
 use crate::Price;

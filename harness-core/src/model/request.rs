@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, Weak};
 
 use super::{ModelError, Settings};
 use crate::budget::Attempt;
+use crate::message::Role;
 use crate::tool::ToolSpec;
 use crate::{Message, RunContext, lock};
 
@@ -80,8 +81,9 @@ impl Request {
 
     /// The messages that the last compaction settled. Those before them it left as they were, and the
     /// next is expected to change only those after them, so both ends are places for a cache breakpoint.
+    /// Until there has been one, these are the messages before the first reply.
     pub fn settled(&self) -> Range<usize> {
-        self.settled.clone()
+        settled_or_opening(&self.settled, &self.messages)
     }
 
     /// How to answer.
@@ -173,6 +175,11 @@ impl Request {
     pub fn with_listener(self, listener: impl Fn(Delta<'_>) + Send + Sync + 'static) -> Self {
         Self { listener: Some(Arc::new(listener)), ..self }
     }
+}
+
+pub(crate) fn settled_or_opening(settled: &Range<usize>, messages: &[Message]) -> Range<usize> {
+    let first_reply = || messages.iter().position(|message| message.role() == Role::Assistant);
+    if settled.end > 0 { settled.clone() } else { 0..first_reply().unwrap_or(messages.len()) }
 }
 
 impl fmt::Debug for Request {

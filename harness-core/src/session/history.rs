@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Message;
 use crate::compact::HistoryEdit;
 use crate::message::{CallResult, CallStatus, Role, ToolCall, check_history};
-use crate::model::Memos;
+use crate::model::{Memos, settled_or_opening};
 use crate::tokens::Counter;
 
 /// An entry's position, the message's place in that entry, and whether it has lost its signatures.
@@ -113,7 +113,8 @@ impl History {
 
     /// Applies the edit that is logged at `position`.
     pub(super) fn edit(&mut self, position: u64, edit: &HistoryEdit) {
-        let (unchanged, settled) = (edit.first_change(), edit.settled(self.settled.clone()));
+        let (unchanged, settled) =
+            (edit.first_change(), edit.settled(settled_or_opening(&self.settled, &self.messages)));
         let old = self.take().collect();
         for (at, message) in edit
             .apply(old, |index, new| sourced(position, index, new.clone()))

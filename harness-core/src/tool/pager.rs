@@ -43,7 +43,11 @@ pub(crate) fn tool(result_chars: usize) -> AnyTool {
             _ => format!("{page}\n[Go on from offset {} of {length}.]", offset + page_chars).into(),
         })
     };
-    let tool = tool_fn(READ_RESULT, "Reads what was cut or cleared.", read);
+    let tool = tool_fn(
+        READ_RESULT,
+        "Reads what was cut, or was cleared and is marked [ReadResult ID].",
+        read,
+    );
     AnyTool::new(tool.with_effects(|_| Effects::none()))
 }
 
@@ -72,7 +76,7 @@ pub(crate) fn attachment_name(call: CallRef) -> String {
 
 /// Stands for what was cleared. It is paid for on every later turn, so it is short.
 pub(crate) fn stub(id: Option<&str>) -> String {
-    id.map_or("[cleared to save room]".into(), |id| format!("[cleared: {READ_RESULT} {id}]"))
+    id.map_or("[cleared to save room]".into(), |id| format!("[{READ_RESULT} {id}]"))
 }
 
 /// Models imitate their history, and a stub must not end up as a file's content.

@@ -136,7 +136,7 @@ async fn the_last_words_of_a_cancelled_tool_pass_the_hooks_and_are_cut_to_size()
 
 #[tokio::test]
 async fn a_long_result_shows_both_ends_and_can_be_paged_whole() {
-    let whole: String = (0..20_000).map(|line| format!("é{line}\n")).collect();
+    let whole: String = (0..10_000).map(|line| format!("é{line}\n")).collect();
     // Pages from the start, for as long as a page says how to go on.
     let model = model_fn(async |request| {
         let seen = results(request.messages());
@@ -156,7 +156,7 @@ async fn a_long_result_shows_both_ends_and_can_be_paged_whole() {
     let agent = Loop::builder(model, AllowAll).tool(long).build().unwrap();
     for task in [Task::new("go"), task("stored")] {
         let seen = results(agent.run(task).await.unwrap().messages());
-        assert!(seen[0].starts_with("é0\n") && seen[0].ends_with("é19999\n"));
+        assert!(seen[0].starts_with("é0\n") && seen[0].ends_with("é9999\n"));
         assert!(seen.iter().all(|result| result.chars().count() < 30_200));
         let pages: String =
             seen[1..].iter().map(|page| page.split("\n[Go on").next().unwrap()).collect();

@@ -21,7 +21,9 @@ async fn calls_stay_with_their_results_and_the_users_words_stay_too() {
         let rig = wordy(30, window);
         let run = rig.agent().build().unwrap().run("go");
         run.handle().steer("never push").unwrap();
-        assert_eq!(run.await.unwrap().new_messages().len(), 2 + 30 * 4 + 1);
+        let outcome = run.await.unwrap();
+        let said = outcome.new_messages().iter().filter(|message| !message.is_note());
+        assert_eq!(said.count(), 2 + 30 * 4 + 1);
         for request in rig.model.requests() {
             assert!(
                 request.messages().iter().map(Message::estimated_tokens).sum::<u64>() <= window
@@ -67,6 +69,10 @@ struct Proposes(fn(usize) -> HistoryEdit);
 
 #[async_trait]
 impl Compactor for Proposes {
+    fn is_due(&self, history: &Compaction) -> bool {
+        history.messages().len() > 12
+    }
+
     async fn compact(&self, history: &Compaction) -> Result<HistoryEdit, BoxError> {
         Ok(self.0(history.messages().len()))
     }
@@ -82,7 +88,7 @@ async fn an_edit_that_would_break_the_history_is_refused_with_a_warning() {
         Proposes(|_| panic!("boom")),
     ] {
         let (events, outcome) =
-            stream(wordy(6, 2_000).agent().compactor(compactor).build().unwrap().run("go")).await;
+            stream(wordy(6, 20_000).agent().compactor(compactor).build().unwrap().run("go")).await;
         assert_eq!((outcome.status(), results(outcome.messages()).len()), (Status::Answered, 18));
         assert_has(warnings(&events)[0], "not compacted");
     }

@@ -105,8 +105,8 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
 
 /// Where cache breakpoints go: after the opening, where the previous request ended, and at the
 /// end. The second is what finds the cache when a turn adds more blocks than a server looks back.
-/// After a compaction, one more marks the edge of what is settled, and the first moves up to the
-/// edge before that, from where the cache is read.
+/// A fourth marks the edge of what is settled. After a compaction the first moves up to the edge
+/// before that, from where the cache is read.
 #[derive(Default)]
 pub(super) struct Breakpoints {
     opening: Option<usize>,

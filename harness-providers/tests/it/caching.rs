@@ -26,7 +26,7 @@ async fn a_breakpoint_reaches_the_last_cached_prefix_however_much_a_turn_adds() 
     agent.build().unwrap().run("Go").await.unwrap();
     let found: Vec<_> = server.seen().iter().map(|seen| breakpoints(&seen.body)).collect();
     let system = list(&server.last().body["tools"]).len();
-    let expected = [&[0, 1][..], &[0, 1, 31], &[0, 31, 61], &[0, 61, 91]].map(|places| {
+    let expected = [&[0, 1][..], &[0, 1, 31], &[0, 1, 31, 61], &[0, 1, 61, 91]].map(|places| {
         let places: Vec<_> = places.iter().map(|place| system + place).collect();
         let blocks = places[places.len() - 1] + 1;
         (places, blocks)

@@ -87,7 +87,7 @@ async fn a_breakpoint_stays_at_the_edge_of_what_is_cleared() {
             .iter()
             .flat_map(|message| list(&message["content"]))
             .collect();
-        let edge = blocks.iter().rfind(|block| block.to_string().contains("[cleared")).unwrap();
+        let edge = blocks.iter().rfind(|block| block.to_string().contains("[ReadResult")).unwrap();
         assert!(edge.get("cache_control").is_some(), "{edge}");
         assert_eq!(seen.raw.matches("cache_control").count(), 4);
     }

@@ -130,7 +130,7 @@ async fn two_thousand_turns_fit_a_small_window_and_hold_no_more_at_the_end() {
 #[tokio::test]
 async fn each_tier_works_alone() {
     let tiers: [(Arc<dyn Compactor>, _); 3] = [
-        (Arc::new(ClearResults::new()), "[cleared"),
+        (Arc::new(ClearResults::new()), "[ReadResult"),
         (Arc::new(Summarize::new()), "Some work"),
         (Arc::new(DropMiddle), "dropped"),
     ];
@@ -152,7 +152,7 @@ async fn while_the_cache_is_warm_clearing_is_rare_and_leaves_the_last_ten_turns(
         if let EventKind::Reply { .. } = event.kind {
             let seen = model.seen();
             assert!(
-                !all_text(&seen.last[seen.last.len().saturating_sub(30)..]).contains("[cleared")
+                !all_text(&seen.last[seen.last.len().saturating_sub(30)..]).contains("[ReadResult")
             );
         }
     }
@@ -193,7 +193,7 @@ fn forgetful(history: &[Message], content: &str) -> Reply {
         [] => Reply::call("Write", json!({"file_path": "a.txt", "content": content}))
             .and_call("Read", read),
         [_, _, .., last] if last.name == "Write" => Reply::text("Done."),
-        [_, result, ..] if result.text().starts_with("[cleared") => {
+        [_, result, ..] if result.text().starts_with("[ReadResult") => {
             let written = history.iter().flat_map(Message::calls).next().unwrap().input().unwrap();
             let page = |stub: &str| {
                 format!(r#"{{"id": {}}}"#, stub.rsplit(' ').next().unwrap().trim_end_matches(']'))

@@ -27,9 +27,11 @@ fn the_quick_estimate_errs_high_but_not_wildly() {
                 .to_string(),
         ),
     ] {
-        let ratio = QuickEstimate.count(&text) as f64 / Tiktoken.count(&text) as f64;
+        // The older vocabulary takes more tokens for Chinese, as other vendors' do.
+        let older = tiktoken_rs::cl100k_base_singleton().encode_ordinary(&text).len() as u64;
+        let ratio = QuickEstimate.count(&text) as f64 / Tiktoken.count(&text).max(older) as f64;
         println!("{kind}: {ratio:.2}");
-        assert!((0.95..2.3).contains(&ratio), "{kind}: {ratio}");
+        assert!((0.95..2.0).contains(&ratio), "{kind}: {ratio}");
     }
 }
 
@@ -68,7 +70,7 @@ async fn each_message_is_counted_once_through_any_number_of_compactions() {
         .compactor(Tiers::default())
         .token_counter(tally.clone());
     let outcome = agent.max_turns(200).build().unwrap().run("Go").await.unwrap();
-    assert!(outcome.messages().iter().any(|message| message.text().starts_with("[cleared")));
+    assert!(outcome.messages().iter().any(|message| message.text().starts_with("[ReadResult")));
 
     let tally = tally.0.lock().unwrap();
     let counts: Vec<_> = tally

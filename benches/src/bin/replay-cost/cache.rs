@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use harness_core::Message;
 use harness_core::compact::Compaction;
+use harness_core::{Message, TokenCounter};
 
 pub(crate) const PREFIX_TOKENS: u64 = 2_000;
 pub(crate) const LIFE: Duration = Duration::from_secs(300);
+const MESSAGE_FRAMING: u64 = 4;
 const READ: f64 = 0.1;
 const WRITE: f64 = 1.25;
 
@@ -24,19 +25,41 @@ impl Cache {
 
     /// What sending the request costs, in fresh input tokens. Its breakpoints are the providers
     /// crate's: both ends of what is settled, where the last request ended, and its own end.
-    pub(crate) fn send(&mut self, history: &Compaction) -> f64 {
+    pub(crate) fn send(&mut self, history: &Compaction, scale: Scale) -> f64 {
         let (messages, settled) = (history.messages(), history.request().settled());
         let same = messages.iter().zip(&self.messages).take_while(|(new, old)| new == old).count();
         let breakpoints = vec![settled.start, settled.end, self.messages.len(), messages.len()];
         let hit =
             breakpoints.iter().filter(|at| **at <= same && self.breakpoints.contains(at)).max();
-        let cached = hit.map_or(0, |at| size(history, &messages[..*at]));
+        let cached = hit.map_or(0, |at| scale.size(history, &messages[..*at]));
         (self.messages, self.breakpoints) = (messages.to_vec(), breakpoints);
-        cached as f64 * READ + (size(history, messages) - cached) as f64 * WRITE
+        cached as f64 * READ + (scale.size(history, messages) - cached) as f64 * WRITE
     }
 }
 
-/// Of a request that has these messages.
-pub(crate) fn size(history: &Compaction, messages: &[Message]) -> u64 {
-    PREFIX_TOKENS + messages.iter().map(|message| history.count(message)).sum::<u64>()
+/// How requests are measured for the bill.
+#[derive(Clone, Copy)]
+pub(crate) struct Scale {
+    /// Tokens that the provider adds around each call and its result.
+    pub(crate) call_overhead: u64,
+}
+
+impl Scale {
+    /// The size of a request that has these messages.
+    pub(crate) fn size(self, history: &Compaction, messages: &[Message]) -> u64 {
+        let size = |message: &Message| {
+            // The loop's count includes allowances that are meant to err high. This leaves the text.
+            let text = history.count(message) - message.tokens(&NoText);
+            text + MESSAGE_FRAMING + message.calls().count() as u64 * self.call_overhead
+        };
+        PREFIX_TOKENS + messages.iter().map(size).sum::<u64>()
+    }
+}
+
+struct NoText;
+
+impl TokenCounter for NoText {
+    fn count(&self, _: &str) -> u64 {
+        0
+    }
 }

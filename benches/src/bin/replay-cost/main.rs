@@ -1,5 +1,5 @@
-//! `replay-cost [--json] FILE...`: what recorded runs would have been billed for input, under each
-//! way of keeping their history. `docs/context.md` has the method.
+//! `replay-cost [--json] [--call-overhead=TOKENS] FILE...`: what recorded runs would have been billed for input, under each
+//! way of keeping their history. `docs/benchmarks.md` has the method.
 
 mod cache;
 mod trajectory;
@@ -17,7 +17,7 @@ use harness_core::tool::{READ_RESULT, ToolSpec};
 use harness_core::{BoxError, Compactor, Message};
 use serde_json::json;
 
-use cache::{Cache, PREFIX_TOKENS, size};
+use cache::{Cache, PREFIX_TOKENS, Scale};
 
 const SUMMARY_AT: u64 = 180_000;
 const SUMMARY_TOKENS: usize = 2_000;
@@ -36,13 +36,17 @@ async fn main() -> ExitCode {
         .skip(1)
         .map(PathBuf::from)
         .partition(|word| word.to_string_lossy().starts_with("--"));
-    if files.is_empty() || flags.iter().any(|flag| flag != "--json") {
-        eprintln!("usage: replay-cost [--json] FILE...");
+    let as_json = flags.iter().any(|flag| flag == "--json");
+    let overhead =
+        |flag: &PathBuf| flag.to_str()?.strip_prefix("--call-overhead=")?.parse::<u16>().ok();
+    let scale = Scale { call_overhead: flags.iter().find_map(overhead).unwrap_or(0).into() };
+    if files.is_empty() || flags.iter().any(|flag| flag != "--json" && overhead(flag).is_none()) {
+        eprintln!("usage: replay-cost [--json] [--call-overhead=TOKENS] FILE...");
         return 2.into();
     }
     let mut bills = Vec::new();
     for file in &files {
-        let [default, append_only, sliding, uncached] = match bill_file(file).await {
+        let [default, append_only, sliding, uncached] = match bill_file(file, scale).await {
             Ok(bill) => bill.map(|tokens| tokens.round() as u64),
             Err(error) => {
                 eprintln!("{}: {error}", file.display());
@@ -51,7 +55,7 @@ async fn main() -> ExitCode {
         };
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
         let share = default as f64 / append_only as f64;
-        if flags.is_empty() {
+        if !as_json {
             println!(
                 "{name:26} default {default:8} ({share:.3})  append_only {append_only:8}  sliding {sliding:8}  uncached {uncached:9}"
             );
@@ -63,7 +67,7 @@ async fn main() -> ExitCode {
         }
         bills.push((default as f64, append_only as f64));
     }
-    if flags.is_empty() {
+    if !as_json {
         let total = bills.iter().map(|bill| bill.0).sum::<f64>()
             / bills.iter().map(|bill| bill.1).sum::<f64>();
         let shares = || bills.iter().map(|(default, append_only)| default / append_only);
@@ -76,12 +80,12 @@ async fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-async fn bill_file(file: &Path) -> Result<[f64; 4], BoxError> {
+async fn bill_file(file: &Path, scale: Scale) -> Result<[f64; 4], BoxError> {
     let (messages, run) =
         (trajectory::read(file)?, TestRun::builder().token_counter(Tiktoken).build());
-    let (default, _) = replay(&run, &messages, Policy::Default).await?;
-    let (append_only, uncached) = replay(&run, &messages, Policy::AppendOnly).await?;
-    let (sliding, _) = replay(&run, &messages, Policy::Sliding).await?;
+    let (default, _) = replay(&run, &messages, scale, Policy::Default).await?;
+    let (append_only, uncached) = replay(&run, &messages, scale, Policy::AppendOnly).await?;
+    let (sliding, _) = replay(&run, &messages, scale, Policy::Sliding).await?;
     if uncached == 0.0 {
         Err("it has no replies".into())
     } else {
@@ -93,6 +97,7 @@ async fn bill_file(file: &Path) -> Result<[f64; 4], BoxError> {
 async fn replay(
     run: &TestRun,
     messages: &[(Message, f64)],
+    scale: Scale,
     policy: Policy,
 ) -> Result<(f64, f64), BoxError> {
     // A window that counts as full just where the summary is due.
@@ -110,15 +115,15 @@ async fn replay(
                 cache.expire();
             }
             let mut send = |history: &Compaction| {
-                billed += cache.send(history);
-                uncached += size(history, history.messages()) as f64;
+                billed += cache.send(history, scale);
+                uncached += scale.size(history, history.messages()) as f64;
             };
             let mut history = run.compaction(request, model.clone(), idle);
             let edit = policy.edit(&history).await?;
             if !edit.is_empty() {
                 history = history.after(&edit)?;
             }
-            if size(&history, history.messages()) > SUMMARY_AT {
+            if scale.size(&history, history.messages()) > SUMMARY_AT {
                 send(&history);
                 let summary = Message::note(" word".repeat(SUMMARY_TOKENS));
                 history = history
