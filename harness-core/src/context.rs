@@ -139,6 +139,10 @@ impl RunContext {
         &self.shared.meter
     }
 
+    pub(crate) fn values(&self) -> &Values {
+        &self.shared.values
+    }
+
     pub(crate) fn token(&self) -> &CancellationToken {
         &self.cancellation.token
     }

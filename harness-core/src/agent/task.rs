@@ -103,6 +103,11 @@ impl Task {
         self
     }
 
+    /// Gives the run the values of another, as for a subagent that a tool starts. Its own come first.
+    pub fn inherit_values(self, parent: &crate::RunContext) -> Self {
+        Self { values: self.values.or(parent.values()), ..self }
+    }
+
     fn with(mut self, change: impl FnOnce(&mut Setup) + Send + 'static) -> Self {
         self.changes.push(Box::new(change));
         self

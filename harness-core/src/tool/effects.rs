@@ -198,7 +198,7 @@ impl Effect {
     }
 }
 
-/// A phrase such as `writes /work/a.txt`.
+/// A phrase such as `writes /app/a.txt`.
 impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

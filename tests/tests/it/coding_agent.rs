@@ -189,3 +189,57 @@ async fn tool_state_belongs_to_the_session_and_survives_a_resume() {
         .unwrap();
     assert_eq!(harness_tools::TodoWrite::list(session.context())[0].content, "Ship it");
 }
+
+#[tokio::test]
+async fn a_changed_file_and_a_new_day_leave_the_prefix_as_it_was() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.txt"), "old").unwrap();
+    let model = ScriptedModel::new([
+        Reply::call("Read", json!({"file_path": "a.txt"})),
+        Reply::text("One."),
+        Reply::text("Two."),
+    ]);
+    let store = MemoryStore::new();
+    let agent =
+        || coding_agent(folder.path()).custom_model(model.clone()).store(store.clone()).build();
+    agent().await.unwrap().run(Task::new("First").session("s")).await.unwrap();
+
+    fs::write(folder.path().join("a.txt"), "new").unwrap();
+    let later = agent().await.unwrap();
+    let session = later.sessions().open("s").await.unwrap();
+    session.context().set_state("surroundings", &"as told on another day").unwrap();
+    later.run(Task::new("Second").session(&session)).await.unwrap();
+
+    let [_, before, after] = &model.requests()[..] else { panic!("three requests") };
+    assert_eq!((before.system(), before.tools()), (after.system(), after.tools()));
+    let added = after.messages().strip_prefix(before.messages()).unwrap();
+    assert!(added[1].is_note() && added[1].text().contains("Date: "), "{added:?}");
+}
+
+#[tokio::test]
+async fn a_loop_inside_a_tool_can_inherit_the_runs_values() {
+    struct User(&'static str);
+    let whoami = tool_fn("whoami", "Names the user.", async |(), context: ToolContext| {
+        Ok(context.value::<User>().ok_or("nobody")?.0.into())
+    });
+    let calling = |tool| {
+        harness_core::Loop::builder(
+            ScriptedModel::new([Reply::call(tool, "{}"), Reply::text("Done.")]),
+            harness_core::AllowAll,
+        )
+    };
+    let inner = calling("whoami").tool(whoami).build().unwrap();
+    let delegate =
+        tool_fn("delegate", "Asks another agent.", async move |(), context: ToolContext| {
+            Ok(results(inner.run(Task::new("Who?").inherit_values(&context)).await?.messages())
+                .concat()
+                .into())
+        });
+    let outcome = calling("delegate")
+        .tool(delegate)
+        .build()
+        .unwrap()
+        .run(Task::new("Go").value(User("root")))
+        .await;
+    assert_eq!(results(outcome.unwrap().messages()), ["root"]);
+}

@@ -366,3 +366,18 @@ async fn compacting_by_hand_follows_instructions_and_reuses_the_cached_prefix() 
     assert!(all_text(&session.messages().await.unwrap()).contains("Some work"));
     assert_eq!(session.spend().await.unwrap().usage.total(), model.seen().tokens);
 }
+
+#[tokio::test]
+async fn summaries_draw_on_the_budget_and_never_pass_it() {
+    for limit in (100_000..160_000).step_by(7_001) {
+        let model = Strict::fetching(16_000, 100, 500);
+        let agent = model.agent(Summarize::new()).budget(harness_core::Budget::tokens(limit));
+        let error = agent.build().unwrap().run("Fetch").await.unwrap_err();
+        let seen = model.seen();
+        assert_eq!(
+            (error.status(), error.outcome().usage().total()),
+            (harness_core::Status::MaxTokens, seen.tokens)
+        );
+        assert!(seen.tokens <= limit && !seen.summaries.is_empty(), "{} of {limit}", seen.tokens);
+    }
+}
