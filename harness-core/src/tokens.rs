@@ -58,7 +58,7 @@ impl TokenCounter for QuickEstimate {
 /// A counter with an identity, under which a message can remember its count.
 #[derive(Clone)]
 pub(crate) struct Counter {
-    id: u64,
+    pub(crate) id: u64,
     pub(crate) text: Arc<dyn TokenCounter>,
 }
 

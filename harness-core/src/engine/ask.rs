@@ -50,7 +50,7 @@ impl Engine {
 
     pub(super) fn request_tokens(&self) -> u64 {
         let (history, counter) = (&self.journal.state.history, &self.setup.counter);
-        let uncounted = || self.setup.prefix_tokens() + counter.messages(history.messages());
+        let uncounted = || self.setup.prefix_tokens() + history.own_count(counter);
         history.tokens(counter).unwrap_or_else(|| (uncounted() as f64 * self.token_scale) as u64)
     }
 

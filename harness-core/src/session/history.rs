@@ -2,15 +2,15 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Message;
 use crate::compact::HistoryEdit;
 use crate::message::{CallResult, CallStatus, Role, ToolCall, check_history};
 use crate::model::{Memos, settled_or_opening};
 use crate::tokens::Counter;
+use crate::{Message, lock};
 
 /// An entry's position, the message's place in that entry, and whether it has lost its signatures.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -48,6 +48,15 @@ pub(crate) struct History {
     pub(crate) settled: Range<usize>,
     /// The provider's last count of the context, and how many messages it covered.
     counted: Option<(u64, usize)>,
+    tally: Mutex<Tally>,
+}
+
+/// Our own running count, so that a provider that reports no usage costs no pass over the history.
+#[derive(Default)]
+struct Tally {
+    counter: u64,
+    messages: usize,
+    tokens: u64,
 }
 
 impl History {
@@ -68,6 +77,17 @@ impl History {
         self.counted.map(|(tokens, covered)| {
             tokens.saturating_add(counter.messages(&self.messages[covered..]))
         })
+    }
+
+    /// The count of every message by `counter` alone.
+    pub(crate) fn own_count(&self, counter: &Counter) -> u64 {
+        let mut tally = lock(&self.tally);
+        if tally.counter != counter.id {
+            *tally = Tally { counter: counter.id, ..Tally::default() };
+        }
+        tally.tokens += counter.messages(&self.messages[tally.messages..]);
+        tally.messages = self.messages.len();
+        tally.tokens
     }
 
     pub(super) fn counted_as(&mut self, tokens: u64) {
