@@ -8,7 +8,7 @@ use crate::model::{ModelError, ModelInfo, Reply, Request};
 use crate::session::Source;
 use crate::tokens::Counter;
 use crate::tool::{READ_RESULT, pager};
-use crate::{BoxError, Message, Model, RunContext, TokenCounter};
+use crate::{BoxError, Message, Model, RunContext};
 
 /// A counter that errs high is corrected by what the provider counted, but never below this.
 const LEAST_SCALE: f64 = 0.6;
@@ -60,11 +60,6 @@ impl Compaction {
     /// The loop's count of a message, which is made once and remembered.
     pub fn count(&self, message: &Message) -> u64 {
         self.counter.message(message)
-    }
-
-    /// The loop's counter.
-    pub fn counter(&self) -> &dyn TokenCounter {
-        &*self.counter.text
     }
 
     /// Whether it must shrink: it fills four fifths of the window, the provider has refused it as
