@@ -1,0 +1,1 @@
+//! Runs a [`harness_core::Loop`] on Temporal workers.
