@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::{env, fs, io};
 
 use super::{Command, Process, Program};
@@ -149,9 +149,6 @@ impl Runner {
     ) -> io::Result<Box<dyn Process>> {
         let mut system = self.prepare(&command)?;
         adjust(&mut system);
-        let mark = Mark::new();
-        system.env(Mark::variable(), mark.value());
-
         let (stdout, writer) = io::pipe()?;
         let stdout = Stream::new(stdout, command.output_limit)?;
         system.stdout(writer.try_clone()?);
@@ -163,7 +160,32 @@ impl Runner {
             system.stderr(writer);
             None
         };
+        Self::start(system, stdout, stderr, command)
+    }
 
+    /// Starts a command to converse with, such as a server, and gives its handle, its standard
+    /// input and its standard output. The handle's output is what it prints to standard error.
+    pub fn spawn_piped(
+        &self,
+        command: Command,
+    ) -> io::Result<(Box<dyn Process>, io::PipeWriter, io::PipeReader)> {
+        let mut system = self.prepare(&command)?;
+        let (its_input, input) = io::pipe()?;
+        let (output, its_output) = io::pipe()?;
+        let (errors, its_errors) = io::pipe()?;
+        system.stdin(its_input).stdout(its_output).stderr(its_errors);
+        let errors = Stream::new(errors, command.output_limit)?;
+        Ok((Self::start(system, errors, None, command)?, input, output))
+    }
+
+    fn start(
+        mut system: std::process::Command,
+        stdout: Arc<Stream>,
+        stderr: Option<Arc<Stream>>,
+        command: Command,
+    ) -> io::Result<Box<dyn Process>> {
+        let mark = Mark::new();
+        system.env(Mark::variable(), mark.value());
         let name = system.get_program().display().to_string();
         let child = tokio::process::Command::from(system).spawn().map_err(|error| {
             let dir = command.dir.display();
