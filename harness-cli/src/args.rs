@@ -154,6 +154,15 @@ pub(crate) struct ModelArgs {
     /// USD per million tokens
     #[arg(long, value_name = "IN,OUT,CACHE_READ,CACHE_WRITE", value_parser = price)]
     pub(crate) price: Option<Price>,
+    /// Save the model's requests and replies to a tape
+    #[arg(long, value_name = "FILE", group = "tape")]
+    pub(crate) record: Option<PathBuf>,
+    /// Answer from a tape, with no model; a request that differs from it fails the run
+    #[arg(long, value_name = "FILE", group = "tape")]
+    pub(crate) replay: Option<PathBuf>,
+    /// Let what this matches differ between a tape and its replay; repeatable
+    #[arg(long, value_name = "REGEX", requires = "tape", allow_hyphen_values = true)]
+    pub(crate) mask: Vec<String>,
 }
 
 /// Kept with the session, so that a resumed run is held to the same standard.

@@ -29,6 +29,10 @@ impl ApiKeys {
         self
     }
 
+    pub(crate) fn all(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(_, key)| key.expose())
+    }
+
     pub(crate) fn get(&self, provider: &str) -> Option<&Secret> {
         self.0.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(provider)).map(|(_, key)| key)
     }

@@ -32,6 +32,7 @@ mod key;
 mod preset;
 mod retry;
 mod router;
+mod tape;
 mod wire;
 
 pub use builder::{ApiModel, ModelBuilder, model};
@@ -41,3 +42,4 @@ pub use fallback::Fallback;
 pub use key::{ApiKeys, CacheScope};
 pub use retry::{Retry, RetryPolicy};
 pub use router::{Router, Routing};
+pub use tape::{Recorder, Replay, TapeError};

@@ -29,7 +29,7 @@ impl CodingAgent {
             self.access.assemble(&settings, &folder, project.as_ref(), is_sandboxed)?;
 
         let policy = Arc::new(policy);
-        let mut builder = Loop::builder(self.model.build()?, policy.clone())
+        let mut builder = Loop::builder(self.taping.model(self.model)?, policy.clone())
             .workspace(workspace)
             .compactor(Tiers::default());
         builder =

@@ -15,6 +15,7 @@ use crate::Error;
 use crate::access::Access;
 use crate::model::ModelChoice;
 use crate::settings::{Given, Sources};
+use crate::tape::Taping;
 use crate::toolbox::Toolbox;
 
 /// Starts on an agent that reads, edits and runs commands in `folder`.
@@ -24,6 +25,7 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         extra_folders: Vec::new(),
         workspace: None,
         model: ModelChoice::default(),
+        taping: Taping::default(),
         access: Access::default(),
         sources: Sources::default(),
         sandbox: None,
@@ -43,6 +45,7 @@ pub struct CodingAgent {
     pub(crate) extra_folders: Vec<PathBuf>,
     pub(crate) workspace: Option<Arc<dyn Workspace>>,
     pub(crate) model: ModelChoice,
+    pub(crate) taping: Taping,
     pub(crate) access: Access,
     pub(crate) sources: Sources,
     pub(crate) sandbox: Option<Sandbox>,

@@ -14,6 +14,9 @@ pub enum Error {
     /// The model's name, URL or key cannot be used.
     #[error(transparent)]
     Model(#[from] harness_providers::ConfigError),
+    /// A tape cannot be recorded or replayed.
+    #[error(transparent)]
+    Tape(#[from] harness_providers::TapeError),
     /// A folder cannot be opened.
     #[error("cannot use the folder {}: {source}", .path.display())]
     #[non_exhaustive]

@@ -24,6 +24,7 @@ mod prompt;
 #[cfg(feature = "json-schema")]
 mod schema;
 mod settings;
+mod tape;
 mod toolbox;
 
 pub use builder::{CodingAgent, coding_agent};

@@ -22,6 +22,7 @@ pages! {
     limits: "docs/limits.md",
     permissions: "docs/permissions.md",
     providers: "docs/providers.md",
+    replay: "docs/replay.md",
     report: "docs/report.md",
     sandbox: "docs/sandbox.md",
     session_format: "docs/session-format.md",

@@ -8,4 +8,5 @@ mod sessions;
 mod settings;
 mod signals;
 mod support;
+mod tape;
 mod undo;

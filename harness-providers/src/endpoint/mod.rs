@@ -47,6 +47,9 @@ pub(crate) struct Endpoint {
 impl Model for Endpoint {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let key = self.key(&request).await.map_err(|failure| self.word(*failure, None, None))?;
+        let headers = self.headers.values().filter(|value| value.is_sensitive());
+        let keys = headers.filter_map(|value| value.to_str().ok());
+        crate::tape::note_keys(&request, keys.chain(key.as_ref().map(Secret::expose)));
         let mut draft = Draft::new(&request, &self.target);
         let attempt = timeout(self.timeout, self.attempt(&request, key.as_ref(), &mut draft)).await;
         let too_slow = |_| Err(Failure::broken(format!("it took over {:?}", self.timeout)));

@@ -20,5 +20,6 @@ mod recordings;
 mod server;
 mod settings;
 mod support;
+mod tape;
 mod vendor;
 mod wrappers;

@@ -3,5 +3,6 @@
 mod coding_agent;
 mod compaction;
 mod counting;
+mod replay;
 mod samples;
 mod typed_answers;

@@ -1,0 +1,200 @@
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Mutex;
+
+use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request};
+use harness_core::{Message, Model, async_trait};
+use serde_json::{Value, json};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::file::{Answer, Exchange, Profile, Said, Writer};
+use super::keys::Keys;
+use super::mask::Masks;
+use super::portable::Locals;
+use super::{TapeError, lock, memo_key, parts};
+
+/// Wraps a model, and writes its requests and replies to a tape for [`Replay`](super::Replay).
+///
+/// The tape is whole after each reply, and grows only by what is new in it. These keys are kept off
+/// it: those that a model of this crate sends, a run's [`ApiKeys`](crate::ApiKeys), the values of
+/// variables that are named like keys, and those given to [`with_secret`](Self::with_secret).
+///
+/// ```no_run
+/// use harness_providers::{Recorder, model};
+///
+/// let live = model("anthropic/claude-sonnet-5-5").build()?;
+/// let model = Recorder::create_masking(live, "tapes/refund.json", [r"took \d+ ms"])?;
+/// # Ok::<(), harness_core::BoxError>(())
+/// ```
+pub struct Recorder<M> {
+    model: M,
+    masks: Masks,
+    memo_key: String,
+    locals: Mutex<Locals>,
+    tape: Mutex<Progress>,
+}
+
+struct Progress {
+    writer: Writer,
+    exchanges: usize,
+    parts: usize,
+    /// Each part's number on the tape, from 1, by its hash.
+    numbers: HashMap<u128, usize>,
+    /// Once a write has failed the tape has a gap, so nothing more is asked.
+    failure: Option<String>,
+}
+
+/// A conversation's last exchange, and the hash of its reply.
+#[derive(Default)]
+struct Thread(Option<(usize, u128)>);
+
+impl<M: Model> Recorder<M> {
+    /// Records to `path`. A tape that is there is replaced at the first reply; any other file is an
+    /// error.
+    pub fn create(model: M, path: impl AsRef<Path>) -> Result<Self, TapeError> {
+        Self::create_masking(model, path, [""; 0])
+    }
+
+    /// The same, leaving out of the requests what these regular expressions match, such as timings.
+    /// The tape keeps them for its replays.
+    pub fn create_masking(
+        model: M,
+        path: impl AsRef<Path>,
+        masks: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, TapeError> {
+        let masks = Masks::new(masks, &[])?;
+        let mut writer = Writer::open(path.as_ref())?;
+        writer.begin(&Profile::new(model.info()), &masks.patterns())?;
+        let tape =
+            Progress { writer, exchanges: 0, parts: 0, numbers: HashMap::new(), failure: None };
+        let locals = Mutex::new(Locals::new());
+        Ok(Self { model, masks, memo_key: memo_key(), locals, tape: Mutex::new(tape) })
+    }
+
+    /// Keeps one more text off the tape, replies included. It must have 8 bytes or more.
+    pub fn with_secret(self, secret: impl AsRef<str>) -> Self {
+        lock(&self.locals).keys.add(secret.as_ref());
+        self
+    }
+
+    fn record(
+        &self,
+        request: &Request,
+        result: &Result<Reply, ModelError>,
+        thread: &mut Thread,
+        new: &[Message],
+    ) -> Result<(), TapeError> {
+        let (mut locals, mut tape) = (lock(&self.locals), lock(&self.tape));
+        let (place, last) = (locals.place_of(request), thread.0.take());
+        let stored = |part| self.masks.apply(place.mark(part));
+        let answer = match result {
+            Ok(reply) => Answer::Reply(Box::new(Said {
+                message: place.mark(parts::of_message(&reply.message)),
+                stop: reply.stop,
+                usage: reply.usage,
+                cost: reply.cost,
+                model: self.other_model(reply),
+            })),
+            Err(error) => match Answer::of_error(error.kind(), place.mark_text(&error.to_string()))
+            {
+                Some(answer) => answer,
+                None => return Ok(()),
+            },
+        };
+
+        let mut new = new.iter().map(parts::of_message).map(stored);
+        let continued =
+            last.filter(|(_, reply)| new.next().is_some_and(|part| hash(&part) == *reply));
+        let listed = match continued {
+            Some(_) => new.inspect(|part| tape.number(hash(part))).collect(),
+            None => tape.without_repeats(parts::all(request).map(stored)),
+        };
+        if let Answer::Reply(said) = &answer {
+            let reply = hash(&self.masks.apply(said.message.clone()));
+            tape.number(reply);
+            thread.0 = Some((tape.exchanges, reply));
+        }
+        let exchange = Exchange {
+            continues: continued.map(|(exchange, _)| tape.exchanges - exchange),
+            request: listed,
+            settings: parts::of_settings(request.settings()),
+            answer,
+        };
+        tape.exchanges += 1;
+        // One small write, which is not worth a trip to another thread.
+        tape.writer.append(&Profile::new(self.model.info()), &self.masks.patterns(), &exchange)
+    }
+
+    fn other_model(&self, reply: &Reply) -> Option<Profile> {
+        let own = self.model.info();
+        let mut other = own.clone();
+        (other.name, other.price) = (reply.model.clone()?, reply.price);
+        other.cache_life = reply.cache_life.unwrap_or(own.cache_life);
+        (other != own).then(|| Profile::new(other))
+    }
+}
+
+impl Progress {
+    /// Counts a part that is being written.
+    fn number(&mut self, hash: u128) {
+        self.parts += 1;
+        self.numbers.entry(hash).or_insert(self.parts);
+    }
+
+    /// `parts`, with a range of numbers for each run of those that the tape has.
+    fn without_repeats(&mut self, parts: impl Iterator<Item = Value>) -> Vec<Value> {
+        let mut listed: Vec<Value> = Vec::new();
+        for part in parts {
+            let hash = hash(&part);
+            let last = listed.last_mut().and_then(|last| last.pointer_mut("/again/1"));
+            match (self.numbers.get(&hash), last) {
+                (Some(&number), Some(last)) if *last == number - 1 => *last = number.into(),
+                (Some(&number), _) => listed.push(json!({"again": [number, number]})),
+                (None, _) => {
+                    self.number(hash);
+                    listed.push(part);
+                }
+            }
+        }
+        listed
+    }
+}
+
+fn hash(part: &Value) -> u128 {
+    xxh3_128(part.to_string().as_bytes())
+}
+
+#[async_trait]
+impl<M: Model> Model for Recorder<M> {
+    async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+        if let Some(failure) = &lock(&self.tape).failure {
+            return Err(ModelError::new(ModelErrorKind::Other, failure));
+        }
+        Keys::listen(&request);
+        let result = request.clone().send_to(&self.model).await;
+        match request
+            .memo(&self.memo_key, |thread, new| self.record(&request, &result, thread, new))
+        {
+            Ok(()) => result,
+            Err(error) => {
+                lock(&self.tape).failure = Some(error.to_string());
+                Err(ModelError::new(ModelErrorKind::Other, error.to_string()))
+            }
+        }
+    }
+
+    fn info(&self) -> ModelInfo {
+        self.model.info()
+    }
+
+    fn delegates(&self) -> bool {
+        true
+    }
+}
+
+impl<M: fmt::Debug> fmt::Debug for Recorder<M> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recorder").field("model", &self.model).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,58 @@
+//! Record and replay, for a coding agent.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use harness_core::Model;
+use harness_providers::{Recorder, Replay};
+
+use crate::model::ModelChoice;
+use crate::{CodingAgent, Error};
+
+/// The date in the note that [`Surroundings`](crate::prompt::Surroundings) adds.
+const DATE_MASK: &str = r"Date: \d{4}-\d\d-\d\d \(UTC\)";
+
+#[derive(Default)]
+pub(crate) struct Taping {
+    mode: Option<Use>,
+    masks: Vec<String>,
+}
+
+enum Use {
+    Record(PathBuf),
+    Replay(PathBuf),
+}
+
+/// Record and replay. A relative path starts from the program's working directory.
+impl CodingAgent {
+    /// Writes the model's requests and replies to a tape; see [`Recorder`].
+    pub fn record(mut self, tape: impl Into<PathBuf>) -> Self {
+        self.taping.mode = Some(Use::Record(tape.into()));
+        self
+    }
+
+    /// Answers from a tape, in place of any model, while the tools really run; see [`Replay`].
+    pub fn replay(mut self, tape: impl Into<PathBuf>) -> Self {
+        self.taping.mode = Some(Use::Replay(tape.into()));
+        self
+    }
+
+    /// Lets what a regular expression matches, such as a timing, differ between a tape and its replay.
+    pub fn mask(mut self, pattern: impl Into<String>) -> Self {
+        self.taping.masks.push(pattern.into());
+        self
+    }
+}
+
+impl Taping {
+    pub(crate) fn model(self, choice: ModelChoice) -> Result<Arc<dyn Model>, Error> {
+        let masks = [DATE_MASK].into_iter().chain(self.masks.iter().map(String::as_str));
+        Ok(match &self.mode {
+            None => choice.build()?,
+            Some(Use::Record(tape)) => {
+                Arc::new(Recorder::create_masking(choice.build()?, tape, masks)?)
+            }
+            Some(Use::Replay(tape)) => Arc::new(Replay::open_masking(tape, masks)?),
+        })
+    }
+}
