@@ -2,30 +2,36 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::Setup;
 use crate::budget::Meter;
 use crate::model::Request;
 use crate::run::EventQueue;
 use crate::session::{Entry, SessionContext};
 use crate::store::SessionInfo;
 use crate::workspace::Workspace;
-use crate::{Event, EventKind, Message, SessionId, Spend};
+use crate::{Event, EventKind, Lineage, Message, SessionId, Spend, ToolError};
 
 /// A run, as its tools, hooks, policy and model see it. Clones are cheap.
 #[derive(Clone)]
 pub struct RunContext {
     shared: Arc<Shared>,
     cancellation: Arc<Cancellation>,
+    workspace: Option<Arc<dyn Workspace>>,
+    /// How many [`call_tool`](Self::call_tool)s this is inside.
+    nesting: u8,
 }
 
 struct Shared {
     session: SessionContext,
+    /// Absent when no loop is behind the run.
+    setup: Option<Arc<Setup>>,
     values: Values,
-    workspace: Option<Arc<dyn Workspace>>,
+    subagents_started: Arc<AtomicU32>,
     events: EventQueue,
     halt: OnceLock<String>,
     meter: Meter,
@@ -44,33 +50,48 @@ pub struct NoWorkspace;
 
 impl RunContext {
     pub(crate) fn new(
+        setup: Option<Arc<Setup>>,
         session: SessionContext,
         values: Values,
-        workspace: Option<Arc<dyn Workspace>>,
         events: EventQueue,
         token: CancellationToken,
-        meter: Meter,
     ) -> Self {
-        let shared =
-            Arc::new(Shared { session, values, workspace, events, halt: OnceLock::new(), meter });
-        Self {
-            shared,
-            cancellation: Arc::new(Cancellation { token, watched: AtomicBool::new(false) }),
-        }
+        let workspace = setup.as_ref().and_then(|setup| setup.workspace.clone());
+        let meter = setup.as_ref().map(|setup| setup.meter.for_run(&setup.limits));
+        let lineage = setup.as_ref().and_then(|setup| setup.lineage.as_ref());
+        let shared = Arc::new(Shared {
+            subagents_started: lineage.map(|lineage| lineage.started.clone()).unwrap_or_default(),
+            meter: meter.unwrap_or_default(),
+            halt: OnceLock::new(),
+            session,
+            setup,
+            values,
+            events,
+        });
+        let cancellation = Arc::new(Cancellation { token, watched: AtomicBool::new(false) });
+        Self { shared, cancellation, workspace, nesting: 0 }
     }
 
     /// For a request that no run makes.
     pub(crate) fn detached() -> Self {
         let session = SessionContext::new(SessionInfo::new(SessionId::random()), None);
-        let (values, events, token, meter) = Default::default();
-        Self::new(session, values, None, events, token, meter)
+        let (values, events, token) = Default::default();
+        Self::new(None, session, values, events, token)
     }
 
     /// The same run, with a cancellation that can also fire alone.
     pub(crate) fn child(&self) -> Self {
         let cancellation =
             Cancellation { token: self.token().child_token(), watched: AtomicBool::new(false) };
-        Self { shared: self.shared.clone(), cancellation: Arc::new(cancellation) }
+        Self { cancellation: Arc::new(cancellation), ..self.clone() }
+    }
+
+    pub(crate) fn in_workspace(&self, workspace: Option<Arc<dyn Workspace>>) -> Self {
+        Self { workspace, ..self.clone() }
+    }
+
+    pub(crate) fn nested(&self, most: u8) -> Option<Self> {
+        (self.nesting < most).then(|| Self { nesting: self.nesting + 1, ..self.clone() })
     }
 
     /// The session: its id, and the state that tools and hooks keep in it.
@@ -86,7 +107,12 @@ impl RunContext {
 
     /// The files and processes that the run works on.
     pub fn workspace(&self) -> Result<&Arc<dyn Workspace>, NoWorkspace> {
-        self.shared.workspace.as_ref().ok_or(NoWorkspace)
+        self.workspace.as_ref().ok_or(NoWorkspace)
+    }
+
+    /// If this is a subagent's run, which one.
+    pub fn subagent(&self) -> Option<&Lineage> {
+        self.shared.setup.as_ref()?.lineage.as_ref()
     }
 
     /// Adds a [note](Message::note) to the conversation, after whatever is under way.
@@ -133,6 +159,14 @@ impl RunContext {
     pub fn cancelled(&self) -> impl Future<Output = ()> + Send + 'static {
         self.cancellation.watched.store(true, Ordering::Relaxed);
         self.token().clone().cancelled_owned()
+    }
+
+    pub(crate) fn setup(&self) -> Result<&Arc<Setup>, ToolError> {
+        self.shared.setup.as_ref().ok_or_else(|| "this needs a run of a real loop".into())
+    }
+
+    pub(crate) fn subagents_started(&self) -> &Arc<AtomicU32> {
+        &self.shared.subagents_started
     }
 
     pub(crate) fn meter(&self) -> &Meter {

@@ -15,11 +15,13 @@ mod run;
 pub mod session;
 mod spend;
 pub mod store;
+mod subagent;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod text;
 mod tokens;
 pub mod tool;
+mod trace;
 pub mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -40,6 +42,7 @@ pub use run::{Event, EventKind, Failure, Outcome, Run, RunError, RunHandle, Send
 pub use session::{Session, SessionId};
 pub use spend::{Cost, Price, Spend, Usage};
 pub use store::ContextStore;
+pub use subagent::Lineage;
 pub use tokens::{QuickEstimate, TokenCounter};
 pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolResult, tool_fn};
 

@@ -72,6 +72,10 @@ impl Tool for TodoWrite {
         "TodoWrite"
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> &str {
         "Replaces your todo list. Use it only for work of three or more steps."
     }

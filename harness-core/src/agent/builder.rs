@@ -96,6 +96,11 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
         self.with(|setup| setup.settings = settings)
     }
 
+    /// Puts prompts, replies, arguments and results in `tracing` spans, which otherwise hold none.
+    pub fn trace_content(self, traces_content: bool) -> Self {
+        self.with(|setup| setup.traces_content = traces_content)
+    }
+
     /// Ends a run as verified as soon as `check` passes, along with every other check. It is tried
     /// at the start, after each turn that may have changed something, and when the model stops.
     pub fn until(self, check: impl Into<Check>) -> Self {

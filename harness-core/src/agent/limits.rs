@@ -40,6 +40,16 @@ pub struct Limits {
     /// Turns in a row that only repeat recent calls, with the same results, before the run ends as
     /// stalled: 7. The model is warned halfway.
     pub repeats: u32,
+    /// Tokens that the tools' definitions may add to every request: 3,000. Past that they wait
+    /// behind [a search tool](crate::tool::TOOL_SEARCH). Those that are
+    /// [always offered](crate::Tool::always_offered) neither count nor wait.
+    pub tool_tokens: u64,
+    /// Subagents that a run may start, theirs included. Like time, they count from each start: 32.
+    pub subagents: u32,
+    /// How deep subagents nest. At 1, they can start none of their own: 2.
+    pub subagent_depth: u32,
+    /// One call that runs a subagent, unless its tool says otherwise: two hours.
+    pub subagent_time: Duration,
 }
 
 impl Default for Limits {
@@ -60,6 +70,10 @@ impl Default for Limits {
             send_backs: 8,
             bad_replies: 2,
             repeats: 7,
+            tool_tokens: 3_000,
+            subagents: 32,
+            subagent_depth: 2,
+            subagent_time: Duration::from_secs(7200),
         }
     }
 }

@@ -27,7 +27,7 @@ use crate::{Event, Failure, Model, PermissionPolicy, Run, engine};
 pub struct Loop<M: ?Sized = dyn Model, P: ?Sized = dyn PermissionPolicy> {
     model: Arc<M>,
     policy: Arc<P>,
-    setup: Arc<Setup>,
+    pub(crate) setup: Arc<Setup>,
 }
 
 impl Loop {
@@ -89,6 +89,11 @@ impl<M: ?Sized, P: ?Sized> Loop<M, P> {
     /// Its system prompt.
     pub fn system_prompt(&self) -> &str {
         &self.setup.prefix.system
+    }
+
+    /// The [typed value](LoopBuilder::value) that its runs have.
+    pub fn value<T: std::any::Any + Send + Sync>(&self) -> Option<&T> {
+        self.setup.values.get()
     }
 
     /// Its workspace, if it has one.

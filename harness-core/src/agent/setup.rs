@@ -13,9 +13,12 @@ use crate::permission::Approver;
 use crate::session::{PrefixPart, Sessions};
 use crate::store::MemoryStore;
 use crate::tokens::Counter;
-use crate::tool::{READ_RESULT, ToolSpec, pager};
+use crate::tool::{READ_RESULT, ToolSpec, pager, search};
 use crate::workspace::Workspace;
-use crate::{AnyTool, Check, Compactor, Hook, Model, PermissionPolicy, Tool};
+use crate::{
+    AnyTool, Check, Compactor, Hook, Lineage, Model, PermissionPolicy, QuickEstimate, TokenCounter,
+    Tool,
+};
 
 /// Why a loop or a task cannot run as it was set up.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,6 +49,9 @@ pub enum BuildError {
         "a call to {0} would pause the run, which has no session to resume; use `Task::session`"
     )]
     PauseWithoutSession(String),
+    /// The next step would have no log to start from.
+    #[error("a run that goes one step at a time needs a session; use `Task::session`")]
+    StepWithoutSession,
     /// The task's prompt or history is one that providers refuse.
     #[error("the task cannot be sent: {0}")]
     Messages(String),
@@ -67,6 +73,8 @@ pub(crate) struct Setup {
     pub(crate) meter: Meter,
     pub(crate) until: Vec<Check>,
     pub(crate) verify: Vec<Check>,
+    pub(crate) traces_content: bool,
+    pub(crate) lineage: Option<Lineage>,
     pub(super) tools: Vec<AnyTool>,
     pub(super) sections: Vec<(String, String)>,
     offers_pager: bool,
@@ -78,6 +86,7 @@ pub(crate) struct Setup {
 #[derive(Default)]
 pub(crate) struct Prefix {
     pub(crate) system: Arc<str>,
+    /// All that can be called, whether offered or waiting.
     pub(crate) tools: Vec<AnyTool>,
     pub(crate) specs: Arc<[ToolSpec]>,
     pub(crate) parts: Vec<PrefixPart>,
@@ -102,6 +111,8 @@ impl Setup {
             meter: Meter::default(),
             until: Vec::new(),
             verify: Vec::new(),
+            traces_content: false,
+            lineage: None,
             tools: Vec::new(),
             sections: Vec::new(),
             offers_pager: true,
@@ -153,15 +164,31 @@ impl Setup {
         if self.offers_pager && !tools.is_empty() {
             tools.push(pager::tool(self.limits.result_chars));
         }
-        check_tools(&tools)?;
-        self.prefix = Arc::new(Prefix::new(tools, &self.sections));
+        let spec = |tool: &AnyTool| tool.spec().clone();
+        let (offered, waiting): (Vec<_>, Vec<_>) =
+            tools.iter().cloned().partition(Tool::always_offered);
+        let tokens = waiting.iter().map(|tool| QuickEstimate.count(&as_text(tool.spec())));
+        let specs = if tokens.sum::<u64>() > self.limits.tool_tokens {
+            let (search, dispatcher) = (search::tool(waiting), search::dispatcher());
+            tools.push(search.clone());
+            check_tools(tools.iter().map(AnyTool::spec).chain([&dispatcher]))?;
+            offered.iter().chain([&search]).map(spec).chain([dispatcher]).collect()
+        } else {
+            check_tools(tools.iter().map(AnyTool::spec))?;
+            tools.iter().map(spec).collect()
+        };
+        self.prefix = Arc::new(Prefix::new(tools, specs, &self.sections));
         Ok(self)
     }
 }
 
-fn check_tools(tools: &[AnyTool]) -> Result<(), BuildError> {
+fn as_text(ToolSpec { name, description, schema }: &ToolSpec) -> String {
+    format!("{name} {description} {schema}")
+}
+
+fn check_tools<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> Result<(), BuildError> {
     let mut names = std::collections::HashSet::new();
-    for ToolSpec { name, schema, .. } in tools.iter().map(AnyTool::spec) {
+    for ToolSpec { name, schema, .. } in specs {
         let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
         if !(1..=64).contains(&name.len()) || !name.bytes().all(allowed) {
             return Err(BuildError::ToolName(name.clone()));
@@ -177,16 +204,13 @@ fn check_tools(tools: &[AnyTool]) -> Result<(), BuildError> {
 }
 
 impl Prefix {
-    fn new(tools: Vec<AnyTool>, sections: &[(String, String)]) -> Self {
-        let specs: Arc<[ToolSpec]> = tools.iter().map(|tool| tool.spec().clone()).collect();
+    fn new(tools: Vec<AnyTool>, specs: Arc<[ToolSpec]>, sections: &[(String, String)]) -> Self {
         let sections: Vec<_> =
             sections.iter().filter(|(_, text)| !text.trim().is_empty()).collect();
         let system =
             sections.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n");
 
-        let tool_texts = specs.iter().map(|ToolSpec { name, description, schema }| {
-            (format!("tool {name}"), format!("{name} {description} {schema}"))
-        });
+        let tool_texts = specs.iter().map(|spec| (format!("tool {}", spec.name), as_text(spec)));
         let section_texts =
             sections.iter().map(|(name, text)| (format!("section {name}"), text.clone()));
         let (mut parts, mut texts) = (Vec::new(), Vec::new());

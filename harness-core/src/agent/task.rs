@@ -9,8 +9,12 @@ use crate::context::Values;
 use crate::message::{Role, check_history};
 use crate::model::Settings;
 use crate::session::Session;
+use crate::subagent::{Relayed, Stricter};
 use crate::workspace::Workspace;
-use crate::{AnyTool, Budget, Check, Cost, Hook, Message, Model, RunContext, SessionId, Tool};
+use crate::{
+    AnyTool, Budget, Check, Cost, Hook, Message, Model, PermissionPolicy, RunContext, SessionId,
+    Tool,
+};
 
 /// What to run, and how this one run differs from its [`Loop`](super::Loop).
 ///
@@ -34,6 +38,8 @@ pub struct Task {
     pub(crate) owner: Option<String>,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) values: Values,
+    pub(crate) one_step: bool,
+    pub(crate) relayed: Option<Relayed>,
     changes: Vec<Change>,
 }
 
@@ -70,6 +76,8 @@ impl Task {
             owner: None,
             labels,
             values,
+            one_step: false,
+            relayed: None,
             changes: Vec::new(),
         }
     }
@@ -103,12 +111,20 @@ impl Task {
         self
     }
 
-    /// Gives the run the values of another, as for a subagent that a tool starts. Its own come first.
+    /// Gives the run the values of another, such as the one whose hook starts it. Its own come first.
     pub fn inherit_values(self, parent: &crate::RunContext) -> Self {
         Self { values: self.values.or(parent.values()), ..self }
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Setup) + Send + 'static) -> Self {
+    /// Does one step only: a request to the model, a batch of calls or a check. If the run is not
+    /// over by then, it ends as [suspended](crate::Status::Suspended), and
+    /// `Task::resume(session).one_step()` does the next step, in any process. Hooks hear of the
+    /// start before the first step and of the end after the last.
+    pub fn one_step(self) -> Self {
+        Self { one_step: true, ..self }
+    }
+
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Setup) + Send + 'static) -> Self {
         self.changes.push(Box::new(change));
         self
     }
@@ -117,6 +133,17 @@ impl Task {
     pub fn instructions(self, text: impl Into<String>) -> Self {
         let text = text.into();
         self.with(|setup| setup.add_instructions(text))
+    }
+
+    /// Adds or replaces a named paragraph, as [`LoopBuilder::section`](super::LoopBuilder::section) does.
+    pub fn section(self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        let (name, text) = (name.into(), text.into());
+        self.with(|setup| setup.set_section(name, text))
+    }
+
+    /// Adds a policy. The loop's own still holds, and the stricter of the two decides.
+    pub fn policy(self, policy: impl PermissionPolicy) -> Self {
+        self.with(|setup| setup.policy = Arc::new(Stricter(setup.policy.clone(), Arc::new(policy))))
     }
 
     /// Offers one more tool.
@@ -207,6 +234,9 @@ impl Task {
         }
         if let (None, Some(line)) = (&setup.workspace, setup.checks().find_map(Check::command)) {
             return Err(BuildError::CheckWithoutWorkspace(line.into()));
+        }
+        if self.one_step && self.session.is_none() {
+            return Err(BuildError::StepWithoutSession);
         }
         check_history(&self.history)
             .map_err(|error| BuildError::Messages(format!("in its history, {error}")))?;

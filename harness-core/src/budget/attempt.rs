@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
+use tracing::{Instrument, Span};
 
 use super::meter::Reservation;
 use crate::model::{Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request};
 use crate::session::Entry;
-use crate::{Model, RunContext, Spend, Usage, lock};
+use crate::{Model, RunContext, Spend, Usage, lock, trace};
 
 /// One [`Request::send_to`] that is under way. Those that a wrapper makes nest inside it.
 pub(crate) struct Attempt {
@@ -65,13 +66,19 @@ impl Request {
             unlogged: Mutex::default(),
         });
         self.attempt = Arc::downgrade(&attempt);
-        match model.respond(self.clone()).await {
+        let span = if model.delegates() { Span::none() } else { trace::request(&self, &info) };
+        match model.respond(self.clone()).instrument(span.clone()).await {
             Ok(reply) => {
                 let reply = reply.answered_by(&info);
                 let spend = attempt.answered(&self, &reply, &info).await;
+                trace::replied(&span, &self.run, &reply, spend);
                 Ok((reply, spend))
             }
-            Err(error) => Err(attempt.failed(error, &info).await),
+            Err(error) => {
+                let error = attempt.failed(error, &info).await;
+                trace::request_failed(&span, &error);
+                Err(error)
+            }
         }
     }
 

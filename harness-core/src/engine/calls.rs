@@ -6,7 +6,7 @@
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 
-use super::execute::{Executed, Ready, execute, finalise};
+use super::execute::{Executed, Finished, Ready, execute, finalise};
 use super::gate::Verdict;
 use super::{End, Engine, Step};
 use crate::message::{CallResult, CallStatus, ToolCall};
@@ -32,8 +32,9 @@ impl Engine {
                 Standing::Waiting => {}
                 Standing::Settled(status, text) => self.settle(at, &call, status, &text).await?,
                 Standing::Supplied(pending, status, output) => {
-                    let entry = finalise(&self.setup, &self.run, at, pending, status, output).await;
-                    self.journal.append([entry]).await?;
+                    let result =
+                        finalise(&self.setup, &self.run, at, pending, status, output).await;
+                    self.log_result(result).await?;
                 }
                 Standing::Open(approved) => {
                     match self.gate(at, &call, approved, &mut wave).await? {
@@ -100,8 +101,8 @@ impl Engine {
         while let Some(executed) = running.next().await {
             let logged = match executed {
                 Executed::Later(at, pending) => self.pause(at, pending).await,
-                Executed::Finished(entry, fatal) => {
-                    let logged = self.journal.append([entry]).await.map_err(End::from);
+                Executed::Finished(result, fatal) => {
+                    let logged = self.log_result(result).await.map_err(End::from);
                     logged.and(fatal.map_or(Ok(()), |failure| Err(failure.into())))
                 }
             };
@@ -125,7 +126,14 @@ impl Engine {
         text: &str,
     ) -> Result<(), StoreError> {
         let result = CallResult::new(call, status, shorten(text, self.setup.limits.result_chars));
-        self.journal.append([Entry::Result { call: at, message: result.into(), kept: None }]).await
+        self.log_result(Finished { at, result, kept: None }).await
+    }
+
+    async fn log_result(&mut self, finished: Finished) -> Result<(), StoreError> {
+        let Finished { at, mut result, kept } = finished;
+        // Providers pair a result with its call by the name that the model used.
+        result.name = self.batch().map_or(result.name, |batch| batch.called_as(at).into());
+        self.journal.append([Entry::Result { call: at, message: result.into(), kept }]).await
     }
 
     /// The run is ending, so its history must be made whole. Questions that were put to someone

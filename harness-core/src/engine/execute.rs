@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use serde_json::Value;
+use tracing::Instrument;
 
 use super::contain::{Fault, call_hook, contain, unless_cancelled};
 use crate::agent::Setup;
@@ -15,6 +16,7 @@ use crate::text::{head_and_tail, shorten};
 use crate::tool::{READ_RESULT, pager};
 use crate::{
     AnyTool, Effects, Failure, RunContext, Tool, ToolContext, ToolError, ToolOutput, ToolResult,
+    trace,
 };
 
 /// For a tool that watches its cancellation to tidy up in.
@@ -50,21 +52,40 @@ impl Ready {
             effects: self.effects.clone(),
             needs,
             reason,
+            subagent: None,
         }
     }
 }
 
+/// A call's result, and the attachment that has the whole of it if it was cut.
+pub(super) struct Finished {
+    pub(super) at: CallRef,
+    pub(super) result: CallResult,
+    pub(super) kept: Option<String>,
+}
+
 pub(super) enum Executed {
     /// With the tool's error, if that ends the run.
-    Finished(Entry, Option<Failure>),
+    Finished(Finished, Option<Failure>),
     Later(CallRef, PendingCall),
 }
 
 pub(super) async fn execute(setup: &Setup, run: &RunContext, ready: Ready) -> Executed {
     let call = ready.pending(Needs::Result, String::new());
+    let span = trace::call(run, &call);
+    let executed = run_call(setup, run, ready, call).instrument(span.clone()).await;
+    if let Executed::Finished(finished, _) = &executed {
+        trace::call_ended(&span, run, &finished.result);
+    }
+    executed
+}
+
+async fn run_call(setup: &Setup, run: &RunContext, ready: Ready, call: PendingCall) -> Executed {
     let mut fatal = None;
     let (status, output) = match invoke(&ready).await {
-        Ok(Ok(output)) if output.later => return Executed::Later(ready.at, call),
+        Ok(Ok(output)) if output.later => {
+            return Executed::Later(ready.at, output.waits_for.map_or(call, |call| *call));
+        }
         Ok(Ok(output)) => (CallStatus::Done, output),
         Ok(Err(error)) if run.is_cancelled() => {
             (CallStatus::Interrupted, format!("{INTERRUPTED}\n{error}").into())
@@ -84,10 +105,7 @@ pub(super) async fn execute(setup: &Setup, run: &RunContext, ready: Ready) -> Ex
                 status,
                 content: vec![Block::text(text)],
             };
-            return Executed::Finished(
-                Entry::Result { call: ready.at, message: result.into(), kept: None },
-                None,
-            );
+            return Executed::Finished(Finished { at: ready.at, result, kept: None }, None);
         }
     };
     if ready.was_edited {
@@ -102,7 +120,7 @@ pub(super) async fn execute(setup: &Setup, run: &RunContext, ready: Ready) -> Ex
 }
 
 /// The tool's own result, or else what the interruption of the run made of the call.
-async fn invoke(ready: &Ready) -> Result<ToolResult, (CallStatus, String)> {
+pub(super) async fn invoke(ready: &Ready) -> Result<ToolResult, (CallStatus, String)> {
     let Ready { tool, context, timeout, .. } = ready;
     if context.is_cancelled() {
         return Err((CallStatus::NotStarted, NOT_STARTED.into()));
@@ -130,18 +148,16 @@ async fn invoke(ready: &Ready) -> Result<ToolResult, (CallStatus, String)> {
     }
 }
 
-/// Shows an output to the hooks, cuts it to size and keeps the whole.
-pub(super) async fn finalise(
+/// An output as the hooks leave it.
+pub(super) async fn review(
     setup: &Setup,
     run: &RunContext,
-    at: CallRef,
     call: PendingCall,
     status: CallStatus,
     output: ToolOutput,
-) -> Entry {
+) -> ToolOutput {
     let PendingCall { id, tool, input, effects, .. } = call;
     let mut event = AfterTool { run: run.clone(), id, tool, input, effects, status, output };
-    // Hooks come before the cut, so that what one redacts is not kept for paging.
     for hook in &setup.hooks {
         let problem =
             match unless_cancelled(run, call_hook(&**hook, &mut event, setup.limits.hook_time))
@@ -155,8 +171,21 @@ pub(super) async fn finalise(
         event.output = format!("The call ran, but its output is withheld: {problem}").into();
         break;
     }
+    event.output
+}
 
-    let ToolOutput { text, images, .. } = event.output;
+/// Shows an output to the hooks, cuts it to size and keeps the whole.
+pub(super) async fn finalise(
+    setup: &Setup,
+    run: &RunContext,
+    at: CallRef,
+    call: PendingCall,
+    status: CallStatus,
+    output: ToolOutput,
+) -> Finished {
+    let (id, name) = (call.id.clone(), call.tool.clone());
+    // Hooks come before the cut, so that what one redacts is not kept for paging.
+    let ToolOutput { text, images, .. } = review(setup, run, call, status, output).await;
     let (mut text, kept) = cut(setup, run, at, text).await;
     if images.len() > MAX_IMAGES {
         text += &format!("\n[Only the first {MAX_IMAGES} of {} images are shown.]", images.len());
@@ -167,11 +196,7 @@ pub(super) async fn finalise(
         .into_iter()
         .chain(images.into_iter().take(MAX_IMAGES).map(Block::Image))
         .collect();
-    Entry::Result {
-        call: at,
-        message: CallResult { id: event.id, name: event.tool, status, content }.into(),
-        kept,
-    }
+    Finished { at, result: CallResult { id, name, status, content }, kept }
 }
 
 /// The text that the model is shown and, if that is not all, the attachment that has the whole.

@@ -17,14 +17,18 @@ use crate::session::{Entry, Journal, Session, SessionError};
 use crate::store::{OpenMode, StoreError};
 use crate::{
     Event, EventKind, Failure, Message, Outcome, RunContext, RunError, RunHandle, SessionId, Spend,
-    Status, Task,
+    Status, Task, trace,
 };
+
+/// The key under which one step tells the next that compacting now would be in vain.
+const COMPACT_AGAIN_AT: &str = "compact_again_at";
 
 pub(crate) async fn drive(
     setup: Arc<Setup>,
     mut task: Task,
     handle: RunHandle,
     events: EventQueue,
+    span: tracing::Span,
 ) -> Result<Outcome, RunError> {
     let began = Instant::now();
     let holds_session = matches!(task.session, Some(SessionRef(Target::Open(_))));
@@ -32,15 +36,16 @@ pub(crate) async fn drive(
     let mut logged_at_ms = None;
     let mut end = match Engine::open(setup, &mut task, &handle, &events).await {
         Ok(mut engine) => {
-            let end = engine.perform(task.history, task.prompt, &mut outcome).await;
+            trace::run_began(&span, &engine.setup);
+            let end = engine.perform(task, &mut outcome).await;
             logged_at_ms = outcome.end_position.map(|_| engine.journal.written_at_ms);
             engine.journal.events = EventQueue::default();
-            if !holds_session
-                && let Err(error) =
-                    end_session(&engine.setup, &engine.run, &mut engine.journal).await
-            {
-                engine.run.warn(error.to_string());
-            }
+            let closed = match end.status {
+                _ if holds_session => Ok(()),
+                Status::Suspended => engine.journal.close().await,
+                _ => end_session(&engine.setup, &engine.run, &mut engine.journal).await,
+            };
+            closed.unwrap_or_else(|error| engine.run.warn(error.to_string()));
             end
         }
         Err(end) => end,
@@ -55,24 +60,27 @@ pub(crate) async fn drive(
     (outcome.status, outcome.reason) = (end.status, std::mem::take(&mut end.reason));
     (outcome.undelivered, outcome.duration) = (handle.close(), began.elapsed());
     handle.cancel();
-    match end.status {
-        Status::Verified | Status::Answered | Status::Paused => Ok(outcome),
-        _ => Err(RunError { outcome: Box::new(outcome), failure: end.failure }),
+    trace::run_ended(&span, &outcome);
+    match end.status.is_ok() {
+        true => Ok(outcome),
+        false => Err(RunError { outcome: Box::new(outcome), failure: end.failure }),
     }
 }
 
-pub(crate) async fn close(setup: &Setup, session: Session) -> Result<Vec<Event>, SessionError> {
+pub(crate) async fn close(
+    setup: &Arc<Setup>,
+    session: Session,
+) -> Result<Vec<Event>, SessionError> {
     let mut journal = session.lock().await?;
     let events = EventQueue::default();
     events.set_read(true);
-    let (values, workspace) = (setup.values.clone(), setup.workspace.clone());
+    let (context, values) = (journal.context.clone(), setup.values.clone());
     let run = RunContext::new(
-        journal.context.clone(),
+        Some(setup.clone()),
+        context,
         values,
-        workspace,
         events.clone(),
         CancellationToken::new(),
-        setup.meter.for_run(&setup.limits),
     );
     end_session(setup, &run, &mut journal).await?;
     Ok(std::iter::from_fn(|| events.pop()).collect())
@@ -129,6 +137,7 @@ impl Engine {
         let deadline = setup.limits.time.and_then(|time| Instant::now().checked_add(time));
         let mut sessions = setup.sessions.clone();
         (sessions.owner, sessions.labels) = (task.owner.take(), std::mem::take(&mut task.labels));
+        sessions.parent = setup.lineage.as_ref().map(|lineage| lineage.parent().clone());
         let session = match task.session.take().map(|session| session.0) {
             None => Session::new(Journal::unstored(sessions.new_info(handle.session_id().clone()))),
             Some(Target::Id(id)) => {
@@ -143,16 +152,24 @@ impl Engine {
             }
             Some(Target::Open(session)) => return Err(StoreError::not_found(session.id()).into()),
         };
+        if let Some(relayed) = &task.relayed
+            && session.pending().await?.iter().any(|call| call.is_same_as(&relayed.call))
+        {
+            session.answer(&relayed.call.id, relayed.answer.clone()).await?;
+        }
         let mut journal = session.lock().await?;
         journal.events = events.clone();
+        // A subagent whose call runs again has had its prompt.
+        if setup.lineage.is_some() && journal.state.run.is_some() {
+            (task.prompt, task.history) = (None, Vec::new());
+        }
         let values = std::mem::take(&mut task.values).or(&setup.values);
         let run = RunContext::new(
+            Some(setup.clone()),
             journal.context.clone(),
             values,
-            setup.workspace.clone(),
             events.clone(),
             handle.token.clone(),
-            setup.meter.for_run(&setup.limits),
         );
         if let (None, Some(resumed)) = (&task.prompt, &journal.state.run) {
             run.meter().catch_up(resumed.spend);
@@ -167,20 +184,16 @@ impl Engine {
             compact_again_at: 0,
             token_scale: 1.0,
             has_warned_of_usage: false,
+            one_step: task.one_step,
         })
     }
 
-    async fn perform(
-        &mut self,
-        history: Vec<Message>,
-        prompt: Option<Message>,
-        outcome: &mut Outcome,
-    ) -> End {
+    async fn perform(&mut self, task: Task, outcome: &mut Outcome) -> End {
         self.journal.state.added = Some(Vec::new());
         let (handle, deadline) = (self.handle.clone(), self.deadline);
         let mut has_started = false;
         let mut end = cancel_at(deadline, &handle, async {
-            if let Err(end) = self.start(history, prompt).await {
+            if let Err(end) = self.start(task.history, task.prompt).await {
                 return end;
             }
             has_started = true;
@@ -196,8 +209,10 @@ impl Engine {
                 ),
             );
         }
+        if end.status == Status::Suspended {
+            end = self.suspend().await.map_or_else(End::from, |()| end);
         // A run that never started leaves the session's last run as it was, paused perhaps.
-        if has_started {
+        } else if has_started {
             match self.finish(&end).await {
                 Ok(position) => outcome.end_position = Some(position),
                 Err(error) if end.status != Status::Failed => end = error.into(),
@@ -215,6 +230,11 @@ impl Engine {
             return Err(
                 SessionError::NothingToResume { session: self.run.session().id().clone() }.into()
             );
+        }
+        if self.one_step && prompt.is_none() && self.progress().ended.is_none() {
+            self.journal.unannounced = None;
+            self.compact_again_at = self.run.session().state(COMPACT_AGAIN_AT).unwrap_or(0);
+            return Ok(());
         }
         if let Some(source) = self.journal.unannounced {
             self.hooks(&mut SessionStart { run: self.run.clone(), source }).await?;
@@ -237,6 +257,14 @@ impl Engine {
         let started = prompt.as_ref().ok().map(|prompt| Entry::Started { prompt: prompt.clone() });
         self.journal.append(history.into_iter().chain(opening_notes).chain(started)).await?;
         prompt.map(drop)
+    }
+
+    /// Leaves the run as it is for the next step, with no entry to end it and no hook told.
+    async fn suspend(&mut self) -> Result<(), StoreError> {
+        let compact_again_at = Some(self.compact_again_at).filter(|tokens| *tokens > 0);
+        let kept = self.run.session().set_state(COMPACT_AGAIN_AT, &compact_again_at);
+        kept.map_err(StoreError::backend)?;
+        self.journal.flush().await
     }
 
     /// Gives the position of the entry that ends the run.

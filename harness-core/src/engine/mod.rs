@@ -6,6 +6,7 @@ mod calls;
 mod checks;
 mod compaction;
 mod contain;
+mod direct;
 mod end;
 mod execute;
 mod gate;
@@ -35,6 +36,7 @@ struct Engine {
     /// The provider's tokens for each of the counter's, as of the last compaction.
     token_scale: f64,
     has_warned_of_usage: bool,
+    one_step: bool,
 }
 
 /// `Err` ends the run, in whatever way.
@@ -43,8 +45,10 @@ type Step<T = ()> = Result<T, End>;
 impl Engine {
     async fn run(&mut self) -> End {
         loop {
-            if let Err(end) = self.step().await {
-                return end;
+            match self.step().await {
+                Err(end) => return end,
+                Ok(()) if self.one_step => return End::new(Status::Suspended, ""),
+                Ok(()) => {}
             }
         }
     }

@@ -11,7 +11,7 @@ pub use events::{
     SessionEnd, SessionSource, SessionStart, Stop,
 };
 
-use crate::BoxError;
+use crate::{BoxError, RunContext};
 
 /// What a hook returns. `?` works on any error.
 pub type HookResult = Result<(), BoxError>;
@@ -19,9 +19,12 @@ pub type HookResult = Result<(), BoxError>;
 /// Watches and steers a run. Implement the methods that you need; the rest do nothing.
 ///
 /// Hooks run one after another, in the order in which they were added, and each sees what the
-/// earlier ones changed; only `after_tool` can be under way for several calls at once. Every event derefs to the [`RunContext`](crate::RunContext), so any hook
+/// earlier ones changed; only `after_tool` can be under way for several calls at once. Every event derefs to the [`RunContext`], so any hook
 /// can add context, warn, halt the run and keep state. A hook that returns an error, panics or
 /// takes too long fails closed, in the way that each method states.
+///
+/// A [subagent](RunContext::subagent) has its parent's hooks too. They get all its events but
+/// `prompt`, and `subagent_stop` in place of `stop`.
 ///
 /// ```
 /// use harness_core::hook::{BeforeTool, HookResult};
@@ -93,6 +96,11 @@ pub trait Hook: Send + Sync + 'static {
         Ok(())
     }
 
+    /// When a subagent's run is about to end as done. A failure sends the subagent back to work.
+    async fn subagent_stop(&self, event: &mut Stop) -> HookResult {
+        Ok(())
+    }
+
     /// After every run that started, however it ended, unless it was dropped. A failure is a warning.
     async fn run_end(&self, event: &mut RunEnd) -> HookResult {
         Ok(())
@@ -101,6 +109,12 @@ pub trait Hook: Send + Sync + 'static {
     /// When the loop closes a session that it ran. A failure is a warning.
     async fn session_end(&self, event: &mut SessionEnd) -> HookResult {
         Ok(())
+    }
+
+    /// What the model must be told again once compaction has dropped turns, and with them the
+    /// [notes](RunContext::add_context) that this hook added.
+    fn recap(&self, run: &RunContext) -> Option<String> {
+        None
     }
 }
 
@@ -137,6 +151,12 @@ macro_rules! for_each_event {
         impl<T: Hook + ?Sized> Hook for $pointer<T> {
             fn name(&self) -> &str {
                 (**self).name()
+            }
+            fn recap(&self, run: &RunContext) -> Option<String> {
+                (**self).recap(run)
+            }
+            async fn subagent_stop(&self, event: &mut Stop) -> HookResult {
+                (**self).subagent_stop(event).await
             }
             $(async fn $method(&self, event: &mut $event) -> HookResult {
                 (**self).$method(event).await

@@ -45,7 +45,9 @@ impl Mode {
     fn judge(self, effect: &Effect, call: &PermissionRequest) -> Decision {
         let inside = |path: &Path| call.workspace().is_ok_and(|workspace| workspace.contains(path));
         match (self, effect) {
-            (Self::BypassPermissions, _) | (_, Effect::Session { .. }) => Decision::Allow,
+            (Self::BypassPermissions, _) | (_, Effect::Session { .. } | Effect::Delegate {}) => {
+                Decision::Allow
+            }
             (Self::Plan, Effect::Write { .. } | Effect::WriteResource { .. }) => {
                 Decision::deny(format!("it {effect}, and plan mode allows no changes"))
             }

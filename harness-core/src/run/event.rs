@@ -40,7 +40,8 @@ impl Event {
     }
 }
 
-/// What happened. `TextDelta`, `ThinkingDelta`, `Retry`, `Progress` and `Warning` are not logged.
+/// What happened. `TextDelta`, `ThinkingDelta`, `Retry`, `Progress`, `Warning` and
+/// `Subagent` are not logged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -106,6 +107,16 @@ pub enum EventKind {
         call: String,
         /// The news.
         text: String,
+    },
+    /// Something happened in a subagent. Its own session, which `event` names, has its log.
+    #[non_exhaustive]
+    Subagent {
+        /// The id of the call that runs it.
+        call: String,
+        /// Its name.
+        agent: String,
+        /// What happened. For a subagent's subagent, this is a `Subagent` event again.
+        event: Box<Event>,
     },
     /// A call has its result. Every call gets exactly one, also when it did not run.
     #[non_exhaustive]

@@ -12,6 +12,7 @@ use std::task::{Context, Poll};
 
 use futures::future::{BoxFuture, MaybeDone, maybe_done};
 use futures::{FutureExt, Stream, StreamExt};
+use tracing::Instrument;
 
 pub(crate) use event::EventQueue;
 pub use event::{Event, EventKind};
@@ -20,7 +21,7 @@ pub use outcome::{Failure, Outcome, RunError};
 pub use status::Status;
 
 use crate::agent::{SessionRef, Setup, Target};
-use crate::{SessionId, Task, engine};
+use crate::{SessionId, Task, engine, trace};
 
 /// A run: await it for its outcome, or first read it as a stream of [`Event`]s.
 ///
@@ -59,7 +60,9 @@ impl Run {
         };
         let handle = RunHandle::new(id.unwrap_or_else(SessionId::random));
         let events = EventQueue::default();
-        let work = maybe_done(engine::drive(setup, task, handle.clone(), events.clone()).boxed());
+        let span = trace::run(handle.session_id(), task.labels.get("subagent").map(String::as_str));
+        let work = engine::drive(setup, task, handle.clone(), events.clone(), span.clone());
+        let work = maybe_done(work.instrument(span).boxed());
         Self { work, events, handle }
     }
 

@@ -13,6 +13,8 @@ pub enum Status {
     Answered,
     /// Calls wait for approval, or for an external tool's result.
     Paused,
+    /// It did the [one step](crate::Task::one_step) that it was asked for, and has more to do.
+    Suspended,
     /// The model kept stopping while a check failed or a hook objected.
     Unverified,
     /// The model kept making the same calls and getting the same results.
@@ -40,6 +42,11 @@ impl Status {
     pub fn is_done(self) -> bool {
         matches!(self, Self::Verified | Self::Answered)
     }
+
+    /// Whether it finished, or stopped as its caller allowed.
+    pub(crate) fn is_ok(self) -> bool {
+        self.is_done() || matches!(self, Self::Paused | Self::Suspended)
+    }
 }
 
 impl fmt::Display for Status {
@@ -48,6 +55,7 @@ impl fmt::Display for Status {
             Self::Verified => "verified",
             Self::Answered => "answered",
             Self::Paused => "paused",
+            Self::Suspended => "suspended",
             Self::Unverified => "unverified",
             Self::Stalled => "stalled",
             Self::Refused => "refused",

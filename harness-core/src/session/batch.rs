@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::history::{Sourced, lost_result};
 use super::{Answer, CallRef, Needs, PendingCall};
 use crate::message::{Block, CallStatus, ToolCall};
+use crate::subagent::Relayed;
 use crate::{Effects, Message, ToolOutput};
 
 pub(crate) const INTERRUPTED: &str =
@@ -28,6 +29,8 @@ pub(crate) struct Batch {
 pub(super) struct Slot {
     call: ToolCall,
     pub(super) started: Option<Effects>,
+    /// The input that it started with.
+    pub(super) input: Value,
     pub(super) pending: Option<PendingCall>,
     pub(super) answer: Option<Answer>,
     pub(super) result: Option<Sourced>,
@@ -55,6 +58,7 @@ impl Batch {
         let slot = |call: &ToolCall| Slot {
             call: call.clone(),
             started: None,
+            input: Value::Null,
             pending: None,
             answer: None,
             result: None,
@@ -103,6 +107,10 @@ impl Batch {
         self.unfinished().any(|(_, slot)| slot.pending.is_some())
     }
 
+    pub(crate) fn called_as(&self, call: CallRef) -> &str {
+        &self.slots[call.index].call.name
+    }
+
     pub(crate) fn has_started(&self, call: CallRef) -> bool {
         self.slots[call.index].started.is_some()
     }
@@ -114,14 +122,27 @@ impl Batch {
             .any(|effects| !effects.is_read_only())
     }
 
+    /// The answer that the call must hand on to its subagent.
+    pub(crate) fn relayed(&self, call: CallRef) -> Option<Relayed> {
+        let Slot { call, pending: Some(pending), answer: Some(answer), .. } =
+            &self.slots[call.index]
+        else {
+            return None;
+        };
+        let id = pending.id.strip_prefix(&call.id)?.strip_prefix('/')?.to_owned();
+        Some(Relayed { call: PendingCall { id, ..pending.clone() }, answer: answer.clone() })
+    }
+
     pub(crate) fn standing(&self, call: CallRef) -> Standing {
         let slot = &self.slots[call.index];
         let settled = |status, text: &str| Standing::Settled(status, text.to_owned());
         let approved = |input: &Value, effects| {
             Standing::Open(Some(Approved { input: input.clone(), effects }))
         };
-        let awaits_result =
-            slot.pending.as_ref().is_some_and(|pending| pending.needs == Needs::Result);
+        let awaits_result = slot
+            .pending
+            .as_ref()
+            .is_some_and(|pending| pending.needs == Needs::Result || pending.subagent.is_some());
         let may_repeat = |effects: &Effects| effects.is_repeatable() && !self.passed_over;
         if self.cut {
             return settled(CallStatus::Invalid, CUT);
@@ -141,6 +162,7 @@ impl Batch {
             };
         };
         match &slot.answer {
+            Some(_) if pending.subagent.is_some() => approved(&slot.input, slot.started.clone()),
             Some(Answer::Approve) => approved(&pending.input, Some(pending.effects.clone())),
             Some(Answer::Edit(input)) => approved(input, None),
             Some(Answer::Deny(reason)) => {

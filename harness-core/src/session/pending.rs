@@ -19,6 +19,18 @@ pub struct PendingCall {
     pub needs: Needs,
     /// Why it needs approval; empty for an external tool.
     pub reason: String,
+    /// The name of the subagent that made the call, if one did. The id is then that of the call
+    /// that runs the subagent, a `/`, and the subagent's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<String>,
+}
+
+impl PendingCall {
+    /// Whether both are one call, whichever run tells of it.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        (&self.id, &self.tool, &self.input, &self.effects, self.needs)
+            == (&other.id, &other.tool, &other.input, &other.effects, other.needs)
+    }
 }
 
 /// What a pending call waits for.

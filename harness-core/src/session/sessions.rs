@@ -39,12 +39,13 @@ pub struct Sessions {
     store: Arc<dyn ContextStore>,
     pub(crate) owner: Option<String>,
     pub(crate) labels: BTreeMap<String, String>,
+    pub(crate) parent: Option<SessionId>,
 }
 
 impl Sessions {
     /// The sessions in `store` that have no owner.
     pub fn new(store: impl ContextStore) -> Self {
-        Self { store: Arc::new(store), owner: None, labels: BTreeMap::new() }
+        Self { store: Arc::new(store), owner: None, labels: BTreeMap::new(), parent: None }
     }
 
     /// The sessions of `owner` instead.
@@ -111,10 +112,16 @@ impl Sessions {
         Ok(in_time(self.store.list(&query)).await?)
     }
 
-    /// Removes a session and all that the store kept for it.
+    /// Removes a session and all that the store kept for it, its subagents' sessions too.
     pub async fn delete(&self, id: impl AsRef<str>) -> Result<(), SessionError> {
-        let id = self.info(id).await?.info.id;
-        Ok(in_time(self.store.delete(&id)).await?)
+        let mut doomed = vec![self.info(id).await?.info.id];
+        // The parent goes first, as that is refused while a run has it.
+        while let Some(id) = doomed.pop() {
+            in_time(self.store.delete(&id)).await?;
+            let children = SessionQuery::default().with_parent(&id).with_page(0, usize::MAX);
+            doomed.extend(self.list(children).await?.into_iter().map(|child| child.info.id));
+        }
+        Ok(())
     }
 
     /// The calls that wait for an answer. This does not open the session, so it works on one in use.
@@ -148,6 +155,7 @@ impl Sessions {
         SessionInfo {
             owner: self.owner.clone(),
             labels: self.labels.clone(),
+            parent: self.parent.clone(),
             ..SessionInfo::new(id)
         }
     }

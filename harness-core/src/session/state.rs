@@ -71,9 +71,9 @@ impl State {
                 self.replied(position, reply, spend);
             }
             Entry::Spent { spend } => self.spent(spend),
-            Entry::Call { call, effects, .. } => {
+            Entry::Call { call, input, effects, .. } => {
                 self.touched.note(&effects);
-                self.update(call, |slot| slot.started = Some(effects))
+                self.update(call, |slot| (slot.started, slot.input) = (Some(effects), input))
             }
             Entry::Pending { call, pending } => {
                 self.update(call, |slot| (slot.pending, slot.answer) = (Some(pending), None))

@@ -45,6 +45,9 @@ pub struct SessionInfo {
     /// The session that it is a fork of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forked_from: Option<SessionId>,
+    /// If it is a subagent's, the session whose run started that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<SessionId>,
     /// When it was created, in milliseconds since 1970.
     pub created_ms: u64,
 }
@@ -58,6 +61,7 @@ impl SessionInfo {
             owner: None,
             labels: BTreeMap::new(),
             forked_from: None,
+            parent: None,
             created_ms: unix_millis(),
         }
     }
@@ -183,6 +187,8 @@ impl ReadRequest {
 pub struct SessionQuery {
     /// Only this owner's; with `None`, only those that have no owner.
     pub owner: Option<String>,
+    /// Only this session's subagents; with `None`, only sessions that are no subagent's.
+    pub parent: Option<SessionId>,
     /// Only those that have all of these labels.
     pub labels: BTreeMap<String, String>,
     /// How many to skip.
@@ -194,7 +200,7 @@ pub struct SessionQuery {
 /// The first 100, whatever their labels.
 impl Default for SessionQuery {
     fn default() -> Self {
-        Self { owner: None, labels: BTreeMap::new(), offset: 0, limit: 100 }
+        Self { owner: None, parent: None, labels: BTreeMap::new(), offset: 0, limit: 100 }
     }
 }
 
@@ -203,6 +209,11 @@ impl SessionQuery {
     pub fn with_label(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.labels.insert(name.into(), value.into());
         self
+    }
+
+    /// The sessions of the subagents that `parent` started.
+    pub fn with_parent(self, parent: &SessionId) -> Self {
+        Self { parent: Some(parent.clone()), ..self }
     }
 
     /// Skips `offset` sessions and gives at most `limit`.
@@ -214,6 +225,7 @@ impl SessionQuery {
     pub fn select(&self, sessions: impl IntoIterator<Item = StoredSession>) -> Vec<StoredSession> {
         let matches = |StoredSession { info, .. }: &StoredSession| {
             info.owner == self.owner
+                && info.parent == self.parent
                 && self.labels.iter().all(|(name, value)| info.labels.get(name) == Some(value))
         };
         let mut found: Vec<_> = sessions.into_iter().filter(matches).collect();

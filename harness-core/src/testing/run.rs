@@ -86,14 +86,8 @@ impl TestRunBuilder {
         let session = SessionContext::new(SessionInfo::new(SessionId::random()), None);
         let events = EventQueue::default();
         events.set_read(true);
-        let run = RunContext::new(
-            session,
-            self.values,
-            self.workspace,
-            events,
-            CancellationToken::new(),
-            Default::default(),
-        );
+        let run = RunContext::new(None, session, self.values, events, CancellationToken::new())
+            .in_workspace(self.workspace);
         TestRun {
             run,
             policy: self.policy.unwrap_or_else(|| Arc::new(AllowAll)),
@@ -163,7 +157,7 @@ impl TestRun {
     pub fn tool_context(&self) -> ToolContext {
         let id = self.call_id();
         let key = format!("{}:{id}", self.run.session().id());
-        ToolContext::new(&self.run, id, key, self.policy.clone())
+        ToolContext::new(&self.run, id, key, self.policy.clone(), None)
     }
 
     /// A request that this run makes.
@@ -290,7 +284,7 @@ impl TestRun {
         }
     }
 
-    /// For [`Hook::stop`](crate::Hook::stop).
+    /// For [`Hook::stop`](crate::Hook::stop) and [`Hook::subagent_stop`](crate::Hook::subagent_stop).
     pub fn stop(&self, text: impl Into<String>, times_sent_back: u32) -> Stop {
         Stop { run: self.run.clone(), text: text.into(), times_sent_back, objections: Vec::new() }
     }

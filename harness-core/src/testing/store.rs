@@ -336,10 +336,16 @@ impl Suite<'_> {
             rule.same(last > before, true);
         }
 
+        let child = SessionInfo { parent: Some(ids[0].clone()), ..self.info() };
+        leases.push(self.create(&child).await);
+        ids.push(child.id);
+
         let all = SessionQuery::default;
         let red = || all().with_label("team", "red");
         for (rule, query, expected) in [
-            ("a list has the most recently changed first", all(), &[0, 2, 1][..]),
+            ("a list has the most recently changed first, and no subagent", all(), &[0, 2, 1][..]),
+            ("a list by parent has only its subagents", all().with_parent(&ids[0]), &[3]),
+            ("a list by parent has nobody else's", all().with_parent(&ids[1]), &[]),
             ("a list is paged", all().with_page(1, 1), &[2]),
             ("a page past the end is empty", all().with_page(3, 10), &[]),
             ("a list has only sessions with the label", red(), &[0, 2]),

@@ -16,6 +16,7 @@ pub struct AnyTool(Arc<Erased<dyn TakesJson>>);
 
 struct Erased<T: ?Sized> {
     spec: ToolSpec,
+    always_offered: bool,
     tool: T,
 }
 
@@ -32,7 +33,7 @@ impl AnyTool {
             return erased.clone();
         }
         let spec = ToolSpec::new(tool.name(), tool.description(), tool.schema());
-        Self(Arc::new(Erased { spec, tool }))
+        Self(Arc::new(Erased { spec, always_offered: tool.always_offered(), tool }))
     }
 
     /// The tool as the model is told of it.
@@ -85,6 +86,10 @@ impl Tool for AnyTool {
 
     fn recap(&self, run: &RunContext) -> Option<String> {
         self.0.tool.recap_of(run)
+    }
+
+    fn always_offered(&self) -> bool {
+        self.0.always_offered
     }
 }
 

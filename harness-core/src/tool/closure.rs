@@ -39,6 +39,7 @@ where
         description: description.into(),
         schema: schema::of::<I>(),
         timeout: None,
+        always_offered: false,
         effects: Arc::new(|_| Effects::unknown()),
         call: Arc::new(move |input, context| call.clone()(input, context).boxed()),
     }
@@ -63,6 +64,7 @@ pub struct FnTool<I> {
     description: String,
     schema: Value,
     timeout: Option<Duration>,
+    always_offered: bool,
     effects: Arc<dyn Fn(&I) -> Effects + Send + Sync>,
     call: Arc<dyn Fn(I, ToolContext) -> BoxFuture<'static, ToolResult> + Send + Sync>,
 }
@@ -81,6 +83,11 @@ impl<I> FnTool<I> {
     /// Sets how long a call may take.
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Sets [`Tool::always_offered`].
+    pub fn with_always_offered(self, always_offered: bool) -> Self {
+        Self { always_offered, ..self }
     }
 }
 
@@ -110,6 +117,10 @@ impl<I: DeserializeOwned + JsonSchema + Send + 'static> Tool for FnTool<I> {
 
     fn timeout(&self, _: &I) -> Option<Duration> {
         self.timeout
+    }
+
+    fn always_offered(&self) -> bool {
+        self.always_offered
     }
 }
 

@@ -3,8 +3,10 @@ use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::permission::{PathRequest, PermissionPolicy};
+use crate::subagent::Relayed;
 use crate::{EventKind, RunContext};
 
 /// What a call can reach. It derefs to the [`RunContext`], and clones are cheap.
@@ -18,6 +20,8 @@ struct Call {
     id: String,
     key: String,
     policy: Arc<dyn PermissionPolicy>,
+    relayed: Option<Relayed>,
+    subagents: AtomicU32,
 }
 
 impl ToolContext {
@@ -26,8 +30,19 @@ impl ToolContext {
         id: String,
         key: String,
         policy: Arc<dyn PermissionPolicy>,
+        relayed: Option<Relayed>,
     ) -> Self {
-        Self { run: run.child(), call: Arc::new(Call { id, key, policy }) }
+        let call = Call { id, key, policy, relayed, subagents: AtomicU32::new(0) };
+        Self { run: run.child(), call: Arc::new(call) }
+    }
+
+    pub(crate) fn relayed(&self) -> Option<&Relayed> {
+        self.call.relayed.as_ref()
+    }
+
+    /// Numbers the subagents of this call.
+    pub(crate) fn next_subagent(&self) -> u32 {
+        self.call.subagents.fetch_add(1, Ordering::Relaxed)
     }
 
     /// The call's id, as events name it.

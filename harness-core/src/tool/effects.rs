@@ -72,6 +72,9 @@ pub enum Effect {
         #[serde(serialize_with = "lossy")]
         directory: PathBuf,
     },
+    /// Runs a subagent. This needs no permission, as each of the subagent's calls does.
+    #[non_exhaustive]
+    Delegate {},
     /// Could do anything.
     Unknown,
 }
@@ -124,6 +127,12 @@ impl Effects {
         self.and(Effect::Command { line: line.into(), directory: directory.into() })
     }
 
+    /// Runs a [subagent](crate::ToolContext::run_subagent). Such calls run side by side, and after a
+    /// crash they go on from the subagent's own log.
+    pub fn delegates(self) -> Self {
+        self.and(Effect::Delegate {})
+    }
+
     /// Says that running the call twice is the same as running it once, so that it may run again
     /// after a crash. A call that only reads is repeatable already.
     pub fn repeatable(self) -> Self {
@@ -137,17 +146,17 @@ impl Effects {
 
     /// Whether it changes nothing outside the session.
     pub fn is_read_only(&self) -> bool {
-        self.iter().all(|effect| {
-            matches!(
-                effect,
-                Effect::Read { .. } | Effect::ReadResource { .. } | Effect::Session { .. }
-            )
-        })
+        self.iter().all(Effect::is_read_only)
     }
 
     /// Whether it may run again after a crash.
     pub fn is_repeatable(&self) -> bool {
-        self.repeatable || self.is_read_only()
+        let is_harmless = |effect: &Effect| effect.is_read_only() || *effect == Effect::Delegate {};
+        self.repeatable || self.iter().all(is_harmless)
+    }
+
+    pub(crate) fn is_delegating(&self) -> bool {
+        self.touches.contains(&Effect::Delegate {})
     }
 
     fn and(mut self, effect: Effect) -> Self {
@@ -176,10 +185,17 @@ impl Effects {
 }
 
 impl Effect {
+    fn is_read_only(&self) -> bool {
+        matches!(self, Self::Read { .. } | Self::ReadResource { .. } | Self::Session { .. })
+    }
+
     fn conflicts_with(&self, later: &Self) -> bool {
         use Effect::*;
         match (self, later) {
             (Unknown | Command { .. }, _) | (_, Unknown | Command { .. }) => true,
+            (Delegate {}, other) | (other, Delegate {}) => {
+                !matches!(other, Delegate {} | Session { .. })
+            }
             // A write may make a symlink, and so change where a later `..` leads.
             (Write { .. }, Read { path, .. } | Write { path, .. })
                 if path.components().any(|part| part == Component::ParentDir) =>
@@ -208,6 +224,7 @@ impl fmt::Display for Effect {
             Self::WriteResource { name } => write!(f, "changes {name}"),
             Self::Session { name } => write!(f, "uses the session's {name}"),
             Self::Command { .. } => f.write_str("runs a command"),
+            Self::Delegate {} => f.write_str("runs a subagent"),
             Self::Unknown => f.write_str("has unknown effects"),
         }
     }

@@ -7,6 +7,7 @@ mod effects;
 mod output;
 pub(crate) mod pager;
 pub(crate) mod schema;
+pub(crate) mod search;
 pub(crate) mod validate;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub use context::ToolContext;
 pub use effects::{Effect, Effects};
 pub use output::{ToolError, ToolOutput, ToolResult};
 pub use pager::READ_RESULT;
+pub use search::{CALL_TOOL, TOOL_SEARCH};
 
 /// Something that a model can call.
 ///
@@ -93,6 +95,12 @@ pub trait Tool: Send + Sync + 'static {
         let _ = run;
         None
     }
+
+    /// Whether it is sent with every request even when the loop has so many tools that the rest
+    /// [wait to be searched for](crate::Limits::tool_tokens).
+    fn always_offered(&self) -> bool {
+        false
+    }
 }
 
 macro_rules! forward_tool {
@@ -120,6 +128,9 @@ macro_rules! forward_tool {
             }
             fn recap(&self, run: &RunContext) -> Option<String> {
                 (**self).recap(run)
+            }
+            fn always_offered(&self) -> bool {
+                (**self).always_offered()
             }
         }
     )*};

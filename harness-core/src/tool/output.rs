@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::BoxError;
 use crate::message::Image;
+use crate::session::PendingCall;
 use crate::text::describe;
 
 /// What [`Tool::call`](super::Tool::call) returns.
@@ -19,6 +20,9 @@ pub struct ToolOutput {
     pub(crate) images: Vec<Image>,
     #[serde(skip)]
     pub(crate) later: bool,
+    /// The subagent's call that the result waits for.
+    #[serde(skip)]
+    pub(crate) waits_for: Option<Box<PendingCall>>,
 }
 
 impl ToolOutput {
@@ -30,6 +34,15 @@ impl ToolOutput {
     /// No result yet: the run pauses until its caller [supplies](crate::Session::answer) one.
     pub fn later() -> Self {
         Self { later: true, ..Self::default() }
+    }
+
+    pub(crate) fn waiting_for(call: PendingCall) -> Self {
+        Self { waits_for: Some(Box::new(call)), ..Self::later() }
+    }
+
+    /// Whether there is no result yet, as after [`later`](Self::later) or when a subagent has paused.
+    pub fn is_later(&self) -> bool {
+        self.later
     }
 
     /// Adds a picture.

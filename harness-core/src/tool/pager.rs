@@ -48,7 +48,7 @@ pub(crate) fn tool(result_chars: usize) -> AnyTool {
         "Reads what was cut, or was cleared and is marked [ReadResult ID].",
         read,
     );
-    AnyTool::new(tool.with_effects(|_| Effects::none()))
+    AnyTool::new(tool.with_effects(|_| Effects::none()).with_always_offered(true))
 }
 
 /// The line that stands where a result was cut.

@@ -15,5 +15,8 @@ mod prefix;
 mod runs;
 mod service;
 mod sessions;
+mod steps;
+mod subagents;
 mod support;
+mod tool_search;
 mod unruly;

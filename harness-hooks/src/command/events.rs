@@ -33,13 +33,21 @@ impl Hook for CommandHooks {
             SessionSource::Forked => "fork",
             _ => "startup",
         };
-        let fields = || json!({"source": source});
-        let answers = self.fire(Event::SessionStart, event, Subject::Name(source), fields).await;
+        let (which, name) = match event.subagent() {
+            None => (Event::SessionStart, source),
+            Some(subagent) if source == "startup" => (Event::SubagentStart, subagent.name()),
+            Some(_) => return Ok(()),
+        };
+        let answers =
+            self.fire(which, event, Subject::Name(name), || json!({"source": source})).await;
         answers.into_iter().filter_map(|answer| answer.block).for_each(|why| event.warn(why));
         Ok(())
     }
 
     async fn session_end(&self, event: &mut SessionEnd) -> HookResult {
+        if event.subagent().is_some() {
+            return Ok(());
+        }
         let fields = || json!({"reason": "other"});
         let answers = self.fire(Event::SessionEnd, event, Subject::Name("other"), fields).await;
         answers.into_iter().filter_map(|answer| answer.block).for_each(|why| event.warn(why));
@@ -118,9 +126,21 @@ impl Hook for CommandHooks {
     }
 
     async fn stop(&self, event: &mut Stop) -> HookResult {
+        self.may_stop(Event::Stop, event).await
+    }
+
+    async fn subagent_stop(&self, event: &mut Stop) -> HookResult {
+        self.may_stop(Event::SubagentStop, event).await
+    }
+}
+
+impl CommandHooks {
+    async fn may_stop(&self, which: Event, event: &mut Stop) -> HookResult {
         let active = event.times_sent_back() > 0;
         let fields = || json!({"stop_hook_active": active, "last_assistant_message": event.text()});
-        let answers = self.fire(Event::Stop, event, Subject::None, fields).await;
+        let subagent = event.subagent().filter(|_| which == Event::SubagentStop);
+        let subject = subagent.map_or(Subject::None, |subagent| Subject::Name(subagent.name()));
+        let answers = self.fire(which, event, subject, fields).await;
         if answers.iter().all(|answer| answer.halt.is_none()) {
             answers
                 .into_iter()

@@ -19,10 +19,12 @@ pub(super) enum Event {
     PostToolUseFailure,
     PreCompact,
     Stop,
+    SubagentStart,
+    SubagentStop,
 }
 
 impl Event {
-    pub(super) const ALL: [Self; 9] = [
+    pub(super) const ALL: [Self; 11] = [
         Self::SessionStart,
         Self::SessionEnd,
         Self::UserPromptSubmit,
@@ -32,6 +34,8 @@ impl Event {
         Self::PostToolUseFailure,
         Self::PreCompact,
         Self::Stop,
+        Self::SubagentStart,
+        Self::SubagentStop,
     ];
 
     pub(super) fn name(self) -> String {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use harness_core::workspace::{Command, Exit, Finished};
-use harness_core::{Effects, RunContext};
+use harness_core::{Effects, Lineage, RunContext, SessionId};
 use serde_json::{Value, json};
 
 use super::answer::{Answer, message};
@@ -79,10 +79,19 @@ impl CommandHooks {
         subject: Subject,
         mut fields: Value,
     ) -> Value {
-        let session = run.session().id();
-        let transcript = self.transcripts.as_ref().map(|f| f.join(format!("{session}.jsonl")));
+        let transcript = |session: &SessionId| {
+            let file = self.transcripts.as_ref().map(|f| f.join(format!("{session}.jsonl")));
+            json!(file.unwrap_or_default().to_string_lossy())
+        };
+        let own = run.session().id();
+        let session = run.subagent().map_or(own, Lineage::parent);
         fields["session_id"] = json!(session);
-        fields["transcript_path"] = json!(transcript.unwrap_or_default().to_string_lossy());
+        fields["transcript_path"] = transcript(session);
+        if let Some(subagent) = run.subagent() {
+            fields["agent_id"] = json!(own);
+            fields["agent_type"] = json!(subagent.name());
+            fields["agent_transcript_path"] = transcript(own);
+        }
         fields["cwd"] = json!(self.project.to_string_lossy());
         fields["hook_event_name"] = json!(handler.event.name());
         fields["permission_mode"] = json!(self.mode.to_string());

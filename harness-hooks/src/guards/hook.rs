@@ -75,6 +75,11 @@ impl Hook for Guards {
         }
         Ok(())
     }
+
+    // Each session knows only of its own edits, so a subagent answers for those that it made.
+    async fn subagent_stop(&self, event: &mut Stop) -> HookResult {
+        self.stop(event).await
+    }
 }
 
 impl Guards {

@@ -57,7 +57,7 @@ impl<'a> Judge<'a> {
         self.tool_is_allowed = self.allowed(|rule| rule.matches_call(tool, input)).is_some();
         for effect in self.call.effects().iter() {
             match effect {
-                Effect::Session { .. } => {}
+                Effect::Session { .. } | Effect::Delegate { .. } => {}
                 Effect::Read { path, resolved, .. } => {
                     self.check_path(path, resolved, false);
                     self.permit_path(path, resolved, false);

@@ -94,6 +94,10 @@ impl Tool for Bash {
         "Bash"
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> &str {
         "Runs a bash command with no terminal or input. The directory carries over between calls; variables do not. For files, prefer Read, Edit, Glob and Grep."
     }

@@ -45,6 +45,10 @@ impl Tool for Edit {
         "Edit"
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> &str {
         "Replaces text in a file. old_string must occur exactly once, unless replace_all is set."
     }

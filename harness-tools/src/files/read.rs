@@ -43,6 +43,10 @@ impl Tool for Read {
         "Read"
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> &str {
         "Reads a text file or an image. Each line is prefixed with its number and a tab."
     }

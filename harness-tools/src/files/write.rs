@@ -40,6 +40,10 @@ impl Tool for Write {
         "Write"
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> &str {
         "Creates a file and its folders, or replaces a file that you have Read. Prefer Edit for changes."
     }

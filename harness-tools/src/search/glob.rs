@@ -52,6 +52,10 @@ impl Tool for Glob {
         "Glob"
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> &str {
         "Lists files by glob, skipping ignored ones. A pattern with no slash matches at any depth."
     }

@@ -107,6 +107,10 @@ impl Tool for Grep {
         "Grep"
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn description(&self) -> &str {
         "Searches file contents by regex, as ripgrep does, skipping ignored and binary files."
     }

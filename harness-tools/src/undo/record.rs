@@ -76,7 +76,9 @@ impl Hook for Snapshots {
                 _ => wanted.push((root.clone(), true)),
             }
         }
-        if wanted.is_empty() && !outside || !call.session().is_stored() {
+        // The call that runs a subagent has covered the whole workspace, for the parent's session.
+        if wanted.is_empty() && !outside || !call.session().is_stored() || call.subagent().is_some()
+        {
             return Ok(());
         }
         let run = RunContext::clone(call);

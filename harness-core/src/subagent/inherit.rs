@@ -1,0 +1,116 @@
+//! What a subagent takes from its parent, so that it never has more rights.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::Lineage;
+use crate::agent::Setup;
+use crate::hook::{
+    AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeTool, HookResult, RunEnd, RunStart,
+    SessionEnd, SessionStart, Stop,
+};
+use crate::permission::{Decision, PathRequest, PermissionRequest};
+use crate::workspace::Workspace;
+use crate::{AllowAll, Hook, PermissionPolicy, RunContext};
+
+impl Setup {
+    /// This setup without its checks, and without what [`inherit`](Self::inherit) gives back.
+    pub(super) fn blank_for_subagent(&self) -> Self {
+        let mut blank = self.clone();
+        (blank.hooks, blank.until, blank.verify, blank.meter) = Default::default();
+        (blank.limits.total_tokens, blank.limits.cost, blank.limits.time) = (None, None, None);
+        (blank.policy, blank.workspace) = (Arc::new(AllowAll), None);
+        blank.settings.tool_choice = Default::default();
+        blank
+    }
+
+    pub(super) fn inherit(&mut self, parent: &Self, run: &RunContext, lineage: Lineage) {
+        let policy = match (&self.workspace, &parent.workspace) {
+            (None, _) => parent.policy.clone(),
+            (Some(_), theirs) => Arc::new(InWorkspace(parent.policy.clone(), theirs.clone())),
+        };
+        self.policy = Arc::new(Stricter(policy, self.policy.clone()));
+        // The parent's come last, so that they judge the input as the subagent's own left it.
+        let inherited = |hook: &Arc<dyn Hook>| Arc::new(Inherited(hook.clone())) as Arc<dyn Hook>;
+        self.hooks.extend(parent.hooks.iter().map(inherited));
+        self.approver.clone_from(&parent.approver);
+        self.sessions = parent.sessions.clone();
+        self.workspace = self.workspace.take().or(parent.workspace.clone());
+        self.meter.add_payer(run);
+        self.limits.subagents = self.limits.subagents.min(parent.limits.subagents);
+        self.limits.subagent_depth = self.limits.subagent_depth.min(parent.limits.subagent_depth);
+        self.traces_content = parent.traces_content;
+        self.lineage = Some(lineage);
+    }
+}
+
+/// Two policies, of which the stricter decides.
+pub(crate) struct Stricter(
+    pub(crate) Arc<dyn PermissionPolicy>,
+    pub(crate) Arc<dyn PermissionPolicy>,
+);
+
+#[async_trait]
+impl PermissionPolicy for Stricter {
+    async fn decide(&self, call: &PermissionRequest) -> Decision {
+        match self.0.decide(call).await {
+            denial @ Decision::Deny { .. } => denial,
+            decision => decision.and(self.1.decide(call).await),
+        }
+    }
+
+    fn may_read(&self, file: &PathRequest<'_>) -> bool {
+        self.0.may_read(file) && self.1.may_read(file)
+    }
+}
+
+/// A parent's policy, for which "inside the workspace" still means the parent's.
+struct InWorkspace(Arc<dyn PermissionPolicy>, Option<Arc<dyn Workspace>>);
+
+#[async_trait]
+impl PermissionPolicy for InWorkspace {
+    async fn decide(&self, call: &PermissionRequest) -> Decision {
+        let run = call.run.in_workspace(self.1.clone());
+        self.0.decide(&PermissionRequest { run, ..call.clone() }).await
+    }
+
+    fn may_read(&self, file: &PathRequest<'_>) -> bool {
+        self.0.may_read(&PathRequest { run: &file.run.in_workspace(self.1.clone()), ..*file })
+    }
+}
+
+/// A parent's hook. It is not shown the prompt, which no user wrote, and the end of a subagent is
+/// not the end of its task.
+struct Inherited(Arc<dyn Hook>);
+
+macro_rules! inherited {
+    ($($method:ident($event:ident) => $theirs:ident)*) => {
+        #[async_trait]
+        impl Hook for Inherited {
+            fn name(&self) -> &str {
+                self.0.name()
+            }
+            fn recap(&self, run: &RunContext) -> Option<String> {
+                self.0.recap(run)
+            }
+            $(async fn $method(&self, event: &mut $event) -> HookResult {
+                self.0.$theirs(event).await
+            })*
+        }
+    };
+}
+
+inherited! {
+    session_start(SessionStart) => session_start
+    run_start(RunStart) => run_start
+    before_model(BeforeModel) => before_model
+    after_model(AfterModel) => after_model
+    before_tool(BeforeTool) => before_tool
+    after_tool(AfterTool) => after_tool
+    before_compact(BeforeCompact) => before_compact
+    stop(Stop) => subagent_stop
+    subagent_stop(Stop) => subagent_stop
+    run_end(RunEnd) => run_end
+    session_end(SessionEnd) => session_end
+}

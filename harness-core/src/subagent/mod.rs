@@ -1,0 +1,176 @@
+//! A run that a call starts: it has a context of its own, and its parent's limits on what it may do.
+
+mod inherit;
+mod tool;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use futures::FutureExt;
+use futures::future::{Either, select};
+use xxhash_rust::xxh3::xxh3_128;
+
+pub(crate) use inherit::Stricter;
+
+use crate::agent::Setup;
+use crate::message::Role;
+use crate::session::{Answer, PendingCall};
+use crate::text::describe;
+use crate::{
+    EventKind, Message, Outcome, Run, RunError, SessionId, Status, Task, ToolContext, ToolError,
+    ToolOutput, ToolResult,
+};
+
+/// Where a subagent's run stands among those that started it; see
+/// [`RunContext::subagent`](crate::RunContext::subagent).
+#[derive(Clone, Debug)]
+pub struct Lineage {
+    name: String,
+    parent: SessionId,
+    depth: u32,
+    /// How many subagents the outermost run and all below it have started.
+    pub(crate) started: Arc<AtomicU32>,
+}
+
+impl Lineage {
+    /// The subagent's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The session of the run that started it.
+    pub fn parent(&self) -> &SessionId {
+        &self.parent
+    }
+
+    /// 1 if the outermost run started it, 2 if one of that run's subagents did, and so on.
+    pub fn depth(&self) -> u32 {
+        self.depth
+    }
+}
+
+/// What a subagent's call was told while its parent was paused.
+#[derive(Clone)]
+pub(crate) struct Relayed {
+    /// The call as the subagent's own log has it.
+    pub(crate) call: PendingCall,
+    pub(crate) answer: Answer,
+}
+
+impl ToolContext {
+    /// Runs `task` as a subagent called `name`, and gives its last reply. Return that from the
+    /// tool as it is, and declare [`Effects::delegates`](crate::Effects::delegates).
+    ///
+    /// The subagent is this loop with an empty history and no checks, and `task` can give it other
+    /// tools, instructions, limits or another model. It shares this run's policy, hooks, approver,
+    /// budgets, values and cancellation. If it pauses, so does this run, and the tool is called again
+    /// on resume. If it ends undone, the error says why and what it had done.
+    ///
+    /// ```
+    /// use harness_core::{Effects, Task, ToolContext, tool_fn};
+    ///
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Question { question: String }
+    ///
+    /// let research = async |Question { question }, context: ToolContext| {
+    ///     let task = Task::new(question).retain_tools(|name| name == "search").max_turns(10);
+    ///     context.run_subagent("researcher", task).await
+    /// };
+    /// let tool = tool_fn("research", "Looks into a question.", research)
+    ///     .with_effects(|_| Effects::none().delegates());
+    /// ```
+    pub async fn run_subagent(&self, name: &str, task: Task) -> ToolResult {
+        let blank = self.setup()?.blank_for_subagent();
+        self.delegate(Arc::new(blank), name, task).await
+    }
+
+    async fn delegate(&self, own: Arc<Setup>, name: &str, task: Task) -> ToolResult {
+        let mut run = Run::new(own, self.adopt(name, task)?);
+        let (handle, mut cancelled) = (run.handle(), self.cancelled().boxed());
+        loop {
+            let event = match select(futures::StreamExt::next(&mut run), &mut cancelled).await {
+                Either::Left((Some(event), _)) => event,
+                Either::Left((None, _)) => break,
+                Either::Right(_) => {
+                    handle.cancel();
+                    cancelled = std::future::pending().boxed();
+                    continue;
+                }
+            };
+            let (call, agent) = (self.call_id().to_owned(), name.to_owned());
+            self.emit(|| EventKind::Subagent { call, agent, event: Box::new(event) });
+            self.events().drained().await;
+        }
+        self.report(name, run.await)
+    }
+
+    /// Makes `task` this call's child, if the limits leave room for one.
+    fn adopt(&self, name: &str, mut task: Task) -> Result<Task, ToolError> {
+        let parent = self.setup()?.clone();
+        let depth = self.subagent().map_or(0, Lineage::depth) + 1;
+        if depth > parent.limits.subagent_depth {
+            let most = parent.limits.subagent_depth;
+            return Err(format!("Subagents nest at most {most} deep. Do this yourself.").into());
+        }
+        let (started, most) = (self.subagents_started().clone(), parent.limits.subagents);
+        let one_more = |count| (count < most).then_some(count + 1);
+        if started.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_err() {
+            return Err(format!("A run may start {most} subagents. Do this yourself.").into());
+        }
+
+        // A call that runs again, after a pause or a crash, finds its subagent where it left it.
+        let key = format!("{}:{}", self.idempotency_key(), self.next_subagent());
+        task.session = None;
+        if self.session().is_stored() {
+            task = task.session(format!("agent-{:032x}", xxh3_128(key.as_bytes())));
+        }
+        task.owner.clone_from(&self.session().info().owner);
+        task.relayed = self.relayed().cloned();
+        let lineage =
+            Lineage { name: name.into(), parent: self.session().id().clone(), depth, started };
+        let run = (**self).clone();
+        Ok(task
+            .label("subagent", name)
+            .label("call", self.call_id())
+            .inherit_values(self)
+            .with(move |setup| setup.inherit(&parent, &run, lineage)))
+    }
+
+    fn report(&self, name: &str, ended: Result<Outcome, RunError>) -> ToolResult {
+        let error = match ended {
+            Ok(outcome) => {
+                let Some(call) = outcome.pending().first() else {
+                    return Ok(outcome.text().into());
+                };
+                let id = format!("{}/{}", self.call_id(), call.id);
+                let subagent = call.subagent.clone().or(Some(name.into()));
+                return Ok(ToolOutput::waiting_for(PendingCall { id, subagent, ..call.clone() }));
+            }
+            Err(error) => error,
+        };
+        // The hook that halted it guards this run as well.
+        if error.status() == Status::Halted {
+            self.halt(error.outcome().reason());
+        }
+        let work = work_so_far(error.outcome().messages());
+        Err(format!("The subagent {name} did not finish: {}\n{work}", describe(&error)).into())
+    }
+}
+
+/// What a subagent said and did, for a parent that must go on without its report.
+fn work_so_far(messages: &[Message]) -> String {
+    const CALLS: usize = 30;
+    let replies = || messages.iter().filter(|message| message.role() == Role::Assistant);
+    let said = replies().map(Message::text).filter(|text| !text.trim().is_empty());
+    let mut lines: Vec<_> = said.map(|text| format!("It said: {text}")).collect();
+    let calls: Vec<_> = replies().flat_map(Message::calls).collect();
+    for call in &calls[calls.len().saturating_sub(CALLS)..] {
+        let result = messages.iter().filter_map(Message::result).rfind(|found| found.id == call.id);
+        let result = result.map(|result| result.text()).unwrap_or_default();
+        lines.push(format!(
+            "It called {} {:.200} and got: {result:.300}",
+            call.name, call.arguments
+        ));
+    }
+    if lines.is_empty() { "It had done nothing yet.".into() } else { lines.join("\n") }
+}
