@@ -7,6 +7,7 @@
 //! they remember in the session. [`Protect`] is a hook that keeps a run from finishing with certain
 //! files changed.
 
+mod agent;
 mod bash;
 mod files;
 #[cfg(unix)]
@@ -25,6 +26,7 @@ use std::io;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use agent::{Agent, AgentInput, Subagent};
 pub use bash::{Bash, BashInput};
 pub use files::{Edit, EditInput, Read, ReadInput, Write, WriteInput};
 #[cfg(unix)]

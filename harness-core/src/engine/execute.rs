@@ -83,8 +83,9 @@ pub(super) async fn execute(setup: &Setup, run: &RunContext, ready: Ready) -> Ex
 async fn run_call(setup: &Setup, run: &RunContext, ready: Ready, call: PendingCall) -> Executed {
     let mut fatal = None;
     let (status, output) = match invoke(&ready).await {
-        Ok(Ok(output)) if output.later => {
-            return Executed::Later(ready.at, output.waits_for.map_or(call, |call| *call));
+        Ok(Ok(output)) if output.later => return Executed::Later(ready.at, call),
+        Ok(Err(ToolError { waits_for: Some(call), .. })) => {
+            return Executed::Later(ready.at, *call);
         }
         Ok(Ok(output)) => (CallStatus::Done, output),
         Ok(Err(error)) if run.is_cancelled() => {

@@ -18,7 +18,6 @@ use crate::session::{Answer, PendingCall};
 use crate::text::describe;
 use crate::{
     EventKind, Message, Outcome, Run, RunError, SessionId, Status, Task, ToolContext, ToolError,
-    ToolOutput, ToolResult,
 };
 
 /// Where a subagent's run stands among those that started it; see
@@ -58,13 +57,16 @@ pub(crate) struct Relayed {
 }
 
 impl ToolContext {
-    /// Runs `task` as a subagent called `name`, and gives its last reply. Return that from the
-    /// tool as it is, and declare [`Effects::delegates`](crate::Effects::delegates).
+    /// Runs `task` as a subagent called `name`, and gives its outcome once it is done. A tool that
+    /// calls this declares [`Effects::delegates`](crate::Effects::delegates).
     ///
     /// The subagent is this loop with an empty history and no checks, and `task` can give it other
     /// tools, instructions, limits or another model. It shares this run's policy, hooks, approver,
-    /// budgets, values and cancellation. If it pauses, so does this run, and the tool is called again
-    /// on resume. If it ends undone, the error says why and what it had done.
+    /// budgets, values and cancellation.
+    ///
+    /// Pass an error on with `?`. If the subagent ended undone, that tells the model why and what it
+    /// had done. If it paused, that pauses this run: the tool is then called again on resume, and
+    /// each of its subagents, taken in the same order, goes on from its own log.
     ///
     /// ```
     /// use harness_core::{Effects, Task, ToolContext, tool_fn};
@@ -74,17 +76,22 @@ impl ToolContext {
     ///
     /// let research = async |Question { question }, context: ToolContext| {
     ///     let task = Task::new(question).retain_tools(|name| name == "search").max_turns(10);
-    ///     context.run_subagent("researcher", task).await
+    ///     Ok(context.run_subagent("researcher", task).await?.text().into())
     /// };
     /// let tool = tool_fn("research", "Looks into a question.", research)
     ///     .with_effects(|_| Effects::none().delegates());
     /// ```
-    pub async fn run_subagent(&self, name: &str, task: Task) -> ToolResult {
+    pub async fn run_subagent(&self, name: &str, task: Task) -> Result<Outcome, ToolError> {
         let blank = self.setup()?.blank_for_subagent();
         self.delegate(Arc::new(blank), name, task).await
     }
 
-    async fn delegate(&self, own: Arc<Setup>, name: &str, task: Task) -> ToolResult {
+    async fn delegate(
+        &self,
+        own: Arc<Setup>,
+        name: &str,
+        task: Task,
+    ) -> Result<Outcome, ToolError> {
         let mut run = Run::new(own, self.adopt(name, task)?);
         let (handle, mut cancelled) = (run.handle(), self.cancelled().boxed());
         loop {
@@ -136,15 +143,15 @@ impl ToolContext {
             .with(move |setup| setup.inherit(&parent, &run, lineage)))
     }
 
-    fn report(&self, name: &str, ended: Result<Outcome, RunError>) -> ToolResult {
+    fn report(&self, name: &str, ended: Result<Outcome, RunError>) -> Result<Outcome, ToolError> {
         let error = match ended {
             Ok(outcome) => {
                 let Some(call) = outcome.pending().first() else {
-                    return Ok(outcome.text().into());
+                    return Ok(outcome);
                 };
                 let id = format!("{}/{}", self.call_id(), call.id);
                 let subagent = call.subagent.clone().or(Some(name.into()));
-                return Ok(ToolOutput::waiting_for(PendingCall { id, subagent, ..call.clone() }));
+                return Err(ToolError::paused(PendingCall { id, subagent, ..call.clone() }));
             }
             Err(error) => error,
         };

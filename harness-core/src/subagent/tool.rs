@@ -33,7 +33,7 @@ impl<M: ?Sized, P: ?Sized> Loop<M, P> {
         let (setup, name) = (self.setup.clone(), name.into());
         let agent = name.clone();
         let run = move |Brief { prompt }, context: ToolContext| async move {
-            context.delegate(setup, &agent, Task::new(prompt)).await
+            Ok(context.delegate(setup, &agent, Task::new(prompt)).await?.text().into())
         };
         AnyTool::new(tool_fn(name, description, run).with_effects(|_| Effects::none().delegates()))
     }

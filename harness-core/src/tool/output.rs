@@ -20,9 +20,6 @@ pub struct ToolOutput {
     pub(crate) images: Vec<Image>,
     #[serde(skip)]
     pub(crate) later: bool,
-    /// The subagent's call that the result waits for.
-    #[serde(skip)]
-    pub(crate) waits_for: Option<Box<PendingCall>>,
 }
 
 impl ToolOutput {
@@ -34,15 +31,6 @@ impl ToolOutput {
     /// No result yet: the run pauses until its caller [supplies](crate::Session::answer) one.
     pub fn later() -> Self {
         Self { later: true, ..Self::default() }
-    }
-
-    pub(crate) fn waiting_for(call: PendingCall) -> Self {
-        Self { waits_for: Some(Box::new(call)), ..Self::later() }
-    }
-
-    /// Whether there is no result yet, as after [`later`](Self::later) or when a subagent has paused.
-    pub fn is_later(&self) -> bool {
-        self.later
     }
 
     /// Adds a picture.
@@ -95,12 +83,18 @@ pub struct ToolError {
     pub(crate) source: BoxError,
     pub(crate) shown: Option<String>,
     pub(crate) fatal: bool,
+    /// Set when this is no failure: a subagent has paused for this call of its own.
+    pub(crate) waits_for: Option<Box<PendingCall>>,
 }
 
 impl ToolError {
     /// Wraps an error or a message.
     pub fn new(error: impl Into<BoxError>) -> Self {
-        Self { source: error.into(), shown: None, fatal: false }
+        Self { source: error.into(), shown: None, fatal: false, waits_for: None }
+    }
+
+    pub(crate) fn paused(call: PendingCall) -> Self {
+        Self { waits_for: Some(Box::new(call)), ..Self::new("a subagent waits for an answer") }
     }
 
     /// Shows the model only `message`. The detail goes to `tracing`, and not into the session.

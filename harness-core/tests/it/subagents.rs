@@ -18,7 +18,8 @@ fn parent_of(child: LoopBuilder, parent: &Rig, policy: impl PermissionPolicy) ->
 /// A tool that runs its own loop again as a subagent.
 fn clone_tool() -> impl Tool {
     let run = async |input: Value, context: ToolContext| {
-        context.run_subagent("clone", Task::new(input["prompt"].as_str().unwrap())).await
+        let task = Task::new(input["prompt"].as_str().unwrap());
+        Ok(context.run_subagent("clone", task).await?.text().into())
     };
     tool_fn("helper", "Helps.", run)
         .with_schema(json!({"type": "object"}))

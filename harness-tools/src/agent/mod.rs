@@ -1,0 +1,125 @@
+//! The tool that hands a task to a subagent.
+
+mod subagent;
+
+use harness_core::{Effects, Task, Tool, ToolContext, ToolResult, async_trait};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+pub use subagent::Subagent;
+
+/// Of a subagent's description, what the model is shown with every request.
+const DESCRIPTION_CHARS: usize = 300;
+
+/// Hands a task to a [`Subagent`], which works in a fresh context and gives back only its report.
+///
+/// Calls in one reply run side by side. A subagent shares its parent's policy, hooks, approver,
+/// budget and cancellation; see [`ToolContext::run_subagent`].
+///
+/// ```
+/// use harness_tools::{Agent, Subagent};
+///
+/// let reviewer = Subagent::new("reviewer", "Reviews a change for bugs.")
+///     .instructions("You review code. Report only what you can show to be wrong.")
+///     .only_tools(["Read", "Grep"])
+///     .max_turns(10);
+/// let tool = Agent::new().with(reviewer);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Agent {
+    subagents: Vec<Subagent>,
+}
+
+/// The arguments of [`Agent`].
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct AgentInput {
+    /// The whole task, and what to report.
+    pub prompt: String,
+    /// Which subagent.
+    #[serde(default = "general")]
+    pub subagent_type: String,
+}
+
+fn general() -> String {
+    "general-purpose".into()
+}
+
+impl Agent {
+    /// Has `general-purpose`, with all of its parent's tools, and `Explore`, which only reads.
+    pub fn new() -> Self {
+        Self { subagents: vec![Subagent::general(general()), Subagent::explorer()] }
+    }
+
+    /// Adds a subagent, or replaces the one of the same name.
+    pub fn with(mut self, subagent: Subagent) -> Self {
+        match self.subagents.iter_mut().find(|known| known.name() == subagent.name()) {
+            Some(known) => *known = subagent,
+            None => self.subagents.push(subagent),
+        }
+        self
+    }
+
+    /// Keeps only the subagents whose names pass `keep`.
+    pub fn retain(mut self, keep: impl Fn(&str) -> bool) -> Self {
+        self.subagents.retain(|subagent| keep(subagent.name()));
+        self
+    }
+}
+
+impl Default for Agent {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+#[async_trait]
+impl Tool for Agent {
+    type Input = AgentInput;
+
+    fn name(&self) -> &str {
+        "Agent"
+    }
+
+    fn always_offered(&self) -> bool {
+        true
+    }
+
+    fn description(&self) -> &str {
+        "Hands a task to a subagent, which sees nothing of this conversation and returns only its report. Use it for broad searches and independent work. Calls in one reply run at once."
+    }
+
+    fn schema(&self) -> serde_json::Value {
+        let line = |subagent: &Subagent| {
+            let words: Vec<_> = subagent.description().split_whitespace().collect();
+            format!("{}: {:.DESCRIPTION_CHARS$}", subagent.name(), words.join(" "))
+        };
+        let menu: Vec<_> = self.subagents.iter().map(line).collect();
+        let prompt = "The whole task, and what to report.";
+        serde_json::json!({
+            "type": "object",
+            "properties": {
+                "prompt": {"type": "string", "description": prompt},
+                "subagent_type": {"type": "string", "description": menu.join("\n")},
+            },
+            "required": ["prompt"],
+        })
+    }
+
+    fn effects(&self, _: &AgentInput, _: &ToolContext) -> Effects {
+        Effects::none().delegates()
+    }
+
+    async fn call(&self, input: AgentInput, context: &ToolContext) -> ToolResult {
+        // Rules such as `Agent(Explore)` go by the exact name, so no other spelling may reach it.
+        let Some(subagent) =
+            self.subagents.iter().find(|known| known.name() == input.subagent_type)
+        else {
+            let known: Vec<_> = self.subagents.iter().map(Subagent::name).collect();
+            let (asked, known) = (input.subagent_type, known.join(", "));
+            return Err(format!("There is no subagent {asked:?}. There are: {known}.").into());
+        };
+        let task = subagent.set_up(Task::new(input.prompt));
+        Ok(context.run_subagent(subagent.name(), task).await?.text().into())
+    }
+}
