@@ -28,7 +28,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::{Agent, AgentInput, Subagent};
 pub use bash::{Bash, BashInput};
-pub use files::{Edit, EditInput, Read, ReadInput, Write, WriteInput};
+pub use files::{Edit, EditInput, Preview, Read, ReadInput, Write, WriteInput};
 #[cfg(unix)]
 pub use local::LocalWorkspace;
 pub use pattern::GlobError;

@@ -78,7 +78,7 @@ impl Tool for Edit {
 }
 
 /// The new content, and the end of a sentence about it.
-fn edit(old: &[u8], input: &EditInput) -> Result<(Vec<u8>, String), String> {
+pub(super) fn edit(old: &[u8], input: &EditInput) -> Result<(Vec<u8>, String), String> {
     let EditInput { old_string, new_string, .. } = input;
     let document = Document::new(old).ok_or(NOT_TEXT)?;
     let note = encoding_note(document.format);

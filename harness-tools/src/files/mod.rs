@@ -2,6 +2,7 @@
 
 mod edit;
 mod picture;
+mod preview;
 mod read;
 mod write;
 
@@ -15,6 +16,7 @@ use harness_core::{ToolContext, ToolError};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use edit::{Edit, EditInput};
+pub use preview::Preview;
 pub use read::{Read, ReadInput};
 pub use write::{Write, WriteInput};
 

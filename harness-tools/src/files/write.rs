@@ -84,7 +84,7 @@ impl Tool for Write {
 }
 
 /// The model never saw the file's encoding, byte-order mark or line endings, so they are kept.
-fn rewrite(old: &[u8], content: String) -> Result<(Vec<u8>, String), String> {
+pub(super) fn rewrite(old: &[u8], content: String) -> Result<(Vec<u8>, String), String> {
     let Some(document) = Document::new(old) else {
         return Ok((content.into_bytes(), String::new()));
     };
