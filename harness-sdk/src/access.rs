@@ -24,7 +24,7 @@ pub(crate) struct Access {
 
 /// The rules, and the caller's own policy, of which the stricter decides.
 pub(crate) struct Policy {
-    rules: Rules,
+    pub(crate) rules: Rules,
     own: Option<Arc<dyn PermissionPolicy>>,
     guards: Guards,
 }

@@ -11,7 +11,7 @@ use harness_tools::{LocalWorkspace, Protect, Sandbox};
 
 use crate::prompt::{SECTIONS, Surroundings};
 use crate::settings::Settings;
-use crate::{CodingAgent, Error, Project};
+use crate::{Allowances, CodingAgent, Error, Models, Project};
 
 impl CodingAgent {
     pub(crate) fn assemble(mut self) -> Result<Loop, Error> {
@@ -25,11 +25,17 @@ impl CodingAgent {
         let sandbox = self.sandbox_for(&folder, &settings, project.as_ref());
         let is_sandboxed = sandbox.is_some();
         let workspace = self.open_workspace(&folder, &settings, sandbox)?;
+        if let Some(project) = project.as_ref().filter(|_| !self.sources.bare) {
+            self.access.allow.extend(project.allowed_rules()?);
+        }
         let (policy, watchers) =
             self.access.assemble(&settings, &folder, project.as_ref(), is_sandboxed)?;
 
         let policy = Arc::new(policy);
+        let models = Models(self.model.clone());
         let mut builder = Loop::builder(self.taping.model(self.model)?, policy.clone())
+            .value(models)
+            .value(Allowances { policy: policy.clone(), project: project.clone() })
             .workspace(workspace)
             .compactor(Tiers::default());
         builder =

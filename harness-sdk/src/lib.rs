@@ -16,23 +16,29 @@
 
 mod access;
 mod assemble;
+mod attended;
 mod builder;
 mod error;
+mod init;
 mod model;
 mod project;
 mod prompt;
 #[cfg(feature = "json-schema")]
 mod schema;
 mod settings;
+mod switch;
 mod tape;
 mod toolbox;
 
+pub use attended::Allowances;
 pub use builder::{CodingAgent, coding_agent};
 pub use error::Error;
 pub use harness_core::{Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task};
+pub use init::{Init, InitReport, init};
 pub use project::{Grant, Project, default_home};
 #[cfg(feature = "json-schema")]
 pub use schema::answer_fitting;
+pub use switch::Models;
 pub use {
     harness_context as context, harness_core as core, harness_hooks as hooks,
     harness_providers as providers, harness_tools as tools,

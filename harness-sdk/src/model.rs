@@ -7,7 +7,7 @@ use harness_providers::{ApiModel, Fallback};
 
 use crate::Error;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct ModelChoice {
     pub(crate) own: Option<Arc<dyn Model>>,
     pub(crate) name: Option<String>,
@@ -34,7 +34,7 @@ impl ModelChoice {
         ))
     }
 
-    fn named(&self, name: &str) -> Result<ApiModel, Error> {
+    pub(crate) fn named(&self, name: &str) -> Result<ApiModel, Error> {
         let first = self.name.as_deref().unwrap_or_default();
         let mut model = harness_providers::model(name);
         // Another vendor's key must not be sent to the first one's server.

@@ -1,0 +1,26 @@
+//! Another model for an agent that is built already.
+
+use std::sync::Arc;
+
+use harness_core::Model;
+
+use crate::Error;
+use crate::model::ModelChoice;
+
+/// Makes other models by name, for [`Task::model`](harness_core::Task::model). Every coding agent
+/// has one as a value.
+pub struct Models(pub(crate) ModelChoice);
+
+impl Models {
+    /// The model of this `provider/name`, followed by the agent's fallbacks.
+    ///
+    /// Like a [fallback](crate::CodingAgent::fallback_model), it shares the agent's base URL only if
+    /// it is of the same provider, and its window and price only if the catalogue lacks it.
+    pub fn named(&self, name: &str) -> Result<Arc<dyn Model>, Error> {
+        let mut choice = self.0.clone();
+        choice.name = choice.name.or_else(|| std::env::var("HARNESS_MODEL").ok());
+        choice.fallbacks.retain(|fallback| fallback != name);
+        choice.own = Some(Arc::new(choice.named(name)?));
+        choice.build()
+    }
+}
