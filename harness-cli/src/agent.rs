@@ -11,6 +11,14 @@ use crate::args::{OnAsk, RunArgs, items};
 use crate::problem::Problem;
 
 pub(crate) async fn build(args: &RunArgs, project: &Project, home: &Path) -> Result<Loop, Problem> {
+    Ok(describe(args, project, home)?.build().await?)
+}
+
+pub(crate) fn describe(
+    args: &RunArgs,
+    project: &Project,
+    home: &Path,
+) -> Result<CodingAgent, Problem> {
     /// Applies a setter once for each value that a flag was given.
     trait Each: Sized {
         fn each<T>(
@@ -60,5 +68,5 @@ pub(crate) async fn build(args: &RunArgs, project: &Project, home: &Path) -> Res
         .each(access.sandbox.then(Sandbox::new), CodingAgent::sandbox)
         .each(access.tools.as_deref().map(items), CodingAgent::only_tools)
         .each(&access.add_dir, CodingAgent::add_dir);
-    Ok(agent.build().await?)
+    Ok(agent)
 }

@@ -13,7 +13,7 @@ use serde_json::Value;
 #[derive(Parser)]
 #[command(name = "harness", version, args_conflicts_with_subcommands = true)]
 #[command(
-    override_usage = "harness -p PROMPT [OPTIONS]\n       harness --resume ID [OPTIONS]\n       harness <COMMAND>"
+    override_usage = "harness [OPTIONS]            a conversation\n       harness -p PROMPT [OPTIONS]  one run\n       harness <COMMAND>"
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -24,6 +24,12 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    /// Write starter instructions, rules and guards; overwrites nothing
+    Init {
+        /// Also let the tests run unasked, and run them before a run that edited code may end
+        #[arg(long)]
+        checks: bool,
+    },
     /// List this folder's sessions, newest first
     Sessions {
         /// Print a JSON array
@@ -223,7 +229,7 @@ pub(crate) struct AccessArgs {
     /// Confine commands in the kernel, or refuse to start
     #[arg(long)]
     pub(crate) sandbox: bool,
-    /// What to do when a call needs approval
+    /// What a run with -p does when a call needs approval
     #[arg(long, value_name = "ACTION", default_value = "deny")]
     pub(crate) on_ask: OnAsk,
     /// Offer only these tools, such as Read,Grep

@@ -3,22 +3,19 @@
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 
-use harness_core::store::SessionQuery;
-use harness_core::{Failure, Run, Session, SessionId, Status, Task};
+use harness_core::{Failure, Run, Status, Task};
 use harness_sdk::Project;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::agent::build;
-use crate::args::{Goal, RunArgs, SessionArgs};
+use crate::args::{Format, RunArgs};
 use crate::output::Output;
 use crate::problem::{FAILED, MISUSED, Problem};
+use crate::resume::{CHANGED_KEY, abandon, bequeath, earlier_session, inherit, new_id};
+use crate::signals::{HUNG_UP, Signals};
 use crate::terminal::note;
 
 /// Larger than any model's window.
 const MAX_PROMPT_BYTES: u64 = 16 << 20;
-const GOAL_KEY: &str = "cli/goal";
-const CHANGED_KEY: &str = "cli/changed";
-const SANDBOX_KEY: &str = "cli/sandbox";
 
 pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Result<u8, Problem> {
     let prompt = prompt(&mut args)?;
@@ -28,13 +25,11 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     let earlier = earlier_session(&args.session, project)
         .await
         .inspect_err(|problem| output.never_started(problem))?;
-    if let (None, Some(session)) = (&prompt, &earlier) {
-        args.goal = std::mem::take(&mut args.goal)
-            .or(session.context().state::<Goal>(GOAL_KEY).unwrap_or_default());
-        output.carry_over(session.context().state(CHANGED_KEY).unwrap_or_default());
-    }
     if let Some(session) = &earlier {
-        args.access.sandbox |= session.context().state(SANDBOX_KEY).unwrap_or(false);
+        inherit(&mut args, session, prompt.is_none());
+        if prompt.is_none() {
+            output.carry_over(session.context().state(CHANGED_KEY).unwrap_or_default());
+        }
     }
     let agent = match build(&args, project, home).await {
         Ok(agent) => agent,
@@ -53,11 +48,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
             .map_err(Problem::from)
             .inspect_err(|problem| output.never_started(problem))?,
     };
-    session.context().set_state(GOAL_KEY, &args.goal).map_err(Problem::failure)?;
-    session.context().set_state(SANDBOX_KEY, &args.access.sandbox).map_err(Problem::failure)?;
-    if prompt.is_some() {
-        session.context().remove_state(CHANGED_KEY);
-    }
+    bequeath(&args, &session, prompt.is_none())?;
 
     if let Some(instructions) = &args.session.compact {
         let freed = tokio::select! {
@@ -108,7 +99,8 @@ async fn follow(run: &mut Run, output: &mut Output, signals: &mut Signals) -> Op
         tokio::select! {
             biased;
             status = signals.next() => {
-                if interrupted.replace(status).is_some() {
+                // A terminal that closes sends SIGHUP twice: the shell's, and then the kernel's.
+                if interrupted.replace(status).is_some() && status != HUNG_UP {
                     // Asked twice. The log is safe, and the process runner's watchdog ends the children.
                     std::process::exit(status.into());
                 }
@@ -119,27 +111,6 @@ async fn follow(run: &mut Run, output: &mut Output, signals: &mut Signals) -> Op
                 Some(event) => output.event(event).unwrap_or_else(|_| handle.cancel()),
                 None => return interrupted,
             },
-        }
-    }
-}
-
-struct Signals {
-    interrupt: Signal,
-    terminate: Signal,
-}
-
-impl Signals {
-    fn listen() -> io::Result<Self> {
-        Ok(Self {
-            interrupt: signal(SignalKind::interrupt())?,
-            terminate: signal(SignalKind::terminate())?,
-        })
-    }
-
-    async fn next(&mut self) -> u8 {
-        tokio::select! {
-            _ = self.interrupt.recv() => 130,
-            _ = self.terminate.recv() => 143,
         }
     }
 }
@@ -156,6 +127,11 @@ fn prompt(args: &mut RunArgs) -> Result<Option<String>, Problem> {
         (Some(Some(prompt)), _) | (_, Some(prompt)) => prompt,
         _ if resumes => return Ok(None),
         (Some(None), _) if !io::stdin().is_terminal() => "-".into(),
+        (None, _) if args.output_format == Format::Text => {
+            return Err(Problem::misuse(
+                "a conversation needs a terminal; without one pass -p PROMPT, or pipe a prompt into -p -",
+            ));
+        }
         _ => {
             return Err(Problem::misuse(
                 "there is nothing to do; pass -p PROMPT, or see harness --help",
@@ -183,48 +159,4 @@ fn read_stdin() -> Result<String, Problem> {
             "standard input is not UTF-8; save it as that, or convert it with iconv",
         )),
     }
-}
-
-fn new_id(args: &SessionArgs) -> String {
-    args.session_id.clone().unwrap_or_else(|| SessionId::random().to_string())
-}
-
-/// The session to go on in, or a fork of it.
-async fn earlier_session(
-    args: &SessionArgs,
-    project: &Project,
-) -> Result<Option<Session>, Problem> {
-    let id = match &args.resume {
-        Some(id) => id.clone(),
-        None if args.continue_latest => {
-            let latest =
-                project.sessions().list(SessionQuery::default().with_page(0, 1)).await?.pop();
-            latest
-                .ok_or_else(|| {
-                    Problem::misuse("this folder has no session to continue; start one with -p")
-                })?
-                .info
-                .id
-                .to_string()
-        }
-        None => return Ok(None),
-    };
-    match (args.fork_session, &args.session_id) {
-        (true, _) => Ok(Some(project.fork(&id, &new_id(args)).await?)),
-        (false, Some(_)) => Err(Problem::misuse(
-            "--session-id names a new session; to resume under a new id, add --fork-session",
-        )),
-        (false, None) => Ok(Some(project.sessions().open(id).await?)),
-    }
-}
-
-/// Removes a fork that was made for a run that cannot start.
-async fn abandon(fork: Option<Session>, project: &Project, problem: Problem) -> Problem {
-    if let Some(fork) = fork {
-        let id = fork.id().to_string();
-        // At worst an unused copy stays, and the first problem is the one to report.
-        let _ = fork.close().await;
-        let _ = project.delete(&id).await;
-    }
-    problem
 }

@@ -2,11 +2,15 @@
 
 mod agent;
 mod args;
+mod conversation;
 mod headless;
+mod init;
 mod manage;
 mod output;
 mod problem;
 mod report;
+mod resume;
+mod signals;
 mod terminal;
 
 use std::process::ExitCode;
@@ -35,6 +39,9 @@ fn start(cli: Cli) -> Result<u8, Problem> {
     let status = runtime.block_on(async {
         match cli.command {
             Some(command) => manage::run(command, &project).await.map(|()| 0),
+            None if conversation::is_wanted(&cli.run) => {
+                conversation::run(cli.run, &project, &home).await
+            }
             None => headless::run(cli.run, &project, &home).await,
         }
     });

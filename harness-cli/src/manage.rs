@@ -53,6 +53,7 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
                 print(&format!("{}: {}", grant.file.display(), grant.what))
             })?)
         }
+        Command::Init { checks } => crate::init::run(project, checks),
         Command::Delete { id } => Ok(project.delete(&id).await?),
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 /// `text` with each control character but newline and tab written as an escape.
-fn inert(text: &str) -> String {
+pub(crate) fn inert(text: &str) -> String {
     let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut safe = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {

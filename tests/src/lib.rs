@@ -19,6 +19,7 @@ pages! {
     context: "docs/context.md",
     guards: "docs/guards.md",
     guide: "docs/guide.md",
+    init: "docs/init.md",
     limits: "docs/limits.md",
     permissions: "docs/permissions.md",
     providers: "docs/providers.md",
@@ -27,6 +28,7 @@ pages! {
     sandbox: "docs/sandbox.md",
     session_format: "docs/session-format.md",
     sessions: "docs/sessions.md",
+    terminal: "docs/terminal.md",
     tools: "docs/tools.md",
     undo: "docs/undo.md",
 }

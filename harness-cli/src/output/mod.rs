@@ -1,8 +1,9 @@
 //! What a headless run prints: its result on standard output, and all else on standard error.
 
 mod shapes;
+mod subject;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 
 use shapes::RunResult;
 pub(crate) use shapes::{pending_json, subtype};
+pub(crate) use subject::{failure, meant, subject};
 
 use crate::args::{Format, Goal, RunArgs};
 use crate::problem::{FAILED, Problem};
@@ -22,16 +24,24 @@ pub(crate) struct Output {
     format: Format,
     shows_progress: bool,
     session: String,
-    /// The calls of the latest reply, and the results that they have so far.
-    calls: Vec<ToolCall>,
-    results: Vec<CallResult>,
+    /// The agent's and each subagent's, by session.
+    batches: BTreeMap<String, Batch>,
     denials: Vec<Value>,
     root: PathBuf,
-    /// The files that running calls are writing, by call.
-    writing: HashMap<String, PathBuf>,
     changed: BTreeSet<PathBuf>,
     /// What the run changed before it was resumed.
     changed_earlier: BTreeSet<String>,
+}
+
+/// The calls of an agent's latest reply, and the results that they have so far.
+#[derive(Default)]
+struct Batch {
+    /// For a subagent, the call that runs it.
+    parent: Option<String>,
+    calls: Vec<ToolCall>,
+    results: Vec<CallResult>,
+    /// The files that running calls are writing, by call.
+    writing: HashMap<String, PathBuf>,
 }
 
 impl Output {
@@ -40,11 +50,9 @@ impl Output {
             format: args.output_format,
             shows_progress: args.verbose || io::stderr().is_terminal(),
             session: args.session.resume.clone().unwrap_or_default(),
-            calls: Vec::new(),
-            results: Vec::new(),
+            batches: BTreeMap::new(),
             denials: Vec::new(),
             root: root.into(),
-            writing: HashMap::new(),
             changed: BTreeSet::new(),
             changed_earlier: BTreeSet::new(),
         }
@@ -69,33 +77,48 @@ impl Output {
         self.stream(|| json!({"type": "system", "subtype": "init", "cwd": cwd, "model": model, "tools": tools}))
     }
 
-    pub(crate) fn event(&mut self, event: Event) -> io::Result<()> {
-        if let Some(line) = progress(&event.kind).filter(|_| self.shows_progress) {
+    pub(crate) fn event(&mut self, mut event: Event) -> io::Result<()> {
+        if let Some(line) = self.shows_progress.then(|| progress(&event.kind, &self.root)).flatten()
+        {
             note(&line);
         }
-        match event.kind {
+        let mut parent = None;
+        while let EventKind::Subagent { call, event: inner, .. } = event.kind {
+            (parent, event) = (Some(call), *inner);
+        }
+        let session = event.session.to_string();
+        let mut batch = Batch { parent, ..self.batches.remove(&session).unwrap_or_default() };
+        let shown = self.event_in(&mut batch, event.kind);
+        self.batches.insert(session, batch);
+        shown
+    }
+
+    fn event_in(&mut self, batch: &mut Batch, event: EventKind) -> io::Result<()> {
+        match event {
             EventKind::Warning { message, .. } => note(&format!("warning: {message}")),
             EventKind::Reply { reply, .. } => {
-                self.stream_results()?;
-                self.calls = reply.message.calls().cloned().collect();
-                self.stream(|| shapes::assistant(&reply))?;
+                self.stream_results(batch)?;
+                batch.calls = reply.message.calls().cloned().collect();
+                self.stream(|| shapes::assistant(&reply, batch.parent.as_deref()))?;
             }
             EventKind::CallStarted { call, tool, input, .. }
                 if tool == "Write" || tool == "Edit" =>
             {
                 let path = self.root.join(input["file_path"].as_str().unwrap_or_default());
-                self.writing.insert(call, path.strip_prefix(&self.root).unwrap_or(&path).into());
+                batch.writing.insert(call, path.strip_prefix(&self.root).unwrap_or(&path).into());
             }
             EventKind::CallFinished { result, .. } => {
-                self.changed.extend(self.writing.remove(&result.id).filter(|_| !result.is_error()));
+                self.changed
+                    .extend(batch.writing.remove(&result.id).filter(|_| !result.is_error()));
                 if result.status == CallStatus::Denied {
-                    self.denied(&result);
+                    self.denied(batch.calls.iter().find(|call| call.id == result.id), &result);
                 }
-                self.results.push(result);
-                if self.results.len() == self.calls.len() {
-                    self.stream_results()?;
+                batch.results.push(result);
+                if batch.results.len() == batch.calls.len() {
+                    self.stream_results(batch)?;
                 }
             }
+            EventKind::Ended { .. } => self.stream_results(batch)?,
             _ => {}
         }
         Ok(())
@@ -115,20 +138,22 @@ impl Output {
         now.chain(self.changed_earlier.iter().cloned()).collect()
     }
 
-    fn denied(&mut self, result: &CallResult) {
-        let input =
-            self.calls.iter().find(|call| call.id == result.id).and_then(|call| call.input().ok());
+    fn denied(&mut self, call: Option<&ToolCall>, result: &CallResult) {
+        let (tool, input) = call.map_or_else(|| (result.name.clone(), Value::Null), meant);
         self.denials
-            .push(json!({"tool_name": result.name, "tool_use_id": result.id, "tool_input": input}));
+            .push(json!({"tool_name": tool, "tool_use_id": result.id, "tool_input": input}));
         if self.format == Format::Text && !self.shows_progress {
-            note(&format!("{}: {}", result.name, result.text()));
+            note(&format!("{tool}: {}", result.text()));
         }
     }
 
-    fn stream_results(&mut self) -> io::Result<()> {
-        let mut results = std::mem::take(&mut self.results);
-        results.sort_by_key(|result| self.calls.iter().position(|call| call.id == result.id));
-        if results.is_empty() { Ok(()) } else { self.stream(|| shapes::user(&results)) }
+    fn stream_results(&self, batch: &mut Batch) -> io::Result<()> {
+        let mut results = std::mem::take(&mut batch.results);
+        if results.is_empty() {
+            return Ok(());
+        }
+        results.sort_by_key(|result| batch.calls.iter().position(|call| call.id == result.id));
+        self.stream(|| shapes::user(&results, batch.parent.as_deref()))
     }
 
     fn stream(&self, line: impl FnOnce() -> Value) -> io::Result<()> {
@@ -146,7 +171,9 @@ impl Output {
     }
 
     pub(crate) fn finish(mut self, outcome: &Outcome, goal: &Goal) -> io::Result<()> {
-        self.stream_results()?;
+        for mut batch in std::mem::take(&mut self.batches).into_values() {
+            self.stream_results(&mut batch)?;
+        }
         let mut result = RunResult::new(outcome, goal);
         result.changed_files = self.changed_files().into_iter().collect();
         result.permission_denials = std::mem::take(&mut self.denials);
@@ -193,13 +220,14 @@ impl Output {
     }
 }
 
-fn progress(event: &EventKind) -> Option<String> {
+fn progress(event: &EventKind, root: &Path) -> Option<String> {
     const WIDTH: usize = 140;
     let line = match event {
+        EventKind::Subagent { agent, event, .. } => {
+            format!("{agent}: {}", progress(&event.kind, root)?)
+        }
         EventKind::CallStarted { tool, input, .. } => {
-            let subject =
-                ["command", "pattern", "file_path"].iter().find_map(|field| input[field].as_str());
-            format!("{tool} {}", subject.map_or_else(|| input.to_string(), str::to_owned))
+            format!("{tool} {}", subject(tool, input, root))
         }
         EventKind::CallFinished { result, .. } if result.is_error() => {
             format!("{} failed: {}", result.name, result.text())

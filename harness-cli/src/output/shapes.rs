@@ -102,7 +102,7 @@ fn usage(usage: Usage) -> Value {
     })
 }
 
-pub(super) fn assistant(reply: &Reply) -> Value {
+pub(super) fn assistant(reply: &Reply, parent: Option<&str>) -> Value {
     let stop_reason = match reply.stop {
         StopReason::MaxTokens => "max_tokens",
         StopReason::Refusal => "refusal",
@@ -118,17 +118,17 @@ pub(super) fn assistant(reply: &Reply) -> Value {
         "stop_reason": stop_reason,
         "usage": reply.usage.map(usage),
     });
-    json!({"type": "assistant", "message": message, "parent_tool_use_id": null})
+    json!({"type": "assistant", "message": message, "parent_tool_use_id": parent})
 }
 
-pub(super) fn user(results: &[CallResult]) -> Value {
+pub(super) fn user(results: &[CallResult], parent: Option<&str>) -> Value {
     let block = |result: &CallResult| {
         let content =
             if result.content.len() == 1 { result.text().into() } else { blocks(&result.content) };
         json!({"type": "tool_result", "tool_use_id": result.id, "content": content, "is_error": result.is_error()})
     };
     let content: Vec<_> = results.iter().map(block).collect();
-    json!({"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": null})
+    json!({"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": parent})
 }
 
 fn blocks(blocks: &[Block]) -> Value {

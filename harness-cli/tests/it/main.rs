@@ -1,7 +1,9 @@
 //! The `harness` binary, run as scripts run it, against a model server on loopback.
 
 mod checks;
+mod conversation;
 mod flags;
+mod init;
 mod output;
 mod report;
 mod sessions;

@@ -1,11 +1,11 @@
 //! Interrupts, kills, and two processes on one session.
 
-use std::process::Child;
+use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Ran, World, calls, say, wait_until};
+use crate::support::{Ran, World, bash, calls, say, wait_until};
 
 /// Starts three calls, and returns while the second runs, with the id of a process of that call.
 fn in_second_of_three_calls() -> (World, Child, String) {
@@ -43,7 +43,9 @@ fn is_running(pid: &str) -> bool {
 
 #[test]
 fn after_any_signal_children_end_and_each_call_has_a_truthful_result() {
-    for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::KILL, -1)] {
+    for (signal, status) in
+        [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129), (Signal::KILL, -1)]
+    {
         let (world, harness, sleeper) = in_second_of_three_calls();
         kill_process(Pid::from_child(&harness), signal).unwrap();
         let ran = Ran::from(harness.wait_with_output().unwrap());
@@ -75,4 +77,25 @@ fn a_session_in_use_is_refused_before_any_request_but_can_be_forked() {
     assert_eq!(world.read("log").unwrap(), "one\ntwo\n");
     harness.kill().unwrap();
     harness.wait().unwrap();
+}
+
+#[test]
+fn under_nohup_a_hang_up_stops_nothing() {
+    let world =
+        World::new([bash("touch started; until [ -e go ]; do sleep 0.05; done"), say("Done.")]);
+    let harness = world.command(&["-p", "Go", "--permission-mode", "bypassPermissions"]);
+    let mut nohup = std::process::Command::new("nohup");
+    nohup
+        .arg(harness.get_program())
+        .args(harness.get_args())
+        .current_dir(world.path(""))
+        .env_clear();
+    nohup.envs(harness.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let nohup =
+        nohup.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the call starts", || world.read("started").is_some());
+    kill_process(Pid::from_child(&nohup), Signal::HUP).unwrap();
+    world.put("go", "");
+    let ran = Ran::from(nohup.wait_with_output().unwrap());
+    assert_eq!((ran.status, ran.stdout.as_str()), (0, "Done.\n"));
 }

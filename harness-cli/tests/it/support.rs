@@ -20,6 +20,8 @@ pub(crate) enum Turn {
     Error(u16, Value),
     /// Keeps the connection open and says nothing.
     Hang,
+    /// Streams these pieces of text, and then hangs.
+    Stall(Vec<String>),
 }
 
 pub(crate) fn say(text: &str) -> Turn {
@@ -213,6 +215,14 @@ fn serve(
         .unwrap_or(Turn::Error(400, json!({"message": "the script has run out"})))
     {
         Turn::Hang => return reader.read_to_end(&mut body).map(drop),
+        Turn::Stall(pieces) => {
+            write!(&stream, "HTTP/1.1 200 X\r\ncontent-type: text/event-stream\r\n\r\n")?;
+            for text in pieces {
+                let chunk = json!({"choices": [{"index": 0, "delta": {"content": text}}]});
+                write!(&stream, "data: {chunk}\n\n")?;
+            }
+            return reader.read_to_end(&mut body).map(drop);
+        }
         Turn::Error(status, error) => {
             (status, "application/json", json!({"error": error}).to_string())
         }

@@ -1,0 +1,128 @@
+//! The prompt: line editing, several lines, history and completion.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::highlight::Highlighter;
+use rustyline::hint::Hinter;
+use rustyline::history::{FileHistory, History};
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{
+    Cmd, CompletionType, Config, Context, Editor, Helper, KeyCode, KeyEvent, Modifiers,
+};
+use tokio::sync::oneshot;
+
+use super::screen::Style;
+
+pub(super) const PROMPT: &str = "> ";
+const HISTORY_ENTRIES: usize = 1000;
+
+pub(super) enum Typed {
+    Message(String),
+    /// Ctrl-C.
+    Dropped,
+    /// Ctrl-D, or the terminal is gone.
+    End,
+}
+
+/// Reads a message on a thread of its own, so that signals, jobs and servers are still looked after.
+pub(super) async fn read(
+    history: PathBuf,
+    commands: Vec<String>,
+    draft: String,
+    has_colour: bool,
+) -> Typed {
+    let (sender, typed) = oneshot::channel();
+    // Not one of the runtime's threads, which its shutdown would wait for.
+    std::thread::spawn(move || sender.send(edit(&history, commands, &draft, has_colour)));
+    match typed.await {
+        Ok(Ok(message)) => Typed::Message(message),
+        Ok(Err(ReadlineError::Interrupted)) => Typed::Dropped,
+        // A key that is not UTF-8 costs the line, and not the conversation.
+        Ok(Err(ReadlineError::Io(error))) if error.kind() == std::io::ErrorKind::InvalidData => {
+            Typed::Dropped
+        }
+        _ => Typed::End,
+    }
+}
+
+pub(super) fn record(history: &Path, message: &str) {
+    let mut entries = FileHistory::with_config(&config());
+    // Without its history, a conversation still works.
+    let _ = entries.add(message).and_then(|_| entries.append(history));
+}
+
+fn config() -> Config {
+    let config = Config::builder().completion_type(CompletionType::List);
+    config.clone().max_history_size(HISTORY_ENTRIES).unwrap_or(config).build()
+}
+
+/// An editor takes SIGINT for as long as it lives, so each message has a new one.
+fn edit(
+    history: &Path,
+    commands: Vec<String>,
+    draft: &str,
+    has_colour: bool,
+) -> rustyline::Result<String> {
+    let mut editor = Editor::with_config(config())?;
+    editor.set_helper(Some(Helping { commands, has_colour, continued: RefCell::default() }));
+    editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+    let _ = editor.load_history(history);
+    let message = editor.readline_with_initial(PROMPT, (draft, ""))?;
+    // The backslashes of a pasted command are part of it, and only those before Enter are not.
+    let continued = editor.helper().map(|helper| helper.continued.take()).unwrap_or_default();
+    let line = |line: &str| match line.strip_suffix('\\') {
+        Some(bare) if continued.iter().any(|typed| typed == line) => bare.to_owned(),
+        _ => line.to_owned(),
+    };
+    Ok(message.split('\n').map(line).collect::<Vec<_>>().join("\n"))
+}
+
+struct Helping {
+    /// The names that may follow a slash.
+    commands: Vec<String>,
+    has_colour: bool,
+    /// The lines that ended with a backslash when Enter was pressed.
+    continued: RefCell<Vec<String>>,
+}
+
+impl Completer for Helping {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &Context<'_>,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let names = self.commands.iter().map(|name| format!("/{name} "));
+        let typed = &line[..cursor];
+        Ok((0, names.filter(|name| !typed.is_empty() && name.starts_with(typed)).collect()))
+    }
+}
+
+impl Validator for Helping {
+    fn validate(&self, line: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
+        let Some(last) = line.input().rsplit('\n').next().filter(|last| last.ends_with('\\'))
+        else {
+            return Ok(ValidationResult::Valid(None));
+        };
+        self.continued.borrow_mut().push(last.into());
+        Ok(ValidationResult::Incomplete)
+    }
+}
+
+impl Hinter for Helping {
+    type Hint = String;
+}
+
+impl Highlighter for Helping {
+    fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {
+        if self.has_colour { Style::Cyan.paint(prompt).into() } else { prompt.into() }
+    }
+}
+
+impl Helper for Helping {}

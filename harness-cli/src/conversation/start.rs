@@ -1,0 +1,154 @@
+//! From flags to a conversation that is ready for its first message.
+
+use std::path::Path;
+
+use futures::TryStreamExt;
+use harness_core::message::Role;
+use harness_core::{Budget, EventKind, Message, Session};
+use harness_sdk::Project;
+
+use super::approval::Person;
+use super::keyboard::Keyboard;
+use super::screen::{Screen, Style};
+use super::{Conversation, trust};
+use crate::agent::describe;
+use crate::args::RunArgs;
+use crate::problem::Problem;
+use crate::resume::{LEFT_KEY, abandon, earlier_session, inherit};
+use crate::signals::{INTERRUPTED, Signals};
+
+/// How much of the last reply is shown again after a resume.
+const RECALLED_LINES: usize = 12;
+
+/// Talks until the user leaves, and gives the exit status.
+pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Result<u8, Problem> {
+    let (mut screen, mut keyboard, mut signals) =
+        (Screen::new(), Keyboard::open()?, Signals::listen()?);
+    if !args.access.trust && !args.access.bare {
+        let answer = tokio::select! {
+            status = signals.next() => Err(status),
+            answer = trust::ask(&mut screen, &mut keyboard, project) => answer?.ok_or(INTERRUPTED),
+        };
+        screen.end_line();
+        match answer {
+            Ok(once) => args.access.trust = once,
+            Err(status) => return Ok(status),
+        }
+    }
+
+    let earlier = earlier_session(&args.session, project).await?;
+    let mut goes_on = false;
+    if let Some(session) = &earlier {
+        goes_on = is_unfinished(session, project).await?;
+        inherit(&mut args, session, goes_on);
+    }
+    // A check that passes already would end each run before the model had read the message.
+    args.goal.verify.splice(..0, std::mem::take(&mut args.goal.until));
+    // A limit on spending that began anew with each message would limit nothing.
+    let (usd, tokens) = (args.limits.max_budget_usd.take(), args.limits.max_total_tokens.take());
+    let budgets = usd.map(Budget::usd).into_iter().chain(tokens.map(Budget::tokens));
+
+    let (person, questions) = Person::new();
+    let building = async {
+        let agent = describe(&args, project, home)?.approver(person);
+        Ok(budgets.fold(agent, |agent, budget| agent.budget(budget)).build().await?)
+    };
+    let built = tokio::select! {
+        status = signals.next() => Err(Problem { message: "stopped".into(), status }),
+        built = building => built,
+    };
+    let agent = match built {
+        Ok(agent) => agent,
+        Err(problem) => {
+            return Err(
+                abandon(earlier.filter(|_| args.session.fork_session), project, problem).await
+            );
+        }
+    };
+    let mut conversation = Conversation {
+        history: project.history_file()?,
+        project: project.clone(),
+        has_cost_limit: usd.is_some(),
+        session: earlier,
+        model: None,
+        context_tokens: None,
+        exit: None,
+        args,
+        agent,
+        questions,
+        screen,
+        keyboard,
+        signals,
+    };
+    conversation.open(goes_on).await?;
+    conversation.talk().await
+}
+
+/// Whether the last run stopped short, and nobody has since chosen to leave it so.
+async fn is_unfinished(session: &Session, project: &Project) -> Result<bool, Problem> {
+    if !session.pending().await?.is_empty() {
+        return Ok(true);
+    }
+    if session.context().state(LEFT_KEY) == Some(true) {
+        return Ok(false);
+    }
+    let (mut events, mut is_unfinished) =
+        (project.sessions().events(session.id(), 0).await?, false);
+    while let Some(event) = events.try_next().await? {
+        match event.kind {
+            EventKind::Started { .. } => is_unfinished = true,
+            EventKind::Ended { status, .. } => is_unfinished = !status.is_done(),
+            EventKind::Rewound { .. } => is_unfinished = false,
+            _ => {}
+        }
+    }
+    Ok(is_unfinished)
+}
+
+impl Conversation {
+    async fn open(&mut self, goes_on: bool) -> Result<(), Problem> {
+        let earlier = self.session.clone();
+        if self.args.session.session_id.is_some() {
+            self.session().await?;
+            self.args.session.session_id = None;
+        }
+        self.greet();
+        let Some(session) = earlier else { return Ok(()) };
+        self.recall(&session.messages().await?);
+        if goes_on && self.answer_pending(&session).await? {
+            self.screen.gap();
+            self.screen.say(Style::Dim, "Going on with the unfinished run.");
+            self.turn(None).await?;
+        }
+        Ok(())
+    }
+
+    fn greet(&mut self) {
+        let model = format!("{} · {}", env!("CARGO_PKG_VERSION"), self.model_info().name);
+        let folder = format!("· {}", self.project.folder().display());
+        self.screen.gap();
+        self.screen
+            .row(0, &[(Style::Bold, "harness"), (Style::Plain, &model), (Style::Dim, &folder)]);
+        for check in &self.args.goal.verify {
+            self.screen.say(Style::Dim, &format!("The model may stop only when `{check}` passes."));
+        }
+        self.screen.say(Style::Dim, "/help lists the commands. Ctrl-D leaves.");
+    }
+
+    /// Shows where the session left off.
+    fn recall(&mut self, messages: &[Message]) {
+        let is_prompt = |message: &Message| message.role() == Role::User && !message.is_note();
+        let Some(asked) = messages.iter().rposition(is_prompt) else { return };
+        self.screen.gap();
+        self.screen.row(0, &[(Style::Dim, ">"), (Style::Dim, &messages[asked].text())]);
+        let replies = messages[asked..].iter().filter(|message| message.role() == Role::Assistant);
+        let reply =
+            replies.map(Message::text).rfind(|text| !text.trim().is_empty()).unwrap_or_default();
+        let mut lines: Vec<_> = reply.trim().lines().collect();
+        if lines.len() > RECALLED_LINES {
+            lines.splice(..lines.len() - RECALLED_LINES, ["…"]);
+        }
+        self.screen.gap();
+        self.screen.say(Style::Dim, &lines.join("\n"));
+    }
+}

@@ -1,0 +1,56 @@
+//! A call, and how it failed, in a few words.
+
+use std::path::Path;
+
+use harness_core::message::{CallResult, ToolCall};
+use harness_core::tool::CALL_TOOL;
+use serde_json::Value;
+
+/// A call's tool and input. One that goes through the dispatch tool has the real ones inside.
+pub(crate) fn meant(call: &ToolCall) -> (String, Value) {
+    let mut input = call.input().unwrap_or_default();
+    match input["name"].as_str().filter(|_| call.name == CALL_TOOL) {
+        Some(name) => (name.into(), input["input"].take()),
+        None => (call.name.clone(), input),
+    }
+}
+
+/// What a call is about: its command, its pattern, its file, or else its whole input.
+pub(crate) fn subject(tool: &str, input: &Value, root: &Path) -> String {
+    let text = |field: &str| input[field].as_str().filter(|text| !text.is_empty());
+    let path = text("file_path").or(text("path")).map(Path::new);
+    let path = path.map(|path| path.strip_prefix(root).unwrap_or(path).to_string_lossy());
+    let said = match tool {
+        "Bash" => text("command").map(Into::into),
+        "Read" | "Write" | "Edit" => path.map(Into::into),
+        "Grep" | "Glob" => text("pattern").map(|pattern| match path.filter(|it| !it.is_empty()) {
+            Some(path) => format!("{pattern} in {path}"),
+            None => pattern.into(),
+        }),
+        "TodoWrite" => input["todos"].as_array().map(|todos| plan(todos)),
+        "Agent" => text("description").or(text("prompt")).map(Into::into),
+        "Skill" => text("skill").map(Into::into),
+        _ => None,
+    };
+    said.unwrap_or_else(|| if input.is_null() { String::new() } else { input.to_string() })
+}
+
+fn plan(todos: &[Value]) -> String {
+    let done = todos.iter().filter(|todo| todo["status"] == "completed").count();
+    let now = todos.iter().find(|todo| todo["status"] == "in_progress");
+    let now = now.and_then(|todo| todo["content"].as_str()).map(|now| format!("; now: {now}"));
+    format!("{done} of {} done{}", todos.len(), now.unwrap_or_default())
+}
+
+/// The line of a failed call's result that says most. A command's ends with how it exited.
+pub(crate) fn failure(result: &CallResult) -> String {
+    let text = result.text();
+    let exit = text.lines().rev().take(3).find_map(|line| {
+        let ending = line.strip_prefix('[')?.strip_suffix(']')?;
+        ["exit code", "killed by", "timed out"]
+            .iter()
+            .any(|it| ending.starts_with(it))
+            .then_some(ending)
+    });
+    exit.or(text.lines().find(|line| !line.trim().is_empty())).unwrap_or("failed").into()
+}

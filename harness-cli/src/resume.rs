@@ -1,0 +1,81 @@
+//! Which session a run or a conversation is in, and what is kept with it for the next.
+
+use harness_core::store::SessionQuery;
+use harness_core::{Session, SessionId};
+use harness_sdk::Project;
+
+use crate::args::{Goal, RunArgs, SessionArgs};
+use crate::problem::Problem;
+
+const GOAL_KEY: &str = "cli/goal";
+const SANDBOX_KEY: &str = "cli/sandbox";
+/// What an unfinished run has changed so far.
+pub(crate) const CHANGED_KEY: &str = "cli/changed";
+/// Set when a person saw how the last run ended, and chose to leave it there.
+pub(crate) const LEFT_KEY: &str = "cli/left";
+
+pub(crate) fn new_id(args: &SessionArgs) -> String {
+    args.session_id.clone().unwrap_or_else(|| SessionId::random().to_string())
+}
+
+/// The session to go on in, or a fork of it.
+pub(crate) async fn earlier_session(
+    args: &SessionArgs,
+    project: &Project,
+) -> Result<Option<Session>, Problem> {
+    let id = match &args.resume {
+        Some(id) => id.clone(),
+        None if args.continue_latest => {
+            let latest =
+                project.sessions().list(SessionQuery::default().with_page(0, 1)).await?.pop();
+            latest
+                .ok_or_else(|| {
+                    Problem::misuse("this folder has no session to continue; start one with -p")
+                })?
+                .info
+                .id
+                .to_string()
+        }
+        None => return Ok(None),
+    };
+    match (args.fork_session, &args.session_id) {
+        (true, _) => Ok(Some(project.fork(&id, &new_id(args)).await?)),
+        (false, Some(_)) => Err(Problem::misuse(
+            "--session-id names a new session; to resume under a new id, add --fork-session",
+        )),
+        (false, None) => Ok(Some(project.sessions().open(id).await?)),
+    }
+}
+
+/// Removes a fork that was made for a run that cannot start.
+pub(crate) async fn abandon(fork: Option<Session>, project: &Project, problem: Problem) -> Problem {
+    if let Some(fork) = fork {
+        let id = fork.id().to_string();
+        // At worst an unused copy stays, and the first problem is the one to report.
+        let _ = fork.close().await;
+        let _ = project.delete(&id).await;
+    }
+    problem
+}
+
+/// Holds `args` to the session's sandbox and, if its unfinished run `goes_on`, to that run's checks.
+pub(crate) fn inherit(args: &mut RunArgs, session: &Session, goes_on: bool) {
+    let state = session.context();
+    if goes_on {
+        args.goal =
+            std::mem::take(&mut args.goal).or(state.state::<Goal>(GOAL_KEY).unwrap_or_default());
+    }
+    args.access.sandbox |= state.state(SANDBOX_KEY).unwrap_or(false);
+}
+
+/// Keeps what [`inherit`] reads, before a run that `goes_on` or has a new prompt.
+pub(crate) fn bequeath(args: &RunArgs, session: &Session, goes_on: bool) -> Result<(), Problem> {
+    let state = session.context();
+    state.set_state(GOAL_KEY, &args.goal).map_err(Problem::failure)?;
+    state.set_state(SANDBOX_KEY, &args.access.sandbox).map_err(Problem::failure)?;
+    state.remove_state(LEFT_KEY);
+    if !goes_on {
+        state.remove_state(CHANGED_KEY);
+    }
+    Ok(())
+}
