@@ -5,6 +5,8 @@
 mod compact;
 #[cfg(unix)]
 mod file_store;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod report;
 #[cfg(feature = "tiktoken")]
 mod tiktoken;
@@ -12,6 +14,8 @@ mod tiktoken;
 pub use compact::{ClearResults, Summarize, Tiers};
 #[cfg(unix)]
 pub use file_store::FileStore;
+#[cfg(feature = "postgres")]
+pub use postgres::{PostgresError, PostgresLedger, PostgresStore, PostgresStoreBuilder};
 pub use report::{CacheMiss, HistoryChange, MissCause, Report, Turn};
 #[cfg(feature = "tiktoken")]
 pub use tiktoken::Tiktoken;

@@ -4,6 +4,8 @@
 mod conformance;
 mod damage;
 mod files;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod processes;
 mod report;
 mod support;
