@@ -7,7 +7,7 @@ use harness_core::permission::Pause;
 use harness_sdk::tools::Sandbox;
 use harness_sdk::{CodingAgent, Project, answer_fitting, coding_agent};
 
-use crate::args::{OnAsk, RunArgs, items};
+use crate::args::{AccessArgs, ModelArgs, OnAsk, RunArgs, items};
 use crate::problem::Problem;
 
 pub(crate) async fn build(args: &RunArgs, project: &Project, home: &Path) -> Result<Loop, Problem> {
@@ -19,40 +19,14 @@ pub(crate) fn describe(
     project: &Project,
     home: &Path,
 ) -> Result<CodingAgent, Problem> {
-    /// Applies a setter once for each value that a flag was given.
-    trait Each: Sized {
-        fn each<T>(
-            self,
-            values: impl IntoIterator<Item = T>,
-            set: impl FnMut(Self, T) -> Self,
-        ) -> Self {
-            values.into_iter().fold(self, set)
-        }
-    }
-    impl Each for CodingAgent {}
-
     let RunArgs { model, goal, limits, access, .. } = args;
-    let add_settings =
-        |agent: CodingAgent, settings: &String| match settings.trim_start().starts_with('{') {
-            true => agent.settings_json(settings),
-            false => agent.settings_file(settings),
-        };
-    let agent = coding_agent(project.folder())
+    let agent = equip(coding_agent(project.folder()), model, access)
         .home(home)
         .undo(!args.session.no_undo)
-        .trust(access.trust)
-        .bare(access.bare)
         .each(std::env::home_dir(), CodingAgent::user_settings)
-        .each(&access.settings, add_settings)
         .each(&args.append_system_prompt, CodingAgent::instructions)
-        .each(&model.model, CodingAgent::model)
-        .each(model.base_url.iter().filter(|url| !url.is_empty()), CodingAgent::base_url)
-        .each(&model.fallback_model, CodingAgent::fallback_model)
-        .each(model.context_window, CodingAgent::context_window)
-        .each(model.price, CodingAgent::price)
         .each(&model.record, CodingAgent::record)
         .each(&model.replay, CodingAgent::replay)
-        .each(&model.mask, CodingAgent::mask)
         .each(goal.until.clone(), CodingAgent::until)
         .each(goal.verify.clone(), CodingAgent::verify)
         .each(&goal.protect, CodingAgent::protect)
@@ -60,13 +34,45 @@ pub(crate) fn describe(
         .each(limits.max_turns, CodingAgent::max_turns)
         .each(limits.max_total_tokens, CodingAgent::max_total_tokens)
         .each(limits.max_budget_usd, CodingAgent::max_cost_usd)
-        .each(limits.max_time, CodingAgent::max_time)
+        .each(limits.max_time, CodingAgent::max_time);
+    Ok(agent)
+}
+
+/// Applies the flags that a run and an eval share.
+pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) -> CodingAgent {
+    let add_settings =
+        |agent: CodingAgent, settings: &String| match settings.trim_start().starts_with('{') {
+            true => agent.settings_json(settings),
+            false => agent.settings_file(settings),
+        };
+    agent
+        .trust(access.trust)
+        .bare(access.bare)
+        .each(&access.settings, add_settings)
+        .each(&model.model, CodingAgent::model)
+        .each(model.base_url.iter().filter(|url| !url.is_empty()), CodingAgent::base_url)
+        .each(&model.fallback_model, CodingAgent::fallback_model)
+        .each(model.context_window, CodingAgent::context_window)
+        .each(model.price, CodingAgent::price)
+        .each(&model.mask, CodingAgent::mask)
         .each(access.permission_mode, CodingAgent::mode)
         .each((access.on_ask == OnAsk::Pause).then_some(Pause), CodingAgent::approver)
         .each(items(&access.allowed_tools), CodingAgent::allow)
         .each(items(&access.disallowed_tools), CodingAgent::deny)
         .each(access.sandbox.then(Sandbox::new), CodingAgent::sandbox)
         .each(access.tools.as_deref().map(items), CodingAgent::only_tools)
-        .each(&access.add_dir, CodingAgent::add_dir);
-    Ok(agent)
+        .each(&access.add_dir, CodingAgent::add_dir)
 }
+
+/// Applies a setter once for each value that a flag was given.
+pub(crate) trait Each: Sized {
+    fn each<T>(
+        self,
+        values: impl IntoIterator<Item = T>,
+        set: impl FnMut(Self, T) -> Self,
+    ) -> Self {
+        values.into_iter().fold(self, set)
+    }
+}
+
+impl<T> Each for T {}

@@ -88,6 +88,8 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FILE")]
         html: Option<PathBuf>,
     },
+    /// Run a suite of tasks, and compare the result with a baseline
+    Eval(Box<crate::eval::EvalArgs>),
     /// Trust this folder's settings, until they or their hook scripts change
     Trust {
         /// Only list what they would run or grant
@@ -160,7 +162,7 @@ pub(crate) struct ModelArgs {
     /// USD per million tokens
     #[arg(long, value_name = "IN,OUT,CACHE_READ,CACHE_WRITE", value_parser = price)]
     pub(crate) price: Option<Price>,
-    /// Save the model's requests and replies to a tape
+    /// Save the model's requests and replies to a tape; for an eval, to a folder of them
     #[arg(long, value_name = "FILE", group = "tape")]
     pub(crate) record: Option<PathBuf>,
     /// Answer from a tape, with no model; a request that differs from it fails the run
@@ -325,13 +327,13 @@ fn json(text: &str) -> Result<Value, String> {
     serde_json::from_str(text).map_err(|error| format!("it is not JSON ({error})"))
 }
 
-fn amount(text: &str) -> Result<f64, String> {
+pub(crate) fn amount(text: &str) -> Result<f64, String> {
     let number =
         text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
     number.ok_or_else(|| "give a number that is not negative, such as 0.5".into())
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
     let time = Duration::try_from_secs_f64(amount(text)?).ok().filter(|time| !time.is_zero());
     time.ok_or_else(|| "give a number of seconds above 0".into())
 }

@@ -3,6 +3,7 @@
 mod agent;
 mod args;
 mod conversation;
+mod eval;
 mod headless;
 mod init;
 mod manage;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 
 use harness_sdk::{Project, default_home};
 
-use args::Cli;
+use args::{Cli, Command};
 use problem::Problem;
 
 fn main() -> ExitCode {
@@ -38,6 +39,7 @@ fn start(cli: Cli) -> Result<u8, Problem> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
         match cli.command {
+            Some(Command::Eval(args)) => eval::run(*args, &home).await,
             Some(command) => manage::run(command, &project).await.map(|()| 0),
             None if conversation::is_wanted(&cli.run) => {
                 conversation::run(cli.run, &project, &home).await

@@ -49,6 +49,18 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// A task's file, a baseline or another file of an eval cannot be used.
+    #[error("{} {problem}", .file.display())]
+    #[non_exhaustive]
+    Eval {
+        /// The file.
+        file: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// A baseline has nothing to compare an eval with.
+    #[error("the baseline has no result for any of these tasks; save one from this suite")]
+    ForeignBaseline,
     /// A rule, a hook or a guard is malformed.
     #[error(transparent)]
     Guard(#[from] harness_hooks::ConfigError),

@@ -19,6 +19,7 @@ mod assemble;
 mod attended;
 mod builder;
 mod error;
+pub mod eval;
 mod init;
 mod model;
 mod project;

@@ -32,7 +32,7 @@ pub use files::{Edit, EditInput, Preview, Read, ReadInput, Write, WriteInput};
 #[cfg(unix)]
 pub use local::LocalWorkspace;
 pub use pattern::GlobError;
-pub use protect::Protect;
+pub use protect::{Protect, ProtectedFiles};
 #[cfg(all(feature = "sandbox", unix))]
 pub use sandbox::{Sandbox, SandboxError};
 pub use search::{Glob, GlobInput, Grep, GrepInput, OutputMode};

@@ -17,6 +17,7 @@ pages! {
     command_hooks: "docs/command-hooks.md",
     configuration: "docs/configuration.md",
     context: "docs/context.md",
+    evals: "docs/evals.md",
     guards: "docs/guards.md",
     guide: "docs/guide.md",
     init: "docs/init.md",

@@ -2,6 +2,7 @@
 
 mod checks;
 mod conversation;
+mod eval;
 mod flags;
 mod init;
 mod output;

@@ -12,7 +12,7 @@ use crate::Error;
 const MAX_BYTES: u64 = 4 << 20;
 
 /// The file's text, or `None` if there is no such file.
-pub(super) fn read(path: &Path) -> Result<Option<String>, Error> {
+pub(crate) fn read(path: &Path) -> Result<Option<String>, Error> {
     let unreadable = |error: io::Error| Error::settings(path, format!("cannot be read: {error}"));
     let is_absent = |error: &io::Error| {
         matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
@@ -38,7 +38,7 @@ pub(super) fn read(path: &Path) -> Result<Option<String>, Error> {
 }
 
 /// Comments and trailing commas are ordinary, and an empty file has no settings.
-pub(super) fn parse(text: &str, path: &Path) -> Result<Value, Error> {
+pub(crate) fn parse(text: &str, path: &Path) -> Result<Value, Error> {
     // With commas optional, an unescaped quote would split one rule into several.
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     let parsed = parse_to_ast(text, &Default::default(), &options);

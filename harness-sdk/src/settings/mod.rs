@@ -1,6 +1,6 @@
 //! The settings files: which there are, in what order, and how far they are trusted.
 
-mod file;
+pub(crate) mod file;
 mod layer;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,7 @@
 //! The hook that keeps a run from finishing with protected files changed.
 
 mod scan;
+mod snapshot;
 
 use std::path::{Component, Path};
 
@@ -10,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::pattern::{GlobError, Pattern};
 use scan::{Fingerprints, scan};
+pub use snapshot::ProtectedFiles;
 
 /// How many files the model is told of at once.
 const MAX_NAMED: usize = 200;

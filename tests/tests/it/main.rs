@@ -3,6 +3,7 @@
 mod coding_agent;
 mod compaction;
 mod counting;
+mod evals;
 mod replay;
 mod samples;
 mod typed_answers;

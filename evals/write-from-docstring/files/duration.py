@@ -1,0 +1,8 @@
+def parse_duration(text: str) -> int:
+    """The seconds in a duration such as "90s", "1h30m" or "2d 4h".
+
+    The units are d, h, m and s. Each is used at most once, larger ones first,
+    after a whole number. Spaces may come between the parts and around them.
+    Anything else, empty text too, is a ValueError.
+    """
+    raise NotImplementedError(text)

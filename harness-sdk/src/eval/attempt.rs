@@ -1,0 +1,179 @@
+//! One try at one task, and what it counts as.
+
+use std::fmt;
+use std::time::Instant;
+
+use harness_core::model::ModelErrorKind;
+use harness_core::{Cost, EventKind, Failure, Loop, Message, RunError, Spend, Status, Usage};
+use serde::{Deserialize, Serialize};
+
+use super::bench::Bench;
+use crate::Error;
+
+/// What an attempt counts as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The agent finished within the limits, left the protected files alone, and the check passed.
+    Passed,
+    /// It did not.
+    Failed,
+    /// Something else broke, such as the provider. This is in no pass rate.
+    Error,
+    /// The suite's budget ran out. This is in no pass rate.
+    Skipped,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Error => "error",
+            Self::Skipped => "skipped",
+        })
+    }
+}
+
+/// One try at one task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// The task's name.
+    pub task: String,
+    /// Which of the task's attempts it is, from 1.
+    pub number: u32,
+    /// What it counts as.
+    pub verdict: Verdict,
+    /// Why, unless it passed: a line, which a failing check's output follows.
+    pub reason: String,
+    /// The model's replies.
+    pub turns: u32,
+    /// The tokens that it used.
+    pub usage: Usage,
+    /// What they cost, if a price is known.
+    #[serde(rename = "cost_usd", with = "usd")]
+    pub cost: Option<Cost>,
+    /// Calls that failed, were malformed or were denied.
+    pub tool_errors: u32,
+    /// How long the run and the check took.
+    pub duration_ms: u64,
+    /// Whether it was made by an earlier run of the suite, which this one went on from.
+    #[serde(skip)]
+    pub resumed: bool,
+}
+
+impl Attempt {
+    pub(super) fn error(task: &str, number: u32, reason: String) -> Self {
+        Self {
+            task: task.into(),
+            number,
+            verdict: Verdict::Error,
+            reason,
+            turns: 0,
+            usage: Usage::default(),
+            cost: Some(Cost::default()),
+            tool_errors: 0,
+            duration_ms: 0,
+            resumed: false,
+        }
+    }
+
+    /// Whether it says anything of the agent.
+    pub(super) fn is_judged(&self) -> bool {
+        matches!(self.verdict, Verdict::Passed | Verdict::Failed)
+    }
+
+    /// Runs `agent` and grades its work. Gives the conversation.
+    pub(super) async fn make(
+        &mut self,
+        agent: Loop,
+        prompt: &str,
+        bench: &Bench,
+        suite_limits: &[String],
+        spent: impl Fn(Spend) -> Result<(), Error>,
+    ) -> Result<Vec<Message>, Error> {
+        let (started, mut run, mut outage) = (Instant::now(), agent.run(prompt), None);
+        while let Some(event) = run.next().await {
+            match event.kind {
+                EventKind::Reply { spend, .. } => {
+                    outage = None;
+                    spent(spend)?;
+                }
+                EventKind::Spent { spend, .. } => spent(spend)?,
+                EventKind::Retry { reason, .. } => outage = Some(reason),
+                EventKind::CallFinished { result, .. } => {
+                    self.tool_errors += u32::from(result.is_error())
+                }
+                _ => {}
+            }
+        }
+        // The run's session ends with it, and so do its background jobs.
+        let ended = run.await;
+        let outcome = ended.as_ref().unwrap_or_else(RunError::outcome);
+        (self.turns, self.usage, self.cost) = (outcome.turns(), outcome.usage(), outcome.cost());
+        (self.verdict, self.reason) = match (&ended, agent.workspace()) {
+            (Err(error), _) => judge_stop(error, outage, suite_limits),
+            (Ok(_), Some(workspace)) if outcome.status().is_done() => {
+                match bench.grade(workspace).await {
+                    Ok(None) => (Verdict::Passed, String::new()),
+                    Ok(Some(reason)) => (Verdict::Failed, reason),
+                    Err(error) => (Verdict::Error, format!("the check could not be run: {error}")),
+                }
+            }
+            (Ok(_), _) => (Verdict::Failed, format!("the run {}", outcome.status())),
+        };
+        self.duration_ms = started.elapsed().as_millis() as u64;
+        Ok(outcome.messages().to_vec())
+    }
+}
+
+/// Whose doing it is that a run stopped short. `outage` is what it was trying again after.
+fn judge_stop(
+    error: &RunError,
+    outage: Option<String>,
+    suite_limits: &[String],
+) -> (Verdict, String) {
+    let reason = error.to_string();
+    // A refusal by a budget names its limit, and only a shared one can be kept reserved.
+    let is_suites = || {
+        suite_limits.iter().any(|limit| reason.contains(&format!("limit of {limit},")))
+            || reason.contains("budget reserved")
+    };
+    let verdict = match (error.status(), error.failure(), outage) {
+        (Status::MaxCost | Status::MaxTokens, ..) if is_suites() => {
+            return (Verdict::Skipped, format!("the suite's budget ran out: {reason}"));
+        }
+        (Status::MaxTime, _, Some(outage)) => {
+            return (Verdict::Error, format!("{reason}, while trying again after: {outage}"));
+        }
+        (Status::MaxTime, ..) if error.outcome().turns() == 0 => {
+            return (Verdict::Error, format!("{reason}, before the model gave any reply"));
+        }
+        (_, Some(Failure::Model(error)), _) if error.kind() == ModelErrorKind::ContextTooLong => {
+            Verdict::Failed
+        }
+        (
+            _,
+            None | Some(Failure::EmptyReplies | Failure::CutReplies | Failure::TooLong { .. }),
+            _,
+        ) => Verdict::Failed,
+        _ => Verdict::Error,
+    };
+    (verdict, reason)
+}
+
+/// Money as scripts expect it.
+pub(super) mod usd {
+    use harness_core::Cost;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(cost: &Option<Cost>, to: S) -> Result<S::Ok, S::Error> {
+        cost.map(Cost::usd).serialize(to)
+    }
+
+    pub(super) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<Cost>, D::Error> {
+        Ok(Option::deserialize(from)?.map(Cost::from_usd))
+    }
+}

@@ -1,0 +1,127 @@
+//! A scratch copy of a task, with an agent that is kept inside it, and its grading.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use harness_core::permission::{Decision, PermissionRequest};
+use harness_core::tool::Effect;
+use harness_core::workspace::{Command, Workspace};
+use harness_core::{PermissionPolicy, async_trait};
+use harness_tools::{LocalWorkspace, Protect, ProtectedFiles, Sandbox};
+use tempfile::TempDir;
+
+use super::folders::Layer;
+use super::suite::Case;
+use crate::{CodingAgent, Error};
+
+/// How much of a failing check's output a report keeps.
+const OUTPUT_BYTES: usize = 2000;
+
+/// What all attempts share.
+pub(super) struct Room {
+    /// Holds the scratch copies.
+    pub(super) folder: TempDir,
+    pub(super) included: Arc<[Layer]>,
+    pub(super) private: Vec<PathBuf>,
+    pub(super) is_sandboxed: bool,
+}
+
+pub(super) struct Bench {
+    case: Arc<Case>,
+    local: LocalWorkspace,
+    protected: ProtectedFiles,
+    _scratch: TempDir,
+}
+
+impl Room {
+    pub(super) async fn bench(&self, case: &Arc<Case>) -> Result<Bench, Error> {
+        let failed = || Error::folder(self.folder.path());
+        let scratch = tempfile::Builder::new().prefix("task-").tempdir_in(&self.folder);
+        let scratch = scratch.map_err(failed())?;
+        let local = LocalWorkspace::new(&scratch).map_err(failed())?;
+        let (task, included) = (case.clone(), self.included.clone());
+        let copy = move |root: &Path| {
+            [&task.files].into_iter().chain(&*included).try_for_each(|layer| layer.lay_over(root))
+        };
+        in_folder(local.root(), copy).await.map_err(failed())?;
+        let protected = Protect::new(&case.protect)?.snapshot(&local).await.map_err(failed())?;
+        Ok(Bench { case: case.clone(), local, protected, _scratch: scratch })
+    }
+
+    /// Keeps `agent` from the solutions, the hidden files and the other attempts.
+    pub(super) fn confine(&self, mut agent: CodingAgent) -> CodingAgent {
+        let private = self.private.iter().map(PathBuf::as_path);
+        if let Some(sandbox) = agent.sandbox.take().or(self.is_sandboxed.then(Sandbox::new)) {
+            agent = agent
+                .sandbox(private.clone().chain([self.folder.path()]).fold(sandbox, Sandbox::hide));
+        }
+        if agent.access.mode.is_none() && agent.access.policy.is_none() {
+            return agent.policy(InsideScratch);
+        }
+        let is_special = |c: char| "*?[]{}()\\".contains(c);
+        let rule =
+            |path: &Path| format!("Read(/{})", path.to_string_lossy().replace(is_special, "?"));
+        private.map(rule).fold(agent, CodingAgent::deny)
+    }
+}
+
+impl Bench {
+    pub(super) fn folder(&self) -> &Path {
+        self.local.root()
+    }
+
+    pub(super) async fn lay_solution(&self) -> io::Result<()> {
+        let case = self.case.clone();
+        in_folder(self.folder(), move |root| case.solution.lay_over(root)).await
+    }
+
+    /// Why the task is not done, if it is not. The check runs code that the agent wrote, so it runs
+    /// in the agent's `workspace`, under the same sandbox.
+    pub(super) async fn grade(&self, workspace: &dyn Workspace) -> io::Result<Option<String>> {
+        if !self.folder().is_dir() {
+            return Ok(Some("the project folder was removed".into()));
+        }
+        let changed = self.protected.changed(&self.local).await?;
+        if !changed.is_empty() {
+            let first = &changed[..changed.len().min(10)];
+            return Ok(Some(format!("protected files were changed: {}", first.join(", "))));
+        }
+        let case = self.case.clone();
+        in_folder(self.folder(), move |root| case.hidden.lay_over(root)).await?;
+        let check = Command::shell(&self.case.check)
+            .with_timeout(self.case.check_time)
+            .with_output_limit(OUTPUT_BYTES);
+        let ran = workspace.run(check).await?;
+        let reason = || format!("the check failed: {}\n{}", ran.exit, ran.output.stdout);
+        Ok((!ran.success()).then(|| reason().trim_end().to_owned()))
+    }
+}
+
+async fn in_folder(
+    folder: &Path,
+    work: impl FnOnce(&Path) -> io::Result<()> + Send + 'static,
+) -> io::Result<()> {
+    let folder = folder.to_owned();
+    tokio::task::spawn_blocking(move || work(&folder)).await?
+}
+
+/// Nobody is there to ask, so every call runs, but for a tool's reads and writes outside the copy.
+/// Those of a command are the sandbox's to stop.
+struct InsideScratch;
+
+#[async_trait]
+impl PermissionPolicy for InsideScratch {
+    async fn decide(&self, call: &PermissionRequest) -> Decision {
+        let is_outside = |effect: &&Effect| match effect {
+            Effect::Read { resolved, .. } | Effect::Write { resolved, .. } => {
+                !call.workspace().is_ok_and(|workspace| workspace.contains(resolved))
+            }
+            _ => false,
+        };
+        match call.effects().iter().find(is_outside) {
+            Some(effect) => Decision::deny(format!("it {effect}, outside the project folder")),
+            None => call.hooks_said().cloned().unwrap_or(Decision::Allow),
+        }
+    }
+}
