@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request};
 use harness_core::{Message, Model, async_trait};
@@ -29,6 +29,12 @@ use super::{TapeError, lock, memo_key, parts};
 /// ```
 pub struct Recorder<M> {
     model: M,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    /// The first model, which is the one that a replay stands for.
+    info: ModelInfo,
     masks: Masks,
     memo_key: String,
     locals: Mutex<Locals>,
@@ -69,15 +75,24 @@ impl<M: Model> Recorder<M> {
         let tape =
             Progress { writer, exchanges: 0, parts: 0, numbers: HashMap::new(), failure: None };
         let locals = Mutex::new(Locals::new());
-        Ok(Self { model, masks, memo_key: memo_key(), locals, tape: Mutex::new(tape) })
+        let (info, memo_key, tape) = (model.info(), memo_key(), Mutex::new(tape));
+        Ok(Self { model, shared: Arc::new(Shared { info, masks, memo_key, locals, tape }) })
+    }
+
+    /// Wraps another model, such as a subagent's own, to record it on the same tape. One
+    /// [`Replay`](super::Replay) then answers for both, with the first one's window.
+    pub fn also<N: Model>(&self, model: N) -> Recorder<N> {
+        Recorder { model, shared: self.shared.clone() }
     }
 
     /// Keeps one more text off the tape, replies included. It must have 8 bytes or more.
     pub fn with_secret(self, secret: impl AsRef<str>) -> Self {
-        lock(&self.locals).keys.add(secret.as_ref());
+        lock(&self.shared.locals).keys.add(secret.as_ref());
         self
     }
+}
 
+impl Shared {
     fn record(
         &self,
         request: &Request,
@@ -123,15 +138,15 @@ impl<M: Model> Recorder<M> {
         };
         tape.exchanges += 1;
         // One small write, which is not worth a trip to another thread.
-        tape.writer.append(&Profile::new(self.model.info()), &self.masks.patterns(), &exchange)
+        tape.writer.append(&Profile::new(self.info.clone()), &self.masks.patterns(), &exchange)
     }
 
     fn other_model(&self, reply: &Reply) -> Option<Profile> {
-        let own = self.model.info();
+        let own = &self.info;
         let mut other = own.clone();
         (other.name, other.price) = (reply.model.clone()?, reply.price);
         other.cache_life = reply.cache_life.unwrap_or(own.cache_life);
-        (other != own).then(|| Profile::new(other))
+        (other != *own).then(|| Profile::new(other))
     }
 }
 
@@ -168,17 +183,18 @@ fn hash(part: &Value) -> u128 {
 #[async_trait]
 impl<M: Model> Model for Recorder<M> {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
-        if let Some(failure) = &lock(&self.tape).failure {
+        let shared = &self.shared;
+        if let Some(failure) = &lock(&shared.tape).failure {
             return Err(ModelError::new(ModelErrorKind::Other, failure));
         }
         Keys::listen(&request);
         let result = request.clone().send_to(&self.model).await;
         match request
-            .memo(&self.memo_key, |thread, new| self.record(&request, &result, thread, new))
+            .memo(&shared.memo_key, |thread, new| shared.record(&request, &result, thread, new))
         {
             Ok(()) => result,
             Err(error) => {
-                lock(&self.tape).failure = Some(error.to_string());
+                lock(&shared.tape).failure = Some(error.to_string());
                 Err(ModelError::new(ModelErrorKind::Other, error.to_string()))
             }
         }

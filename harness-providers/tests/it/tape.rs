@@ -227,7 +227,7 @@ async fn every_kind_of_reply_comes_back_as_it_was() {
 #[tokio::test]
 async fn a_refusal_is_replayed_and_an_outage_leaves_the_old_tape() {
     let (_folder, path) = place();
-    let failing = |kind| ScriptedModel::new([]).then_fail(ModelError::new(kind, "No."));
+    let failing = |kind| model_fn(async move |_| Err(ModelError::new(kind, "No.")));
     for kind in [ModelErrorKind::Refusal, ModelErrorKind::Connection] {
         let recorder = Recorder::create(failing(kind), &path).unwrap();
         agent(recorder).0.build().unwrap().run("Go").await.unwrap_err();
@@ -310,13 +310,14 @@ fn a_foreign_or_damaged_tape_is_refused_with_the_reason() {
 
 #[tokio::test]
 async fn recording_replaces_only_a_tape_that_nobody_is_recording() {
-    let (folder, path) = place();
+    let folder = tempfile::tempdir().unwrap();
     let other = folder.path().join("notes.txt");
     fs::write(&other, "mine").unwrap();
     assert_has(&Recorder::create(two_lookups(), &other).unwrap_err().to_string(), &["not a tape"]);
     assert_eq!(fs::read_to_string(other).unwrap(), "mine");
 
-    record(two_lookups(), &path, "A longer run").await;
+    let path = folder.path().join("old.json");
+    fs::copy(FIXTURE, &path).unwrap();
     let recorder = Recorder::create(ScriptedModel::new([Reply::text("Hi.")]), &path).unwrap();
     assert_has(&Recorder::create(two_lookups(), &path).unwrap_err().to_string(), &["already"]);
     recorder.respond(hello()).await.unwrap();

@@ -95,6 +95,7 @@ impl Attempt {
         spent: impl Fn(Spend) -> Result<(), Error>,
     ) -> Result<Vec<Message>, Error> {
         let (started, mut run, mut outage) = (Instant::now(), agent.run(prompt), None);
+        let mut lost_subagent = None;
         while let Some(event) = run.next().await {
             match event.kind {
                 EventKind::Reply { spend, .. } => {
@@ -102,11 +103,18 @@ impl Attempt {
                     spent(spend)?;
                 }
                 EventKind::Spent { spend, .. } => spent(spend)?,
-                EventKind::Retry { reason, .. } => outage = Some(reason),
-                EventKind::CallFinished { result, .. } => {
-                    self.tool_errors += u32::from(result.is_error())
-                }
-                _ => {}
+                // What a subagent spends comes as its parent's own `Spent`.
+                kind => match innermost(kind, false) {
+                    (EventKind::Reply { .. }, _) => outage = None,
+                    (EventKind::Retry { reason, .. }, _) => outage = Some(reason),
+                    (EventKind::CallFinished { result, .. }, _) => {
+                        self.tool_errors += u32::from(result.is_error());
+                    }
+                    (EventKind::Ended { status: Status::Failed, reason, .. }, true) => {
+                        lost_subagent = Some(reason);
+                    }
+                    _ => {}
+                },
             }
         }
         // The run's session ends with it, and so do its background jobs.
@@ -124,8 +132,20 @@ impl Attempt {
             }
             (Ok(_), _) => (Verdict::Failed, format!("the run {}", outcome.status())),
         };
+        if let (Verdict::Failed, Some(cause)) = (self.verdict, lost_subagent) {
+            self.verdict = Verdict::Error;
+            self.reason = format!("a subagent broke down: {cause}\n{}", self.reason);
+        }
         self.duration_ms = started.elapsed().as_millis() as u64;
         Ok(outcome.messages().to_vec())
+    }
+}
+
+/// The event itself, and whether it is a subagent's.
+fn innermost(kind: EventKind, is_nested: bool) -> (EventKind, bool) {
+    match kind {
+        EventKind::Subagent { event, .. } => innermost(event.kind, true),
+        own => (own, is_nested),
     }
 }
 

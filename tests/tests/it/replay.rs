@@ -5,8 +5,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use harness_core::hook::{BeforeModel, HookResult};
 use harness_core::model::{ModelError, ModelInfo, Reply, Request, model_fn};
 use harness_core::testing::ScriptedModel;
-use harness_core::{Hook, Message, Model, Outcome, SessionId, async_trait, tool_fn};
+use harness_core::{Hook, Message, Model, Outcome, Price, SessionId, async_trait, tool_fn};
+use harness_providers::{Recorder, Replay};
 use harness_sdk::{CodingAgent, Mode, Task, coding_agent};
+use harness_tools::{Agent, Subagent};
 use serde_json::json;
 
 fn agent_in(folder: &Path) -> CodingAgent {
@@ -122,4 +124,35 @@ async fn a_run_that_was_cleared_and_summarized_replays() {
 
     let replayed = run(agent_in(&scratch.path().join("b")).hook(Scribbles).replay(&tape)).await;
     assert_eq!((replayed.text(), replayed.turns()), ("Finished.", 31));
+}
+
+#[tokio::test]
+async fn subagents_replay_from_the_same_tape_even_with_a_model_of_their_own() {
+    let scratch = tempfile::tempdir().unwrap();
+    let tape = scratch.path().join("tape.json");
+    let ask = |prompt: &str, kind: &str| json!({"prompt": prompt, "subagent_type": kind});
+    let delegate = Reply::call("Agent", ask("one", "Explore"))
+        .and_call("Agent", ask("two", "Explore"))
+        .and_call("Agent", ask("three", "cheap"));
+    let live = model_fn(async move |request: Request| {
+        tokio::task::yield_now().await;
+        let has_results = request.messages().iter().any(|message| message.result().is_some());
+        Ok(match (request.run().subagent(), has_results) {
+            (None, false) => delegate,
+            (Some(_), false) => Reply::call("Glob", json!({"pattern": "*"})),
+            (_, true) => Reply::text(format!("Seen {}.", request.messages().len())),
+        })
+    });
+    let cheap = ScriptedModel::new([Reply::text("Cheaply.")])
+        .with_info(ModelInfo::new("cheap").with_price(Price::usd_per_million(1.0, 1.0)));
+    let recorder = Recorder::create_masking(live, &tape, [r"Date: .*"]).unwrap();
+    let kind = || Subagent::new("cheap", "Is cheap.");
+    let tool = Agent::new().with(kind().model(recorder.also(cheap)));
+    let recorded = run(agent_in(&scratch.path().join("a")).tool(tool).custom_model(recorder)).await;
+
+    let (replay, tool) = (Replay::open(&tape).unwrap(), Agent::new().with(kind()));
+    let agent = agent_in(&scratch.path().join("b")).tool(tool).custom_model(replay.clone());
+    let replayed = run(agent).await;
+    assert_eq!((replayed.text(), replay.unplayed()), (recorded.text(), 0));
+    assert!(replayed.messages().iter().any(|message| message.text() == "Cheaply."));
 }

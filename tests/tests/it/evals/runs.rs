@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use Verdict::*;
 use harness_core::model::{ModelError, ModelErrorKind, Request, model_fn};
 use harness_sdk::Error;
+use harness_tools::{Agent, Subagent};
 use tokio::sync::{Barrier, Notify};
 
 use super::*;
@@ -149,4 +150,18 @@ async fn a_bad_setup_stops_the_suite_before_any_request() {
         eval.run().await.unwrap_err().to_string().contains("mine.txt is not a suite's progress")
     );
     assert_eq!(fs::read(folder.path("mine.txt")).unwrap(), b"mine");
+}
+
+#[tokio::test]
+async fn a_subagents_outage_is_an_error_unless_the_task_is_done_all_the_same() {
+    let folder = Folder::with_tasks(&["lost", "recovered"]);
+    let eval = Eval::new(folder.suite(), |agent, trial| {
+        let helper = Agent::new().with(Subagent::new("helper", "Helps.").model(down()));
+        let ask = Reply::call("Agent", json!({"prompt": "Help.", "subagent_type": "helper"}));
+        let answer = write("answer", if trial.task == "lost" { "" } else { "42" });
+        agent.tool(helper).custom_model(script([ask, answer]))
+    });
+    let report = eval.sandbox(false).run().await.unwrap();
+    assert_eq!(verdicts(&report), [Error, Passed]);
+    assert!(report.attempts()[0].reason.contains("the server is busy"));
 }
