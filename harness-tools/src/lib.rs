@@ -12,6 +12,8 @@ mod bash;
 mod files;
 #[cfg(unix)]
 mod local;
+#[cfg(all(feature = "mcp", unix))]
+pub mod mcp;
 mod pattern;
 mod protect;
 #[cfg(all(feature = "sandbox", unix))]

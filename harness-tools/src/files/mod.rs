@@ -1,7 +1,7 @@
 //! Read, Write and Edit.
 
 mod edit;
-mod picture;
+pub(crate) mod picture;
 mod preview;
 mod read;
 mod write;

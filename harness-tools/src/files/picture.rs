@@ -11,7 +11,7 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 const MAX_SIDE: u32 = 2_000;
 const MAX_DECODED_BYTES: u64 = 512 << 20;
 
-pub(super) fn is_picture(bytes: &[u8]) -> bool {
+pub(crate) fn is_picture(bytes: &[u8]) -> bool {
     image::guess_format(bytes)
         .is_ok_and(|format| format.reading_enabled() && has_binary_header(bytes))
 }
@@ -21,7 +21,7 @@ fn has_binary_header(bytes: &[u8]) -> bool {
     bytes.iter().take(32).any(|&byte| byte == 0 || byte == 0x89 || byte == 0xff)
 }
 
-pub(super) fn show(bytes: &[u8]) -> Result<ToolOutput, String> {
+pub(crate) fn show(bytes: &[u8]) -> Result<ToolOutput, String> {
     prepare(bytes).map_err(|error| format!("the image is damaged or too large: {error}"))
 }
 

@@ -4,6 +4,7 @@
 mod bash;
 mod definitions;
 mod edit;
+mod mcp;
 mod processes;
 mod protect;
 mod read;

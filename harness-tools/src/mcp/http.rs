@@ -1,0 +1,88 @@
+//! A server that is reached over streamable HTTP.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use harness_core::BoxError;
+use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::{Client, Url, redirect};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::common::client_side_sse::ExponentialBackoff;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rustls::crypto::CryptoProvider;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::Verifier;
+
+use super::{MAX_MESSAGE_BYTES, Server};
+
+const CONNECT_TIME: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: usize = 3;
+
+pub(super) fn open(
+    server: &Server,
+    url: &str,
+) -> Result<StreamableHttpClientTransport<Client>, BoxError> {
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or("its url must be like https://example.com/mcp")?;
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+        .custom_headers(headers(server)?)
+        .max_sse_event_size(MAX_MESSAGE_BYTES)
+        .max_json_response_size(MAX_MESSAGE_BYTES);
+    // By default a broken stream is retried for ever, and its call would wait for a dead server.
+    let mut retries = ExponentialBackoff::default();
+    (retries.max_times, retries.base_duration) = (Some(2), Duration::from_millis(250));
+    config.retry_config = Arc::new(retries);
+    Ok(StreamableHttpClientTransport::with_client(client(&url)?, config))
+}
+
+fn headers(server: &Server) -> Result<HashMap<HeaderName, HeaderValue>, String> {
+    let header = |(name, value): &(String, String)| {
+        let parsed = name.parse().ok().zip(value.trim().parse::<HeaderValue>().ok());
+        let (name, mut value) = parsed
+            .ok_or_else(|| format!("its header {name:?} has a character that HTTP forbids"))?;
+        value.set_sensitive(true);
+        Ok((name, value))
+    };
+    server.headers.iter().filter(|(_, value)| !value.trim().is_empty()).map(header).collect()
+}
+
+fn client(url: &Url) -> Result<Client, BoxError> {
+    // Many servers send `/mcp` on to `/mcp/`. Another origin must not get the headers.
+    let origin = url.origin();
+    let redirects = redirect::Policy::custom(move |next| {
+        let is_near = next.url().origin() == origin && next.previous().len() <= MAX_REDIRECTS;
+        if is_near { next.follow() } else { next.stop() }
+    });
+    let builder = Client::builder()
+        .user_agent(concat!("harness/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIME)
+        .redirect(redirects)
+        .referer(false)
+        .tls_backend_preconfigured(tls(url)?);
+    Ok(if is_loopback(url) { builder.no_proxy() } else { builder }.build()?)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost",
+    }
+}
+
+/// Uses the program's crypto provider if it has installed one, and never installs one itself.
+fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
+    let ring = || Arc::new(rustls::crypto::ring::default_provider());
+    let crypto = CryptoProvider::get_default().cloned().unwrap_or_else(ring);
+    let builder = ClientConfig::builder_with_provider(crypto.clone())
+        .with_safe_default_protocol_versions()?;
+    let builder = if url.scheme() == "https" {
+        builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier::new(crypto)?))
+    } else {
+        builder.with_root_certificates(RootCertStore::empty())
+    };
+    Ok(builder.with_no_client_auth())
+}

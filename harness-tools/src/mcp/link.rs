@@ -1,0 +1,150 @@
+//! One server across its restarts.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::connection::Connection;
+use super::notices::Notices;
+use super::{Server, State};
+use crate::lock;
+
+/// Restarts count for this long, so that a program that runs for weeks gets its server back.
+const RESTART_WINDOW: Duration = Duration::from_secs(300);
+
+pub(super) struct Link {
+    pub(super) server: Server,
+    /// `mcp__server__`.
+    pub(super) prefix: String,
+    pub(super) notices: Arc<Notices>,
+    life: Mutex<Life>,
+    /// When each recent restart began. It is held during one, so that calls share it.
+    restarts: tokio::sync::Mutex<Vec<Instant>>,
+    /// Whether the latest request to end was given up on.
+    abandoned: AtomicBool,
+}
+
+#[derive(Clone)]
+enum Life {
+    Started(Arc<Connection>),
+    Over(State, String),
+}
+
+impl Link {
+    pub(super) fn new((server, prefix): (Server, String)) -> Arc<Self> {
+        let reason = server.disabled.clone().unwrap_or_default();
+        Arc::new(Self {
+            notices: Arc::new(Notices::new(&server)),
+            server,
+            prefix,
+            life: Mutex::new(Life::Over(State::Disabled, reason)),
+            restarts: Default::default(),
+            abandoned: AtomicBool::new(false),
+        })
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.server.name
+    }
+
+    pub(super) async fn start(&self, deadline: Instant) -> Option<Arc<Connection>> {
+        if self.server.disabled.is_some() {
+            return None;
+        }
+        self.server.oddities.iter().for_each(|oddity| self.notices.add(oddity));
+        let opened = Connection::open(&self.server, &self.notices, deadline).await;
+        *lock(&self.life) = match &opened {
+            Ok(connection) => Life::Started(connection.clone()),
+            Err(problem) => {
+                self.notices.add(format_args!("is skipped, as it {problem}"));
+                Life::Over(State::Failed, format!("it {problem}"))
+            }
+        };
+        opened.ok()
+    }
+
+    pub(super) fn state(&self) -> (State, Option<String>) {
+        match &*lock(&self.life) {
+            Life::Over(state, problem) => (*state, Some(self.notices.line(problem))),
+            Life::Started(connection) => match connection.ending() {
+                Some(ending) => {
+                    (State::Disconnected, Some(self.notices.line(format!("it {ending}"))))
+                }
+                None => (State::Connected, None),
+            },
+        }
+    }
+
+    /// A request is never sent twice, since it may have had its effect. The error is a sentence.
+    pub(super) async fn request(
+        &self,
+        method: &str,
+        params: Value,
+        on_progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Value, String> {
+        struct Abandoned<'a>(&'a AtomicBool, bool);
+        impl Drop for Abandoned<'_> {
+            fn drop(&mut self) {
+                self.0.store(self.1, Relaxed);
+            }
+        }
+
+        let mut abandoned = Abandoned(&self.abandoned, true);
+        let answer = async {
+            let connection = self.connection().await?;
+            let answer = connection.request(method, params, on_progress).await;
+            answer.map_err(|problem| match connection.ending() {
+                Some(ending) => {
+                    self.notices.add(ending);
+                    format!("{problem}. The request may have had effects")
+                }
+                None => problem,
+            })
+        };
+        let answer = answer.await;
+        abandoned.1 = false;
+        answer.map_err(|problem| self.notices.about(problem))
+    }
+
+    pub(super) fn take_abandoned(&self) -> bool {
+        self.abandoned.swap(false, Relaxed)
+    }
+
+    /// The live connection, which may take a restart.
+    async fn connection(&self) -> Result<Arc<Connection>, String> {
+        let mut restarts = self.restarts.lock().await;
+        let Life::Started(old) = lock(&self.life).clone() else { return Err("is closed".into()) };
+        let Some(ending) = old.ending() else { return Ok(old) };
+        let warn = |problem: String| {
+            self.notices.add(&problem);
+            problem
+        };
+
+        restarts.retain(|began| began.elapsed() < RESTART_WINDOW);
+        if restarts.len() >= self.server.restarts {
+            return Err(warn(format!("is down, and has no restarts left for now. It {ending}")));
+        }
+        restarts.push(Instant::now());
+        // Two of one server may not be able to run at once.
+        old.close().await;
+        let deadline = Instant::now() + self.server.start_time;
+        let new = Connection::open(&self.server, &self.notices, deadline).await;
+        let new =
+            new.map_err(|problem| warn(format!("could not be restarted, as it {problem}")))?;
+        match &mut *lock(&self.life) {
+            Life::Started(connection) => *connection = new.clone(),
+            Life::Over(..) => return Err("is closed".into()),
+        }
+        self.notices.add(format_args!("was restarted, as it {ending}"));
+        Ok(new)
+    }
+
+    pub(super) async fn close(&self) {
+        let Life::Started(connection) = lock(&self.life).clone() else { return };
+        *lock(&self.life) = Life::Over(State::Disabled, "it was closed".into());
+        connection.close().await;
+    }
+}

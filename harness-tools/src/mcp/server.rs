@@ -1,0 +1,151 @@
+//! How to reach one server.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use harness_core::workspace::Runner;
+
+/// Longer than anyone waits, and short enough to add to an instant.
+const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// How to reach one server. Nothing starts until it is [connected](super::Servers::connect).
+///
+/// `Debug` leaves out its arguments, URL, headers and environment, which may hold keys.
+#[derive(Clone)]
+#[must_use]
+pub struct Server {
+    pub(super) name: String,
+    pub(super) address: Address,
+    pub(super) env: Vec<(String, String)>,
+    pub(super) headers: Vec<(String, String)>,
+    pub(super) dir: PathBuf,
+    pub(super) runner: Runner,
+    pub(super) start_time: Duration,
+    pub(super) call_time: Option<Duration>,
+    pub(super) restarts: usize,
+    pub(super) disabled: Option<String>,
+    /// What `${VAR}` stood for in its configuration.
+    pub(super) expanded: Vec<String>,
+    /// What is odd about its configuration.
+    pub(super) oddities: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(super) enum Address {
+    /// A program and its arguments.
+    Stdio(Vec<String>),
+    Http(String),
+    /// What is wrong with its configuration.
+    Unusable(String),
+}
+
+impl Server {
+    /// A program that speaks MCP on its standard input and output. It runs on this machine,
+    /// outside any sandbox, and no shell reads the arguments.
+    pub fn stdio(
+        name: impl Into<String>,
+        program: impl Into<String>,
+        args: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let words = [program.into()].into_iter().chain(args.into_iter().map(Into::into));
+        Self::new(name.into(), Address::Stdio(words.collect()))
+    }
+
+    /// A server that speaks streamable HTTP.
+    pub fn http(name: impl Into<String>, url: impl Into<String>) -> Self {
+        Self::new(name.into(), Address::Http(url.into()))
+    }
+
+    pub(super) fn new(name: String, address: Address) -> Self {
+        Self {
+            name,
+            address,
+            env: Vec::new(),
+            headers: Vec::new(),
+            dir: PathBuf::new(),
+            runner: Runner::new(),
+            start_time: Duration::from_secs(30),
+            call_time: None,
+            restarts: 3,
+            disabled: None,
+            expanded: Vec::new(),
+            oddities: Vec::new(),
+        }
+    }
+
+    /// Gives it another name.
+    pub fn named(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
+    }
+
+    /// Sets a variable for its program, which inherits all others but model providers' keys.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sends a header with each HTTP request. One with an empty value is left out.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets where its program starts. A relative folder that was set earlier is taken from this
+    /// one, and an absolute one stays.
+    pub fn dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { dir: folder.into().join(&self.dir), ..self }
+    }
+
+    /// Starts its program with this, to hide or pass on other variables.
+    pub fn runner(self, runner: Runner) -> Self {
+        Self { runner, ..self }
+    }
+
+    /// Sets how long it has to start and to list what it offers, in place of 30 s.
+    pub fn start_time(self, time: Duration) -> Self {
+        Self { start_time: time.min(FOREVER), ..self }
+    }
+
+    /// Sets how long one call may take, in place of the loop's limit.
+    pub fn call_time(self, time: Duration) -> Self {
+        Self { call_time: Some(time), ..self }
+    }
+
+    /// Sets how often it is restarted within five minutes, in place of 3.
+    pub fn restarts(self, restarts: usize) -> Self {
+        Self { restarts, ..self }
+    }
+
+    /// Lists it, with the reason, but does not start it.
+    pub fn disabled(self, reason: impl Into<String>) -> Self {
+        Self { disabled: Some(reason.into()), ..self }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its program and then the arguments, if it has one.
+    pub fn command(&self) -> Option<&[String]> {
+        if let Address::Stdio(words) = &self.address { Some(words) } else { None }
+    }
+
+    /// Its URL, if it has one.
+    pub fn url(&self) -> Option<&str> {
+        if let Address::Http(url) = &self.address { Some(url) } else { None }
+    }
+
+    /// What the names of its tools and prompts start with, such as `mcp__db__`, unless another
+    /// server's name comes to the same.
+    pub fn prefix(&self) -> String {
+        super::names::prefixes([self.name()]).concat()
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("name", &self.name).finish_non_exhaustive()
+    }
+}
