@@ -6,8 +6,8 @@ use std::time::Duration;
 use harness_core::model::{Delta, Reply, Request, model_fn};
 use harness_core::permission::{Decision, Pause, PermissionRequest};
 use harness_core::{
-    BoxError, ContextStore, Effects, Loop, Model, PermissionPolicy, ToolContext, async_trait,
-    tool_fn,
+    BoxError, ContextStore, Effects, Loop, Message, Model, PermissionPolicy, ToolContext, Usage,
+    async_trait, tool_fn,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -67,7 +67,9 @@ pub fn model(settings: &Settings) -> Result<Arc<dyn Model>, BoxError> {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 request.emit(Delta::Text(word));
             }
-            Ok(reply)
+            let input = request.messages().iter().map(Message::estimated_tokens).sum();
+            let usage = Usage::new(input, reply.message.estimated_tokens());
+            Ok(reply.with_usage(usage))
         })));
     };
     let mut model = harness_sdk::providers::model(name);
