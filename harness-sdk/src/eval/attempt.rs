@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::bench::Bench;
 use crate::Error;
 
+const MAX_WARNINGS: usize = 20;
+
 /// What an attempt counts as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +59,9 @@ pub struct Attempt {
     pub cost: Option<Cost>,
     /// Calls that failed, were malformed or were denied.
     pub tool_errors: u32,
+    /// What its run warned of, such as settings that were withheld: the first 20.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// How long the run and the check took.
     pub duration_ms: u64,
     /// Whether it was made by an earlier run of the suite, which this one went on from.
@@ -75,6 +80,7 @@ impl Attempt {
             usage: Usage::default(),
             cost: Some(Cost::default()),
             tool_errors: 0,
+            warnings: Vec::new(),
             duration_ms: 0,
             resumed: false,
         }
@@ -109,6 +115,11 @@ impl Attempt {
                     (EventKind::Retry { reason, .. }, _) => outage = Some(reason),
                     (EventKind::CallFinished { result, .. }, _) => {
                         self.tool_errors += u32::from(result.is_error());
+                    }
+                    (EventKind::Warning { message, .. }, _)
+                        if self.warnings.len() < MAX_WARNINGS =>
+                    {
+                        self.warnings.push(message);
                     }
                     (EventKind::Ended { status: Status::Failed, reason, .. }, true) => {
                         lost_subagent = Some(reason);

@@ -1,5 +1,6 @@
 //! The report as plain text.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{Comparison, Report, Summary, Verdict};
@@ -64,6 +65,10 @@ impl fmt::Display for Report {
             all => writeln!(f, "\nand {} more", all - MAX_REASONS)?,
         }
 
+        let warnings: BTreeSet<_> = self.attempts().iter().flat_map(|a| &a.warnings).collect();
+        for warning in warnings.iter().take(MAX_REASONS) {
+            write!(f, "\nWarning: {}", one_line(warning))?;
+        }
         write!(f, "\n{}: ", one_line(self.model()))?;
         match total.pass_rate.zip(total.interval) {
             Some((rate, interval)) => {

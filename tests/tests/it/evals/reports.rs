@@ -112,3 +112,12 @@ no regression failure
 "#;
     assert_eq!(String::from_utf8_lossy(&ran.stdout), expected, "{ran:?}");
 }
+
+#[tokio::test]
+async fn settings_that_were_withheld_are_warned_of_once() {
+    let folder = Folder::with_tasks(&["a", "b"]);
+    folder.put(".harness/settings.json", r#"{"env": {"MODE": "strict"}}"#);
+    let eval = folder.eval(|_| answers(true)).include(folder.path(".harness"));
+    let table = eval.run().await.unwrap().to_string();
+    assert_eq!(table.matches("Warning: .harness/settings.json: withheld").count(), 1, "{table}");
+}

@@ -165,3 +165,20 @@ async fn a_subagents_outage_is_an_error_unless_the_task_is_done_all_the_same() {
     assert_eq!(verdicts(&report), [Error, Passed]);
     assert!(report.attempts()[0].reason.contains("the server is busy"));
 }
+
+#[tokio::test]
+async fn progress_in_the_first_format_is_taken_up() {
+    let folder = Folder::with_tasks(&["a"]);
+    let run = async |usd| {
+        let eval = folder.eval(|trial| if trial.number == 1 { answers(true) } else { down() });
+        let eval = eval.attempts(2).jobs(1).max_cost_usd(usd);
+        verdicts(&eval.progress_file(folder.path("progress")).run().await.unwrap())
+    };
+    assert_eq!(run(1.0).await, [Passed, Error]);
+    // The setup is a hash of the agent, which changes with every word of its prompt.
+    let written = fs::read_to_string(folder.path("progress")).unwrap();
+    let setup = &written.split_once(r#""setup":""#).unwrap().1[..16];
+    let fixture = include_str!("../../fixtures/eval-progress-1.jsonl");
+    folder.put("progress", fixture.replace("0123456789abcdef", setup));
+    assert_eq!(run(0.01).await, [Failed, Skipped]);
+}
