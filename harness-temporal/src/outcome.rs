@@ -1,0 +1,110 @@
+use futures::TryStreamExt;
+use harness_core::session::{PendingCall, Sessions};
+use harness_core::{Cost, EventKind, Message, SessionId, Spend, Status, Usage};
+
+use crate::Error;
+use crate::wire::Report;
+
+/// How a run ended or paused, and what it said and spent, as its log tells it.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    session: SessionId,
+    status: Status,
+    reason: String,
+    text: String,
+    turns: u32,
+    spend: Spend,
+    pending: Vec<PendingCall>,
+    undelivered: Vec<Message>,
+}
+
+impl Outcome {
+    /// How it ended.
+    pub fn status(&self) -> Status {
+        self.status
+    }
+
+    /// Why, in a line. It is empty for a run that is done.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// The text of the run's last reply.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The id of its session.
+    pub fn session_id(&self) -> &SessionId {
+        &self.session
+    }
+
+    /// How many replies it had, counting those before a resume.
+    pub fn turns(&self) -> u32 {
+        self.turns
+    }
+
+    /// The tokens that it used, counting failed attempts and those before a resume.
+    pub fn usage(&self) -> Usage {
+        self.spend.usage
+    }
+
+    /// What they cost; `None` if a price is not known.
+    pub fn cost(&self) -> Option<Cost> {
+        self.spend.cost
+    }
+
+    /// The calls that wait for an [answer](crate::Client::answer).
+    pub fn pending(&self) -> &[PendingCall] {
+        &self.pending
+    }
+
+    /// Steering messages that the run ended too early to deliver.
+    pub fn undelivered(&self) -> &[Message] {
+        &self.undelivered
+    }
+
+    pub(crate) async fn read(
+        sessions: &Sessions,
+        session: SessionId,
+        report: Report,
+        undelivered: Vec<Message>,
+    ) -> Result<Self, Error> {
+        let mut outcome = Self {
+            status: report.status,
+            reason: String::new(),
+            text: String::new(),
+            turns: 0,
+            spend: Spend::default(),
+            pending: if report.status.is_done() {
+                vec![]
+            } else {
+                sessions.pending(&session).await?
+            },
+            undelivered,
+            session,
+        };
+        let mut events = sessions.events(&outcome.session, report.from).await?;
+        while let Some(event) = events.try_next().await?.filter(|event| event.position < report.to)
+        {
+            outcome.note(event.kind);
+        }
+        outcome.reason = report.reason.unwrap_or(outcome.reason);
+        Ok(outcome)
+    }
+
+    fn note(&mut self, event: EventKind) {
+        match event {
+            EventKind::Started { prompt: Some(_), .. } => {
+                (self.text, self.turns, self.spend) = Default::default();
+            }
+            EventKind::Reply { reply, spend, .. } => {
+                (self.text, self.turns) = (reply.message.text(), self.turns + 1);
+                self.spend += spend;
+            }
+            EventKind::Spent { spend, .. } => self.spend += spend,
+            EventKind::Ended { reason, .. } => self.reason = reason,
+            _ => {}
+        }
+    }
+}

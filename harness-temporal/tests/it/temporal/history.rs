@@ -1,0 +1,103 @@
+//! What Temporal's history holds.
+
+use harness_core::Status;
+use harness_core::session::Answer;
+use temporalio_client::{UntypedSignal, UntypedWorkflowHandle};
+use temporalio_common::data_converters::{PayloadConverter, RawValue};
+use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
+
+use super::{Bench, with};
+
+/// Each history of the workflow, latest first: its length, and its text with the payloads readable.
+async fn histories(bench: &Bench) -> Vec<(usize, String)> {
+    let (mut workflow, mut all) = (bench.workflow().await, Vec::new());
+    loop {
+        let events = workflow.fetch_history(Default::default()).into_events().await.unwrap();
+        let bytes: Vec<_> = events.iter().flat_map(prost::Message::encode_to_vec).collect();
+        all.push((events.len(), String::from_utf8_lossy(&bytes).into_owned()));
+        let Some(Attributes::WorkflowExecutionStartedEventAttributes(start)) =
+            &events[0].attributes
+        else {
+            panic!("a history begins with its start");
+        };
+        if start.continued_execution_run_id.is_empty() {
+            return all;
+        }
+        let mut earlier = workflow.info().clone();
+        earlier.run_id = Some(start.continued_execution_run_id.clone());
+        workflow = UntypedWorkflowHandle::new(workflow.client().clone(), earlier);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Temporal and Postgres: tests/services.sh"]
+async fn it_has_no_prompt_steering_answer_result_or_reply() {
+    let bench = Bench::new().await;
+    // Over Temporal's limit of 2 MB on a payload.
+    let large = Answer::output("private ".repeat(400_000));
+    with(bench.worker(), async {
+        bench.client.label("plan", "private").start(&bench.id, "do private ask").await.unwrap();
+        let call = bench.wait(Status::Paused).await.pending()[0].id.clone();
+        bench.client.steer(&bench.id, "private \0 words").await.unwrap();
+        bench.client.answer(&bench.id, &call, large).await.unwrap();
+        assert!(bench.wait(Status::Answered).await.text().starts_with("did private, private"));
+    })
+    .await;
+
+    let (_, history) = &histories(&bench).await[0];
+    assert!(history.contains(r#""status":"answered""#));
+    assert!(!history.contains("private"));
+}
+
+#[tokio::test]
+#[ignore = "needs Temporal and Postgres: tests/services.sh"]
+async fn a_long_run_continues_as_new_and_hears_every_message_once_and_in_order() {
+    let bench = Bench::new().await;
+    let script = (0..5).fold("do".to_owned(), |all, n| format!("{all} {n}")) + " deploy";
+    let mut said = vec![script.clone()];
+    bench.start(&script).await;
+    let mut steer = async |numbers: std::ops::Range<u32>| {
+        for message in numbers.map(|number| format!("message {number}")) {
+            bench.client.steer(&bench.id, &*message).await.unwrap();
+            said.push(message);
+        }
+    };
+    // More than one history has room to hear.
+    steer(0..45).await;
+
+    with(bench.worker(), async {
+        steer(45..60).await;
+        let paused = bench.wait(Status::Paused).await;
+        bench.client.approve(&bench.id, &paused.pending()[0].id).await.unwrap();
+        assert_eq!(bench.wait(Status::Answered).await.turns(), 7);
+    })
+    .await;
+
+    assert_eq!(bench.said().await, said);
+    assert_eq!((bench.effects().len(), bench.letters().await), (6, 0));
+    let histories = histories(&bench).await;
+    assert!(histories.len() > 1);
+    assert!(histories.iter().all(|(events, _)| *events < 700));
+}
+
+#[tokio::test]
+#[ignore = "needs Temporal and Postgres: tests/services.sh"]
+async fn a_paused_run_continues_as_new_under_signals_that_name_no_letter_and_stays_paused() {
+    let bench = Bench::new().await;
+    bench.start("do deploy").await;
+    with(bench.worker(), bench.wait(Status::Paused)).await;
+    let workflow = bench.workflow().await;
+    for _ in 0..500 {
+        let id = RawValue::from_value(&bench.id, &PayloadConverter::default());
+        workflow.signal(UntypedSignal::new("harness.steer"), id, Default::default()).await.unwrap();
+    }
+
+    with(bench.worker(), async {
+        assert_eq!(bench.wait(Status::Paused).await.pending().len(), 1);
+        assert_eq!(histories(&bench).await.len(), 2);
+        bench.client.cancel(&bench.id).await.unwrap();
+        assert_eq!(bench.wait(Status::Cancelled).await.undelivered(), []);
+    })
+    .await;
+    assert_eq!(bench.endings().await, [Status::Paused, Status::Cancelled]);
+}
