@@ -104,6 +104,8 @@ pub(crate) async fn run(mut args: EvalArgs, home: &Path) -> Result<u8, Problem> 
     let suite = chosen_tasks(&args)?;
     let (tasks, progress_file) = (suite.names().len(), progress_file(&args, home)?);
     let attempts = tasks as u64 * u64::from(args.attempts);
+    // A replay is free, and is there to test what has changed since the last.
+    let is_fresh = args.fresh || args.model.replay.is_some();
     from_here(&mut args.access)?;
     let EvalArgs { results, limits, model, access, append_system_prompt, .. } = args;
     let agent = move |agent: CodingAgent, trial: &Trial<'_>| {
@@ -127,7 +129,7 @@ pub(crate) async fn run(mut args: EvalArgs, home: &Path) -> Result<u8, Problem> 
         Margin::points(results.margin).each(results.cost_margin, Margin::with_cost_percent);
     let baseline = results.baseline.as_ref().map(Report::read).transpose()?;
     results.save.iter().chain(&results.junit).try_for_each(|file| make_way(file))?;
-    if args.fresh && progress_file.exists() {
+    if is_fresh && progress_file.exists() {
         fs::remove_file(&progress_file)?;
     }
     let bar = progress_bar(attempts);
@@ -246,7 +248,7 @@ fn deliver(report: &Report, results: &ResultArgs) -> Result<u8, Problem> {
     print(&if results.json { json } else { report.to_string() })?;
     written.into_iter().collect::<Result<(), _>>()?;
     if !report.is_complete() {
-        note("some attempts have no result; run it again to make only those");
+        note("some attempts have no result; run it again to make them");
     }
     Ok(match (report.has_regressed(), report.is_complete()) {
         (true, _) => FAILED,

@@ -91,6 +91,13 @@ fn a_recorded_suite_replays_and_a_changed_prompt_shows() {
     assert!(table.contains("1/2") && !world.read("tapes/b-1.json").unwrap().contains("\"Glob\""));
     assert_eq!(eval(&world, &["--settings", "rules.json", "--replay", "tapes"]).stdout, table);
 
+    let tape = world.read("tapes/b-1.json").unwrap();
+    world.put("tapes/b-1.json", tape.replace("Write the answer.", "Other words."));
+    for _ in 0..2 {
+        let ran = eval(&world, &["--settings", "rules.json", "--replay", "tapes"]);
+        assert!(ran.status == 3 && !ran.stderr.contains("earlier run"), "{}", ran.stderr);
+    }
+
     let changed =
         eval(&world, &["--replay", "tapes", "--append-system-prompt", "Be kind.", "--json"]);
     let attempt: &Value = &changed.json()["attempts"][0];
