@@ -90,6 +90,8 @@ pub(crate) enum Command {
     },
     /// Run a suite of tasks, and compare the result with a baseline
     Eval(Box<crate::eval::EvalArgs>),
+    /// Show what every request carries before the first word, by source, and what is waste
+    Audit(Box<crate::audit::AuditArgs>),
     /// Trust this folder's settings, until they or their hook scripts change
     Trust {
         /// Only list what they would run or grant
@@ -225,6 +227,9 @@ pub(crate) struct AccessArgs {
     /// One more settings layer: a file, or JSON text
     #[arg(long, value_name = "FILE")]
     pub(crate) settings: Vec<String>,
+    /// Load the plugin in this folder; repeatable
+    #[arg(long, value_name = "DIR")]
+    pub(crate) plugin_dir: Vec<PathBuf>,
     /// Read no configuration but the flags'
     #[arg(long)]
     pub(crate) bare: bool,

@@ -2,6 +2,7 @@
 
 mod agent;
 mod args;
+mod audit;
 mod conversation;
 mod eval;
 mod headless;
@@ -40,6 +41,9 @@ fn start(cli: Cli) -> Result<u8, Problem> {
     let status = runtime.block_on(async {
         match cli.command {
             Some(Command::Eval(args)) => eval::run(*args, &home).await,
+            Some(Command::Audit(args)) => {
+                audit::run(*args, cli.run, &project, &home).await.map(|()| 0)
+            }
             Some(command) => manage::run(command, &project).await.map(|()| 0),
             None if conversation::is_wanted(&cli.run) => {
                 conversation::run(cli.run, &project, &home).await

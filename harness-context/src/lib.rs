@@ -1,10 +1,13 @@
 //! What an agent sees and remembers. [`Tiers`] keeps a long history small and cheap, and
 //! [`FileStore`] keeps sessions on disk, so that they outlive the process.
-//! A [`Report`] says where their tokens and money went.
+//! A [`Report`] says where their tokens and money went. [`Knowledge`] is what a team has written
+//! down for its agents, and an [`Audit`](audit::Audit) says what that costs.
 
+pub mod audit;
 mod compact;
 #[cfg(unix)]
 mod file_store;
+pub mod knowledge;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod report;
@@ -14,6 +17,7 @@ mod tiktoken;
 pub use compact::{ClearResults, Summarize, Tiers};
 #[cfg(unix)]
 pub use file_store::FileStore;
+pub use knowledge::Knowledge;
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresError, PostgresLedger, PostgresStore, PostgresStoreBuilder};
 pub use report::{CacheMiss, HistoryChange, MissCause, Report, Turn};

@@ -155,7 +155,8 @@ impl Policy {
 #[async_trait]
 impl PermissionPolicy for Policy {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
-        match (self.rules.decide(call).await, &self.own) {
+        let for_skills = crate::knowledge::with_skills_in_use(&self.rules, call);
+        match (for_skills.as_ref().unwrap_or(&self.rules).decide(call).await, &self.own) {
             (denial @ Decision::Deny { .. }, _) => denial,
             (decision, Some(own)) => decision.and(own.decide(call).await),
             (decision, None) => decision,

@@ -9,6 +9,7 @@ use harness_core::workspace::Workspace;
 use harness_core::{Hook, Loop, async_trait};
 use harness_tools::{LocalWorkspace, Protect, Sandbox};
 
+use crate::knowledge::SkillModels;
 use crate::prompt::{SECTIONS, Surroundings};
 use crate::settings::Settings;
 use crate::{Allowances, CodingAgent, Error, Models, Project};
@@ -22,6 +23,8 @@ impl CodingAgent {
         let project = self.home.as_ref().map(|home| Project::new(&folder, home)).transpose()?;
         let remembered = project.as_ref().and_then(Project::trusted_fingerprint);
         let mut settings = self.sources.read(&folder, remembered.as_deref())?;
+        let knowledge = self.load_knowledge(&folder, project.as_ref(), &mut settings)?;
+        self.model.of_skills = SkillModels::new(&knowledge, &self.model, &mut settings.warnings);
         let sandbox = self.sandbox_for(&folder, &settings, project.as_ref());
         let is_sandboxed = sandbox.is_some();
         let workspace = self.open_workspace(&folder, &settings, sandbox)?;
@@ -47,7 +50,9 @@ impl CodingAgent {
         }
 
         // Each hook sees what those before it did, so the ones that judge or record come last.
-        builder = builder.hook(Warnings(settings.warnings)).hook(Surroundings);
+        let warnings = Warnings(settings.warnings);
+        builder = builder.value(warnings.clone()).hook(warnings);
+        builder = knowledge.attach(builder).hook(Surroundings);
         builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
         builder = watchers.attach(builder);
         if self.undo {
@@ -112,7 +117,8 @@ impl CodingAgent {
 }
 
 /// Gives what reading the settings found to whoever reads a session's first run.
-struct Warnings(Vec<String>);
+#[derive(Clone)]
+pub(crate) struct Warnings(pub(crate) Vec<String>);
 
 #[async_trait]
 impl Hook for Warnings {

@@ -31,6 +31,7 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         sandbox: None,
         undo: false,
         toolbox: Toolbox::new(),
+        knowing: Default::default(),
         protected: Vec::new(),
         home: None,
         steps: Vec::new(),
@@ -51,6 +52,7 @@ pub struct CodingAgent {
     pub(crate) sandbox: Option<Sandbox>,
     pub(crate) undo: bool,
     pub(crate) toolbox: Toolbox,
+    pub(crate) knowing: crate::knowledge::Knowing,
     pub(crate) protected: Vec<String>,
     pub(crate) home: Option<PathBuf>,
     pub(crate) steps: Vec<Box<dyn FnOnce(LoopBuilder) -> LoopBuilder + Send>>,
@@ -201,7 +203,7 @@ impl CodingAgent {
         self
     }
 
-    /// Also reads the settings in this user's home folder, and the machine's managed settings.
+    /// Also reads the settings and knowledge in this user's home folder, and the machine's managed settings.
     pub fn user_settings(mut self, user_home: impl Into<PathBuf>) -> Self {
         self.sources.user_home = Some(user_home.into());
         self
@@ -220,7 +222,7 @@ impl CodingAgent {
         self
     }
 
-    /// Reads no settings but those that are given to this builder.
+    /// Reads no settings or knowledge but those that are given to this builder.
     pub fn bare(mut self, bare: bool) -> Self {
         self.sources.bare = bare;
         self

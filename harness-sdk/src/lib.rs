@@ -17,11 +17,15 @@
 mod access;
 mod assemble;
 mod attended;
+#[cfg(feature = "audit")]
+mod audit;
 mod builder;
 mod error;
 pub mod eval;
 mod init;
+mod knowledge;
 mod model;
+mod model_names;
 mod project;
 mod prompt;
 #[cfg(feature = "json-schema")]

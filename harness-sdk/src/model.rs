@@ -12,6 +12,8 @@ pub(crate) struct ModelChoice {
     pub(crate) own: Option<Arc<dyn Model>>,
     pub(crate) name: Option<String>,
     pub(crate) fallbacks: Vec<String>,
+    pub(crate) aliases: Vec<(String, Arc<dyn Model>)>,
+    pub(crate) of_skills: crate::knowledge::SkillModels,
     pub(crate) base_url: Option<String>,
     pub(crate) context_window: Option<u64>,
     pub(crate) price: Option<Price>,
@@ -26,12 +28,12 @@ impl ModelChoice {
             (None, Some(name)) => Arc::new(self.named(name)?),
         };
         if self.fallbacks.is_empty() {
-            return Ok(first);
+            return Ok(self.of_skills.around(first));
         }
         let mut others = self.fallbacks.iter().map(|name| self.named(name));
-        Ok(Arc::new(
-            others.try_fold(Fallback::new(first), |chain, next| next.map(|next| chain.or(next)))?,
-        ))
+        let chain =
+            others.try_fold(Fallback::new(first), |chain, next| next.map(|next| chain.or(next)))?;
+        Ok(self.of_skills.around(Arc::new(chain)))
     }
 
     pub(crate) fn named(&self, name: &str) -> Result<ApiModel, Error> {

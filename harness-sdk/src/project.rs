@@ -31,11 +31,11 @@ pub struct Project {
     state: PathBuf,
 }
 
-/// Something that a project's settings run or grant, once it is trusted.
+/// Something that a project's files run or grant, once it is trusted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Grant {
-    /// The settings file, from the project's folder.
+    /// The file, from the project's folder.
     pub file: PathBuf,
     /// What it is, in words.
     pub what: String,
@@ -81,15 +81,15 @@ impl Project {
         Ok(self.snapshots().forget(&session_id(session)?).await?)
     }
 
-    /// All that its settings would run or grant, to show to whoever is asked to trust it.
+    /// All that its settings, skills and plugins would run or grant, to show to whoever is asked to trust it.
     pub fn grants(&self) -> Result<Vec<Grant>, Error> {
-        Ok(grants(ProjectSettings::read(&self.folder)?))
+        Ok(grants(ProjectSettings::read(&self.folder)?.with_knowledge()?))
     }
 
-    /// Remembers that it is trusted, until its settings or their hooks' scripts change, and gives
-    /// what that lets run or grants.
+    /// Remembers that it is trusted, until its settings, its [grants](Self::grants) or their scripts
+    /// change, and gives those grants.
     pub fn trust(&self) -> Result<Vec<Grant>, Error> {
-        let settings = ProjectSettings::read(&self.folder)?;
+        let settings = ProjectSettings::read(&self.folder)?.with_knowledge()?;
         let created = DirBuilder::new().recursive(true).mode(0o700).create(&self.state);
         created
             .and_then(|()| fs::write(self.trust_file(), settings.fingerprint()))
@@ -122,6 +122,10 @@ impl Project {
 
     pub(crate) fn sessions_folder(&self) -> PathBuf {
         self.state.join("sessions")
+    }
+
+    pub(crate) fn memory_folder(&self) -> PathBuf {
+        self.state.join("memory")
     }
 
     pub(crate) fn store(&self) -> FileStore {

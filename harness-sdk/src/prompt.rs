@@ -28,6 +28,12 @@ pub(crate) const SECTIONS: [(&str, &str); 5] = [
     ),
 ];
 
+pub(crate) fn surroundings(folder: &std::path::Path) -> String {
+    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let date = now.split('T').next().unwrap_or_default();
+    format!("Project folder: {}\nDate: {date} (UTC)", folder.display())
+}
+
 /// Says where and when the agent is: once, and again when that changes.
 pub(crate) struct Surroundings;
 
@@ -35,10 +41,7 @@ pub(crate) struct Surroundings;
 impl Hook for Surroundings {
     async fn run_start(&self, run: &mut RunStart) -> HookResult {
         const KEY: &str = "surroundings";
-        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        let date = now.split('T').next().unwrap_or_default();
-        let note =
-            format!("Project folder: {}\nDate: {date} (UTC)", run.workspace()?.root().display());
+        let note = surroundings(run.workspace()?.root());
         if run.session().state::<String>(KEY).as_ref() != Some(&note) {
             run.session().set_state(KEY, &note)?;
             run.add_context(note);

@@ -61,6 +61,14 @@ impl Toolbox {
         self.only = Some(names);
     }
 
+    /// Whether a tool that is added elsewhere, and only in some projects, may be offered. Its name
+    /// is known from here on.
+    pub(crate) fn wants(&mut self, tool: &str) -> bool {
+        self.named.retain(|name| name != tool);
+        let has = |names: &[String]| names.iter().any(|name| name == tool);
+        self.slot(tool).is_none() && !has(&self.removed) && self.only.as_deref().is_none_or(has)
+    }
+
     fn names(&self) -> impl Iterator<Item = &str> {
         self.tools.iter().map(Tool::name).chain([READ_RESULT])
     }

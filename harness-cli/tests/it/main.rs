@@ -5,6 +5,7 @@ mod conversation;
 mod eval;
 mod flags;
 mod init;
+mod knowledge;
 mod output;
 mod report;
 mod sessions;

@@ -7,7 +7,7 @@ mod json;
 mod miss;
 mod table;
 mod turn;
-mod words;
+pub(crate) mod words;
 
 use futures::TryStreamExt;
 use harness_core::session::{SessionError, Sessions};

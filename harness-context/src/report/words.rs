@@ -25,7 +25,7 @@ pub(super) fn figures(Spend { usage, cost, .. }: Spend, estimated: bool) -> [Str
 }
 
 /// Session text as one short line that cannot steer a terminal or reorder what is around it.
-pub(super) fn label(text: &str, limit: usize) -> String {
+pub(crate) fn label(text: &str, limit: usize) -> String {
     let mut chars = text.trim().chars().map(|c| match c {
         _ if c.is_whitespace() => ' ',
         '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
@@ -37,18 +37,18 @@ pub(super) fn label(text: &str, limit: usize) -> String {
     line
 }
 
-pub(super) fn grouped(number: u64) -> String {
+pub(crate) fn grouped(number: u64) -> String {
     match number {
         0..1000 => number.to_string(),
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
     }
 }
 
-pub(super) fn counted(count: usize, one: &str, many: &str) -> String {
+pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{} {}", grouped(count as u64), if count == 1 { one } else { many })
 }
 
-pub(super) fn money(cost: Option<Cost>) -> String {
+pub(crate) fn money(cost: Option<Cost>) -> String {
     match cost {
         Some(cost) if (1..50_000).contains(&cost.nano_usd()) => format!("${:.6}", cost.usd()),
         Some(cost) => cost.to_string(),

@@ -85,6 +85,11 @@ impl Rules {
         self.guards.rules.iter().any(|rule| rule.list == List::Deny && rule.covers_tool(tool))
     }
 
+    /// Whether no deny or ask rule is against reading `path`, in a workspace at `root`.
+    pub fn lets_read(&self, root: &Path, path: &Path) -> bool {
+        self.guards.path_rule(root, path, false).is_none()
+    }
+
     /// Decides on a call, with the reason and the rules that would let it run unasked.
     pub async fn judge(&self, call: &PermissionRequest) -> Verdict {
         let allow = self.allow.read().unwrap_or_else(PoisonError::into_inner).clone();
@@ -111,6 +116,15 @@ impl Rules {
     }
 }
 
+/// A copy does not share what is [remembered](Rules::remember) afterwards.
+impl Clone for Rules {
+    fn clone(&self) -> Self {
+        let allow = RwLock::new(self.allow.read().unwrap_or_else(PoisonError::into_inner).clone());
+        let (guards, directories) = (self.guards.clone(), self.directories.clone());
+        Self { mode: self.mode, guards, allow, directories, home: self.home.clone() }
+    }
+}
+
 #[async_trait]
 impl PermissionPolicy for Rules {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
@@ -119,6 +133,6 @@ impl PermissionPolicy for Rules {
 
     fn may_read(&self, file: &PathRequest<'_>) -> bool {
         let root = file.workspace().map_or(Path::new("/"), |workspace| workspace.root());
-        self.guards.path_rule(root, file.path(), false).is_none()
+        self.lets_read(root, file.path())
     }
 }

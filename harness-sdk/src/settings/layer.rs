@@ -13,6 +13,7 @@ use crate::Error;
 const OUR_KEYS: [&str; 7] =
     ["permissions", "hooks", "disableAllHooks", "failOpen", "env", "guards", "sandbox"];
 
+#[derive(Clone)]
 pub(crate) struct Layer {
     pub(crate) file: PathBuf,
     pub(crate) permissions: Permissions,
@@ -25,7 +26,7 @@ pub(crate) struct Layer {
     pub(crate) warnings: Vec<String>,
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(crate) struct SandboxSettings {
     pub(crate) enabled: bool,

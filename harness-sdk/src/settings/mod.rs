@@ -1,6 +1,7 @@
 //! The settings files: which there are, in what order, and how far they are trusted.
 
 pub(crate) mod file;
+mod knowledge;
 mod layer;
 
 use std::path::{Path, PathBuf};
@@ -32,10 +33,14 @@ pub(crate) enum Given {
 }
 
 /// A project's own settings, as they were at one moment.
+#[derive(Clone, Default)]
 pub(crate) struct ProjectSettings {
     layers: Vec<Layer>,
     /// Of the files' text and of the hooks' scripts. Remembered trust is trust in this.
     digest: Sha256,
+    /// The scripts that its skills' inline shell names, and all else that its knowledge grants.
+    scripts: Vec<PathBuf>,
+    of_knowledge: Vec<(PathBuf, Vec<String>)>,
     folder: PathBuf,
 }
 
@@ -46,6 +51,8 @@ pub(crate) struct Settings {
     /// These outrank flags and code too.
     pub(crate) managed: Vec<Layer>,
     pub(crate) warnings: Vec<String>,
+    /// Why what the project's files run or grant is withheld, if it is.
+    pub(crate) distrust: Option<&'static str>,
 }
 
 impl Sources {
@@ -62,8 +69,12 @@ impl Sources {
         }
         if !self.bare {
             let mut project = ProjectSettings::read(folder)?;
-            let is_trusted =
-                self.trusted || remembered.is_some_and(|known| project.fingerprint() == known);
+            settings.distrust = match remembered {
+                _ if self.trusted => None,
+                Some(known) if project.clone().with_knowledge()?.fingerprint() == known => None,
+                Some(_) => Some("what it runs or grants changed since it was trusted"),
+                None => Some("it is not trusted"),
+            };
             // In the home folder, the project's files are the user's own, which are in already.
             if self
                 .user_home
@@ -73,20 +84,8 @@ impl Sources {
             {
                 project.layers.retain(|layer| !layer.file.ends_with("settings.json"));
             }
-            if !is_trusted {
-                let why = if remembered.is_some() {
-                    "its settings or hook scripts changed since it was trusted"
-                } else {
-                    "it is not trusted"
-                };
-                let warning = |(file, withheld): (PathBuf, Vec<String>)| {
-                    format!(
-                        "{}: withheld, as {why} (see `harness trust`, or pass --trust): {}",
-                        file.display(),
-                        withheld.join(", ")
-                    )
-                };
-                settings.warnings.extend(project.withhold().into_iter().map(warning));
+            if settings.distrust.is_some() {
+                settings.warn_of_withheld(project.withhold());
             }
             settings.layers.append(&mut project.layers);
         }
@@ -109,11 +108,11 @@ fn read_layer(path: &Path, anchor: &Path) -> Result<Option<Layer>, Error> {
 
 impl ProjectSettings {
     pub(crate) fn read(folder: &Path) -> Result<Self, Error> {
-        let mut project = Self { layers: Vec::new(), digest: Sha256::new(), folder: folder.into() };
+        let mut project = Self { folder: folder.into(), ..Self::default() };
         for name in ["settings.json", "settings.local.json"] {
             for path in FOLDERS.map(|config| folder.join(config).join(name)) {
                 let text = file::read(&path)?;
-                project.digest.update(Sha256::digest(text.as_deref().unwrap_or_default()));
+                project.take_in(text.as_deref().unwrap_or_default());
                 project
                     .layers
                     .extend(text.map(|text| Layer::parse(&text, &path, folder)).transpose()?);
@@ -122,11 +121,17 @@ impl ProjectSettings {
         Ok(project)
     }
 
+    fn take_in(&mut self, text: &str) {
+        self.digest.update(Sha256::digest(text));
+    }
+
     pub(crate) fn fingerprint(&self) -> String {
         let hooks = self.layers.iter().filter_map(|layer| layer.hooks.clone());
         let scripts = hooks.fold(CommandHooks::new(&self.folder), CommandHooks::with).scripts();
         let mut digest = self.digest.clone();
-        for script in scripts.iter().filter(|script| script.starts_with(&self.folder)) {
+        for script in
+            scripts.iter().chain(&self.scripts).filter(|script| script.starts_with(&self.folder))
+        {
             let mut content = Sha256::new();
             // A script that cannot be read counts as empty, and so differs once it can be.
             if script.is_file() {
@@ -146,11 +151,24 @@ impl ProjectSettings {
                 layer.withhold(),
             )
         };
-        self.layers.iter_mut().map(by_file).filter(|(_, withheld)| !withheld.is_empty()).collect()
+        let of_layers =
+            self.layers.iter_mut().map(by_file).filter(|(_, withheld)| !withheld.is_empty());
+        of_layers.chain(self.of_knowledge.drain(..)).collect()
     }
 }
 
 impl Settings {
+    fn warn_of_withheld(&mut self, by_file: Vec<(PathBuf, Vec<String>)>) {
+        let Some(why) = self.distrust else { return };
+        self.warnings.extend(by_file.into_iter().map(|(file, withheld)| {
+            format!(
+                "{}: withheld, as {why} (see `harness trust`, or pass --trust): {}",
+                file.display(),
+                withheld.join(", ")
+            )
+        }));
+    }
+
     /// Weakest first.
     pub(crate) fn all(&self) -> impl DoubleEndedIterator<Item = &Layer> {
         self.layers.iter().chain(&self.managed)

@@ -4,6 +4,7 @@ mod coding_agent;
 mod compaction;
 mod counting;
 mod evals;
+mod knowledge;
 mod replay;
 mod samples;
 mod typed_answers;

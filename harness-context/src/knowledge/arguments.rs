@@ -1,0 +1,194 @@
+//! A skill's text with its arguments filled in. They stay text: they add no command, and no syntax
+//! to one.
+
+use std::cell::Cell;
+
+use super::Skill;
+use super::markdown::Fences;
+
+pub(super) enum Part<'a> {
+    Text(&'a str),
+    Shell(&'a str),
+}
+
+/// Splits a body at each `` !`command` `` and each fence that is tagged `!`.
+pub(super) fn parts(body: &str) -> Vec<Part<'_>> {
+    let (mut parts, mut done, mut end) = (Vec::new(), 0, 0);
+    let mut cut = |whole: std::ops::Range<usize>, command| {
+        parts.extend([Part::Text(&body[done..whole.start]), Part::Shell(command)]);
+        done = whole.end;
+    };
+    let (mut fences, mut block) = (Fences::default(), None);
+    for line in body.split_inclusive('\n') {
+        let (start, was_open) = (end, fences.is_open());
+        end += line.len();
+        let is_code = fences.is_code(line);
+        match block {
+            Some((opening, first)) if !fences.is_open() => {
+                cut(opening..start + line.trim_end().len(), body[first..start].trim());
+                block = None;
+            }
+            Some(_) => {}
+            None if is_code
+                && !was_open
+                && line.trim().trim_start_matches(['`', '~']).trim() == "!" =>
+            {
+                block = Some((start, end));
+            }
+            None => {
+                let mut from = 0;
+                while let Some(at) = line[from..].find("!`").map(|found| from + found) {
+                    from = at + 2;
+                    let starts_word =
+                        line[..at].chars().next_back().is_none_or(char::is_whitespace);
+                    if let Some(length) =
+                        line[from..].find('`').filter(|length| starts_word && *length > 0)
+                    {
+                        cut(start + at..start + from + length + 1, &line[from..from + length]);
+                        from += length + 1;
+                    }
+                }
+            }
+        }
+    }
+    parts.push(Part::Text(&body[done..]));
+    parts
+}
+
+pub(super) struct Arguments<'a> {
+    skill: &'a Skill,
+    raw: &'a str,
+    words: Vec<String>,
+    /// By their names without `CLAUDE_` or `CODEBUDDY_`.
+    variables: Vec<(&'static str, String)>,
+    were_used: Cell<bool>,
+}
+
+enum Filling<'a> {
+    All,
+    One(&'a str),
+}
+
+impl<'a> Arguments<'a> {
+    pub(super) fn new(
+        skill: &'a Skill,
+        raw: &'a str,
+        mut variables: Vec<(&'static str, String)>,
+    ) -> Self {
+        variables.extend(skill.folders());
+        Self { skill, raw, words: words(raw), variables, were_used: Cell::new(false) }
+    }
+
+    /// The arguments, if there are some and nothing that was filled had a place for them.
+    pub(super) fn unused(&self) -> Option<&str> {
+        Some(self.raw).filter(|raw| !raw.is_empty() && !self.were_used.get())
+    }
+
+    pub(super) fn fill_text(&self, text: &str) -> String {
+        self.fill(text, |_, filling| match filling {
+            Filling::All => self.raw.into(),
+            Filling::One(word) => word.into(),
+        })
+    }
+
+    pub(super) fn fill_command(&self, line: &str) -> String {
+        self.fill(line, |before, filling| match (open_quote(before), filling) {
+            (None, Filling::All) => {
+                self.words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+            }
+            (None, Filling::One(word)) => quoted(word),
+            (Some(quote), Filling::All) => requoted(self.raw, quote),
+            (Some(quote), Filling::One(word)) => requoted(word, quote),
+        })
+    }
+
+    fn fill(&self, mut text: &str, spell: impl Fn(&str, Filling<'_>) -> String) -> String {
+        let mut filled = String::with_capacity(text.len());
+        while let Some((before, after)) = text.split_once('$') {
+            let is_escaped = before.ends_with('\\')
+                && (after.starts_with(|c: char| c.is_ascii_digit())
+                    || after.starts_with("ARGUMENTS"));
+            filled.push_str(&before[..before.len() - usize::from(is_escaped)]);
+            let (value, rest) = match (!is_escaped).then(|| self.placeholder(after)).flatten() {
+                Some((filling, rest)) => (spell(&filled, filling), rest),
+                None => ("$".into(), after),
+            };
+            filled.push_str(&value);
+            text = rest;
+        }
+        filled + text
+    }
+
+    /// What the text after a `$` stands for, and the text after that.
+    fn placeholder<'t>(&self, text: &'t str) -> Option<(Filling<'_>, &'t str)> {
+        if let Some((name, rest)) = text.strip_prefix('{').and_then(|text| text.split_once('}')) {
+            let name = name.strip_prefix("CLAUDE_").or(name.strip_prefix("CODEBUDDY_"))?;
+            let (_, value) = self.variables.iter().find(|(known, _)| *known == name)?;
+            return Some((Filling::One(value), rest));
+        }
+        let is_number = text.starts_with(|c: char| c.is_ascii_digit());
+        let continues =
+            |c: char| c.is_ascii_digit() || !is_number && (c.is_ascii_alphabetic() || c == '_');
+        let (name, rest) = text.split_at(text.find(|c| !continues(c)).unwrap_or(text.len()));
+        let word = |index: usize| self.words.get(index).map(|word| Filling::One(word));
+        let indexed = rest.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+        let found =
+            match (name, indexed.and_then(|(index, rest)| Some((index.parse().ok()?, rest)))) {
+                ("ARGUMENTS", Some((index, rest))) => (word(index)?, rest),
+                ("ARGUMENTS", None) => (Filling::All, rest),
+                _ if is_number => {
+                    (word(name.parse::<usize>().ok()?.checked_sub(self.skill.counts_from)?)?, rest)
+                }
+                _ => {
+                    let index = self.skill.argument_names.iter().position(|known| known == name)?;
+                    (word(index).unwrap_or(Filling::One("")), rest)
+                }
+            };
+        self.were_used.set(true);
+        Some(found)
+    }
+}
+
+/// Splits at spaces outside quotes. Only a quote that starts a word and is closed counts, as "don't"
+/// is a word.
+fn words(raw: &str) -> Vec<String> {
+    let (mut words, mut rest) = (Vec::new(), raw.trim_start());
+    while let Some(first) = rest.chars().next() {
+        let in_quotes = "\"'".contains(first).then(|| rest[1..].split_once(first)).flatten();
+        let (word, after) =
+            in_quotes.or_else(|| rest.split_once(char::is_whitespace)).unwrap_or((rest, ""));
+        words.push(word.into());
+        rest = after.trim_start();
+    }
+    words
+}
+
+fn is_plain(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:,+@%".contains(c))
+}
+
+fn quoted(word: &str) -> String {
+    if is_plain(word) { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// `text` for a place inside `quote`s, which are closed before it and opened again after.
+fn requoted(text: &str, quote: char) -> String {
+    if is_plain(text) { text.into() } else { format!("{quote}{}{quote}", quoted(text)) }
+}
+
+/// The quote that the end of a command line's start is inside.
+fn open_quote(start: &str) -> Option<char> {
+    let (mut open, mut chars) = (Vec::new(), start.chars().peekable());
+    while let Some(c) = chars.next() {
+        match (open.last(), c) {
+            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => _ = open.pop(),
+            (Some('\''), _) => {}
+            (_, '\\') => _ = chars.next(),
+            (Some('"'), '$') => open.extend(chars.next_if_eq(&'(')),
+            (Some('"'), _) => {}
+            (_, '\'' | '"' | '(') => open.push(c),
+            _ => {}
+        }
+    }
+    open.pop().filter(|open| *open != '(')
+}

@@ -1,0 +1,133 @@
+//! Front matter as people write it. Each key is read alone, so one that is not YAML spoils no other.
+
+use serde_json::Value;
+
+#[derive(Default)]
+pub(super) struct FrontMatter<'a> {
+    /// Each top-level key, and all the text from its colon to the next key.
+    fields: Vec<(&'a str, String)>,
+}
+
+/// The front matter and the body.
+pub(super) fn split(text: &str) -> (FrontMatter<'_>, &str) {
+    let start = text.trim_start();
+    let mut lines = start.split_inclusive('\n');
+    let Some(first) = lines.next().filter(|line| line.trim_end() == "---") else {
+        return (FrontMatter::default(), text);
+    };
+    let (mut front, mut length, mut has_prose) = (FrontMatter::default(), first.len(), false);
+    for line in lines {
+        length += line.len();
+        if line.trim_end() == "---" {
+            // Prose between two horizontal rules is not front matter.
+            if has_prose && front.fields.is_empty() {
+                break;
+            }
+            return (front, &start[length..]);
+        }
+        match (keyed(line), front.fields.last_mut()) {
+            (Some((key, value)), _) => front.fields.push((key, value.into())),
+            (None, Some((_, value))) => value.push_str(line),
+            (None, None) => has_prose |= !line.trim().is_empty() && !line.starts_with('#'),
+        }
+    }
+    (FrontMatter::default(), text)
+}
+
+fn keyed(line: &str) -> Option<(&str, &str)> {
+    let (key, value) = line.split_once([':', '：'])?;
+    let key = key.trim_end().trim_matches(['"', '\'']);
+    let is_key = key.starts_with(|c: char| c.is_ascii_alphabetic())
+        && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    is_key.then_some((key, value))
+}
+
+impl FrontMatter<'_> {
+    /// `max-turns`, `max_turns` and `maxTurns` are one key.
+    fn raw(&self, key: &str) -> Option<&str> {
+        let letters = |key: &str| key.replace(['-', '_'], "").to_ascii_lowercase();
+        let wanted = letters(key);
+        self.fields.iter().find(|(name, _)| letters(name) == wanted).map(|(_, raw)| raw.as_str())
+    }
+
+    pub(super) fn has(&self, key: &str) -> bool {
+        self.raw(key).is_some()
+    }
+
+    /// The value as text, unless it is empty. What YAML takes for anything else is kept as written.
+    pub(super) fn text(&self, key: &str) -> Option<String> {
+        let raw = self.raw(key)?;
+        let text = match yaml(raw) {
+            Some(Value::Null) => return None,
+            Some(Value::String(text)) => text.trim().to_owned(),
+            Some(scalar @ (Value::Bool(_) | Value::Number(_))) => scalar.to_string(),
+            _ => unquote(&raw.lines().map(str::trim).collect::<Vec<_>>().join(" ")).to_owned(),
+        };
+        Some(text).filter(|text| !text.is_empty())
+    }
+
+    pub(super) fn flag(&self, key: &str) -> Option<bool> {
+        match self.text(key)?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" | "1" => Some(true),
+            "false" | "no" | "off" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// A list, or a string of items between commas.
+    pub(super) fn list(&self, key: &str) -> Option<Vec<String>> {
+        self.items(key, |c| matches!(c, ',' | '，' | '\n'))
+    }
+
+    /// The same, where spaces part items too.
+    pub(super) fn words(&self, key: &str) -> Option<Vec<String>> {
+        self.items(key, |c| c == ',' || c == '，' || c.is_whitespace())
+    }
+
+    fn items(&self, key: &str, parts: fn(char) -> bool) -> Option<Vec<String>> {
+        let raw = self.raw(key)?;
+        // As YAML, `[*.{ts,js}]` is an error and `[Bash(a, b)]` is two items.
+        let inner = without_comment(raw.trim()).strip_prefix('[').and_then(|r| r.strip_suffix(']'));
+        let text = match (inner, yaml(raw)) {
+            (Some(inner), _) => inner.to_owned(),
+            (_, Some(Value::Null)) => return None,
+            (_, Some(Value::String(text))) => text,
+            _ => raw.to_owned(),
+        };
+        let lines = text.lines().map(|line| without_comment(line.trim()));
+        let lines = lines.map(|line| line.strip_prefix("- ").unwrap_or(line));
+        let items = lines.flat_map(|line| split_outside_brackets(unquote(line), parts));
+        Some(items.map(unquote).filter(|item| !item.is_empty()).map(str::to_owned).collect())
+    }
+}
+
+fn yaml(raw: &str) -> Option<Value> {
+    serde_saphyr::from_str::<Value>(&format!("key: {raw}")).ok()?.get_mut("key").map(Value::take)
+}
+
+fn without_comment(line: &str) -> &str {
+    match line.rsplit_once(" #") {
+        _ if line.starts_with('#') => "",
+        Some((before, comment)) if !comment.contains([')', '\n']) => before.trim_end(),
+        _ => line,
+    }
+}
+
+fn unquote(text: &str) -> &str {
+    let text = text.trim();
+    let within = |(open, close): (char, char)| {
+        let inner = text.strip_prefix(open)?.strip_suffix(close)?;
+        // `"a", "b"` is two strings.
+        (!inner.contains(&format!("{close},"))).then_some(inner)
+    };
+    [('"', '"'), ('\'', '\''), ('“', '”')].into_iter().find_map(within).unwrap_or(text)
+}
+
+fn split_outside_brackets(text: &str, parts: fn(char) -> bool) -> impl Iterator<Item = &str> {
+    let mut depth = 0_usize;
+    text.split(move |c: char| {
+        depth =
+            (depth + usize::from("({".contains(c))).saturating_sub(usize::from(")}".contains(c)));
+        depth == 0 && parts(c)
+    })
+}

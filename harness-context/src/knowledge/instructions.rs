@@ -1,0 +1,132 @@
+//! Instruction files, and the files that they import.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::document::{Document, Tag};
+use super::load::Dialect;
+use super::markdown::mentions;
+use super::reader::Reader;
+
+/// In the order in which they load: the shared ones, then a person's own.
+pub(super) const FILES: [&str; 10] = [
+    ".cursorrules",
+    "AGENTS.md",
+    "CODEBUDDY.md",
+    ".codebuddy/CODEBUDDY.md",
+    "CLAUDE.md",
+    ".claude/CLAUDE.md",
+    ".harness/AGENTS.md",
+    ".harness/CLAUDE.md",
+    "CODEBUDDY.local.md",
+    "CLAUDE.local.md",
+];
+/// With one of these, a mention of something missing is a broken import, and not `@app.route`.
+const EXTENSIONS: [&str; 9] = ["md", "mdc", "mdx", "txt", "rst", "json", "yaml", "yml", "toml"];
+const MAX_TOTAL_BYTES: usize = 256 << 10;
+
+/// Gathers files and their imports, each once.
+#[derive(Default)]
+pub(super) struct Gathered {
+    pub(super) documents: Vec<Document>,
+    seen: HashSet<PathBuf>,
+}
+
+impl Gathered {
+    /// Adds the instruction files of one folder.
+    pub(super) fn folder(&mut self, folder: &Path, reader: &mut Reader) {
+        FILES.iter().for_each(|name| self.file(&folder.join(name), reader));
+    }
+
+    pub(super) fn file(&mut self, path: &Path, reader: &mut Reader) {
+        let is_codebuddy =
+            path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("CODEBUDDY"));
+        let dialect = if is_codebuddy { Dialect::CodeBuddy } else { Dialect::Claude };
+        if let Some(real) = reader.locate(path) {
+            self.add(path, real, dialect.import_depth(), reader);
+        }
+    }
+
+    fn add(&mut self, path: &Path, real: PathBuf, depth: usize, reader: &mut Reader) {
+        if self.seen.contains(&real) {
+            return;
+        }
+        let Some(text) = reader.text_of(path).filter(|text| reader.has_room(path, text)) else {
+            return;
+        };
+        self.documents.push(Document::of_file(Tag::Instructions, reader.shown(path), &text));
+        self.imports(path, real, &text, depth, reader);
+    }
+
+    /// Adds what `text` imports, which is that of the file at `path`, really at `real`.
+    pub(super) fn imports(
+        &mut self,
+        path: &Path,
+        real: PathBuf,
+        text: &str,
+        depth: usize,
+        reader: &mut Reader,
+    ) {
+        let folder = real.parent().unwrap_or(&real).to_owned();
+        self.seen.insert(real);
+        let mut mentioned = HashSet::new();
+        for import in mentions(text).into_iter().filter(|import| mentioned.insert(import.clone())) {
+            let from_home = import.strip_prefix("~/");
+            if from_home.is_some()
+                && !reader.permits(path, format!("{import} (outside the project)"))
+            {
+                continue;
+            }
+            let target = match (from_home, &reader.user_home) {
+                (Some(rest), Some(home)) => home.join(rest),
+                (Some(_), None) => {
+                    reader.warn(
+                        path,
+                        format_args!(
+                            "@{import} is not loaded, as the user's home folder is not read"
+                        ),
+                    );
+                    continue;
+                }
+                (None, _) => folder.join(import.replace('\\', "/")),
+            };
+            match target.canonicalize().ok().filter(|real| !real.is_dir()) {
+                Some(real) if self.seen.contains(&real) || !reader.may_reach(path, &real) => {}
+                Some(_) if depth == 0 => {
+                    reader.warn(
+                        path,
+                        format_args!("@{import} is not loaded, as imports nest too deep"),
+                    );
+                }
+                Some(real) => self.add(&real.clone(), real, depth - 1, reader),
+                None if names_a_file(&import) && !target.is_dir() => {
+                    reader.warn(path, format_args!("imports @{import}, which does not exist"));
+                    reader.broken_imports.push((reader.shown(path), import));
+                }
+                None => {}
+            }
+        }
+    }
+}
+
+fn names_a_file(mention: &str) -> bool {
+    let extension = mention.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
+    let is_pattern = mention.contains(['*', '<', '{', '$'])
+        || mention.starts_with('/') && !mention.ends_with(".md");
+    !is_pattern
+        && (["./", "../", "~/"].iter().any(|start| mention.starts_with(start))
+            || extension.is_some_and(|extension| EXTENSIONS.contains(&extension.as_str())))
+}
+
+impl Reader {
+    /// Counts a text that every request would carry, unless there is too much of that already.
+    pub(super) fn has_room(&mut self, path: &Path, text: &str) -> bool {
+        let has_room = self.instruction_bytes + text.len() <= MAX_TOTAL_BYTES;
+        if has_room {
+            self.instruction_bytes += text.len();
+        } else {
+            self.warn(path, "is not loaded, as instructions and rules would pass 256 KiB");
+        }
+        has_room
+    }
+}

@@ -1,0 +1,129 @@
+//! Starts a skill: fills in its arguments, runs its inline shell and attaches its files.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use harness_core::workspace::FileKind;
+use harness_core::{RunContext, ToolOutput};
+use serde_json::json;
+
+use super::Skill;
+use super::arguments::{Arguments, Part, parts};
+use super::markdown::mentions;
+
+const IN_USE: &str = "knowledge/in_use";
+const MAX_ATTACHMENTS: usize = 20;
+
+pub(super) fn names_in_use(run: &RunContext) -> Vec<String> {
+    run.session().state(IN_USE).unwrap_or_default()
+}
+
+pub(super) fn set_in_use(run: &RunContext, names: &[String]) {
+    // A list of strings always has a JSON form.
+    let _ = run.session().set_state(IN_USE, &Some(names).filter(|names| !names.is_empty()));
+}
+
+/// The skill as the model should read it, or why it cannot start.
+pub(super) async fn start(
+    skill: &Skill,
+    arguments: &str,
+    run: &RunContext,
+) -> Result<ToolOutput, String> {
+    // It is in use from here on, so that what it pre-approves covers its own inline shell.
+    let before = names_in_use(run);
+    let others = before.iter().filter(|name| *name != skill.name()).cloned();
+    set_in_use(run, &others.chain([skill.name().into()]).collect::<Vec<_>>());
+    expand(skill, arguments, run).await.inspect_err(|_| set_in_use(run, &before))
+}
+
+enum Step {
+    Say(String),
+    Run(String),
+}
+
+fn steps(skill: &Skill, raw: &str, run: &RunContext) -> Vec<Step> {
+    let mut variables = vec![("SESSION_ID", run.session().id().to_string())];
+    variables
+        .extend(run.workspace().map(|space| ("PROJECT_DIR", space.root().display().to_string())));
+    let arguments = Arguments::new(skill, raw.trim(), variables);
+    let mut steps: Vec<_> = (parts(skill.body()).into_iter())
+        .map(|part| match part {
+            Part::Text(text) => Step::Say(arguments.fill_text(text)),
+            Part::Shell(line) => Step::Run(arguments.fill_command(line)),
+        })
+        .collect();
+    steps.extend(arguments.unused().map(|raw| Step::Say(format!("\n\nARGUMENTS: {raw}"))));
+    steps
+}
+
+async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<ToolOutput, String> {
+    let folder =
+        skill.folder().map(|folder| format!("This skill's files are in {}\n\n", folder.display()));
+    // What a command prints names no attachment.
+    let (mut text, mut written) = (folder.unwrap_or_default(), String::new());
+    for step in steps(skill, arguments, run) {
+        match step {
+            Step::Say(words) => {
+                text.push_str(&words);
+                written.push_str(&words);
+            }
+            Step::Run(line) if skill.is_untrusted => {
+                text.push_str(&format!("[`{line}` was not run, as the project is not trusted]"));
+            }
+            Step::Run(line) => match run.call_tool("Bash", json!({"command": line})).await {
+                Ok(output) => text.push_str(output.text().trim_end()),
+                Err(error) => {
+                    return Err(format!(
+                        "{} did not start, because of its command `{line}`: {error}",
+                        skill.name()
+                    ));
+                }
+            },
+        }
+    }
+
+    let (mut images, mut seen) = (Vec::new(), HashSet::new());
+    for path in mentions(&written) {
+        if seen.contains(&path) || !is_file(&path, run).await {
+            continue;
+        }
+        match attach(&path, skill, seen.len(), run).await {
+            Ok(file) => {
+                text.push_str(&format!("\n\n<file path={path:?}>\n{}\n</file>", file.text()));
+                images.extend_from_slice(file.images());
+            }
+            Err(why) => {
+                run.warn(format!("{}: @{path} is not attached: {why}", skill.name()));
+                text.push_str(&format!("\n\n[{path} is not attached: {why}]"));
+            }
+        }
+        seen.insert(path);
+    }
+    if text.trim().is_empty() {
+        return Err(format!("{} has no text", skill.name()));
+    }
+    Ok(images.into_iter().fold(text.into(), ToolOutput::with_image))
+}
+
+/// Most words after an `@` are people or packages.
+async fn is_file(path: &str, run: &RunContext) -> bool {
+    let Ok(workspace) = run.workspace() else { return false };
+    workspace.metadata(Path::new(path)).await.is_ok_and(|found| found.kind == FileKind::File)
+}
+
+async fn attach(
+    path: &str,
+    skill: &Skill,
+    earlier: usize,
+    run: &RunContext,
+) -> Result<ToolOutput, String> {
+    if earlier >= MAX_ATTACHMENTS {
+        return Err(format!("only {MAX_ATTACHMENTS} files are"));
+    }
+    let workspace = run.workspace().map_err(|error| error.to_string())?;
+    let resolved = workspace.resolve(Path::new(path)).await.map_err(|error| error.to_string())?;
+    if skill.is_untrusted && !resolved.starts_with(workspace.root()) {
+        return Err("it is outside the project, which is not trusted".into());
+    }
+    run.call_tool("Read", json!({"file_path": path})).await.map_err(|error| error.to_string())
+}

@@ -1,0 +1,263 @@
+//! Which folders are read, in what order, and how far they are trusted.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::document::Document;
+use super::instructions::{FILES, Gathered};
+use super::reader::{Filter, Reader, Scope, name_below};
+use super::{AgentDefinition, Knowledge, Parts, Plugin, Rule, Skill, memory, plugin};
+
+/// Strongest first.
+const FOLDERS: [(&str, Dialect); 5] = [
+    (".harness", Dialect::Claude),
+    (".claude", Dialect::Claude),
+    (".codebuddy", Dialect::CodeBuddy),
+    (".cursor", Dialect::Cursor),
+    (".agents", Dialect::Claude),
+];
+const MANAGED: [&str; 2] = ["/etc/claude-code/CLAUDE.md", "/etc/harness/CLAUDE.md"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialect {
+    Claude,
+    CodeBuddy,
+    Cursor,
+}
+
+impl Dialect {
+    pub(super) fn import_depth(self) -> usize {
+        if self == Self::CodeBuddy { 5 } else { 4 }
+    }
+}
+
+/// Reads [`Knowledge`] from the folders that it is given, and no others.
+///
+/// ```
+/// # use harness_context::knowledge::Knowledge;
+/// let knowledge = Knowledge::loader().project(".").load();
+/// for command in knowledge.commands() {
+///     println!("/{} {}", command.name(), command.description());
+/// }
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Loader {
+    project: Option<PathBuf>,
+    user_home: Option<PathBuf>,
+    plugins: Vec<PathBuf>,
+    is_trusted: bool,
+    readable: Option<Filter>,
+}
+
+/// What has been read so far. The first of a name stays.
+#[derive(Default)]
+pub(super) struct Found {
+    skills: Vec<Skill>,
+    commands: Vec<Skill>,
+    agents: Vec<AgentDefinition>,
+    pub(super) plugins: Vec<Plugin>,
+}
+
+impl Loader {
+    /// Reads a project's folder, and the instruction files above it in its git repository.
+    pub fn project(self, folder: impl Into<PathBuf>) -> Self {
+        Self { project: Some(folder.into()), ..self }
+    }
+
+    /// Also reads what is in this user's home folder, the machine's managed instructions, and the
+    /// instruction files of every folder above the project.
+    pub fn user(self, user_home: impl Into<PathBuf>) -> Self {
+        Self { user_home: Some(user_home.into()), ..self }
+    }
+
+    /// Also reads the plugin in `folder`, which is trusted.
+    pub fn plugin(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.plugins.push(folder.into());
+        self
+    }
+
+    /// Keeps what the project's files [run or grant](Knowledge::grants).
+    pub fn trust(self, is_trusted: bool) -> Self {
+        Self { is_trusted, ..self }
+    }
+
+    /// Follows an import or a link only if `may_read` accepts the real path that it leads to.
+    pub fn readable(self, may_read: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Self {
+        Self { readable: Some(Arc::new(may_read)), ..self }
+    }
+
+    /// Reads the files, blocking meanwhile. What cannot be read is a [warning](Knowledge::warnings).
+    pub fn load(self) -> Knowledge {
+        let mut reader = Reader { readable: self.readable.clone(), ..Reader::default() };
+        reader.user_home = self.user_home.as_ref().and_then(|home| home.canonicalize().ok());
+        reader.project = self.project.as_ref().and_then(|folder| real(folder, &mut reader));
+        let home = reader.user_home.clone().map(|home| (home, Scope::Own));
+        // In the home folder, the project's files are the user's own.
+        let project =
+            reader.project.clone().filter(|folder| reader.user_home.as_ref() != Some(folder));
+        let project = project.map(|folder| (folder.clone(), self.scope(&folder)));
+
+        let mut parts = Parts { instructions: self.instructions(&mut reader), ..Parts::default() };
+        let mut found = Found::default();
+        for (folder, dialect, scope) in config_folders([&home, &project]) {
+            reader.scope = scope;
+            let rules = folder.join("rules");
+            for path in reader.markdown_below(&rules) {
+                parts.rules.extend(Rule::read(&rules, &path, dialect, &mut reader));
+            }
+            found.skills_in(&folder.join("skills"), None, dialect, &mut reader);
+            found.commands_in(&folder.join("commands"), None, dialect, &mut reader);
+            parts.others_memory.extend(memory::read_only(&folder.join("memory"), &mut reader));
+        }
+        for (folder, _, scope) in config_folders([&project, &home]) {
+            reader.scope = scope;
+            found.agents_in(&folder.join("agents"), "", &mut reader);
+        }
+
+        reader.scope = Scope::Own;
+        for folder in other_products_memory(&reader) {
+            parts.others_memory.extend(memory::read_only(&folder, &mut reader));
+        }
+        for folder in &self.plugins {
+            match real(folder, &mut reader) {
+                Some(real) if plugin::is_plugin(&real) => {
+                    _ = plugin::read(&real, &mut found, &mut reader)
+                }
+                Some(_) => {
+                    reader.warn(folder, "has no plugin manifest, skills, commands, agents or hooks")
+                }
+                None => {}
+            }
+        }
+        for (folder, _, scope) in config_folders([&home, &project]) {
+            reader.scope = scope;
+            for folder in reader.list(&folder.join("plugins")) {
+                if plugin::is_plugin(&folder) {
+                    plugin::read(&folder, &mut found, &mut reader);
+                }
+            }
+        }
+
+        let skills = first_of_each(found.skills.into_iter().chain(found.commands), Skill::name);
+        let agents = first_of_each(found.agents, AgentDefinition::name);
+        Knowledge(Arc::new(Parts { skills, agents, plugins: found.plugins, reader, ..parts }))
+    }
+
+    fn scope(&self, folder: &Path) -> Scope {
+        Scope::Project { folder: folder.into(), is_trusted: self.is_trusted }
+    }
+
+    /// The machine's, the user's, then each folder's down to the project.
+    fn instructions(&self, reader: &mut Reader) -> Vec<Document> {
+        let mut gathered = Gathered::default();
+        if let Some(home) = reader.user_home.clone() {
+            let own = FILES.iter().filter(|name| name.contains('/')).map(|name| home.join(name));
+            for path in MANAGED.iter().map(PathBuf::from).chain(own) {
+                gathered.file(&path, reader);
+            }
+        }
+        let Some(project) = reader.project.clone() else { return gathered.documents };
+        // A home folder under version control is not the project's repository.
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        let mut below_home =
+            project.ancestors().take_while(|folder| home.as_deref() != Some(folder));
+        let top = below_home.find(|folder| folder.join(".git").exists()).unwrap_or(&project);
+        for folder in project.ancestors().collect::<Vec<_>>().into_iter().rev() {
+            reader.scope = match &reader.user_home {
+                Some(home) if home == folder => Scope::Own,
+                _ if folder.starts_with(top) => self.scope(folder),
+                Some(_) => Scope::Confined(folder.into()),
+                None => continue,
+            };
+            gathered.folder(folder, reader);
+        }
+        gathered.documents
+    }
+}
+
+fn real(folder: &Path, reader: &mut Reader) -> Option<PathBuf> {
+    let unreadable = |error| reader.warn(folder, format_args!("cannot be read: {error}"));
+    folder.canonicalize().map_err(unreadable).ok()
+}
+
+fn config_folders(owners: [&Option<(PathBuf, Scope)>; 2]) -> Vec<(PathBuf, Dialect, Scope)> {
+    let of_owner = |(root, scope): &(PathBuf, Scope)| {
+        FOLDERS.map(|(name, dialect)| (root.join(name), dialect, scope.clone()))
+    };
+    owners.into_iter().flatten().flat_map(of_owner).filter(|(folder, ..)| folder.exists()).collect()
+}
+
+fn other_products_memory(reader: &Reader) -> Vec<PathBuf> {
+    let Some(home) = &reader.user_home else { return Vec::new() };
+    let claude = reader.project.iter().map(|project| {
+        let name = project.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        home.join(".claude/projects").join(name).join("memory")
+    });
+    claude
+        .chain([home.join(".codebuddy/memories/global")])
+        .filter(|folder| folder.is_dir())
+        .collect()
+}
+
+fn first_of_each<T>(all: impl IntoIterator<Item = T>, name: fn(&T) -> &str) -> Vec<T> {
+    let mut names = HashSet::new();
+    all.into_iter().filter(|item| names.insert(name(item).to_owned())).collect()
+}
+
+impl Found {
+    /// `folder` holds skills' folders, or is one. `plugin` is a name and a root.
+    pub(super) fn skills_in(
+        &mut self,
+        folder: &Path,
+        plugin: Option<(&str, &Path)>,
+        dialect: Dialect,
+        reader: &mut Reader,
+    ) {
+        let is_one = plugin.is_some() && folder.join("SKILL.md").exists();
+        for folder in if is_one { vec![folder.into()] } else { reader.list(folder) } {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            let (name, root) = in_plugin(&name, plugin);
+            self.skills.extend(Skill::read(name, &folder.join("SKILL.md"), root, dialect, reader));
+        }
+    }
+
+    pub(super) fn commands_in(
+        &mut self,
+        folder: &Path,
+        plugin: Option<(&str, &Path)>,
+        dialect: Dialect,
+        reader: &mut Reader,
+    ) {
+        for path in reader.markdown_below(folder) {
+            let (name, root) = in_plugin(&name_below(folder, &path, ":"), plugin);
+            self.commands.extend(Skill::read(name, &path, root, dialect, reader));
+        }
+    }
+
+    pub(super) fn agents_in(&mut self, folder: &Path, prefix: &str, reader: &mut Reader) {
+        for path in reader.markdown_below(folder) {
+            self.agents.extend(AgentDefinition::read(prefix, &path, reader));
+        }
+    }
+}
+
+/// A name that can be typed after a slash, and the plugin's root.
+fn in_plugin<'a>(name: &str, plugin: Option<(&str, &'a Path)>) -> (String, Option<&'a Path>) {
+    let (prefix, root) = plugin.unzip();
+    let name = prefix.map_or(name.into(), |prefix| format!("{prefix}:{name}"));
+    (name.replace(char::is_whitespace, "-"), root)
+}
+
+impl fmt::Debug for Loader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loader")
+            .field("project", &self.project)
+            .field("user_home", &self.user_home)
+            .field("plugins", &self.plugins)
+            .field("is_trusted", &self.is_trusted)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,73 @@
+//! As much of Markdown as tells prose from code.
+
+/// Follows fenced code, line by line.
+#[derive(Default)]
+pub(crate) struct Fences(Option<(char, usize)>);
+
+impl Fences {
+    /// Whether `line`, the next one, is in a fence or is one of its ends.
+    pub(crate) fn is_code(&mut self, line: &str) -> bool {
+        let line = line.trim();
+        let mark = line.chars().next().filter(|mark| "`~".contains(*mark));
+        let fence = mark.map(|mark| (mark, line.len() - line.trim_start_matches(mark).len()));
+        match (self.0, fence.filter(|(_, length)| *length >= 3)) {
+            (None, Some((mark, length))) if !line[length..].contains('`') => {
+                self.0 = Some((mark, length));
+            }
+            (None, _) => return false,
+            (Some(open), Some((mark, length))) if mark == open.0 && length >= open.1 => {
+                self.0 = self.0.filter(|_| length < line.len());
+            }
+            (Some(_), _) => {}
+        }
+        true
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+}
+
+/// What follows each `@` that starts a word outside code, without the sentence's punctuation.
+pub(super) fn mentions(text: &str) -> Vec<String> {
+    let mut fences = Fences::default();
+    let lines = text.lines().filter(|line| !fences.is_code(line) && line.contains('@'));
+    lines.flat_map(outside_spans).flat_map(mentions_in).collect()
+}
+
+fn outside_spans(mut line: &str) -> Vec<&str> {
+    let mut prose = Vec::new();
+    while let Some(start) = line.find('`') {
+        let rest = line[start..].trim_start_matches('`');
+        let ticks = &line[start..line.len() - rest.len()];
+        prose.push(&line[..start]);
+        line = rest.split_once(ticks).map_or(rest, |(_, after)| after);
+    }
+    prose.push(line);
+    prose
+}
+
+fn mentions_in(prose: &str) -> impl Iterator<Item = String> {
+    let starts_word = move |at: &usize| {
+        !prose[..*at].ends_with(|c: char| c.is_ascii_alphanumeric() || "\\/.-@".contains(c))
+    };
+    prose.match_indices('@').map(|(at, _)| at).filter(starts_word).filter_map(move |at| {
+        let mut previous = '@';
+        let ends = |c: char| {
+            let is_escaped = std::mem::replace(&mut previous, c) == '\\';
+            (c.is_whitespace() && !is_escaped) || "，。；：、（）！？".contains(c)
+        };
+        let word = prose[at + 1..].split(ends).next()?;
+        let word = word.split('#').next()?.trim_end_matches(|c| ".,;:!?)]}>*\"'|".contains(c));
+        (!word.is_empty()).then(|| word.replace("\\ ", " "))
+    })
+}
+
+/// `text` on one line of at most `limit` characters.
+pub(crate) fn one_line(text: &str, limit: usize) -> String {
+    let line = text.split_whitespace().take(limit).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", line[..end].trim_end()),
+        None => line,
+    }
+}

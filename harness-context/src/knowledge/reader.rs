@@ -1,0 +1,222 @@
+//! Reads files within bounds, and within what their project may reach.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use walkdir::WalkDir;
+
+pub(super) const MAX_FILE_BYTES: usize = 128 << 10;
+const MAX_DEPTH: usize = 8;
+const MAX_ENTRIES: usize = 5_000;
+const MAX_WARNINGS: usize = 100;
+
+pub(super) type Filter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
+
+/// Whose files are being read.
+#[derive(Clone, Default)]
+pub(super) enum Scope {
+    /// The user's, which may lead anywhere.
+    #[default]
+    Own,
+    /// A project's, which lead out of the folder only if it is trusted.
+    Project { folder: PathBuf, is_trusted: bool },
+    /// Files that nobody was asked to trust, which never lead out of the folder.
+    Confined(PathBuf),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Reader {
+    pub(super) project: Option<PathBuf>,
+    pub(super) user_home: Option<PathBuf>,
+    pub(super) readable: Option<Filter>,
+    pub(super) scope: Scope,
+    pub(super) warnings: Vec<String>,
+    pub(super) grants: Vec<(PathBuf, String)>,
+    pub(super) broken_imports: Vec<(PathBuf, String)>,
+    /// The size of the instructions so far.
+    pub(super) instruction_bytes: usize,
+}
+
+impl Reader {
+    /// A reader for the project's deeper folders.
+    pub(super) fn confined(&self) -> Option<Self> {
+        let (project, readable) = (self.project.clone(), self.readable.clone());
+        Some(Self {
+            scope: Scope::Confined(project.clone()?),
+            project,
+            readable,
+            ..Self::default()
+        })
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.project = self.project.take().or(other.project);
+        self.readable = self.readable.take().or(other.readable);
+        self.warnings.extend(other.warnings);
+        self.grants.extend(other.grants);
+        self.broken_imports.extend(other.broken_imports);
+    }
+
+    pub(super) fn shown(&self, path: &Path) -> PathBuf {
+        let inside = self.project.as_ref().and_then(|project| path.strip_prefix(project).ok());
+        inside.unwrap_or(path).components().collect()
+    }
+
+    pub(super) fn warn(&mut self, path: &Path, problem: impl Display) {
+        let warning = match self.warnings.len() {
+            ..MAX_WARNINGS => format!("{}: {problem}", self.shown(path).display()),
+            _ => "more files have problems than are listed".into(),
+        };
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub(super) fn is_trusted(&self) -> bool {
+        matches!(self.scope, Scope::Own | Scope::Project { is_trusted: true, .. })
+    }
+
+    /// Whether `file` may run or grant `what`.
+    pub(super) fn permits(&mut self, file: &Path, what: impl Display) -> bool {
+        match self.scope {
+            Scope::Own => {}
+            Scope::Project { .. } => {
+                let grant = (self.shown(file), what.to_string());
+                if self.grants.last() != Some(&grant) {
+                    self.grants.push(grant);
+                }
+            }
+            Scope::Confined(_) => self.warn(file, format_args!("{what} is not loaded")),
+        }
+        self.is_trusted()
+    }
+
+    /// Whether `file` may bring in the one at the real path `target`.
+    pub(super) fn may_reach(&mut self, file: &Path, target: &Path) -> bool {
+        let is_inside = match &self.scope {
+            Scope::Own => true,
+            Scope::Project { folder, .. } | Scope::Confined(folder) => target.starts_with(folder),
+        };
+        if !is_inside && !self.permits(file, format!("{} (outside the project)", target.display()))
+        {
+            return false;
+        }
+        let is_readable = file == target || self.readable.as_ref().is_none_or(|may| may(target));
+        if !is_readable {
+            self.warn(file, format_args!("{} may not be read", self.shown(target).display()));
+        }
+        is_readable
+    }
+
+    /// The real path of what is at `path`, if something is and it may be read.
+    pub(super) fn locate(&mut self, path: &Path) -> Option<PathBuf> {
+        if path.symlink_metadata().is_err_and(|error| is_absent(&error)) {
+            return None;
+        }
+        let real = path.canonicalize().map_err(|error| self.unreadable(path, &error)).ok()?;
+        self.may_reach(path, &real).then_some(real)
+    }
+
+    pub(super) fn read(&mut self, path: &Path) -> Option<String> {
+        self.locate(path)?;
+        self.text_of(path)
+    }
+
+    /// The text of a file that has been located, with `\n` for its line ends.
+    pub(super) fn text_of(&mut self, path: &Path) -> Option<String> {
+        let mut bytes = head(path).map_err(|error| self.unreadable(path, &error)).ok()?;
+        let is_cut = bytes.len() > MAX_FILE_BYTES;
+        bytes.truncate(MAX_FILE_BYTES);
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if text.contains('\0') {
+            self.warn(path, "is not loaded, as it is not text; save it as UTF-8");
+            return None;
+        }
+        let mut text = text.replace("\r\n", "\n");
+        if is_cut {
+            self.warn(path, "only its first 128 KiB are loaded; split it");
+            text.push_str("\n[The rest of this file was not loaded.]");
+        } else if is_malformed {
+            self.warn(path, "is not UTF-8, so some of its characters are lost; save it as that");
+        }
+        Some(text)
+    }
+
+    fn unreadable(&mut self, path: &Path, error: &dyn Display) {
+        self.warn(path, format_args!("cannot be read: {error}"));
+    }
+
+    /// The Markdown files at or below `start`, in order of their names.
+    pub(super) fn markdown_below(&mut self, start: &Path) -> Vec<PathBuf> {
+        let is_markdown = |path: &PathBuf| {
+            let is = |known| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(known));
+            is("md") || is("mdc")
+        };
+        self.below(start, MAX_DEPTH).into_iter().filter(is_markdown).collect()
+    }
+
+    /// What is in `folder`, in order of the names.
+    pub(super) fn list(&mut self, folder: &Path) -> Vec<PathBuf> {
+        self.below(folder, 1).into_iter().skip(1).collect()
+    }
+
+    fn below(&mut self, start: &Path, depth: usize) -> Vec<PathBuf> {
+        let mut found = Vec::new();
+        if self.locate(start).is_none() {
+            return found;
+        }
+        let mut walk =
+            WalkDir::new(start).follow_links(true).max_depth(depth).sort_by_file_name().into_iter();
+        for _ in 0..MAX_ENTRIES {
+            match walk.next() {
+                None => return found,
+                Some(Err(error)) => {
+                    let cause = error
+                        .io_error()
+                        .map_or("it links to a folder above it".into(), ToString::to_string);
+                    self.unreadable(error.path().unwrap_or(start), &cause);
+                }
+                Some(Ok(entry)) if entry.depth() == 0 => found.push(entry.into_path()),
+                Some(Ok(entry)) => {
+                    let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+                    if !is_hidden
+                        && (!entry.path_is_symlink() || self.locate(entry.path()).is_some())
+                    {
+                        found.push(entry.into_path());
+                    } else if entry.file_type().is_dir() {
+                        walk.skip_current_dir();
+                    }
+                }
+            }
+        }
+        self.warn(start, format_args!("only its first {MAX_ENTRIES} entries are loaded"));
+        found
+    }
+}
+
+/// One byte more than is loaded, to tell whether there is more.
+fn head(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a pipe would wait.
+    let metadata = path.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let most = MAX_FILE_BYTES as u64 + 1;
+    let mut bytes = Vec::with_capacity(metadata.len().min(most) as usize + 1);
+    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub(super) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+/// The parts of `path` below `folder`, without the extension, joined by `separator`.
+pub(super) fn name_below(folder: &Path, path: &Path, separator: &str) -> String {
+    let below = path.strip_prefix(folder).ok().filter(|below| !below.as_os_str().is_empty());
+    let below = below.or(path.file_name().map(Path::new)).unwrap_or(path).with_extension("");
+    below.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join(separator)
+}

@@ -1,0 +1,302 @@
+//! The hook that tells a session each thing once, when it first applies.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use harness_core::hook::{
+    AfterTool, BeforeCompact, BeforeModel, HookResult, Prompt, RunStart, SessionStart,
+};
+use harness_core::message::{Block, CallStatus};
+use harness_core::tool::Effect;
+use harness_core::{BoxError, Hook, RunContext, async_trait};
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
+
+use super::document::{Document, Tag, render_all};
+use super::instructions::Gathered;
+use super::markdown::mentions;
+use super::{Knowledge, Load, Memory, Rule, invoke};
+
+const TOLD: &str = "knowledge/told";
+const COMPACTED: &str = "knowledge/compacted";
+
+pub(super) struct Teller {
+    knowledge: Knowledge,
+    in_system: Vec<Document>,
+    opening: Vec<Document>,
+}
+
+/// What a session has been told, as its log keeps it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Told {
+    /// The hash of each of the first note's documents, by name.
+    opening: BTreeMap<String, String>,
+    memory: bool,
+    /// The hashes of the later ones, and the paths and names that brought them.
+    late: BTreeSet<String>,
+    paths: BTreeSet<String>,
+    names: BTreeSet<String>,
+}
+
+/// The folders that this run has looked in. Its lock also orders parallel calls' changes to [`Told`].
+#[derive(Default)]
+struct Visited(Mutex<HashSet<PathBuf>>);
+
+impl Visited {
+    fn lock(&self) -> MutexGuard<'_, HashSet<PathBuf>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Knowledge {
+    /// What is said before the first word: in the system prompt, and in the first note.
+    pub(crate) fn opening(&self) -> (Vec<Document>, Vec<Document>) {
+        let (mut in_system, mut in_note): (Vec<_>, Vec<_>) =
+            self.standing().into_iter().cloned().partition(|document| document.path.is_none());
+        if let Some(menu) = self.menu() {
+            if menu.is_from_code() { &mut in_system } else { &mut in_note }.push(menu.document());
+        }
+        (in_system, in_note)
+    }
+}
+
+impl Teller {
+    pub(super) fn new(knowledge: Knowledge) -> Self {
+        let (in_system, opening) = knowledge.opening();
+        Self { knowledge, in_system, opening }
+    }
+
+    pub(super) fn system_text(&self) -> String {
+        render_all(&self.in_system)
+    }
+
+    async fn remembered(&self, run: &RunContext) -> Result<Vec<Document>, BoxError> {
+        let knowledge = self.knowledge.clone();
+        let Some(memory) = run.value::<Memory>().or(knowledge.0.memory.as_ref()).cloned() else {
+            return Ok(knowledge.remembered(None).0);
+        };
+        let (documents, warnings) = spawn_blocking(move || {
+            let archived = memory.archive();
+            let (documents, mut warnings) = knowledge.remembered(Some(&memory));
+            warnings.extend(
+                archived.err().map(|error| format!("old notes were not archived: {error}")),
+            );
+            (documents, warnings)
+        })
+        .await?;
+        warnings.into_iter().for_each(|warning| run.warn(warning));
+        Ok(documents)
+    }
+
+    /// The rules that match `path`, and the instruction files on the way to it that this run has
+    /// not yet looked for.
+    async fn reached_by(&self, path: &Path, run: &RunContext) -> Result<Vec<Document>, BoxError> {
+        let visited = run.session().live::<Visited>();
+        let is_new =
+            |folder: &&Path| !folder.as_os_str().is_empty() && visited.lock().insert(folder.into());
+        let folders: Vec<_> = path.ancestors().take_while(is_new).map(PathBuf::from).collect();
+        let mut documents = Vec::new();
+        if let Some(mut reader) = self.knowledge.0.reader.confined().filter(|_| !folders.is_empty())
+        {
+            let warnings;
+            (documents, warnings) = spawn_blocking(move || {
+                let (mut gathered, project) =
+                    (Gathered::default(), reader.project.clone().unwrap_or_default());
+                for folder in folders
+                    .iter()
+                    .rev()
+                    .map(|folder| project.join(folder))
+                    .filter(|folder| folder.is_dir())
+                {
+                    gathered.folder(&folder, &mut reader);
+                }
+                (gathered.documents, reader.warnings)
+            })
+            .await?;
+            warnings.into_iter().for_each(|warning| run.warn(warning));
+        }
+        let rules = self.knowledge.rules().iter().filter(|rule| rule.matches(path));
+        documents.extend(rules.flat_map(Rule::documents).cloned());
+        Ok(documents)
+    }
+
+    fn named(&self, name: &str) -> Vec<Document> {
+        let rules = self.knowledge.rules().iter();
+        let meant = rules.filter(|rule| rule.load() != Load::Always && rule.is_called(name));
+        meant.flat_map(Rule::documents).cloned().collect()
+    }
+
+    fn is_standing(&self, document: &Document) -> bool {
+        self.opening.iter().chain(&self.in_system).any(|standing| standing.hash == document.hash)
+    }
+
+    /// Appends those of `documents` that are news, and has `keep_cause` note what brought them.
+    fn tell(
+        &self,
+        run: &RunContext,
+        mut documents: Vec<Document>,
+        keep_cause: impl FnOnce(&mut Told),
+    ) -> HookResult {
+        if documents.is_empty() {
+            return Ok(());
+        }
+        let visited = run.session().live::<Visited>();
+        let _one_at_a_time = visited.lock();
+        let mut told: Told = run.session().state(TOLD).unwrap_or_default();
+        documents.retain(|new| {
+            !new.text.is_empty() && !self.is_standing(new) && told.late.insert(new.hash.clone())
+        });
+        if !documents.is_empty() {
+            keep_cause(&mut told);
+            run.session().set_state(TOLD, &told)?;
+            run.add_context(render_all(&documents));
+        }
+        Ok(())
+    }
+
+    /// `path` from the project's folder, if it is below that.
+    fn inside<'a>(&self, path: &'a Path, run: &RunContext) -> Option<&'a Path> {
+        let workspace = run.workspace().ok().map(|workspace| workspace.root());
+        let mut roots = self.knowledge.0.reader.project.as_deref().into_iter().chain(workspace);
+        let inside = roots.find_map(|root| path.strip_prefix(root).ok()).unwrap_or(path);
+        let is_below =
+            inside.components().all(|part| matches!(part, std::path::Component::Normal(_)));
+        (is_below && !inside.as_os_str().is_empty()).then_some(inside)
+    }
+}
+
+#[async_trait]
+impl Hook for Teller {
+    fn name(&self) -> &str {
+        "knowledge"
+    }
+
+    async fn session_start(&self, session: &mut SessionStart) -> HookResult {
+        // A subagent's reader has had them from its parent.
+        if session.session().info().parent.is_none() {
+            self.knowledge.warnings().iter().for_each(|warning| session.warn(warning));
+        }
+        Ok(())
+    }
+
+    async fn run_start(&self, run: &mut RunStart) -> HookResult {
+        run.session().live::<Visited>().lock().clear();
+        let mut told: Told = run.session().state(TOLD).unwrap_or_default();
+        let now: BTreeMap<_, _> =
+            self.opening.iter().map(|new| (new.name.clone(), new.hash.clone())).collect();
+        let memory = if told.memory { Vec::new() } else { self.remembered(run).await? };
+        if now == told.opening && memory.is_empty() {
+            return Ok(());
+        }
+        let stale = told.opening.iter().filter(|(name, hash)| now.get(*name) != Some(hash));
+        let stale: Vec<_> = stale.map(|(name, _)| name.as_str()).collect();
+        if !stale.is_empty() {
+            run.add_context(format!(
+                "What you were given earlier from these no longer applies: {}",
+                stale.join(", ")
+            ));
+        }
+        let news = self.opening.iter().filter(|new| told.opening.get(&new.name) != Some(&new.hash));
+        run.add_context(render_all(news.chain(&memory)));
+        (told.opening, told.memory) = (now, told.memory || !memory.is_empty());
+        Ok(run.session().set_state(TOLD, &told)?)
+    }
+
+    async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
+        if prompt.denial().is_some() {
+            return Ok(());
+        }
+        invoke::set_in_use(prompt, &[]);
+        let text = prompt.message().text();
+        let typed = text.trim().strip_prefix('/').unwrap_or_default();
+        let (name, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        if let Some(skill) = self.knowledge.skill(name).filter(|skill| skill.is_user_invocable()) {
+            let expanded = match invoke::start(skill, arguments, prompt).await {
+                Ok(expanded) => expanded,
+                Err(why) => {
+                    prompt.deny(format!("/{why}"));
+                    return Ok(());
+                }
+            };
+            let kept = prompt
+                .message()
+                .content()
+                .iter()
+                .filter(|block| !matches!(block, Block::Text { .. }));
+            let images = expanded.images().iter().cloned().map(Block::Image);
+            let content =
+                [Block::text(expanded.text())].into_iter().chain(kept.cloned()).chain(images);
+            let message = prompt.message().with_content(content);
+            prompt.set_message(message);
+        }
+        for name in mentions(&text) {
+            self.tell(prompt, self.named(&name), |told| _ = told.names.insert(name))?;
+        }
+        Ok(())
+    }
+
+    async fn after_tool(&self, call: &mut AfterTool) -> HookResult {
+        if call.status() != CallStatus::Done {
+            return Ok(());
+        }
+        let mut paths = Vec::new();
+        for effect in call.effects().iter() {
+            match effect {
+                Effect::Read { path, resolved, .. } | Effect::Write { path, resolved, .. } => {
+                    paths.extend([resolved, path])
+                }
+                Effect::Command { directory, .. } => paths.push(directory),
+                _ => {}
+            }
+        }
+        paths.dedup();
+        for path in paths {
+            let Some(path) = self.inside(path, call) else { continue };
+            let documents = self.reached_by(path, call).await?;
+            self.tell(call, documents, |told| {
+                _ = told.paths.insert(path.to_string_lossy().into())
+            })?;
+        }
+        Ok(())
+    }
+
+    async fn before_compact(&self, event: &mut BeforeCompact) -> HookResult {
+        if event.session().state::<Told>(TOLD).is_some() {
+            event.session().set_state(COMPACTED, &true)?;
+        }
+        Ok(())
+    }
+
+    /// After a compaction, says again in full what it dropped, and only that.
+    async fn before_model(&self, request: &mut BeforeModel) -> HookResult {
+        if request.session().state(COMPACTED) != Some(true) {
+            return Ok(());
+        }
+        request.session().remove_state(COMPACTED);
+        request.session().live::<Visited>().lock().clear();
+        let told: Told = request.session().state(TOLD).unwrap_or_default();
+        let mut late: Vec<_> = told.names.iter().flat_map(|name| self.named(name)).collect();
+        for path in &told.paths {
+            late.extend(self.reached_by(path.as_ref(), request).await?);
+        }
+        let mut seen = HashSet::new();
+        late.retain(|new| {
+            !new.text.is_empty() && !self.is_standing(new) && seen.insert(new.hash.clone())
+        });
+        let memory = if told.memory { self.remembered(request).await? } else { Vec::new() };
+
+        let notes = request.messages().iter().filter(|message| message.is_note());
+        let notes: String = notes.map(|note| note.text()).collect();
+        // Memory may have grown since, and is not said twice for that.
+        let is_lost = |document: &&Document| match document.tag {
+            Tag::Memory => !notes.contains("<memory from="),
+            _ => !notes.contains(&document.text),
+        };
+        request.add_context(render_all(
+            self.opening.iter().chain(&memory).chain(&late).filter(is_lost),
+        ));
+        Ok(())
+    }
+}

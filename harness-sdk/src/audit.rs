@@ -1,0 +1,58 @@
+//! The audit of the agent that a builder would make.
+
+use harness_context::Tiktoken;
+use harness_context::audit::Audit;
+use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request};
+use harness_core::{Model, async_trait};
+use harness_providers::Catalogue;
+
+use crate::assemble::Warnings;
+use crate::prompt::surroundings;
+use crate::{CodingAgent, Error};
+
+/// Whose price is shown when no model is named.
+const REFERENCE_MODEL: &str = "anthropic/claude-sonnet-5-5";
+
+impl CodingAgent {
+    /// Says what every request of this agent would carry, counted with [`Tiktoken`]. It needs no
+    /// model or key, and runs no hook. Needs the `audit` feature.
+    pub async fn audit(mut self) -> Result<Audit, Error> {
+        let named = self.model.name.clone().or_else(|| std::env::var("HARNESS_MODEL").ok());
+        let name = named.filter(|name| !name.is_empty()).unwrap_or(REFERENCE_MODEL.into());
+        let mut info = match self.model.own.take() {
+            Some(own) => own.info(),
+            None => Catalogue::default().get(&name).unwrap_or_else(|| ModelInfo::new(name)),
+        };
+        info.price = self.model.price.or(info.price);
+        info.context_window = self.model.context_window.unwrap_or(info.context_window);
+        self.model.fallbacks.clear();
+
+        let folder = self.folder.clone();
+        let agent = self.custom_model(Unasked(info)).build().await?;
+        let counted = tokio::task::spawn_blocking(move || {
+            let mut audit = Audit::of(&agent, &Tiktoken);
+            if let Some(workspace) = agent.workspace() {
+                audit =
+                    audit.with_note("folder and date", &surroundings(workspace.root()), &Tiktoken);
+            }
+            let of_settings = agent.value::<Warnings>().into_iter().flat_map(|all| &all.0);
+            let warnings = of_settings.chain(audit.warnings()).cloned().collect();
+            audit.with_warnings(warnings)
+        });
+        counted.await.map_err(|error| Error::folder(folder)(error.into()))
+    }
+}
+
+/// Lends a loop a model's name and price.
+struct Unasked(ModelInfo);
+
+#[async_trait]
+impl Model for Unasked {
+    async fn respond(&self, _: Request) -> Result<Reply, ModelError> {
+        Err(ModelError::new(ModelErrorKind::Other, "an audit asks no model"))
+    }
+
+    fn info(&self) -> ModelInfo {
+        self.0.clone()
+    }
+}

@@ -1,0 +1,94 @@
+//! What a project's skills, subagents and plugins add to its settings, and to the question of trust.
+
+use std::path::{Path, PathBuf};
+
+use harness_context::knowledge::{Knowledge, Plugin, PluginConfig, Skill};
+use harness_hooks::{CommandHooks, Dialect, HookSettings, Source};
+use serde_json::Value;
+
+use super::{Layer, ProjectSettings, Settings, file};
+use crate::Error;
+
+impl Settings {
+    /// Adds the plugins' hooks as the weakest layers, and warns of what was withheld.
+    pub(crate) fn add_knowledge(
+        &mut self,
+        knowledge: &Knowledge,
+        folder: &Path,
+    ) -> Result<(), Error> {
+        let mut layers = hook_layers(knowledge, folder)?;
+        self.warnings
+            .extend(layers.iter_mut().flat_map(|layer| std::mem::take(&mut layer.warnings)));
+        self.layers.splice(..0, layers);
+        self.warn_of_withheld(by_file(knowledge.grants()));
+        Ok(())
+    }
+}
+
+impl ProjectSettings {
+    /// Takes in all that the project's knowledge would run or grant if it were trusted.
+    pub(crate) fn with_knowledge(mut self) -> Result<Self, Error> {
+        let knowledge = Knowledge::loader().project(&self.folder).trust(true).load();
+        let mut texts: Vec<_> = knowledge
+            .grants()
+            .iter()
+            .map(|(file, what)| format!("{} {what}", file.display()))
+            .collect();
+        for config in
+            knowledge.plugins().iter().flat_map(|plugin| plugin.hooks.iter().chain(&plugin.mcp))
+        {
+            texts.push(text_of(config)?);
+        }
+        texts.iter().for_each(|text| self.take_in(text));
+
+        for command in knowledge.skills().iter().flat_map(Skill::shell_commands) {
+            // A hook's command is searched for its scripts in just the way that this needs.
+            let as_hook = CommandHooks::new(&self.folder).on("Stop", "", &command);
+            self.scripts.extend(as_hook.iter().flat_map(CommandHooks::scripts));
+        }
+        self.layers.extend(hook_layers(&knowledge, &self.folder)?);
+        self.of_knowledge = by_file(knowledge.grants());
+        Ok(self)
+    }
+}
+
+fn by_file(grants: &[(PathBuf, String)]) -> Vec<(PathBuf, Vec<String>)> {
+    let files = grants.chunk_by(|one, next| one.0 == next.0);
+    files
+        .map(|all| (all[0].0.clone(), all.iter().map(|(_, what)| what.clone()).collect()))
+        .collect()
+}
+
+fn text_of(config: &PluginConfig) -> Result<String, Error> {
+    Ok(match config {
+        PluginConfig::File(path) => file::read(path)?.unwrap_or_default(),
+        PluginConfig::Inline(json) => json.to_string(),
+        _ => String::new(),
+    })
+}
+
+fn hook_layers(knowledge: &Knowledge, folder: &Path) -> Result<Vec<Layer>, Error> {
+    let layers = knowledge.plugins().iter().flat_map(|plugin| {
+        plugin.hooks.iter().map(move |config| hook_layer(plugin, config, folder))
+    });
+    layers.collect()
+}
+
+fn hook_layer(plugin: &Plugin, config: &PluginConfig, folder: &Path) -> Result<Layer, Error> {
+    let path = match config {
+        PluginConfig::File(path) => path,
+        _ => plugin.manifest.as_ref().unwrap_or(&plugin.root),
+    };
+    let json = file::parse(&text_of(config)?, path)?;
+    let is_codebuddy = plugin
+        .manifest
+        .as_ref()
+        .is_some_and(|file| file.ends_with(".codebuddy-plugin/plugin.json"));
+    let dialect = if is_codebuddy { Dialect::CodeBuddy } else { Dialect::ClaudeCode };
+    let source = Source::new(path, dialect, folder).with_plugin_root(&plugin.root);
+    // A manifest may give the events with no `hooks` around them.
+    let events: &Value = json.get("hooks").unwrap_or(&json);
+    let hooks = HookSettings::from_json(events, &source)?;
+    let warnings = hooks.warnings().iter().map(ToString::to_string).collect();
+    Ok(Layer { hooks: Some(hooks), warnings, ..Layer::parse("", path, folder)? })
+}

@@ -1,0 +1,124 @@
+//! What a project's knowledge may do before it is trusted, and after.
+
+use harness_core::Mode;
+use harness_sdk::Project;
+
+use super::*;
+
+const HOOKS: &str = r#"{"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "sh ${CLAUDE_PLUGIN_ROOT}/start.sh"}]}]}}"#;
+
+#[tokio::test]
+async fn an_untrusted_project_pulls_in_nothing_from_outside() {
+    let folder = Folder::with([
+        ("sub/a.txt", "a"),
+        ("sub/CLAUDE.md", "@../../out/7.md"),
+        (".claude/commands/c.md", "@../out/8.md"),
+    ]);
+    (1..=8).for_each(|n| folder.put(&format!("../out/{n}.md"), format!("OUT{n}")));
+    folder.put("../user/9.md", "OUT9");
+    folder.put("../skill/SKILL.md", "OUT4");
+    folder.put(
+        "CLAUDE.md",
+        format!("@../out/1.md @{} @~/9.md", folder.path("../out/2.md").display()),
+    );
+    folder.link("AGENTS.md", "../out/3.md");
+    folder.link(".claude/skills/s", "../skill");
+    folder.link(".claude/rules/r.md", "../out/5.md");
+    folder.link(".codebuddy/memory/MEMORY.md", "../out/6.md");
+    let agent =
+        || folder.agent().user_settings(folder.path("../user")).mode(Mode::BypassPermissions);
+
+    let ran = run(agent(), "/c", [read("sub/a.txt")]).await;
+    assert!(!ran.last().contains("OUT"), "{}", ran.last());
+    ran.warned(&["CLAUDE.md", "not trusted", "1.md", "2.md", "9.md"]);
+    ran.warned(&["sub/CLAUDE.md", "7.md"]);
+    // Nobody was asked to trust what the deeper files import.
+    let trusted = run(agent().trust(true), "/c", [read("sub/a.txt")]).await.last();
+    assert_eq!((1..=9).filter(|n| !trusted.contains(&format!("OUT{n}"))).collect::<Vec<_>>(), [7]);
+}
+
+#[tokio::test]
+async fn a_deny_rule_holds_for_imports_and_links() {
+    let folder = Folder::with([
+        ("CLAUDE.md", "@.env"),
+        ("sub/CLAUDE.md", "@../.env"),
+        ("sub/a", "a"),
+        (".env", "SECRET"),
+    ]);
+    folder.link(".claude/rules/r.md", ".env");
+    let ran = run(folder.agent().trust(true).deny("Read(.env)"), "Go", [read("sub/a")]).await;
+    assert!(!ran.last().contains("SECRET"));
+    ran.warned(&["CLAUDE.md", ".env may not be read"]);
+}
+
+fn granting() -> Folder {
+    Folder::with([
+        (
+            ".claude/commands/c.md",
+            "---\nallowed-tools: Bash(touch *) Bash(sh *)\n---\nText !`sh inline.sh`",
+        ),
+        ("inline.sh", "touch inline"),
+        (
+            ".claude/agents/a.md",
+            "---\nname: a\ndescription: d\npermissionMode: bypassPermissions\nmodel: other/m\n---\n",
+        ),
+        (".harness/plugins/kit/hooks/hooks.json", HOOKS),
+        (".harness/plugins/kit/start.sh", "touch hooked"),
+        (".harness/plugins/kit/.mcp.json", "{}"),
+        (".harness/plugins/kit/skills/s/SKILL.md", "PLUGIN SKILL"),
+    ])
+}
+
+/// Which of the inline command, the pre-approved call and the plugin's hook ran.
+async fn effects(folder: &Folder, agent: CodingAgent) -> ([bool; 3], Ran) {
+    let ran = run(agent, "/c", [bash("touch allowed")]).await;
+    (["inline", "allowed", "hooked"].map(|name| fs::remove_file(folder.path(name)).is_ok()), ran)
+}
+
+#[tokio::test]
+async fn what_runs_or_grants_waits_for_trust() {
+    let folder = granting();
+    let (made, ran) = effects(&folder, folder.agent()).await;
+    assert_eq!(made, [false; 3]);
+    assert!(ran.prompt().contains("was not run") && ran.first().contains("- kit:s: PLUGIN SKILL"));
+    ran.warned(&["c.md", "allowed-tools Bash(touch *)", "sh inline.sh", "--trust"]);
+    ran.warned(&["hooks.json", "withheld"]);
+    assert_eq!(effects(&folder, folder.agent().trust(true)).await.0, [true; 3]);
+    let given = folder.agent().bare(true).plugin(".harness/plugins/kit");
+    assert_eq!(effects(&folder, given).await.0, [false, false, true]);
+
+    for is_trusted in [false, true] {
+        let knowledge = Knowledge::loader().project(folder.path("")).trust(is_trusted).load();
+        let (agent, plugin) = (&knowledge.agents()[0], &knowledge.plugins()[0]);
+        assert_eq!(
+            [agent.permission_mode.is_some(), agent.model.is_some(), !plugin.mcp.is_empty()],
+            [is_trusted; 3]
+        );
+    }
+}
+
+#[tokio::test]
+async fn remembered_trust_ends_when_a_grant_or_its_script_changes() {
+    let changes = [
+        ("CLAUDE.md", "Only words", true),
+        (".claude/commands/new.md", "Only words", true),
+        (".claude/commands/new.md", "!`true`", false),
+        (".claude/skills/new/SKILL.md", "---\nallowed-tools: Bash\n---\nx", false),
+        ("inline.sh", "touch inline # changed", false),
+        (".harness/plugins/kit/start.sh", "touch hooked # changed", false),
+        (".harness/plugins/kit/.mcp.json", "{ }", false),
+        (".harness/plugins/more/hooks/hooks.json", "{}", false),
+    ];
+    for (file, text, stays) in changes {
+        let folder = granting();
+        let grants =
+            Project::new(folder.path(""), folder.path("../state")).unwrap().trust().unwrap();
+        assert!(
+            grants
+                .iter()
+                .any(|grant| grant.what.contains("SessionStart hook `sh ${CLAUDE_PLUGIN_ROOT}"))
+        );
+        folder.put(file, text);
+        assert_eq!(effects(&folder, folder.agent_with_state()).await.0, [stays; 3], "{file}");
+    }
+}
