@@ -22,6 +22,7 @@ pub struct RunContext {
     shared: Arc<Shared>,
     cancellation: Arc<Cancellation>,
     workspace: Option<Arc<dyn Workspace>>,
+    lineage: Option<Arc<Lineage>>,
     /// How many [`call_tool`](Self::call_tool)s this is inside.
     nesting: u8,
 }
@@ -58,9 +59,9 @@ impl RunContext {
     ) -> Self {
         let workspace = setup.as_ref().and_then(|setup| setup.workspace.clone());
         let meter = setup.as_ref().map(|setup| setup.meter.for_run(&setup.limits));
-        let lineage = setup.as_ref().and_then(|setup| setup.lineage.as_ref());
+        let lineage = setup.as_ref().and_then(|setup| setup.lineage.clone());
         let shared = Arc::new(Shared {
-            subagents_started: lineage.map(|lineage| lineage.started.clone()).unwrap_or_default(),
+            subagents_started: lineage.as_ref().map(|above| above.started.clone()).unwrap_or_default(),
             meter: meter.unwrap_or_default(),
             halt: OnceLock::new(),
             session,
@@ -69,7 +70,7 @@ impl RunContext {
             events,
         });
         let cancellation = Arc::new(Cancellation { token, watched: AtomicBool::new(false) });
-        Self { shared, cancellation, workspace, nesting: 0 }
+        Self { shared, cancellation, workspace, lineage, nesting: 0 }
     }
 
     /// For a request that no run makes.
@@ -86,6 +87,12 @@ impl RunContext {
         Self { cancellation: Arc::new(cancellation), ..self.clone() }
     }
 
+    /// This run, but naming the subagent that `below` is.
+    pub(crate) fn on_behalf_of(&self, below: &Self) -> Self {
+        Self { lineage: below.lineage.clone(), ..self.clone() }
+    }
+
+    #[cfg(feature = "testing")]
     pub(crate) fn in_workspace(&self, workspace: Option<Arc<dyn Workspace>>) -> Self {
         Self { workspace, ..self.clone() }
     }
@@ -112,7 +119,7 @@ impl RunContext {
 
     /// If this is a subagent's run, which one.
     pub fn subagent(&self) -> Option<&Lineage> {
-        self.shared.setup.as_ref()?.lineage.as_ref()
+        self.lineage.as_deref()
     }
 
     /// Adds a [note](Message::note) to the conversation, after whatever is under way.

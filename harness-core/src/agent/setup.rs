@@ -74,7 +74,7 @@ pub(crate) struct Setup {
     pub(crate) until: Vec<Check>,
     pub(crate) verify: Vec<Check>,
     pub(crate) traces_content: bool,
-    pub(crate) lineage: Option<Lineage>,
+    pub(crate) lineage: Option<Arc<Lineage>>,
     pub(super) tools: Vec<AnyTool>,
     pub(super) sections: Vec<(String, String)>,
     offers_pager: bool,

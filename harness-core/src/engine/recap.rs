@@ -9,7 +9,7 @@ use crate::text::shorten;
 use crate::{Message, Tool};
 
 impl Engine {
-    /// Posts the files touched and the recaps of tools and hooks, if an edit drops any reply.
+    /// Posts the files touched and the tools' own recaps, if an edit drops any reply.
     pub(super) fn recap(&self, before: &[Message], after: &[Message]) {
         let replies = |messages: &[Message]| {
             messages.iter().filter(|message| message.role() == Role::Assistant).count()
@@ -38,11 +38,9 @@ impl Engine {
             .flatten()
             .map(|part| shorten(&part, limit).into_owned())
             .collect();
-        let of_hooks = self.setup.hooks.iter().map(|hook| catch(|| hook.recap(&self.run)).ok());
-        for recap in of_hooks.flatten().flatten().chain([parts.join("\n")]) {
-            if !after.iter().any(|message| message.is_note() && message.text() == recap) {
-                self.run.add_context(recap);
-            }
+        let recap = parts.join("\n");
+        if !after.iter().any(|message| message.is_note() && message.text() == recap) {
+            self.run.add_context(recap);
         }
     }
 

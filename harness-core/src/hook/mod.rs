@@ -11,7 +11,7 @@ pub use events::{
     SessionEnd, SessionSource, SessionStart, Stop,
 };
 
-use crate::{BoxError, RunContext};
+use crate::BoxError;
 
 /// What a hook returns. `?` works on any error.
 pub type HookResult = Result<(), BoxError>;
@@ -19,11 +19,11 @@ pub type HookResult = Result<(), BoxError>;
 /// Watches and steers a run. Implement the methods that you need; the rest do nothing.
 ///
 /// Hooks run one after another, in the order in which they were added, and each sees what the
-/// earlier ones changed; only `after_tool` can be under way for several calls at once. Every event derefs to the [`RunContext`], so any hook
+/// earlier ones changed; only `after_tool` can be under way for several calls at once. Every event derefs to the [`RunContext`](crate::RunContext), so any hook
 /// can add context, warn, halt the run and keep state. A hook that returns an error, panics or
 /// takes too long fails closed, in the way that each method states.
 ///
-/// A [subagent](RunContext::subagent) has its parent's hooks too. They get all its events but
+/// A [subagent](crate::RunContext::subagent) has its parent's hooks too. They get all its events but
 /// `prompt`, and `subagent_stop` in place of `stop`.
 ///
 /// ```
@@ -110,12 +110,6 @@ pub trait Hook: Send + Sync + 'static {
     async fn session_end(&self, event: &mut SessionEnd) -> HookResult {
         Ok(())
     }
-
-    /// What the model must be told again once compaction has dropped turns, and with them the
-    /// [notes](RunContext::add_context) that this hook added.
-    fn recap(&self, run: &RunContext) -> Option<String> {
-        None
-    }
 }
 
 /// An event that knows which method takes it.
@@ -151,9 +145,6 @@ macro_rules! for_each_event {
         impl<T: Hook + ?Sized> Hook for $pointer<T> {
             fn name(&self) -> &str {
                 (**self).name()
-            }
-            fn recap(&self, run: &RunContext) -> Option<String> {
-                (**self).recap(run)
             }
             async fn subagent_stop(&self, event: &mut Stop) -> HookResult {
                 (**self).subagent_stop(event).await

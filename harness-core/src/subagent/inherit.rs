@@ -11,7 +11,6 @@ use crate::hook::{
     SessionEnd, SessionStart, Stop,
 };
 use crate::permission::{Decision, PathRequest, PermissionRequest};
-use crate::workspace::Workspace;
 use crate::{AllowAll, Hook, PermissionPolicy, RunContext};
 
 impl Setup {
@@ -20,16 +19,13 @@ impl Setup {
         let mut blank = self.clone();
         (blank.hooks, blank.until, blank.verify, blank.meter) = Default::default();
         (blank.limits.total_tokens, blank.limits.cost, blank.limits.time) = (None, None, None);
-        (blank.policy, blank.workspace) = (Arc::new(AllowAll), None);
+        blank.policy = Arc::new(AllowAll);
         blank.settings.tool_choice = Default::default();
         blank
     }
 
     pub(super) fn inherit(&mut self, parent: &Self, run: &RunContext, lineage: Lineage) {
-        let policy = match (&self.workspace, &parent.workspace) {
-            (None, _) => parent.policy.clone(),
-            (Some(_), theirs) => Arc::new(InWorkspace(parent.policy.clone(), theirs.clone())),
-        };
+        let policy = Arc::new(AsParent(parent.policy.clone(), run.clone()));
         self.policy = Arc::new(Stricter(policy, self.policy.clone()));
         // The parent's come last, so that they judge the input as the subagent's own left it.
         let inherited = |hook: &Arc<dyn Hook>| Arc::new(Inherited(hook.clone())) as Arc<dyn Hook>;
@@ -41,7 +37,7 @@ impl Setup {
         self.limits.subagents = self.limits.subagents.min(parent.limits.subagents);
         self.limits.subagent_depth = self.limits.subagent_depth.min(parent.limits.subagent_depth);
         self.traces_content = parent.traces_content;
-        self.lineage = Some(lineage);
+        self.lineage = Some(Arc::new(lineage));
     }
 }
 
@@ -65,18 +61,19 @@ impl PermissionPolicy for Stricter {
     }
 }
 
-/// A parent's policy, for which "inside the workspace" still means the parent's.
-struct InWorkspace(Arc<dyn PermissionPolicy>, Option<Arc<dyn Workspace>>);
+/// A parent's policy. It judges a call as if the parent had made it: by the parent's workspace,
+/// values and session, whose state may hold a restriction.
+struct AsParent(Arc<dyn PermissionPolicy>, RunContext);
 
 #[async_trait]
-impl PermissionPolicy for InWorkspace {
+impl PermissionPolicy for AsParent {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
-        let run = call.run.in_workspace(self.1.clone());
+        let run = self.1.on_behalf_of(call);
         self.0.decide(&PermissionRequest { run, ..call.clone() }).await
     }
 
     fn may_read(&self, file: &PathRequest<'_>) -> bool {
-        self.0.may_read(&PathRequest { run: &file.run.in_workspace(self.1.clone()), ..*file })
+        self.0.may_read(&PathRequest { run: &self.1.on_behalf_of(file), ..*file })
     }
 }
 
@@ -90,9 +87,6 @@ macro_rules! inherited {
         impl Hook for Inherited {
             fn name(&self) -> &str {
                 self.0.name()
-            }
-            fn recap(&self, run: &RunContext) -> Option<String> {
-                self.0.recap(run)
             }
             $(async fn $method(&self, event: &mut $event) -> HookResult {
                 self.0.$theirs(event).await

@@ -78,6 +78,25 @@ async fn a_child_never_has_more_rights_than_its_parent() {
 }
 
 #[tokio::test]
+async fn a_restriction_in_the_parents_session_binds_the_child() {
+    struct Frozen;
+    #[async_trait]
+    impl PermissionPolicy for Frozen {
+        async fn decide(&self, call: &permission::PermissionRequest) -> permission::Decision {
+            match (call.session().state("frozen"), call.subagent()) {
+                (Some(true), Some(subagent)) => permission::Decision::deny(subagent.name()),
+                _ => permission::Decision::Allow,
+            }
+        }
+    }
+    let freeze = On(|prompt: &mut hook::Prompt| prompt.session().set_state("frozen", &true).unwrap());
+    let child = Rig::new([act("a"), done()]);
+    let parent = Rig::new([delegate(&["act"]), done()]);
+    go(parent_of(child.agent(), &parent, Frozen).hook(freeze)).await;
+    assert_eq!(results(&child.sent()), ["Permission denied: helper"]);
+}
+
+#[tokio::test]
 async fn a_parents_hooks_guard_the_childs_calls_but_do_not_take_its_end_for_theirs() {
     struct Watch(Trace);
     #[async_trait]
