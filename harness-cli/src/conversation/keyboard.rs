@@ -105,7 +105,10 @@ impl Keyboard {
     pub(super) fn take_draft(&mut self) -> (String, bool) {
         self.gather();
         let draft = self.draft();
-        let is_finished = !self.is_doubtful && draft.ends_with('\n') && !draft.ends_with("\\\n");
+        // An answer to a question that never came.
+        let is_stray = draft.lines().all(|line| matches!(line.trim(), "y" | "a" | "n" | ""));
+        let is_finished =
+            !self.is_doubtful && !is_stray && draft.ends_with('\n') && !draft.ends_with("\\\n");
         (self.typed, self.is_doubtful, self.last_key) = Default::default();
         (draft.trim_matches('\n').into(), is_finished)
     }

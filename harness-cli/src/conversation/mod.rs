@@ -81,7 +81,7 @@ impl Conversation {
     async fn read(&mut self) -> Option<String> {
         let (draft, is_finished) = self.keyboard.take_draft();
         self.screen.gap();
-        let message = if is_finished && !draft.trim().is_empty() {
+        let message = if is_finished {
             self.screen.say(Style::Bold, &format!("{}{draft}", editor::PROMPT));
             draft
         } else {

@@ -69,3 +69,41 @@ fn nothing_is_written_into_the_project() {
     world.unchecked(&["-p", "Go"]);
     assert_eq!(std::fs::read_dir(world.path("")).unwrap().count(), 0);
 }
+
+#[test]
+fn a_subagents_lines_name_its_call_and_its_denials_and_files_are_in_the_result() {
+    for undo in [&[][..], &["--no-undo"]] {
+        let inner = [
+            ("Write", json!({"file_path": "a", "content": ""})),
+            ("Bash", json!({"command": "./x"})),
+        ];
+        let outer = [("Glob", json!({"pattern": "*"})), ("Agent", json!({"prompt": "Do it"}))];
+        let world = World::new([calls(outer), calls(inner), say("Half."), say("Done.")]);
+        let flags =
+            ["-p", "Go", "--output-format", "stream-json", "--permission-mode", "acceptEdits"];
+        let ran = world.run(&[&flags[..], undo].concat());
+        let mut lines: Vec<Value> =
+            ran.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let result = lines.pop().unwrap();
+        let outline = |line: &Value| {
+            json!([
+                line["type"],
+                line["parent_tool_use_id"],
+                line["message"]["content"].as_array().map(Vec::len)
+            ])
+        };
+        let expected = json!([
+            ["assistant", null, 2],
+            ["assistant", "c1", 2],
+            ["user", "c1", 2],
+            ["assistant", "c1", 1],
+            ["user", null, 2],
+            ["assistant", null, 1],
+        ]);
+        assert_eq!(lines[1..].iter().map(outline).collect::<Value>(), expected);
+        let denial =
+            json!({"tool_name": "Bash", "tool_use_id": "c1", "tool_input": {"command": "./x"}});
+        assert_eq!(result["permission_denials"], json!([denial]));
+        assert_eq!(result["changed_files"], json!(["a"]));
+    }
+}

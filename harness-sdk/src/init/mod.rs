@@ -11,12 +11,13 @@ use crate::Error;
 use detect::Stack;
 
 /// With any of these, the project has its instructions already.
-const INSTRUCTIONS: [&str; 6] = [
+const INSTRUCTIONS: [&str; 7] = [
     "AGENTS.md",
     "CLAUDE.md",
     "CODEBUDDY.md",
     ".claude/CLAUDE.md",
     ".codebuddy/CODEBUDDY.md",
+    ".harness/AGENTS.md",
     ".harness/CLAUDE.md",
 ];
 

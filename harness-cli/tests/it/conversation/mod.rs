@@ -4,6 +4,7 @@ mod approvals;
 mod commands;
 mod pty;
 mod sessions;
+mod subagents;
 
 use serde_json::json;
 
