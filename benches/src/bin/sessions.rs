@@ -3,10 +3,9 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use harness_benches::{Worker, median_ms};
+use harness_benches::{Worker, cpu_time, median_ms};
 use harness_context::FileStore;
 use harness_core::{AllowAll, BoxError, Effects, Loop, Task, tool_fn};
-use rustix::time::{ClockId, clock_gettime};
 use serde_json::Value;
 
 const ROUNDS: usize = 5;
@@ -43,10 +42,6 @@ const SHAPES: [Shape; 3] = [
 
 /// Wall time, then the CPU time of all threads, which a busy machine distorts less.
 type Time = [Duration; 2];
-
-fn cpu_time() -> Duration {
-    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
-}
 
 fn medians_ms(times: &[Time]) -> [f64; 2] {
     [0, 1].map(|clock| median_ms(&times.iter().map(|time| time[clock]).collect::<Vec<_>>()))
