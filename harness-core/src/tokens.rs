@@ -29,31 +29,65 @@ impl<T: TokenCounter + ?Sized> TokenCounter for Arc<T> {
     }
 }
 
-/// The default counter: one pass over the bytes, with no vocabulary. It is meant to err high, for
+/// The default counter: it looks only at kinds of bytes, with no vocabulary. It is meant to err high, for
 /// prose, code, dense data such as hashes, and Chinese alike.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct QuickEstimate;
 
 impl TokenCounter for QuickEstimate {
     fn count(&self, text: &str) -> u64 {
-        // Tokenizers split where the kind of character changes, and take digits three at a time.
-        let (mut pieces, mut digits, mut foreign, mut previous) = (0, 0, 0_usize, b' ');
-        for byte in text.bytes() {
-            digits = if byte.is_ascii_digit() { digits + 1 } else { 0 };
-            foreign += usize::from(!byte.is_ascii());
-            pieces += usize::from(match byte {
-                b'a'..=b'z' => !previous.is_ascii_alphabetic(),
-                b'A'..=b'Z' => !previous.is_ascii_uppercase(),
-                b'0'..=b'9' => digits % 3 == 1,
-                b' ' => previous.is_ascii_digit(),
-                b'\n' => previous != b'\n',
-                _ => byte.is_ascii() && !previous.is_ascii_punctuation(),
-            });
-            previous = byte;
-        }
+        let bytes = text.as_bytes();
+        let first = bytes.first().map_or(0, |&first| usize::from(starts_piece(b' ', first)));
+        let pieces = first + count_pairs(bytes, 1, starts_piece) + further_digit_pieces(bytes);
+        let foreign = count_pairs(bytes, 0, |_, byte| !byte.is_ascii());
         ((text.len() - foreign).div_ceil(3).max(pieces + pieces / 8) + foreign.div_ceil(2)) as u64
     }
 }
+
+/// Tokenizers split where the kind of character changes. With no branch in it, this is vectorised.
+fn starts_piece(previous: u8, byte: u8) -> bool {
+    let is_letter = |byte: u8| within(byte | 0x20, b'a', b'z');
+    let is_word = |byte| is_letter(byte) | is_digit(byte);
+    let is_other = byte.is_ascii() & !is_word(byte) & (byte != b' ') & (byte != b'\n');
+    (within(byte, b'a', b'z') & !is_letter(previous))
+        | (within(byte, b'A', b'Z') & !within(previous, b'A', b'Z'))
+        | (is_digit(byte) & !is_digit(previous))
+        | ((byte == b' ') & is_digit(previous))
+        | ((byte == b'\n') & (previous != b'\n'))
+        | (is_other & (is_word(previous) | !within(previous, b'!', b'~')))
+}
+
+fn within(byte: u8, first: u8, last: u8) -> bool {
+    byte.wrapping_sub(first) <= last - first
+}
+
+fn is_digit(byte: u8) -> bool {
+    within(byte, b'0', b'9')
+}
+
+/// Tokenizers take digits three at a time.
+fn further_digit_pieces(bytes: &[u8]) -> usize {
+    // Most text has no long number, which is far quicker to see than where its numbers are.
+    let is_long =
+        |any, digits: &[u8]| any | digits.iter().fold(true, |all, &byte| all & is_digit(byte));
+    if !bytes.windows(4).fold(false, is_long) {
+        return 0;
+    }
+    bytes.split(|&byte| !is_digit(byte)).map(|digits| digits.len().saturating_sub(1) / 3).sum()
+}
+
+/// How many pairs of bytes that lie `apart` pass a test.
+fn count_pairs(bytes: &[u8], apart: usize, test: impl Fn(u8, u8) -> bool) -> usize {
+    // A block's sum fits a byte, so that a vector holds as many sums as it does bytes.
+    const BLOCK: usize = 128;
+    let count = |(earlier, later): (&[u8], &[u8])| {
+        let passed = earlier.iter().zip(later).map(|(&a, &b)| u8::from(test(a, b)));
+        usize::from(passed.sum::<u8>())
+    };
+    bytes.chunks(BLOCK).zip(bytes.get(apart..).unwrap_or_default().chunks(BLOCK)).map(count).sum()
+}
+
+const DEFAULT_ID: u64 = 0;
 
 /// A counter with an identity, under which a message can remember its count.
 #[derive(Clone)]
@@ -64,11 +98,14 @@ pub(crate) struct Counter {
 
 impl Counter {
     pub(crate) fn new(counter: impl TokenCounter) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        static NEXT_ID: AtomicU64 = AtomicU64::new(DEFAULT_ID + 1);
         Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), text: Arc::new(counter) }
     }
 
     pub(crate) fn message(&self, message: &Message) -> u64 {
+        if self.id == DEFAULT_ID {
+            return message.estimated_tokens();
+        }
         let count = || message.tokens(&*self.text);
         match message.remembered_count().get_or_init(|| (self.id, count())) {
             (id, tokens) if *id == self.id => *tokens,
@@ -83,7 +120,7 @@ impl Counter {
 
 impl Default for Counter {
     fn default() -> Self {
-        Self { id: 0, text: Arc::new(QuickEstimate) }
+        Self { id: DEFAULT_ID, text: Arc::new(QuickEstimate) }
     }
 }
 

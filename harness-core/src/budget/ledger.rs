@@ -130,11 +130,28 @@ pub struct MemoryLedger(Arc<Mutex<Account>>);
 struct Account {
     spent: Amount,
     holds: HashMap<String, Amount>,
+    /// The holds' tokens and billionths of a dollar, in sums too wide to overflow.
+    reserved: (u128, u128),
 }
 
 impl Account {
     fn balance(&self) -> Balance {
-        Balance::new(self.spent, self.holds.values().copied().fold(Amount::default(), Add::add))
+        let narrow = |sum| u64::try_from(sum).unwrap_or(u64::MAX);
+        let (tokens, cost) = (narrow(self.reserved.0), narrow(self.reserved.1));
+        Balance::new(self.spent, Amount::new(tokens, Cost::from_nano_usd(cost)))
+    }
+
+    fn hold(&mut self, Hold { id, amount, .. }: &Hold) {
+        self.release(id);
+        self.holds.insert(id.clone(), *amount);
+        self.reserved.0 += u128::from(amount.tokens);
+        self.reserved.1 += u128::from(amount.cost.nano_usd());
+    }
+
+    fn release(&mut self, id: &str) {
+        let amount = self.holds.remove(id).unwrap_or_default();
+        self.reserved.0 -= u128::from(amount.tokens);
+        self.reserved.1 -= u128::from(amount.cost.nano_usd());
     }
 }
 
@@ -160,14 +177,14 @@ impl Ledger for MemoryLedger {
         let mut account = lock(&self.0);
         let fits = hold.fits(&account.balance());
         if fits {
-            account.holds.insert(hold.id.clone(), hold.amount);
+            account.hold(hold);
         }
         Ok(fits)
     }
 
     async fn settle(&self, hold: &Hold, used: Amount) -> Result<(), BoxError> {
         let mut account = lock(&self.0);
-        account.holds.remove(&hold.id);
+        account.release(&hold.id);
         account.spent = account.spent + used;
         Ok(())
     }

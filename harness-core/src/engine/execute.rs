@@ -193,6 +193,8 @@ pub(super) async fn finalise(
     } else if text.trim().is_empty() {
         text = if images.is_empty() { "(no output)" } else { "(image)" }.into();
     }
+    // It stays for as long as the session does.
+    text.shrink_to_fit();
     let content = [Block::text(text)]
         .into_iter()
         .chain(images.into_iter().take(MAX_IMAGES).map(Block::Image))

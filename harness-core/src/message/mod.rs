@@ -35,10 +35,17 @@ struct Parts {
     role: Role,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     note: bool,
-    content: Vec<Block>,
-    /// A counter's id, and its count.
+    content: Box<[Block]>,
     #[serde(skip)]
-    tokens: OnceLock<(u64, u64)>,
+    tokens: Counts,
+}
+
+/// What has been counted, so that it need not be again.
+#[derive(Debug, Default)]
+struct Counts {
+    estimated: OnceLock<u64>,
+    /// The id of a counter other than the default, and its count.
+    counted: OnceLock<(u64, u64)>,
 }
 
 impl PartialEq for Parts {
@@ -51,7 +58,7 @@ impl Message {
     /// A message made of any blocks.
     pub fn new(role: Role, content: impl IntoIterator<Item = Block>) -> Self {
         let content = content.into_iter().collect();
-        Self(Arc::new(Parts { role, note: false, content, tokens: OnceLock::new() }))
+        Self(Arc::new(Parts { role, note: false, content, tokens: Counts::default() }))
     }
 
     /// The user's own words.
@@ -67,8 +74,8 @@ impl Message {
     /// Text from the program, such as a failing check's output. It is sent in the user's role,
     /// but compaction may drop it, which it never does to the user's own words.
     pub fn note(text: impl Into<String>) -> Self {
-        let content = vec![Block::text(text)];
-        Self(Arc::new(Parts { role: Role::User, note: true, content, tokens: OnceLock::new() }))
+        let content = [Block::text(text)].into();
+        Self(Arc::new(Parts { role: Role::User, note: true, content, tokens: Counts::default() }))
     }
 
     /// Who it is from.
@@ -89,7 +96,7 @@ impl Message {
     /// The same kind of message with other blocks.
     pub fn with_content(&self, content: impl IntoIterator<Item = Block>) -> Self {
         let content = content.into_iter().collect();
-        Self(Arc::new(Parts { content, tokens: OnceLock::new(), ..*self.0 }))
+        Self(Arc::new(Parts { content, tokens: Counts::default(), ..*self.0 }))
     }
 
     /// Its text, or that of the result it holds, joined with nothing between. Thinking is left out.
@@ -115,7 +122,7 @@ impl Message {
 
     /// Its size by the [`QuickEstimate`], which errs high.
     pub fn estimated_tokens(&self) -> u64 {
-        self.tokens(&QuickEstimate)
+        *self.0.tokens.estimated.get_or_init(|| self.tokens(&QuickEstimate))
     }
 
     /// Its size by `counter`, with an allowance for framing and for images.
@@ -125,7 +132,7 @@ impl Message {
     }
 
     pub(crate) fn remembered_count(&self) -> &OnceLock<(u64, u64)> {
-        &self.0.tokens
+        &self.0.tokens.counted
     }
 
     pub(crate) fn is_users_words(&self) -> bool {

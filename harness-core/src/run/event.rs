@@ -222,6 +222,11 @@ impl EventQueue {
         .await;
     }
 
+    /// The reader is awake, so the events that its own polling makes need not wake it again.
+    pub(super) fn stop_waiting(&self) {
+        self.0.reader.take();
+    }
+
     /// Pops an event, or has `reader` woken by the next.
     pub(super) fn pop_or_wait(&self, reader: &Waker) -> Option<Event> {
         self.pop().or_else(|| {

@@ -4,14 +4,14 @@ mod event;
 mod handle;
 mod outcome;
 mod status;
+mod work;
 
 use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use futures::future::{BoxFuture, MaybeDone, maybe_done};
-use futures::{FutureExt, Stream, StreamExt};
+use futures::{Stream, StreamExt};
 use tracing::Instrument;
 
 pub(crate) use event::EventQueue;
@@ -19,6 +19,7 @@ pub use event::{Event, EventKind};
 pub use handle::{RunHandle, SendError};
 pub use outcome::{Failure, Outcome, RunError};
 pub use status::Status;
+use work::Work;
 
 use crate::agent::{SessionRef, Setup, Target};
 use crate::{SessionId, Task, engine, trace};
@@ -46,7 +47,7 @@ use crate::{SessionId, Task, engine, trace};
 /// ```
 #[must_use = "a run does nothing until it is awaited or read"]
 pub struct Run {
-    work: MaybeDone<BoxFuture<'static, Result<Outcome, RunError>>>,
+    work: Work<Result<Outcome, RunError>>,
     events: EventQueue,
     handle: RunHandle,
 }
@@ -62,7 +63,7 @@ impl Run {
         let events = EventQueue::default();
         let span = trace::run(handle.session_id(), task.labels.get("subagent").map(String::as_str));
         let work = engine::drive(setup, task, handle.clone(), events.clone(), span.clone());
-        let work = maybe_done(work.instrument(span).boxed());
+        let work = Work::new(work.instrument(span));
         Self { work, events, handle }
     }
 
@@ -86,7 +87,8 @@ impl Stream for Run {
         if let Some(event) = self.events.pop() {
             return Poll::Ready(Some(event));
         }
-        let is_over = matches!(self.work, MaybeDone::Gone) || self.work.poll_unpin(task).is_ready();
+        self.events.stop_waiting();
+        let is_over = self.work.advance(task.waker()).is_ready();
         if let Some(event) = self.events.pop_or_wait(task.waker()) {
             return Poll::Ready(Some(event));
         }
@@ -99,8 +101,8 @@ impl Future for Run {
 
     fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
         self.events.set_read(false);
-        std::task::ready!(self.work.poll_unpin(task));
-        Pin::new(&mut self.work).take_output().map_or(Poll::Pending, Poll::Ready)
+        std::task::ready!(self.work.advance(task.waker()));
+        self.work.take_output().map_or(Poll::Pending, Poll::Ready)
     }
 }
 

@@ -127,7 +127,7 @@ pub(crate) struct Checkpoint {
 }
 
 impl Entry {
-    pub(super) fn to_record(&self, position: u64, at_ms: u64) -> Result<Record, StoreError> {
+    pub(crate) fn to_record(&self, position: u64, at_ms: u64) -> Result<Record, StoreError> {
         #[derive(Serialize)]
         struct Stamped<'a> {
             #[serde(flatten)]
@@ -142,7 +142,7 @@ impl Entry {
     /// A record that cannot be read is `Lost`, unless it names a kind of entry, block or status that
     /// only a later release can know.
     pub(super) fn from_record(session: &SessionId, record: &Record) -> Result<Self, StoreError> {
-        serde_json::from_str(&record.json).or_else(|error| {
+        Self::parse(&record.json).or_else(|error| {
             let error = error.to_string();
             match error.strip_prefix("unknown variant `").and_then(|rest| rest.split_once('`')) {
                 Some((kind, _)) => {
@@ -151,6 +151,26 @@ impl Entry {
                 None => Ok(Self::Lost),
             }
         })
+    }
+
+    /// Serde copies a whole tagged object before it reads any of it. Three kinds make up nearly all
+    /// of a log and are written with their tag first, so they are read as they come.
+    fn parse(json: &str) -> serde_json::Result<Self> {
+        macro_rules! read_directly {
+            ($tag:literal => $kind:ident { $($field:ident: $type:ty),* }) => {
+                if json.starts_with(concat!(r#"{"type":""#, $tag, r#"","#)) {
+                    #[derive(Deserialize)]
+                    struct Fields { $($field: $type),* }
+                    if let Ok(Fields { $($field),* }) = serde_json::from_str(json) {
+                        return Ok(Self::$kind { $($field),* });
+                    }
+                }
+            };
+        }
+        read_directly!("reply" => Reply { reply: Reply, spend: Spend, at_ms: u64 });
+        read_directly!("call" => Call { call: CallRef, id: String, tool: String, input: Value, effects: Effects });
+        read_directly!("result" => Result { call: CallRef, message: Message, kept: Option<String> });
+        serde_json::from_str(json)
     }
 
     /// When a record was written; 0 if it does not say.

@@ -1,5 +1,6 @@
 //! A session's one writer: it appends entries, and keeps the state in step with them.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::context::Storage;
@@ -9,7 +10,7 @@ use super::state::State;
 use super::{SessionContext, SessionError, in_time};
 use crate::hook::SessionSource;
 use crate::run::EventQueue;
-use crate::store::{Append, Lease, SessionInfo, StoreError};
+use crate::store::{Append, Lease, MemoryLease, SessionInfo, StoreError};
 use crate::{ContextStore, Status, unix_millis};
 
 pub(crate) struct Journal {
@@ -116,16 +117,22 @@ impl Journal {
         let at_ms = unix_millis();
         if let Some(Storage { lease, .. }) = self.context.storage().filter(|_| !entries.is_empty())
         {
-            let records = entries
-                .iter()
-                .zip(self.next..)
-                .map(|(entry, position)| entry.to_record(position, at_ms));
-            let append = Append::new(
-                records.collect::<Result<_, _>>()?,
-                entries.iter().any(must_be_durable),
-            );
-            self.stale = true;
-            if let Err(error) = in_time(lease.append(append)).await {
+            let memory = (&*lease as &dyn Any).downcast_ref::<MemoryLease>();
+            let appended = if let Some(memory) = memory {
+                memory.share(self.next, &entries, at_ms)
+            } else {
+                let records = entries
+                    .iter()
+                    .zip(self.next..)
+                    .map(|(entry, position)| entry.to_record(position, at_ms));
+                let append = Append::new(
+                    records.collect::<Result<_, _>>()?,
+                    entries.iter().any(must_be_durable),
+                );
+                self.stale = true;
+                in_time(lease.append(append)).await
+            };
+            if let Err(error) = appended {
                 // The outcome must still say what was spent. The state is read again before reuse.
                 entries.iter().filter_map(Entry::spend).for_each(|spend| self.state.spent(spend));
                 return Err(error);

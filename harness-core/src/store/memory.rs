@@ -9,6 +9,7 @@ use super::{
     Append, ContextStore, Head, Lease, OpenMode, OpenRequest, ReadRequest, Record, Records,
     SessionInfo, SessionQuery, StoreError, StoredSession,
 };
+use crate::session::Entry;
 use crate::{SessionId, lock};
 
 /// The default store. Sessions last until they are deleted or the last clone is dropped.
@@ -20,9 +21,24 @@ pub struct MemoryStore {
 #[derive(Debug)]
 struct Log {
     stored: StoredSession,
-    records: Vec<Record>,
+    records: Vec<Kept>,
     attachments: HashMap<String, Vec<u8>>,
     leased: bool,
+}
+
+#[derive(Debug)]
+enum Kept {
+    Record(Record),
+    /// An entry and its time. Its message is the one in the history, so it costs no copy, and it
+    /// becomes JSON only if it is read.
+    Shared(Box<Entry>, u64),
+}
+
+impl From<Record> for Kept {
+    fn from(mut record: Record) -> Self {
+        record.json.shrink_to_fit();
+        Self::Record(record)
+    }
 }
 
 impl MemoryStore {
@@ -45,6 +61,18 @@ impl Log {
             attachments: HashMap::new(),
             leased: false,
         }))
+    }
+
+    fn record(&self, position: u64) -> Result<Record, StoreError> {
+        match &self.records[position as usize] {
+            Kept::Record(record) => Ok(record.clone()),
+            Kept::Shared(entry, at_ms) => entry.to_record(position, *at_ms),
+        }
+    }
+
+    fn extend(&mut self, records: impl IntoIterator<Item = Kept>) {
+        self.records.extend(records);
+        self.stored.updated = SystemTime::now();
     }
 }
 
@@ -77,8 +105,7 @@ impl ContextStore for MemoryStore {
         let length = lock(&log).records.len() as u64;
         let positions =
             request.ranges.into_iter().flat_map(move |range| range.start..range.end.min(length));
-        let records =
-            positions.map(move |position| Ok(lock(&log).records[position as usize].clone()));
+        let records = positions.map(move |position| lock(&log).record(position));
         Ok(futures::stream::iter(records).boxed())
     }
 
@@ -105,14 +132,39 @@ impl ContextStore for MemoryStore {
     }
 }
 
-struct MemoryLease(Arc<Mutex<Log>>);
+pub(crate) struct MemoryLease(Arc<Mutex<Log>>);
+
+impl MemoryLease {
+    /// Appends `entries` from `position` on, as [`Lease::append`] would their records.
+    pub(crate) fn share(
+        &self,
+        position: u64,
+        entries: &[Entry],
+        at_ms: u64,
+    ) -> Result<(), StoreError> {
+        let keep = |(entry, position): (&Entry, u64)| match entry {
+            Entry::Reply { .. } | Entry::Result { .. } => {
+                Ok(Kept::Shared(entry.clone().into(), at_ms))
+            }
+            // These are smaller as JSON.
+            _ => entry.to_record(position, at_ms).map(Kept::from),
+        };
+        let kept = entries.iter().zip(position..).map(keep).collect::<Result<Vec<_>, _>>()?;
+        let mut log = lock(&self.0);
+        if position != log.records.len() as u64 {
+            return Err(StoreError::conflict(&log.stored.info.id));
+        }
+        log.extend(kept);
+        Ok(())
+    }
+}
 
 #[async_trait]
 impl Lease for MemoryLease {
     fn head(&self) -> Head {
         let log = lock(&self.0);
-        let checkpoint =
-            log.records.iter().rfind(|record| record.checkpoint).map(|record| record.position);
+        let is_checkpoint = |kept: &Kept| matches!(kept, Kept::Record(record) if record.checkpoint);
+        let checkpoint = log.records.iter().rposition(is_checkpoint).map(|at| at as u64);
         Head::new(log.stored.info.clone(), log.records.len() as u64, checkpoint)
     }
 
@@ -124,8 +176,7 @@ impl Lease for MemoryLease {
         {
             return Err(StoreError::conflict(&log.stored.info.id));
         }
-        log.records.extend(append.records);
-        log.stored.updated = SystemTime::now();
+        log.extend(append.records.into_iter().map(Kept::from));
         Ok(())
     }
 

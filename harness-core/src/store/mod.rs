@@ -4,12 +4,14 @@ mod error;
 mod memory;
 mod types;
 
+use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 
 pub use error::StoreError;
+pub(crate) use memory::MemoryLease;
 pub use memory::MemoryStore;
 pub use types::{
     Append, Head, OpenMode, OpenRequest, ReadRequest, Record, SessionInfo, SessionQuery,
@@ -69,7 +71,7 @@ pub trait ContextStore: Send + Sync + 'static {
 
 /// The right to write one session. It ends when it is dropped, or when its process dies.
 #[async_trait]
-pub trait Lease: Send + Sync + 'static {
+pub trait Lease: Any + Send + Sync {
     /// The session as it stands after the last append.
     fn head(&self) -> Head;
 

@@ -189,3 +189,31 @@ async fn a_message_that_was_never_delivered_is_handed_back() {
     run.handle().follow_up("later").unwrap();
     assert_eq!(texts(end(run).await.undelivered()), ["later"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn reading_events_does_not_poll_a_model_that_is_waiting() {
+    let polls = Trace::default();
+    let counted = polls.clone();
+    let model = model_fn(async move |request| {
+        (0..50).for_each(|_| request.emit(Delta::Text("a")));
+        let mut pause = std::pin::pin!(tokio::time::sleep(SECOND));
+        let counting = std::future::poll_fn(|task| {
+            counted.push("poll");
+            pause.as_mut().poll(task)
+        });
+        counting.await;
+        Ok(done())
+    });
+    let (events, _) = stream(Loop::builder(model, AllowAll).build().unwrap().run("go")).await;
+    assert!(events.len() > 50);
+    assert_eq!(polls.lines().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_one_task_began_to_await_can_be_read_by_another() {
+    let rig = Rig::new([acts([json!({"say": "a", "secs": 60})]), done()]);
+    let mut run = rig.agent().build().unwrap().run("go");
+    assert!(tokio::time::timeout(SECOND, &mut run).await.is_err());
+    let (_, outcome) = tokio::spawn(stream(run)).await.unwrap();
+    assert_eq!(texts(outcome.messages()), ["go", "", "a", "done"]);
+}

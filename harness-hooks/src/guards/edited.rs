@@ -7,7 +7,7 @@ use harness_core::workspace::{FileKind, Workspace};
 
 use super::call::{Call, some_of};
 use super::kinds::{SHARED_FILES, language};
-use super::settings::{Setting, any_matches};
+use super::settings::Setting;
 use super::state::{self, File, MAX_FILES};
 use super::{Guard, Guards, marks, referrers};
 
@@ -62,7 +62,7 @@ pub(super) async fn after(guards: &Guards, call: &Call<'_>, succeeded: bool) {
         if let Some(setting) = guards.on(Guard::LongFiles) {
             long.extend(length_if_long(setting, call, path).await);
         }
-        let usual = || language(path).is_some() && any_matches(&SHARED_FILES, call.root, path);
+        let usual = || language(path).is_some() && SHARED_FILES.matches(call.root, path);
         if existed
             && is_new
             && guards.on(Guard::SharedFiles).is_some_and(|on| on.covers(call.root, path, usual()))

@@ -6,7 +6,7 @@ use harness_core::{Hook, async_trait};
 
 use super::call::{Access, Call};
 use super::kinds::CONFIG_FILES;
-use super::settings::{Setting, any_matches};
+use super::settings::Setting;
 use super::{Guard, Guards, commit, destructive, edited, on_stop, reminders, secrets};
 
 #[async_trait]
@@ -112,7 +112,7 @@ impl Guards {
 fn config_change(setting: &Setting, call: &Call<'_>) -> Option<String> {
     let is_config = |access: &&Access| {
         [&access.path, &access.resolved].into_iter().any(|path| {
-            let usual = any_matches(&CONFIG_FILES, call.root, path) || path.ends_with(".github");
+            let usual = CONFIG_FILES.matches(call.root, path) || path.ends_with(".github");
             setting.covers(call.root, path, usual)
         })
     };

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use super::settings::Pattern;
+use crate::rules::path_pattern::PathPattern;
 use crate::shell::options::listed;
 
 /// One of the [`Guards`](super::Guards). `Display` gives its key in a settings file.
@@ -90,8 +90,8 @@ impl fmt::Display for Guard {
     }
 }
 
-pub(super) static CONFIG_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
-    Pattern::built_in(&[
+pub(super) static CONFIG_FILES: LazyLock<PathPattern> = LazyLock::new(|| {
+    PathPattern::built_in(&[
         // Lint, format and type checks.
         "{.eslintrc*,eslint.config.*,.eslintignore,.prettierrc*,prettier.config.*,.prettierignore}",
         "{biome.json,biome.jsonc,.stylelintrc*,tsconfig*.json,.editorconfig,.markdownlint*}",
@@ -111,9 +111,9 @@ pub(super) static CONFIG_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
     ])
 });
 
-pub(super) static SHARED_FILES: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+pub(super) static SHARED_FILES: LazyLock<PathPattern> = LazyLock::new(|| {
     const NAMES: &str = "{shared,common,core,lib,util,utils,helpers,types,constants,include}";
-    Pattern::built_in(&[NAMES, &format!("{NAMES}.*")])
+    PathPattern::built_in(&[NAMES, &format!("{NAMES}.*")])
 });
 
 /// Folders of other people's code, and of build output.

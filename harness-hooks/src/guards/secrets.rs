@@ -7,8 +7,9 @@ use harness_core::workspace::{FileKind, Flow, Walk, WalkEntry};
 
 use super::call::{Access, Call, NAMES_ONLY, Step};
 use super::kinds::NOT_OURS;
-use super::settings::{Pattern, Setting, any_matches};
+use super::settings::Setting;
 use crate::rules::files::collect;
+use crate::rules::path_pattern::PathPattern;
 use crate::shell::Word;
 use crate::shell::options::{Arguments, listed};
 use crate::shell::programs::{Reach, Usage};
@@ -54,10 +55,10 @@ const HARMLESS: &[&str] = &[
 const ENV_BUT_TEMPLATES: &str = ".env.{*[!e],*[!lt]e,*[!p]le,*[!a]te,*[!l]ate}";
 
 pub(super) fn is_secret(setting: &Setting, root: &Path, path: &Path) -> bool {
-    static PATTERNS: LazyLock<[Vec<Pattern>; 2]> =
-        LazyLock::new(|| [USUAL, HARMLESS].map(Pattern::built_in));
+    static PATTERNS: LazyLock<[PathPattern; 2]> =
+        LazyLock::new(|| [USUAL, HARMLESS].map(PathPattern::built_in));
     let [usual, harmless] = &*PATTERNS;
-    setting.covers(root, path, any_matches(usual, root, path) && !any_matches(harmless, root, path))
+    setting.covers(root, path, usual.matches(root, path) && !harmless.matches(root, path))
 }
 
 pub(super) fn deny_rules(setting: &Setting) -> Vec<String> {

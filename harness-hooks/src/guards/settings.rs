@@ -88,16 +88,12 @@ impl Pattern {
         }
     }
 
-    pub(super) fn built_in(texts: &[&str]) -> Vec<Self> {
-        texts.iter().map(|text| Self::path(text, true).expect("it is well formed")).collect()
-    }
-
     pub(super) fn matches(&self, root: &Path, path: &Path) -> bool {
         self.path.as_ref().is_some_and(|pattern| pattern.matches(root, path))
     }
 }
 
-pub(super) fn any_matches(patterns: &[Pattern], root: &Path, path: &Path) -> bool {
+fn any_matches(patterns: &[Pattern], root: &Path, path: &Path) -> bool {
     patterns.iter().any(|pattern| pattern.matches(root, path))
 }
 

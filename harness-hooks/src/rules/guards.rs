@@ -1,8 +1,9 @@
 //! All that restricts: deny and ask rules, and the paths that are always protected.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::path_pattern::PathPattern;
 use super::rule::{Rule, Target};
 use super::verdict::{Finding, Level};
 
@@ -42,6 +43,8 @@ pub(super) struct Guards {
     pub(super) rules: Vec<Arc<Rule>>,
     /// Those of them that are about paths, in the same order.
     path_rules: Vec<Arc<Rule>>,
+    /// Matches every path that any of those does, and so clears most files in one test.
+    any_path: OnceLock<Option<PathPattern>>,
     pub(super) protected: Vec<PathBuf>,
 }
 
@@ -54,6 +57,7 @@ impl Guards {
         insert(&mut self.rules);
         if matches!(rule.target, Target::Read(_) | Target::Edit(_)) {
             insert(&mut self.path_rules);
+            self.any_path.take();
         }
     }
 
@@ -65,6 +69,12 @@ impl Guards {
     /// The strictest rule against this access.
     pub(super) fn path_rule(&self, root: &Path, path: &Path, writes: bool) -> Option<&Rule> {
         let mut rules = self.path_rules.iter().map(|rule| &**rule);
+        let any_path = self.any_path.get_or_init(|| {
+            PathPattern::any_of(rules.clone().map(Rule::path_pattern).collect::<Option<Vec<_>>>()?)
+        });
+        if any_path.as_ref().is_some_and(|any| !any.matches(root, path)) {
+            return None;
+        }
         rules.find(|rule| rule.restricts(writes) && rule.matches_path(root, path))
     }
 
@@ -105,6 +115,14 @@ impl Rule {
             Target::Read(path) => !writes || (path.is_some() && self.list == super::List::Deny),
             Target::Edit(_) => writes,
             _ => false,
+        }
+    }
+
+    /// `None` if it is not limited to some paths.
+    fn path_pattern(&self) -> Option<&PathPattern> {
+        match &self.target {
+            Target::Read(pattern) | Target::Edit(pattern) => pattern.as_ref(),
+            _ => None,
         }
     }
 

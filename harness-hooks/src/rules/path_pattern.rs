@@ -2,20 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet};
+use globset::{Glob, GlobBuilder, GlobSet};
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 
 use crate::paths::spellings;
 
+/// One pattern, or any of several. Searches ask about every file, so all the globs that start from
+/// one folder are tried in one pass.
 #[derive(Clone, Debug)]
-pub(crate) struct PathPattern {
-    base: Base,
-    globs: GlobSet,
-    /// The same with its accents composed or decomposed, which looks no different.
-    lookalikes: Vec<PathPattern>,
-}
+pub(crate) struct PathPattern(Vec<Group>);
 
 #[derive(Clone, Debug)]
+struct Group {
+    base: Base,
+    globs: Vec<Glob>,
+    compiled: GlobSet,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 enum Base {
     /// A folder, by each of its spellings.
     Fixed(Vec<PathBuf>),
@@ -32,16 +36,53 @@ impl PathPattern {
         anchor: Option<&Path>,
         restricts: bool,
     ) -> Result<Self, String> {
-        let mut read = Self::as_spelt(pattern, anchor, restricts)?;
+        Self::compile(Self::read(pattern, anchor, restricts)?)
+    }
+
+    /// Any of the project's own patterns, which restrict.
+    pub(crate) fn built_in(patterns: &[&str]) -> Self {
+        let read = |pattern: &&str| Self::read(pattern, None, true).expect("it is well formed");
+        Self::compile(patterns.iter().flat_map(read)).expect("they are few")
+    }
+
+    /// Matches what any of `patterns` does, unless they are too many to compile as one.
+    pub(super) fn any_of<'a>(patterns: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let groups = patterns.into_iter().flat_map(|pattern| &pattern.0);
+        Self::compile(groups.map(|group| (group.base.clone(), group.globs.clone()))).ok()
+    }
+
+    fn compile(parts: impl IntoIterator<Item = (Base, Vec<Glob>)>) -> Result<Self, String> {
+        let mut merged: Vec<(Base, Vec<Glob>)> = Vec::new();
+        for (base, globs) in parts {
+            match merged.iter_mut().find(|(known, _)| *known == base) {
+                Some((_, known)) => known.extend(globs),
+                None => merged.push((base, globs)),
+            }
+        }
+        let group = |(base, globs)| Ok(Group { compiled: GlobSet::new(&globs)?, base, globs });
+        merged.into_iter().map(group).collect::<Result<_, _>>().map(Self).map_err(malformed)
+    }
+
+    fn read(
+        pattern: &str,
+        anchor: Option<&Path>,
+        restricts: bool,
+    ) -> Result<Vec<(Base, Vec<Glob>)>, String> {
+        let mut read = vec![Self::as_spelt(pattern, anchor, restricts)?];
+        // The same with its accents composed or decomposed looks no different.
         let composed = ComposingNormalizerBorrowed::new_nfc().normalize(pattern);
         let decomposed = DecomposingNormalizerBorrowed::new_nfd().normalize(pattern);
         for form in [composed, decomposed].iter().filter(|form| restricts && **form != pattern) {
-            read.lookalikes.extend(Self::as_spelt(form, anchor, restricts).ok());
+            read.extend(Self::as_spelt(form, anchor, restricts).ok());
         }
         Ok(read)
     }
 
-    fn as_spelt(pattern: &str, anchor: Option<&Path>, restricts: bool) -> Result<Self, String> {
+    fn as_spelt(
+        pattern: &str,
+        anchor: Option<&Path>,
+        restricts: bool,
+    ) -> Result<(Base, Vec<Glob>), String> {
         if pattern.starts_with('!') {
             return Err("starts with `!`, and rules cannot be negated".into());
         }
@@ -81,24 +122,26 @@ impl PathPattern {
             builder
                 .literal_separator(true)
                 .case_insensitive(restricts && cfg!(target_os = "macos"));
-            builder.build()
+            builder.build().map_err(malformed)
         };
-        let globs = glob(&parts.join("/"))
-            .and_then(|itself| GlobSet::builder().add(itself).add(glob(&below)?).build())
-            .map_err(|error| format!("is not a path pattern: {}", error.kind()))?;
-        Ok(Self { base, globs, lookalikes: Vec::new() })
+        Ok((base, vec![glob(&parts.join("/"))?, glob(&below)?]))
     }
 
     /// `path` is absolute, with no `..`.
     pub(crate) fn matches(&self, root: &Path, path: &Path) -> bool {
-        let under = |base: &Path| below(base, path).is_some_and(|rest| self.globs.is_match(rest));
-        let as_spelt = match &self.base {
-            Base::Fixed(folders) => folders.iter().any(|folder| under(folder)),
-            Base::Workspace(up) => under(root.ancestors().nth(*up).unwrap_or(Path::new("/"))),
-            Base::Anywhere => self.globs.is_match(below(root, path).unwrap_or(path)),
-        };
-        as_spelt || self.lookalikes.iter().any(|pattern| pattern.matches(root, path))
+        self.0.iter().any(|Group { base, compiled, .. }| {
+            let under = |base: &Path| below(base, path).is_some_and(|rest| compiled.is_match(rest));
+            match base {
+                Base::Fixed(folders) => folders.iter().any(|folder| under(folder)),
+                Base::Workspace(up) => under(root.ancestors().nth(*up).unwrap_or(Path::new("/"))),
+                Base::Anywhere => compiled.is_match(below(root, path).unwrap_or(path)),
+            }
+        })
     }
+}
+
+fn malformed(error: globset::Error) -> String {
+    format!("is not a path pattern: {}", error.kind())
 }
 
 /// `strip_prefix`, with a quick refusal: searches ask once for every file and rule.

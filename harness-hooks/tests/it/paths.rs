@@ -167,3 +167,25 @@ async fn changing_settings_hooks_or_the_repository_always_asks() {
         project.expect(&rules, Allow, &ordinary).await;
     }
 }
+
+#[tokio::test]
+async fn each_of_many_rules_denies_what_it_would_alone_even_if_it_is_added_late() {
+    let project = Project::new();
+    let absolute = format!("Read(/{}/fixed/*.rs)", project.root.display());
+    let mut denying = rules(Mode::Default, &[], &[], &["Edit(free/**)"]);
+    let cases = [
+        ("Read(*.pem)", "a/b.pem"),
+        ("Read(/top.txt)", "top.txt"),
+        ("Read(../outside/**)", "../outside/note.txt"),
+        ("Read(caf\u{e9})", "a/cafe\u{301}"),
+        (&absolute, "fixed/a.rs"),
+        ("Read", "a/top.txt"),
+    ];
+    for (added, (rule, _)) in cases.iter().enumerate() {
+        denying = denying.deny(rule).unwrap();
+        for (at, (_, path)) in cases.iter().enumerate() {
+            let said = project.decide(&denying, "open", Effects::none().reads(path)).await;
+            assert_eq!(said == Deny, at <= added, "{path} after {rule}");
+        }
+    }
+}

@@ -6,7 +6,6 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-use bytes::Bytes;
 use harness_core::message::Block;
 use harness_core::model::{
     Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, StopReason,
@@ -19,7 +18,7 @@ use tokio::time::timeout;
 
 use crate::ApiKeys;
 use crate::failure::{Failure, Fallible, page_title};
-use crate::http::{Event, EventReader, MAX_EVENT_BYTES};
+use crate::http::{Bursts, Event, EventReader, MAX_EVENT_BYTES};
 use crate::key::{Key, Secret};
 use crate::wire::{Decoder, Draft, Format, Target};
 
@@ -98,18 +97,18 @@ impl Endpoint {
         key: Option<&Secret>,
         draft: &mut Draft<'_>,
     ) -> Fallible<StopReason> {
-        let mut response = self.send(request, key).await?;
+        let response = self.send(request, key).await?;
         if !response.status().is_success() {
-            let mut body = Vec::new();
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let (mut response, mut body) = (Bursts::new(response), Vec::new());
             // The status says enough if the body fails to come.
             let reading = self.read_up_to(MAX_ERROR_BYTES, &mut response, &mut body);
             let _ = timeout(ERROR_BODY_TIMEOUT, reading).await;
-            let (status, body) = (response.status().as_u16(), String::from_utf8_lossy(&body));
-            return Err(Failure::from_response(status, response.headers(), &body));
+            return Err(Failure::from_response(status, &headers, &String::from_utf8_lossy(&body)));
         }
 
         // The first bytes tell a stream from a whole reply more surely than the content type.
-        let mut start = Vec::new();
+        let (mut response, mut start) = (Bursts::new(response), Vec::new());
         self.read_up_to(16, &mut response, &mut start).await?;
         if start.starts_with(b"\xef\xbb\xbf") {
             start.drain(..3);
@@ -145,12 +144,12 @@ impl Endpoint {
     async fn read_stream(
         &self,
         start: Vec<u8>,
-        mut response: Response,
+        mut response: Bursts,
         decoder: &mut dyn Decoder,
         draft: &mut Draft<'_>,
     ) -> Fallible {
         let mut reader = EventReader::default();
-        let mut next = Some(Bytes::from(start));
+        let mut next = Some(start);
         let mut received = 0;
         while let Some(bytes) = next {
             received += bytes.len();
@@ -159,14 +158,14 @@ impl Endpoint {
                 return Err(Failure::broken(detail).permanent());
             }
             reader.feed(&bytes, &mut |event| take(event, decoder, draft))?;
-            // Letting go first means that the connection's buffer can be used again.
+            // It need not be held through the wait that follows.
             drop(bytes);
             if draft.ended {
-                let drain = async { while let Ok(Some(_)) = response.chunk().await {} };
+                let drain = async { while let Ok(Some(_)) = response.next().await {} };
                 let _ = timeout(DRAIN_TIMEOUT, drain).await;
                 return Ok(());
             }
-            next = self.unless_silent(response.chunk()).await?;
+            next = self.unless_silent(response.next()).await?;
         }
         reader.finish(&mut |event| take(event, decoder, draft))
     }
@@ -174,7 +173,7 @@ impl Endpoint {
     async fn read_whole(
         &self,
         mut body: Vec<u8>,
-        mut response: Response,
+        mut response: Bursts,
         decoder: &mut dyn Decoder,
         draft: &mut Draft<'_>,
     ) -> Fallible {
@@ -195,11 +194,11 @@ impl Endpoint {
     async fn read_up_to(
         &self,
         limit: usize,
-        response: &mut Response,
+        response: &mut Bursts,
         body: &mut Vec<u8>,
     ) -> Fallible {
         while body.len() < limit
-            && let Some(bytes) = self.unless_silent(response.chunk()).await?
+            && let Some(bytes) = self.unless_silent(response.next()).await?
         {
             body.extend_from_slice(&bytes);
         }

@@ -8,8 +8,10 @@ use std::task::{Context, Poll};
 use bytes::Bytes;
 use http_body::{Frame, SizeHint};
 
-/// Large enough for few writes, and small enough that growing the last block is cheap.
-const BLOCK_BYTES: usize = 256 << 10;
+/// Only the last block has room to spare, so it is closed at a quarter of the size of the rest,
+/// within these bounds: little memory is idle, and a long body still takes few writes.
+const LEAST_BLOCK_BYTES: usize = 12 << 10;
+const MOST_BLOCK_BYTES: usize = 256 << 10;
 
 /// Bytes that only grow, kept as blocks that any number of bodies can send without a copy.
 #[derive(Default)]
@@ -30,7 +32,7 @@ impl Blocks {
         let mut last = Vec::from(std::mem::take(&mut self.last));
         for item in items {
             write(item, &mut last, self.full_len);
-            if last.len() >= BLOCK_BYTES {
+            if last.len() >= (self.full_len / 4).clamp(LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES) {
                 self.full_len += last.len();
                 self.full.push(std::mem::take(&mut last).into_boxed_slice().into());
             }

@@ -87,10 +87,14 @@ pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A field that is nearly always a string, borrowed if it can be. Any other JSON is kept too.
+/// A field that is nearly always a string, borrowed if it can be. Any other JSON is kept too,
+/// boxed, as an event has many such fields and is moved several times while it is read.
+#[derive(Default)]
 pub(super) enum Loose<'a> {
+    #[default]
+    Null,
     Text(Cow<'a, str>),
-    Other(Value),
+    Other(Box<Value>),
 }
 
 impl Loose<'_> {
@@ -98,14 +102,8 @@ impl Loose<'_> {
     pub(super) fn text(&self) -> &str {
         match self {
             Self::Text(text) => text,
-            Self::Other(_) => "",
+            Self::Null | Self::Other(_) => "",
         }
-    }
-}
-
-impl Default for Loose<'_> {
-    fn default() -> Self {
-        Self::Other(Value::Null)
     }
 }
 
@@ -120,7 +118,7 @@ struct LooseVisitor;
 macro_rules! visit_scalars {
     ($($method:ident: $type:ty),*) => {$(
         fn $method<E: Error>(self, value: $type) -> Result<Loose<'de>, E> {
-            Ok(Loose::Other(value.into()))
+            Ok(Loose::Other(Box::new(value.into())))
         }
     )*};
 }
@@ -141,15 +139,15 @@ impl<'de> Visitor<'de> for LooseVisitor {
     }
 
     fn visit_unit<E: Error>(self) -> Result<Loose<'de>, E> {
-        Ok(Loose::default())
+        Ok(Loose::Null)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Loose<'de>, A::Error> {
-        Value::deserialize(SeqAccessDeserializer::new(items)).map(Loose::Other)
+        Box::deserialize(SeqAccessDeserializer::new(items)).map(Loose::Other)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Loose<'de>, A::Error> {
-        Value::deserialize(MapAccessDeserializer::new(fields)).map(Loose::Other)
+        Box::deserialize(MapAccessDeserializer::new(fields)).map(Loose::Other)
     }
 
     visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64);

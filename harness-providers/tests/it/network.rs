@@ -7,6 +7,7 @@ use harness_core::model::ModelErrorKind;
 use harness_providers::model;
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_rustls::TlsAcceptor;
 
@@ -27,6 +28,27 @@ async fn a_dead_server_is_reported_after_few_attempts() {
     assert_eq!(error.kind(), ModelErrorKind::Connection);
     assert!(line.contains(&url) && line.contains("that the server is running"), "{line}");
     assert!(heard.lock().unwrap().retries <= 3);
+}
+
+#[tokio::test]
+async fn a_request_that_is_dropped_in_mid_stream_hangs_up() {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    let heard = Arc::new(tokio::sync::Notify::new());
+    let tell = heard.clone();
+    let request = hello().with_listener(move |_| tell.notify_one());
+    let model = model("ollama/a").base_url(url).build().unwrap();
+    let asking = tokio::spawn(async move { model.respond(request).await });
+
+    let (mut socket, _) = listener.accept().await.unwrap();
+    socket.read_exact(&mut [0]).await.unwrap();
+    let event = r#"data: {"choices":[{"delta":{"content":"a"}}]}"#;
+    socket.write_all(format!("HTTP/1.1 200 OK\r\n\r\n{event}\n\n").as_bytes()).await.unwrap();
+    heard.notified().await;
+    asking.abort();
+    let mut rest = Vec::new();
+    let closed = socket.read_to_end(&mut rest);
+    assert!(tokio::time::timeout(std::time::Duration::from_secs(120), closed).await.is_ok());
 }
 
 #[tokio::test]

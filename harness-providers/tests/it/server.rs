@@ -23,7 +23,7 @@ pub struct Seen {
 pub struct Answer {
     status: u16,
     headers: Vec<(String, String)>,
-    /// Each goes in an HTTP chunk of its own, so the client reads it apart from the others.
+    /// Each is sent in an HTTP chunk of its own, after a pause, so the client reads it apart from the others.
     pieces: Vec<Vec<u8>>,
     ending: Ending,
 }
@@ -148,7 +148,13 @@ pub async fn serve(
         let mut bytes = format!("HTTP/1.1 {} X\r\ntransfer-encoding: chunked\r\n", answer.status);
         bytes.extend(answer.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")));
         let mut bytes = (bytes + "\r\n").into_bytes();
-        for piece in answer.pieces.iter().filter(|piece| !piece.is_empty()) {
+        for (at, piece) in answer.pieces.iter().filter(|piece| !piece.is_empty()).enumerate() {
+            // The client joins the chunks that arrive together.
+            if at > 0 {
+                socket.write_all(&std::mem::take(&mut bytes)).await.ok()?;
+                socket.flush().await.ok()?;
+                tokio::task::yield_now().await;
+            }
             bytes.extend(chunk(piece));
         }
         if matches!(answer.ending, Ending::Clean) {

@@ -106,7 +106,10 @@ impl Workspace for LocalWorkspace {
 
     async fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         let path = self.root.join(path);
-        blocking(move || resolve::resolve(&path)).await?
+        match resolve::without_waiting(&path) {
+            Some(resolved) => Ok(resolved),
+            None => blocking(move || resolve::resolve(&path)).await?,
+        }
     }
 
     async fn metadata(&self, path: &Path) -> io::Result<Metadata> {

@@ -13,6 +13,26 @@ pub(crate) fn resolve(absolute: &Path) -> io::Result<PathBuf> {
     Ok(resolved)
 }
 
+/// The same for a path with no link in it, if the kernel can tell so from its cache alone. That
+/// never waits for a disk or a network, and costs far less than a trip to a thread that may.
+#[cfg(target_os = "linux")]
+pub(super) fn without_waiting(absolute: &Path) -> Option<PathBuf> {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+
+    // After a part that is missing, `..` could lead back to a link.
+    if absolute.components().any(|component| component == Component::ParentDir) {
+        return None;
+    }
+    let strictly = ResolveFlags::CACHED | ResolveFlags::NO_SYMLINKS;
+    let found = openat2(CWD, absolute, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), strictly);
+    matches!(found, Ok(_) | Err(rustix::io::Errno::NOENT)).then(|| absolute.components().collect())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn without_waiting(_: &Path) -> Option<PathBuf> {
+    None
+}
+
 fn follow(resolved: &mut PathBuf, path: &Path, links: &mut u32) -> io::Result<()> {
     for component in path.components() {
         match component {

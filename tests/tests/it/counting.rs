@@ -80,3 +80,19 @@ async fn each_message_is_counted_once_through_any_number_of_compactions() {
         .collect();
     assert_eq!(counts, [1; 120]);
 }
+
+#[test]
+fn the_quick_estimate_finds_the_same_pieces_wherever_they_lie() {
+    // Each is split into so many pieces, and an eighth is added.
+    for (unit, pieces) in [("aB.", 3), ("a1234567 ", 5), ("a.;\n\n1", 4)] {
+        for repeats in 1..200 {
+            let all = pieces * repeats;
+            assert_eq!(
+                QuickEstimate.count(&unit.repeat(repeats)),
+                (all + all / 8) as u64,
+                "{unit}"
+            );
+        }
+    }
+    assert_eq!(["", "a", "字", "a字"].map(|text| QuickEstimate.count(text)), [0, 1, 2, 3]);
+}

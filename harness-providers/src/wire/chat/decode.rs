@@ -14,8 +14,8 @@ use crate::wire::{Decoder, Draft};
 struct Chunk<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
-    usage: Option<Value>,
-    error: Option<Value>,
+    usage: Option<Box<Value>>,
+    error: Option<Box<Value>>,
     /// Some servers send an error flat, with no `error` around it.
     message: Option<IgnoredAny>,
     detail: Option<IgnoredAny>,
@@ -29,8 +29,8 @@ struct Choice<'a> {
     delta: Option<Part<'a>>,
     message: Option<Box<Part<'a>>>,
     finish_reason: Loose<'a>,
-    error: Option<Value>,
-    usage: Option<Value>,
+    error: Option<Box<Value>>,
+    usage: Option<Box<Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -42,7 +42,7 @@ struct Part<'a> {
     reasoning: Loose<'a>,
     reasoning_content: Loose<'a>,
     reasoning_details: Option<Vec<Value>>,
-    extra_content: Option<Value>,
+    extra_content: Option<Box<Value>>,
     tool_calls: Option<Vec<CallPart<'a>>>,
 }
 
@@ -53,7 +53,7 @@ struct CallPart<'a> {
     #[serde(borrow)]
     id: Loose<'a>,
     function: Option<Function<'a>>,
-    extra_content: Option<Value>,
+    extra_content: Option<Box<Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -86,18 +86,18 @@ impl Decoder for Chunks {
         }
         let chunk: Chunk<'_> = serde_json::from_str(data)?;
         let flat_error = chunk.choices.is_none() && chunk.message.or(chunk.detail).is_some();
-        read_usage(chunk.usage.as_ref(), draft);
-        if chunk.error.as_ref().is_some_and(is_error) || flat_error {
+        read_usage(chunk.usage.as_deref(), draft);
+        if chunk.error.as_deref().is_some_and(is_error) || flat_error {
             return Err(Failure::in_stream(&serde_json::from_str(data)?));
         }
         for choice in chunk.choices.into_iter().flatten() {
-            if let Some(error) = choice.error.as_ref().filter(|error| is_error(error)) {
+            if let Some(error) = choice.error.as_deref().filter(|error| is_error(error)) {
                 return Err(Failure::in_stream(error));
             }
             if choice.index.unwrap_or(0) != 0 {
                 continue;
             }
-            read_usage(choice.usage.as_ref(), draft);
+            read_usage(choice.usage.as_deref(), draft);
             if let Some(part) = choice.delta.or(choice.message.map(|message| *message)) {
                 self.part(part, draft)?;
             }
@@ -145,10 +145,11 @@ impl Chunks {
             self.think(more.text(), draft)?;
         }
         part.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
-        if part.extra_content.is_some() {
-            self.extra_content = part.extra_content;
+        if let Some(extra) = part.extra_content {
+            self.extra_content = Some(*extra);
         }
         match &part.content {
+            Loose::Null => {}
             Loose::Text(more) => self.say(more, draft)?,
             Loose::Other(pieces) => {
                 for piece in items(pieces) {
@@ -186,7 +187,7 @@ impl Chunks {
         let (id, name) = (part.id.text(), function.name.text());
         let arguments = match &function.arguments {
             Loose::Text(arguments) => arguments,
-            Loose::Other(Value::Null) => "",
+            Loose::Null => "",
             Loose::Other(parsed) => &parsed.to_string(),
         };
         // Servers leave the index out, or use one for every call, so it cannot decide alone.
@@ -218,7 +219,7 @@ impl Chunks {
         }
         draft.append(at, arguments);
         if let Some(extra) = part.extra_content {
-            draft.attach(at, extra);
+            draft.attach(at, *extra);
         }
         Ok(())
     }
