@@ -22,6 +22,7 @@ pages! {
     guide: "docs/guide.md",
     init: "docs/init.md",
     limits: "docs/limits.md",
+    mcp: "docs/mcp.md",
     permissions: "docs/permissions.md",
     postgres: "docs/postgres.md",
     providers: "docs/providers.md",
@@ -31,7 +32,9 @@ pages! {
     service: "docs/service.md",
     session_format: "docs/session-format.md",
     sessions: "docs/sessions.md",
+    subagents: "docs/subagents.md",
     terminal: "docs/terminal.md",
     tools: "docs/tools.md",
+    traces: "docs/traces.md",
     undo: "docs/undo.md",
 }

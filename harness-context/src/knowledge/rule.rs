@@ -97,8 +97,8 @@ impl Rule {
         self.name == name || self.name.rsplit('/').next() == Some(name)
     }
 
-    /// Whether it is waiting for this path, which starts from the project's folder.
-    pub(super) fn matches(&self, path: &Path) -> bool {
+    /// Whether it loads [on paths](Self::on_paths), and this one, from the project's folder, is among them.
+    pub fn matches(&self, path: &Path) -> bool {
         if self.load != Load::OnMatch {
             return false;
         }

@@ -7,4 +7,5 @@ mod evals;
 mod knowledge;
 mod replay;
 mod samples;
+mod traces;
 mod typed_answers;
