@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     architecture: "docs/architecture.md",
+    audit: "docs/audit.md",
     benchmarks: "docs/benchmarks.md",
     budget: "docs/budget.md",
     cli: "docs/cli.md",
@@ -21,6 +22,7 @@ pages! {
     guards: "docs/guards.md",
     guide: "docs/guide.md",
     init: "docs/init.md",
+    knowledge: "docs/knowledge.md",
     limits: "docs/limits.md",
     mcp: "docs/mcp.md",
     permissions: "docs/permissions.md",
