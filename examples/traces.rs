@@ -56,7 +56,8 @@ async fn answer_a_question(with_content: bool) -> Result<(), BoxError> {
     ])
     .with_info(ModelInfo::new("example/scripted").with_price(Price::usd_per_million(3.0, 15.0)));
 
-    let agent = Loop::builder(model, AllowAll).tool(find_order).trace_content(with_content).build()?;
+    let agent =
+        Loop::builder(model, AllowAll).tool(find_order).trace_content(with_content).build()?;
     agent.run("Where is order 7?").await?;
     Ok(())
 }
@@ -78,7 +79,10 @@ mod tests {
             let length = head.iter().find_map(|line| line.strip_prefix("content-length: "));
             let mut body = vec![0; length.unwrap().parse().unwrap()];
             connection.read_exact(&mut body).unwrap();
-            connection.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n").unwrap();
+            connection
+                .get_mut()
+                .write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")
+                .unwrap();
             String::from_utf8_lossy(&body).into_owned()
         });
         super::export_a_run(&endpoint, with_content).unwrap();
@@ -89,7 +93,9 @@ mod tests {
     fn spans_reach_a_collector_and_hold_content_only_if_asked() {
         for with_content in [false, true] {
             let body = exported(with_content);
-            for part in ["invoke_agent", "chat scripted", "execute_tool find_order", "harness.cost_usd"] {
+            for part in
+                ["invoke_agent", "chat scripted", "execute_tool find_order", "harness.cost_usd"]
+            {
                 assert!(body.contains(part), "{part}");
             }
             for content in ["Where is order", "has shipped", "on its way"] {

@@ -79,9 +79,12 @@ fn lead(hunks: Arc<[Hunk]>) -> impl Model {
         for (hunk, result) in hunks.iter().zip(results) {
             match serde_json::from_str::<Vec<Finding>>(&result.text()) {
                 Ok(findings) => found.extend(findings),
-                Err(_) => {
-                    unreviewed.push(format!("{}:{}: {:.300}", hunk.file, hunk.lines.start, result.text()))
-                }
+                Err(_) => unreviewed.push(format!(
+                    "{}:{}: {:.300}",
+                    hunk.file,
+                    hunk.lines.start,
+                    result.text()
+                )),
             }
         }
         Ok(Reply::text(json!(Review::new(found, unreviewed)).to_string()))
@@ -95,7 +98,8 @@ async fn review_hunk(hunk: &Hunk, model: &Arc<dyn Model>, context: &ToolContext)
     }
     let rules = context.value::<Knowledge>().map(Knowledge::rules).unwrap_or_default();
     let rules = rules.iter().filter(|rule| rule.matches(Path::new(file)));
-    let rules: String = rules.map(|rule| format!("A rule for this file: {}\n", rule.text())).collect();
+    let rules: String =
+        rules.map(|rule| format!("A rule for this file: {}\n", rule.text())).collect();
     let (first, last) = (lines.start, lines.end - 1);
     let change = format!("{rules}The change is lines {first} to {last} of {file}:\n{function}");
 

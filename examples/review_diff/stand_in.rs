@@ -69,7 +69,9 @@ pub fn model() -> impl Model {
                     false => ("low", "This might be slow.", "It may be called often."),
                 };
                 let line: usize = number.trim().parse().ok()?;
-                Some(json!({"line": line, "severity": severity, "summary": summary, "evidence": evidence}))
+                Some(
+                    json!({"line": line, "severity": severity, "summary": summary, "evidence": evidence}),
+                )
             };
             text.lines().filter_map(|line| problem(line.split_once(" +")?)).collect()
         };

@@ -2,8 +2,9 @@
 
 use crate::diff::Hunk;
 
-const SLASH_COMMENTS: &[&str] =
-    &["rs", "go", "java", "kt", "cs", "c", "h", "cc", "cpp", "hpp", "js", "jsx", "ts", "tsx", "php"];
+const SLASH_COMMENTS: &[&str] = &[
+    "rs", "go", "java", "kt", "cs", "c", "h", "cc", "cpp", "hpp", "js", "jsx", "ts", "tsx", "php",
+];
 const HASH_COMMENTS: &[&str] = &["py", "rb", "sh", "toml", "yaml", "yml"];
 const IMPORTS: &[&str] = &["import ", "use ", "#include", "extern crate "];
 
@@ -20,7 +21,8 @@ pub fn is_worth_a_model(hunk: &Hunk) -> bool {
 
 /// `until` is what ends the comment or import that an earlier line began.
 fn is_code(line: &str, extension: &str, until: &mut Option<&str>) -> bool {
-    let (slashes, hashes) = (SLASH_COMMENTS.contains(&extension), HASH_COMMENTS.contains(&extension));
+    let (slashes, hashes) =
+        (SLASH_COMMENTS.contains(&extension), HASH_COMMENTS.contains(&extension));
     let is_import = (slashes || extension == "py")
         && (IMPORTS.iter().any(|start| line.starts_with(start))
             || line.starts_with("from ") && line.contains(" import "));
@@ -63,7 +65,8 @@ mod tests {
         ] {
             let lines = |text: &str| text.lines().map(String::from).collect();
             let (file, function) = (file.into(), String::new());
-            let hunk = Hunk { file, lines: 0..0, added: lines(added), removed: lines(removed), function };
+            let hunk =
+                Hunk { file, lines: 0..0, added: lines(added), removed: lines(removed), function };
             assert_eq!(is_worth_a_model(&hunk), is_kept, "{hunk:?}");
         }
     }

@@ -4,10 +4,12 @@ use std::path::Path;
 
 use harness_core::Loop;
 use harness_core::permission::Pause;
+use harness_sdk::context::knowledge::Knowledge;
 use harness_sdk::tools::Sandbox;
+use harness_sdk::tools::mcp::Servers;
 use harness_sdk::{CodingAgent, Project, answer_fitting, coding_agent};
 
-use crate::args::{AccessArgs, ModelArgs, OnAsk, RunArgs, items};
+use crate::args::{AccessArgs, ModelArgs, OnAsk, RunArgs, is_json, items};
 use crate::problem::Problem;
 
 pub(crate) async fn build(args: &RunArgs, project: &Project, home: &Path) -> Result<Loop, Problem> {
@@ -40,15 +42,19 @@ pub(crate) fn describe(
 
 /// Applies the flags that a run and an eval share.
 pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) -> CodingAgent {
-    let add_settings =
-        |agent: CodingAgent, settings: &String| match settings.trim_start().starts_with('{') {
-            true => agent.settings_json(settings),
-            false => agent.settings_file(settings),
-        };
+    let add_settings = |agent: CodingAgent, settings: &String| match is_json(settings) {
+        true => agent.settings_json(settings),
+        false => agent.settings_file(settings),
+    };
+    let add_servers = |agent: CodingAgent, servers: &String| match is_json(servers) {
+        true => agent.mcp_json(servers),
+        false => agent.mcp_file(servers),
+    };
     agent
         .trust(access.trust)
         .bare(access.bare)
         .each(&access.settings, add_settings)
+        .each(&access.mcp_config, add_servers)
         .each(&access.plugin_dir, CodingAgent::plugin)
         .each(&model.model, CodingAgent::model)
         .each(model.base_url.iter().filter(|url| !url.is_empty()), CodingAgent::base_url)
@@ -63,6 +69,27 @@ pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) 
         .each(access.sandbox.then(Sandbox::new), CodingAgent::sandbox)
         .each(access.tools.as_deref().map(items), CodingAgent::only_tools)
         .each(&access.add_dir, CodingAgent::add_dir)
+}
+
+/// Gives its MCP servers time to tidy up.
+pub(crate) async fn stop_servers(agent: &Loop) {
+    if let Some(servers) = agent.value::<Servers>() {
+        servers.close().await;
+    }
+}
+
+/// The names, arguments and meanings of the commands, skills and prompts that a user may start.
+pub(crate) fn commands(agent: &Loop) -> Vec<(String, String, String)> {
+    let skills =
+        agent.value::<Knowledge>().into_iter().flat_map(Knowledge::commands).map(|skill| {
+            let arguments = skill.argument_hint().unwrap_or_default();
+            (skill.name().into(), arguments.into(), skill.description().into())
+        });
+    let prompts = agent.value::<Servers>().into_iter().flat_map(Servers::prompts).map(|prompt| {
+        let arguments = prompt.usage().split_once(' ').unwrap_or_default().1.to_owned();
+        (prompt.name.clone(), arguments, prompt.description.clone())
+    });
+    skills.chain(prompts).collect()
 }
 
 /// Applies a setter once for each value that a flag was given.

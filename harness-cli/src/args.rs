@@ -92,7 +92,7 @@ pub(crate) enum Command {
     Eval(Box<crate::eval::EvalArgs>),
     /// Show what every request carries before the first word, by source, and what is waste
     Audit(Box<crate::audit::AuditArgs>),
-    /// Trust this folder's settings, until they or their hook scripts change
+    /// Trust what this folder's files run or grant, until they or their scripts change
     Trust {
         /// Only list what they would run or grant
         #[arg(long, conflicts_with = "revoke")]
@@ -221,12 +221,15 @@ pub(crate) struct AccessArgs {
     /// Refuse calls that match these rules, in every mode
     #[arg(long = "disallowedTools", visible_alias = "disallowed-tools", value_name = "RULES", num_args = 1..)]
     pub(crate) disallowed_tools: Vec<String>,
-    /// Use what this project's settings run or grant: hooks, env, allow rules, modes
+    /// Use what this project's files run or grant: hooks, MCP servers, env, allow rules, modes
     #[arg(long)]
     pub(crate) trust: bool,
     /// One more settings layer: a file, or JSON text
     #[arg(long, value_name = "FILE")]
     pub(crate) settings: Vec<String>,
+    /// More MCP servers: a file in the format of .mcp.json, or JSON text; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub(crate) mcp_config: Vec<String>,
     /// Load the plugin in this folder; repeatable
     #[arg(long, value_name = "DIR")]
     pub(crate) plugin_dir: Vec<PathBuf>,
@@ -314,6 +317,11 @@ impl Goal {
             json_schema: self.json_schema.or(earlier.json_schema),
         }
     }
+}
+
+/// Whether a flag that takes a file was given its content instead.
+pub(crate) fn is_json(value: &str) -> bool {
+    value.trim_start().starts_with('{')
 }
 
 /// The names or rules in `lists`, which commas or spaces separate outside parentheses.

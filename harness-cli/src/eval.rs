@@ -190,10 +190,13 @@ fn progress_file(args: &EvalArgs, home: &Path) -> io::Result<PathBuf> {
 
 /// An agent takes relative paths from its own folder, which is a scratch copy.
 fn from_here(access: &mut AccessArgs) -> io::Result<()> {
-    for file in access.settings.iter_mut().filter(|given| !given.trim_start().starts_with('{')) {
+    let given = access.settings.iter_mut().chain(&mut access.mcp_config);
+    for file in given.filter(|given| !crate::args::is_json(given)) {
         *file = absolute(&*file)?.to_string_lossy().into_owned();
     }
-    access.add_dir = access.add_dir.iter().map(absolute).collect::<Result<_, _>>()?;
+    for folder in access.add_dir.iter_mut().chain(&mut access.plugin_dir) {
+        *folder = absolute(&*folder)?;
+    }
     Ok(())
 }
 

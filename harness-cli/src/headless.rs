@@ -6,7 +6,7 @@ use std::path::Path;
 use harness_core::{Failure, Run, Status, Task};
 use harness_sdk::Project;
 
-use crate::agent::build;
+use crate::agent::{build, stop_servers};
 use crate::args::{Format, RunArgs};
 use crate::output::Output;
 use crate::problem::{FAILED, MISUSED, Problem};
@@ -31,7 +31,12 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
             output.carry_over(session.context().state(CHANGED_KEY).unwrap_or_default());
         }
     }
-    let agent = match build(&args, project, home).await {
+    let built = tokio::select! {
+        biased;
+        built = build(&args, project, home) => built,
+        status = signals.next() => Err(Problem { message: "stopped".into(), status }),
+    };
+    let agent = match built {
         Ok(agent) => agent,
         Err(problem) => {
             return Err(
@@ -84,6 +89,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
         Err(_) => {}
     }
     output.finish(&outcome, &args.goal)?;
+    stop_servers(&agent).await;
     Ok(match outcome.status() {
         status if status.is_done() => 0,
         Status::Cancelled => interrupted.unwrap_or(FAILED),

@@ -61,7 +61,10 @@ impl RunContext {
         let meter = setup.as_ref().map(|setup| setup.meter.for_run(&setup.limits));
         let lineage = setup.as_ref().and_then(|setup| setup.lineage.clone());
         let shared = Arc::new(Shared {
-            subagents_started: lineage.as_ref().map(|above| above.started.clone()).unwrap_or_default(),
+            subagents_started: lineage
+                .as_ref()
+                .map(|above| above.started.clone())
+                .unwrap_or_default(),
             meter: meter.unwrap_or_default(),
             halt: OnceLock::new(),
             session,

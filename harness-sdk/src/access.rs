@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use harness_core::permission::{Approval, Approver, Decision, PathRequest, PermissionRequest};
-use harness_core::workspace::Runner;
 use harness_core::{LoopBuilder, Mode, PermissionPolicy, async_trait};
 use harness_hooks::{CommandHooks, Guards, Rules};
 
@@ -70,6 +69,7 @@ impl Access {
         rules = commands
             .scripts()
             .into_iter()
+            .chain(settings.server_files.iter().flat_map(|file| file.scripts(folder)))
             .chain(project.into_iter().flat_map(Project::all_states))
             .fold(rules, Rules::protect);
 
@@ -114,12 +114,10 @@ fn active_hook_layers(settings: &Settings) -> Vec<&Layer> {
 }
 
 fn command_hooks(settings: &Settings, active: &[&Layer], folder: &Path) -> CommandHooks {
-    let runner =
-        settings.env().fold(Runner::new(), |runner, (name, value)| runner.with_env(name, value));
     let hooks = active
         .iter()
         .filter_map(|layer| layer.hooks.clone())
-        .fold(CommandHooks::new(folder).runner(runner), CommandHooks::with);
+        .fold(CommandHooks::new(folder).runner(settings.runner()), CommandHooks::with);
     if settings.all().rev().find_map(|layer| layer.fails_open) == Some(true) {
         hooks.fail_open()
     } else {

@@ -4,21 +4,58 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use harness_context::Tiers;
+use harness_context::knowledge::Knowledge;
 use harness_core::hook::{HookResult, SessionStart};
 use harness_core::workspace::Workspace;
-use harness_core::{Hook, Loop, async_trait};
-use harness_tools::{LocalWorkspace, Protect, Sandbox};
+use harness_core::{AnyTool, Hook, Loop, LoopBuilder, async_trait};
+use harness_tools::{LocalWorkspace, Protect, Sandbox, Snapshots};
 
+use crate::access::{Policy, Watchers};
+use crate::builder::Step;
 use crate::knowledge::SkillModels;
 use crate::prompt::{SECTIONS, Surroundings};
 use crate::settings::Settings;
+use crate::subagents::Staff;
+use crate::toolbox::Toolbox;
 use crate::{Allowances, CodingAgent, Error, Models, Project};
 
+/// What is left to put together once every file has been read.
+pub(crate) struct Parts {
+    builder: LoopBuilder,
+    policy: Arc<Policy>,
+    toolbox: Toolbox,
+    #[cfg(feature = "mcp")]
+    servers: crate::mcp::Chosen,
+    warnings: Vec<String>,
+    knowledge: Knowledge,
+    steps: Vec<Step>,
+    watchers: Watchers,
+    snapshots: Option<Snapshots>,
+    protect: Option<Protect>,
+}
+
+impl Parts {
+    pub(crate) async fn assemble(mut self) -> Result<Loop, Error> {
+        // Their hook comes after the knowledge's, so that a server's prompt cannot start a skill.
+        #[cfg(feature = "mcp")]
+        self.steps.insert(0, self.servers.start(&mut self.toolbox).await);
+        self.warnings.extend(self.toolbox.miscased(|tool| self.policy.hides(tool)));
+        let mut builder = self.toolbox.offer(self.builder, |tool| self.policy.hides(tool))?;
+
+        // Each hook sees what those before it did, so the ones that judge or record come last.
+        let warnings = Warnings(self.warnings);
+        builder = builder.value(warnings.clone()).hook(warnings);
+        builder = self.knowledge.attach(builder).hook(Surroundings);
+        builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
+        builder = self.watchers.attach(builder);
+        builder = self.snapshots.into_iter().fold(builder, LoopBuilder::hook);
+        Ok(self.protect.into_iter().fold(builder, LoopBuilder::hook).build()?)
+    }
+}
+
 impl CodingAgent {
-    pub(crate) fn assemble(mut self) -> Result<Loop, Error> {
-        if let Some(mistake) = self.mistake {
-            return Err(mistake);
-        }
+    /// This blocks.
+    pub(crate) fn read_parts(mut self) -> Result<Parts, Error> {
         let folder = self.folder.canonicalize().map_err(Error::folder(&self.folder))?;
         let project = self.home.as_ref().map(|home| Project::new(&folder, home)).transpose()?;
         let remembered = project.as_ref().and_then(Project::trusted_fingerprint);
@@ -33,8 +70,16 @@ impl CodingAgent {
         }
         let (policy, watchers) =
             self.access.assemble(&settings, &folder, project.as_ref(), is_sandboxed)?;
-
         let policy = Arc::new(policy);
+
+        if self.toolbox.wants("Agent") {
+            let (models, warnings) =
+                ((!self.taping.is_on()).then_some(&self.model), &mut settings.warnings);
+            let staff = Staff { knowledge: &knowledge, policy: &policy, models, warnings };
+            if let Some(tool) = staff.tool(self.subagents) {
+                self.toolbox.add_default(AnyTool::new(tool));
+            }
+        }
         let models = Models(self.model.clone());
         let mut builder = Loop::builder(self.taping.model(self.model)?, policy.clone())
             .value(models)
@@ -43,25 +88,22 @@ impl CodingAgent {
             .compactor(Tiers::default());
         builder =
             SECTIONS.into_iter().fold(builder, |builder, (name, text)| builder.section(name, text));
-        settings.warnings.extend(self.toolbox.miscased(|tool| policy.hides(tool)));
-        builder = self.toolbox.offer(builder, |tool| policy.hides(tool))?;
-        if let Some(project) = &project {
-            builder = builder.store(project.store());
-        }
-
-        // Each hook sees what those before it did, so the ones that judge or record come last.
-        let warnings = Warnings(settings.warnings);
-        builder = builder.value(warnings.clone()).hook(warnings);
-        builder = knowledge.attach(builder).hook(Surroundings);
-        builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
-        builder = watchers.attach(builder);
-        if self.undo {
-            builder = builder.hook(project.ok_or(Error::NoHome)?.snapshots());
-        }
-        if !self.protected.is_empty() {
-            builder = builder.hook(Protect::new(&self.protected)?);
-        }
-        Ok(builder.build()?)
+        let snapshots = || project.as_ref().map(Project::snapshots).ok_or(Error::NoHome);
+        Ok(Parts {
+            builder: project.iter().map(Project::store).fold(builder, LoopBuilder::store),
+            snapshots: self.undo.then(snapshots).transpose()?,
+            protect: (!self.protected.is_empty())
+                .then(|| Protect::new(&self.protected))
+                .transpose()?,
+            #[cfg(feature = "mcp")]
+            servers: self.servers.choose(&mut settings, &folder, &policy)?,
+            toolbox: self.toolbox,
+            warnings: settings.warnings,
+            steps: self.steps,
+            policy,
+            knowledge,
+            watchers,
+        })
     }
 
     fn sandbox_for(
@@ -123,7 +165,9 @@ pub(crate) struct Warnings(pub(crate) Vec<String>);
 #[async_trait]
 impl Hook for Warnings {
     async fn session_start(&self, session: &mut SessionStart) -> HookResult {
-        self.0.iter().for_each(|warning| session.warn(warning));
+        if session.subagent().is_none() {
+            self.0.iter().for_each(|warning| session.warn(warning));
+        }
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use harness_core::{
     PermissionPolicy, Price, Tool,
 };
 use harness_hooks::Guards;
-use harness_tools::Sandbox;
+use harness_tools::{Sandbox, Subagent};
 
 use crate::Error;
 use crate::access::Access;
@@ -35,9 +35,13 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         protected: Vec::new(),
         home: None,
         steps: Vec::new(),
-        mistake: None,
+        subagents: Vec::new(),
+        #[cfg(feature = "mcp")]
+        servers: Default::default(),
     }
 }
+
+pub(crate) type Step = Box<dyn FnOnce(LoopBuilder) -> LoopBuilder + Send>;
 
 /// Sets up a coding agent. Start with [`coding_agent`].
 #[must_use]
@@ -55,9 +59,10 @@ pub struct CodingAgent {
     pub(crate) knowing: crate::knowledge::Knowing,
     pub(crate) protected: Vec<String>,
     pub(crate) home: Option<PathBuf>,
-    pub(crate) steps: Vec<Box<dyn FnOnce(LoopBuilder) -> LoopBuilder + Send>>,
-    /// The first error of a method that cannot return one.
-    pub(crate) mistake: Option<Error>,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) subagents: Vec<Subagent>,
+    #[cfg(feature = "mcp")]
+    pub(crate) servers: crate::mcp::GivenServers,
 }
 
 /// The model.
@@ -109,19 +114,22 @@ impl CodingAgent {
     }
 
     /// Replaces a tool with what `wrap` makes of it.
-    pub fn wrap_tool<T: Tool>(mut self, name: &str, wrap: impl FnOnce(AnyTool) -> T) -> Self {
-        let wrapped = self.toolbox.wrap(name, |tool| AnyTool::new(wrap(tool)));
-        self.mistake = self.mistake.or(wrapped.err());
+    pub fn wrap_tool<T: Tool>(
+        mut self,
+        name: impl Into<String>,
+        wrap: impl FnOnce(AnyTool) -> T + Send + 'static,
+    ) -> Self {
+        self.toolbox.wrap(name.into(), Box::new(|tool| AnyTool::new(wrap(tool))));
         self
     }
 
-    /// Removes a tool.
+    /// Removes a tool. `mcp__server` stands for all of a server's.
     pub fn without_tool(mut self, name: impl Into<String>) -> Self {
         self.toolbox.remove(name.into());
         self
     }
 
-    /// Offers only these tools.
+    /// Offers only these tools. `mcp__server` stands for all of a server's.
     pub fn only_tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.toolbox.keep_only(names.into_iter().map(Into::into).collect());
         self
@@ -196,8 +204,9 @@ impl CodingAgent {
 
 /// Which settings it reads. By default: the project's own, and of those only what restricts.
 impl CodingAgent {
-    /// Uses what the project's settings run or grant: hooks, `env`, allow rules and modes. Without
-    /// this they are withheld, with a warning, unless the project is [trusted](crate::Project::trust).
+    /// Uses what the project's settings run or grant: hooks, MCP servers, `env`, allow rules and
+    /// modes. Without this they are withheld, with a warning, unless the project is
+    /// [trusted](crate::Project::trust).
     pub fn trust(mut self, trusted: bool) -> Self {
         self.sources.trusted = trusted;
         self
@@ -323,10 +332,11 @@ impl CodingAgent {
         self
     }
 
-    /// Reads the settings and the key, once, and makes the loop. Nothing is sent to the model.
+    /// Reads the settings and the key, once, starts any MCP servers and makes the loop. Nothing is
+    /// sent to the model.
     pub async fn build(self) -> Result<Loop, Error> {
         let folder = self.folder.clone();
-        let assembled = tokio::task::spawn_blocking(|| self.assemble()).await;
-        assembled.map_err(|error| Error::folder(folder)(error.into()))?
+        let parts = tokio::task::spawn_blocking(|| self.read_parts()).await;
+        parts.map_err(|error| Error::folder(folder)(error.into()))??.assemble().await
     }
 }

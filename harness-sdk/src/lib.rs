@@ -24,6 +24,8 @@ mod error;
 pub mod eval;
 mod init;
 mod knowledge;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod model;
 mod model_names;
 mod project;
@@ -31,6 +33,7 @@ mod prompt;
 #[cfg(feature = "json-schema")]
 mod schema;
 mod settings;
+mod subagents;
 mod switch;
 mod tape;
 mod toolbox;

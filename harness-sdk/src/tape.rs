@@ -45,6 +45,10 @@ impl CodingAgent {
 }
 
 impl Taping {
+    pub(crate) fn is_on(&self) -> bool {
+        self.mode.is_some()
+    }
+
     pub(crate) fn model(self, choice: ModelChoice) -> Result<Arc<dyn Model>, Error> {
         let masks = [DATE_MASK].into_iter().chain(self.masks.iter().map(String::as_str));
         Ok(match &self.mode {

@@ -6,10 +6,14 @@ use harness_tools::{Bash, Edit, Glob, Grep, Read, TodoWrite, Write};
 
 use crate::Error;
 
+type Wrap = Box<dyn FnOnce(AnyTool) -> AnyTool + Send>;
+
 pub(crate) struct Toolbox {
     tools: Vec<AnyTool>,
     removed: Vec<String>,
     only: Option<Vec<String>>,
+    /// These wait until all tools are in.
+    wraps: Vec<(String, Wrap)>,
     /// Every name that the user gave, to be checked once all tools are in.
     named: Vec<String>,
 }
@@ -25,7 +29,7 @@ impl Toolbox {
             AnyTool::new(Bash::new()),
             AnyTool::new(TodoWrite::new()),
         ];
-        Self { tools, removed: Vec::new(), only: None, named: Vec::new() }
+        Self { tools, removed: Vec::new(), only: None, wraps: Vec::new(), named: Vec::new() }
     }
 
     fn slot(&mut self, name: &str) -> Option<&mut AnyTool> {
@@ -40,15 +44,16 @@ impl Toolbox {
         }
     }
 
-    pub(crate) fn wrap(
-        &mut self,
-        name: &str,
-        wrap: impl FnOnce(AnyTool) -> AnyTool,
-    ) -> Result<(), Error> {
-        let unknown = self.unknown(name);
-        let tool = self.slot(name).ok_or(unknown)?;
-        *tool = wrap(tool.clone());
-        Ok(())
+    /// Adds a tool unless the user gave one of that name.
+    pub(crate) fn add_default(&mut self, tool: AnyTool) {
+        if self.slot(tool.name()).is_none() {
+            self.tools.push(tool);
+        }
+    }
+
+    pub(crate) fn wrap(&mut self, name: String, wrap: Wrap) {
+        self.named.push(name.clone());
+        self.wraps.push((name, wrap));
     }
 
     pub(crate) fn remove(&mut self, name: String) {
@@ -61,20 +66,23 @@ impl Toolbox {
         self.only = Some(names);
     }
 
-    /// Whether a tool that is added elsewhere, and only in some projects, may be offered. Its name
-    /// is known from here on.
+    /// Whether a tool that only some projects have may be offered. Its name is known from here on.
     pub(crate) fn wants(&mut self, tool: &str) -> bool {
         self.named.retain(|name| name != tool);
-        let has = |names: &[String]| names.iter().any(|name| name == tool);
-        self.slot(tool).is_none() && !has(&self.removed) && self.only.as_deref().is_none_or(has)
+        self.slot(tool).is_none() && !self.leaves_out(tool)
+    }
+
+    fn leaves_out(&self, tool: &str) -> bool {
+        let is_its_server = |name: &str| {
+            name.starts_with("mcp__")
+                && tool.strip_prefix(name).is_some_and(|rest| rest.starts_with("__"))
+        };
+        let lists = |names: &[String]| names.iter().any(|name| name == tool || is_its_server(name));
+        lists(&self.removed) || !self.only.as_deref().is_none_or(lists)
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
         self.tools.iter().map(Tool::name).chain([READ_RESULT])
-    }
-
-    fn unknown(&self, name: &str) -> Error {
-        Error::UnknownTool { name: name.into(), known: self.names().collect::<Vec<_>>().join(", ") }
     }
 
     /// Warnings for the tools that a deny rule misses only by naming them in lower case.
@@ -94,23 +102,25 @@ impl Toolbox {
 
     /// Offers the tools that are left, but for those that are `hidden`.
     pub(crate) fn offer(
-        self,
+        mut self,
         builder: LoopBuilder,
         hidden: impl Fn(&str) -> bool,
     ) -> Result<LoopBuilder, Error> {
-        if let Some(name) = self.named.iter().find(|name| !self.names().any(|known| known == *name))
-        {
-            return Err(self.unknown(name));
+        // A server that is down has no tools, and is warned of already.
+        let is_unknown =
+            |name: &&String| !name.starts_with("mcp__") && self.names().all(|known| known != *name);
+        if let Some(name) = self.named.iter().find(is_unknown) {
+            let known = self.names().collect::<Vec<_>>().join(", ");
+            return Err(Error::UnknownTool { name: name.clone(), known });
         }
-        let is_listed = |names: &[String], name: &str| names.iter().any(|listed| listed == name);
-        let is_left_out = |name: &&str| {
-            hidden(name)
-                || is_listed(&self.removed, name)
-                || self.only.as_ref().is_some_and(|only| !is_listed(only, name))
-        };
+        for (name, wrap) in std::mem::take(&mut self.wraps) {
+            if let Some(tool) = self.slot(&name) {
+                *tool = wrap(tool.clone());
+            }
+        }
         Ok(self
             .names()
-            .filter(is_left_out)
+            .filter(|name| hidden(name) || self.leaves_out(name))
             .fold(builder.tools(self.tools.clone()), LoopBuilder::without_tool))
     }
 }

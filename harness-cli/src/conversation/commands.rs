@@ -2,6 +2,7 @@
 
 use harness_core::{Session, Task};
 use harness_sdk::Models;
+use harness_sdk::context::knowledge::{Knowledge, Skill};
 
 use super::Conversation;
 use super::screen::Style;
@@ -38,9 +39,17 @@ impl Conversation {
         built_in.chain(self.project_commands().into_iter().map(|(name, ..)| name)).collect()
     }
 
-    /// The names, arguments and meanings of the commands and skills that the user may start.
     fn project_commands(&self) -> Vec<(String, String, String)> {
-        Vec::new()
+        let mut commands = crate::agent::commands(&self.agent);
+        commands.retain(|(name, ..)| BUILT_IN.iter().all(|(own, ..)| own != name));
+        commands
+    }
+
+    /// A plugin's skill also answers to its short name.
+    fn is_project_command(&self, name: &str) -> bool {
+        let skill = self.agent.value::<Knowledge>().and_then(|knowledge| knowledge.skill(name));
+        let name = skill.map_or(name, Skill::name);
+        self.project_commands().iter().any(|(known, ..)| known == name)
     }
 
     pub(super) async fn command(&mut self, name: &str, arguments: &str) -> Result<(), Problem> {
@@ -53,7 +62,7 @@ impl Conversation {
             "allowed" => self.allowed(arguments)?,
             "clear" => self.leave_session().await?,
             "exit" | "quit" => self.exit = Some(0),
-            _ if self.command_names().iter().any(|known| known == name) => {
+            _ if self.is_project_command(name) => {
                 self.turn(Some(format!("/{name} {arguments}").trim_end().into())).await?;
             }
             _ => {

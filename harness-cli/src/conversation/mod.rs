@@ -74,6 +74,7 @@ impl Conversation {
             }
         }
         self.leave_session().await?;
+        crate::agent::stop_servers(&self.agent).await;
         Ok(self.exit.unwrap_or_default())
     }
 

@@ -72,9 +72,7 @@ impl Output {
         project: &Project,
     ) -> io::Result<()> {
         self.session = session.id().to_string();
-        let tools: Vec<_> = agent.tools().iter().map(|tool| &tool.name).collect();
-        let (cwd, model) = (project.folder().to_string_lossy(), agent.model().info().name);
-        self.stream(|| json!({"type": "system", "subtype": "init", "cwd": cwd, "model": model, "tools": tools}))
+        self.stream(|| shapes::init(agent, project.folder()))
     }
 
     pub(crate) fn event(&mut self, mut event: Event) -> io::Result<()> {

@@ -1,9 +1,12 @@
 //! The JSON that scripts read. Where Claude Code has a field for the same thing, ours has its name.
 
+use std::path::Path;
+
 use harness_core::message::{Block, CallResult};
 use harness_core::model::{Reply, StopReason};
 use harness_core::session::PendingCall;
-use harness_core::{Cost, Outcome, Status, Usage};
+use harness_core::{Cost, Loop, Outcome, Status, Usage};
+use harness_sdk::tools::mcp::Servers;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -90,7 +93,7 @@ pub(crate) fn subtype(status: Status) -> &'static str {
 }
 
 pub(crate) fn pending_json(call: &PendingCall) -> Value {
-    json!({"tool_name": call.tool, "tool_use_id": call.id, "tool_input": call.input, "reason": call.reason})
+    json!({"tool_name": call.tool, "tool_use_id": call.id, "tool_input": call.input, "reason": call.reason, "subagent": call.subagent})
 }
 
 fn usage(usage: Usage) -> Value {
@@ -99,6 +102,22 @@ fn usage(usage: Usage) -> Value {
         "cache_read_input_tokens": usage.cache_read,
         "cache_creation_input_tokens": usage.cache_write,
         "output_tokens": usage.output,
+    })
+}
+
+pub(super) fn init(agent: &Loop, folder: &Path) -> Value {
+    let servers = agent.value::<Servers>().into_iter().flat_map(Servers::statuses);
+    let servers =
+        servers.map(|server| json!({"name": server.name, "status": server.state.to_string()}));
+    let commands = crate::agent::commands(agent).into_iter().map(|(name, ..)| name);
+    json!({
+        "type": "system",
+        "subtype": "init",
+        "cwd": folder.to_string_lossy(),
+        "model": agent.model().info().name,
+        "tools": Vec::from_iter(agent.tools().iter().map(|tool| &tool.name)),
+        "mcp_servers": Vec::from_iter(servers),
+        "slash_commands": Vec::from_iter(commands),
     })
 }
 

@@ -89,7 +89,8 @@ async fn a_restriction_in_the_parents_session_binds_the_child() {
             }
         }
     }
-    let freeze = On(|prompt: &mut hook::Prompt| prompt.session().set_state("frozen", &true).unwrap());
+    let freeze =
+        On(|prompt: &mut hook::Prompt| prompt.session().set_state("frozen", &true).unwrap());
     let child = Rig::new([act("a"), done()]);
     let parent = Rig::new([delegate(&["act"]), done()]);
     go(parent_of(child.agent(), &parent, Frozen).hook(freeze)).await;

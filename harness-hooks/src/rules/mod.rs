@@ -75,6 +75,11 @@ impl Rules {
         self
     }
 
+    /// Sets another mode.
+    pub fn with_mode(self, mode: Mode) -> Self {
+        Self { mode, ..self }
+    }
+
     /// The mode.
     pub fn mode(&self) -> Mode {
         self.mode
@@ -83,6 +88,13 @@ impl Rules {
     /// Whether every call of this tool is denied, so that the model need not be told of it.
     pub fn hides(&self, tool: &str) -> bool {
         self.guards.rules.iter().any(|rule| rule.list == List::Deny && rule.covers_tool(tool))
+    }
+
+    /// Whether every call that starts this subagent is denied.
+    pub fn hides_subagent(&self, name: &str) -> bool {
+        let input = serde_json::json!({"subagent_type": name});
+        let mut denials = self.guards.rules.iter().filter(|rule| rule.list == List::Deny);
+        denials.any(|rule| rule.matches_call("Agent", &input))
     }
 
     /// Whether no deny or ask rule is against reading `path`, in a workspace at `root`.

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use harness_context::knowledge::{Knowledge, Plugin, PluginConfig, Skill};
-use harness_hooks::{CommandHooks, Dialect, HookSettings, Source};
+use harness_hooks::{Dialect, HookSettings, Source};
 use serde_json::Value;
 
-use super::{Layer, ProjectSettings, Settings, file};
+use super::{Layer, Origin, ProjectSettings, ServerFile, Settings, file, scripts_of};
 use crate::Error;
 
 impl Settings {
-    /// Adds the plugins' hooks as the weakest layers, and warns of what was withheld.
+    /// Adds the plugins' hooks and servers as the weakest, and warns of what was withheld.
     pub(crate) fn add_knowledge(
         &mut self,
         knowledge: &Knowledge,
@@ -20,6 +20,7 @@ impl Settings {
         self.warnings
             .extend(layers.iter_mut().flat_map(|layer| std::mem::take(&mut layer.warnings)));
         self.layers.splice(..0, layers);
+        self.server_files.splice(..0, server_files(knowledge, &mut self.warnings));
         self.warn_of_withheld(by_file(knowledge.grants()));
         Ok(())
     }
@@ -34,17 +35,16 @@ impl ProjectSettings {
             .iter()
             .map(|(file, what)| format!("{} {what}", file.display()))
             .collect();
-        for config in
-            knowledge.plugins().iter().flat_map(|plugin| plugin.hooks.iter().chain(&plugin.mcp))
-        {
+        for config in knowledge.plugins().iter().flat_map(|plugin| &plugin.hooks) {
             texts.push(text_of(config)?);
         }
         texts.iter().for_each(|text| self.take_in(text));
 
         for command in knowledge.skills().iter().flat_map(Skill::shell_commands) {
-            // A hook's command is searched for its scripts in just the way that this needs.
-            let as_hook = CommandHooks::new(&self.folder).on("Stop", "", &command);
-            self.scripts.extend(as_hook.iter().flat_map(CommandHooks::scripts));
+            self.scripts.extend(scripts_of(&command, &self.folder));
+        }
+        for file in server_files(&knowledge, &mut Vec::new()) {
+            self.take_in_servers(&file);
         }
         self.layers.extend(hook_layers(&knowledge, &self.folder)?);
         self.of_knowledge = by_file(knowledge.grants());
@@ -65,6 +65,25 @@ fn text_of(config: &PluginConfig) -> Result<String, Error> {
         PluginConfig::Inline(json) => json.to_string(),
         _ => String::new(),
     })
+}
+
+fn server_files(knowledge: &Knowledge, warnings: &mut Vec<String>) -> Vec<ServerFile> {
+    let mut files = Vec::new();
+    for plugin in knowledge.plugins() {
+        for config in &plugin.mcp {
+            let origin = Origin::Plugin(plugin.clone().into());
+            files.extend(match config {
+                PluginConfig::File(path) => ServerFile::read(path, origin, warnings),
+                PluginConfig::Inline(json) => (plugin.manifest.clone()).map(|path| ServerFile {
+                    path,
+                    json: json.clone(),
+                    origin,
+                }),
+                _ => None,
+            });
+        }
+    }
+    files
 }
 
 fn hook_layers(knowledge: &Knowledge, folder: &Path) -> Result<Vec<Layer>, Error> {

@@ -8,10 +8,21 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::file;
+use super::servers::ServerChoice;
 use crate::Error;
 
-const OUR_KEYS: [&str; 7] =
-    ["permissions", "hooks", "disableAllHooks", "failOpen", "env", "guards", "sandbox"];
+const OUR_KEYS: [&str; 10] = [
+    "permissions",
+    "hooks",
+    "disableAllHooks",
+    "failOpen",
+    "env",
+    "guards",
+    "sandbox",
+    "enabledMcpjsonServers",
+    "disabledMcpjsonServers",
+    "enableAllProjectMcpServers",
+];
 
 #[derive(Clone)]
 pub(crate) struct Layer {
@@ -23,6 +34,8 @@ pub(crate) struct Layer {
     pub(crate) env: Vec<(String, String)>,
     pub(crate) guards: Guards,
     pub(crate) sandbox: SandboxSettings,
+    #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
+    pub(crate) servers: ServerChoice,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -79,6 +92,11 @@ impl Layer {
             env: env(key(&json, "env", path)?.unwrap_or_default(), path)?,
             guards: Guards::from_json(&json["guards"], &source)?,
             sandbox: sandbox.unwrap_or_default(),
+            servers: ServerChoice {
+                enabled: key(&json, "enabledMcpjsonServers", path)?.unwrap_or_default(),
+                disabled: key(&json, "disabledMcpjsonServers", path)?.unwrap_or_default(),
+                enables_all: key(&json, "enableAllProjectMcpServers", path)?,
+            },
             warnings,
         })
     }

@@ -3,13 +3,16 @@
 pub(crate) mod file;
 mod knowledge;
 mod layer;
+mod servers;
 
 use std::path::{Path, PathBuf};
 
+use harness_core::workspace::Runner;
 use harness_hooks::CommandHooks;
 use sha2::{Digest, Sha256};
 
 pub(crate) use layer::Layer;
+pub(crate) use servers::{Origin, ServerFile};
 
 use crate::Error;
 
@@ -32,13 +35,34 @@ pub(crate) enum Given {
     Json(String),
 }
 
+impl Given {
+    /// What to call it, and its text.
+    fn read(&self, folder: &Path) -> Result<(PathBuf, String), Error> {
+        match self {
+            Self::File(path) => match file::read(&folder.join(path))? {
+                Some(text) => Ok((folder.join(path), text)),
+                None => Err(Error::settings(path, "does not exist")),
+            },
+            Self::Json(text) => Ok(("(inline settings)".into(), text.clone())),
+        }
+    }
+
+    #[cfg(feature = "mcp")]
+    pub(crate) fn json(&self, folder: &Path) -> Result<(PathBuf, serde_json::Value), Error> {
+        let (path, text) = self.read(folder)?;
+        file::parse(&text, &path).map(|json| (path, json))
+    }
+}
+
 /// A project's own settings, as they were at one moment.
 #[derive(Clone, Default)]
 pub(crate) struct ProjectSettings {
     layers: Vec<Layer>,
+    server_file: Option<ServerFile>,
+    warnings: Vec<String>,
     /// Of the files' text and of the hooks' scripts. Remembered trust is trust in this.
     digest: Sha256,
-    /// The scripts that its skills' inline shell names, and all else that its knowledge grants.
+    /// The scripts that its servers and its skills' inline shell name, and all else that its knowledge grants.
     scripts: Vec<PathBuf>,
     of_knowledge: Vec<(PathBuf, Vec<String>)>,
     folder: PathBuf,
@@ -50,6 +74,7 @@ pub(crate) struct Settings {
     pub(crate) layers: Vec<Layer>,
     /// These outrank flags and code too.
     pub(crate) managed: Vec<Layer>,
+    pub(crate) server_files: Vec<ServerFile>,
     pub(crate) warnings: Vec<String>,
     /// Why what the project's files run or grant is withheld, if it is.
     pub(crate) distrust: Option<&'static str>,
@@ -63,6 +88,12 @@ impl Sources {
             for anchor in FOLDERS.map(|name| home.join(name)) {
                 settings.layers.extend(read_layer(&anchor.join("settings.json"), &anchor)?);
             }
+            let path = home.join(".harness").join(servers::FILE_NAME);
+            settings.server_files.extend(ServerFile::read(
+                &path,
+                Origin::User,
+                &mut settings.warnings,
+            ));
             for path in MANAGED {
                 settings.managed.extend(read_layer(path.as_ref(), folder)?);
             }
@@ -88,13 +119,12 @@ impl Sources {
                 settings.warn_of_withheld(project.withhold());
             }
             settings.layers.append(&mut project.layers);
+            settings.server_files.extend(project.server_file);
+            settings.warnings.append(&mut project.warnings);
         }
         for given in &self.given {
-            settings.layers.push(match given {
-                Given::File(path) => read_layer(&folder.join(path), folder)?
-                    .ok_or_else(|| Error::settings(path, "does not exist"))?,
-                Given::Json(text) => Layer::parse(text, "(inline settings)".as_ref(), folder)?,
-            });
+            let (path, text) = given.read(folder)?;
+            settings.layers.push(Layer::parse(&text, &path, folder)?);
         }
         let layers = settings.layers.iter_mut().chain(&mut settings.managed);
         settings.warnings.extend(layers.flat_map(|layer| std::mem::take(&mut layer.warnings)));
@@ -104,6 +134,12 @@ impl Sources {
 
 fn read_layer(path: &Path, anchor: &Path) -> Result<Option<Layer>, Error> {
     file::read(path)?.map(|text| Layer::parse(&text, path, anchor)).transpose()
+}
+
+/// Where the scripts that a command line names may be.
+fn scripts_of(line: &str, folder: &Path) -> Vec<PathBuf> {
+    // A hook's command is searched for its scripts in just the way that this needs.
+    CommandHooks::new(folder).on("Stop", "", line).iter().flat_map(CommandHooks::scripts).collect()
 }
 
 impl ProjectSettings {
@@ -118,7 +154,17 @@ impl ProjectSettings {
                     .extend(text.map(|text| Layer::parse(&text, &path, folder)).transpose()?);
             }
         }
+        let path = folder.join(servers::FILE_NAME);
+        project.server_file = ServerFile::read(&path, Origin::Project, &mut project.warnings);
+        if let Some(file) = project.server_file.clone() {
+            project.take_in_servers(&file);
+        }
         Ok(project)
+    }
+
+    fn take_in_servers(&mut self, file: &ServerFile) {
+        self.take_in(&file.json.to_string());
+        self.scripts.extend(file.scripts(&self.folder));
     }
 
     fn take_in(&mut self, text: &str) {
@@ -151,9 +197,11 @@ impl ProjectSettings {
                 layer.withhold(),
             )
         };
-        let of_layers =
-            self.layers.iter_mut().map(by_file).filter(|(_, withheld)| !withheld.is_empty());
-        of_layers.chain(self.of_knowledge.drain(..)).collect()
+        let servers =
+            self.server_file.take().map(|file| (servers::FILE_NAME.into(), file.grants()));
+        let all =
+            self.layers.iter_mut().map(by_file).chain(servers).chain(self.of_knowledge.drain(..));
+        all.filter(|(_, withheld)| !withheld.is_empty()).collect()
     }
 }
 
@@ -177,5 +225,10 @@ impl Settings {
     /// Weakest first, so that a later value replaces an earlier.
     pub(crate) fn env(&self) -> impl Iterator<Item = &(String, String)> {
         self.all().flat_map(|layer| &layer.env)
+    }
+
+    /// Starts hooks and servers.
+    pub(crate) fn runner(&self) -> Runner {
+        self.env().fold(Runner::new(), |runner, (name, value)| runner.with_env(name, value))
     }
 }

@@ -65,6 +65,11 @@ impl Agent {
         self.subagents.retain(|subagent| keep(subagent.name()));
         self
     }
+
+    /// Those that it has.
+    pub fn subagents(&self) -> &[Subagent] {
+        &self.subagents
+    }
 }
 
 impl Default for Agent {

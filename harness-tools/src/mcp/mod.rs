@@ -150,7 +150,9 @@ impl Hook for Servers {
     }
 
     async fn session_start(&self, session: &mut SessionStart) -> HookResult {
-        self.warnings().for_each(|warning| session.warn(warning));
+        if session.subagent().is_none() {
+            self.warnings().for_each(|warning| session.warn(warning));
+        }
         Ok(())
     }
 

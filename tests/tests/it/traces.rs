@@ -56,10 +56,13 @@ async fn spans_nest_and_carry_tokens_and_cost_but_no_content() {
     let subscriber = tracing_subscriber::registry().with(spans.clone().with_filter(is_ours));
     tracing::subscriber::set_global_default(subscriber).unwrap();
 
-    let priced = ModelInfo::new("gemini/flash").with_price(Price::usd_per_million(1.0, 2.0).with_cache(0.5, 1.0));
+    let priced = ModelInfo::new("gemini/flash")
+        .with_price(Price::usd_per_million(1.0, 2.0).with_cache(0.5, 1.0));
     let usage = Usage::new(1_000, 100).with_cache(2_000, 0);
-    let child = ScriptedModel::new([Reply::text("secret report").with_usage(usage)]).with_info(priced.clone());
-    let busy = ModelError::new(ModelErrorKind::Overloaded, "secret cause").with_retry_after(Duration::ZERO);
+    let child = ScriptedModel::new([Reply::text("secret report").with_usage(usage)])
+        .with_info(priced.clone());
+    let busy = ModelError::new(ModelErrorKind::Overloaded, "secret cause")
+        .with_retry_after(Duration::ZERO);
     let parent = ScriptedModel::new([])
         .then_fail(busy)
         .then(Reply::call("helper", json!({"prompt": "secret task"})).with_usage(usage))
@@ -70,8 +73,17 @@ async fn spans_nest_and_carry_tokens_and_cost_but_no_content() {
     agent.run(Task::new("secret prompt").session("s")).await.unwrap();
 
     let spans = spans.0.lock().unwrap();
-    let paths: Vec<_> = spans.iter().map(|span| span["path"].replace("invoke_agent", "run")).collect();
-    let expected = ["run", "run/chat", "run/chat", "run/execute_tool", "run/execute_tool/run", "run/execute_tool/run/chat", "run/chat"];
+    let paths: Vec<_> =
+        spans.iter().map(|span| span["path"].replace("invoke_agent", "run")).collect();
+    let expected = [
+        "run",
+        "run/chat",
+        "run/chat",
+        "run/execute_tool",
+        "run/execute_tool/run",
+        "run/execute_tool/run/chat",
+        "run/chat",
+    ];
     assert_eq!(paths, expected);
     for (index, field, value) in [
         (0, "gen_ai.conversation.id", "s"),

@@ -1,5 +1,7 @@
 use super::{BYPASS, assert_shows, last_prompt, talk, was_sent};
+use crate::mcp::servers;
 use crate::support::{World, bash, say, write};
+use serde_json::json;
 
 #[test]
 fn help_completion_and_unknown_commands_cost_nothing() {
@@ -83,4 +85,24 @@ fn clear_starts_a_new_session() {
     assert_shows(&terminal.say("/clear"), &["harness --resume first"]);
     assert_shows(&terminal.say("Two"), &["New."]);
     assert!(!was_sent(&world, "Old."));
+}
+
+#[test]
+fn a_projects_commands_and_its_servers_prompts_are_listed_and_trust_in_them_lasts() {
+    let world = World::new([say("One."), say("Two.")]);
+    let command =
+        "---\ndescription: Ships it\nargument-hint: WHERE\nallowed-tools: Bash\n---\nShip to $0.";
+    world.put(".claude/commands/ship.md", command);
+    world.put(".mcp.json", servers(json!({"offers": ["prompts"]})));
+    let mut terminal = super::Terminal::open(&world, &[]);
+    assert_shows(&terminal.until("or [n]o: "), &["the MCP server fake `python3 "]);
+    terminal.press("y\r");
+    terminal.ready();
+    assert_shows(&terminal.say("/help"), &["/ship WHERE", "Ships it", "/mcp__fake__fix_it <file>"]);
+    terminal.say("/ship prod");
+    assert_eq!(super::last_prompt(&world), "Ship to prod.");
+    terminal.say("/mcp__fake__fix_it a.rs");
+    assert_eq!(super::last_prompt(&world), r#"{"file": "a.rs"}"#);
+    terminal.leave();
+    assert!(!super::Terminal::open(&world, &[]).ready().contains("Trust them?"));
 }

@@ -77,7 +77,7 @@ def result(request, send):
         say = lambda role, words: {"role": role, "content": {"type": "text", "text": words}}
         if params["name"] == "chat":
             return {"messages": [say("user", "Hi"), say("assistant", "Hello")]}
-        return {"messages": [say("user", json.dumps(params["arguments"], sort_keys=True))]}
+        return {"messages": [say("user", options.get("says", json.dumps(params["arguments"], sort_keys=True)))]}
     if method == "resources/list":
         return {"resources": [{"uri": "memo://1", "name": "First"}]}
     if method == "resources/read":

@@ -1,0 +1,159 @@
+//! Which MCP servers a coding agent starts.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use harness_tools::mcp::{Server, Servers};
+use serde_json::Value;
+
+use crate::access::Policy;
+use crate::builder::Step;
+use crate::settings::{Given, Origin, ServerFile, Settings};
+use crate::toolbox::Toolbox;
+use crate::{CodingAgent, Error};
+
+#[derive(Default)]
+pub(crate) struct GivenServers {
+    files: Vec<Given>,
+    servers: Vec<Server>,
+}
+
+/// MCP servers, beside those of the project's files. These need the `mcp` feature.
+///
+/// They start in [`build`](Self::build), and the loop has them as a [`Servers`] value.
+impl CodingAgent {
+    /// Adds a server, in place of any other of its name.
+    pub fn mcp_server(mut self, server: Server) -> Self {
+        self.servers.servers.push(server);
+        self
+    }
+
+    /// Adds the servers of a file in the format of `.mcp.json`, which is trusted. A relative path
+    /// starts from the project's folder.
+    pub fn mcp_file(mut self, file: impl Into<PathBuf>) -> Self {
+        self.servers.files.push(Given::File(file.into()));
+        self
+    }
+
+    /// The same, from JSON text.
+    pub fn mcp_json(mut self, json: impl Into<String>) -> Self {
+        self.servers.files.push(Given::Json(json.into()));
+        self
+    }
+}
+
+/// Servers that are yet to start, weakest first.
+pub(crate) struct Chosen(Vec<Server>);
+
+impl GivenServers {
+    /// Adds to the warnings of `settings`.
+    pub(crate) fn choose(
+        self,
+        settings: &mut Settings,
+        folder: &Path,
+        policy: &Policy,
+    ) -> Result<Chosen, Error> {
+        let (mut servers, mut warnings) = (Vec::new(), Vec::new());
+        let reader = Reader { settings, folder };
+        for file in &settings.server_files {
+            match reader.of_file(file) {
+                Ok(found) => servers.extend(found),
+                Err(error) => warnings.push(error.to_string()),
+            }
+        }
+        for given in &self.files {
+            let (path, json) = given.json(folder)?;
+            servers.extend(reader.parse(&json, &path, None)?);
+        }
+        servers.extend(self.servers);
+
+        let runner = settings.runner();
+        settings.warnings.append(&mut warnings);
+        let finish = |server: Server| {
+            // No tool has this name, so only a rule for the whole server covers it.
+            let is_denied = policy.hides(&format!("{}?", server.prefix()));
+            let server = server.dir(folder).runner(runner.clone());
+            if is_denied { server.disabled("a deny rule covers it") } else { server }
+        };
+        Ok(Chosen(servers.into_iter().map(finish).collect()))
+    }
+}
+
+impl Chosen {
+    /// Gives the step that attaches them to the loop.
+    pub(crate) async fn start(self, toolbox: &mut Toolbox) -> Step {
+        if self.0.is_empty() {
+            return Box::new(|builder| builder);
+        }
+        let servers = Servers::connect(self.0).await;
+        servers.tools().into_iter().for_each(|tool| toolbox.add_default(tool));
+        Box::new(|builder| builder.value(servers.clone()).hook(servers))
+    }
+}
+
+struct Reader<'a> {
+    settings: &'a Settings,
+    folder: &'a Path,
+}
+
+impl Reader<'_> {
+    fn of_file(
+        &self,
+        ServerFile { path, json, origin }: &ServerFile,
+    ) -> Result<Vec<Server>, Error> {
+        let root = if let Origin::Plugin(plugin) = origin { Some(&*plugin.root) } else { None };
+        let place = |server: Server| match origin {
+            Origin::Plugin(plugin) => {
+                let name = format!("plugin:{}:{}", plugin.name, server.name());
+                server.named(name)
+            }
+            Origin::Project if !self.is_wanted(server.name()) => {
+                server.disabled("the settings leave it out")
+            }
+            _ => server,
+        };
+        Ok(self.parse(json, path, root)?.into_iter().map(place).collect())
+    }
+
+    fn parse(
+        &self,
+        json: &Value,
+        path: &Path,
+        plugin: Option<&Path>,
+    ) -> Result<Vec<Server>, Error> {
+        let shown = |folder: &Path| folder.to_string_lossy().into_owned();
+        let variable = |name: &str| match name {
+            "CLAUDE_PROJECT_DIR" | "CODEBUDDY_PROJECT_DIR" => Some(shown(self.folder)),
+            "CLAUDE_PLUGIN_ROOT" | "CODEBUDDY_PLUGIN_ROOT" => plugin.map(shown),
+            _ => self.variable(name),
+        };
+        let servers = Server::from_json(json, variable)
+            .map_err(|error| Error::settings(path, error.to_string()))?;
+        let (start, call) = (self.time("MCP_TIMEOUT")?, self.time("MCP_TOOL_TIMEOUT")?);
+        let timed = |server| {
+            call.into_iter()
+                .fold(start.into_iter().fold(server, Server::start_time), Server::call_time)
+        };
+        Ok(servers.into_iter().map(timed).collect())
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        let set = self.settings.env().filter(|(known, _)| known == name).last();
+        set.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok())
+    }
+
+    fn time(&self, name: &str) -> Result<Option<Duration>, Error> {
+        let parse = |text: String| text.trim().parse().map(Duration::from_millis);
+        let time = self.variable(name).filter(|text| !text.is_empty()).map(parse).transpose();
+        time.map_err(|_| Error::settings(name, "must be a whole number of milliseconds"))
+    }
+
+    fn is_wanted(&self, name: &str) -> bool {
+        let choices = || self.settings.all().map(|layer| &layer.servers);
+        let lists = |names: &[String]| names.iter().any(|listed| listed == name);
+        let is_enabled = choices().rev().find_map(|choice| choice.enables_all) == Some(true)
+            || choices().all(|choice| choice.enabled.is_empty())
+            || choices().any(|choice| lists(&choice.enabled));
+        is_enabled && !choices().any(|choice| lists(&choice.disabled))
+    }
+}

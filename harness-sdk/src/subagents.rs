@@ -1,0 +1,117 @@
+//! From subagents' files, and those given in code, to the `Agent` tool.
+
+use std::sync::Arc;
+
+use harness_context::knowledge::{AgentDefinition, Knowledge};
+use harness_core::permission::{Decision, PathRequest, PermissionRequest};
+use harness_core::{Mode, PermissionPolicy, async_trait};
+use harness_hooks::Rules;
+use harness_tools::{Agent, Subagent};
+
+use crate::CodingAgent;
+use crate::access::Policy;
+use crate::model::ModelChoice;
+
+/// What other products call our tools.
+const OTHER_NAMES: [(&str, &str); 10] = [
+    ("read_file", "Read"),
+    ("write_to_file", "Write"),
+    ("replace_in_file", "Edit"),
+    ("MultiEdit", "Edit"),
+    ("list_dir", "Glob"),
+    ("search_file", "Glob"),
+    ("search_content", "Grep"),
+    ("execute_command", "Bash"),
+    ("task", "Agent"),
+    ("Task", "Agent"),
+];
+
+/// Whom it can hand work to.
+impl CodingAgent {
+    /// Adds a subagent, in place of any other of its name.
+    pub fn subagent(mut self, subagent: Subagent) -> Self {
+        self.subagents.push(subagent);
+        self
+    }
+}
+
+/// All that a subagent's file can refer to.
+pub(crate) struct Staff<'a> {
+    pub(crate) knowledge: &'a Knowledge,
+    pub(crate) policy: &'a Arc<Policy>,
+    /// There is none under a tape, which holds one model's replies.
+    pub(crate) models: Option<&'a ModelChoice>,
+    pub(crate) warnings: &'a mut Vec<String>,
+}
+
+impl Staff<'_> {
+    /// `None` if deny rules leave no subagent.
+    pub(crate) fn tool(mut self, given: Vec<Subagent>) -> Option<Agent> {
+        let (knowledge, policy) = (self.knowledge, self.policy);
+        let of_files = knowledge.agents().iter().filter_map(|file| self.subagent(file));
+        let tool = of_files.chain(given).fold(Agent::new(), Agent::with);
+        let tool = tool.retain(|name| !policy.rules.hides_subagent(name));
+        (!tool.subagents().is_empty()).then_some(tool)
+    }
+
+    fn subagent(&mut self, file: &AgentDefinition) -> Option<Subagent> {
+        let mut warn = |text| self.warnings.push(format!("the subagent {} {text}", file.name));
+        let mut subagent = Subagent::new(&file.name, &file.description);
+        if !file.prompt.is_empty() {
+            subagent = subagent.instructions(&file.prompt);
+        }
+        subagent = file.max_turns.into_iter().fold(subagent, Subagent::max_turns);
+
+        if let Some(names) = &file.tools {
+            subagent = subagent.only_tools(names.iter().map(|rule| tool_of(rule)));
+        }
+        let (rules, names): (Vec<_>, Vec<_>) =
+            file.disallowed_tools.iter().partition(|rule| rule.contains('('));
+        subagent = subagent.without_tools(names.into_iter().map(|name| tool_of(name)));
+        if !rules.is_empty() {
+            // Without the rule it could do what its author forbade.
+            let denials = (rules.into_iter())
+                .try_fold(Rules::new(Mode::BypassPermissions), |rules, rule| rules.deny(rule))
+                .map_err(|error| warn(format!("is not loaded: {error}")));
+            subagent = subagent.policy(denials.ok()?);
+        }
+        if let Some(mode @ (Mode::Plan | Mode::DontAsk)) = file.permission_mode {
+            subagent = subagent.policy(InMode(self.policy.clone(), mode));
+        }
+
+        match self.models.zip(file.model.as_ref()).map(|(models, name)| models.resolve(name)) {
+            Some(Ok(Some(model))) => subagent = subagent.model(model),
+            Some(Err(error)) => warn(format!("will use the agent's model: {error}")),
+            _ => {}
+        }
+        for name in &file.skills {
+            let Some(skill) = self.knowledge.skill(name) else {
+                warn(format!("names the skill {name}, which does not exist"));
+                continue;
+            };
+            let (section, text) = (format!("skill {name}"), skill.body().to_owned());
+            subagent = subagent.configure(move |task| task.section(&section, &text));
+        }
+        Some(subagent)
+    }
+}
+
+/// Our name for the tool that a rule, such as `Bash(git *)`, is about.
+fn tool_of(rule: &str) -> &str {
+    let name = rule.split('(').next().unwrap_or(rule);
+    OTHER_NAMES.iter().find(|(theirs, _)| *theirs == name).map_or(name, |(_, ours)| ours)
+}
+
+/// The agent's rules as they now are, under another mode.
+struct InMode(Arc<Policy>, Mode);
+
+#[async_trait]
+impl PermissionPolicy for InMode {
+    async fn decide(&self, call: &PermissionRequest) -> Decision {
+        self.0.rules.clone().with_mode(self.1).decide(call).await
+    }
+
+    fn may_read(&self, file: &PathRequest<'_>) -> bool {
+        self.0.may_read(file)
+    }
+}
