@@ -123,6 +123,7 @@ impl Audit {
     }
 
     /// Counts a note that one of the loop's own hooks adds to every session.
+    #[doc(hidden)]
     pub fn with_note(mut self, name: &str, text: &str, counter: &dyn TokenCounter) -> Self {
         let tokens = Message::note(text).tokens(counter);
         self.sources.insert(1, Source::new(SourceKind::System, name, None, Load::Always, tokens));
@@ -130,6 +131,7 @@ impl Audit {
     }
 
     /// Replaces the [warnings](Self::warnings), such as with those and more.
+    #[doc(hidden)]
     pub fn with_warnings(self, warnings: Vec<String>) -> Self {
         Self { warnings, ..self }
     }

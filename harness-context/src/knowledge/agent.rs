@@ -52,7 +52,7 @@ impl AgentDefinition {
     /// `prefix` goes before its name.
     pub(super) fn read(prefix: &str, path: &Path, reader: &mut Reader) -> Option<Self> {
         let text = reader.read(path)?;
-        let (front, body) = front_matter::split(&text);
+        let (front, body) = front_matter::split(&text, path, reader);
         let (name, description) = match (front.text("name"), front.text("description")) {
             _ if front.flag("enabled") == Some(false) => return None,
             (Some(name), Some(description)) => (name, description),

@@ -91,15 +91,31 @@ impl<'a> Arguments<'a> {
         })
     }
 
-    pub(super) fn fill_command(&self, line: &str) -> String {
-        self.fill(line, |before, filling| match (open_quote(before), filling) {
-            (None, Filling::All) => {
-                self.words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+    /// `None` if an argument has syntax in it, and goes where quotes do not keep it text.
+    pub(super) fn fill_command(&self, line: &str) -> Option<String> {
+        let is_safe = Cell::new(true);
+        let filled = self.fill(line, |before, filling| {
+            let text = match filling {
+                Filling::All => self.raw,
+                Filling::One(word) => word,
+            };
+            match (place_after(before), filling) {
+                (Place::Bare, Filling::All) => {
+                    self.words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+                }
+                (Place::Bare, _) => quoted(text),
+                (Place::Quoted(quote), _) => requoted(text, quote),
+                (Place::Comment, _) => String::new(),
+                (Place::Unknown, _) => {
+                    is_safe.set(
+                        is_safe.get()
+                            && text.split(' ').filter(|word| !word.is_empty()).all(is_plain),
+                    );
+                    text.into()
+                }
             }
-            (None, Filling::One(word)) => quoted(word),
-            (Some(quote), Filling::All) => requoted(self.raw, quote),
-            (Some(quote), Filling::One(word)) => requoted(word, quote),
-        })
+        });
+        is_safe.get().then_some(filled)
     }
 
     fn fill(&self, mut text: &str, spell: impl Fn(&str, Filling<'_>) -> String) -> String {
@@ -176,19 +192,43 @@ fn requoted(text: &str, quote: char) -> String {
     if is_plain(text) { text.into() } else { format!("{quote}{}{quote}", quoted(text)) }
 }
 
-/// The quote that the end of a command line's start is inside.
-fn open_quote(start: &str) -> Option<char> {
-    let (mut open, mut chars) = (Vec::new(), start.chars().peekable());
-    while let Some(c) = chars.next() {
+enum Place {
+    Bare,
+    Quoted(char),
+    Comment,
+    /// After the start of something with its own rules for quotes, such as a here-document.
+    Unknown,
+}
+
+/// What the end of a command line's start is inside.
+fn place_after(start: &str) -> Place {
+    let (mut open, mut chars, mut previous) = (Vec::new(), start.char_indices(), ' ');
+    while let Some((at, c)) = chars.next() {
+        let starts = |marks: &[&str]| marks.iter().any(|mark| start[at..].starts_with(mark));
         match (open.last(), c) {
-            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') => _ = open.pop(),
-            (Some('\''), _) => {}
-            (_, '\\') => _ = chars.next(),
-            (Some('"'), '$') => open.extend(chars.next_if_eq(&'(')),
+            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') | (Some('#'), '\n') => {
+                _ = open.pop()
+            }
+            (Some('\'' | '#'), _) => {}
+            (_, '\\') if chars.next().is_none() => return Place::Unknown,
+            (_, '\\') => {}
+            _ if starts(&["`", "$((", "$["]) || starts(&["${"]) && !start[at..].contains('}') => {
+                return Place::Unknown;
+            }
+            (Some('"'), '$') if starts(&["$("]) => open.extend(chars.next().map(|(_, c)| c)),
             (Some('"'), _) => {}
+            _ if starts(&["<<<"]) => _ = chars.nth(1),
+            _ if starts(&["<<", "$'", "(("]) => return Place::Unknown,
+            (_, '#') if previous.is_whitespace() || ";&|(".contains(previous) => open.push(c),
             (_, '\'' | '"' | '(') => open.push(c),
             _ => {}
         }
+        previous = c;
     }
-    open.pop().filter(|open| *open != '(')
+    match open.pop() {
+        Some('#') => Place::Comment,
+        Some(quote @ ('\'' | '"')) => Place::Quoted(quote),
+        _ if previous == '$' => Place::Unknown,
+        _ => Place::Bare,
+    }
 }

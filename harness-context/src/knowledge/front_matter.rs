@@ -1,6 +1,12 @@
 //! Front matter as people write it. Each key is read alone, so one that is not YAML spoils no other.
 
+use std::path::Path;
+
 use serde_json::Value;
+
+use super::reader::Reader;
+
+const FLAGS: [&str; 4] = ["alwaysApply", "enabled", "disable-model-invocation", "user-invocable"];
 
 #[derive(Default)]
 pub(super) struct FrontMatter<'a> {
@@ -8,20 +14,38 @@ pub(super) struct FrontMatter<'a> {
     fields: Vec<(&'a str, String)>,
 }
 
-/// The front matter and the body.
-pub(super) fn split(text: &str) -> (FrontMatter<'_>, &str) {
+/// The front matter and the body of the file at `path`.
+pub(super) fn split<'a>(
+    text: &'a str,
+    path: &Path,
+    reader: &mut Reader,
+) -> (FrontMatter<'a>, &'a str) {
     let start = text.trim_start();
     let mut lines = start.split_inclusive('\n');
-    let Some(first) = lines.next().filter(|line| line.trim_end() == "---") else {
+    let is_fence =
+        |line: &str| line.starts_with("---") && line.trim_end().bytes().all(|b| b == b'-');
+    let Some(first) = lines.next().filter(|line| is_fence(line)) else {
         return (FrontMatter::default(), text);
     };
     let (mut front, mut length, mut has_prose) = (FrontMatter::default(), first.len(), false);
+    // All the keys may be indented alike.
+    let top = lines.clone().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let indent = &top[..top.len() - top.trim_start().len()];
     for line in lines {
         length += line.len();
-        if line.trim_end() == "---" {
+        let line = line.strip_prefix(indent).unwrap_or(line);
+        if is_fence(line) {
             // Prose between two horizontal rules is not front matter.
             if has_prose && front.fields.is_empty() {
                 break;
+            }
+            for key in FLAGS.iter().filter(|key| front.has(key) && front.flag(key).is_none()) {
+                if let Some(value) = front.text(key) {
+                    reader.warn(
+                        path,
+                        format_args!("{key} is ignored, as {value} is not true or false"),
+                    );
+                }
             }
             return (front, &start[length..]);
         }
@@ -30,6 +54,9 @@ pub(super) fn split(text: &str) -> (FrontMatter<'_>, &str) {
             (None, Some((_, value))) => value.push_str(line),
             (None, None) => has_prose |= !line.trim().is_empty() && !line.starts_with('#'),
         }
+    }
+    if !has_prose && !front.fields.is_empty() {
+        reader.warn(path, "its front matter is taken as text, as no `---` ends it");
     }
     (FrontMatter::default(), text)
 }

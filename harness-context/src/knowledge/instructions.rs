@@ -23,6 +23,9 @@ pub(super) const FILES: [&str; 10] = [
 ];
 /// With one of these, a mention of something missing is a broken import, and not `@app.route`.
 const EXTENSIONS: [&str; 9] = ["md", "mdc", "mdx", "txt", "rst", "json", "yaml", "yml", "toml"];
+/// So it is with these, if it starts with a folder that exists.
+const CODE: [&str; 12] =
+    ["ts", "tsx", "js", "jsx", "py", "rs", "go", "java", "rb", "sh", "sql", "prisma"];
 const MAX_TOTAL_BYTES: usize = 256 << 10;
 
 /// Gathers files and their imports, each once.
@@ -36,6 +39,13 @@ impl Gathered {
     /// Adds the instruction files of one folder.
     pub(super) fn folder(&mut self, folder: &Path, reader: &mut Reader) {
         FILES.iter().for_each(|name| self.file(&folder.join(name), reader));
+    }
+
+    /// Adds those such as `claude.md`, which load on the machine of whoever named them so.
+    pub(super) fn miscased(&mut self, folder: &Path, reader: &mut Reader) {
+        for name in ["agents.md", "Agents.md", "AGENTS.MD", "claude.md", "Claude.md", "CLAUDE.MD"] {
+            self.file(&folder.join(name), reader);
+        }
     }
 
     pub(super) fn file(&mut self, path: &Path, reader: &mut Reader) {
@@ -99,7 +109,7 @@ impl Gathered {
                     );
                 }
                 Some(real) => self.add(&real.clone(), real, depth - 1, reader),
-                None if names_a_file(&import) && !target.is_dir() => {
+                None if names_a_file(&import, &folder) && !target.is_dir() => {
                     reader.warn(path, format_args!("imports @{import}, which does not exist"));
                     reader.broken_imports.push((reader.shown(path), import));
                 }
@@ -109,13 +119,16 @@ impl Gathered {
     }
 }
 
-fn names_a_file(mention: &str) -> bool {
+fn names_a_file(mention: &str, folder: &Path) -> bool {
     let extension = mention.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
     let is_pattern = mention.contains(['*', '<', '{', '$'])
         || mention.starts_with('/') && !mention.ends_with(".md");
+    let has = |known: &[&str]| extension.as_deref().is_some_and(|own| known.contains(&own));
+    let is_in_folder = mention.split_once('/').is_some_and(|(top, _)| folder.join(top).is_dir());
     !is_pattern
         && (["./", "../", "~/"].iter().any(|start| mention.starts_with(start))
-            || extension.is_some_and(|extension| EXTENSIONS.contains(&extension.as_str())))
+            || has(&EXTENSIONS)
+            || has(&CODE) && is_in_folder)
 }
 
 impl Reader {

@@ -41,19 +41,25 @@ enum Step {
     Run(String),
 }
 
-fn steps(skill: &Skill, raw: &str, run: &RunContext) -> Vec<Step> {
+fn steps(skill: &Skill, raw: &str, run: &RunContext) -> Result<Vec<Step>, String> {
     let mut variables = vec![("SESSION_ID", run.session().id().to_string())];
     variables
         .extend(run.workspace().map(|space| ("PROJECT_DIR", space.root().display().to_string())));
     let arguments = Arguments::new(skill, raw.trim(), variables);
-    let mut steps: Vec<_> = (parts(skill.body()).into_iter())
-        .map(|part| match part {
+    let mut steps = Vec::new();
+    for part in parts(skill.body()) {
+        steps.push(match part {
             Part::Text(text) => Step::Say(arguments.fill_text(text)),
-            Part::Shell(line) => Step::Run(arguments.fill_command(line)),
-        })
-        .collect();
+            Part::Shell(line) => Step::Run(arguments.fill_command(line).ok_or_else(|| {
+                format!(
+                    "{} did not start, as these arguments cannot be quoted where `{line}` has them; give plain words",
+                    skill.name()
+                )
+            })?),
+        });
+    }
     steps.extend(arguments.unused().map(|raw| Step::Say(format!("\n\nARGUMENTS: {raw}"))));
-    steps
+    Ok(steps)
 }
 
 async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<ToolOutput, String> {
@@ -61,7 +67,7 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
         skill.folder().map(|folder| format!("This skill's files are in {}\n\n", folder.display()));
     // What a command prints names no attachment.
     let (mut text, mut written) = (folder.unwrap_or_default(), String::new());
-    for step in steps(skill, arguments, run) {
+    for step in steps(skill, arguments, run)? {
         match step {
             Step::Say(words) => {
                 text.push_str(&words);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::document::Document;
 use super::instructions::{FILES, Gathered};
-use super::reader::{Filter, Reader, Scope, name_below};
+use super::reader::{Filter, Reader, Scope, is_absent, name_below};
 use super::{AgentDefinition, Knowledge, Parts, Plugin, Rule, Skill, memory, plugin};
 
 /// Strongest first.
@@ -62,7 +62,7 @@ pub(super) struct Found {
 }
 
 impl Loader {
-    /// Reads a project's folder, and the instruction files above it in its git repository.
+    /// Reads a project's folder, and those above it in its git repository.
     pub fn project(self, folder: impl Into<PathBuf>) -> Self {
         Self { project: Some(folder.into()), ..self }
     }
@@ -79,7 +79,7 @@ impl Loader {
         self
     }
 
-    /// Keeps what the project's files [run or grant](Knowledge::grants).
+    /// Keeps what the project's files run, grant or bring in from outside it.
     pub fn trust(self, is_trusted: bool) -> Self {
         Self { is_trusted, ..self }
     }
@@ -94,15 +94,16 @@ impl Loader {
         let mut reader = Reader { readable: self.readable.clone(), ..Reader::default() };
         reader.user_home = self.user_home.as_ref().and_then(|home| home.canonicalize().ok());
         reader.project = self.project.as_ref().and_then(|folder| real(folder, &mut reader));
-        let home = reader.user_home.clone().map(|home| (home, Scope::Own));
+        let home = Vec::from_iter(reader.user_home.clone().map(|home| (home, Scope::Own)));
         // In the home folder, the project's files are the user's own.
-        let project =
-            reader.project.clone().filter(|folder| reader.user_home.as_ref() != Some(folder));
-        let project = project.map(|folder| (folder.clone(), self.scope(&folder)));
+        let repository: Vec<_> = (reader.project.iter().flat_map(|project| up_to_top(project)))
+            .filter(|folder| reader.user_home.as_deref() != Some(folder))
+            .map(|folder| (folder.to_owned(), self.scope(folder)))
+            .collect();
 
         let mut parts = Parts { instructions: self.instructions(&mut reader), ..Parts::default() };
         let mut found = Found::default();
-        for (folder, dialect, scope) in config_folders([&home, &project]) {
+        for (folder, dialect, scope) in config_folders([&home, &repository]) {
             reader.scope = scope;
             let rules = folder.join("rules");
             for path in reader.markdown_below(&rules) {
@@ -112,7 +113,7 @@ impl Loader {
             found.commands_in(&folder.join("commands"), None, dialect, &mut reader);
             parts.others_memory.extend(memory::read_only(&folder.join("memory"), &mut reader));
         }
-        for (folder, _, scope) in config_folders([&project, &home]) {
+        for (folder, _, scope) in config_folders([&repository, &home]) {
             reader.scope = scope;
             found.agents_in(&folder.join("agents"), "", &mut reader);
         }
@@ -132,7 +133,8 @@ impl Loader {
                 None => {}
             }
         }
-        for (folder, _, scope) in config_folders([&home, &project]) {
+        // Plugins bring hooks and servers, which like settings are not looked for above the project.
+        for (folder, _, scope) in config_folders([&home, &repository[..repository.len().min(1)]]) {
             reader.scope = scope;
             for folder in reader.list(&folder.join("plugins")) {
                 if plugin::is_plugin(&folder) {
@@ -160,11 +162,7 @@ impl Loader {
             }
         }
         let Some(project) = reader.project.clone() else { return gathered.documents };
-        // A home folder under version control is not the project's repository.
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-        let mut below_home =
-            project.ancestors().take_while(|folder| home.as_deref() != Some(folder));
-        let top = below_home.find(|folder| folder.join(".git").exists()).unwrap_or(&project);
+        let top = up_to_top(&project).pop().unwrap_or(&project);
         for folder in project.ancestors().collect::<Vec<_>>().into_iter().rev() {
             reader.scope = match &reader.user_home {
                 Some(home) if home == folder => Scope::Own,
@@ -173,9 +171,21 @@ impl Loader {
                 None => continue,
             };
             gathered.folder(folder, reader);
+            if folder == top {
+                gathered.miscased(folder, reader);
+            }
         }
         gathered.documents
     }
+}
+
+/// The project's folder, then those above it as far as the root of its git repository.
+fn up_to_top(project: &Path) -> Vec<&Path> {
+    // A home folder under version control is not the project's repository.
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let mut below_home = project.ancestors().take_while(|folder| home.as_deref() != Some(folder));
+    let above = below_home.position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    project.ancestors().take(above + 1).collect()
 }
 
 fn real(folder: &Path, reader: &mut Reader) -> Option<PathBuf> {
@@ -183,7 +193,7 @@ fn real(folder: &Path, reader: &mut Reader) -> Option<PathBuf> {
     folder.canonicalize().map_err(unreadable).ok()
 }
 
-fn config_folders(owners: [&Option<(PathBuf, Scope)>; 2]) -> Vec<(PathBuf, Dialect, Scope)> {
+fn config_folders(owners: [&[(PathBuf, Scope)]; 2]) -> Vec<(PathBuf, Dialect, Scope)> {
     let of_owner = |(root, scope): &(PathBuf, Scope)| {
         FOLDERS.map(|(name, dialect)| (root.join(name), dialect, scope.clone()))
     };
@@ -218,9 +228,15 @@ impl Found {
     ) {
         let is_one = plugin.is_some() && folder.join("SKILL.md").exists();
         for folder in if is_one { vec![folder.into()] } else { reader.list(folder) } {
+            let Some(file) = skill_file(&folder) else {
+                if looks_like_skills(&folder) {
+                    reader.warn(&folder, "is not loaded, as a skill must be skills/NAME/SKILL.md");
+                }
+                continue;
+            };
             let name = folder.file_name().unwrap_or_default().to_string_lossy();
             let (name, root) = in_plugin(&name, plugin);
-            self.skills.extend(Skill::read(name, &folder.join("SKILL.md"), root, dialect, reader));
+            self.skills.extend(Skill::read(name, &file, Some(&folder), root, dialect, reader));
         }
     }
 
@@ -233,7 +249,7 @@ impl Found {
     ) {
         for path in reader.markdown_below(folder) {
             let (name, root) = in_plugin(&name_below(folder, &path, ":"), plugin);
-            self.commands.extend(Skill::read(name, &path, root, dialect, reader));
+            self.commands.extend(Skill::read(name, &path, None, root, dialect, reader));
         }
     }
 
@@ -242,6 +258,22 @@ impl Found {
             self.agents.extend(AgentDefinition::read(prefix, &path, reader));
         }
     }
+}
+
+/// On macOS and Windows, any of these is `SKILL.md`.
+fn skill_file(folder: &Path) -> Option<PathBuf> {
+    let files = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"].map(|name| folder.join(name));
+    files.into_iter().find(|file| !file.symlink_metadata().is_err_and(|error| is_absent(&error)))
+}
+
+/// Whether it is a skill with no folder, or a folder with skills one level too deep.
+fn looks_like_skills(path: &Path) -> bool {
+    let Ok(inside) = path.read_dir() else {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_about_them = ["README", "AGENTS", "CLAUDE"].iter().any(|it| name.starts_with(it));
+        return name.ends_with(".md") && !is_about_them;
+    };
+    inside.flatten().take(20).any(|entry| entry.path().join("SKILL.md").exists())
 }
 
 /// A name that can be typed after a slash, and the plugin's root.

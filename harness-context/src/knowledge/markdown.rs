@@ -1,5 +1,7 @@
 //! As much of Markdown as tells prose from code.
 
+const MAX_PATH_BYTES: usize = 1024;
+
 /// Follows fenced code, line by line.
 #[derive(Default)]
 pub(crate) struct Fences(Option<(char, usize)>);
@@ -28,11 +30,22 @@ impl Fences {
     }
 }
 
-/// What follows each `@` that starts a word outside code, without the sentence's punctuation.
+/// What follows each `@` that starts a word outside code and comments, without the sentence's punctuation.
 pub(super) fn mentions(text: &str) -> Vec<String> {
     let mut fences = Fences::default();
-    let lines = text.lines().filter(|line| !fences.is_code(line) && line.contains('@'));
-    lines.flat_map(outside_spans).flat_map(mentions_in).collect()
+    let prose = text.lines().filter(|line| !fences.is_code(line)).flat_map(outside_spans);
+    let (mut found, mut is_in_comment) = (Vec::new(), false);
+    for mut rest in prose {
+        loop {
+            let split = rest.split_once(if is_in_comment { "-->" } else { "<!--" });
+            if !is_in_comment {
+                found.extend(mentions_in(split.map_or(rest, |(before, _)| before)));
+            }
+            let Some((_, after)) = split else { break };
+            (rest, is_in_comment) = (after, !is_in_comment);
+        }
+    }
+    found
 }
 
 fn outside_spans(mut line: &str) -> Vec<&str> {
@@ -57,10 +70,23 @@ fn mentions_in(prose: &str) -> impl Iterator<Item = String> {
             let is_escaped = std::mem::replace(&mut previous, c) == '\\';
             (c.is_whitespace() && !is_escaped) || "，。；：、（）！？".contains(c)
         };
-        let word = prose[at + 1..].split(ends).next()?;
-        let word = word.split('#').next()?.trim_end_matches(|c| ".,;:!?)]}>*\"'|".contains(c));
+        let after = &prose[at + 1..];
+        let word = after[..after.floor_char_boundary(MAX_PATH_BYTES)].split(ends).next()?;
+        let word = ["#", "](", ",@"].iter().try_fold(word, |word, end| word.split(end).next())?;
+        let word = up_to_extension(word).trim_end_matches(|c| ".,;:!?)]}>*\"'|".contains(c));
         (!word.is_empty()).then(|| word.replace("\\ ", " "))
     })
+}
+
+/// Chinese, a dash or an `'s` may follow a file's name with no space.
+fn up_to_extension(word: &str) -> &str {
+    let end = word.match_indices('.').find_map(|(dot, _)| {
+        let rest = word[dot + 1..].trim_start_matches(|c: char| c.is_ascii_alphabetic());
+        let end = word.len() - rest.len();
+        let is_last = &word[dot..end] == ".md" || end > dot + 1 && !rest.contains(['.', '/']);
+        (is_last && rest.starts_with(|c: char| !c.is_ascii() || c == '\'')).then_some(end)
+    });
+    &word[..end.unwrap_or(word.len())]
 }
 
 /// `text` on one line of at most `limit` characters.

@@ -1,5 +1,6 @@
 //! The list of what the model may ask for, a line each.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use harness_core::{QuickEstimate, TokenCounter};
@@ -26,7 +27,10 @@ pub(crate) struct Menu<'a> {
 
 pub(super) fn entries(knowledge: &Knowledge) -> impl Iterator<Item = Entry<'_>> {
     let skills = knowledge.skills().iter().filter(|skill| skill.is_model_invocable());
-    let rules = knowledge.rules().iter().filter(|rule| rule.load() == Load::OnRequest);
+    // A team may keep one rule for each of its products.
+    let mut names = HashSet::new();
+    let rules = (knowledge.rules().iter())
+        .filter(move |rule| rule.load() == Load::OnRequest && names.insert(rule.name()));
     let skills = skills.map(|skill| Entry {
         name: skill.name().into(),
         description: skill.menu_text(),

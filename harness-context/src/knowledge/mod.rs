@@ -139,6 +139,7 @@ impl Knowledge {
     }
 
     /// Does not offer the tool `Skill`, and so no menu either, or the tool `Memory`.
+    #[doc(hidden)]
     pub fn without_tool(self, name: impl Into<String>) -> Self {
         self.with(|parts| parts.left_out_tools.push(name.into()))
     }
@@ -160,7 +161,7 @@ impl Knowledge {
         other.agents.into_iter().fold(merged, Self::with_agent)
     }
 
-    /// Gives a loop the hook and the [tools](Self::tools) that put it to use, and itself as a value.
+    /// Gives a loop the hook and the `Skill` and `Memory` tools that put it to use, and itself as a value.
     ///
     /// What came from code joins the system prompt. What came from files is the session's first
     /// note, so that editing a file never changes what a session has been sent.
@@ -219,6 +220,7 @@ impl Knowledge {
     }
 
     /// `Skill` if the model has something to ask for, and `Memory` if there is one to write to.
+    #[doc(hidden)]
     pub fn tools(&self) -> Vec<AnyTool> {
         let skill = menu::entries(self).next().map(|_| skill_tool::SkillTool(self.clone()));
         let memory = self.0.memory.clone().map(memory::MemoryTool);
@@ -233,6 +235,7 @@ impl Knowledge {
 
     /// What the project's files run or grant, by file and in words. Unless the project is
     /// [trusted](Loader::trust), all of it has been withheld.
+    #[doc(hidden)]
     pub fn grants(&self) -> &[(PathBuf, String)] {
         &self.0.reader.grants
     }

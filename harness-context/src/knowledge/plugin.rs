@@ -27,15 +27,19 @@ pub struct Plugin {
     /// Its folder's real path, which `${CLAUDE_PLUGIN_ROOT}` stands for.
     pub root: PathBuf,
     /// Its manifest, if it has one.
+    #[doc(hidden)]
     pub manifest: Option<PathBuf>,
     /// Its hooks. An untrusted project's plugin has none.
+    #[doc(hidden)]
     pub hooks: Vec<PluginConfig>,
     /// Its MCP servers. An untrusted project's plugin has none.
+    #[doc(hidden)]
     pub mcp: Vec<PluginConfig>,
 }
 
 /// Configuration that a plugin brings, for another part of the program to parse.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 #[non_exhaustive]
 pub enum PluginConfig {
     /// A JSON file, by its real path.

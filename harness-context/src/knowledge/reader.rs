@@ -65,6 +65,14 @@ impl Reader {
         inside.unwrap_or(path).components().collect()
     }
 
+    /// The project's folder, from that of the files being read if that is above it.
+    pub(super) fn way_to_project(&self) -> PathBuf {
+        let (Scope::Project { folder, .. }, Some(project)) = (&self.scope, &self.project) else {
+            return PathBuf::new();
+        };
+        project.strip_prefix(folder).map(Into::into).unwrap_or_default()
+    }
+
     pub(super) fn warn(&mut self, path: &Path, problem: impl Display) {
         let warning = match self.warnings.len() {
             ..MAX_WARNINGS => format!("{}: {problem}", self.shown(path).display()),
@@ -135,7 +143,7 @@ impl Reader {
             self.warn(path, "is not loaded, as it is not text; save it as UTF-8");
             return None;
         }
-        let mut text = text.replace("\r\n", "\n");
+        let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
         if is_cut {
             self.warn(path, "only its first 128 KiB are loaded; split it");
             text.push_str("\n[The rest of this file was not loaded.]");

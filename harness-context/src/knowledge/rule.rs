@@ -1,6 +1,6 @@
 //! Rules: instructions that say when they apply.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
@@ -18,6 +18,8 @@ pub struct Rule {
     name: String,
     description: Option<String>,
     globs: Vec<String>,
+    /// The project's folder, from the one that the globs start in.
+    way_to_project: PathBuf,
     load: Load,
     document: Document,
     imports: Vec<Document>,
@@ -34,6 +36,7 @@ impl Rule {
             name,
             description: None,
             globs: Vec::new(),
+            way_to_project: PathBuf::new(),
             load: Load::Always,
             imports: Vec::new(),
             matchers: Arc::default(),
@@ -112,7 +115,8 @@ impl Rule {
                 set.build().unwrap_or_default()
             })
         });
-        taken.is_match(path) && !left_out.is_match(path)
+        let path = self.way_to_project.join(path);
+        taken.is_match(&path) && !left_out.is_match(&path)
     }
 
     pub(super) fn bad_globs(&self) -> impl Iterator<Item = String> {
@@ -131,7 +135,7 @@ impl Rule {
     ) -> Option<Self> {
         let real = reader.locate(path)?;
         let text = reader.text_of(path)?;
-        let (front, body) = front_matter::split(&text);
+        let (front, body) = front_matter::split(&text, path, reader);
         if front.flag("enabled") == Some(false) {
             return None;
         }
@@ -167,6 +171,7 @@ impl Rule {
             name: name.strip_suffix("/RULE").unwrap_or(&name).into(),
             description,
             globs,
+            way_to_project: reader.way_to_project(),
             load,
             document: Document::of_file(Tag::Rule, reader.shown(path), body),
             imports: imports.documents,
@@ -178,7 +183,9 @@ impl Rule {
 }
 
 /// The pattern as a `.gitignore` would mean it: what it names, and all below that.
-fn parse(pattern: &str) -> Result<[Glob; 2], globset::Error> {
+fn parse(pattern: &str) -> Result<Vec<Glob>, globset::Error> {
+    let is_from_windows = !pattern.contains('/') && !pattern.contains("\\[");
+    let pattern = if is_from_windows { pattern.replace('\\', "/") } else { pattern.into() };
     let pattern = pattern.trim_start_matches('!').trim_end_matches('/');
     let from_root = match pattern.contains('/') {
         true => pattern.trim_start_matches("./").trim_start_matches('/').to_owned(),
@@ -189,5 +196,11 @@ fn parse(pattern: &str) -> Result<[Glob; 2], globset::Error> {
     // `src/*` means the files in that folder, and not those further down.
     let below =
         if from_root.ends_with('*') { from_root.clone() } else { format!("{from_root}/**") };
-    Ok([glob(&from_root)?, glob(&below)?])
+    let mut globs = vec![glob(&from_root)?, glob(&below)?];
+    // Web frameworks have folders with names such as `[id]`.
+    if pattern.contains('[') {
+        let literal = [from_root, below].map(|text| text.replace('[', "\\["));
+        globs.extend(literal.iter().filter_map(|text| glob(text).ok()));
+    }
+    Ok(globs)
 }

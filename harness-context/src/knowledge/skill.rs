@@ -25,8 +25,9 @@ pub struct Skill {
     allowed_tools: Vec<String>,
     disallowed_tools: Vec<String>,
     model: Option<String>,
-    /// Absolute, as `plugin_root` is.
+    /// Absolute, as the folders are.
     file: Option<PathBuf>,
+    folder: Option<PathBuf>,
     plugin_root: Option<PathBuf>,
     pub(super) argument_names: Vec<String>,
     /// The number of the first argument.
@@ -118,6 +119,7 @@ impl Skill {
     }
 
     /// Its inline shell commands, with its folders but no arguments filled in.
+    #[doc(hidden)]
     pub fn shell_commands(&self) -> Vec<String> {
         self.shell_lines().map(|line| self.with_folders(line)).collect()
     }
@@ -127,9 +129,15 @@ impl Skill {
         self.file.as_deref()
     }
 
-    /// The folder with its other files, if it is a `SKILL.md`.
+    /// The real path of the folder with its other files, if it is a `SKILL.md`.
     pub fn folder(&self) -> Option<&Path> {
-        self.path().filter(|file| file.ends_with("SKILL.md"))?.parent()
+        self.folder.as_deref()
+    }
+
+    /// The folder that may be read while it is in use.
+    #[doc(hidden)]
+    pub fn granted_folder(&self) -> Option<&Path> {
+        self.folder().filter(|_| !self.is_untrusted)
     }
 
     pub(crate) fn load(&self) -> Load {
@@ -154,7 +162,7 @@ impl Skill {
     /// The variables that name its folders, without the `CLAUDE_` or `CODEBUDDY_` before them.
     pub(super) fn folders(&self) -> impl Iterator<Item = (&'static str, String)> {
         let folders = [
-            ("SKILL_DIR", self.path().and_then(Path::parent)),
+            ("SKILL_DIR", self.folder().or(self.path().and_then(Path::parent))),
             ("PLUGIN_ROOT", self.plugin_root.as_deref()),
         ];
         folders.into_iter().filter_map(|(name, folder)| Some((name, folder?.display().to_string())))
@@ -170,12 +178,13 @@ impl Skill {
     pub(super) fn read(
         name: String,
         path: &Path,
+        folder: Option<&Path>,
         plugin_root: Option<&Path>,
         dialect: Dialect,
         reader: &mut Reader,
     ) -> Option<Self> {
         let text = reader.read(path)?;
-        let (front, body) = front_matter::split(&text);
+        let (front, body) = front_matter::split(&text, path, reader);
         if front.has("hooks") {
             reader.warn(path, "a skill's own hooks do not run; move them to the settings");
         }
@@ -191,6 +200,8 @@ impl Skill {
             disallowed_tools: front.words("disallowed-tools").unwrap_or_default(),
             model: front.text("model").filter(|model| reader.permits_model(path, model)),
             file: Some(path.into()),
+            // Installers link a skill's folder, and a rule for a link does not cover its target.
+            folder: folder.and_then(|folder| folder.canonicalize().ok()),
             plugin_root: plugin_root.map(Into::into),
             argument_names: front.words("arguments").unwrap_or_default(),
             counts_from: usize::from(dialect == Dialect::CodeBuddy),

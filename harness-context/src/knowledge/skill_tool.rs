@@ -1,5 +1,7 @@
 //! The tool with which the model reads what the menu lists.
 
+use std::collections::HashSet;
+
 use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -64,7 +66,9 @@ impl SkillTool {
         let is_meant = |rule: &&Rule| {
             rule.load() == Load::OnRequest && rule.name() == name.trim_start_matches("rule:")
         };
-        let text = render_all(self.0.rules().iter().filter(is_meant).flat_map(Rule::documents));
+        let mut seen = HashSet::new();
+        let documents = self.0.rules().iter().filter(is_meant).flat_map(Rule::documents);
+        let text = render_all(documents.filter(|document| seen.insert(&document.hash)));
         if text.is_empty() {
             let names: Vec<_> = menu::entries(&self.0).map(|entry| entry.name).collect();
             return Err(format!(

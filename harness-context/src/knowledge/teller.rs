@@ -167,6 +167,13 @@ impl Teller {
     }
 }
 
+/// It is not a path, nor an MCP server's prompt, which another hook fills in.
+fn looks_like_a_command(name: &str) -> bool {
+    name.starts_with(char::is_alphabetic)
+        && name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
+        && !name.starts_with("mcp__")
+}
+
 #[async_trait]
 impl Hook for Teller {
     fn name(&self) -> &str {
@@ -230,6 +237,8 @@ impl Hook for Teller {
                 [Block::text(expanded.text())].into_iter().chain(kept.cloned()).chain(images);
             let message = prompt.message().with_content(content);
             prompt.set_message(message);
+        } else if looks_like_a_command(name) && self.knowledge.commands().next().is_some() {
+            prompt.warn(format!("there is no command /{name}, so it is sent as text"));
         }
         for name in mentions(&text) {
             self.tell(prompt, self.named(&name), |told| _ = told.names.insert(name))?;

@@ -10,7 +10,8 @@ pub(crate) fn with_skills_in_use(rules: &Rules, run: &RunContext) -> Option<Rule
     let mut rules = (!skills.is_empty()).then(|| rules.clone())?;
     for skill in skills {
         // A skill may point to its other files, which for a user's own lie outside the workspace.
-        let own_files = skill.folder().map(|folder| format!("Read(/{}/**)", folder.display()));
+        let own_files =
+            skill.granted_folder().map(|folder| format!("Read(/{}/**)", folder.display()));
         for rule in skill.allowed_tools().iter().chain(&own_files) {
             // What cannot be used allows nothing, and was warned of at the start.
             let _ = rules.remember(rule);

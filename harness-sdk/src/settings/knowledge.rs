@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use harness_context::knowledge::{Knowledge, Plugin, PluginConfig, Skill};
+use harness_context::knowledge::{Knowledge, Plugin, PluginConfig};
 use harness_hooks::{Dialect, HookSettings, Source};
 use serde_json::Value;
 
@@ -40,8 +40,15 @@ impl ProjectSettings {
         }
         texts.iter().for_each(|text| self.take_in(text));
 
-        for command in knowledge.skills().iter().flat_map(Skill::shell_commands) {
-            self.scripts.extend(scripts_of(&command, &self.folder));
+        for skill in knowledge.skills() {
+            // A skill's folder may lie above the project's, in its repository.
+            let is_own = |script: &PathBuf| {
+                script.starts_with(&self.folder)
+                    || skill.folder().is_some_and(|folder| script.starts_with(folder))
+            };
+            for command in skill.shell_commands() {
+                self.scripts.extend(scripts_of(&command, &self.folder).into_iter().filter(is_own));
+            }
         }
         for file in server_files(&knowledge, &mut Vec::new()) {
             self.take_in_servers(&file);

@@ -164,7 +164,8 @@ impl ProjectSettings {
 
     fn take_in_servers(&mut self, file: &ServerFile) {
         self.take_in(&file.json.to_string());
-        self.scripts.extend(file.scripts(&self.folder));
+        let scripts = file.scripts(&self.folder).into_iter();
+        self.scripts.extend(scripts.filter(|script| script.starts_with(&self.folder)));
     }
 
     fn take_in(&mut self, text: &str) {
@@ -176,7 +177,7 @@ impl ProjectSettings {
         let scripts = hooks.fold(CommandHooks::new(&self.folder), CommandHooks::with).scripts();
         let mut digest = self.digest.clone();
         for script in
-            scripts.iter().chain(&self.scripts).filter(|script| script.starts_with(&self.folder))
+            scripts.iter().filter(|script| script.starts_with(&self.folder)).chain(&self.scripts)
         {
             let mut content = Sha256::new();
             // A script that cannot be read counts as empty, and so differs once it can be.
