@@ -25,6 +25,7 @@ fn main() -> Result<(), BoxError> {
 
 fn export_a_run(endpoint: &str, with_content: bool) -> Result<(), BoxError> {
     // The exporter's HTTP client uses the process's default cryptography. An error means it has one.
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let url = format!("{}/v1/traces", endpoint.trim_end_matches('/'));
     let provider = SdkTracerProvider::builder()

@@ -1,7 +1,4 @@
-//! What an agent sees and remembers. [`Tiers`] keeps a long history small and cheap, and
-//! [`FileStore`] keeps sessions on disk, so that they outlive the process.
-//! A [`Report`] says where their tokens and money went. [`Knowledge`] is what a team has written
-//! down for its agents, and an [`Audit`](audit::Audit) says what that costs.
+#![doc = include_str!("../README.md")]
 
 pub mod audit;
 mod compact;

@@ -1,13 +1,4 @@
-//! Models for harness: Anthropic, OpenAI, Gemini and compatible servers.
-//!
-//! ```no_run
-//! let model = harness_providers::model("deepseek/deepseek-flash").build()?;
-//! # Ok::<(), harness_providers::ConfigError>(())
-//! ```
-//!
-//! Each wire format is a cargo feature, and all are on by default: `anthropic`, `gemini`,
-//! `openai-chat` and `openai-responses`.
-
+#![doc = include_str!("../README.md")]
 // The formats share helpers, and no one format uses them all.
 #![cfg_attr(
     not(all(

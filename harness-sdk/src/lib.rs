@@ -1,18 +1,7 @@
-//! A project folder and a model name in, a ready [`Loop`] out.
-//!
-//! ```no_run
-//! # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), harness_sdk::core::BoxError> {
-//! let agent = harness_sdk::coding_agent(".")
-//!     .model("anthropic/claude-sonnet-5-5")
-//!     .mode(harness_sdk::Mode::AcceptEdits)
-//!     .until("cargo test")
-//!     .protect("tests/**")
-//!     .max_cost_usd(0.50)
-//!     .build()
-//!     .await?;
-//! println!("{}", agent.run("Make the failing test pass").await?.status());
-//! # Ok(()) }
-//! ```
+#![doc = include_str!("../README.md")]
+
+#[cfg(not(unix))]
+compile_error!("harness-sdk runs commands, which needs Unix; on Windows, use WSL");
 
 mod access;
 mod assemble;

@@ -1,11 +1,4 @@
-//! What a coding agent can do: [`Read`], [`Write`], [`Edit`], [`Glob`], [`Grep`], [`Bash`] and
-//! [`TodoWrite`], with Claude Code's parameter names.
-//!
-//! Each tool is a plain value that implements [`Tool`](harness_core::Tool), so it can be wrapped or
-//! replaced. The tools reach files and processes only through the run's
-//! [`Workspace`](harness_core::workspace::Workspace), such as a [`LocalWorkspace`], and keep what
-//! they remember in the session. [`Protect`] is a hook that keeps a run from finishing with certain
-//! files changed.
+#![doc = include_str!("../README.md")]
 
 mod agent;
 mod bash;

@@ -2,10 +2,16 @@
 
 It notes what it is sent, and the ids of its processes, in files of its working folder.
 """
-import json, os, signal, subprocess, sys, threading, time
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
 
 options = json.loads(sys.argv[1]) if len(sys.argv) > 1 else {}
-TOOLS = "echo reply die hang big wedge progress refuse env raw flood pings".split()
+TOOLS = ["echo", "reply", "die", "hang", "big", "wedge", "progress", "refuse", "env", "raw", "flood", "pings"]
 tools = options.get("tools", [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS])
 prompts = [
     {"name": "fix.it", "description": "Fixes", "arguments": [{"name": "file", "required": True}, {"name": "how"}]},

@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Checks that the committed tree can be used from outside: by feature, packaged, and from a git URL.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+root=$PWD
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false
+
+echo "== Each feature builds alone"
+cargo metadata --no-deps --format-version 1 | python3 -c '
+import json, sys
+for crate in json.load(sys.stdin)["packages"]:
+    features = [name for name in crate["features"] if name != "default"]
+    if crate["publish"] is None and features:
+        print(*(crate["name"] + " " + name for name in ["", *features]), sep="\n")
+' | while read -r crate feature; do
+  echo "$crate $feature"
+  cargo clippy --quiet --locked -p "$crate" --no-default-features --features "$feature" -- -D warnings
+done
+
+echo "== Every published crate packages"
+# In a used folder, cargo can take an earlier package of the same version for this one.
+export CARGO_TARGET_DIR=$scratch/target
+cargo package --quiet --locked --workspace --exclude harness-{benches,examples,tests}
+
+# project NAME: enters a new project with the locked versions of other people's crates.
+project() {
+  cargo new --quiet --vcs none "$scratch/$1"
+  cd "$scratch/$1"
+  cp "$root/Cargo.lock" .
+}
+
+echo "== A project builds on the packaged crates"
+project on-packages
+mkdir packages src/bin
+echo '[patch.crates-io]' >packages/patch
+for package in "$CARGO_TARGET_DIR"/package/harness-{context,core,hooks,providers,sdk,tools}-*.crate; do
+  tar -xzf "$package" -C packages
+  folder=$(basename "$package" .crate)
+  echo "${folder%-*} = { path = \"packages/$folder\" }" >>packages/patch
+done
+version=${folder##*-}
+cat - packages/patch >>Cargo.toml <<TOML
+harness-core = { version = "=$version", features = ["testing"] }
+harness-sdk = "=$version"
+futures = "0.3"
+schemars = "1"
+serde = { version = "1", features = ["derive"] }
+serde_json = "1"
+tempfile = "3"
+tokio = { version = "1", features = ["macros", "rt-multi-thread"] }
+TOML
+cp "$root"/tests/programs/*.rs src/bin
+for program in src/bin/*.rs; do
+  cargo run --quiet --bin "$(basename "$program" .rs)"
+done
+
+echo "== harness-core is added from a git URL, and stays small"
+git init --quiet --bare --initial-branch main "$scratch/harness.git"
+git -C "$scratch/harness.git" fetch --quiet --update-shallow "$root" HEAD:refs/heads/main
+url=file://$scratch/harness.git
+project on-git
+cargo add --quiet harness-core --git "$url"
+crates=$(cargo tree --edges normal,build --prefix none | cut -d' ' -f1,2 | sort -u | grep -vc '^on-git ')
+echo "$crates crates, itself included"
+[ "$crates" -le 50 ]
+cargo add --quiet serde schemars tokio --features serde/derive,tokio/macros,tokio/rt-multi-thread
+sed -n '/^```rust/,/^```$/{/^```/!p}' "$root/harness-core/README.md" >src/main.rs
+cargo run --quiet
+
+echo "== The command is installed from a git URL"
+cargo install --quiet --debug --locked --git "$url" harness-cli --root "$scratch/installed"
+"$scratch/installed/bin/harness" --version
