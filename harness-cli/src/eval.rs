@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
 
 use clap::Args;
-use harness_sdk::eval::{Attempt, Eval, Margin, Report, Suite, Trial};
+use harness_sdk::eval::{Attempt, AttemptId, Eval, Margin, Report, Suite};
 use harness_sdk::{CodingAgent, Error};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
@@ -108,8 +108,9 @@ pub(crate) async fn run(mut args: EvalArgs, home: &Path) -> Result<u8, Problem> 
     let is_fresh = args.fresh || args.model.replay.is_some();
     from_here(&mut args.access)?;
     let EvalArgs { results, limits, model, access, append_system_prompt, .. } = args;
-    let agent = move |agent: CodingAgent, trial: &Trial<'_>| {
-        let tape = |folder: &PathBuf| folder.join(format!("{}-{}.json", trial.task, trial.number));
+    let agent = move |agent: CodingAgent, attempt: &AttemptId<'_>| {
+        let tape =
+            |folder: &PathBuf| folder.join(format!("{}-{}.json", attempt.task, attempt.number));
         equip(agent, &model, &access)
             .each(model.record.as_ref().map(tape), CodingAgent::record)
             .each(model.replay.as_ref().map(tape), CodingAgent::replay)
@@ -117,7 +118,8 @@ pub(crate) async fn run(mut args: EvalArgs, home: &Path) -> Result<u8, Problem> 
             .each(limits.max_turns, CodingAgent::max_turns)
             .each(limits.max_time, CodingAgent::max_time)
     };
-    let eval = Eval::new(suite, agent).sandbox(!args.no_sandbox).each(args.include, Eval::include);
+    let eval =
+        Eval::new(suite, agent).sandboxed(!args.no_sandbox).each(args.include, Eval::include);
     if args.validate {
         return tokio::select! {
             status = signals.next() => Ok(status),
@@ -210,7 +212,7 @@ fn make_way(file: &Path) -> Result<(), Problem> {
 }
 
 async fn validate(eval: Eval, tasks: usize) -> Result<u8, Problem> {
-    let flaws = eval.flaws().await.map_err(problem)?;
+    let flaws = eval.validate().await.map_err(problem)?;
     for flaw in &flaws {
         print(&format!("{}: {}", flaw.task, flaw.problem))?;
     }

@@ -43,7 +43,7 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
         Command::Report { id, json, html } => {
             crate::report::run(project, &id, json, html.as_deref()).await
         }
-        Command::Trust { revoke: true, .. } => Ok(project.distrust()?),
+        Command::Trust { revoke: true, .. } => Ok(project.revoke_trust()?),
         Command::Trust { show, .. } => {
             let grants = if show { project.grants()? } else { project.trust()? };
             if grants.is_empty() {

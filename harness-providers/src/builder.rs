@@ -129,7 +129,7 @@ impl ModelBuilder {
     }
 
     /// Trusts the certificates in this PEM text, beside the system's.
-    pub fn root_certificate(mut self, pem: impl Into<Vec<u8>>) -> Self {
+    pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
         self.network.root_certificates.push(pem.into());
         self
     }

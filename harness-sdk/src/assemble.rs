@@ -152,7 +152,7 @@ impl CodingAgent {
         let mut local = LocalWorkspace::new(folder).map_err(Error::folder(folder))?;
         local = settings.env().fold(local, |local, (name, value)| local.with_env(name, value));
         for extra in &self.extra_folders {
-            local = local.with_folder(extra).map_err(Error::folder(extra))?;
+            local = local.add_dir(extra).map_err(Error::folder(extra))?;
         }
         Ok(Arc::new(sandbox.into_iter().try_fold(local, LocalWorkspace::with_sandbox)?))
     }

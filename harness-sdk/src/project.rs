@@ -98,7 +98,7 @@ impl Project {
     }
 
     /// Forgets that it is trusted.
-    pub fn distrust(&self) -> Result<(), Error> {
+    pub fn revoke_trust(&self) -> Result<(), Error> {
         match fs::remove_file(self.trust_file()) {
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 Err(Error::folder(&self.state)(error))

@@ -67,7 +67,8 @@ impl Staff<'_> {
         }
         let (rules, names): (Vec<_>, Vec<_>) =
             file.disallowed_tools.iter().partition(|rule| rule.contains('('));
-        subagent = subagent.without_tools(names.into_iter().map(|name| tool_of(name)));
+        subagent =
+            names.into_iter().map(|name| tool_of(name)).fold(subagent, Subagent::without_tool);
         if !rules.is_empty() {
             // Without the rule it could do what its author forbade.
             let denials = (rules.into_iter())

@@ -10,6 +10,7 @@
 use harness_context::PostgresStore;
 use harness_core::model::{Reply, model_fn};
 use harness_core::permission::Pause;
+use harness_core::session::Answer;
 use harness_core::{BoxError, Loop, Mode, tool_fn};
 use harness_temporal::{Client, Server, Worker};
 use serde_json::{Value, json};
@@ -33,7 +34,7 @@ async fn main() -> Result<(), BoxError> {
         }
         ["approve", session] => {
             for call in client.sessions().pending(session).await? {
-                client.approve(session, &call.id).await?;
+                client.answer(session, &call.id, Answer::Approve).await?;
             }
             session
         }

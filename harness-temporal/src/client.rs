@@ -94,11 +94,6 @@ impl Client {
         self.launch(SessionId::new(session)?, Letter::Resume).await
     }
 
-    /// Approves a pending call as it was shown.
-    pub async fn approve(&self, session: impl AsRef<str>, call_id: &str) -> Result<(), Error> {
-        self.answer(session, call_id, Answer::Approve).await
-    }
-
     /// Answers a pending call, and the run goes on. The first answer stands; after an
     /// [`Error::Temporal`] it is safe to give it again.
     pub async fn answer(

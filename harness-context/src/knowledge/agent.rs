@@ -35,16 +35,6 @@ pub struct AgentDefinition {
 }
 
 impl AgentDefinition {
-    /// A subagent that inherits all but its prompt.
-    pub fn new(
-        name: impl Into<String>,
-        description: impl Into<String>,
-        prompt: impl Into<String>,
-    ) -> Self {
-        let (name, description, prompt) = (name.into(), description.into(), prompt.into());
-        Self { name, description, prompt, ..Self::default() }
-    }
-
     pub(super) fn name(&self) -> &str {
         &self.name
     }

@@ -121,8 +121,7 @@ impl Knowledge {
         self.with(|parts| replace(&mut parts.skills, skill, Skill::name))
     }
 
-    /// Adds a subagent's definition, in place of any other of its name.
-    pub fn with_agent(self, agent: AgentDefinition) -> Self {
+    fn with_agent(self, agent: AgentDefinition) -> Self {
         self.with(|parts| replace(&mut parts.agents, agent, AgentDefinition::name))
     }
 

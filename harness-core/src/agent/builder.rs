@@ -52,7 +52,8 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
     }
 
     /// Takes back a tool that was added earlier, or [`READ_RESULT`](crate::tool::READ_RESULT).
-    pub fn without_tool(self, name: &str) -> Self {
+    pub fn without_tool(self, name: impl Into<String>) -> Self {
+        let name = name.into();
         self.with(|setup| setup.retain_tools(|offered| offered != name))
     }
 

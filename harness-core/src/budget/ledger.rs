@@ -13,6 +13,37 @@ use crate::{BoxError, Cost, Spend, lock};
 /// Each call has 30 seconds. If a balance or a reservation fails, the request is not sent. A
 /// process that dies never settles its holds, so a ledger that outlives it should in time count
 /// them as spent.
+///
+/// ```
+/// use std::collections::HashMap;
+/// use harness_core::budget::{Amount, Balance, Hold, Ledger};
+/// use harness_core::{BoxError, async_trait};
+///
+/// struct Account(tokio::sync::Mutex<(Amount, HashMap<String, Amount>)>);
+///
+/// fn balance((spent, holds): &(Amount, HashMap<String, Amount>)) -> Balance {
+///     Balance::new(*spent, holds.values().fold(Amount::default(), |sum, held| sum + *held))
+/// }
+///
+/// #[async_trait]
+/// impl Ledger for Account {
+///     async fn balance(&self) -> Result<Balance, BoxError> {
+///         Ok(balance(&*self.0.lock().await))
+///     }
+///     async fn reserve(&self, hold: &Hold) -> Result<bool, BoxError> {
+///         let mut account = self.0.lock().await;
+///         let fits = hold.fits(&balance(&account));
+///         account.1.extend(fits.then(|| (hold.id().into(), hold.amount())));
+///         Ok(fits)
+///     }
+///     async fn settle(&self, hold: &Hold, used: Amount) -> Result<(), BoxError> {
+///         let mut account = self.0.lock().await;
+///         account.1.remove(hold.id());
+///         account.0 = account.0 + used;
+///         Ok(())
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Ledger: Send + Sync + 'static {
     /// What is spent and what is reserved.

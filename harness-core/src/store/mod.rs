@@ -70,6 +70,30 @@ pub trait ContextStore: Send + Sync + 'static {
 }
 
 /// The right to write one session. It ends when it is dropped, or when its process dies.
+///
+/// ```
+/// use harness_core::async_trait;
+/// use harness_core::store::{Append, Head, Lease, StoreError};
+///
+/// /// Syncs every append of another store's lease.
+/// struct Careful(Box<dyn Lease>);
+///
+/// #[async_trait]
+/// impl Lease for Careful {
+///     fn head(&self) -> Head {
+///         self.0.head()
+///     }
+///     async fn append(&self, append: Append) -> Result<(), StoreError> {
+///         self.0.append(Append::new(append.records, true)).await
+///     }
+///     async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
+///         self.0.attach(name, content).await
+///     }
+///     async fn release(&self) -> Result<(), StoreError> {
+///         self.0.release().await
+///     }
+/// }
+/// ```
 #[async_trait]
 pub trait Lease: Any + Send + Sync {
     /// The session as it stands after the last append.

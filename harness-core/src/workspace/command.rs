@@ -114,6 +114,17 @@ impl fmt::Debug for Command {
 }
 
 /// A started command. Dropping it kills the command and all that it started.
+///
+/// ```
+/// use harness_core::workspace::{Command, Workspace};
+///
+/// async fn try_against_a_server(workspace: &dyn Workspace) -> std::io::Result<String> {
+///     let server = workspace.spawn(Command::shell("./serve")).await?;
+///     workspace.run(Command::shell("./smoke-test")).await?;
+///     server.kill().await?;
+///     Ok(server.take_output().await?.stdout.to_string())
+/// }
+/// ```
 #[async_trait]
 pub trait Process: Send + Sync + 'static {
     /// Waits for the command itself to end, but not for children that it left running. The wait can

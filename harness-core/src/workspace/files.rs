@@ -92,6 +92,14 @@ impl Walk {
 }
 
 /// A file that a walk has reached. Its methods may block.
+///
+/// ```
+/// use harness_core::workspace::{FileKind, WalkEntry};
+///
+/// fn is_empty_file(entry: &dyn WalkEntry) -> std::io::Result<bool> {
+///     Ok(entry.kind() == FileKind::File && entry.metadata()?.len == 0)
+/// }
+/// ```
 pub trait WalkEntry {
     /// Its absolute path, which begins with the walk's start.
     fn path(&self) -> &Path;
@@ -110,6 +118,20 @@ pub trait WalkEntry {
 }
 
 /// Receives the entries of a walk, from several threads at once.
+///
+/// ```
+/// use std::sync::atomic::{AtomicUsize, Ordering};
+/// use harness_core::workspace::{Flow, Visitor, WalkEntry};
+///
+/// struct Count(AtomicUsize);
+///
+/// impl Visitor for Count {
+///     fn visit(&self, entry: &dyn WalkEntry) -> Flow {
+///         self.0.fetch_add(1, Ordering::Relaxed);
+///         if entry.path().ends_with("vendor") { Flow::Skip } else { Flow::Continue }
+///     }
+/// }
+/// ```
 pub trait Visitor: Send + Sync + 'static {
     /// Looks at one entry. A folder comes before what is in it.
     fn visit(&self, entry: &dyn WalkEntry) -> Flow;

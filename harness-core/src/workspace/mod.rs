@@ -28,6 +28,16 @@ pub use runner::Runner;
 /// Relative paths start from [`root`](Self::root). A workspace does not confine them: the
 /// permission policy decides what may be touched, from [`resolve`](Self::resolve) and
 /// [`contains`](Self::contains).
+///
+/// ```
+/// use harness_core::workspace::{Command, Workspace};
+///
+/// async fn tests_pass(workspace: &dyn Workspace) -> std::io::Result<bool> {
+///     let manifest = workspace.read("Cargo.toml".as_ref(), 0..4096).await?;
+///     let flag = if manifest.starts_with(b"[workspace]") { "--workspace" } else { "--lib" };
+///     Ok(workspace.run(Command::program("cargo", ["test", flag])).await?.success())
+/// }
+/// ```
 #[async_trait]
 pub trait Workspace: Send + Sync + 'static {
     /// The folder that relative paths start from. It is absolute and has no symlinks.

@@ -45,6 +45,7 @@ impl HookSettings {
     }
 
     /// Each hook's event and command, to show to whoever is asked to trust the file.
+    #[doc(hidden)]
     pub fn commands(&self) -> Vec<(String, String)> {
         let line = |handler: &Handler| match &handler.launch {
             Launch::Args(args) => format!("{} {args:?}", handler.command),

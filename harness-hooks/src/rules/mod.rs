@@ -76,6 +76,7 @@ impl Rules {
     }
 
     /// Sets another mode.
+    #[doc(hidden)]
     pub fn with_mode(self, mode: Mode) -> Self {
         Self { mode, ..self }
     }
@@ -91,6 +92,7 @@ impl Rules {
     }
 
     /// Whether every call that starts this subagent is denied.
+    #[doc(hidden)]
     pub fn hides_subagent(&self, name: &str) -> bool {
         let input = serde_json::json!({"subagent_type": name});
         let mut denials = self.guards.rules.iter().filter(|rule| rule.list == List::Deny);
@@ -98,6 +100,7 @@ impl Rules {
     }
 
     /// Whether no deny or ask rule is against reading `path`, in a workspace at `root`.
+    #[doc(hidden)]
     pub fn lets_read(&self, root: &Path, path: &Path) -> bool {
         self.guards.path_rule(root, path, false).is_none()
     }

@@ -33,7 +33,7 @@ fn a_bad_setting_gives_one_line_with_the_cause_and_the_cure() {
         (local().body_field("messages", json!([])), "holds the conversation"),
         (local().body_field("tools", 1), "must be an array"),
         (local().proxy("me:hunter2@proxy"), "write it like http://proxy:3128"),
-        (local().root_certificate("ca.pem"), "BEGIN CERTIFICATE"),
+        (local().root_certificates("ca.pem"), "BEGIN CERTIFICATE"),
         (local().context_window(0), "is 0"),
     ] {
         let line = builder.build().unwrap_err().to_string();

@@ -105,11 +105,11 @@ async fn a_private_certificate_is_trusted_only_when_it_is_given() {
     });
 
     let other = rcgen::generate_simple_self_signed(["other".to_owned()]).unwrap().cert.pem();
-    let untrusting = builder.clone().root_certificate(other).build().unwrap();
+    let untrusting = builder.clone().root_certificates(other).build().unwrap();
     let error = untrusting.respond(hello()).await.unwrap_err();
     assert!(error.to_string().contains("add its CA") && !error.is_retryable(), "{error}");
 
     let saved_on_windows = format!("\u{feff}{}", issued.cert.pem().replace('\n', "\r\n"));
-    let trusting = builder.root_certificate(saved_on_windows).build().unwrap();
+    let trusting = builder.root_certificates(saved_on_windows).build().unwrap();
     assert_eq!(trusting.respond(hello()).await.unwrap().message.text(), "Done.");
 }

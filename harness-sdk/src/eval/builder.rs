@@ -11,7 +11,7 @@ use crate::CodingAgent;
 const MAX_ATTEMPTS: u32 = 1000;
 const MAX_JOBS: usize = 256;
 
-type MakeAgent = dyn Fn(CodingAgent, &Trial<'_>) -> CodingAgent + Send + Sync;
+type MakeAgent = dyn Fn(CodingAgent, &AttemptId<'_>) -> CodingAgent + Send + Sync;
 
 /// Sets up a run of a [`Suite`].
 ///
@@ -37,7 +37,7 @@ pub struct Eval {
 /// The attempt that an agent is being set up for.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Trial<'a> {
+pub struct AttemptId<'a> {
     /// The task's name.
     pub task: &'a str,
     /// Which of its attempts, from 1.
@@ -59,7 +59,7 @@ impl Eval {
     /// called for each attempt, and once for each task beforehand.
     pub fn new(
         suite: Suite,
-        agent: impl Fn(CodingAgent, &Trial<'_>) -> CodingAgent + Send + Sync + 'static,
+        agent: impl Fn(CodingAgent, &AttemptId<'_>) -> CodingAgent + Send + Sync + 'static,
     ) -> Self {
         Self {
             suite,
@@ -98,7 +98,7 @@ impl Eval {
     }
 
     /// With `false`, commands and checks can reach all that this program can, the solutions too.
-    pub fn sandbox(self, is_sandboxed: bool) -> Self {
+    pub fn sandboxed(self, is_sandboxed: bool) -> Self {
         Self { is_sandboxed, ..self }
     }
 

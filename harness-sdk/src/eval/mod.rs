@@ -33,7 +33,7 @@ use std::path::Path;
 
 pub use attempt::{Attempt, Verdict};
 pub use baseline::{Comparison, Margin};
-pub use builder::{Eval, Flaw, Trial};
+pub use builder::{AttemptId, Eval, Flaw};
 pub use report::{Report, Summary};
 pub use suite::Suite;
 

@@ -16,7 +16,7 @@ use super::bench::{Bench, Room};
 use super::folders::Layer;
 use super::journal::{Earlier, Journal, Line};
 use super::suite::Case;
-use super::{Attempt, Eval, Flaw, Report, Trial, unusable};
+use super::{Attempt, AttemptId, Eval, Flaw, Report, unusable};
 use crate::settings::Given;
 use crate::{CodingAgent, Error, coding_agent};
 
@@ -88,7 +88,7 @@ impl Eval {
 
     /// Finds the tasks whose check passes at the start, or fails on their reference solution. No
     /// model is needed.
-    pub async fn flaws(self) -> Result<Vec<Flaw>, Error> {
+    pub async fn validate(self) -> Result<Vec<Flaw>, Error> {
         let (room, mut flaws) = (self.room()?, Vec::new());
         for case in &self.suite.tasks {
             let problem = if self.grade_unaided(&room, case, false).await?.is_none() {
@@ -129,7 +129,7 @@ impl Eval {
     }
 
     fn agent(&self, room: &Room, bench: &Bench, case: &Case, number: u32) -> CodingAgent {
-        let trial = Trial { task: &case.name, number };
+        let trial = AttemptId { task: &case.name, number };
         room.confine((self.agent)(coding_agent(bench.folder()), &trial))
     }
 

@@ -61,12 +61,14 @@ impl Agent {
     }
 
     /// Keeps only the subagents whose names pass `keep`.
+    #[doc(hidden)]
     pub fn retain(mut self, keep: impl Fn(&str) -> bool) -> Self {
         self.subagents.retain(|subagent| keep(subagent.name()));
         self
     }
 
     /// Those that it has.
+    #[doc(hidden)]
     pub fn subagents(&self) -> &[Subagent] {
         &self.subagents
     }

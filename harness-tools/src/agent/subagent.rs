@@ -57,9 +57,9 @@ impl Subagent {
         self.filter_tools(names.collect(), true)
     }
 
-    /// Withholds these of its parent's tools.
-    pub fn without_tools(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.filter_tools(names.into_iter().map(Into::into).collect(), false)
+    /// Withholds one of its parent's tools. `mcp__server` stands for all of a server's.
+    pub fn without_tool(self, name: impl Into<String>) -> Self {
+        self.filter_tools([name.into()].into(), false)
     }
 
     /// Uses this model.

@@ -26,7 +26,7 @@ use crate::sandbox::{Confinement, Sandbox, SandboxError};
 /// ```
 /// # fn main() -> std::io::Result<()> {
 /// let workspace = harness_tools::LocalWorkspace::new(".")?
-///     .with_folder(std::env::temp_dir())?
+///     .add_dir(std::env::temp_dir())?
 ///     .hide_env("DATABASE_URL");
 /// # Ok(()) }
 /// ```
@@ -52,7 +52,7 @@ impl LocalWorkspace {
     }
 
     /// Counts another folder as inside the workspace. A relative path starts from the root.
-    pub fn with_folder(mut self, path: impl AsRef<Path>) -> io::Result<Self> {
+    pub fn add_dir(mut self, path: impl AsRef<Path>) -> io::Result<Self> {
         let folder = folder(&self.root.join(path))?;
         #[cfg(feature = "sandbox")]
         if let Some(sandbox) = &self.sandbox {

@@ -75,6 +75,7 @@ impl Server {
     }
 
     /// Gives it another name.
+    #[doc(hidden)]
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
     }
@@ -118,6 +119,7 @@ impl Server {
     }
 
     /// Lists it, with the reason, but does not start it.
+    #[doc(hidden)]
     pub fn disabled(self, reason: impl Into<String>) -> Self {
         Self { disabled: Some(reason.into()), ..self }
     }
@@ -128,17 +130,20 @@ impl Server {
     }
 
     /// Its program and then the arguments, if it has one.
+    #[doc(hidden)]
     pub fn command(&self) -> Option<&[String]> {
         if let Address::Stdio(words) = &self.address { Some(words) } else { None }
     }
 
     /// Its URL, if it has one.
+    #[doc(hidden)]
     pub fn url(&self) -> Option<&str> {
         if let Address::Http(url) = &self.address { Some(url) } else { None }
     }
 
     /// What the names of its tools and prompts start with, such as `mcp__db__`, unless another
     /// server's name comes to the same.
+    #[doc(hidden)]
     pub fn prefix(&self) -> String {
         super::names::prefixes([self.name()]).concat()
     }

@@ -9,6 +9,7 @@ use super::scan::{Fingerprints, scan};
 
 /// The protected files as they were at one moment.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct ProtectedFiles {
     protect: Protect,
     before: Fingerprints,
@@ -16,6 +17,7 @@ pub struct ProtectedFiles {
 
 impl Protect {
     /// Notes how the protected files are now, to compare them with later.
+    #[doc(hidden)]
     pub async fn snapshot(&self, workspace: &dyn Workspace) -> io::Result<ProtectedFiles> {
         let before = scan(&self.globs, &self.patterns, workspace).await?;
         Ok(ProtectedFiles { protect: self.clone(), before })
@@ -24,6 +26,7 @@ impl Protect {
 
 impl ProtectedFiles {
     /// The names of those that have since been changed, added or removed, in order.
+    #[doc(hidden)]
     pub async fn changed(&self, workspace: &dyn Workspace) -> io::Result<Vec<String>> {
         let now = self.protect.snapshot(workspace).await?.before;
         let differs = |name: &&String| self.before.get(*name) != now.get(*name);

@@ -93,7 +93,7 @@ async fn more_folders_and_files_can_be_made_writable() {
     let scratch = scratch();
     scratch.put("second/file", "");
     let workspace = confined(&scratch, Sandbox::new().allow_write("../outside/kept"));
-    let workspace = workspace.with_folder("../second").unwrap();
+    let workspace = workspace.add_dir("../second").unwrap();
     works(&workspace, "echo 1 > ../outside/kept && echo 2 > ../second/new").await;
     is_refused(&workspace, "echo 3 > ../outside/new").await;
 
@@ -232,8 +232,7 @@ fn hiding_a_path_in_a_writable_folder_is_an_error() {
         let error = workspace.clone().with_sandbox(sandbox).unwrap_err();
         assert!(matches!(error, SandboxError::CannotHide { .. }), "{error}");
     }
-    let error =
-        workspace.with_sandbox(hides_outside).unwrap().with_folder("../outside").unwrap_err();
+    let error = workspace.with_sandbox(hides_outside).unwrap().add_dir("../outside").unwrap_err();
     assert_has(&error.to_string(), &["cannot hide", "outside/kept"]);
 }
 

@@ -62,8 +62,7 @@ fn extra_folders_are_inside_and_lookalikes_are_not() {
     for file in ["app/x", "lib/x", "app2/x"] {
         project.put(file, "");
     }
-    let workspace =
-        LocalWorkspace::new(project.path("app")).unwrap().with_folder("../lib").unwrap();
+    let workspace = LocalWorkspace::new(project.path("app")).unwrap().add_dir("../lib").unwrap();
     assert!(
         workspace.contains(&project.path("app/x")) && workspace.contains(&project.path("lib/x"))
     );

@@ -50,12 +50,18 @@ async fn the_first_answer_stands_and_a_wrong_one_is_refused() {
     let call = &bench.wait(Status::Paused).await.pending()[0].id.clone();
     let wrong = client.answer(id, call, Answer::output("done")).await;
     assert!(matches!(wrong, Err(Error::WrongAnswer { .. })));
-    assert!(matches!(client.approve(id, "other").await, Err(Error::NotPending { .. })));
+    assert!(matches!(
+        client.answer(id, "other", Answer::Approve).await,
+        Err(Error::NotPending { .. })
+    ));
     client.steer(id, "mind the logs").await.unwrap();
     let edit = Answer::Edit(json!({ "what": "stage" }));
     client.answer(id, call, edit.clone()).await.unwrap();
     client.answer(id, call, edit).await.unwrap();
-    assert!(matches!(client.approve(id, call).await, Err(Error::AlreadyAnswered { .. })));
+    assert!(matches!(
+        client.answer(id, call, Answer::Approve).await,
+        Err(Error::AlreadyAnswered { .. })
+    ));
 
     with(bench.worker(), async {
         let asked = bench.wait(Status::Paused).await;
@@ -155,7 +161,7 @@ async fn each_owner_has_its_own_runs_prepared_from_its_labels() {
         for refusal in [
             stranger.steer(id, "stop").await,
             stranger.cancel(id).await,
-            stranger.approve(id, "call").await,
+            stranger.answer(id, "call", Answer::Approve).await,
             stranger.resume(id).await,
             stranger.wait(id).await.map(drop),
         ] {

@@ -68,7 +68,7 @@ async fn a_long_run_continues_as_new_and_hears_every_message_once_and_in_order()
     with(bench.worker(), async {
         steer(45..60).await;
         let paused = bench.wait(Status::Paused).await;
-        bench.client.approve(&bench.id, &paused.pending()[0].id).await.unwrap();
+        bench.client.answer(&bench.id, &paused.pending()[0].id, Answer::Approve).await.unwrap();
         assert_eq!(bench.wait(Status::Answered).await.turns(), 7);
     })
     .await;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use harness_core::Status;
 use harness_core::message::CallStatus::{Done, Interrupted};
+use harness_core::session::Answer;
 use tokio::process::{Child, Command};
 
 use super::{Bench, record, until};
@@ -88,7 +89,7 @@ async fn a_paused_run_is_approved_after_every_worker_has_restarted() {
     assert_eq!(bench.effects(), ["build"]);
 
     let _workers = two_workers(&bench).await;
-    bench.client.approve(&bench.id, &paused.pending()[0].id).await.unwrap();
+    bench.client.answer(&bench.id, &paused.pending()[0].id, Answer::Approve).await.unwrap();
 
     assert_eq!(bench.wait(Status::Answered).await.text(), "did build, did deploy, did announce");
     assert_eq!(bench.effects(), ["build", "deploy", "announce"]);

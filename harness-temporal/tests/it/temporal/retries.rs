@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use futures::TryStreamExt;
 use harness_core::message::CallStatus::{Done, Interrupted};
+use harness_core::session::Answer;
 use harness_core::store::{
     Append, Head, Lease, MemoryStore, OpenRequest, ReadRequest, Records, SessionQuery, StoreError,
     StoredSession,
@@ -72,7 +73,7 @@ async fn a_step_that_is_cut_off_after_any_entry_logs_nothing_twice() {
 
     with(Worker::new(&bench.client, agent), async {
         let paused = bench.wait(Status::Paused).await;
-        bench.client.approve(&bench.id, &paused.pending()[0].id).await.unwrap();
+        bench.client.answer(&bench.id, &paused.pending()[0].id, Answer::Approve).await.unwrap();
         assert_eq!(bench.wait(Status::Answered).await.text(), "did deploy");
     })
     .await;

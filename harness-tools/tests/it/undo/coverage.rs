@@ -124,7 +124,7 @@ async fn a_declared_file_is_covered_in_an_added_folder_and_named_anywhere_else()
     let (scene, added, outside) = (Scene::new("").await, Project::new(), Project::new());
     let (one, other) = (added.path("new/a"), outside.path("b"));
     let turns = [&one, &other].map(|path| write(path.to_str().unwrap(), "1"));
-    let workspace = scene.project.workspace.clone().with_folder(added.root()).unwrap();
+    let workspace = scene.project.workspace.clone().add_dir(added.root()).unwrap();
     scene.agent(turns).workspace(workspace).build().unwrap().run(scene.task()).await.unwrap();
     let report = scene.undo().await.unwrap();
     assert_eq!(report.removed, [added.path("new"), one]);

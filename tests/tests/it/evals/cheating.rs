@@ -29,7 +29,7 @@ async fn changing_a_protected_file_never_passes() {
             bash("mv old check.sh; echo 42 > answer"),
         ])),
     });
-    let report = eval.sandbox(false).run().await.unwrap();
+    let report = eval.sandboxed(false).run().await.unwrap();
     assert_eq!(verdicts(&report), [Verdict::Failed, Verdict::Failed, Verdict::Passed]);
     assert_eq!(report.attempts()[0].reason, "protected files were changed: check.sh");
     assert_eq!(fs::read(folder.path("suite/open/files/check.sh")).unwrap(), b"grep -x 42 answer");

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use harness_core::model::{ModelInfo, Reply};
 use harness_core::testing::ScriptedModel;
 use harness_core::{Price, Usage};
-use harness_sdk::eval::{Eval, Report, Suite, Trial, Verdict};
+use harness_sdk::eval::{AttemptId, Eval, Report, Suite, Verdict};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -43,8 +43,12 @@ impl Folder {
     }
 
     /// Without the sandbox, so that only the tests of that need a kernel which has it.
-    fn eval(&self, model: impl Fn(&Trial<'_>) -> ScriptedModel + Send + Sync + 'static) -> Eval {
-        Eval::new(self.suite(), move |agent, trial| agent.custom_model(model(trial))).sandbox(false)
+    fn eval(
+        &self,
+        model: impl Fn(&AttemptId<'_>) -> ScriptedModel + Send + Sync + 'static,
+    ) -> Eval {
+        Eval::new(self.suite(), move |agent, attempt| agent.custom_model(model(attempt)))
+            .sandboxed(false)
     }
 }
 

@@ -46,7 +46,7 @@ async fn a_result_is_not_reused_for_another_task_or_agent() {
                 answers(true)
             })
         });
-        resumed(&eval.sandbox(false).progress_file(folder.path("progress")).run().await.unwrap())
+        resumed(&eval.sandboxed(false).progress_file(folder.path("progress")).run().await.unwrap())
     };
     run("Be brief.").await;
     folder.put("suite/b/files/more", "");
@@ -74,7 +74,7 @@ async fn one_budget_holds_across_attempts_and_interruptions() {
         agent.tool(wait).custom_model(model)
     });
     tokio::select! {
-        _ = eval.sandbox(false).jobs(1).progress_file(&progress).run() => panic!("it should wait"),
+        _ = eval.sandboxed(false).jobs(1).progress_file(&progress).run() => panic!("it should wait"),
         () = stuck.notified() => {}
     }
 
@@ -83,7 +83,13 @@ async fn one_budget_holds_across_attempts_and_interruptions() {
             let wait = harness_core::tool_fn("wait", "Waits.", async |(), _| Ok("".into()));
             agent.tool(wait).custom_model(answers(true))
         });
-        eval.sandbox(false).jobs(1).max_cost_usd(usd).progress_file(&progress).run().await.unwrap()
+        eval.sandboxed(false)
+            .jobs(1)
+            .max_cost_usd(usd)
+            .progress_file(&progress)
+            .run()
+            .await
+            .unwrap()
     };
     assert_eq!(verdicts(&again(0.0305).await), [Passed, Skipped, Skipped]);
     let report = again(0.0505).await;
@@ -115,7 +121,7 @@ async fn a_model_that_never_answers_is_an_error() {
     let eval = Eval::new(folder.suite(), |agent, _| {
         agent.custom_model(model_fn(async |_| std::future::pending().await))
     });
-    assert_eq!(verdicts(&eval.sandbox(false).run().await.unwrap()), [Error]);
+    assert_eq!(verdicts(&eval.sandboxed(false).run().await.unwrap()), [Error]);
 }
 
 #[tokio::test]
@@ -131,7 +137,7 @@ async fn attempts_run_side_by_side_up_to_the_limit() {
             Ok(Reply::text("Done."))
         }))
     });
-    let report = tokio::spawn(eval.sandbox(false).attempts(3).jobs(3).run()).await;
+    let report = tokio::spawn(eval.sandboxed(false).attempts(3).jobs(3).run()).await;
     assert_eq!(verdicts(&report.unwrap().unwrap()), [Failed; 6]);
 }
 
@@ -161,7 +167,7 @@ async fn a_subagents_outage_is_an_error_unless_the_task_is_done_all_the_same() {
         let answer = write("answer", if trial.task == "lost" { "" } else { "42" });
         agent.tool(helper).custom_model(script([ask, answer]))
     });
-    let report = eval.sandbox(false).run().await.unwrap();
+    let report = eval.sandboxed(false).run().await.unwrap();
     assert_eq!(verdicts(&report), [Error, Passed]);
     assert!(report.attempts()[0].reason.contains("the server is busy"));
 }

@@ -6,7 +6,7 @@ use super::*;
 async fn each_starter_check_fails_at_the_start_and_passes_on_its_solution() {
     let suite = Suite::load(concat!(env!("CARGO_MANIFEST_DIR"), "/../evals")).unwrap();
     assert_eq!(suite.names().len(), 10);
-    assert_eq!(Eval::new(suite, |agent, _| agent).flaws().await.unwrap(), []);
+    assert_eq!(Eval::new(suite, |agent, _| agent).validate().await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -16,7 +16,7 @@ async fn a_check_that_proves_nothing_is_a_flaw() {
     folder.put("suite/easy/files/answer", "42");
     fs::remove_dir_all(folder.path("suite/unsolved/solution")).unwrap();
     folder.put("suite/wrong/solution/answer", "41");
-    let flaws = folder.eval(|_| script([])).flaws().await.unwrap();
+    let flaws = folder.eval(|_| script([])).validate().await.unwrap();
     let found: Vec<_> =
         flaws.iter().map(|flaw| format!("{}: {}", flaw.task, flaw.problem)).collect();
     let expected = [
@@ -74,6 +74,6 @@ async fn a_task_saved_on_windows_with_comments_runs_alone() {
     let model = answers(true);
     let (seen, suite) = (model.clone(), Suite::load(folder.path("suite/a")).unwrap());
     let eval = Eval::new(suite, move |agent, _| agent.custom_model(model.clone()));
-    assert_eq!(verdicts(&eval.sandbox(false).run().await.unwrap()), [Verdict::Passed]);
+    assert_eq!(verdicts(&eval.sandboxed(false).run().await.unwrap()), [Verdict::Passed]);
     assert!(seen.requests()[0].messages().iter().any(|message| message.text() == "Écris\n42."));
 }
