@@ -8,6 +8,7 @@ mod init;
 mod knowledge;
 mod mcp;
 mod output;
+mod promises;
 mod report;
 mod sessions;
 mod settings;

@@ -62,9 +62,13 @@ pub(crate) struct Ran {
 
 impl World {
     pub(crate) fn new(script: impl IntoIterator<Item = Turn>) -> Self {
+        Self::within(tempfile::tempdir().unwrap(), script)
+    }
+
+    pub(crate) fn within(scratch: TempDir, script: impl IntoIterator<Item = Turn>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let world = Self {
-            scratch: tempfile::tempdir().unwrap(),
+            scratch,
             url: format!("http://{}/v1", listener.local_addr().unwrap()),
             script: Arc::new(Mutex::new(script.into_iter().collect())),
             requests: Arc::default(),

@@ -16,7 +16,7 @@ const BYPASS: [&str; 2] = ["--permission-mode", "bypassPermissions"];
 const WAITING: &str = "touch started; until [ -e go ]; do sleep 0.05; done";
 
 /// At its first prompt.
-fn talk(world: &World, args: &[&str]) -> Terminal {
+pub(crate) fn talk(world: &World, args: &[&str]) -> Terminal {
     let mut terminal = Terminal::open(world, args);
     terminal.ready();
     terminal

@@ -16,7 +16,7 @@ use crate::support::World;
 /// The line editor asks for bracketed paste once it has the keyboard.
 const EDITING: &str = "\x1b[?2004h";
 
-pub(super) struct Terminal {
+pub(crate) struct Terminal {
     master: Option<File>,
     child: Child,
     output: Vec<u8>,
@@ -88,7 +88,7 @@ impl Terminal {
 
     /// Sends a message at a prompt that has been waited for, and waits for the next.
     #[track_caller]
-    pub(super) fn say(&mut self, message: &str) -> String {
+    pub(crate) fn say(&mut self, message: &str) -> String {
         self.press(&format!("{message}\r"));
         self.ready()
     }
@@ -129,7 +129,7 @@ impl Terminal {
     }
 
     #[track_caller]
-    pub(super) fn leave(mut self) {
+    pub(crate) fn leave(mut self) {
         self.press("\x04");
         assert_eq!(self.ended(), 0);
     }

@@ -1,0 +1,108 @@
+//! What scripts and users' disks may rely on for good.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::{World, bash, say};
+
+/// Each command, and each flag with its value, aliases, choices, default and variable.
+fn usage(world: &World) -> BTreeSet<String> {
+    let help = |args: &[&str]| world.run(&[args, &["-h"]].concat()).stdout;
+    let top = help(&[]);
+    let listed = top.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let commands = listed.map_while(|line| line.split_whitespace().next());
+    let mut lines = BTreeSet::new();
+    for command in commands.filter(|name| *name != "help").map(|name| vec![name]).chain([vec![]]) {
+        let mut entry = [&["harness"], &command[..]].concat().join(" ");
+        let start = entry.clone();
+        for line in help(&command).lines().filter(|line| line.starts_with("  ")).map(str::trim) {
+            if line.starts_with(['-', '<']) {
+                entry = format!("{start} {}", line.split("  ").next().unwrap());
+                lines.insert(entry.clone());
+            }
+            let notes = line.split('[').filter_map(|rest| rest.split_once(']')?.0.split_once(": "));
+            for (kind, values) in notes {
+                let values = values.split('=').next().unwrap().split(", ");
+                lines.extend(values.map(|value| format!("{entry} [{kind}: {value}]")));
+            }
+        }
+    }
+    lines
+}
+
+#[test]
+fn every_command_and_flag_is_as_listed() {
+    if let Ok(path) = std::env::var("MAKE") { fs::write(path + "/usage.txt", usage(&World::new([])).into_iter().map(|l| l + "\n").collect::<String>()).unwrap(); } // TEMP
+    let listed: BTreeSet<_> =
+        include_str!("../fixtures/usage.txt").lines().map(String::from).collect();
+    let now = usage(&World::new([]));
+    let lost: Vec<_> = listed.difference(&now).collect();
+    assert!(lost.is_empty(), "scripts may rely on {lost:#?}");
+    let new: Vec<_> = now.difference(&listed).collect();
+    assert!(new.is_empty(), "add to usage.txt, to keep for good: {new:#?}");
+}
+
+/// The fixture is a trusted project and its state, after a run that used every tool which keeps
+/// any, and then paused inside a subagent. It is written once and never again.
+#[test]
+fn a_state_folder_of_format_1_goes_on_where_it_was() {
+    // State is found by the project's real path, so that is fixed, and test runs take turns at it.
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/home-1");
+    let lock = File::open("/tmp").unwrap();
+    lock.lock().unwrap();
+    let _ = fs::remove_dir_all("/tmp/harness-home-1");
+    let scratch = tempfile::Builder::new().prefix("harness-home-1").rand_bytes(0).tempdir_in("/tmp");
+    let world = World::within(scratch.unwrap(), []);
+    if let Ok(path) = std::env::var("MAKE") { make(&world, &path); return; } // TEMP
+    let copy = r#"umask 022; cp -R "$0"/. .. && chmod -R u=rwX,go=rX ."#;
+    let mut shell = Command::new("sh");
+    assert!(shell.args(["-c", copy, fixture]).current_dir(world.path("")).status().unwrap().success());
+
+    let sessions = world.run(&["sessions", "--json"]).json();
+    assert_eq!(sessions.as_array().unwrap().len(), 1, "{sessions}");
+    assert_eq!(world.run(&["approve", "s"]).status, 0);
+    world.then([say("Signed."), bash("pwd"), say("Done.")]);
+    let result = world.result(&["--resume", "s"]);
+    assert_eq!(result["verified"], true, "the check is kept: {result}");
+    assert_eq!(result["changed_files"], json!(["docs/notes.txt", "docs/signed", "new.txt", "notes.txt"]));
+    assert!(world.last_sent().pop().unwrap().ends_with("/docs"), "Bash's directory is kept");
+    assert!(world.read("../hook-ran").is_some(), "the project is still trusted");
+
+    assert_eq!(world.run(&["undo", "s", "--turns", "3"]).status, 0);
+    assert_eq!(world.read("notes.txt").as_deref(), Some("first\n"));
+    assert!(!world.path("docs").exists() && !world.path("new.txt").exists());
+
+    world.then([say("Hello.")]);
+    let mut terminal = crate::conversation::talk(&world, &[]);
+    terminal.say("\x1b[A");
+    assert_eq!(world.last_sent().iter().filter(|text| *text == "typed\nbefore").count(), 1);
+    assert!(world.last_sent().concat().contains("Prices are in cents."), "memory is kept");
+}
+fn make(world: &World, path: &str) { // TEMP
+    use crate::support::{call, write};
+    world.put(".harness/settings.json", r#"{"guards": {"recommended": true}, "permissions": {"defaultMode": "acceptEdits"}, "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh ./on-stop.sh"}]}]}}"#.to_owned() + "\n");
+    world.put("on-stop.sh", "touch ../hook-ran\n");
+    world.put("notes.txt", "first\n");
+    world.put("AGENTS.md", "Keep notes short.\n");
+    assert_eq!(world.run(&["trust"]).status, 0);
+    world.then([say("Hello.")]);
+    let mut terminal = crate::conversation::talk(world, &["--session-id", "t"]);
+    terminal.say("typed\\\rbefore");
+    terminal.leave();
+    assert_eq!(world.run(&["delete", "t"]).status, 0);
+    world.then([
+        call("TodoWrite", json!({"todos": [{"content": "Sign it", "status": "pending"}]})),
+        call("Memory", json!({"note": "Prices are in cents.", "lasting": true})),
+        call("Read", json!({"file_path": "notes.txt"})),
+        write("new.txt", "new\n"),
+        bash("mkdir docs && mv notes.txt docs && cd docs"),
+        call("Agent", json!({"prompt": "Sign it"})),
+        bash("date -u -d @0 | tee /tmp/harness-home-1/project/docs/signed"),
+    ]);
+    let result = world.result(&["-p", "Tidy up", "--session-id", "s", "--on-ask", "pause", "--verify", "test -s docs/signed", "--protect", "AGENTS.md", "--disallowedTools", "Bash(curl *)", "--settings", r#"{"permissions": {"ask": ["Bash(date *)"]}}"#]);
+    assert_eq!(result["subtype"], "awaiting_approval", "{result}");
+    assert!(Command::new("sh").args(["-c", r#"rm -rf ../hook-ran "$0"/home-1; mkdir "$0"/home-1; cp -R ../project ../state "$0"/home-1"#, path]).current_dir(world.path("")).status().unwrap().success());
+}
