@@ -42,7 +42,7 @@ async fn main() -> Result<(), BoxError> {
         .tool(refund)
         .approver(async |call: PermissionRequest| {
             println!("approving {} {}, asked as {}", call.tool(), call.input(), call.reason());
-            Approval::Allow
+            Approval::Approve
         })
         .build()?;
 

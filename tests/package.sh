@@ -44,7 +44,6 @@ version=${folder##*-}
 cat - packages/patch >>Cargo.toml <<TOML
 harness-core = { version = "=$version", features = ["testing"] }
 harness-sdk = "=$version"
-futures = "0.3"
 schemars = "1"
 serde = { version = "1", features = ["derive"] }
 serde_json = "1"

@@ -128,7 +128,7 @@ async fn ask<T: DeserializeOwned + JsonSchema>(
         .retain_tools(|tool| tool != "review_hunk")
         .hook(TypedAnswer::of::<T>())
         .max_turns(8);
-    Ok(context.run_subagent(name, task).await?.answer()?)
+    Ok(context.run_subagent(name, task).await?.parse()?)
 }
 
 #[cfg(test)]

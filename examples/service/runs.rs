@@ -133,7 +133,7 @@ async fn relay(
             EventKind::Reply { reply, .. } => {
                 open_calls.extend(reply.message.calls().map(|call| call.id.clone()));
             }
-            EventKind::CallStarted { call, .. } => drop(open_calls.insert(call.clone())),
+            EventKind::CallStarted { call_id, .. } => drop(open_calls.insert(call_id.clone())),
             // The run waits for its reader, so this stops it between turns, with nothing cut short.
             EventKind::CallFinished { result, .. } => {
                 open_calls.remove(&result.id);

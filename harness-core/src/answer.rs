@@ -25,7 +25,7 @@ use crate::{BoxError, Loop, Outcome, RunError, Task};
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), harness_core::BoxError> {
 /// # let agent = Loop::builder(model_fn(async |_| Ok(Reply::text("[2, 3, 5]"))), AllowAll).build()?;
 /// let task = Task::new("Name three primes").hook(TypedAnswer::of::<Vec<u32>>());
-/// let primes: Vec<u32> = agent.run(task).await?.answer()?;
+/// let primes: Vec<u32> = agent.run(task).await?.parse()?;
 /// # assert_eq!(primes, [2, 3, 5]); Ok(()) }
 /// ```
 #[derive(Clone)]
@@ -97,19 +97,20 @@ fn json_in(text: &str) -> Result<Value, serde_json::Error> {
 
 impl Outcome {
     /// The last reply as a `T`. This succeeds for a run that is done with a [`TypedAnswer`] of `T`.
-    pub fn answer<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         serde_json::from_value(json_in(self.text())?)
     }
 }
 
 impl<M: ?Sized, P: ?Sized> Loop<M, P> {
-    /// Runs a task whose answer is a `T`. A run that pauses has no answer yet, so it is an error here.
+    /// Runs a task whose answer is a `T`. A run that pauses has no answer yet, so it is an error here:
+    /// where one may pause, use [`run`](Self::run) with a [`TypedAnswer`].
     pub async fn run_as<T: DeserializeOwned + JsonSchema>(
         &self,
         task: impl Into<Task>,
     ) -> Result<(T, Outcome), RunError> {
         let outcome = self.run(task.into().hook(TypedAnswer::of::<T>())).await?;
-        match outcome.answer() {
+        match outcome.parse() {
             Ok(answer) if outcome.status().is_done() => Ok((answer, outcome)),
             _ => Err(RunError { outcome: Box::new(outcome), failure: None }),
         }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
@@ -14,7 +14,9 @@ use crate::run::EventQueue;
 use crate::session::{Entry, SessionContext};
 use crate::store::SessionInfo;
 use crate::workspace::Workspace;
-use crate::{Event, EventKind, Lineage, Message, SessionId, Spend, ToolError};
+use crate::{Event, EventKind, Lineage, Message, SessionId, Spend, ToolError, lock};
+
+const MAX_KEPT_WARNINGS: usize = 100;
 
 /// A run, as its tools, hooks, policy and model see it. Clones are cheap.
 #[derive(Clone)]
@@ -35,6 +37,7 @@ struct Shared {
     subagents_started: Arc<AtomicU32>,
     events: EventQueue,
     halt: OnceLock<String>,
+    warnings: Mutex<Vec<String>>,
     meter: Meter,
 }
 
@@ -67,6 +70,7 @@ impl RunContext {
                 .unwrap_or_default(),
             meter: meter.unwrap_or_default(),
             halt: OnceLock::new(),
+            warnings: Mutex::default(),
             session,
             setup,
             values,
@@ -137,6 +141,11 @@ impl RunContext {
     pub fn warn(&self, message: impl Into<String>) {
         let message = message.into();
         tracing::warn!(session = %self.session().id(), "{message}");
+        let mut kept = lock(&self.shared.warnings);
+        if kept.len() < MAX_KEPT_WARNINGS {
+            kept.push(message.clone());
+        }
+        drop(kept);
         self.emit(|| EventKind::Warning { message });
     }
 
@@ -193,6 +202,10 @@ impl RunContext {
 
     pub(crate) fn watches_cancellation(&self) -> bool {
         self.cancellation.watched.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.shared.warnings))
     }
 
     pub(crate) fn halted(&self) -> Option<&str> {

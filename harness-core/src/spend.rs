@@ -1,7 +1,8 @@
 //! Tokens and money.
 
 use std::fmt;
-use std::ops::AddAssign;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign};
 
 use serde::{Deserialize, Serialize};
 
@@ -70,19 +71,34 @@ impl Cost {
     }
 
     /// In dollars, for display.
-    pub fn usd(self) -> f64 {
+    pub fn as_usd(self) -> f64 {
         self.0 as f64 / 1e9
     }
 
     /// The exact amount.
-    pub fn nano_usd(self) -> u64 {
+    pub fn as_nano_usd(self) -> u64 {
         self.0
+    }
+}
+
+/// Saturates.
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), Add::add)
     }
 }
 
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "${:.4}", self.usd())
+        write!(f, "${:.4}", self.as_usd())
     }
 }
 

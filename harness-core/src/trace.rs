@@ -195,7 +195,7 @@ fn record_spend(span: &Span, Spend { usage, cost }: Spend) {
     span.record("gen_ai.usage.output_tokens", signed(usage.output));
     span.record("gen_ai.usage.cache_read.input_tokens", signed(usage.cache_read));
     span.record("gen_ai.usage.cache_creation.input_tokens", signed(usage.cache_write));
-    span.record("harness.cost_usd", cost.map(crate::Cost::usd));
+    span.record("harness.cost_usd", cost.map(crate::Cost::as_usd));
 }
 
 /// Only the kind: an error's message may quote content.

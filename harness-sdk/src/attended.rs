@@ -31,7 +31,7 @@ const ALLOWED: &str = "allowed.jsonl";
 ///             allowances.remember(&rule)?;
 ///         }
 ///     }
-///     Ok(Approval::Allow)
+///     Ok(Approval::Approve)
 /// }
 /// ```
 pub struct Allowances {

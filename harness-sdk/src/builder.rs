@@ -67,7 +67,8 @@ pub struct CodingAgent {
 
 /// The model.
 impl CodingAgent {
-    /// Names the model as `provider/name`. The default is the variable `HARNESS_MODEL`.
+    /// Names the model as `provider/name`. The default is the variable `HARNESS_MODEL`. For one that
+    /// you built, see [`custom_model`](Self::custom_model).
     pub fn model(mut self, name: impl Into<String>) -> Self {
         (self.model.name, self.model.own) = (Some(name.into()), None);
         self
@@ -79,13 +80,13 @@ impl CodingAgent {
         self
     }
 
-    /// Sets the named model's window, in tokens.
+    /// Sets the model's window, in tokens.
     pub fn context_window(mut self, tokens: u64) -> Self {
         self.model.context_window = Some(tokens);
         self
     }
 
-    /// Sets the named model's price.
+    /// Sets the model's price. The models inside a wrapper, such as a `Router`, keep their own.
     pub fn price(mut self, price: Price) -> Self {
         self.model.price = Some(price);
         self
@@ -334,7 +335,8 @@ impl CodingAgent {
 
     /// Reads the settings and the key, once, starts any MCP servers and makes the loop. Nothing is
     /// sent to the model.
-    pub async fn build(self) -> Result<Loop, Error> {
+    pub async fn build(mut self) -> Result<Loop, Error> {
+        self.model.describe_own();
         let folder = self.folder.clone();
         let parts = tokio::task::spawn_blocking(|| self.read_parts()).await;
         parts.map_err(|error| Error::folder(folder)(error.into()))??.assemble().await

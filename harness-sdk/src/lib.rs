@@ -30,7 +30,9 @@ mod toolbox;
 pub use attended::Allowances;
 pub use builder::{CodingAgent, coding_agent};
 pub use error::Error;
-pub use harness_core::{Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task};
+pub use harness_core::{
+    BoxError, Budget, Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task,
+};
 pub use init::{Init, InitReport, init};
 pub use project::{Grant, Project, default_home};
 #[cfg(feature = "json-schema")]

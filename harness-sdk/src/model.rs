@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use harness_core::{Model, Price};
+use harness_core::model::{ModelError, ModelInfo, Reply, Request};
+use harness_core::{Model, Price, async_trait};
 use harness_providers::{ApiModel, Fallback};
 
 use crate::Error;
@@ -19,7 +20,39 @@ pub(crate) struct ModelChoice {
     pub(crate) price: Option<Price>,
 }
 
+/// A custom model, with the builder's figures in place of its own.
+struct Described {
+    model: Arc<dyn Model>,
+    context_window: Option<u64>,
+    price: Option<Price>,
+}
+
+#[async_trait]
+impl Model for Described {
+    async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+        self.model.respond(request).await
+    }
+
+    fn info(&self) -> ModelInfo {
+        let mut info = self.model.info();
+        info.context_window = self.context_window.unwrap_or(info.context_window);
+        info.price = self.price.or(info.price);
+        info
+    }
+
+    fn delegates(&self) -> bool {
+        self.model.delegates()
+    }
+}
+
 impl ModelChoice {
+    pub(crate) fn describe_own(&mut self) {
+        let Self { context_window, price, .. } = *self;
+        if let Some(model) = self.own.take_if(|_| context_window.is_some() || price.is_some()) {
+            self.own = Some(Arc::new(Described { model, context_window, price }));
+        }
+    }
+
     pub(crate) fn build(mut self) -> Result<Arc<dyn Model>, Error> {
         self.name = self.name.or_else(|| std::env::var("HARNESS_MODEL").ok());
         let first: Arc<dyn Model> = match (&self.own, self.name.as_deref()) {

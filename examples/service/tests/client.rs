@@ -123,7 +123,7 @@ pub fn calls(log: &[Value]) -> Vec<String> {
     let describe = |event: &Value| {
         let result = &event["result"];
         let started =
-            log.iter().find(|it| it["type"] == "call_started" && it["call"] == result["id"]);
+            log.iter().find(|it| it["type"] == "call_started" && it["call_id"] == result["id"]);
         let order = started.map_or("-".into(), |started| started["input"]["id"].to_string());
         format!("{} {order} {}", result["name"], result["status"]).replace('"', "")
     };

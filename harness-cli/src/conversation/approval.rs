@@ -44,7 +44,7 @@ impl Approver for Person {
         let lacked_a_rule = !allowances.rules_for(&call).await.is_empty();
         let questions = self.questions.lock().await;
         if lacked_a_rule && allowances.allows(&call).await {
-            return Approval::Allow;
+            return Approval::Approve;
         }
         let workspace = call.workspace().ok().map(|workspace| &**workspace);
         let mut proposal =
@@ -57,12 +57,12 @@ impl Approver for Person {
             .send(Question { proposal, session: call.session().id().clone(), reply })
             .await;
         match choice.await {
-            Ok(Choice::Once) => Approval::Allow,
+            Ok(Choice::Once) => Approval::Approve,
             Ok(Choice::Always) => {
                 for error in rules.iter().filter_map(|rule| allowances.remember(rule).err()) {
                     call.warn(format!("the rule was not kept: {error}"));
                 }
-                Approval::Allow
+                Approval::Approve
             }
             Ok(Choice::No(reason)) => Approval::Deny(reason),
             Err(_) => Approval::deny("they stopped the run"),

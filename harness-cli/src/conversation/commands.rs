@@ -102,7 +102,7 @@ impl Conversation {
         }
         let info = self.model_info();
         let price = info.price.map_or("no known price".into(), |price| {
-            format!("${} in and ${} out per million", price.input.usd(), price.output.usd())
+            format!("${} in and ${} out per million", price.input.as_usd(), price.output.as_usd())
         });
         let line = format!("{} · {} tokens of context · {price}", info.name, info.context_window);
         self.screen.say(Style::Plain, &line);

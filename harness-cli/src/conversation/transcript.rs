@@ -79,7 +79,7 @@ impl Transcript {
 
     fn show_at(&mut self, screen: &mut Screen, Event { session, kind, .. }: Event, depth: usize) {
         let (style, mark, text) = match kind {
-            EventKind::Subagent { call, agent, event, .. } => {
+            EventKind::Subagent { call_id: call, name: agent, event, .. } => {
                 if !self.subagents.contains_key(&event.session) {
                     let task =
                         self.find_call(&session, &call).map(|at| self.calls[at].subject.clone());
@@ -94,8 +94,8 @@ impl Transcript {
                 }
                 return;
             }
-            EventKind::CallStarted { call, tool, input, .. } => {
-                return self.note_call(&session, &call, &tool, &input, true);
+            EventKind::CallStarted { call_id, tool, input, .. } => {
+                return self.note_call(&session, &call_id, &tool, &input, true);
             }
             EventKind::CallFinished { result, .. } => {
                 return self.finished(screen, &session, &result, depth);

@@ -81,8 +81,8 @@ impl Output {
             note(&line);
         }
         let mut parent = None;
-        while let EventKind::Subagent { call, event: inner, .. } = event.kind {
-            (parent, event) = (Some(call), *inner);
+        while let EventKind::Subagent { call_id, event: inner, .. } = event.kind {
+            (parent, event) = (Some(call_id), *inner);
         }
         let session = event.session.to_string();
         let mut batch = Batch { parent, ..self.batches.remove(&session).unwrap_or_default() };
@@ -99,11 +99,13 @@ impl Output {
                 batch.calls = reply.message.calls().cloned().collect();
                 self.stream(|| shapes::assistant(&reply, batch.parent.as_deref()))?;
             }
-            EventKind::CallStarted { call, tool, input, .. }
+            EventKind::CallStarted { call_id, tool, input, .. }
                 if tool == "Write" || tool == "Edit" =>
             {
                 let path = self.root.join(input["file_path"].as_str().unwrap_or_default());
-                batch.writing.insert(call, path.strip_prefix(&self.root).unwrap_or(&path).into());
+                batch
+                    .writing
+                    .insert(call_id, path.strip_prefix(&self.root).unwrap_or(&path).into());
             }
             EventKind::CallFinished { result, .. } => {
                 self.changed

@@ -43,16 +43,16 @@ impl RunResult {
             is_error: !status.is_done(),
             result: outcome.text().into(),
             structured_output: outcome
-                .answer()
+                .parse()
                 .ok()
                 .filter(|_| goal.json_schema.is_some() && status.is_done()),
             session_id: outcome.session_id().to_string(),
             num_turns: outcome.turns(),
             duration_ms: outcome.duration().as_millis() as u64,
             verified: outcome.verified().or(protect_objected.then_some(false)),
-            total_cost_usd: outcome.cost().map(Cost::usd),
+            total_cost_usd: outcome.cost().map(Cost::as_usd),
             usage: usage(outcome.usage()),
-            session_cost_usd: session.cost.map(Cost::usd),
+            session_cost_usd: session.cost.map(Cost::as_usd),
             session_usage: usage(session.usage),
             pending: outcome.pending().iter().map(pending_json).collect(),
             errors: (!status.is_done() && status != Status::Paused)

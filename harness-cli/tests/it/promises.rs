@@ -35,7 +35,13 @@ fn usage(world: &World) -> BTreeSet<String> {
 
 #[test]
 fn every_command_and_flag_is_as_listed() {
-    if let Ok(path) = std::env::var("MAKE") { fs::write(path + "/usage.txt", usage(&World::new([])).into_iter().map(|l| l + "\n").collect::<String>()).unwrap(); } // TEMP
+    if let Ok(path) = std::env::var("MAKE") {
+        fs::write(
+            path + "/usage.txt",
+            usage(&World::new([])).into_iter().map(|l| l + "\n").collect::<String>(),
+        )
+        .unwrap();
+    } // TEMP
     let listed: BTreeSet<_> =
         include_str!("../fixtures/usage.txt").lines().map(String::from).collect();
     let now = usage(&World::new([]));
@@ -54,12 +60,18 @@ fn a_state_folder_of_format_1_goes_on_where_it_was() {
     let lock = File::open("/tmp").unwrap();
     lock.lock().unwrap();
     let _ = fs::remove_dir_all("/tmp/harness-home-1");
-    let scratch = tempfile::Builder::new().prefix("harness-home-1").rand_bytes(0).tempdir_in("/tmp");
+    let scratch =
+        tempfile::Builder::new().prefix("harness-home-1").rand_bytes(0).tempdir_in("/tmp");
     let world = World::within(scratch.unwrap(), []);
-    if let Ok(path) = std::env::var("MAKE") { make(&world, &path); return; } // TEMP
+    if let Ok(path) = std::env::var("MAKE") {
+        make(&world, &path);
+        return;
+    } // TEMP
     let copy = r#"umask 022; cp -R "$0"/. .. && chmod -R u=rwX,go=rX ."#;
     let mut shell = Command::new("sh");
-    assert!(shell.args(["-c", copy, fixture]).current_dir(world.path("")).status().unwrap().success());
+    assert!(
+        shell.args(["-c", copy, fixture]).current_dir(world.path("")).status().unwrap().success()
+    );
 
     let sessions = world.run(&["sessions", "--json"]).json();
     assert_eq!(sessions.as_array().unwrap().len(), 1, "{sessions}");
@@ -67,7 +79,10 @@ fn a_state_folder_of_format_1_goes_on_where_it_was() {
     world.then([say("Signed."), bash("pwd"), say("Done.")]);
     let result = world.result(&["--resume", "s"]);
     assert_eq!(result["verified"], true, "the check is kept: {result}");
-    assert_eq!(result["changed_files"], json!(["docs/notes.txt", "docs/signed", "new.txt", "notes.txt"]));
+    assert_eq!(
+        result["changed_files"],
+        json!(["docs/notes.txt", "docs/signed", "new.txt", "notes.txt"])
+    );
     assert!(world.last_sent().pop().unwrap().ends_with("/docs"), "Bash's directory is kept");
     assert!(world.read("../hook-ran").is_some(), "the project is still trusted");
 
@@ -81,7 +96,8 @@ fn a_state_folder_of_format_1_goes_on_where_it_was() {
     assert_eq!(world.last_sent().iter().filter(|text| *text == "typed\nbefore").count(), 1);
     assert!(world.last_sent().concat().contains("Prices are in cents."), "memory is kept");
 }
-fn make(world: &World, path: &str) { // TEMP
+fn make(world: &World, path: &str) {
+    // TEMP
     use crate::support::{call, write};
     world.put(".harness/settings.json", r#"{"guards": {"recommended": true}, "permissions": {"defaultMode": "acceptEdits"}, "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh ./on-stop.sh"}]}]}}"#.to_owned() + "\n");
     world.put("on-stop.sh", "touch ../hook-ran\n");
@@ -102,7 +118,22 @@ fn make(world: &World, path: &str) { // TEMP
         call("Agent", json!({"prompt": "Sign it"})),
         bash("date -u -d @0 | tee /tmp/harness-home-1/project/docs/signed"),
     ]);
-    let result = world.result(&["-p", "Tidy up", "--session-id", "s", "--on-ask", "pause", "--verify", "test -s docs/signed", "--protect", "AGENTS.md", "--disallowedTools", "Bash(curl *)", "--settings", r#"{"permissions": {"ask": ["Bash(date *)"]}}"#]);
+    let result = world.result(&[
+        "-p",
+        "Tidy up",
+        "--session-id",
+        "s",
+        "--on-ask",
+        "pause",
+        "--verify",
+        "test -s docs/signed",
+        "--protect",
+        "AGENTS.md",
+        "--disallowedTools",
+        "Bash(curl *)",
+        "--settings",
+        r#"{"permissions": {"ask": ["Bash(date *)"]}}"#,
+    ]);
     assert_eq!(result["subtype"], "awaiting_approval", "{result}");
     assert!(Command::new("sh").args(["-c", r#"rm -rf ../hook-ran "$0"/home-1; mkdir "$0"/home-1; cp -R ../project ../state "$0"/home-1"#, path]).current_dir(world.path("")).status().unwrap().success());
 }

@@ -182,7 +182,7 @@ impl Serialize for Audit {
             item: &'a T,
             cost_usd: Option<f64>,
         }
-        let (total, usd) = (self.total_tokens(), |tokens| self.cost(tokens).map(Cost::usd));
+        let (total, usd) = (self.total_tokens(), |tokens| self.cost(tokens).map(Cost::as_usd));
         let sources = self.sources.iter().map(|item| Priced { item, cost_usd: usd(item.tokens) });
         let findings = self.findings.iter().map(|item| Priced { item, cost_usd: usd(item.tokens) });
 
@@ -190,7 +190,7 @@ impl Serialize for Audit {
         audit.serialize_field("total_tokens", &total)?;
         audit.serialize_field("model", &self.model.name)?;
         audit.serialize_field("cost_usd", &usd(total))?;
-        audit.serialize_field("cached_cost_usd", &self.cached_cost(total).map(Cost::usd))?;
+        audit.serialize_field("cached_cost_usd", &self.cached_cost(total).map(Cost::as_usd))?;
         audit.serialize_field("sources", &sources.collect::<Vec<_>>())?;
         audit.serialize_field("findings", &findings.collect::<Vec<_>>())?;
         audit.serialize_field("warnings", &self.warnings)?;

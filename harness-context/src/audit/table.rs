@@ -14,7 +14,7 @@ impl fmt::Display for Audit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // One request's share is too small a sum to read.
         let thousand = |cost: Option<Cost>| {
-            cost.map_or(money(None), |cost| format!("${:.2}", cost.usd() * 1000.0))
+            cost.map_or(money(None), |cost| format!("${:.2}", cost.as_usd() * 1000.0))
         };
         writeln!(f, "{:>7}  {:>8}  {:<12}  {:<10}  Source", "Tokens", "Cost*", "Kind", "Loads")?;
         for source in &self.sources {

@@ -132,8 +132,8 @@ impl Compactor for ClearResults {
 fn cache_prices(history: &Compaction) -> (f64, f64) {
     match history.model().price {
         // Where writing has no price of its own, a rewrite is billed as fresh input.
-        Some(price) if price.input.nano_usd() > 0 => {
-            (price.cache_read.usd(), price.cache_write.max(price.input).usd())
+        Some(price) if price.input.as_nano_usd() > 0 => {
+            (price.cache_read.as_usd(), price.cache_write.max(price.input).as_usd())
         }
         _ => USUAL_PRICES,
     }

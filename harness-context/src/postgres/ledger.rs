@@ -123,7 +123,7 @@ fn amount(tokens: u64, nano_usd: u64) -> Amount {
 }
 
 fn text(amount: Amount) -> [String; 2] {
-    [amount.tokens, amount.cost.nano_usd()].map(|number| number.to_string())
+    [amount.tokens, amount.cost.as_nano_usd()].map(|number| number.to_string())
 }
 
 fn is_duplicate(error: &PostgresError) -> bool {

@@ -192,5 +192,7 @@ fn extra_cost(price: Price, usage: Usage, missed: u64) -> Cost {
     let rewritten = missed.min(usage.cache_write);
     let hit = Usage::new(usage.input.saturating_sub(missed - rewritten), usage.output)
         .with_cache(usage.cache_read.saturating_add(missed), usage.cache_write - rewritten);
-    Cost::from_nano_usd(price.cost(&usage).nano_usd().saturating_sub(price.cost(&hit).nano_usd()))
+    Cost::from_nano_usd(
+        price.cost(&usage).as_nano_usd().saturating_sub(price.cost(&hit).as_nano_usd()),
+    )
 }

@@ -80,7 +80,7 @@ fn largest_context(turns: &[Turn]) -> [f64; 3] {
 }
 
 fn summed_cost(turns: &[Turn]) -> [f64; 3] {
-    let usd = |cost: Option<Cost>| cost.map_or(0.0, Cost::usd);
+    let usd = |cost: Option<Cost>| cost.map_or(0.0, Cost::as_usd);
     turns.iter().fold([0.0; 3], |[replies, misses, other], turn| {
         let whole = usd(turn.spend.cost);
         let extra = usd(turn.miss.as_ref().and_then(|miss| miss.cost)).min(whole);

@@ -85,7 +85,7 @@ impl From<Usage> for UsageJson {
 
 impl From<Spend> for SpendJson {
     fn from(spend: Spend) -> Self {
-        Self { usage: spend.usage.into(), cost_usd: spend.cost.map(Cost::usd) }
+        Self { usage: spend.usage.into(), cost_usd: spend.cost.map(Cost::as_usd) }
     }
 }
 
@@ -97,14 +97,14 @@ impl Serialize for Report {
             prompt: self.prompt.as_deref(),
             num_turns: self.turns.len(),
             usage: self.spend.usage.into(),
-            total_cost_usd: self.spend.cost.map(Cost::usd),
+            total_cost_usd: self.spend.cost.map(Cost::as_usd),
             cache_share: self.cache_share(),
             caching_reported: self.cache.has_seen_caching(),
             other: self.other_spend.into(),
             misses: MissesJson {
                 count: missed.count,
                 tokens: missed.tokens,
-                cost_usd: missed.cost.map(Cost::usd),
+                cost_usd: missed.cost.map(Cost::as_usd),
             },
             turns: &self.turns,
             changes: &self.changes,
@@ -142,7 +142,7 @@ impl Serialize for CacheMiss {
             cause: &self.cause,
             explanation: self.cause.to_string(),
             tokens: self.tokens,
-            cost_usd: self.cost.map(Cost::usd),
+            cost_usd: self.cost.map(Cost::as_usd),
         }
         .serialize(serializer)
     }

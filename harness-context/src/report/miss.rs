@@ -108,7 +108,7 @@ pub(super) struct MissTotal {
 
 impl<'a> FromIterator<&'a CacheMiss> for MissTotal {
     fn from_iter<I: IntoIterator<Item = &'a CacheMiss>>(misses: I) -> Self {
-        let add = |(a, b): (Cost, Cost)| a.nano_usd().saturating_add(b.nano_usd());
+        let add = |(a, b): (Cost, Cost)| a.as_nano_usd().saturating_add(b.as_nano_usd());
         let none = Self { count: 0, tokens: 0, cost: Some(Cost::default()) };
         misses.into_iter().fold(none, |total, miss| Self {
             count: total.count + 1,

@@ -50,7 +50,7 @@ pub(crate) fn counted(count: usize, one: &str, many: &str) -> String {
 
 pub(crate) fn money(cost: Option<Cost>) -> String {
     match cost {
-        Some(cost) if (1..50_000).contains(&cost.nano_usd()) => format!("${:.6}", cost.usd()),
+        Some(cost) if (1..50_000).contains(&cost.as_nano_usd()) => format!("${:.6}", cost.as_usd()),
         Some(cost) => cost.to_string(),
         None => "unknown".into(),
     }

@@ -102,8 +102,7 @@ impl Add for Amount {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let nano_usd = self.cost.nano_usd().saturating_add(other.cost.nano_usd());
-        Self::new(self.tokens.saturating_add(other.tokens), Cost::from_nano_usd(nano_usd))
+        Self::new(self.tokens.saturating_add(other.tokens), self.cost + other.cost)
     }
 }
 
@@ -176,13 +175,13 @@ impl Account {
         self.release(id);
         self.holds.insert(id.clone(), *amount);
         self.reserved.0 += u128::from(amount.tokens);
-        self.reserved.1 += u128::from(amount.cost.nano_usd());
+        self.reserved.1 += u128::from(amount.cost.as_nano_usd());
     }
 
     fn release(&mut self, id: &str) {
         let amount = self.holds.remove(id).unwrap_or_default();
         self.reserved.0 -= u128::from(amount.tokens);
-        self.reserved.1 -= u128::from(amount.cost.nano_usd());
+        self.reserved.1 -= u128::from(amount.cost.as_nano_usd());
     }
 }
 

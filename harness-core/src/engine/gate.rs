@@ -103,7 +103,7 @@ impl Gate<'_> {
             };
             let pending = ready.pending(Needs::Approval, request.reason.clone());
             match self.approve(request, approved.is_some()).await? {
-                Approval::Allow => return Ok(Verdict::Run(ready)),
+                Approval::Approve => return Ok(Verdict::Run(ready)),
                 Approval::Edit(input) => approved = Some(Approved { input, effects: None }),
                 Approval::Deny(reason) => {
                     return Ok(Verdict::Refuse(CallStatus::Denied, denied_by_user(&reason)));

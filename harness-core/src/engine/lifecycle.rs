@@ -46,6 +46,7 @@ pub(crate) async fn drive(
                 _ => end_session(&engine.setup, &engine.run, &mut engine.journal).await,
             };
             closed.unwrap_or_else(|error| engine.run.warn(error.to_string()));
+            outcome.warnings = engine.run.take_warnings();
             end
         }
         Err(end) => end,
@@ -336,6 +337,7 @@ impl Outcome {
             new_messages: Vec::new(),
             pending: Vec::new(),
             undelivered: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 }

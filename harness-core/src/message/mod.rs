@@ -26,11 +26,11 @@ pub enum Role {
 }
 
 /// One immutable message. Clones share their content.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Message(Arc<Parts>);
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Parts {
     role: Role,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -41,11 +41,22 @@ struct Parts {
 }
 
 /// What has been counted, so that it need not be again.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Counts {
     estimated: OnceLock<u64>,
     /// The id of a counter other than the default, and its count.
     counted: OnceLock<(u64, u64)>,
+}
+
+impl std::fmt::Debug for Message {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Parts { role, note, content, .. } = &*self.0;
+        f.debug_struct("Message")
+            .field("role", role)
+            .field("note", note)
+            .field("content", content)
+            .finish()
+    }
 }
 
 impl PartialEq for Parts {

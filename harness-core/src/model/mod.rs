@@ -129,23 +129,46 @@ impl ModelInfo {
 ///
 /// let model = model_fn(async |request| Ok(Reply::text(format!("{} so far", request.messages().len()))));
 /// ```
-pub fn model_fn<F, Fut>(respond: F) -> impl Model
+pub fn model_fn<F, Fut>(respond: F) -> FnModel<F>
 where
     F: FnOnce(Request) -> Fut + Clone + Send + Sync + 'static,
     Fut: Future<Output = Result<Reply, ModelError>> + Send,
 {
-    ModelFn(respond)
+    FnModel { respond, info: ModelInfo::new("unnamed") }
 }
 
-struct ModelFn<F>(F);
+/// A model made by [`model_fn`].
+#[derive(Clone)]
+pub struct FnModel<F> {
+    respond: F,
+    info: ModelInfo,
+}
+
+impl<F> FnModel<F> {
+    /// Gives it a name, a window and a price.
+    #[must_use]
+    pub fn with_info(self, info: ModelInfo) -> Self {
+        Self { info, ..self }
+    }
+}
+
+impl<F> std::fmt::Debug for FnModel<F> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("FnModel").field(&self.info.name).finish()
+    }
+}
 
 #[async_trait]
-impl<F, Fut> Model for ModelFn<F>
+impl<F, Fut> Model for FnModel<F>
 where
     F: FnOnce(Request) -> Fut + Clone + Send + Sync + 'static,
     Fut: Future<Output = Result<Reply, ModelError>> + Send,
 {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
-        self.0.clone()(request).await
+        self.respond.clone()(request).await
+    }
+
+    fn info(&self) -> ModelInfo {
+        self.info.clone()
     }
 }

@@ -10,7 +10,7 @@ use super::PermissionRequest;
 ///
 /// fn only_tests() -> impl Approver {
 ///     async |call: PermissionRequest| match call.input()["command"].as_str() {
-///         Some("cargo test") => Approval::Allow,
+///         Some("cargo test") => Approval::Approve,
 ///         _ => Approval::deny("only `cargo test` may run"),
 ///     }
 /// }
@@ -37,7 +37,7 @@ where
 #[non_exhaustive]
 pub enum Approval {
     /// Run it as shown.
-    Allow,
+    Approve,
     /// Run it with this input instead. Hooks and the policy can still deny that.
     Edit(Value),
     /// Do not run it, and tell the model why.

@@ -62,6 +62,37 @@ macro_rules! forward_policy {
 }
 forward_policy!(Arc Box);
 
+/// Makes a policy of an async closure.
+///
+/// ```
+/// use harness_core::permission::{Decision, policy_fn};
+///
+/// let policy = policy_fn(async |call| match call.effects().is_read_only() {
+///     true => Decision::Allow,
+///     false => Decision::ask("it changes something"),
+/// });
+/// ```
+pub fn policy_fn<F, Fut>(decide: F) -> impl PermissionPolicy
+where
+    F: FnOnce(PermissionRequest) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Decision> + Send,
+{
+    FnPolicy(decide)
+}
+
+struct FnPolicy<F>(F);
+
+#[async_trait]
+impl<F, Fut> PermissionPolicy for FnPolicy<F>
+where
+    F: FnOnce(PermissionRequest) -> Fut + Clone + Send + Sync + 'static,
+    Fut: Future<Output = Decision> + Send,
+{
+    async fn decide(&self, call: &PermissionRequest) -> Decision {
+        self.0.clone()(call.clone()).await
+    }
+}
+
 /// Lets every call run, unless a hook objects.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct AllowAll;

@@ -94,7 +94,7 @@ pub enum EventKind {
     #[non_exhaustive]
     CallStarted {
         /// The call's id.
-        call: String,
+        call_id: String,
         /// The tool's name.
         tool: String,
         /// The input that runs.
@@ -104,7 +104,7 @@ pub enum EventKind {
     #[non_exhaustive]
     Progress {
         /// The call's id.
-        call: String,
+        call_id: String,
         /// The news.
         text: String,
     },
@@ -112,9 +112,9 @@ pub enum EventKind {
     #[non_exhaustive]
     Subagent {
         /// The id of the call that runs it.
-        call: String,
+        call_id: String,
         /// Its name.
-        agent: String,
+        name: String,
         /// What happened. For a subagent's subagent, this is a `Subagent` event again.
         event: Box<Event>,
     },

@@ -25,6 +25,7 @@ pub struct Outcome {
     pub(crate) new_messages: Vec<Message>,
     pub(crate) pending: Vec<PendingCall>,
     pub(crate) undelivered: Vec<Message>,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Outcome {
@@ -68,6 +69,11 @@ impl Outcome {
         self.spend.cost
     }
 
+    /// Both together.
+    pub fn spend(&self) -> Spend {
+        self.spend
+    }
+
     /// What all the runs of its session have spent, this one included.
     pub fn session_spend(&self) -> Spend {
         self.session_spend
@@ -98,10 +104,15 @@ impl Outcome {
     pub fn undelivered(&self) -> &[Message] {
         &self.undelivered
     }
+
+    /// Its first 100 [warnings](crate::EventKind::Warning) since it was started or resumed, such as
+    /// of settings that were withheld. Its subagents' are only in its events.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
 }
 
 /// A run that neither finished nor paused.
-#[derive(Debug)]
 pub struct RunError {
     pub(crate) outcome: Box<Outcome>,
     pub(crate) failure: Option<Failure>,
@@ -126,6 +137,18 @@ impl RunError {
     /// What broke, for a run that [failed](Status::Failed).
     pub fn failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
+    }
+}
+
+/// Leaves the conversation out, since `main` prints this for an error that it returns.
+impl fmt::Debug for RunError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RunError")
+            .field("status", &self.outcome.status)
+            .field("reason", &self.outcome.reason)
+            .field("session", &self.outcome.session)
+            .field("failure", &self.failure)
+            .finish_non_exhaustive()
     }
 }
 

@@ -212,7 +212,9 @@ impl Entry {
             Self::Message { message } => EventKind::Message { message },
             Self::Reply { reply, spend, .. } => EventKind::Reply { reply, spend },
             Self::Spent { spend } => EventKind::Spent { spend },
-            Self::Call { id, tool, input, .. } => EventKind::CallStarted { call: id, tool, input },
+            Self::Call { id, tool, input, .. } => {
+                EventKind::CallStarted { call_id: id, tool, input }
+            }
             Self::Pending { pending, .. } => EventKind::Pending { call: pending },
             Self::Result { message, .. } => {
                 EventKind::CallFinished { result: message.result()?.clone() }

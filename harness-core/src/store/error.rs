@@ -20,7 +20,9 @@ pub enum StoreError {
         session: SessionId,
     },
     /// Someone else holds the lease.
-    #[error("session {session} is in use; wait for its run to end, or fork it")]
+    #[error(
+        "session {session} is in use; wait for its run to end, close it where it is open, or fork it"
+    )]
     #[non_exhaustive]
     Busy {
         /// Its id.

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::FORMAT;
+use super::{FORMAT, Records};
 use crate::{SessionId, unix_millis};
 
 /// One entry of a log.
@@ -178,6 +178,12 @@ impl ReadRequest {
     pub fn wants(&self, position: u64) -> bool {
         let after = self.ranges.partition_point(|range| range.end <= position);
         self.ranges.get(after).is_some_and(|range| range.contains(&position))
+    }
+
+    /// The wanted ones of a log's records, for a store that holds them all in memory.
+    pub fn select<'a>(&self, log: impl IntoIterator<Item = &'a Record>) -> Records {
+        let wanted = log.into_iter().filter(|record| self.wants(record.position));
+        Box::pin(futures::stream::iter(wanted.cloned().map(Ok).collect::<Vec<_>>()))
     }
 }
 

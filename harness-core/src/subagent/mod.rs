@@ -105,7 +105,11 @@ impl ToolContext {
                 }
             };
             let (call, agent) = (self.call_id().to_owned(), name.to_owned());
-            self.emit(|| EventKind::Subagent { call, agent, event: Box::new(event) });
+            self.emit(|| EventKind::Subagent {
+                call_id: call,
+                name: agent,
+                event: Box::new(event),
+            });
             self.events().drained().await;
         }
         self.report(name, run.await)

@@ -58,7 +58,7 @@ impl ToolContext {
 
     /// Tells whoever is reading the run how the call is going. The model does not see it.
     pub fn progress(&self, text: impl Into<String>) {
-        self.run.emit(|| EventKind::Progress { call: self.call.id.clone(), text: text.into() });
+        self.run.emit(|| EventKind::Progress { call_id: self.call.id.clone(), text: text.into() });
     }
 
     /// The policy's verdict on a file that the call came across, given as an absolute path. A tool

@@ -169,7 +169,7 @@ async fn a_rewrite_survives_in_any_order_and_is_what_the_approver_sees() {
                 call.input()["say"],
                 call.effects().iter().next().unwrap()
             ));
-            Approval::Allow
+            Approval::Approve
         };
         go(rig.under(Mode::Default).approver(approver).hook(On(hooks[0])).hook(On(hooks[1]))).await;
         assert_eq!(rig.ran.lines(), [r#""new" writes b"#, "new"]);

@@ -108,7 +108,7 @@ async fn only_a_clear_yes_lets_a_call_run() {
         "edit to unfit" => Approval::Edit(json!({})),
         "approver panics" => panic!("boom"),
         "approver hangs" => std::future::pending().await,
-        _ => Approval::Allow,
+        _ => Approval::Approve,
     };
     let says = [
         "yes",

@@ -217,3 +217,17 @@ async fn a_run_that_one_task_began_to_await_can_be_read_by_another() {
     let (_, outcome) = tokio::spawn(stream(run)).await.unwrap();
     assert_eq!(texts(outcome.messages()), ["go", "", "a", "done"]);
 }
+
+#[tokio::test]
+async fn an_outcome_has_the_warnings_and_its_error_prints_no_conversation() {
+    let model = harness_core::model::model_fn(async |request| {
+        (0..150).for_each(|number| request.run().warn(format!("warning {number}")));
+        Ok(Reply::call("absent", json!({})))
+    });
+    let agent = Loop::builder(model, harness_core::AllowAll).max_turns(1).build().unwrap();
+    let error = agent.run("A private prompt").await.unwrap_err();
+    let warnings = error.outcome().warnings();
+    assert_eq!((warnings.len(), warnings[0].as_str()), (100, "warning 0"));
+    let printed = format!("{error:?}");
+    assert!(printed.contains("MaxTurns") && !printed.contains("private"), "{printed}");
+}

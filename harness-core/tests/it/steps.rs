@@ -57,7 +57,7 @@ async fn a_hooks_own_call_passes_the_gate_and_never_asks() {
     assert_eq!(outcome.messages()[0].text(), "got rewritten");
 
     let rig = Rig::new([done()]);
-    let willing = async |_| permission::Approval::Allow;
+    let willing = async |_| permission::Approval::Approve;
     let outcome = go(rig.under(Mode::Default).approver(willing).hook(Expands)).await;
     assert_has(outcome.reason(), "Permission denied");
     assert_eq!(rig.ran.lines(), [""; 0]);

@@ -71,7 +71,7 @@ async fn a_child_has_a_fresh_context_and_hands_back_only_its_report() {
 async fn a_child_never_has_more_rights_than_its_parent() {
     let child = Rig::new([writes("a"), act("b"), done()]);
     let parent = Rig::new([delegate(&["write"]), done()]);
-    let lenient = child.agent().approver(async |_| permission::Approval::Allow);
+    let lenient = child.agent().approver(async |_| permission::Approval::Approve);
     go(parent_of(lenient, &parent, Mode::Plan)).await;
     assert_eq!(child.ran.lines(), [""; 0]);
     assert_eq!(statuses(&child.sent()), [Denied, Denied]);

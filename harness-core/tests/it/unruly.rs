@@ -148,7 +148,7 @@ impl Tool for World {
 fn agent(world: &Arc<World>, store: FaultyStore) -> Loop {
     let approver = async |call: PermissionRequest| match call.input()["verdict"].as_str() {
         Some("pause") => Approval::Pause,
-        _ if call.input()["number"].as_u64().unwrap().is_multiple_of(2) => Approval::Allow,
+        _ if call.input()["number"].as_u64().unwrap().is_multiple_of(2) => Approval::Approve,
         _ => Approval::deny("odd"),
     };
     let checked = world.clone();

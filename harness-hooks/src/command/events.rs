@@ -173,6 +173,6 @@ impl<A: Approver> Approver for HooksFirst<A> {
         }
         let mut input = call.input().clone();
         answers.into_iter().filter_map(|answer| answer.rewrite).for_each(|r| r.apply(&mut input));
-        if input == *call.input() { Approval::Allow } else { Approval::Edit(input) }
+        if input == *call.input() { Approval::Approve } else { Approval::Edit(input) }
     }
 }

@@ -281,7 +281,7 @@ async fn permission_hooks_answer_before_the_approver() {
     let decides = |decision| json!([says(json!({"hookSpecificOutput": {"decision": decision}}))]);
     let edit = json!({"command": "tox"});
     for (handlers, expected) in [
-        (decides(json!({"behavior": "allow"})), Approval::Allow),
+        (decides(json!({"behavior": "allow"})), Approval::Approve),
         (decides(json!({"behavior": "allow", "updatedInput": edit})), Approval::Edit(edit.clone())),
         (decides(json!({"behavior": "deny", "message": "why"})), Approval::deny("why")),
         (runs("exit 2"), Approval::Pause),

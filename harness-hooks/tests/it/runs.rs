@@ -26,7 +26,7 @@ async fn rules_and_the_approver_see_a_rewrite_in_any_order() {
                 .tool(Bash::default())
                 .hook(project.hooks(ClaudeCode, "PreToolUse", handlers.clone()))
                 .approver(async |call: PermissionRequest| match call.input()["command"].as_str() {
-                    Some("touch new") => Approval::Allow,
+                    Some("touch new") => Approval::Approve,
                     _ => Approval::deny("not the rewrite"),
                 });
             agent.build().unwrap().run("go").await.unwrap();

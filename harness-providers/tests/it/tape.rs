@@ -71,7 +71,7 @@ async fn the_first_format_is_written_and_replays_with_its_window_price_and_tools
     let outcome = builder.max_cost_usd(1.0).build().unwrap().run("Look up 7 and 8").await.unwrap();
     assert_eq!(outcome.text(), "Both are blue.\nAnything else?");
     assert_eq!(outcome.usage(), Usage::new(300, 30).with_cache(1200, 0));
-    assert_eq!(outcome.cost().unwrap().nano_usd(), 1530 * 2000);
+    assert_eq!(outcome.cost().unwrap().as_nano_usd(), 1530 * 2000);
     assert_eq!((ran.lock().unwrap().clone(), tape.unplayed()), (vec![7, 8], 0));
 }
 

@@ -201,7 +201,7 @@ pub(super) mod usd {
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     pub(crate) fn serialize<S: Serializer>(cost: &Option<Cost>, to: S) -> Result<S::Ok, S::Error> {
-        cost.map(Cost::usd).serialize(to)
+        cost.map(Cost::as_usd).serialize(to)
     }
 
     pub(super) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<Cost>, D::Error> {

@@ -127,7 +127,7 @@ impl Report {
             let (summary, count) = (super::Summary::of(&judged), judged.len() as f64);
             if let Some(rate) = summary.pass_rate {
                 let tokens = summary.usage.total() as f64 / count;
-                let cost = summary.cost.map(|cost| cost.usd() / count);
+                let cost = summary.cost.map(|cost| cost.as_usd() / count);
                 means.insert(attempts[0].task.as_str(), Means { rate, tokens, cost });
             }
         }

@@ -120,10 +120,12 @@ impl Eval {
 
     fn allowance(&self, spent: Amount) -> Allowance {
         let tokens = self.max_tokens.map(|most| most.saturating_sub(spent.tokens));
-        let cost = self.max_cost.map(|most| most.nano_usd().saturating_sub(spent.cost.nano_usd()));
-        let tokens = tokens.map(|left| (Budget::tokens(left), format!("{left} tokens")));
         let cost =
-            cost.map(Cost::from_nano_usd).map(|left| (Budget::usd(left.usd()), left.to_string()));
+            self.max_cost.map(|most| most.as_nano_usd().saturating_sub(spent.cost.as_nano_usd()));
+        let tokens = tokens.map(|left| (Budget::tokens(left), format!("{left} tokens")));
+        let cost = cost
+            .map(Cost::from_nano_usd)
+            .map(|left| (Budget::usd(left.as_usd()), left.to_string()));
         let (budgets, limits) = tokens.into_iter().chain(cost).unzip();
         Allowance { budgets, limits }
     }

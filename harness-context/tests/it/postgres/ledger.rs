@@ -56,7 +56,7 @@ async fn money_is_exact_and_absurd_usage_saturates() {
     let run = || agent.run(Task::new("Hi").model(model.clone()).budget(budget.clone()));
 
     run().await.unwrap();
-    assert_eq!(budget.balance().await.unwrap().spent.cost.nano_usd(), 4_500_000);
+    assert_eq!(budget.balance().await.unwrap().spent.cost.as_nano_usd(), 4_500_000);
     run().await.unwrap();
     assert_eq!(budget.balance().await.unwrap().spent.tokens, u64::MAX);
     assert_eq!(run().await.unwrap_err().status(), Status::MaxCost);

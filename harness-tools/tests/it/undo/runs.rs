@@ -65,7 +65,7 @@ async fn other_files_that_change_during_a_write_are_the_users() {
     let root = scene.project.root().to_owned();
     let approver = move |_: PermissionRequest| async move {
         shell(&root, "touch mine");
-        Approval::Allow
+        Approval::Approve
     };
     let agent =
         scene.agent([write("a", "new")]).hook(AsksAbout("new")).approver(approver).build().unwrap();

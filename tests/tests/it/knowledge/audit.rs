@@ -87,7 +87,10 @@ async fn each_source_says_when_it_loads_and_what_it_adds() {
         "memory MEMORY.md .codebuddy/memory/MEMORY.md always true",
     ];
     assert_eq!(files.map(brief).collect::<Vec<_>>(), expected);
-    assert_eq!(audit.cost(audit.total_tokens()).unwrap().nano_usd(), audit.total_tokens() * 2_000);
+    assert_eq!(
+        audit.cost(audit.total_tokens()).unwrap().as_nano_usd(),
+        audit.total_tokens() * 2_000
+    );
 }
 
 #[tokio::test]
