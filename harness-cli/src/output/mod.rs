@@ -223,7 +223,7 @@ impl Output {
 fn progress(event: &EventKind, root: &Path) -> Option<String> {
     const WIDTH: usize = 140;
     let line = match event {
-        EventKind::Subagent { agent, event, .. } => {
+        EventKind::Subagent { name: agent, event, .. } => {
             format!("{agent}: {}", progress(&event.kind, root)?)
         }
         EventKind::CallStarted { tool, input, .. } => {

@@ -48,7 +48,7 @@ async fn a_child_has_a_fresh_context_and_hands_back_only_its_report() {
     let inner: Vec<_> = events
         .iter()
         .filter_map(|event| match &event.kind {
-            EventKind::Subagent { agent, event, .. } if agent == "helper" => Some(event),
+            EventKind::Subagent { name, event, .. } if name == "helper" => Some(event),
             _ => None,
         })
         .collect();
