@@ -29,8 +29,12 @@ pub struct Hunk {
 /// A hunk as git gives it: each line with its sign and its number in the new file.
 struct Raw {
     file: String,
-    lines: Vec<(usize, char, String)>,
+    /// The start of the line that opens the function above it.
+    heading: String,
+    lines: Vec<Line>,
 }
+
+type Line = (usize, char, String);
 
 pub fn repository_root(folder: &Path) -> Result<PathBuf, BoxError> {
     Ok(git(folder, &["rev-parse", "--show-toplevel"])?.trim_end_matches('\n').into())
@@ -67,7 +71,8 @@ fn parse(diff: &str) -> Vec<Raw> {
         } else if let Some(ranges) = line.strip_prefix("@@ ") {
             let start = ranges.split('+').nth(1).and_then(|new| new.split([',', ' ']).next());
             (number, in_header) = (start.and_then(|start| start.parse().ok()).unwrap_or(0), false);
-            hunks.push(Raw { file: file.into(), lines: Vec::new() });
+            let heading = ranges.split_once("@@").map_or("", |(_, heading)| heading.trim()).into();
+            hunks.push(Raw { file: file.into(), heading, lines: Vec::new() });
         } else if let (Some(sign @ (' ' | '+' | '-')), Some(hunk), false) =
             (line.chars().next(), hunks.last_mut(), in_header)
         {
@@ -87,10 +92,26 @@ fn with_function(raw: Raw, functions: &[Raw]) -> Hunk {
         function.file == raw.file && function.lines.iter().any(|(number, ..)| *number == start)
     };
     let near = start.saturating_sub(AROUND)..lines.end + AROUND;
-    let function = functions.iter().find(encloses).unwrap_or(&raw).lines.iter();
-    let function = function
+    let function =
+        only_own(&functions.iter().find(encloses).unwrap_or(&raw).lines, &raw.heading, &lines);
+    let function = (function.iter())
         .filter(|(number, ..)| near.contains(number))
         .map(|(number, sign, text)| format!("{number:>5} {sign}{text}\n"))
         .collect();
     Hunk { added: texts('+'), removed: texts('-'), lines, function, file: raw.file }
+}
+
+/// Git joins neighbouring functions that both changed. This leaves the one with the `change`.
+fn only_own<'a>(joined: &'a [Line], heading: &str, change: &Range<usize>) -> &'a [Line] {
+    let indent = |(.., text): &Line| text.len() - text.trim_start().len();
+    let is_blank = |(.., text): &Line| text.trim().is_empty();
+    let opens = |(number, _, text): &Line| {
+        *number < change.start && !heading.is_empty() && text.trim_start().starts_with(heading)
+    };
+    let Some(start) = joined.iter().rposition(opens) else { return joined };
+    let own = &joined[start..];
+    let end = own.array_windows().position(|[gap, next]| {
+        gap.0 >= change.end && is_blank(gap) && !is_blank(next) && indent(next) <= indent(&own[0])
+    });
+    &own[..end.unwrap_or(own.len())]
 }

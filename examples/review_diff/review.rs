@@ -144,6 +144,7 @@ mod tests {
         hunks.retain(triage::is_worth_a_model);
         assert_eq!(hunks.iter().map(|hunk| hunk.lines.start).collect::<Vec<_>>(), [8, 14, 20]);
         assert!(hunks[0].function.contains("def mean") && !hunks[0].function.contains("def share"));
+        assert!(hunks[1].function.contains("def share") && !hunks[1].function.contains("def mean"));
 
         let model = Arc::new(stand_in::model());
         let (review, _) = review(repository.path(), hunks, model).await.unwrap();

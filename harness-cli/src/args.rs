@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
 use harness_core::{Mode, Price};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -317,6 +317,11 @@ impl Goal {
             json_schema: self.json_schema.or(earlier.json_schema),
         }
     }
+}
+
+/// Keeps out of a command's help those of a run's flags that mean nothing to it.
+pub(crate) fn hide(ids: &'static [&str]) -> impl Fn(Arg) -> Arg {
+    move |flag| if ids.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }
 }
 
 /// Whether a flag that takes a file was given its content instead.

@@ -20,6 +20,7 @@ use crate::terminal::{note, one_line, print};
 const INCOMPLETE: u8 = 3;
 
 #[derive(Args)]
+#[command(mut_args = crate::args::hide(&["on_ask"]))]
 pub(crate) struct EvalArgs {
     /// A folder of tasks, or one task
     suite: PathBuf,

@@ -35,13 +35,6 @@ fn usage(world: &World) -> BTreeSet<String> {
 
 #[test]
 fn every_command_and_flag_is_as_listed() {
-    if let Ok(path) = std::env::var("MAKE") {
-        fs::write(
-            path + "/usage.txt",
-            usage(&World::new([])).into_iter().map(|l| l + "\n").collect::<String>(),
-        )
-        .unwrap();
-    } // TEMP
     let listed: BTreeSet<_> =
         include_str!("../fixtures/usage.txt").lines().map(String::from).collect();
     let now = usage(&World::new([]));
@@ -63,10 +56,6 @@ fn a_state_folder_of_format_1_goes_on_where_it_was() {
     let scratch =
         tempfile::Builder::new().prefix("harness-home-1").rand_bytes(0).tempdir_in("/tmp");
     let world = World::within(scratch.unwrap(), []);
-    if let Ok(path) = std::env::var("MAKE") {
-        make(&world, &path);
-        return;
-    } // TEMP
     let copy = r#"umask 022; cp -R "$0"/. .. && chmod -R u=rwX,go=rX ."#;
     let mut shell = Command::new("sh");
     assert!(
@@ -95,45 +84,4 @@ fn a_state_folder_of_format_1_goes_on_where_it_was() {
     terminal.say("\x1b[A");
     assert_eq!(world.last_sent().iter().filter(|text| *text == "typed\nbefore").count(), 1);
     assert!(world.last_sent().concat().contains("Prices are in cents."), "memory is kept");
-}
-fn make(world: &World, path: &str) {
-    // TEMP
-    use crate::support::{call, write};
-    world.put(".harness/settings.json", r#"{"guards": {"recommended": true}, "permissions": {"defaultMode": "acceptEdits"}, "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh ./on-stop.sh"}]}]}}"#.to_owned() + "\n");
-    world.put("on-stop.sh", "touch ../hook-ran\n");
-    world.put("notes.txt", "first\n");
-    world.put("AGENTS.md", "Keep notes short.\n");
-    assert_eq!(world.run(&["trust"]).status, 0);
-    world.then([say("Hello.")]);
-    let mut terminal = crate::conversation::talk(world, &["--session-id", "t"]);
-    terminal.say("typed\\\rbefore");
-    terminal.leave();
-    assert_eq!(world.run(&["delete", "t"]).status, 0);
-    world.then([
-        call("TodoWrite", json!({"todos": [{"content": "Sign it", "status": "pending"}]})),
-        call("Memory", json!({"note": "Prices are in cents.", "lasting": true})),
-        call("Read", json!({"file_path": "notes.txt"})),
-        write("new.txt", "new\n"),
-        bash("mkdir docs && mv notes.txt docs && cd docs"),
-        call("Agent", json!({"prompt": "Sign it"})),
-        bash("date -u -d @0 | tee /tmp/harness-home-1/project/docs/signed"),
-    ]);
-    let result = world.result(&[
-        "-p",
-        "Tidy up",
-        "--session-id",
-        "s",
-        "--on-ask",
-        "pause",
-        "--verify",
-        "test -s docs/signed",
-        "--protect",
-        "AGENTS.md",
-        "--disallowedTools",
-        "Bash(curl *)",
-        "--settings",
-        r#"{"permissions": {"ask": ["Bash(date *)"]}}"#,
-    ]);
-    assert_eq!(result["subtype"], "awaiting_approval", "{result}");
-    assert!(Command::new("sh").args(["-c", r#"rm -rf ../hook-ran "$0"/home-1; mkdir "$0"/home-1; cp -R ../project ../state "$0"/home-1"#, path]).current_dir(world.path("")).status().unwrap().success());
 }

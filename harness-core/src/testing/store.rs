@@ -102,6 +102,9 @@ impl Suite<'_> {
         }
         let rule = Rule("a session whose lease was released can be deleted");
         for id in self.list(rule, SessionQuery::default()).await {
+            for child in self.list(rule, SessionQuery::default().with_parent(&id)).await {
+                rule.ok(self.store.delete(&child).await);
+            }
             rule.ok(self.store.delete(&id).await);
         }
     }

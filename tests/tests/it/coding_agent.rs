@@ -60,7 +60,10 @@ async fn built_in_tools_can_be_removed_wrapped_or_replaced() {
         .unwrap();
 
     let names: Vec<_> = agent.tools().iter().map(|tool| tool.name.as_str()).collect();
-    assert_eq!(names, ["Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "ReadResult"]);
+    assert_eq!(
+        names,
+        ["Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "Agent", "ReadResult"]
+    );
     let results = results(agent.run("Go").await.unwrap().messages());
     assert!(
         results[0].contains("QUIET") && results[1] == "my own" && results[2].contains("no tool"),

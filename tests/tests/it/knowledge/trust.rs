@@ -106,7 +106,7 @@ async fn remembered_trust_ends_when_a_grant_or_its_script_changes() {
         (".claude/skills/new/SKILL.md", "---\nallowed-tools: Bash\n---\nx", false),
         ("inline.sh", "touch inline # changed", false),
         (".harness/plugins/kit/start.sh", "touch hooked # changed", false),
-        (".harness/plugins/kit/.mcp.json", "{ }", false),
+        (".harness/plugins/kit/.mcp.json", r#"{"s": {"command": "true"}}"#, false),
         (".harness/plugins/more/hooks/hooks.json", "{}", false),
     ];
     for (file, text, stays) in changes {
