@@ -28,6 +28,7 @@ const STORE_TIME: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[allow(clippy::large_enum_variant, reason = "one is held at a time")]
 pub(crate) enum Letter {
     Prompt(Message),
     Resume,

@@ -16,7 +16,8 @@ const SCRIPTS: &str = "\u{feff}{\r\n\"scripts\": {\"test\": \"vitest run\"}}\r\n
 
 #[test]
 fn each_language_gets_its_test_command_and_a_starter_that_loads_without_warnings() {
-    let cases: &[(&[(&str, &str)], &str, &str)] = &[
+    type Files<'a> = &'a [(&'a str, &'a str)];
+    let cases: &[(Files, &str, &str)] = &[
         (&[("Cargo.toml", "[package]")], "cargo test", "rust"),
         (&[("Cargo.toml", "\u{feff}[workspace]\r\n")], "cargo test --workspace", "rust"),
         (&[("go.mod", "")], "go test ./...", "go"),

@@ -160,7 +160,7 @@ impl Remote {
     /// A server's instructions cost nothing until a session uses it.
     fn introduce(&self, run: &RunContext) -> Result<(), ToolError> {
         if !self.instructions.is_empty() && !self.was_introduced(run) {
-            run.session().set_state(&self.state_key(), &true)?;
+            run.session().set_state(self.state_key(), &true)?;
             run.add_context(self.introduction());
         }
         Ok(())
