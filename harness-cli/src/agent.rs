@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use harness_core::Loop;
+use harness_core::model::Settings;
 use harness_core::permission::Pause;
 use harness_sdk::context::knowledge::Knowledge;
 use harness_sdk::tools::Sandbox;
@@ -60,6 +61,11 @@ pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) 
         .each(model.base_url.iter().filter(|url| !url.is_empty()), CodingAgent::base_url)
         .each(&model.fallback_model, CodingAgent::fallback_model)
         .each(model.context_window, CodingAgent::context_window)
+        .each(model.max_output_tokens, |agent, tokens| {
+            agent.configure(move |it| {
+                it.settings(Settings::default().with_max_output_tokens(tokens))
+            })
+        })
         .each(model.price, CodingAgent::price)
         .each(&model.mask, CodingAgent::mask)
         .each(access.permission_mode, CodingAgent::mode)

@@ -11,7 +11,7 @@ use harness_sdk::{CodingAgent, Error};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::agent::{Each, equip};
-use crate::args::{AccessArgs, ModelArgs, amount, seconds};
+use crate::args::{AccessArgs, ModelArgs, OnAsk, amount, seconds};
 use crate::problem::{FAILED, Problem};
 use crate::signals::Signals;
 use crate::terminal::{note, one_line, print};
@@ -102,6 +102,9 @@ struct SuiteLimits {
 
 pub(crate) async fn run(mut args: EvalArgs, home: &Path) -> Result<u8, Problem> {
     let mut signals = Signals::listen()?;
+    if args.access.on_ask == OnAsk::Pause {
+        return Err(Problem::misuse("an eval cannot pause, as nobody is there to approve"));
+    }
     let suite = chosen_tasks(&args)?;
     let (tasks, progress_file) = (suite.names().len(), progress_file(&args, home)?);
     let attempts = tasks as u64 * u64::from(args.attempts);
@@ -249,12 +252,23 @@ fn deliver(report: &Report, results: &ResultArgs) -> Result<u8, Problem> {
             .map_err(|error| Problem::failure(format!("cannot write {}: {error}", file.display()))),
         None => Ok(()),
     };
-    let written =
-        [write(&results.save, format!("{json}\n")), write(&results.junit, report.to_junit())];
+    let is_baseline = |file: &Path| {
+        let real = |file: &Path| file.canonicalize().ok();
+        results.baseline.as_deref().is_some_and(|baseline| real(baseline) == real(file))
+    };
+    let would_spoil = |file: &Path| match is_baseline(file) {
+        true => report.has_regressed() || !report.is_complete(),
+        false => report.summary().pass_rate.is_none() && file.exists(),
+    };
+    let save = results.save.clone().filter(|file| !would_spoil(file));
+    if let (Some(file), None) = (&results.save, &save) {
+        note(&format!("{} is kept as it was, since this result is no baseline", file.display()));
+    }
+    let written = [write(&save, format!("{json}\n")), write(&results.junit, report.to_junit())];
     print(&if results.json { json } else { report.to_string() })?;
     written.into_iter().collect::<Result<(), _>>()?;
     if !report.is_complete() {
-        note("some attempts have no result; run it again to make them");
+        note("some attempts have no result; once the cause is gone, run it again to make them");
     }
     Ok(match (report.has_regressed(), report.is_complete()) {
         (true, _) => FAILED,

@@ -37,6 +37,7 @@ fn main() -> ExitCode {
 fn start(cli: Cli) -> Result<u8, Problem> {
     let home = default_home()?;
     let project = Project::new(".", &home)?;
+    resume::spare_tape(&cli.run)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
         match cli.command {

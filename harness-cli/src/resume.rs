@@ -47,6 +47,18 @@ pub(crate) async fn earlier_session(
     }
 }
 
+/// A tape starts afresh, so recording the rest of a session over its start would lose that.
+pub(crate) fn spare_tape(args: &RunArgs) -> Result<(), Problem> {
+    let goes_on = args.session.resume.is_some() || args.session.continue_latest;
+    match args.model.record.as_ref().filter(|tape| goes_on && tape.exists()) {
+        Some(tape) => Err(Problem::misuse(format!(
+            "{} may hold this session's start; record the rest to another file",
+            tape.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Removes a fork that was made for a run that cannot start.
 pub(crate) async fn abandon(fork: Option<Session>, project: &Project, problem: Problem) -> Problem {
     if let Some(fork) = fork {

@@ -81,11 +81,13 @@ impl CodingAgent {
             }
         }
         let models = Models(self.model.clone());
-        let mut builder = Loop::builder(self.taping.model(self.model)?, policy.clone())
+        let (model, unplayed) = self.taping.model(self.model)?;
+        let mut builder = Loop::builder(model, policy.clone())
             .value(models)
             .value(Allowances { policy: policy.clone(), project: project.clone() })
             .workspace(workspace)
             .compactor(Tiers::default());
+        builder = unplayed.into_iter().fold(builder, LoopBuilder::hook);
         builder =
             SECTIONS.into_iter().fold(builder, |builder, (name, text)| builder.section(name, text));
         let snapshots = || project.as_ref().map(Project::snapshots).ok_or(Error::NoHome);

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use harness_core::Model;
+use harness_core::hook::{HookResult, SessionEnd};
+use harness_core::{Hook, Model, async_trait};
 use harness_providers::{Recorder, Replay};
 
 use crate::model::ModelChoice;
@@ -49,14 +50,35 @@ impl Taping {
         self.mode.is_some()
     }
 
-    pub(crate) fn model(self, choice: ModelChoice) -> Result<Arc<dyn Model>, Error> {
+    /// The model, and for a replay the hook that minds its end.
+    pub(crate) fn model(
+        self,
+        choice: ModelChoice,
+    ) -> Result<(Arc<dyn Model>, Option<Unplayed>), Error> {
         let masks = [DATE_MASK].into_iter().chain(self.masks.iter().map(String::as_str));
         Ok(match &self.mode {
-            None => choice.build()?,
+            None => (choice.build()?, None),
             Some(Use::Record(tape)) => {
-                Arc::new(Recorder::create_masking(choice.build()?, tape, masks)?)
+                (Arc::new(Recorder::create_masking(choice.build()?, tape, masks)?), None)
             }
-            Some(Use::Replay(tape)) => Arc::new(Replay::open_masking(tape, masks)?),
+            Some(Use::Replay(tape)) => {
+                let replay = Replay::open_masking(tape, masks)?;
+                (Arc::new(replay.clone()), Some(Unplayed(replay)))
+            }
         })
+    }
+}
+
+/// Warns of a replay that stopped sooner than its recording, as one does that has lost a check.
+pub(crate) struct Unplayed(Replay);
+
+#[async_trait]
+impl Hook for Unplayed {
+    async fn session_end(&self, session: &mut SessionEnd) -> HookResult {
+        let unplayed = self.0.unplayed();
+        if unplayed > 0 && session.subagent().is_none() {
+            session.warn(format!("{unplayed} of the tape's requests were not made"));
+        }
+        Ok(())
     }
 }

@@ -65,7 +65,7 @@ impl Approver for Person {
                 Approval::Approve
             }
             Ok(Choice::No(reason)) => Approval::Deny(reason),
-            Err(_) => Approval::deny("they stopped the run"),
+            Err(_) => Approval::deny("the run was stopped"),
         }
     }
 }

@@ -2,8 +2,12 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use rustix::process::{Signal, kill_current_process_group};
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::highlight::Highlighter;
@@ -11,7 +15,8 @@ use rustyline::hint::Hinter;
 use rustyline::history::{FileHistory, History};
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{
-    Cmd, CompletionType, Config, Context, Editor, Helper, KeyCode, KeyEvent, Modifiers,
+    Cmd, CompletionType, ConditionalEventHandler, Config, Context, Editor, Event, EventContext,
+    EventHandler, Helper, KeyCode, KeyEvent, Modifiers, RepeatCount,
 };
 use tokio::sync::oneshot;
 
@@ -42,7 +47,7 @@ pub(super) async fn read(
         Ok(Ok(message)) => Typed::Message(message),
         Ok(Err(ReadlineError::Interrupted)) => Typed::Dropped,
         // A key that is not UTF-8 costs the line, and not the conversation.
-        Ok(Err(ReadlineError::Io(error))) if error.kind() == std::io::ErrorKind::InvalidData => {
+        Ok(Err(ReadlineError::Io(error))) if error.kind() == io::ErrorKind::InvalidData => {
             Typed::Dropped
         }
         _ => Typed::End,
@@ -70,6 +75,7 @@ fn edit(
     let mut editor = Editor::with_config(config())?;
     editor.set_helper(Some(Helping { commands, has_colour, continued: RefCell::default() }));
     editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+    editor.bind_sequence(KeyEvent::ctrl('Z'), EventHandler::Conditional(Box::new(Suspend)));
     let _ = editor.load_history(history);
     let message = editor.readline_with_initial(PROMPT, (draft, ""))?;
     // The backslashes of a pasted command are part of it, and only those before Enter are not.
@@ -79,6 +85,26 @@ fn edit(
         _ => line.to_owned(),
     };
     Ok(message.split('\n').map(line).collect::<Vec<_>>().join("\n"))
+}
+
+/// Ctrl-Z. The editor's own takes the terminal back before another thread has acted on the signal,
+/// and so has lost it by the time of `fg`.
+struct Suspend;
+
+impl ConditionalEventHandler for Suspend {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, _: &EventContext<'_>) -> Option<Cmd> {
+        const TIME_TO_STOP: Duration = Duration::from_millis(100);
+        let bracketed_paste = |switch: char| {
+            let _ = write!(io::stdout(), "\x1b[?2004{switch}").and_then(|()| io::stdout().flush());
+        };
+        let editing = tcgetattr(io::stdin()).ok()?;
+        bracketed_paste('l');
+        let _ = kill_current_process_group(Signal::TSTP);
+        std::thread::sleep(TIME_TO_STOP);
+        let _ = tcsetattr(io::stdin(), OptionalActions::Now, &editing);
+        bracketed_paste('h');
+        Some(Cmd::Repaint)
+    }
 }
 
 struct Helping {

@@ -89,6 +89,11 @@ impl Keyboard {
             match key {
                 '\x7f' | '\x08' => drop(draft.pop()),
                 '\x15' => draft.clear(),
+                '\x17' => {
+                    let kept =
+                        draft.trim_end_matches(' ').trim_end_matches(|c: char| !c.is_whitespace());
+                    draft.truncate(kept.len());
+                }
                 // An arrow or a function key.
                 '\x1b' if keys.as_str().starts_with(['[', 'O']) => {
                     keys.by_ref().skip(1).find(|c| matches!(c, '@'..='~'));
@@ -107,8 +112,10 @@ impl Keyboard {
         let draft = self.draft();
         // An answer to a question that never came.
         let is_stray = draft.lines().all(|line| matches!(line.trim(), "y" | "a" | "n" | ""));
-        let is_finished =
-            !self.is_doubtful && !is_stray && draft.ends_with('\n') && !draft.ends_with("\\\n");
+        // A backslash may be pasted or mean "go on", and lines with a command may be several messages.
+        let is_unclear = draft.contains("\\\n")
+            || draft.trim().contains('\n') && draft.lines().any(|line| line.starts_with('/'));
+        let is_finished = !self.is_doubtful && !is_stray && !is_unclear && draft.ends_with('\n');
         (self.typed, self.is_doubtful, self.last_key) = Default::default();
         (draft.trim_matches('\n').into(), is_finished)
     }

@@ -127,9 +127,37 @@ fn what_is_wrong_is_named_before_anything_is_spent() {
     eval(&world, &["--junit", "notes.txt/junit.xml"]).refused(2, &["junit.xml"]);
     eval(&world, &["--include", "absent.md"]).refused(2, &["absent.md"]);
     eval(&world, &["--max-budget-usd", "1"]).refused(2, &["--price"]);
+    eval(&world, &["--on-ask", "pause"]).refused(2, &["cannot pause"]);
     eval(&world, &["--margin", "5"]).refused(2, &["--baseline"]);
     world.put("suite/b/task.json", r#"{"check": "true", "protects": []}"#);
     eval(&world, &[]).refused(2, &["suite/b/task.json", "protects"]);
     world.run(&["eval", "nowhere"]).refused(2, &["nowhere"]);
     assert!(world.requests().is_empty());
+}
+
+#[test]
+fn a_provider_that_falls_silent_is_an_error_and_a_slow_command_a_failure() {
+    let world = with_suite([call("TodoWrite", json!({"todos": []})), Turn::Hang, bash("sleep 60")]);
+    let report = eval(&world, &["--max-time", "4", "--json"]).json();
+    let verdicts = [0, 1].map(|at| report["attempts"][at]["verdict"].clone());
+    assert_eq!(verdicts, ["error", "failed"], "{report}");
+}
+
+#[test]
+fn a_fallback_that_answered_is_named() {
+    let down = vec![Turn::Error(503, json!({"message": "down"})); 6];
+    let world = with_suite(down.into_iter().chain(answers(&[42])));
+    let table = eval(&world, &["--task", "a", "--fallback-model", "openai-chat/other"]).stdout;
+    assert!(table.contains("openai-chat/other answered in place of openai-chat/mock"), "{table}");
+}
+
+#[test]
+fn a_baseline_is_not_saved_over_with_a_regression_or_with_nothing() {
+    let world = with_suite(answers(&[42, 42, 41, 41]));
+    eval(&world, &["--save", "base.json"]);
+    let good = world.read("base.json");
+    assert_eq!(eval(&world, &["--baseline", "base.json", "--save", "./base.json"]).status, 1);
+    let outage = eval(&world, &["--save", "base.json"]);
+    assert!(outage.status == 3 && outage.stderr.contains("kept as it was"), "{}", outage.stderr);
+    assert_eq!(world.read("base.json"), good);
 }

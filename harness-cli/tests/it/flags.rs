@@ -180,3 +180,10 @@ fn the_fallback_answers_when_the_first_model_is_down() {
         ["mock", "spare"]
     );
 }
+
+#[test]
+fn the_longest_reply_can_be_set() {
+    let world = World::new([say("Done.")]);
+    world.result(&["-p", "Go", "--max-output-tokens", "777"]);
+    assert!(world.requests()[0].to_string().contains("_tokens\":777"));
+}

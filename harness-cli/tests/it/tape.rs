@@ -45,3 +45,19 @@ fn bad_tapes_and_flags_are_refused_before_anything_runs() {
     assert_eq!(world.read("calc.py").as_deref(), Some("x = 1\n"));
     assert!(world.requests().is_empty() && world.read("a.json").is_none());
 }
+
+#[test]
+fn a_tape_outlives_a_refused_request_and_a_resume_and_a_short_replay_warns() {
+    let world = World::new([say("One."), say("Two.")]);
+    let record = ["-p", "Go", "--record", "../tape.json"];
+    world.result(&[&record[..], &["--verify", "false", "--max-turns", "2"]].concat());
+    let tape = world.read("../tape.json");
+    assert_eq!(world.result(&record)["subtype"], "error_during_execution");
+    world.run(&[&record[..], &["--continue"]].concat()).refused(2, &["another file"]);
+    assert_eq!(world.read("../tape.json"), tape);
+
+    let replay = ["-p", "Go", "--replay", "../tape.json"];
+    assert!(world.run(&replay).stderr.contains("1 of the tape's requests were not made"));
+    let longer = world.run(&[&replay[..], &["--append-system-prompt", "Be kind."]].concat());
+    assert!(longer.stderr.contains("`Be kind.`"), "{}", longer.stderr);
+}

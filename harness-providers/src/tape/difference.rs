@@ -49,6 +49,9 @@ impl Difference {
             match (taped.next(), live.next()) {
                 (None, None) => return None,
                 (Some(taped), Some(live)) if fits(taped, live) => {}
+                // The blank line before an added paragraph says less than the paragraph does.
+                (None, Some("")) if live.clone().any(|line| !line.is_empty()) => {}
+                (Some(""), None) if taped.clone().any(|line| !line.is_empty()) => {}
                 (taped, live) => {
                     let (taped, live) = (taped.map(str::to_owned), live.map(str::to_owned));
                     return Some(Self { line: is_long.then_some(line), taped, live });

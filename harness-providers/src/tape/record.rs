@@ -111,6 +111,10 @@ impl Shared {
                 cost: reply.cost,
                 model: self.other_model(reply),
             })),
+            // It may be only a mistyped model, which must not cost the tape that is there.
+            Err(error) if tape.exchanges == 0 && error.kind() == ModelErrorKind::BadRequest => {
+                return Ok(());
+            }
             Err(error) => match Answer::of_error(error.kind(), place.mark_text(&error.to_string()))
             {
                 Some(answer) => answer,

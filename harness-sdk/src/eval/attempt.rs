@@ -8,6 +8,7 @@ use harness_core::{Cost, EventKind, Failure, Loop, Message, RunError, Spend, Sta
 use serde::{Deserialize, Serialize};
 
 use super::bench::Bench;
+use super::provider::Provider;
 use crate::Error;
 
 const MAX_WARNINGS: usize = 20;
@@ -100,40 +101,30 @@ impl Attempt {
         suite_limits: &[String],
         spent: impl Fn(Spend) -> Result<(), Error>,
     ) -> Result<Vec<Message>, Error> {
-        let (started, mut run, mut outage) = (Instant::now(), agent.run(prompt), None);
-        let mut lost_subagent = None;
+        let (started, mut run) = (Instant::now(), agent.run(prompt));
+        let mut provider = Provider::new(agent.model().info().name);
         while let Some(event) = run.next().await {
-            match event.kind {
-                EventKind::Reply { spend, .. } => {
-                    outage = None;
-                    spent(spend)?;
-                }
-                EventKind::Spent { spend, .. } => spent(spend)?,
-                // What a subagent spends comes as its parent's own `Spent`.
-                kind => match innermost(kind, false) {
-                    (EventKind::Reply { .. }, _) => outage = None,
-                    (EventKind::Retry { reason, .. }, _) => outage = Some(reason),
-                    (EventKind::CallFinished { result, .. }, _) => {
-                        self.tool_errors += u32::from(result.is_error());
-                    }
-                    (EventKind::Warning { message, .. }, _)
-                        if self.warnings.len() < MAX_WARNINGS =>
-                    {
-                        self.warnings.push(message);
-                    }
-                    (EventKind::Ended { status: Status::Failed, reason, .. }, true) => {
-                        lost_subagent = Some(reason);
-                    }
-                    _ => {}
-                },
+            // What a subagent spends comes as its parent's own `Spent`.
+            if let EventKind::Reply { spend, .. } | EventKind::Spent { spend, .. } = event.kind {
+                spent(spend)?;
             }
+            let (kind, is_nested) = innermost(event.kind, false);
+            let warning = match (provider.note(&kind, is_nested), kind) {
+                (_, EventKind::CallFinished { result, .. }) => {
+                    self.tool_errors += u32::from(result.is_error());
+                    None
+                }
+                (_, EventKind::Warning { message, .. }) => Some(message),
+                (warning, _) => warning,
+            };
+            self.warnings.extend(warning.filter(|_| self.warnings.len() < MAX_WARNINGS));
         }
         // The run's session ends with it, and so do its background jobs.
         let ended = run.await;
         let outcome = ended.as_ref().unwrap_or_else(RunError::outcome);
         (self.turns, self.usage, self.cost) = (outcome.turns(), outcome.usage(), outcome.cost());
         (self.verdict, self.reason) = match (&ended, agent.workspace()) {
-            (Err(error), _) => judge_stop(error, outage, suite_limits),
+            (Err(error), _) => judge_stop(error, provider.outage(outcome.duration()), suite_limits),
             (Ok(_), Some(workspace)) if outcome.status().is_done() => {
                 match bench.grade(workspace).await {
                     Ok(None) => (Verdict::Passed, String::new()),
@@ -143,7 +134,7 @@ impl Attempt {
             }
             (Ok(_), _) => (Verdict::Failed, format!("the run {}", outcome.status())),
         };
-        if let (Verdict::Failed, Some(cause)) = (self.verdict, lost_subagent) {
+        if let (Verdict::Failed, Some(cause)) = (self.verdict, provider.lost_subagent) {
             self.verdict = Verdict::Error;
             self.reason = format!("a subagent broke down: {cause}\n{}", self.reason);
         }
@@ -160,7 +151,7 @@ fn innermost(kind: EventKind, is_nested: bool) -> (EventKind, bool) {
     }
 }
 
-/// Whose doing it is that a run stopped short. `outage` is what it was trying again after.
+/// Whose doing it is that a run stopped short. `outage` is what the provider was doing.
 fn judge_stop(
     error: &RunError,
     outage: Option<String>,
@@ -176,11 +167,11 @@ fn judge_stop(
         (Status::MaxCost | Status::MaxTokens, ..) if is_suites() => {
             return (Verdict::Skipped, format!("the suite's budget ran out: {reason}"));
         }
-        (Status::MaxTime, _, Some(outage)) => {
-            return (Verdict::Error, format!("{reason}, while trying again after: {outage}"));
-        }
-        (Status::MaxTime, ..) if error.outcome().turns() == 0 => {
+        (Status::MaxTime, _, None) if error.outcome().turns() == 0 => {
             return (Verdict::Error, format!("{reason}, before the model gave any reply"));
+        }
+        (Status::MaxTime, _, Some(outage)) => {
+            return (Verdict::Error, format!("{reason}, {outage}"));
         }
         (_, Some(Failure::Model(error)), _) if error.kind() == ModelErrorKind::ContextTooLong => {
             Verdict::Failed

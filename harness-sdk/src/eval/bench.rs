@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use harness_core::permission::{Decision, PermissionRequest};
 use harness_core::tool::Effect;
-use harness_core::workspace::{Command, Workspace};
+use harness_core::workspace::{Command, Exit, Workspace};
 use harness_core::{PermissionPolicy, async_trait};
 use harness_tools::{LocalWorkspace, Protect, ProtectedFiles, Sandbox};
 use tempfile::TempDir;
@@ -93,7 +93,8 @@ impl Bench {
             .with_timeout(self.case.check_time)
             .with_output_limit(OUTPUT_BYTES);
         let ran = workspace.run(check).await?;
-        let reason = || format!("the check failed: {}\n{}", ran.exit, ran.output.stdout);
+        let hint = if ran.exit == Exit::Code(127) { " (a command was not found)" } else { "" };
+        let reason = || format!("the check failed: {}{hint}\n{}", ran.exit, ran.output.stdout);
         Ok((!ran.success()).then(|| reason().trim_end().to_owned()))
     }
 }

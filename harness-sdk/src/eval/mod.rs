@@ -23,6 +23,7 @@ mod builder;
 mod folders;
 mod journal;
 mod junit;
+mod provider;
 mod report;
 mod runner;
 mod suite;

@@ -131,8 +131,8 @@ impl Eval {
     }
 
     fn agent(&self, room: &Room, bench: &Bench, case: &Case, number: u32) -> CodingAgent {
-        let trial = AttemptId { task: &case.name, number };
-        room.confine((self.agent)(coding_agent(bench.folder()), &trial))
+        let attempt = AttemptId { task: &case.name, number };
+        room.confine((self.agent)(coding_agent(bench.folder()), &attempt))
     }
 
     /// Builds the task's agent, to find what would stop it. Gives a hash of the two together.

@@ -146,11 +146,24 @@ fn what_is_typed_during_a_run_is_the_next_message() {
     let mut terminal = talk(&world, &BYPASS);
     terminal.press("Go\r");
     wait_until("the call starts", || world.read("started").is_some());
-    terminal.press("and thex\x7fn\x1b[D this\r");
+    terminal.press("and thex\x7fn\x1b[D that \x17this\r");
     terminal.until("next: and then this");
     world.put("go", "");
     assert_shows(&terminal.ready(), &["First.", "> and then this\n", "Second."]);
     assert_eq!(last_prompt(&world), "and then this");
+}
+
+#[test]
+fn typed_lines_that_may_be_several_messages_wait_at_the_prompt() {
+    let world = World::new([bash(WAITING), say("First.")]);
+    let mut terminal = talk(&world, &BYPASS);
+    terminal.press("Go\r");
+    wait_until("the call starts", || world.read("started").is_some());
+    terminal.press("/compact\rthen this\r");
+    terminal.until("then this");
+    world.put("go", "");
+    assert_shows(&terminal.ready(), &["First."]);
+    assert_eq!(world.requests().len(), 2);
 }
 
 #[test]
