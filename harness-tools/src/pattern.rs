@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{GlobBuilder, GlobSet};
 use harness_core::BoxError;
+
+const MAX_BYTES: usize = 16 << 10;
 
 /// A glob that cannot be used.
 #[derive(Debug, thiserror::Error)]
-#[error("`{glob}` is not a usable glob; write one such as `tests/**` or `*.snap`")]
+#[error("`{glob:.200}` is not a usable glob; write one such as `tests/**` or `*.snap`")]
 pub struct GlobError {
     glob: String,
     source: BoxError,
@@ -23,7 +25,7 @@ impl GlobError {
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     pub(crate) base: PathBuf,
-    below: GlobMatcher,
+    below: GlobSet,
     /// How many levels below the base a match can be.
     depth: usize,
 }
@@ -35,6 +37,9 @@ impl Pattern {
         let literal = &trimmed[..trimmed.find(['*', '?', '[', '{', '\\']).unwrap_or(trimmed.len())];
         let (base, below) = match literal.rfind('/') {
             _ if trimmed.is_empty() => return Err(GlobError::new(glob, "it is empty")),
+            _ if trimmed.len() > MAX_BYTES => {
+                return Err(GlobError::new(glob, format!("it is over {MAX_BYTES} bytes")));
+            }
             _ if trimmed == "." => ("", "*".into()),
             Some(slash) => (&trimmed[..=slash], trimmed[slash + 1..].into()),
             None if trimmed.contains('/') => ("", trimmed.into()),
@@ -42,10 +47,12 @@ impl Pattern {
         };
         let depth = if below.contains("**") { usize::MAX } else { below.split('/').count() };
         let below = GlobBuilder::new(&below).literal_separator(true).empty_alternates(true).build();
+        // A set reports a glob that is too complex to compile, where a single matcher panics.
+        let below = below.and_then(|below| GlobSet::new([below]));
         let below = below.map_err(|error| GlobError::new(glob, error.kind().to_string()))?;
         let base = Path::new(base);
         let base = base.strip_prefix(".").unwrap_or(base).components().collect();
-        Ok(Self { base, below: below.compile_matcher(), depth })
+        Ok(Self { base, below, depth })
     }
 
     /// Whether it matches a path that starts where the glob does.

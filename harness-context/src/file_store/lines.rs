@@ -35,6 +35,11 @@ pub(super) fn encode(record: &Record, out: &mut Vec<u8>) -> Result<(), StoreErro
     if json.len() > MAX_ENTRY_BYTES {
         return Err(StoreError::backend(format!("record {position} is over the limit of 256 MiB")));
     }
+    if *position >= MAX_POSITION {
+        return Err(StoreError::backend(
+            "the log's last position is damaged, and none is left after it; remove its last line",
+        ));
+    }
     if !json.starts_with('{')
         || json.contains('\n')
         || serde_json::from_str::<&RawValue>(json).is_err()

@@ -6,6 +6,11 @@ use std::cell::Cell;
 use super::Skill;
 use super::markdown::Fences;
 
+const MAX_PLACES: usize = 1_000;
+const MAX_FILLED_BYTES: usize = 16 << 20;
+/// Bash takes none that is longer, and each place in one is found by reading all before it.
+const MAX_COMMAND_BYTES: usize = 128 << 10;
+
 pub(super) enum Part<'a> {
     Text(&'a str),
     Shell(&'a str),
@@ -62,6 +67,14 @@ pub(super) struct Arguments<'a> {
     /// By their names without `CLAUDE_` or `CODEBUDDY_`.
     variables: Vec<(&'static str, String)>,
     were_used: Cell<bool>,
+    /// The places that have been filled, and the bytes that went into them.
+    filled: Cell<(usize, usize)>,
+}
+
+pub(super) enum Unfilled {
+    TooLarge,
+    /// An argument has syntax in it, and goes where quotes do not keep it text.
+    Unquotable,
 }
 
 enum Filling<'a> {
@@ -76,7 +89,14 @@ impl<'a> Arguments<'a> {
         mut variables: Vec<(&'static str, String)>,
     ) -> Self {
         variables.extend(skill.folders());
-        Self { skill, raw, words: words(raw), variables, were_used: Cell::new(false) }
+        Self {
+            skill,
+            raw,
+            words: words(raw),
+            variables,
+            were_used: Cell::new(false),
+            filled: Cell::default(),
+        }
     }
 
     /// The arguments, if there are some and nothing that was filled had a place for them.
@@ -84,17 +104,16 @@ impl<'a> Arguments<'a> {
         Some(self.raw).filter(|raw| !raw.is_empty() && !self.were_used.get())
     }
 
-    pub(super) fn fill_text(&self, text: &str) -> String {
-        self.fill(text, |_, filling| match filling {
+    pub(super) fn fill_text(&self, text: &str) -> Result<String, Unfilled> {
+        self.fill(text, usize::MAX, |_, filling| match filling {
             Filling::All => self.raw.into(),
             Filling::One(word) => word.into(),
         })
     }
 
-    /// `None` if an argument has syntax in it, and goes where quotes do not keep it text.
-    pub(super) fn fill_command(&self, line: &str) -> Option<String> {
+    pub(super) fn fill_command(&self, line: &str) -> Result<String, Unfilled> {
         let is_safe = Cell::new(true);
-        let filled = self.fill(line, |before, filling| {
+        let filled = self.fill(line, MAX_COMMAND_BYTES, |before, filling| {
             let text = match filling {
                 Filling::All => self.raw,
                 Filling::One(word) => word,
@@ -114,11 +133,16 @@ impl<'a> Arguments<'a> {
                     text.into()
                 }
             }
-        });
-        is_safe.get().then_some(filled)
+        })?;
+        is_safe.get().then_some(filled).ok_or(Unfilled::Unquotable)
     }
 
-    fn fill(&self, mut text: &str, spell: impl Fn(&str, Filling<'_>) -> String) -> String {
+    fn fill(
+        &self,
+        mut text: &str,
+        most: usize,
+        spell: impl Fn(&str, Filling<'_>) -> String,
+    ) -> Result<String, Unfilled> {
         let mut filled = String::with_capacity(text.len());
         while let Some((before, after)) = text.split_once('$') {
             let is_escaped = before.ends_with('\\')
@@ -126,13 +150,23 @@ impl<'a> Arguments<'a> {
                     || after.starts_with("ARGUMENTS"));
             filled.push_str(&before[..before.len() - usize::from(is_escaped)]);
             let (value, rest) = match (!is_escaped).then(|| self.placeholder(after)).flatten() {
-                Some((filling, rest)) => (spell(&filled, filling), rest),
+                Some((filling, rest)) => (self.counted(spell(&filled, filling))?, rest),
                 None => ("$".into(), after),
             };
             filled.push_str(&value);
+            if filled.len() > most {
+                return Err(Unfilled::TooLarge);
+            }
             text = rest;
         }
-        filled + text
+        Ok(filled + text)
+    }
+
+    fn counted(&self, value: String) -> Result<String, Unfilled> {
+        let (places, bytes) = self.filled.get();
+        self.filled.set((places + 1, bytes + value.len()));
+        let fits = places < MAX_PLACES && bytes + value.len() <= MAX_FILLED_BYTES;
+        fits.then_some(value).ok_or(Unfilled::TooLarge)
     }
 
     /// What the text after a `$` stands for, and the text after that.

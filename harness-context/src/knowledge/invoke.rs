@@ -8,7 +8,7 @@ use harness_core::{RunContext, ToolOutput};
 use serde_json::json;
 
 use super::Skill;
-use super::arguments::{Arguments, Part, parts};
+use super::arguments::{Arguments, Part, Unfilled, parts};
 use super::markdown::mentions;
 
 const IN_USE: &str = "knowledge/in_use";
@@ -48,15 +48,19 @@ fn steps(skill: &Skill, raw: &str, run: &RunContext) -> Result<Vec<Step>, String
     let arguments = Arguments::new(skill, raw.trim(), variables);
     let mut steps = Vec::new();
     for part in parts(skill.body()) {
-        steps.push(match part {
-            Part::Text(text) => Step::Say(arguments.fill_text(text)),
-            Part::Shell(line) => Step::Run(arguments.fill_command(line).ok_or_else(|| {
-                format!(
-                    "{} did not start, as these arguments cannot be quoted where `{line}` has them; give plain words",
-                    skill.name()
-                )
-            })?),
-        });
+        let (step, written) = match part {
+            Part::Text(text) => (arguments.fill_text(text).map(Step::Say), text),
+            Part::Shell(line) => (arguments.fill_command(line).map(Step::Run), line),
+        };
+        let name = skill.name();
+        steps.push(step.map_err(|why| match why {
+            Unfilled::TooLarge => format!(
+                "{name} did not start, as its arguments are too long or have too many places; put them in a file"
+            ),
+            Unfilled::Unquotable => format!(
+                "{name} did not start, as these arguments cannot be quoted where `{written}` has them; give plain words"
+            ),
+        })?);
     }
     steps.extend(arguments.unused().map(|raw| Step::Say(format!("\n\nARGUMENTS: {raw}"))));
     Ok(steps)

@@ -111,7 +111,7 @@ impl Knowledge {
     /// Adds a rule.
     pub fn with_rule(self, rule: Rule) -> Self {
         self.with(|parts| {
-            parts.reader.warnings.extend(rule.bad_globs());
+            rule.bad_globs().for_each(|warning| parts.reader.add_warning(warning));
             parts.rules.push(rule);
         })
     }

@@ -8,10 +8,13 @@ use std::sync::Arc;
 
 use walkdir::WalkDir;
 
+use super::markdown::one_line;
+
 pub(super) const MAX_FILE_BYTES: usize = 128 << 10;
 const MAX_DEPTH: usize = 8;
 const MAX_ENTRIES: usize = 5_000;
 const MAX_WARNINGS: usize = 100;
+const MAX_WARNING_CHARS: usize = 1_000;
 
 pub(super) type Filter = Arc<dyn Fn(&Path) -> bool + Send + Sync>;
 
@@ -74,8 +77,12 @@ impl Reader {
     }
 
     pub(super) fn warn(&mut self, path: &Path, problem: impl Display) {
+        self.add_warning(format!("{}: {problem}", self.shown(path).display()));
+    }
+
+    pub(super) fn add_warning(&mut self, warning: String) {
         let warning = match self.warnings.len() {
-            ..MAX_WARNINGS => format!("{}: {problem}", self.shown(path).display()),
+            ..MAX_WARNINGS => one_line(&warning, MAX_WARNING_CHARS),
             _ => "more files have problems than are listed".into(),
         };
         if !self.warnings.contains(&warning) {

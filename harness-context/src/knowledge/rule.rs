@@ -122,7 +122,11 @@ impl Rule {
     pub(super) fn bad_globs(&self) -> impl Iterator<Item = String> {
         let errors = self.globs.iter().filter_map(|glob| Some((glob, parse(glob).err()?)));
         errors.map(|(glob, error)| {
-            format!("{}: the glob {glob} matches nothing: {}", self.document.name, error.kind())
+            format!(
+                "{}: the glob {glob:.200} matches nothing: {}",
+                self.document.name,
+                error.kind()
+            )
         })
     }
 
@@ -177,7 +181,7 @@ impl Rule {
             imports: imports.documents,
             matchers: Arc::default(),
         };
-        reader.warnings.extend(rule.bad_globs());
+        rule.bad_globs().for_each(|warning| reader.add_warning(warning));
         Some(rule)
     }
 }

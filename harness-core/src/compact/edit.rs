@@ -86,10 +86,10 @@ impl HistoryEdit {
     /// untouched, to the end of the last change.
     pub(crate) fn settled(&self, before: Range<usize>) -> Range<usize> {
         let Some(last) = self.0.last() else { return before };
-        let removed: usize =
-            self.0.iter().map(|change| change.end.saturating_sub(change.start)).sum();
+        let removed = self.0.iter().map(|change| change.end.saturating_sub(change.start));
+        let removed = removed.fold(0, usize::saturating_add);
         let start = if before.end <= self.first_change() { before.end } else { 0 };
-        start..(last.end + self.new_messages().count()).saturating_sub(removed)
+        start..last.end.saturating_add(self.new_messages().count()).saturating_sub(removed)
     }
 
     /// The places of the messages that are changed one for one, and so may be asked for again.

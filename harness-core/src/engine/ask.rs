@@ -69,7 +69,7 @@ impl Engine {
             run: self.run.clone(),
             messages: self.journal.state.history.messages().clone(),
             settings: self.setup.settings.clone(),
-            turn: self.progress().turns + 1,
+            turn: self.progress().turns.saturating_add(1),
         };
         self.hooks(&mut event).await?;
         // While the event shares the history, adding to it would copy it.

@@ -122,7 +122,8 @@ impl History {
 
     /// After records were lost, `range` may lie past the end.
     pub(super) fn settle(&mut self, range: Range<usize>) {
-        self.settled = if range.end <= self.messages.len() { range } else { 0..0 };
+        let fits = range.start <= range.end && range.end <= self.messages.len();
+        self.settled = if fits { range } else { 0..0 };
     }
 
     pub(super) fn prefix_changed(&mut self) {
@@ -146,10 +147,11 @@ impl History {
         self.settle(settled);
     }
 
-    /// After records were lost: drops results that have no call, and answers calls that have none.
-    pub(super) fn mend(&mut self) {
+    /// After records were lost or changed: drops messages that cannot be sent and results that have no
+    /// call, and answers calls that have none. Says whether there was anything to mend.
+    pub(super) fn mend(&mut self) -> bool {
         if check_history(&self.messages).is_ok() {
-            return;
+            return false;
         }
         let mut old = self.take().peekable();
         while let Some((source, message)) = old.next() {
@@ -158,15 +160,18 @@ impl History {
             }
             let results: Vec<_> =
                 std::iter::from_fn(|| old.next_if(|(_, next)| next.role() == Role::Tool)).collect();
-            self.push((source, message.clone()));
-            for call in message.calls() {
+            let mut turn = vec![(source, message.clone())];
+            turn.extend(message.calls().map(|call| {
                 let answers =
                     |(_, kept): &&Sourced| kept.result().is_some_and(|result| result.id == call.id);
-                self.push(
-                    results.iter().find(answers).cloned().unwrap_or_else(|| lost_result(call)),
-                );
+                results.iter().find(answers).cloned().unwrap_or_else(|| lost_result(call))
+            }));
+            let messages: Vec<_> = turn.iter().map(|(_, message)| message.clone()).collect();
+            if check_history(&messages).is_ok() {
+                turn.into_iter().for_each(|message| self.push(message));
             }
         }
+        true
     }
 }
 

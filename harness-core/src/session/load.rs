@@ -11,16 +11,19 @@ use super::{SessionId, in_time};
 use crate::ContextStore;
 use crate::store::{Head, ReadRequest, Record, Records, StoreError};
 
+const MAX_NAMED: usize = 100;
+
 pub(super) struct Loader<'a> {
     store: &'a dyn ContextStore,
     session: &'a SessionId,
     /// Positions whose records are missing or unreadable.
     lost: Vec<Range<u64>>,
+    has_mended: bool,
 }
 
 impl<'a> Loader<'a> {
     pub(super) fn new(store: &'a dyn ContextStore, session: &'a SessionId) -> Self {
-        Self { store, session, lost: Vec::new() }
+        Self { store, session, lost: Vec::new(), has_mended: false }
     }
 
     /// The state at the head, read from the last checkpoint if that is whole.
@@ -55,10 +58,7 @@ impl<'a> Loader<'a> {
             }
         }
         self.note_gap(&mut state, next..end.unwrap_or(next));
-        // With calls open, the history is meant to end in a reply that has no results yet.
-        if !self.lost.is_empty() && state.batch.is_none() {
-            state.history.mend();
-        }
+        self.has_mended |= state.mend();
         Ok(state)
     }
 
@@ -106,8 +106,15 @@ impl<'a> Loader<'a> {
             last => format!("{} to {last}", range.start),
         };
         let places: Vec<_> = joined(self.lost).into_iter().map(name).collect();
-        (!places.is_empty())
-            .then(|| format!("the entries at these positions are lost: {}", places.join(", ")))
+        if places.is_empty() {
+            return self.has_mended.then(|| "messages that do not fit are left out".into());
+        }
+        let more = match places.len().saturating_sub(MAX_NAMED) {
+            0 => String::new(),
+            more => format!(" and {more} more"),
+        };
+        let named = places[..places.len().min(MAX_NAMED)].join(", ");
+        Some(format!("the entries at these positions are lost: {named}{more}"))
     }
 }
 

@@ -58,7 +58,7 @@ impl Progress {
     /// Takes a hash of each call of a turn together with its result.
     pub(super) fn saw_calls(&mut self, calls: Vec<u32>) {
         let all_seen = calls.iter().all(|call| self.recent.contains(call));
-        self.repeats = if all_seen { self.repeats + 1 } else { 0 };
+        self.repeats = if all_seen { self.repeats.saturating_add(1) } else { 0 };
         let keep = RECENT_CALLS.max(calls.len());
         self.recent.extend(calls);
         self.recent.drain(..self.recent.len().saturating_sub(keep));

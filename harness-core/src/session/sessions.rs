@@ -19,6 +19,8 @@ use crate::{ContextStore, Event, unix_millis};
 
 /// How much of a log a fork holds in memory at once.
 const FORK_BATCH_BYTES: usize = 4 << 20;
+/// A fork writes an entry for each lost record, and one damaged position can stand for any number.
+const MAX_FORKED_LOSSES: u64 = 100_000;
 
 /// One owner's sessions in a store. Another owner's are as if they did not exist.
 ///
@@ -190,15 +192,21 @@ impl Sessions {
 
     async fn copy(&self, from: &SessionId, to: &dyn Lease) -> Result<(), StoreError> {
         let mut records = in_time(self.store.read(ReadRequest::starting_at(from, 0))).await?;
-        let (mut batch, mut bytes, mut next) = (Vec::new(), 0, 0);
+        let (mut batch, mut bytes, mut next, mut lost) = (Vec::new(), 0, 0, 0_u64);
         while let Some(record) = next_record(&mut records).await? {
             if let Entry::Result { kept: Some(name), .. } = Entry::from_record(from, &record)?
                 && let Some(content) = in_time(self.store.attachment(from, &name)).await?
             {
                 in_time(to.attach(&name, content)).await?;
             }
+            lost = lost.saturating_add(record.position.saturating_sub(next));
+            if lost > MAX_FORKED_LOSSES {
+                return Err(StoreError::backend(format!(
+                    "session {from} is too damaged to fork, as over {MAX_FORKED_LOSSES} records are lost; resume it instead"
+                )));
+            }
             // Checkpoints point at positions, so a lost record keeps its place.
-            for position in (next..record.position).take(FORK_BATCH_BYTES) {
+            for position in next..record.position {
                 batch.push(Entry::Lost.to_record(position, unix_millis())?);
             }
             (bytes, next) = (bytes + record.json.len(), record.position.saturating_add(1));

@@ -32,6 +32,8 @@ pub(crate) struct State {
     pub(crate) touched: Touched,
     /// When the provider last cached this prefix, in milliseconds since 1970; 0 once that is lost.
     pub(crate) cached_at_ms: Option<u64>,
+    /// The history was read with calls open, and is mended once they have their results.
+    mend_after_batch: bool,
 }
 
 impl State {
@@ -88,7 +90,11 @@ impl State {
             Entry::Rejected { feedback, model_stopped } => {
                 self.rejected(position, feedback, model_stopped)
             }
-            Entry::Compacted { edit, .. } => self.history.edit(position, &edit),
+            Entry::Compacted { edit, .. } => {
+                // Calls are open here only if a result was lost, and the edit counts that too.
+                self.close_batch();
+                self.history.edit(position, &edit)
+            }
             Entry::Ended { status, .. } => self.progress().ended = Some(status),
             Entry::Lost => self.batch.iter_mut().for_each(Batch::lost_a_record),
             // Restoring from a checkpoint takes further reads, so the loader does it.
@@ -133,8 +139,8 @@ impl State {
         let goes_on = is_empty || is_cut || stop == StopReason::Paused || self.batch.is_some();
 
         let run = self.progress();
-        run.turns += 1;
-        run.bad_replies = if is_empty || is_cut { run.bad_replies + 1 } else { 0 };
+        run.turns = run.turns.saturating_add(1);
+        run.bad_replies = if is_empty || is_cut { run.bad_replies.saturating_add(1) } else { 0 };
         run.last_was_cut = is_cut;
         run.due = match stop {
             StopReason::Refusal => Due::End(Status::Refused),
@@ -148,7 +154,7 @@ impl State {
     fn rejected(&mut self, position: u64, feedback: Option<Message>, model_stopped: bool) {
         let run = self.progress();
         run.due = Due::Model;
-        run.send_backs += u32::from(model_stopped);
+        run.send_backs = run.send_backs.saturating_add(model_stopped.into());
         if let Some(feedback) = feedback {
             run.feedback = Some(fingerprint(&feedback.text()));
             self.add(sourced(position, 0, feedback));
@@ -174,6 +180,16 @@ impl State {
             self.progress().due = Due::Until;
         }
         batch.into_messages().for_each(|message| self.add(message));
+        if std::mem::take(&mut self.mend_after_batch) {
+            self.history.mend();
+        }
+    }
+
+    /// Makes a history that was read from a log one that a provider accepts, and says if it changed.
+    pub(super) fn mend(&mut self) -> bool {
+        // With calls open, the history is meant to end in a reply that has no results yet.
+        self.mend_after_batch = self.batch.is_some();
+        !self.mend_after_batch && self.history.mend()
     }
 
     pub(crate) fn pending(&self) -> Vec<PendingCall> {

@@ -98,6 +98,72 @@ async fn damage_at_any_entry_is_reported_and_the_session_goes_on() {
     }
 }
 
+/// The fixture with one value changed in the record at `position`.
+fn changed(position: usize, pointer: &str, value: Value) -> String {
+    let mut lines: Vec<_> = FIXTURE.lines().map(str::to_owned).collect();
+    let mut record: Value = serde_json::from_str(&lines[position + 1]).unwrap();
+    *record.pointer_mut(pointer).unwrap() = value;
+    lines[position + 1] = record.to_string();
+    lines.join("\n") + "\n"
+}
+
+#[tokio::test]
+async fn a_change_that_leaves_valid_json_does_not_spoil_the_session() {
+    let wide = |start| json!({"start": start, "end": u64::MAX, "with": [Message::note("x")]});
+    let compaction = json!({"type": "compacted", "edit": [wide(1), wide(2)], "freed_tokens": 1});
+    for (position, pointer, value) in [
+        (59, "/entry/message/content/0/id", json!("another")),
+        (59, "/entry/message/role", json!("user")),
+        (55, "/entry/prompt/content", json!([])),
+        (57, "/entry/reply/message/role", json!("user")),
+        (62, "/entry/reply/message/role", json!("user")),
+        (54, "/entry/settled/start", json!(u64::MAX)),
+        (60, "/entry", compaction),
+    ] {
+        let log = changed(position, pointer, value);
+        // Cut before the last reply, it has no open call.
+        for log in [log.split_inclusive('\n').take(63).collect(), log] {
+            let (folder, rig) = (folder_with(log), Rig::new([done()]));
+            let outcome = end(agent(&rig, &folder).run(task("s").owner("acme"))).await;
+            assert_eq!(outcome.status(), Status::Answered, "{pointer}: {}", outcome.reason());
+        }
+    }
+
+    let log = changed(59, "/entry/message/content/0/id", json!("another"));
+    let folder = folder_with(log.split_inclusive('\n').take(63).collect::<String>());
+    let (events, _) =
+        stream(agent(&Rig::new([done()]), &folder).run(task("s").owner("acme"))).await;
+    assert_has(warnings(&events).concat(), "do not fit");
+}
+
+#[tokio::test]
+async fn a_checkpoints_counters_cannot_overflow() {
+    for counter in ["turns", "send_backs", "bad_replies", "repeats"] {
+        let log = changed(18, &format!("/entry/run/{counter}"), json!(u32::MAX));
+        let lines: Vec<_> = log.split_inclusive('\n').collect();
+        let sent_back = r#"{"type":"rejected","feedback":null,"model_stopped":true}"#;
+        let folder = folder_with(format!(
+            "{}{}{{\"position\":47,\"checkpoint\":false,\"entry\":{sent_back}}}\n",
+            lines[..20].concat(),
+            lines[47],
+        ));
+        let outcome = end(agent(&Rig::new([done()]), &folder).run(task("s").owner("acme"))).await;
+        assert_eq!(outcome.status(), Status::Answered, "{counter}: {}", outcome.reason());
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_last_position_is_not_forked_or_written_past() {
+    let folder = folder_with(changed(64, "/position", json!(1_u64 << 40)));
+    let sessions = Sessions::new(FileStore::new(folder.path())).owner("acme");
+    assert_has(sessions.fork("s", "copy").await.unwrap_err(), "too damaged to fork");
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+
+    let folder = folder_with(changed(64, "/position", json!(u64::MAX / 2 - 1)));
+    let run = agent(&Rig::new([done()]), &folder).run(task("s").owner("acme"));
+    assert_has(run.await.unwrap_err(), "remove its last line");
+}
+
 #[tokio::test]
 async fn a_run_whose_only_prompt_is_lost_is_not_resumed() {
     let (folder, rig) = (tempfile::tempdir().unwrap(), Rig::new([]));

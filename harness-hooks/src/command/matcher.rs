@@ -1,6 +1,12 @@
 //! A hook's `matcher`.
 
 use crate::Dialect;
+use crate::source::quoted;
+
+/// The expression is parsed and compiled by recursion, with no limit of its own.
+const MAX_BYTES: usize = 4096;
+const MAX_GROUPS: usize = 32;
+const MAX_CHOICES: usize = 256;
 
 /// Other names for tools: Claude Code's earlier one, then those of CodeBuddy's IDE.
 const ALIASES: &[(&str, &str)] = &[
@@ -24,6 +30,14 @@ pub(super) struct Matcher {
 
 impl Matcher {
     pub(super) fn new(text: &str, dialect: Dialect) -> Result<Self, String> {
+        let choices = text.split(['|', ',']).count();
+        if text.len() > MAX_BYTES || text.matches('(').count() > MAX_GROUPS || choices > MAX_CHOICES
+        {
+            return Err(format!(
+                "{} has over {MAX_BYTES} bytes, {MAX_GROUPS} groups or {MAX_CHOICES} choices; split it",
+                quoted(text)
+            ));
+        }
         let is_list = dialect == Dialect::ClaudeCode
             && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-,| ".contains(c));
         let pattern = match text.trim() {

@@ -6,6 +6,7 @@ use harness_core::Mode;
 use serde_json::Value;
 
 use super::rule::{List, Rule};
+use crate::source::quoted;
 use crate::{ConfigError, Source, Warning};
 
 /// What one settings file permits, ready for [`Rules::with`](crate::Rules::with).
@@ -79,9 +80,10 @@ impl Permissions {
         for (entry, text) in source.list(entry, value)? {
             let text = source.text(&entry, text)?;
             let rule = Rule::parse(text, list, Some(source))
-                .map_err(|problem| source.error(&entry, format!("{text:?} {problem}")))?;
-            let note =
-                rule.note.map(|note| source.warning(&entry, format_args!("{text:?} {note}")));
+                .map_err(|problem| source.error(&entry, format!("{} {problem}", quoted(text))))?;
+            let note = rule
+                .note
+                .map(|note| source.warning(&entry, format_args!("{} {note}", quoted(text))));
             self.warnings.extend(note);
             self.rules.push(rule);
         }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::command_pattern::CommandPattern;
 use super::path_pattern::PathPattern;
+use crate::source::quoted;
 use crate::{ConfigError, Source, wildcard};
 
 const MAX_LENGTH: usize = 128 * 1024;
@@ -48,7 +49,7 @@ pub(super) enum Target {
 
 impl Rule {
     pub(crate) fn in_code(text: &str, list: List) -> Result<Self, ConfigError> {
-        let error = |problem: &str| ConfigError::in_code(format!("rule {text:?}"), problem);
+        let error = |problem: &str| ConfigError::in_code(format!("rule {}", quoted(text)), problem);
         let rule = Self::parse(text, list, None).map_err(|problem| error(&problem))?;
         match rule.target {
             Target::Nothing => Err(error(rule.note.unwrap_or_default())),

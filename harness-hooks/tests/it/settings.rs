@@ -1,5 +1,5 @@
 use harness_core::{Effects, Mode};
-use harness_hooks::{Dialect, Permissions, Rules, Source};
+use harness_hooks::{CommandHooks, Dialect, Permissions, Rules, Source};
 use serde_json::json;
 
 use crate::support::Said::{Allow, Ask, Deny};
@@ -79,4 +79,21 @@ async fn decisions_name_their_rule_and_file_and_grants_can_be_withheld() {
     let rules = Rules::new(Mode::Default).with(permissions);
     project.expect(&rules, Ask, &["make", "ls ../outside"]).await;
     project.expect(&rules, Deny, &["cat src/lib.rs"]).await;
+}
+
+#[test]
+fn a_matcher_or_a_rule_that_is_too_large_is_refused_in_few_words() {
+    let nested = |depth| format!("{}a{}", "(?:".repeat(depth), ")*".repeat(depth));
+    let choices = |count| vec!["a."; count].join("|");
+    let hooks = |matcher: String| CommandHooks::new("/app").on("PreToolUse", &matcher, "true");
+    for matcher in [nested(32), choices(256), "a?".repeat(2048)] {
+        hooks(matcher).unwrap();
+    }
+    for matcher in [nested(33), nested(100_000), choices(257), "a".repeat(4097)] {
+        let error = hooks(matcher).unwrap_err().to_string();
+        assert!(error.contains("split it") && error.len() < 400, "{error}");
+    }
+    let rule = format!("Bash({})", "a".repeat(200_000));
+    let error = Rules::new(Mode::Default).deny(&rule).unwrap_err().to_string();
+    assert!(error.contains("131072 bytes") && error.len() < 400, "{error}");
 }

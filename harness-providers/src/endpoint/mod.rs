@@ -119,7 +119,9 @@ impl Endpoint {
         } else {
             self.read_stream(start, response, &mut *decoder, draft).await?;
         }
-        decoder.finish(draft)?.ok_or_else(|| Failure::broken("it ended before its final event"))
+        let stop = decoder.finish(draft)?;
+        draft.check_size()?;
+        stop.ok_or_else(|| Failure::broken("it ended before its final event"))
     }
 
     async fn send(&self, request: &Request, key: Option<&Secret>) -> Fallible<Response> {
@@ -158,6 +160,7 @@ impl Endpoint {
                 return Err(Failure::broken(detail).permanent());
             }
             reader.feed(&bytes, &mut |event| take(event, decoder, draft))?;
+            draft.check_size()?;
             // It need not be held through the wait that follows.
             drop(bytes);
             if draft.ended {

@@ -11,6 +11,10 @@ use super::names::tool_name;
 use crate::failure::{Failure, Fallible};
 
 const MAX_BLOCKS: usize = 10_000;
+/// The log copies a reply several times, so this is well under what a stream may bring.
+const MAX_HELD_BYTES: usize = 64 << 20;
+/// Shallow enough to be read back from inside a log entry.
+const MAX_DATA_DEPTH: usize = 100;
 
 pub(crate) struct Draft<'a> {
     request: &'a Request,
@@ -21,15 +25,37 @@ pub(crate) struct Draft<'a> {
     pub cost: Option<Cost>,
     /// The format's last event has come.
     pub ended: bool,
+    /// About the memory that it and its decoder have taken.
+    held: usize,
 }
 
 impl<'a> Draft<'a> {
     pub(crate) fn new(request: &'a Request, target: &'a Target) -> Self {
-        Self { request, target, blocks: Vec::new(), usage: None, cost: None, ended: false }
+        Self { request, target, blocks: Vec::new(), usage: None, cost: None, ended: false, held: 0 }
+    }
+
+    pub(super) fn hold(&mut self, bytes: usize) {
+        self.held = self.held.saturating_add(bytes);
+    }
+
+    /// Counts JSON that outlives its event.
+    pub(super) fn hold_json(&mut self, value: &Value) {
+        self.hold(weight(value, MAX_DATA_DEPTH).unwrap_or(usize::MAX));
+    }
+
+    pub(crate) fn check_size(&self) -> Fallible {
+        if self.held > MAX_HELD_BYTES {
+            let mib = MAX_HELD_BYTES >> 20;
+            let detail =
+                format!("it holds over {mib} MiB, or data over {MAX_DATA_DEPTH} levels deep");
+            return Err(Failure::broken(detail).permanent());
+        }
+        Ok(())
     }
 
     /// Tags data as this model's.
-    pub(super) fn data(&self, value: Value) -> ProviderData {
+    pub(super) fn data(&mut self, value: Value) -> ProviderData {
+        self.hold_json(&value);
         ProviderData::new(&self.target.origin, value)
     }
 
@@ -38,12 +64,17 @@ impl<'a> Draft<'a> {
         if self.blocks.len() >= MAX_BLOCKS {
             return Err(Failure::broken(format!("it has over {MAX_BLOCKS} blocks")).permanent());
         }
-        self.blocks.push(block.into());
+        let block = block.into();
+        if let Block::Call(call) = &block {
+            self.hold(call.id.len() + call.name.len() + call.arguments.len());
+        }
+        self.blocks.push(block);
         Ok(self.blocks.len() - 1)
     }
 
     /// Adds to a block's text or a call's arguments, and tells whoever is reading.
     pub(super) fn append(&mut self, at: usize, more: &str) {
+        self.hold(more.len());
         match &mut self.blocks[at] {
             _ if more.is_empty() => {}
             Block::Text { text, .. } => {
@@ -69,7 +100,10 @@ impl<'a> Draft<'a> {
         match whole.strip_prefix(so_far.as_str()) {
             Some(rest) => self.append(at, rest),
             None if whole.is_empty() => {}
-            None => whole.clone_into(so_far),
+            None => {
+                whole.clone_into(so_far);
+                self.hold(whole.len());
+            }
         }
     }
 
@@ -134,6 +168,23 @@ impl<'a> Draft<'a> {
         (reply.usage, reply.cost) = (self.usage, self.cost);
         reply
     }
+}
+
+/// About the bytes that `value` takes in memory, unless it has more than `levels`.
+fn weight(value: &Value, levels: usize) -> Option<usize> {
+    /// The smallest node of a map has room for eleven fields.
+    const OBJECT: usize = 11 * (size_of::<String>() + size_of::<Value>());
+    let inner = |value| weight(value, levels.checked_sub(1)?);
+    let content = match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(inner).sum::<Option<_>>()?,
+        Value::Object(fields) => {
+            let field = |(name, value): (&String, _)| Some(name.len() + inner(value)?);
+            OBJECT + fields.iter().map(field).sum::<Option<usize>>()?
+        }
+        _ => 0,
+    };
+    Some(size_of::<Value>() + content)
 }
 
 /// Usage from a format whose count of input includes the cached part.

@@ -203,6 +203,29 @@ async fn unknown_events_and_every_legal_framing_change_nothing() {
 }
 
 #[tokio::test]
+async fn what_a_reply_holds_is_bounded_whatever_it_is() {
+    let chat = |delta: Value| json!({"choices": [{"delta": delta}]});
+    let text = chat(json!({"content": "a".repeat(1 << 20)}));
+    let wide = json!(vec![json!({"a": 0}); 1000]);
+    let deep = (0..110).fold(json!(0), |inner, _| json!([inner]));
+    let mut cases = vec![(Wire::Chat, text)];
+    for data in [wide, deep] {
+        let item = json!({"type": "new", "data": data});
+        cases.extend([
+            (Wire::Chat, chat(json!({"reasoning_details": [item]}))),
+            (Wire::Anthropic, json!({"type": "content_block_start", "content_block": item})),
+            (Wire::Gemini, json!({"candidates": [{"content": {"parts": [item]}}]})),
+            (Wire::Responses, json!({"type": "response.output_item.done", "item": item})),
+        ]);
+    }
+    for (wire, event) in cases {
+        let answer = Answer::ok(":\n").ending(Ending::Repeating(sse([event]).into()));
+        let error = once(wire, answer).await.unwrap_err();
+        assert!(error.to_string().contains("over 64 MiB") && !error.is_retryable(), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn an_endless_event_or_body_ends_in_an_error() {
     let filler = vec![b'a'; 1 << 20];
     for (status, start, says) in

@@ -230,3 +230,14 @@ async fn no_name_line_or_count_comes_from_a_denied_file() {
     }
     assert_eq!(lines(&project, "needle", json!({"path": "alias"})).await, "No matches.");
 }
+
+#[tokio::test]
+async fn a_glob_that_is_too_long_or_too_deep_is_refused() {
+    let project = project(&["a"]);
+    let nested = |depth| format!("{}b{}", "{a,x".repeat(depth), "}".repeat(depth));
+    for glob in ["?*".repeat(10_000), nested(99), nested(3000)] {
+        let error = project.run.call(Glob::new(), json!({"pattern": glob})).await.unwrap_err();
+        assert_has(&error.to_string(), &["not a usable glob"]);
+        assert!(error.to_string().len() < 400);
+    }
+}

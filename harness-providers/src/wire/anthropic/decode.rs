@@ -132,6 +132,7 @@ impl Events {
         };
         let at = draft.push(block)?;
         draft.append(at, first);
+        draft.hold_json(&json);
         self.blocks.push(Started { index, at, json, partial_json: String::new() });
         Ok(())
     }
@@ -144,12 +145,16 @@ impl Events {
             Block::Text { .. } => draft.append(started.at, delta.text.text()),
             Block::Thinking { .. } => draft.append(started.at, delta.thinking.text()),
             Block::Call(_) => draft.append(started.at, delta.partial_json.text()),
-            _ => started.partial_json.push_str(delta.partial_json.text()),
+            _ => {
+                draft.hold(delta.partial_json.text().len());
+                started.partial_json.push_str(delta.partial_json.text());
+            }
         }
         for (field, more) in
             [("signature", delta.signature.text()), ("content", delta.content.text())]
         {
             if !more.is_empty() {
+                draft.hold(more.len());
                 match &mut started.json[field] {
                     Value::String(so_far) => so_far.push_str(more),
                     other => *other = more.into(),
@@ -157,6 +162,7 @@ impl Events {
             }
         }
         if let Some(citation) = delta.citation {
+            draft.hold_json(&citation);
             match &mut started.json["citations"] {
                 Value::Array(citations) => citations.push(citation),
                 other => *other = json!([citation]),
@@ -188,11 +194,11 @@ impl Started {
                     draft.attach(at, json!({"caller": json["caller"]}));
                 }
             }
-            Block::Opaque(data) => {
+            Block::Opaque(_) => {
                 if let Ok(input) = serde_json::from_str(&partial_json) {
                     json["input"] = input;
                 }
-                data.value = json;
+                draft.blocks[at] = Block::Opaque(draft.data(json));
             }
             _ => {}
         }

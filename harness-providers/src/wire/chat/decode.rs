@@ -144,7 +144,9 @@ impl Chunks {
             self.text_field = Some(field);
             self.think(more.text(), draft)?;
         }
-        part.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
+        for detail in part.reasoning_details.into_iter().flatten() {
+            self.add_detail(detail, draft);
+        }
         if let Some(extra) = part.extra_content {
             self.extra_content = Some(*extra);
         }
@@ -217,6 +219,7 @@ impl Chunks {
                 }
             }
         }
+        draft.hold(id.len() + name.len());
         draft.append(at, arguments);
         if let Some(extra) = part.extra_content {
             draft.attach(at, *extra);
@@ -225,7 +228,7 @@ impl Chunks {
     }
 
     /// OpenRouter streams each detail in pieces, and wants it back whole.
-    fn add_detail(&mut self, detail: Value) {
+    fn add_detail(&mut self, detail: Value, draft: &mut Draft<'_>) {
         let same = |last: &&mut Value| {
             last["type"] == detail["type"]
                 && last["index"] == detail["index"]
@@ -238,13 +241,22 @@ impl Chunks {
                     match (field.as_str(), last.get_mut(&field), value) {
                         (_, _, Value::Null) => {}
                         ("text" | "summary", Some(Value::String(so_far)), Value::String(more)) => {
+                            draft.hold(more.len());
                             so_far.push_str(&more);
                         }
-                        (_, _, value) => drop(last.insert(field, value)),
+                        (_, Some(old), value) if *old == value => {}
+                        (_, _, value) => {
+                            draft.hold(field.len());
+                            draft.hold_json(&value);
+                            last.insert(field, value);
+                        }
                     }
                 }
             }
-            (_, detail) => self.details.push(detail),
+            (_, detail) => {
+                draft.hold_json(&detail);
+                self.details.push(detail);
+            }
         }
     }
 

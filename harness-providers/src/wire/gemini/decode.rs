@@ -109,7 +109,10 @@ fn read_part(part: &Value, draft: &mut Draft<'_>) -> Fallible {
         Some(more) if thought => draft.thinking(more)?,
         Some(more) => draft.text(more)?,
         None if part.as_object().is_none_or(Map::is_empty) => return Ok(()),
-        None => draft.push(Block::Opaque(draft.data(part.clone())))?,
+        None => {
+            let data = draft.data(part.clone());
+            draft.push(Block::Opaque(data))?
+        }
     };
     if !data.is_empty() {
         draft.attach(at, data.into());

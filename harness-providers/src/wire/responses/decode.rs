@@ -139,12 +139,14 @@ impl Events {
         draft: &mut Draft<'_>,
     ) -> Fallible<usize> {
         let (id, call_id) = (text(&item["id"]).to_owned(), text(&item["call_id"]).to_owned());
-        let at = draft.push(match kind {
+        draft.hold(id.len());
+        let block = match kind {
             Kind::Message => Block::text(""),
             Kind::Reasoning => Block::thinking(""),
             Kind::Call => ToolCall::new(&call_id, text(&item["name"]), "").into(),
             Kind::Other => Block::Opaque(draft.data(Value::Null)),
-        })?;
+        };
+        let at = draft.push(block)?;
         self.slots.push(Slot { kind, index, id, call_id, at, done: false });
         Ok(self.slots.len() - 1)
     }
@@ -153,6 +155,7 @@ impl Events {
     fn complete(&mut self, slot: usize, item: &Value, draft: &mut Draft<'_>) {
         let Slot { kind, at, done, .. } = &mut self.slots[slot];
         *done = true;
+        draft.hold_json(item);
         let parts = items(&item["summary"]).iter().chain(items(&item["content"]));
         self.refused |= parts.clone().any(|part| part["type"] == "refusal");
         let pieces = parts.flat_map(|part| [text(&part["text"]), text(&part["refusal"])]);

@@ -88,3 +88,18 @@ async fn files_are_attached_through_the_gate() {
     ran.warned(&["@.env is not attached"]);
     assert_eq!(ran.warnings.len(), 1);
 }
+
+#[tokio::test]
+async fn arguments_cannot_multiply_without_bound() {
+    for (body, length) in [
+        ("$0 ".repeat(1001), 1),
+        ("$ARGUMENTS ".repeat(17), 1 << 20),
+        (format!("!`echo {}`", "$0 ".repeat(3)), 50_000),
+    ] {
+        let folder = Folder::with([(".claude/commands/c.md", &*body)]);
+        let ran = run(folder.agent().trust(true), format!("/c {}", "a".repeat(length)), []).await;
+        assert!(
+            ran.requests.is_empty() && ran.failure.unwrap().contains("too long or have too many")
+        );
+    }
+}

@@ -217,3 +217,12 @@ fn of_one_name_the_stronger_stays_and_plugins_have_names_of_their_own() {
     ];
     assert_eq!(knowledge.plugins()[0].mcp, mcp);
 }
+
+#[test]
+fn warnings_are_few_and_short_whatever_they_quote() {
+    let globs: Vec<_> = (0..300).map(|n| format!("[z-a]{n}")).collect();
+    let rule = format!("---\nenabled: {}\npaths: {}\n---\nText", "x".repeat(5000), globs.join(","));
+    let knowledge = Folder::with([(".claude/rules/r.md", &*rule)]).load();
+    assert_eq!(knowledge.warnings().len(), 101);
+    assert!(knowledge.warnings().iter().all(|warning| warning.chars().count() <= 1001));
+}
