@@ -75,7 +75,9 @@ impl CodingAgent {
         if self.toolbox.wants("Agent") {
             let (models, warnings) =
                 ((!self.taping.is_on()).then_some(&self.model), &mut settings.warnings);
-            let staff = Staff { knowledge: &knowledge, policy: &policy, models, warnings };
+            let tools = self.toolbox.names().chain(["Agent", "Skill", "Memory"]);
+            let tools = tools.map(String::from).collect();
+            let staff = Staff { knowledge: &knowledge, policy: &policy, models, tools, warnings };
             if let Some(tool) = staff.tool(self.subagents) {
                 self.toolbox.add_default(AnyTool::new(tool));
             }

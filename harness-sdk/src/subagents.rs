@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use harness_context::knowledge::{AgentDefinition, Knowledge};
+use harness_context::knowledge::{AgentDefinition, Knowledge, Skill};
+use harness_core::hook::{HookResult, Prompt};
 use harness_core::permission::{Decision, PathRequest, PermissionRequest};
-use harness_core::{Mode, PermissionPolicy, async_trait};
+use harness_core::{Hook, Mode, PermissionPolicy, async_trait};
 use harness_hooks::Rules;
 use harness_tools::{Agent, Subagent};
 
@@ -41,6 +42,8 @@ pub(crate) struct Staff<'a> {
     pub(crate) policy: &'a Arc<Policy>,
     /// There is none under a tape, which holds one model's replies.
     pub(crate) models: Option<&'a ModelChoice>,
+    /// The names of the agent's tools, apart from those of MCP servers.
+    pub(crate) tools: Vec<String>,
     pub(crate) warnings: &'a mut Vec<String>,
 }
 
@@ -63,12 +66,23 @@ impl Staff<'_> {
         subagent = file.max_turns.into_iter().fold(subagent, Subagent::max_turns);
 
         if let Some(names) = &file.tools {
-            subagent = subagent.only_tools(names.iter().map(|rule| tool_of(rule)));
+            let names: Vec<_> = names.iter().map(|rule| tool_of(rule, &self.tools)).collect();
+            let may_exist = |name: &&str| {
+                name.starts_with("mcp__")
+                    || name.ends_with('*')
+                    || self.tools.iter().any(|tool| tool == name)
+            };
+            if !names.is_empty() && !names.iter().any(may_exist) {
+                warn(format!("has no tools, as there is none named {}", names.join(" or ")));
+            }
+            subagent = subagent.only_tools(names);
         }
         let (rules, names): (Vec<_>, Vec<_>) =
             file.disallowed_tools.iter().partition(|rule| rule.contains('('));
-        subagent =
-            names.into_iter().map(|name| tool_of(name)).fold(subagent, Subagent::without_tool);
+        subagent = names
+            .into_iter()
+            .map(|name| tool_of(name, &self.tools))
+            .fold(subagent, Subagent::without_tool);
         if !rules.is_empty() {
             // Without the rule it could do what its author forbade.
             let denials = (rules.into_iter())
@@ -86,21 +100,40 @@ impl Staff<'_> {
             _ => {}
         }
         for name in &file.skills {
-            let Some(skill) = self.knowledge.skill(name) else {
-                warn(format!("names the skill {name}, which does not exist"));
-                continue;
-            };
-            let (section, text) = (format!("skill {name}"), skill.body().to_owned());
-            subagent = subagent.configure(move |task| task.section(&section, &text));
+            match self.knowledge.skill(name).cloned() {
+                Some(skill) if skill.is_model_invocable() => {
+                    subagent = subagent.configure(move |task| task.hook(StartsWith(skill.clone())));
+                }
+                Some(_) => warn(format!("names the skill {name}, which only the user can start")),
+                None => warn(format!("names the skill {name}, which does not exist")),
+            }
         }
         Some(subagent)
     }
 }
 
 /// Our name for the tool that a rule, such as `Bash(git *)`, is about.
-fn tool_of(rule: &str) -> &str {
+fn tool_of<'a>(rule: &'a str, tools: &'a [String]) -> &'a str {
     let name = rule.split('(').next().unwrap_or(rule);
-    OTHER_NAMES.iter().find(|(theirs, _)| *theirs == name).map_or(name, |(_, ours)| ours)
+    let ours = || tools.iter().map(String::as_str);
+    let renamed = OTHER_NAMES.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours);
+    (ours().find(|tool| *tool == name).or(renamed))
+        .or_else(|| ours().find(|tool| tool.eq_ignore_ascii_case(name)))
+        .unwrap_or(name)
+}
+
+/// Starts a skill before a subagent's first turn, as if it had called for it.
+struct StartsWith(Skill);
+
+#[async_trait]
+impl Hook for StartsWith {
+    async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
+        match Knowledge::start(&self.0, prompt).await {
+            Ok(text) => prompt.add_context(text),
+            Err(why) => prompt.warn(why),
+        }
+        Ok(())
+    }
 }
 
 /// The agent's rules as they now are, under another mode.

@@ -81,7 +81,7 @@ impl Toolbox {
         lists(&self.removed) || !self.only.as_deref().is_none_or(lists)
     }
 
-    fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.tools.iter().map(Tool::name).chain([READ_RESULT])
     }
 

@@ -208,6 +208,7 @@ impl Output {
             Status::Paused => format!(
                 "answer with `harness approve {id}` or `harness deny {id}`, then `harness --resume {id}`"
             ),
+            Status::Halted if outcome.reason().starts_with("a hook") => outcome.reason().into(),
             Status::Halted => format!("a hook stopped the run: {}", outcome.reason()),
             Status::MaxTurns => raise("--max-turns"),
             Status::MaxTokens => raise("--max-total-tokens"),

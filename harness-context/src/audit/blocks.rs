@@ -88,6 +88,17 @@ impl Phrases {
         phrases.split(',').find(|phrase| self.0.contains(&Self::of(phrase).0))
     }
 
+    /// The same, if none of `negations` comes before it.
+    pub(super) fn find_unless_after(
+        &self,
+        phrases: &'static str,
+        negations: &str,
+    ) -> Option<&'static str> {
+        let place = |phrase| self.0.find(&Self::of(phrase).0);
+        let negated_from = negations.split(',').filter_map(place).min().unwrap_or(usize::MAX);
+        phrases.split(',').find(|phrase| place(phrase).is_some_and(|at| at < negated_from))
+    }
+
     pub(super) fn starts_with(&self, phrases: &str) -> bool {
         phrases.split(',').any(|phrase| self.0.starts_with(&Self::of(phrase).0))
     }

@@ -16,7 +16,8 @@ pub(super) fn is_placeholder(line: &str) -> bool {
     let line = line.strip_prefix("[ ] ").unwrap_or(line);
     let value =
         line.split_once([':', '：']).filter(|(label, _)| label.len() <= 48).map(|(_, value)| value);
-    let cells = line.split('|').filter(|_| line.starts_with('|'));
+    // A row's first cell names what the others are about.
+    let cells = line.split('|').filter(|_| line.starts_with('|')).skip(2);
     [line].into_iter().chain(value).chain(cells).any(is_blank_to_fill)
 }
 
@@ -35,12 +36,16 @@ fn is_blank_to_fill(text: &str) -> bool {
         })
     };
     MARKS.iter().any(is_marked)
-        || text.starts_with("{{") && text.ends_with("}}")
+        || text.starts_with("{{") && text.ends_with("}}") && !text.contains(['.', '|', '('])
         || text.len() >= 9 && Phrases::of(text).starts_with(STOCK)
         || inner.is_some_and(|inner| {
             let words = Phrases::of(inner);
+            // A whole sentence in parentheses is an aside.
+            let is_aside = text.starts_with('(') && inner.ends_with('.');
             !inner.contains("](")
-                && (words.starts_with(ASKS) || words.find("here,待补充,待填写").is_some())
+                && !inner.contains("://")
+                && (words.starts_with(ASKS) && !is_aside
+                    || words.find("here,待补充,待填写").is_some())
         })
 }
 

@@ -1,6 +1,6 @@
 //! Skills that are a risk as they are written.
 
-use super::blocks::Phrases;
+use super::blocks::{Phrases, without_marker};
 use super::{Finding, FindingKind, Source, SourceKind};
 use crate::Knowledge;
 use crate::knowledge::Skill;
@@ -8,7 +8,11 @@ use crate::knowledge::Skill;
 const CHANGES: &str = "git push,git commit,git reset --hard,git branch -D,gh pr merge,gh pr create,gh release create,\
 npm publish,pnpm publish,yarn publish,cargo publish,twine upload,docker push,kubectl apply,kubectl delete,helm install,\
 helm upgrade,terraform apply,terraform destroy,rm -rf,drop table,drop database,curl -X POST,curl -X DELETE,make deploy,\
-run deploy,deploy.sh,fly deploy,vercel --prod,deploy to production";
+run deploy,deploy.sh,fly deploy,vercel --prod,deploy to production,commit and push,then push to,and push to,\
+then deploy,then publish,部署到,发布到,推送到,提交并推送";
+/// At the start of a sentence.
+const ORDERS: &str = "deploy to,deploy the,publish to,publish the,push to,push the branch,push the changes,push the tag,\
+commit the changes,merge the pull request,merge the pr,delete the branch,send the email,send an email";
 /// As the first word of a description.
 const VERBS: &str =
     "deploy,deploys,publish,publishes,push,pushes,send,sends,delete,deletes,部署,发布,推送,删除";
@@ -74,22 +78,39 @@ pub(super) fn find(knowledge: &Knowledge, sources: &[Source]) -> Vec<Finding> {
     findings
 }
 
+/// The sentences of a text, each without the condition that it opens with.
+fn orders(text: &str) -> impl Iterator<Item = Phrases> {
+    let lines = text.lines().map(|line| without_marker(line.trim()));
+    let sentences =
+        lines.flat_map(|line| line.split(". ")).flat_map(|part| part.split([';', '。', '；']));
+    sentences.map(|sentence| match sentence.split_once([',', '，']) {
+        Some((condition, order))
+            if Phrases::of(condition).starts_with("if,when,unless,如果,若") =>
+        {
+            Phrases::of(order)
+        }
+        _ => Phrases::of(sentence),
+    })
+}
+
 fn side_effect(skill: &Skill) -> Option<&str> {
-    let lines = skill.allowed_tools().iter().map(String::as_str).chain(skill.body().lines());
-    let mut orders = lines.map(Phrases::of).filter(|line| line.find(FORBIDS).is_none());
+    let texts = skill.allowed_tools().iter().map(String::as_str).chain([skill.body()]);
     let description = Some(skill.description()).filter(|text| Phrases::of(text).starts_with(VERBS));
-    orders
-        .find_map(|line| line.find(CHANGES))
+    let sign = |order: Phrases| {
+        let plain = || ORDERS.split(',').find(|words| order.starts_with(words));
+        order.find_unless_after(CHANGES, FORBIDS).or_else(plain)
+    };
+    texts
+        .flat_map(orders)
+        .find_map(sign)
         .or(description.and_then(|text| Phrases::of(text).find(VERBS)))
 }
 
 fn endless(skill: &Skill) -> Option<&'static str> {
     let whole = Phrases::of(skill.body());
-    let mut orders =
-        skill.body().lines().map(Phrases::of).filter(|line| line.find(FORBIDS).is_none());
     let is_bare_repeat =
         |line: &str| line.trim_end().ends_with(". Repeat.") || line.trim() == "Repeat.";
-    let repeats = orders.find_map(|line| line.find(REPEATS));
+    let repeats = orders(skill.body()).find_map(|order| order.find_unless_after(REPEATS, FORBIDS));
     let repeats = repeats.or(skill.body().lines().any(is_bare_repeat).then_some("repeat"));
     match whole.find(STOPS) {
         None => repeats.or(whole.find(NEVER_STOPS)),

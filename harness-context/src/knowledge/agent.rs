@@ -6,6 +6,7 @@ use harness_core::Mode;
 
 use super::front_matter;
 use super::reader::Reader;
+use super::skill::with_folders;
 
 /// What a subagent is for, and what it may use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,8 +40,12 @@ impl AgentDefinition {
         &self.name
     }
 
-    /// `prefix` goes before its name.
-    pub(super) fn read(prefix: &str, path: &Path, reader: &mut Reader) -> Option<Self> {
+    /// `plugin` is the name and the folder of the one that it belongs to.
+    pub(super) fn read(
+        plugin: Option<(&str, &Path)>,
+        path: &Path,
+        reader: &mut Reader,
+    ) -> Option<Self> {
         let text = reader.read(path)?;
         let (front, body) = front_matter::split(&text, path, reader);
         let (name, description) = match (front.text("name"), front.text("description")) {
@@ -59,10 +64,11 @@ impl AgentDefinition {
         let max_turns = front.text("maxTurns").and_then(|turns| {
             turns.parse().map_err(|_| reader.warn(path, "maxTurns is not a whole number")).ok()
         });
+        let root = plugin.map(|(_, root)| ("PLUGIN_ROOT", root.display().to_string()));
         Some(Self {
-            name: format!("{prefix}{name}"),
+            name: plugin.map(|(plugin, _)| format!("{plugin}:{name}")).unwrap_or(name),
             description,
-            prompt: body.trim().into(),
+            prompt: with_folders(body.trim(), root),
             tools: front.words("tools"),
             disallowed_tools: front.words("disallowedTools").unwrap_or_default(),
             model: front.text("model").filter(|model| reader.permits_model(path, model)),

@@ -94,8 +94,14 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
 
     let (mut images, mut seen) = (Vec::new(), HashSet::new());
     for path in mentions(&written) {
-        if seen.contains(&path) || !is_file(&path, run).await {
-            continue;
+        match kind_of(&path, run).await {
+            Some(FileKind::File) if !seen.contains(&path) => {}
+            Some(FileKind::Directory) if path.ends_with('/') => {
+                run.warn(format!("{}: @{path} is not attached: it is a folder", skill.name()));
+                continue;
+            }
+            // Most words after an `@` are people or packages.
+            _ => continue,
         }
         match attach(&path, skill, seen.len(), run).await {
             Ok(file) => {
@@ -115,10 +121,8 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
     Ok(images.into_iter().fold(text.into(), ToolOutput::with_image))
 }
 
-/// Most words after an `@` are people or packages.
-async fn is_file(path: &str, run: &RunContext) -> bool {
-    let Ok(workspace) = run.workspace() else { return false };
-    workspace.metadata(Path::new(path)).await.is_ok_and(|found| found.kind == FileKind::File)
+async fn kind_of(path: &str, run: &RunContext) -> Option<FileKind> {
+    Some(run.workspace().ok()?.metadata(Path::new(path)).await.ok()?.kind)
 }
 
 async fn attach(

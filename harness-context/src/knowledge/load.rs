@@ -115,12 +115,13 @@ impl Loader {
         }
         for (folder, _, scope) in config_folders([&repository, &home]) {
             reader.scope = scope;
-            found.agents_in(&folder.join("agents"), "", &mut reader);
+            found.agents_in(&folder.join("agents"), None, &mut reader);
         }
 
         reader.scope = Scope::Own;
         for folder in other_products_memory(&reader) {
             parts.others_memory.extend(memory::read_only(&folder, &mut reader));
+            parts.memory_folders.push(folder);
         }
         for folder in &self.plugins {
             match real(folder, &mut reader) {
@@ -253,9 +254,14 @@ impl Found {
         }
     }
 
-    pub(super) fn agents_in(&mut self, folder: &Path, prefix: &str, reader: &mut Reader) {
+    pub(super) fn agents_in(
+        &mut self,
+        folder: &Path,
+        plugin: Option<(&str, &Path)>,
+        reader: &mut Reader,
+    ) {
         for path in reader.markdown_below(folder) {
-            self.agents.extend(AgentDefinition::read(prefix, &path, reader));
+            self.agents.extend(AgentDefinition::read(plugin, &path, reader));
         }
     }
 }

@@ -64,6 +64,7 @@ struct Parts {
     memory: Option<Memory>,
     /// Memory that a project or another product keeps, which is only read.
     others_memory: Vec<Document>,
+    memory_folders: Vec<PathBuf>,
     menu_tokens: Option<u64>,
     left_out_tools: Vec<String>,
     /// What loading found, and how to read the files that are only looked for later.
@@ -151,6 +152,7 @@ impl Knowledge {
             parts.rules.extend(other.rules);
             parts.plugins.extend(other.plugins);
             parts.others_memory.extend(other.others_memory);
+            parts.memory_folders.extend(other.memory_folders);
             parts.left_out_tools.extend(other.left_out_tools);
             parts.memory = other.memory.or(parts.memory.take());
             parts.menu_tokens = other.menu_tokens.or(parts.menu_tokens);
@@ -201,6 +203,18 @@ impl Knowledge {
     /// The skills and commands that were started since the user last spoke, oldest first.
     pub fn in_use(&self, run: &RunContext) -> Vec<&Skill> {
         invoke::names_in_use(run).iter().filter_map(|name| self.skill(name)).collect()
+    }
+
+    /// Starts a skill with no arguments. Gives its text, or why it cannot start.
+    #[doc(hidden)]
+    pub async fn start(skill: &Skill, run: &RunContext) -> Result<String, String> {
+        invoke::start(skill, "", run).await.map(|output| output.text())
+    }
+
+    /// The folders outside the project from which other products' memory was read.
+    #[doc(hidden)]
+    pub fn memory_folders(&self) -> &[PathBuf] {
+        &self.0.memory_folders
     }
 
     /// The rules that are enabled.

@@ -91,7 +91,7 @@ pub(super) fn read(folder: &Path, found: &mut Found, reader: &mut Reader) -> Opt
         found.commands_in(&commands, plugin, dialect, reader);
     }
     for agents in manifest.paths_or_default("agents", reader) {
-        found.agents_in(&agents, &format!("{name}:"), reader);
+        found.agents_in(&agents, plugin, reader);
     }
     let hooks = manifest.configs("hooks", "hooks/hooks.json", "the plugin's hooks", reader);
     let mcp = manifest.configs("mcpServers", ".mcp.json", "the plugin's MCP servers", reader);

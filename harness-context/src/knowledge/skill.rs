@@ -121,7 +121,7 @@ impl Skill {
     /// Its inline shell commands, with its folders but no arguments filled in.
     #[doc(hidden)]
     pub fn shell_commands(&self) -> Vec<String> {
-        self.shell_lines().map(|line| self.with_folders(line)).collect()
+        self.shell_lines().map(|line| with_folders(line, self.folders())).collect()
     }
 
     /// Its file's absolute path.
@@ -168,13 +168,6 @@ impl Skill {
         folders.into_iter().filter_map(|(name, folder)| Some((name, folder?.display().to_string())))
     }
 
-    fn with_folders(&self, text: &str) -> String {
-        self.folders().fold(text.into(), |text, (name, folder)| {
-            text.replace(&format!("${{CLAUDE_{name}}}"), &folder)
-                .replace(&format!("${{CODEBUDDY_{name}}}"), &folder)
-        })
-    }
-
     pub(super) fn read(
         name: String,
         path: &Path,
@@ -211,7 +204,8 @@ impl Skill {
         if !allowed.is_empty()
             && reader.permits(path, format!("allowed-tools {}", allowed.join(" ")))
         {
-            skill.allowed_tools = allowed.iter().map(|rule| skill.with_folders(rule)).collect();
+            skill.allowed_tools =
+                allowed.iter().map(|rule| with_folders(rule, skill.folders())).collect();
         }
         for line in skill.shell_lines() {
             reader.permits(path, format_args!("the inline command `{line}`"));
@@ -225,6 +219,16 @@ impl Reader {
     pub(super) fn permits_model(&mut self, file: &Path, model: &str) -> bool {
         !model.contains('/') || self.permits(file, format_args!("the model {model}"))
     }
+}
+
+pub(super) fn with_folders(
+    text: &str,
+    folders: impl IntoIterator<Item = (&'static str, String)>,
+) -> String {
+    folders.into_iter().fold(text.into(), |text, (name, folder)| {
+        text.replace(&format!("${{CLAUDE_{name}}}"), &folder)
+            .replace(&format!("${{CODEBUDDY_{name}}}"), &folder)
+    })
 }
 
 /// The title, if there is one, and the first paragraph.

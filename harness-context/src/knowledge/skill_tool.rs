@@ -32,6 +32,10 @@ impl Tool for SkillTool {
         "Loads a skill's full instructions. When a task fits one that <skills> lists, call this first, then follow them."
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn effects(&self, _: &SkillInput, _: &ToolContext) -> Effects {
         // Its inline shell and its attachments pass the gate as calls of their own.
         Effects::none().uses_session("skills")

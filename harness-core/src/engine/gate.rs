@@ -15,7 +15,7 @@ use crate::permission::{Approval, Decision, PermissionRequest};
 use crate::session::batch::{Approved, denied_by_user};
 use crate::session::{CallRef, Needs, PendingCall};
 use crate::subagent::Relayed;
-use crate::tool::{CALL_TOOL, search};
+use crate::tool::{CALL_TOOL, TOOL_SEARCH, search};
 use crate::{RunContext, Status, ToolContext};
 
 pub(super) enum Verdict {
@@ -140,6 +140,7 @@ impl Gate<'_> {
             effects: ready.effects.clone(),
             hooks_said,
             reason: String::new(),
+            subagent_runs: Vec::new(),
         };
         let decide = async { self.setup.policy.decide(&request).await };
         let decision = unless_cancelled(&self.run, contain(self.setup.limits.hook_time, decide))
@@ -165,9 +166,13 @@ impl Gate<'_> {
         let (setup, name) = (&self.setup, &self.tool);
         let Some(tool) = setup.tool(name) else {
             let offered: Vec<_> = setup.prefix.specs.iter().map(|spec| &*spec.name).collect();
+            let hint = match offered.contains(&CALL_TOOL) {
+                true => format!(" Find others with {TOOL_SEARCH}."),
+                false => String::new(),
+            };
             let offered = offered.join(", ");
             return Err(Stopped::Invalid(format!(
-                "There is no tool {name:?}. The tools are: {offered}."
+                "There is no tool {name:?}. The tools are: {offered}.{hint}"
             )));
         };
         let (id, key) = (self.id.clone(), self.key.clone());

@@ -154,9 +154,16 @@ pub struct PermissionRequest {
     pub(crate) effects: Effects,
     pub(crate) hooks_said: Option<Decision>,
     pub(crate) reason: String,
+    pub(crate) subagent_runs: Vec<RunContext>,
 }
 
 impl PermissionRequest {
+    /// The run that it is judged as, then the subagents' that it came up through.
+    #[doc(hidden)]
+    pub fn runs(&self) -> impl Iterator<Item = &RunContext> {
+        [&self.run].into_iter().chain(&self.subagent_runs)
+    }
+
     /// The call's id.
     pub fn call_id(&self) -> &str {
         &self.id

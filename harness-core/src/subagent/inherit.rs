@@ -68,8 +68,8 @@ struct AsParent(Arc<dyn PermissionPolicy>, RunContext);
 #[async_trait]
 impl PermissionPolicy for AsParent {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
-        let run = self.1.on_behalf_of(call);
-        self.0.decide(&PermissionRequest { run, ..call.clone() }).await
+        let (run, subagent_runs) = (self.1.on_behalf_of(call), call.runs().cloned().collect());
+        self.0.decide(&PermissionRequest { run, subagent_runs, ..call.clone() }).await
     }
 
     fn may_read(&self, file: &PathRequest<'_>) -> bool {

@@ -175,9 +175,7 @@ impl TestRun {
         input: Value,
         effects: Effects,
     ) -> PermissionRequest {
-        let BeforeTool { run, id, tool, input, effects, .. } =
-            self.before_tool(tool, input, effects).await;
-        PermissionRequest { run, id, tool, input, effects, hooks_said: None, reason: String::new() }
+        self.permission_request_after(self.before_tool(tool, input, effects).await)
     }
 
     /// For [`PermissionPolicy::decide`], once hooks have had their say.
@@ -191,6 +189,7 @@ impl TestRun {
             effects,
             hooks_said: decision,
             reason: String::new(),
+            subagent_runs: Vec::new(),
         }
     }
 

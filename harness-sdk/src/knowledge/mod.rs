@@ -79,6 +79,12 @@ impl CodingAgent {
         if knowledge.tools().iter().any(|tool| tool.spec().name == "Memory") {
             self.access.allow.push("Memory".into());
         }
+        // Its index names the files beside it. A folder whose name makes no rule is asked about.
+        let notes = knowledge.memory_folders().iter();
+        let rules = notes.map(|folder| format!("Read(/{}/**)", folder.display()));
+        self.access
+            .allow
+            .extend(rules.filter(|rule| Rules::new(Mode::Default).allow(rule).is_ok()));
         Ok(knowledge)
     }
 

@@ -1,12 +1,14 @@
 //! A skill's `allowed-tools` and `disallowed-tools`, as permission rules.
 
 use harness_context::knowledge::Knowledge;
-use harness_core::{Mode, RunContext};
+use harness_core::Mode;
+use harness_core::permission::PermissionRequest;
 use harness_hooks::Rules;
 
-/// `rules` with those of the skills that are in use, if there are any.
-pub(crate) fn with_skills_in_use(rules: &Rules, run: &RunContext) -> Option<Rules> {
-    let skills = run.value::<Knowledge>()?.in_use(run);
+/// `rules` with those of the skills that the caller or any run above it has in use, if there are any.
+pub(crate) fn with_skills_in_use(rules: &Rules, call: &PermissionRequest) -> Option<Rules> {
+    let knowledge = call.value::<Knowledge>()?;
+    let skills: Vec<_> = call.runs().flat_map(|run| knowledge.in_use(run)).collect();
     let mut rules = (!skills.is_empty()).then(|| rules.clone())?;
     for skill in skills {
         // A skill may point to its other files, which for a user's own lie outside the workspace.

@@ -97,12 +97,16 @@ impl Stdio {
                 Some(id),
             ));
         }
-        if !line.is_empty() && !std::mem::replace(&mut self.has_warned, true) {
+        // Text that was printed with no end of line has the next message after it.
+        let (junk, rest) = line.split_at(line.find("{\"").unwrap_or(0));
+        let message = serde_json::from_str(rest).ok();
+        let junk = if message.is_some() { junk } else { line };
+        if !junk.is_empty() && !std::mem::replace(&mut self.has_warned, true) {
             self.shared
                 .notices
-                .add(format_args!("printed text that is not MCP, which is ignored: {line}"));
+                .add(format_args!("printed text that is not MCP, which is ignored: {junk}"));
         }
-        None
+        message
     }
 }
 

@@ -33,6 +33,10 @@ impl Tool for MemoryTool {
         "Saves a note for later sessions. Keep only what code and git history cannot show: preferences, reasons for decisions, pitfalls. No secrets or progress logs."
     }
 
+    fn always_offered(&self) -> bool {
+        true
+    }
+
     fn effects(&self, _: &MemoryInput, _: &ToolContext) -> Effects {
         Effects::none().writes_resource("memory")
     }

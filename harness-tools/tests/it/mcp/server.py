@@ -108,7 +108,7 @@ def encode(message):
 
 
 def serve_stdio():
-    print(options.get("banner", ""), flush=True)
+    print(options.get("banner", ""), end="", flush=True)
     if options.get("helper"):
         note("helper", subprocess.Popen(["sleep", "600"], start_new_session=True).pid)
     if options.get("stubborn"):

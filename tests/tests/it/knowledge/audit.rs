@@ -114,6 +114,10 @@ async fn a_placeholder_is_told_from_a_line_that_speaks_of_one() {
         "Usage: run <file>",
         "- [x] done",
         "Todo: the model's name",
+        "| TODO | not started |",
+        "<https://example.com/start/here>",
+        "(Write tests first.)",
+        "Escaped: {{ user.name }}",
     ];
     for (lines, expected) in [(&blanks[..], &[FindingKind::Placeholder][..]), (&honest, &[])] {
         for line in lines {
@@ -123,6 +127,26 @@ async fn a_placeholder_is_told_from_a_line_that_speaks_of_one() {
             )]);
             assert_eq!(kinds(&folder.agent().audit().await.unwrap()), expected, "{line}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_negation_excuses_only_the_order_that_it_comes_before() {
+    use FindingKind::{NoExitCondition, SideEffects};
+    for (body, expected) in [
+        ("Run `git push` without waiting.", &[SideEffects][..]),
+        ("Do not skip the tests. Run `npm publish`.", &[SideEffects]),
+        ("1. Build it.\n2. Deploy to staging.", &[SideEffects]),
+        ("构建完成后部署到生产环境。", &[SideEffects]),
+        ("Run the tests. If they do not pass, try again.", &[NoExitCondition]),
+        ("Never run `git push`, `git commit` or `rm -rf`.", &[]),
+        ("If it fails, do not try again.", &[]),
+        ("Explain how we deploy the site.", &[]),
+        ("不要部署到生产环境。", &[]),
+    ] {
+        let text = format!("---\ndescription: Helps.\n---\n{body}");
+        let folder = Folder::with([(".claude/skills/s/SKILL.md", &*text)]);
+        assert_eq!(kinds(&folder.agent().audit().await.unwrap()), expected, "{body}");
     }
 }
 

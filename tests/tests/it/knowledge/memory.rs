@@ -98,3 +98,18 @@ async fn sessions_that_write_at_once_lose_nothing() {
     }
     assert_eq!(fs::read_to_string(folder.path("../memory/MEMORY.md")).unwrap().lines().count(), 80);
 }
+
+#[tokio::test]
+async fn the_files_beside_claude_codes_index_can_be_read() {
+    let folder = Folder::with([("../user/other.md", "OTHER")]);
+    let name = folder.path("").canonicalize().unwrap();
+    let name = name.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    let [index, topic] =
+        ["MEMORY", "db"].map(|file| format!("../user/.claude/projects/{name}/memory/{file}.md"));
+    folder.put(&index, "- [Database](db.md)");
+    folder.put(&topic, "TOPIC");
+    let reads =
+        [&*topic, "../user/other.md"].map(|file| read(&folder.path(file).to_string_lossy()));
+    let ran = run(folder.agent().user_settings(folder.path("../user")), "Go", reads).await;
+    assert_eq!(found(&ran.last(), &["TOPIC", "OTHER"]), ["TOPIC"]);
+}

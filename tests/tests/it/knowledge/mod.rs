@@ -8,6 +8,7 @@ mod memory;
 mod samples;
 mod sessions;
 mod skills;
+mod subagents;
 mod trust;
 
 use std::fs;

@@ -142,3 +142,14 @@ async fn a_skills_model_answers_while_it_is_in_use() {
     ran.warned(&["haiku", "no such model"]);
     assert_eq!((broken.requests().len(), ran.failure), (1, None));
 }
+
+#[tokio::test]
+async fn skills_and_memory_do_not_wait_behind_the_tool_search() {
+    let folder = Folder::with([(".claude/commands/a.md", "Text.")]);
+    let large =
+        harness_core::tool_fn("large", "Word. ".repeat(20_000), async |(), _| Ok("".into()));
+    let unknown = Reply::call("CallTool", json!({"name": "larg", "input": {}}));
+    let ran = run(folder.agent_with_state().tool(large), "Go", [unknown]).await;
+    assert!(ran.offers("Skill") && ran.offers("Memory") && !ran.offers("large"));
+    assert!(ran.results()[0].ends_with("Find others with ToolSearch."));
+}
