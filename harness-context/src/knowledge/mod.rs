@@ -208,7 +208,7 @@ impl Knowledge {
     /// Starts a skill with no arguments. Gives its text, or why it cannot start.
     #[doc(hidden)]
     pub async fn start(skill: &Skill, run: &RunContext) -> Result<String, String> {
-        invoke::start(skill, "", run).await.map(|output| output.text())
+        invoke::start(skill, "", run).await.map(|output| output.text().into())
     }
 
     /// The folders outside the project from which other products' memory was read.
