@@ -102,7 +102,8 @@ async fn damage_at_any_entry_is_reported_and_the_session_goes_on() {
 fn changed(position: usize, pointer: &str, value: Value) -> String {
     let mut lines: Vec<_> = FIXTURE.lines().map(str::to_owned).collect();
     let mut record: Value = serde_json::from_str(&lines[position + 1]).unwrap();
-    *record.pointer_mut(pointer).unwrap() = value;
+    let (parent, field) = pointer.rsplit_once('/').unwrap();
+    record.pointer_mut(parent).unwrap()[field] = value;
     lines[position + 1] = record.to_string();
     lines.join("\n") + "\n"
 }
@@ -117,7 +118,7 @@ async fn a_change_that_leaves_valid_json_does_not_spoil_the_session() {
         (55, "/entry/prompt/content", json!([])),
         (57, "/entry/reply/message/role", json!("user")),
         (62, "/entry/reply/message/role", json!("user")),
-        (54, "/entry/settled/start", json!(u64::MAX)),
+        (54, "/entry/settled", json!({"start": u64::MAX, "end": 1})),
         (60, "/entry", compaction),
     ] {
         let log = changed(position, pointer, value);

@@ -153,7 +153,7 @@ async fn a_mismatch_shows_where_it_is_and_fails_all_that_follows() {
     );
     assert_has(
         &differs(|agent| agent.instructions("Be kind."), same).await,
-        &["the system prompt, line 2", "the tape has no more lines"],
+        &["the system prompt, line 3", "the tape has no more lines", "`Be kind.`"],
     );
     assert_has(
         &differs(|agent| agent.without_tool("lookup"), same).await,

@@ -2,7 +2,7 @@
 
 use super::*;
 
-const CAREFUL: &str = "---\nallowed-tools: Bash(touch made)\ndisallowed-tools: Read\n---\nLook in ${CLAUDE_SKILL_DIR}.";
+const CAREFUL: &str = "---\nallowed-tools: Bash(touch made)\ndisallowed-tools: Read(a.txt)\n---\nLook in ${CLAUDE_SKILL_DIR}.";
 
 fn with_agent(fields: &str) -> Folder {
     let agent = format!("---\nname: helper\ndescription: Helps.\n{fields}\n---\nHelp.");
@@ -25,7 +25,8 @@ async fn a_skills_rules_hold_for_the_subagent_that_starts_it_and_not_for_its_par
         let replies = [delegate("helper")].into_iter().chain(first).chain(rest);
         let ran = run(folder.agent().trust(true), "Go", replies).await;
 
-        let of_subagent = text_of(&ran.requests[ran.requests.len() - 3]);
+        let messages = ran.requests[ran.requests.len() - 3].messages();
+        let of_subagent: String = messages.iter().map(Message::text).collect();
         let place = format!("Look in {}.", folder.path(".claude/skills/careful").display());
         assert_eq!(found(&of_subagent, &[&place, "denied", "CONTENT"]), [&place, "denied"]);
         assert!(folder.path("made").exists());
