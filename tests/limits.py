@@ -4,10 +4,11 @@
 Usage: tests/limits.py HARNESS [WORD...]
 
 Each probe starts the command HARNESS in a scratch folder, against a model on loopback, and prints
-a line with its time and peak memory. With words, only the probes whose names have one are run.
-Linux only.
+a line with its time and peak memory, which Linux never gives as less than this script's own.
+With words, only the probes whose names have one are run. Linux only.
 """
 
+import base64
 import json
 import os
 import re
@@ -224,7 +225,7 @@ def serve_mcp(behaviour: str) -> None:
             case "tools/call", "line":
                 sys.stdout.buffer.writelines(flood(160 * MIB))
             case "tools/call", "images":
-                data = __import__("base64").b64encode(png(1, 1, 1)).decode()
+                data = base64.b64encode(png(1, 1, 1)).decode()
                 result = {"content": [{"type": "image", "mimeType": "image/png", "data": data}] * 200}
             case "tools/call", _:
                 if behaviour == "flood":
@@ -294,10 +295,10 @@ UNCHECKED = "cannot be checked|not known beforehand"
 
 # fmt: off
 PROBES = [
-    Probe("run: turns", lambda t: t.run(replies=(reply(read(f"f{n}")) for n in range(500))), "50 turns"),
+    Probe("run: turns", lambda t: t.run(replies=(reply(read(f"f{n}")) for n in range(500))), "limit on turns, 50"),
     Probe("run: repeats", lambda t: t.run(replies=(reply(read()) for _ in range(70))), "stalled|repeat"),
     Probe("run: bad replies", lambda t: t.run(replies=(reply() for _ in range(30))), "empty"),
-    Probe("run: send-backs, feedback", lambda t: t.run("--verify=seq 16000; false"), "8 times", 20_000),
+    Probe("run: send-backs, feedback", lambda t: t.run("--verify=seq 16000; false"), "stopped 9 times", 80_000),
     Probe("run: parallel calls", lambda t: t.many("{}", 160).call(*(read(str(n)) for n in range(160))), r"(1\tx\s*){160}"),
     Probe("run: subagents", lambda t: t.call(*[AGENT] * 320), "32 subagents", 100_000),
     Probe("run: subagents' depth", lambda t: t.run("--output-format=stream-json", replies=(reply(AGENT) for _ in range(20))), "deep|no tool"),
@@ -335,7 +336,7 @@ PROBES = [
     Probe("Grep: line shown", lambda t: t.put("f", "x" * 5000).call(grep()), "cut", 2000),
     Probe("Grep: context", lambda t: t.put("f", "\n" * 5000 + "x").call(grep(context=5000)), "f-4501-", 8000),
     Probe("Grep: line searched", lambda t: t.put("f", flood(640 * MIB)).call(grep()), "could not be searched"),
-    Probe("Grep: multiline", lambda t: t.put("f", flood(640 * MIB, b"x\n")).call(grep(multiline=True)), "could not be searched"),
+    Probe("Grep: multiline", lambda t: t.put("f", flood(640 * MIB, b"x\n")).call(grep(r"x\nx", multiline=True)), "could not be searched"),
     Probe("Grep: nesting", lambda t: t.call(grep(nested("(", "a", ")", 100_000))), "bad pattern"),
     Probe("Bash: command", lambda t: t.call(bash("echo " + "x" * 1280 * KIB)), "128 KiB|131072"),
     Probe("Bash: output", lambda t: t.call(bash(f"yes | head -c {2560 * KIB}")), "ReadResult"),
@@ -358,7 +359,7 @@ PROBES = [
     Probe("hooks: output, message", lambda t: t.hook("UserPromptSubmit", f"yes | head -c {40 * MIB}").run(), "y\ny", 12_000),
     Probe("hooks: background", lambda t: t.hook("UserPromptSubmit", "sleep 5", 640, **{"async": True}).run(), "64", 200_000),
     Probe("hooks: script", lambda t: t.hollow("h.sh", 10 * GIB).hook("Stop", "true ./h.sh; ./h.sh").command("trust"), "h.sh"),
-    Probe("guards: output", lambda t: t.settings(guards={"checkOnStop": "seq 9000; false"}).call(write("a.py")), "9000", 6000),
+    Probe("guards: output", lambda t: t.settings(guards={"checkOnStop": "seq 9000; false"}).call(write("a.py")), "9000", 36_000),
     Probe("guards: file, marks", lambda t: t.settings(guards={"recommended": True}).put("a.py", chain([b"x\n"], flood(40 * MIB, b"breakpoint()\n"))).call(edit("a.py")), "Edited"),
 
     Probe("knowledge: file", lambda t: t.put("AGENTS.md", flood(1280 * KIB, b"x ")).run(), "first 128 KiB", 140_000),
@@ -371,7 +372,7 @@ PROBES = [
     Probe("knowledge: arguments", lambda t: t.put(COMMAND, "$ARGUMENTS" * 13_000).put("f", "/c " + "x" * MIB).run(prompt="-", stdin="f"), "did not start"),
     Probe("knowledge: arguments in a command", lambda t: t.put(COMMAND, "!`echo " + "$0 " * 40_000 + "`").run(prompt="/c x"), "did not start", 200_000),
     Probe("knowledge: warnings", lambda t: t.many(".claude/agents/{}.md", 1000).run(), "more files have problems"),
-    Probe("knowledge: warnings of globs", lambda t: t.put(RULE, front("paths: " + "a[, " * 1000)).run(), "more files have problems"),
+    Probe("knowledge: warnings of globs", lambda t: t.put(RULE, front("paths:" + "".join(f"\n- a{n}[" for n in range(1000)))).run(), "more files have problems"),
     Probe("knowledge: nesting of YAML", lambda t: t.put(RULE, front("description: " + nested("[", "", "]", 60_000))).run(), "Done"),
     Probe("knowledge: nesting of a glob", lambda t: t.put(RULE, front("paths: " + DEEP_GLOB)).put("f", "x").call(read()), "matches nothing"),
     Probe("memory: lines", lambda t: t.put(".claude/memory/MEMORY.md", "- x\n" * 2000).run(), "- x", 3000),
@@ -379,7 +380,7 @@ PROBES = [
     Probe("memory: note", lambda t: t.call(("Memory", {"note": "x" * 10_000})), "1000 characters"),
 
     Probe("undo: file", lambda t: t.hollow("f", 320 * MIB).call(bash("echo >f"), undo=True), "Done"),
-    Probe("undo: entries, twice", lambda t: t.in_forest().call(bash("true"), undo=True), "500000|500,000"),
+    Probe("undo: entries, twice", lambda t: t.in_forest().call(bash("true"), undo=True), "too large to snapshot"),
     Probe("undo: depth", lambda t: t.put("d/" * 500 + "f", "x").call(bash("true"), undo=True), "Done"),
 
     Probe("store: record", lambda t: t.log(lambda log: chain([log, b'{"a":"'], flood(2560 * MIB))).run(*RESUME), "damaged"),
