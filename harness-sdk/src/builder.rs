@@ -114,7 +114,8 @@ impl CodingAgent {
         self
     }
 
-    /// Replaces a tool with what `wrap` makes of it.
+    /// Replaces a tool with what `wrap` makes of it. The wrapper should pass on the methods of
+    /// [`Tool`] that have defaults too, such as `effects` and `always_offered`.
     pub fn wrap_tool<T: Tool>(
         mut self,
         name: impl Into<String>,
