@@ -118,6 +118,7 @@ impl World {
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let_children_hear_hang_ups();
         let mut command = Command::new(env!("CARGO_BIN_EXE_harness"));
         command
             .args(args)
@@ -248,4 +249,16 @@ fn serve(
         "HTTP/1.1 {status} X\r\ncontent-type: {kind}\r\nretry-after-ms: 1\r\nconnection: close"
     );
     write!(&stream, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+}
+
+/// Under `nohup`, children would inherit that the signal is ignored. They never inherit a handler.
+fn let_children_hear_hang_ups() {
+    use tokio::signal::unix::{SignalKind, signal};
+
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+        let _inside = runtime.enter();
+        drop(signal(SignalKind::hangup()).unwrap());
+    });
 }
