@@ -158,7 +158,7 @@ pub(crate) struct ModelArgs {
     /// Used when the first is down; repeatable
     #[arg(long, value_name = "PROVIDER/NAME")]
     pub(crate) fallback_model: Vec<String>,
-    /// The window in tokens [default: the catalogue's, or 128000]
+    /// The window in tokens. Unset, the catalogue's if it has the model [default: 128000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub(crate) context_window: Option<u64>,
     /// The longest reply, in tokens
