@@ -22,7 +22,7 @@ done
 echo "== Every published crate packages"
 # In a used folder, cargo can take an earlier package of the same version for this one.
 export CARGO_TARGET_DIR=$scratch/target
-cargo package --quiet --locked --workspace --exclude harness-{benches,examples,tests}
+cargo package --quiet --locked --workspace --exclude=harness-{benches,examples,tests}
 
 # project NAME: enters a new project with the locked versions of other people's crates.
 project() {
