@@ -9,7 +9,7 @@ use harness_core::permission::{Decision, PermissionRequest};
 use harness_core::tool::Effect;
 use harness_core::workspace::Workspace;
 
-use super::rule::{Rule, Target};
+use super::rule::{List, Rule, Target};
 use super::verdict::{Finding, Level, Verdict};
 use super::{Rules, path_pattern};
 use crate::paths::normalize;
@@ -91,7 +91,8 @@ impl<'a> Judge<'a> {
         let hook_allowed = self.call.hooks_said() == Some(&Decision::Allow);
         if self.rules.mode != Mode::BypassPermissions && !hook_allowed {
             let reason = format!("{act}, which no rule allows in {} mode", self.rules.mode);
-            self.find(Finding { level: Level::Ask, reason, remedy: remedy() });
+            let remedy = remedy().filter(|rule| reads_as_written(rule));
+            self.find(Finding { level: Level::Ask, reason, remedy });
         }
     }
 
@@ -185,4 +186,11 @@ impl<'a> Judge<'a> {
         };
         Verdict { decision, allowed_by, remedies }
     }
+}
+
+/// A rule's specifier is trimmed, also of spaces that a shell or a file name keeps. Such a rule would
+/// allow something other than what was asked about.
+fn reads_as_written(rule: &str) -> bool {
+    let specifier = rule.split_once('(').and_then(|(_, rest)| rest.strip_suffix(')'));
+    specifier.is_none_or(|text| text == text.trim()) && Rule::parse(rule, List::Allow, None).is_ok()
 }

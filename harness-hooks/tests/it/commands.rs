@@ -231,9 +231,17 @@ async fn remembered_rules_match_the_command_that_prompted_them() {
         project.expect(&rules, Allow, &[line]).await;
         project.expect(&rules, Ask, &["rm src/other/a.rs", "cargo publish", "make a:b"]).await;
     }
-    let verdict =
-        rules(Mode::Default, &[], &[], &[]).judge(&project.bash("make >.git/a").await).await;
-    assert!(verdict.rules_to_remember().is_empty());
+}
+
+#[tokio::test]
+async fn no_rule_is_offered_that_would_not_allow_just_that_command() {
+    let (project, rules) = (Project::new(), rules(Mode::Default, &[], &[], &[]));
+    let long = format!("make {}", "*".repeat(70_000));
+    for line in ["make >.git/a", "\u{a0}", "\u{a0}make", "make\u{3000}", "make >'out '", &long] {
+        let verdict = rules.judge(&project.bash(line).await).await;
+        assert_eq!(said(verdict.decision()), Ask, "{line}");
+        assert_eq!(verdict.rules_to_remember(), [""; 0], "{line}");
+    }
 }
 
 #[tokio::test]
