@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use crate::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request};
-use crate::{Model, Usage, lock, message::check_history};
+use crate::{Model, RunContext, Usage, lock, message::check_history};
 
 /// A model that gives prepared replies in order, and keeps the requests that it saw. Clones share both.
 ///
@@ -52,7 +52,7 @@ impl ScriptedModel {
         Self { info, ..self }
     }
 
-    /// Every request so far.
+    /// Every request so far, apart from its [run](Request::run), which is not kept.
     pub fn requests(&self) -> Vec<Request> {
         lock(&self.requests).clone()
     }
@@ -61,7 +61,9 @@ impl ScriptedModel {
 #[async_trait]
 impl Model for ScriptedModel {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
-        lock(&self.requests).push(request.clone());
+        // The run holds this model, so keeping it would free neither.
+        let kept = Request { run: RunContext::detached(), listener: None, ..request.clone() };
+        lock(&self.requests).push(kept);
         check_history(request.messages())
             .map_err(|error| ModelError::new(ModelErrorKind::Other, error.to_string()))?;
         let next = lock(&self.script).pop_front();

@@ -246,3 +246,23 @@ async fn a_loop_inside_a_tool_can_inherit_the_runs_values() {
         .await;
     assert_eq!(results(outcome.unwrap().messages()), ["root"]);
 }
+
+#[tokio::test]
+async fn a_dropped_agent_is_freed_though_its_scripted_model_is_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let in_tool = Arc::new(());
+    let watched = Arc::downgrade(&in_tool);
+    let tool = tool_fn("Hold", "Holds a value.", move |(), _| {
+        let holders = Arc::strong_count(&in_tool);
+        async move { Ok(holders.to_string().into()) }
+    });
+    let delegate = Reply::call("Agent", json!({"prompt": "Look.", "subagent_type": "Explore"}));
+    let model = ScriptedModel::new([delegate, Reply::text("Report."), Reply::text("Done.")]);
+    let agent = coding_agent(folder.path()).custom_model(model.clone()).tool(tool);
+    let agent = agent.build().await.unwrap();
+    assert_eq!(agent.run("Go").await.unwrap().text(), "Done.");
+    assert_eq!(watched.strong_count(), 1);
+
+    drop(agent);
+    assert_eq!((watched.strong_count(), model.requests().len()), (0, 3));
+}
