@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Document, Tag};
 use super::load::Dialect;
-use super::markdown::mentions;
+use super::markdown::{Mention, mentions};
 use super::reader::Reader;
 
 /// In the order in which they load: the shared ones, then a person's own.
@@ -21,11 +21,6 @@ pub(super) const FILES: [&str; 10] = [
     "CODEBUDDY.local.md",
     "CLAUDE.local.md",
 ];
-/// With one of these, a mention of something missing is a broken import, and not `@app.route`.
-const EXTENSIONS: [&str; 9] = ["md", "mdc", "mdx", "txt", "rst", "json", "yaml", "yml", "toml"];
-/// So it is with these, if it starts with a folder that exists.
-const CODE: [&str; 12] =
-    ["ts", "tsx", "js", "jsx", "py", "rs", "go", "java", "rb", "sh", "sql", "prisma"];
 const MAX_TOTAL_BYTES: usize = 256 << 10;
 
 /// Gathers files and their imports, each once.
@@ -109,7 +104,7 @@ impl Gathered {
                     );
                 }
                 Some(real) => self.add(&real.clone(), real, depth - 1, reader),
-                None if names_a_file(&import, &folder) && !target.is_dir() => {
+                None if is_broken(&import, &folder) && !target.is_dir() => {
                     reader.warn(path, format_args!("imports @{import}, which does not exist"));
                     reader.broken_imports.push((reader.shown(path), import));
                 }
@@ -119,16 +114,13 @@ impl Gathered {
     }
 }
 
-fn names_a_file(mention: &str, folder: &Path) -> bool {
-    let extension = mention.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
-    let is_pattern = mention.contains(['*', '<', '{', '$'])
-        || mention.starts_with('/') && !mention.ends_with(".md");
-    let has = |known: &[&str]| extension.as_deref().is_some_and(|own| known.contains(&own));
-    let is_in_folder = mention.split_once('/').is_some_and(|(top, _)| folder.join(top).is_dir());
-    !is_pattern
-        && (["./", "../", "~/"].iter().any(|start| mention.starts_with(start))
-            || has(&EXTENSIONS)
-            || has(&CODE) && is_in_folder)
+fn is_broken(import: &str, folder: &Path) -> bool {
+    let is_in_folder = import.split_once('/').is_some_and(|(top, _)| folder.join(top).is_dir());
+    match Mention::of(import) {
+        Mention::File => true,
+        Mention::Code => is_in_folder,
+        Mention::Other => false,
+    }
 }
 
 impl Reader {

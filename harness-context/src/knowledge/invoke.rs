@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Skill;
 use super::arguments::{Arguments, Part, Unfilled, parts};
-use super::markdown::mentions;
+use super::markdown::{Mention, mentions};
 
 const IN_USE: &str = "knowledge/in_use";
 const MAX_ATTACHMENTS: usize = 20;
@@ -92,18 +92,22 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
         }
     }
 
-    let (mut images, mut seen) = (Vec::new(), HashSet::new());
-    for path in mentions(&written) {
+    let (mut images, mut seen, mut files) = (Vec::new(), HashSet::new(), 0);
+    for path in mentions(&written).into_iter().filter(|path| seen.insert(path.clone())) {
         match kind_of(&path, run).await {
-            Some(FileKind::File) if !seen.contains(&path) => {}
+            Some(FileKind::File) => {}
             Some(FileKind::Directory) if path.ends_with('/') => {
                 run.warn(format!("{}: @{path} is not attached: it is a folder", skill.name()));
+                continue;
+            }
+            None if Mention::of(&path) != Mention::Other => {
+                run.warn(format!("{}: @{path} is not attached: it was not found", skill.name()));
                 continue;
             }
             // Most words after an `@` are people or packages.
             _ => continue,
         }
-        match attach(&path, skill, seen.len(), run).await {
+        match attach(&path, skill, files, run).await {
             Ok(file) => {
                 text.push_str(&format!("\n\n<file path={path:?}>\n{}\n</file>", file.text()));
                 images.extend_from_slice(file.images());
@@ -113,7 +117,7 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
                 text.push_str(&format!("\n\n[{path} is not attached: {why}]"));
             }
         }
-        seen.insert(path);
+        files += 1;
     }
     if text.trim().is_empty() {
         return Err(format!("{} has no text", skill.name()));

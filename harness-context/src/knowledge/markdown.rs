@@ -1,6 +1,9 @@
 //! As much of Markdown as tells prose from code.
 
 const MAX_PATH_BYTES: usize = 1024;
+const DOCUMENTS: [&str; 9] = ["md", "mdc", "mdx", "txt", "rst", "json", "yaml", "yml", "toml"];
+const CODE: [&str; 12] =
+    ["ts", "tsx", "js", "jsx", "py", "rs", "go", "java", "rb", "sh", "sql", "prisma"];
 
 /// Follows fenced code, line by line.
 #[derive(Default)]
@@ -87,6 +90,34 @@ fn up_to_extension(word: &str) -> &str {
         (is_last && rest.starts_with(|c: char| !c.is_ascii() || c == '\'')).then_some(end)
     });
     &word[..end.unwrap_or(word.len())]
+}
+
+/// What a mention is, by its looks. It tells a missing file from `@app.route`.
+#[derive(PartialEq)]
+pub(super) enum Mention {
+    File,
+    /// A source file, or a package with such a name.
+    Code,
+    Other,
+}
+
+impl Mention {
+    pub(super) fn of(mention: &str) -> Self {
+        let extension = mention.rsplit_once('.').map(|(_, end)| end.to_ascii_lowercase());
+        let has = |known: &[&str]| extension.as_deref().is_some_and(|own| known.contains(&own));
+        let is_relative = ["./", "../", "~/"].iter().any(|start| mention.starts_with(start));
+        let is_pattern = mention.contains(['*', '<', '{', '$'])
+            || mention.starts_with('/') && !mention.ends_with(".md");
+        if is_pattern {
+            Self::Other
+        } else if is_relative || has(&DOCUMENTS) {
+            Self::File
+        } else if has(&CODE) {
+            Self::Code
+        } else {
+            Self::Other
+        }
+    }
 }
 
 /// `text` on one line of at most `limit` characters.

@@ -90,6 +90,16 @@ async fn files_are_attached_through_the_gate() {
 }
 
 #[tokio::test]
+async fn a_mistyped_attachment_is_named_and_a_decorator_is_not() {
+    let body = "Review @$0 against @docs/style.md. Keep @app.route in @$0, and ask @someone.";
+    let folder = Folder::with([(".claude/commands/c.md", body), ("main.py", "")]);
+    let ran = run(folder.agent(), "/c mian.py", []).await;
+    ran.warned(&["@mian.py is not attached"]);
+    ran.warned(&["@docs/style.md is not attached"]);
+    assert_eq!(ran.warnings.len(), 2);
+}
+
+#[tokio::test]
 async fn arguments_cannot_multiply_without_bound() {
     for (body, length) in [
         ("$0 ".repeat(1001), 1),
