@@ -162,6 +162,29 @@ fn a_newer_log_is_refused_and_left_as_it_is() {
 }
 
 #[test]
+fn a_log_that_cannot_be_used_is_listed_and_no_earlier_one_is_continued_in_its_place() {
+    let world = World::new([say("One."), say("Two.")]);
+    world.result(&["-p", "First", "--session-id", "earlier"]);
+    world.result(&["-p", "Second", "--session-id", "latest"]);
+    let log = fs::read_to_string(world.log_of("latest")).unwrap();
+    let utf16 = format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (content, cause) in [
+        (log.replacen(r#""format":1"#, r#""format":2"#, 1).into_bytes(), "format 2"),
+        (br#"{"format":3,"session":{}}"#.to_vec(), "format 3"),
+        (log.replace('{', "{\n  ").into_bytes(), "jq -c"),
+        (utf16, "UTF-16"),
+    ] {
+        fs::write(world.log_of("latest"), content).unwrap();
+        world.run(&["--continue", "-p", "Third"]).refused(1, &["latest", cause]);
+        let listed = world.run(&["sessions", "--json"]);
+        assert!(listed.stderr.contains(cause), "{}", listed.stderr);
+        let statuses = [0, 1].map(|row| listed.json()[row]["status"].take());
+        assert_eq!(statuses, ["unreadable", "success"]);
+    }
+    assert_eq!(world.requests().len(), 2);
+}
+
+#[test]
 fn a_full_disk_stops_the_run_before_an_unlogged_effect() {
     // A limit on file size gives the writer the same short write and error.
     let padding = "#".repeat(60_000);

@@ -33,28 +33,22 @@ pub(super) fn encode(info: &SessionInfo) -> Result<Vec<u8>, StoreError> {
 
 /// Reads from a file that was just opened.
 pub(super) fn read(paths: &Paths, file: &File) -> Result<Header, StoreError> {
+    let (header, refusal) = inspect(paths, file)?;
+    refusal.map_or(Ok(header), Err)
+}
+
+/// What can be made of the first line, and the reason, if any, why the log cannot be used.
+fn inspect(paths: &Paths, file: &File) -> Result<(Header, Option<StoreError>), StoreError> {
     let failed = cannot("read", &paths.log);
     let (start, line) = first_line(file).map_err(&failed)?;
-    let unusable = |why| Err(failed(io::Error::new(io::ErrorKind::InvalidData, why)));
-    match line.trim_ascii() {
-        [0xff, 0xfe, b'{', 0, ..] | [0xfe, 0xff, 0, b'{', ..] => {
-            return unusable("it was saved as UTF-16; save it as UTF-8");
-        }
-        b"{" if line.ends_with(b"\n") => {
-            return unusable(
-                "it was saved with indentation; `jq -c .` puts each record on one line",
-            );
-        }
-        _ => {}
-    }
-
     let mut values = serde_json::Deserializer::from_slice(&line).into_iter::<Value>();
     let value = values.next().and_then(Result::ok).unwrap_or_default();
-    if let Some(format) = value.get("format")
-        && format.as_u64().is_none_or(|format| format > FORMAT.into())
-    {
-        return Err(StoreError::newer(&paths.id, format!("format {:.40}", format.to_string())));
-    }
+    let refusal = match value.get("format") {
+        Some(format) if format.as_u64().is_none_or(|format| format > FORMAT.into()) => {
+            Some(StoreError::newer(&paths.id, format!("format {:.40}", format.to_string())))
+        }
+        _ => reshaped(&line).map(|how| failed(io::Error::new(io::ErrorKind::InvalidData, how))),
+    };
 
     let updated = file.metadata().and_then(|metadata| metadata.modified()).map_err(failed)?;
     let (mut info, lost, end) = match SessionInfo::deserialize(value) {
@@ -67,7 +61,20 @@ pub(super) fn read(paths: &Paths, file: &File) -> Result<Header, StoreError> {
         info.created_ms =
             updated.duration_since(UNIX_EPOCH).map_or(0, |age| age.as_millis() as u64);
     }
-    Ok(Header { stored: StoredSession::new(info, updated), lost, end })
+    Ok((Header { stored: StoredSession::new(info, updated), lost, end }, refusal))
+}
+
+/// How an editor has saved a log, if that makes it unusable.
+fn reshaped(first_line: &[u8]) -> Option<&'static str> {
+    match first_line.trim_ascii() {
+        [0xff, 0xfe, b'{', 0, ..] | [0xfe, 0xff, 0, b'{', ..] => {
+            Some("it was saved as UTF-16; save it as UTF-8")
+        }
+        b"{" if first_line.ends_with(b"\n") => {
+            Some("it was saved with indentation; `jq -c .` puts each record on one line")
+        }
+        _ => None,
+    }
 }
 
 /// The first line that is not blank, and its offset.
@@ -86,11 +93,12 @@ fn first_line(file: &File) -> io::Result<(u64, Vec<u8>)> {
     }
 }
 
-/// A file with no header is listed only if it soon has a record, as it may be no session at all.
+/// A log that cannot be used is listed, or the one before it would pass for the latest. A file with
+/// no header is listed only if it soon has a record, as it may be no session at all.
 pub(super) fn to_list(paths: &Paths) -> Result<Option<StoredSession>, StoreError> {
     let file = paths.open_to_read()?;
-    let header = read(paths, &file)?;
-    if !header.lost {
+    let (header, refusal) = inspect(paths, &file)?;
+    if !header.lost || refusal.is_some() {
         return Ok(Some(header.stored));
     }
     let failed = cannot("read", &paths.log);

@@ -74,7 +74,8 @@ use scan::Index;
 /// is lost has no owner and no labels from then on.
 ///
 /// A byte order mark, CRLF, blank lines and a missing last newline are not damage. A log of a newer
-/// format is refused with [`StoreError::Newer`], even by `delete`.
+/// format is refused with [`StoreError::Newer`], even by `delete`, and one that was saved as UTF-16
+/// or indented with that cause. Both are still listed: with no owner, if that cannot be read.
 ///
 /// # Limits
 ///

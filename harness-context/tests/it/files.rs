@@ -67,7 +67,6 @@ async fn listing_passes_over_what_is_not_a_session() {
     let demo = Demo::with(records(0..1)).await;
     let folder = demo.folder.path();
     fs::write(folder.join("notes.jsonl"), b"\xff\0 nothing").unwrap();
-    fs::write(folder.join("later.jsonl"), "{\"format\":9}\n").unwrap();
     fs::create_dir(folder.join("folder.jsonl")).unwrap();
     std::os::unix::fs::symlink("nowhere", folder.join("link.jsonl")).unwrap();
     assert!(
@@ -86,6 +85,16 @@ async fn listing_passes_over_what_is_not_a_session() {
         demo.store.list(&query).await.unwrap().into_iter().map(|found| found.info.id).collect();
     ids.sort();
     assert_eq!(ids, [SessionId::new("copy").unwrap(), id()]);
+}
+
+#[tokio::test]
+async fn a_newer_log_is_listed_for_its_owner_alone() {
+    let demo = Demo::with(records(0..1)).await;
+    demo.save(demo.text().replace("\"format\":1", "\"format\":2"));
+    let mut query = SessionQuery::default();
+    assert_eq!(demo.store.list(&query).await.unwrap(), []);
+    query.owner = Some("acme".into());
+    assert_eq!(demo.store.list(&query).await.unwrap()[0].info.format, 2);
 }
 
 #[tokio::test]
