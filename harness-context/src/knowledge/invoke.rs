@@ -1,6 +1,7 @@
 //! Starts a skill: fills in its arguments, runs its inline shell and attaches its files.
 
 use std::collections::HashSet;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use harness_core::workspace::FileKind;
@@ -95,13 +96,13 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
     let (mut images, mut seen, mut files) = (Vec::new(), HashSet::new(), 0);
     for path in mentions(&written).into_iter().filter(|path| seen.insert(path.clone())) {
         match kind_of(&path, run).await {
-            Some(FileKind::File) => {}
-            Some(FileKind::Directory) if path.ends_with('/') => {
+            Ok(FileKind::File) => {}
+            Ok(FileKind::Directory) if path.ends_with('/') => {
                 run.warn(format!("{}: @{path} is not attached: it is a folder", skill.name()));
                 continue;
             }
-            None if Mention::of(&path) != Mention::Other => {
-                run.warn(format!("{}: @{path} is not attached: it was not found", skill.name()));
+            Err(why) if Mention::of(&path) != Mention::Other => {
+                run.warn(format!("{}: @{path} is not attached: {why}", skill.name()));
                 continue;
             }
             // Most words after an `@` are people or packages.
@@ -125,8 +126,13 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
     Ok(images.into_iter().fold(text.into(), ToolOutput::with_image))
 }
 
-async fn kind_of(path: &str, run: &RunContext) -> Option<FileKind> {
-    Some(run.workspace().ok()?.metadata(Path::new(path)).await.ok()?.kind)
+async fn kind_of(path: &str, run: &RunContext) -> Result<FileKind, String> {
+    let workspace = run.workspace().map_err(|error| error.to_string())?;
+    match workspace.metadata(Path::new(path)).await {
+        Ok(found) => Ok(found.kind),
+        Err(error) if error.kind() == ErrorKind::NotFound => Err("it was not found".into()),
+        Err(error) => Err(error.to_string()),
+    }
 }
 
 async fn attach(

@@ -100,6 +100,15 @@ async fn a_mistyped_attachment_is_named_and_a_decorator_is_not() {
 }
 
 #[tokio::test]
+async fn an_attachment_that_cannot_be_looked_up_says_why() {
+    let folder = Folder::with([(".claude/commands/c.md", "Read @loop.md and @gone.md")]);
+    std::os::unix::fs::symlink("loop.md", folder.path("loop.md")).unwrap();
+    let ran = run(folder.agent(), "/c", []).await;
+    ran.warned(&["@loop.md is not attached", "links"]);
+    ran.warned(&["@gone.md is not attached: it was not found"]);
+}
+
+#[tokio::test]
 async fn arguments_cannot_multiply_without_bound() {
     for (body, length) in [
         ("$0 ".repeat(1001), 1),
