@@ -34,3 +34,5 @@ pub use key::{ApiKeys, CacheScope};
 pub use retry::{Retry, RetryPolicy};
 pub use router::{Router, Routing};
 pub use tape::{Recorder, Replay, TapeError};
+#[doc(hidden)]
+pub use wire::tool_as_sent;

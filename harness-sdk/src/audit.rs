@@ -4,7 +4,7 @@ use harness_context::Tiktoken;
 use harness_context::audit::Audit;
 use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request};
 use harness_core::{Model, async_trait};
-use harness_providers::Catalogue;
+use harness_providers::{Catalogue, tool_as_sent};
 
 use crate::assemble::Warnings;
 use crate::prompt::surroundings;
@@ -30,7 +30,9 @@ impl CodingAgent {
         let folder = self.folder.clone();
         let agent = self.custom_model(Unasked(info)).build().await?;
         let counted = tokio::task::spawn_blocking(move || {
-            let mut audit = Audit::of(&agent, &Tiktoken);
+            let name = agent.model().info().name;
+            let mut audit =
+                Audit::with_tools_as_sent(&agent, &Tiktoken, &|tool| tool_as_sent(&name, tool));
             if let Some(workspace) = agent.workspace() {
                 audit =
                     audit.with_note("folder and date", &surroundings(workspace.root()), &Tiktoken);

@@ -2,6 +2,7 @@ use harness_sdk::context::Tiktoken;
 use harness_sdk::core::TokenCounter;
 use serde_json::json;
 
+use crate::mcp::servers;
 use crate::support::{World, bash, call, say};
 
 #[test]
@@ -74,6 +75,26 @@ fn the_audit_is_within_a_twentieth_of_a_first_request() {
         [empty, audited_and_sent(&world, &[]), audited_and_sent(&world, &["--tools", "Read"])];
     println!("{all:?}");
     assert!(all.iter().all(|(audited, sent)| audited.abs_diff(*sent) * 20 <= *sent));
+}
+
+#[test]
+fn the_audit_counts_many_small_tools_as_each_api_is_sent_them() {
+    let schema = json!({"type": "object", "properties": {"id": {"type": "string"}}});
+    let tool = |n| json!({"name": format!("t{n}"), "description": "Finds.", "inputSchema": schema});
+    let config = servers(json!({"tools": Vec::from_iter((0..40).map(tool))}));
+    for model in ["anthropic/mock", "gemini/mock", "openai/mock", "openai-chat/mock"] {
+        let (world, flags) = (World::new([]), ["--model", model, "--mcp-config", &config]);
+        let audit = world.run(&[&["audit", "--json"][..], &flags].concat()).json();
+        let tools = audit["sources"].as_array().unwrap().iter().filter(|it| it["kind"] == "tool");
+        let tools = Vec::from_iter(tools.map(|tool| tool["tokens"].as_u64().unwrap()));
+        assert!(tools.len() > 40, "{audit}");
+
+        // The server has no reply, and only the request matters.
+        world.run(&[&["-p", "Hi"][..], &flags].concat());
+        let sent = Tiktoken.count(&world.requests()[0]["tools"].to_string());
+        let audited: u64 = tools.iter().sum();
+        assert!(audited.abs_diff(sent) * 50 <= sent, "{model}: {audited} of {sent}");
+    }
 }
 
 #[test]

@@ -11,9 +11,11 @@ mod waste;
 use std::path::PathBuf;
 
 use harness_core::model::ModelInfo;
+use harness_core::tool::ToolSpec;
 use harness_core::{Cost, Loop, Message, Model, TokenCounter, Usage};
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 
 use crate::Knowledge;
 use crate::knowledge::Load;
@@ -112,9 +114,19 @@ impl Audit {
         agent: &Loop<M, P>,
         counter: &dyn TokenCounter,
     ) -> Self {
+        Self::with_tools_as_sent(agent, counter, &|_| None)
+    }
+
+    /// The same, counting each tool in the form that `as_sent` gives, where it knows one.
+    #[doc(hidden)]
+    pub fn with_tools_as_sent<M: Model + ?Sized, P: ?Sized>(
+        agent: &Loop<M, P>,
+        counter: &dyn TokenCounter,
+        as_sent: &dyn Fn(&ToolSpec) -> Option<Value>,
+    ) -> Self {
         let knowledge = agent.value::<Knowledge>().cloned().unwrap_or_default();
         let (memory, of_memory) = knowledge.remembered(None);
-        let sources = sources::list(agent, &knowledge, &memory, counter);
+        let sources = sources::list(agent, &knowledge, &memory, counter, as_sent);
         let mut findings = waste::find(&knowledge, &memory, counter);
         findings.extend(skills::find(&knowledge, &sources));
         findings.sort_by_key(|finding| std::cmp::Reverse(finding.tokens));

@@ -2,7 +2,7 @@
 
 use harness_core::tool::ToolSpec;
 use harness_core::{Loop, TokenCounter};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Source, SourceKind};
 use crate::Knowledge;
@@ -16,6 +16,7 @@ pub(super) fn list<M: ?Sized, P: ?Sized>(
     knowledge: &Knowledge,
     memory: &[Document],
     counter: &dyn TokenCounter,
+    as_sent: &dyn Fn(&ToolSpec) -> Option<Value>,
 ) -> Vec<Source> {
     let (in_system, in_note) = knowledge.opening();
     let size = |document: &Document| counter.count(&document.render());
@@ -31,9 +32,10 @@ pub(super) fn list<M: ?Sized, P: ?Sized>(
     )];
 
     let mut agent_lines = Vec::new();
-    for ToolSpec { name, description, schema, .. } in agent.tools() {
+    for tool @ ToolSpec { name, description, schema, .. } in agent.tools() {
         // Vendors wrap a definition each in their own way. This one is of middling length.
-        let sent = json!({"type": "function", "name": name, "description": description, "parameters": schema});
+        let usual = || json!({"type": "function", "name": name, "description": description, "parameters": schema});
+        let sent = as_sent(tool).unwrap_or_else(usual);
         let mut tokens = counter.count(&sent.to_string());
         if name == "Agent" {
             let menu =

@@ -16,11 +16,13 @@ mod schema;
 
 use harness_core::message::ProviderData;
 use harness_core::model::{Effort, Request, StopReason, ToolChoice};
+use harness_core::tool::ToolSpec;
 use serde_json::{Map, Value};
 
 pub(crate) use draft::Draft;
 pub(crate) use names::IdStyle;
 
+use crate::builder::parse_name;
 use crate::failure::Fallible;
 use crate::family::{Thinking, Traits};
 use crate::http::Body;
@@ -34,6 +36,9 @@ pub(crate) trait Format: Send + Sync {
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[]
     }
+
+    /// A tool, as a request lists it.
+    fn declare(&self, tool: &ToolSpec) -> Value;
 
     fn body(&self, target: &Target, request: &Request) -> Body;
 
@@ -73,6 +78,12 @@ impl Api {
             }),
         }
     }
+}
+
+/// A tool as requests to the model of this name list it, if the name is of a known provider.
+#[doc(hidden)]
+pub fn tool_as_sent(model: &str, tool: &ToolSpec) -> Option<Value> {
+    Some(parse_name(model).ok()?.0.api.format().ok()?.declare(tool))
 }
 
 /// The model that requests are written for.

@@ -27,16 +27,17 @@ pub(super) struct Messages {
     turn_is_signed: Option<bool>,
 }
 
+pub(super) fn declare(tool: &ToolSpec) -> Value {
+    json!({
+        "name": tool_name(&tool.name),
+        "description": tool.description,
+        "input_schema": schema::adapt(&tool.schema),
+    })
+}
+
 impl Encoder for Messages {
     fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
-        let declared = tools.iter().map(|tool| {
-            json!({
-                "name": tool_name(&tool.name),
-                "description": tool.description,
-                "input_schema": schema::adapt(&tool.schema),
-            })
-        });
-        write_tools(out.raw("{"), target, declared);
+        write_tools(out.raw("{"), target, tools.iter().map(declare));
         if !is_blank(system) {
             out.raw(r#""system":[{"type":"text","text":"#).value(system).raw("}");
             self.breakpoints.block_ends_at(out.offset());

@@ -4,6 +4,8 @@ mod decode;
 mod encode;
 
 use harness_core::model::Request;
+use harness_core::tool::ToolSpec;
+use serde_json::Value;
 
 use super::{Decoder, Format, Target, history};
 use crate::http::Body;
@@ -17,6 +19,10 @@ impl Format for Anthropic {
 
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[("anthropic-version", "2023-06-01")]
+    }
+
+    fn declare(&self, tool: &ToolSpec) -> Value {
+        encode::declare(tool)
     }
 
     fn body(&self, target: &Target, request: &Request) -> Body {

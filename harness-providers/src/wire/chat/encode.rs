@@ -28,20 +28,23 @@ pub(super) struct Messages {
 
 const FILLER_REPLY: &str = r#",{"role":"assistant","content":"(results received)"}"#;
 
+pub(super) fn declare(tool: &ToolSpec) -> Value {
+    json!({"type": "function", "function": {
+        "name": tool_name(&tool.name),
+        "description": tool.description,
+        "parameters": schema::adapt(&tool.schema),
+    }})
+}
+
 impl Encoder for Messages {
     fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
         self.cached_parts =
             target.preset.chat.relays_cache_control && target.model.contains("anthropic/");
-        let tools = tools.iter().map(|tool| {
-            let mut parameters = schema::adapt(&tool.schema);
+        let tools = tools.iter().map(declare).map(|mut tool| {
             if target.traits.misreads_references {
-                schema::inline_references(&mut parameters);
+                schema::inline_references(&mut tool["function"]["parameters"]);
             }
-            json!({"type": "function", "function": {
-                "name": tool_name(&tool.name),
-                "description": tool.description,
-                "parameters": parameters,
-            }})
+            tool
         });
         write_tools(out.raw("{"), target, tools);
         out.raw(r#""messages":["#);

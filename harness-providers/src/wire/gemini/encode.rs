@@ -33,15 +33,16 @@ pub(super) struct Contents {
     waiting: Vec<Block>,
 }
 
+pub(super) fn declare(tool: &ToolSpec) -> Value {
+    json!({
+        "name": tool_name(&tool.name),
+        "description": tool.description,
+        "parametersJsonSchema": schema::adapt(&tool.schema),
+    })
+}
+
 impl Encoder for Contents {
     fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
-        let declare = |tool: &ToolSpec| {
-            json!({
-                "name": tool_name(&tool.name),
-                "description": tool.description,
-                "parametersJsonSchema": schema::adapt(&tool.schema),
-            })
-        };
         let declared: Vec<_> = tools.iter().map(declare).collect();
         let functions = (!tools.is_empty()).then(|| json!({"functionDeclarations": declared}));
         write_tools(out.raw("{"), target, functions.into_iter());

@@ -4,6 +4,8 @@ mod decode;
 mod encode;
 
 use harness_core::model::Request;
+use harness_core::tool::ToolSpec;
+use serde_json::Value;
 
 use super::{Decoder, Format, Target, history};
 use crate::http::Body;
@@ -15,6 +17,10 @@ impl Format for Gemini {
         let (collection, name) = model.split_once('/').unwrap_or(("models", model));
         let method = format!("{name}:streamGenerateContent");
         (vec!["v1beta".into(), collection.into(), method], Some("alt=sse"))
+    }
+
+    fn declare(&self, tool: &ToolSpec) -> Value {
+        encode::declare(tool)
     }
 
     fn body(&self, target: &Target, request: &Request) -> Body {

@@ -20,19 +20,20 @@ pub(super) struct Items {
     ids: CallIds,
 }
 
+pub(super) fn declare(tool: &ToolSpec) -> Value {
+    // Strict mode, which is the default, would make every optional argument required.
+    json!({
+        "type": "function",
+        "name": tool_name(&tool.name),
+        "description": tool.description,
+        "parameters": schema::adapt(&tool.schema),
+        "strict": false,
+    })
+}
+
 impl Encoder for Items {
     fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
-        // Strict mode, which is the default, would make every optional argument required.
-        let tools = tools.iter().map(|tool| {
-            json!({
-                "type": "function",
-                "name": tool_name(&tool.name),
-                "description": tool.description,
-                "parameters": schema::adapt(&tool.schema),
-                "strict": false,
-            })
-        });
-        write_tools(out.raw("{"), target, tools);
+        write_tools(out.raw("{"), target, tools.iter().map(declare));
         if !is_blank(system) && !target.traits.caches_at_breakpoints {
             out.raw(r#""instructions":"#).value(system).raw(",");
         }

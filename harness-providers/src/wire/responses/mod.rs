@@ -4,6 +4,8 @@ mod decode;
 mod encode;
 
 use harness_core::model::Request;
+use harness_core::tool::ToolSpec;
+use serde_json::Value;
 
 use super::{Decoder, Format, Target, history};
 use crate::http::Body;
@@ -13,6 +15,10 @@ pub(super) struct Responses;
 impl Format for Responses {
     fn path(&self, _: &str) -> (Vec<String>, Option<&'static str>) {
         (vec!["responses".into()], None)
+    }
+
+    fn declare(&self, tool: &ToolSpec) -> Value {
+        encode::declare(tool)
     }
 
     fn body(&self, target: &Target, request: &Request) -> Body {
