@@ -109,6 +109,25 @@ async fn a_dropped_append_leaves_the_lease_usable() {
 
 #[tokio::test]
 #[ignore = "needs tests/services.sh"]
+async fn a_write_of_ten_times_the_limit_is_refused_and_the_lease_stays_usable() {
+    let store = connect(&fresh().await).await;
+    let lease = open(&store, OpenMode::New).await.unwrap();
+    // Zeroed memory costs nothing until it is written to.
+    let zeros = |mib: usize| vec![0; mib << 20];
+    let record = |at| Record::new(at, false, String::from_utf8(zeros(256)).unwrap());
+    for refused in [
+        lease.append(Append::new((0..10).map(record).collect(), true)).await,
+        lease.attach("large", zeros(2560)).await,
+    ] {
+        assert!(refused.unwrap_err().to_string().contains("the limit is 256 MiB"));
+    }
+    lease.append(append(0..2)).await.unwrap();
+    assert_eq!(read(&store).await, records(0..2));
+    assert_eq!(store.attachment(&id(), "large").await.unwrap(), None);
+}
+
+#[tokio::test]
+#[ignore = "needs tests/services.sh"]
 async fn many_may_migrate_at_once() {
     let url = fresh().await;
     try_join_all((0..8).map(|_| PostgresStore::connect(&url))).await.unwrap();
