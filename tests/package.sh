@@ -35,7 +35,7 @@ echo "== A project builds on the packaged crates"
 project on-packages
 mkdir packages src/bin
 echo '[patch.crates-io]' >packages/patch
-for package in "$CARGO_TARGET_DIR"/package/harness-{context,core,hooks,providers,sdk,tools}-*.crate; do
+for package in "$CARGO_TARGET_DIR"/package/harness-{code,context,core,hooks,providers,sdk,tools}-*.crate; do
   tar -xzf "$package" -C packages
   folder=$(basename "$package" .crate)
   echo "${folder%-*} = { path = \"packages/$folder\" }" >>packages/patch
