@@ -134,7 +134,8 @@ impl ModelBuilder {
         self
     }
 
-    /// Sets the window, in tokens. For a model that the catalogue lacks, it is otherwise 128,000.
+    /// Sets the window, in tokens. For a model that the catalogue lacks, it is otherwise taken to be
+    /// 128,000, and the first run warns of that.
     pub fn context_window(self, tokens: u64) -> Self {
         Self { context_window: Some(tokens), ..self }
     }
@@ -221,12 +222,9 @@ impl ModelBuilder {
     }
 
     fn info(&self, preset: &Preset, model: &str) -> Result<ModelInfo, ConfigError> {
-        let name = format!("{}/{model}", preset.name);
-        let mut info = self.catalogue.get(&name).unwrap_or_else(|| ModelInfo::new(name));
-        info.context_window = self.context_window.unwrap_or(info.context_window);
+        let mut info = self.catalogue.describe(preset, model, self.context_window);
         info.max_output_tokens = self.max_output_tokens.or(info.max_output_tokens);
         info.price = self.price.or(info.price);
-        info.cache_life = preset.cache_life.unwrap_or(info.cache_life);
         match (info.context_window, info.max_output_tokens) {
             (0, _) => Err(ConfigError::invalid("the context window", "is 0; give it in tokens")),
             (_, Some(0)) => {

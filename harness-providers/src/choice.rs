@@ -9,7 +9,9 @@ use harness_core::{Model, Price};
 /// one's name. The price is unknown if any of theirs is.
 pub(crate) fn safest<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -> ModelInfo {
     let combine = |mut all: ModelInfo, next: ModelInfo| {
-        all.context_window = all.context_window.min(next.context_window);
+        all.narrow_window_to(&next);
+        all.takes_images = by_all(all.takes_images, next.takes_images);
+        all.takes_documents = by_all(all.takes_documents, next.takes_documents);
         all.max_output_tokens =
             all.max_output_tokens.into_iter().chain(next.max_output_tokens).min();
         all.cache_life = all.cache_life.max(next.cache_life);
@@ -18,4 +20,9 @@ pub(crate) fn safest<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -
     };
     let infos = models.into_iter().map(|model| model.info());
     infos.reduce(combine).unwrap_or_else(|| ModelInfo::new("none"))
+}
+
+/// Where the models differ, it depends on which one answers, and so is not known.
+fn by_all(one: Option<bool>, other: Option<bool>) -> Option<bool> {
+    one.filter(|_| one == other)
 }

@@ -35,7 +35,9 @@ impl Model for Described {
 
     fn info(&self) -> ModelInfo {
         let mut info = self.model.info();
-        info.context_window = self.context_window.unwrap_or(info.context_window);
+        if let Some(tokens) = self.context_window {
+            info = info.with_context_window(tokens);
+        }
         info.price = self.price.or(info.price);
         info
     }

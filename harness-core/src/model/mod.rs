@@ -1,6 +1,7 @@
 //! The [`Model`] trait, and what goes in and out of it.
 
 mod error;
+mod guess;
 mod reply;
 mod request;
 mod settings;
@@ -87,6 +88,11 @@ pub struct ModelInfo {
     pub price: Option<Price>,
     /// How long its provider keeps an unused prompt cache. After that, the loop takes it as lost.
     pub cache_life: Duration,
+    /// Whether it takes images, if known.
+    pub takes_images: Option<bool>,
+    /// Whether it takes PDF documents, if known.
+    pub takes_documents: Option<bool>,
+    guess: guess::WindowGuess,
 }
 
 impl ModelInfo {
@@ -98,12 +104,15 @@ impl ModelInfo {
             max_output_tokens: None,
             price: None,
             cache_life: Duration::from_secs(3600),
+            takes_images: None,
+            takes_documents: None,
+            guess: guess::WindowGuess::default(),
         }
     }
 
     /// Sets the window.
     pub fn with_context_window(self, tokens: u64) -> Self {
-        Self { context_window: tokens, ..self }
+        Self { context_window: tokens, guess: guess::WindowGuess::default(), ..self }
     }
 
     /// Sets the longest reply.

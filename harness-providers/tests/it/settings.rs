@@ -110,9 +110,9 @@ async fn tool_choice() {
 #[tokio::test]
 async fn output_limit_and_temperature() {
     for (name, limit, temperature, expected) in [
-        ("anthropic/claude-sonnet-4-6", "/max_tokens", "/temperature", json!([200_000, 0.5])),
+        ("anthropic/claude-sonnet-4-6", "/max_tokens", "/temperature", json!([128_000, 0.5])),
         ("anthropic/claude-sonnet-5-5", "/max_tokens", "/temperature", json!([128_000, null])),
-        ("openai/gpt-4.1", "/max_output_tokens", "/temperature", json!([200_000, 0.5])),
+        ("openai/gpt-4.1", "/max_output_tokens", "/temperature", json!([32_768, 0.5])),
         ("hunyuan/a", "/max_tokens", "/temperature", json!([200_000, 0.5])),
         (
             "gemini/gemini-3.8-flash",
