@@ -188,7 +188,8 @@ impl Failure {
         let details = error["details"].as_array().into_iter().flatten();
         let retry_after = details
             .filter_map(|detail| detail["retryDelay"].as_str())
-            .find_map(|delay| seconds(delay.trim_end_matches('s')));
+            .find_map(|delay| seconds(delay.trim_end_matches('s')))
+            .or_else(|| crate::retry::named_wait(&format!("{detail} {body}")));
         Box::new(Self { kind, detail, status, retryable: None, retry_after, source: None })
     }
 }

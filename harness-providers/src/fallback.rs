@@ -8,12 +8,14 @@ use harness_core::{Model, async_trait};
 use tokio::time::Instant;
 
 use crate::choice::safest;
+use crate::retry::Rounds;
 
 /// A chain of models for outages: when one is down, the next gets the request.
 ///
 /// A model is down if it is overloaded, unreachable, rate limited, out of quota or breaks its
 /// stream. Any other error, such as a bad key, is returned as it is. The session then leaves that
-/// model to rest, so that each turn does not wait for it again.
+/// model to rest, so that each turn does not wait for it again. If all are down, the chain goes
+/// round those that are worth waiting for, for as long as their [policy](crate::RetryPolicy) allows.
 ///
 /// ```no_run
 /// use harness_providers::{Fallback, model};
@@ -61,17 +63,21 @@ impl Model for Fallback {
         order.sort_by_cached_key(|model| {
             outages().get(&address(model)).is_some_and(|since| since.elapsed() < self.rest)
         });
-        let mut tried = 0;
+        let (mut rounds, mut next_round) = (Rounds::start(), Vec::new());
         loop {
-            let model = order[tried];
-            tried += 1;
-            match request.clone().send_to(model).await {
+            let model = order.remove(0);
+            let (result, would_wait) = rounds.ask(request.clone().send_to(model)).await;
+            match result {
                 Err(error) if is_outage(&error) => {
                     outages().insert(address(model), Instant::now());
-                    if tried == order.len() {
+                    next_round.extend(would_wait.then_some(model));
+                    if !order.is_empty() {
+                        request.emit(Delta::Retry(&error));
+                    } else if rounds.wait(&request, &error).await {
+                        order = std::mem::take(&mut next_round);
+                    } else {
                         return Err(error);
                     }
-                    request.emit(Delta::Retry(&error));
                 }
                 result => {
                     outages().remove(&address(model));

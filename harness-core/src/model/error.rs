@@ -15,6 +15,7 @@ struct Details {
     message: String,
     retryable: bool,
     retry_after: Option<Duration>,
+    http_status: Option<u16>,
     spend: Option<Spend>,
     /// Whether a run has counted the spend, as an error passes through many hands.
     counted: AtomicBool,
@@ -60,6 +61,7 @@ impl ModelError {
             message: message.into(),
             retryable: matches!(kind, RateLimit | Overloaded | Connection | BrokenStream),
             retry_after: None,
+            http_status: None,
             spend: None,
             counted: AtomicBool::new(false),
             source: None,
@@ -76,6 +78,19 @@ impl ModelError {
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.0.retry_after = Some(wait);
         self
+    }
+
+    /// Sets the status that the server answered with.
+    #[doc(hidden)]
+    pub fn with_http_status(mut self, status: Option<u16>) -> Self {
+        self.0.http_status = status;
+        self
+    }
+
+    /// The status that the server answered with.
+    #[doc(hidden)]
+    pub fn http_status(&self) -> Option<u16> {
+        self.0.http_status
     }
 
     /// Sets what the failed attempt used. It counts towards the run's limits.

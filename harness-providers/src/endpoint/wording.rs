@@ -63,7 +63,7 @@ impl Endpoint {
                 line.extend([joint, part]);
             }
         }
-        let mut error = ModelError::new(kind, line);
+        let mut error = ModelError::new(kind, line).with_http_status(status);
         if let Some(retryable) = retryable {
             error = error.with_retryable(retryable);
         }

@@ -17,6 +17,7 @@ mod dialects;
 mod live;
 mod network;
 mod recordings;
+mod retry;
 mod server;
 mod settings;
 mod support;

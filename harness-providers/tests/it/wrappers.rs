@@ -1,17 +1,15 @@
-//! Retry, fallback and routing, around any model.
+//! Fallback and routing, around any model.
 
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use harness_core::model::ModelErrorKind::{self, *};
-use harness_core::model::{ModelError, ModelInfo, Reply, model_fn};
+use harness_core::model::{ModelError, ModelInfo, Reply};
 use harness_core::testing::{ScriptedModel, TestRun};
 use harness_core::{
     AllowAll, Budget, BuildError, Cost, Loop, Message, Model, Price, Spend, Status, Task, Usage,
 };
-use harness_providers::{Fallback, Retry, RetryPolicy, Router};
+use harness_providers::{Fallback, Retry, Router};
 use serde_json::json;
-use tokio::time::Instant;
 
 use crate::server::{Answer, Server};
 use crate::support::{agent, hello, listen};
@@ -26,57 +24,6 @@ fn priced(name: &str, usd: f64) -> ScriptedModel {
     let reply = Reply::text("ok").with_usage(Usage::new(0, 1_000_000));
     let info = ModelInfo::new(name).with_price(Price::usd_per_million(usd, usd));
     ScriptedModel::new(vec![reply; 9]).with_info(info)
-}
-
-/// The seconds between attempts, on a paused clock.
-async fn waits(policy: RetryPolicy, fail: fn() -> ModelError) -> Vec<f64> {
-    let times = Arc::new(Mutex::new(Vec::new()));
-    let log = times.clone();
-    let model = model_fn(async move |_| {
-        log.lock().unwrap().push(Instant::now());
-        Err(fail())
-    });
-    let (request, heard) = listen(hello());
-    Retry::new(model).with_policy(policy).respond(request).await.unwrap_err();
-    let times = times.lock().unwrap();
-    assert_eq!(heard.lock().unwrap().retries, times.len() - 1);
-    times.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect()
-}
-
-#[tokio::test(start_paused = true)]
-async fn waits_double_with_jitter_up_to_the_longest() {
-    let policy = RetryPolicy::default().with_attempts(9);
-    let found = waits(policy, || error(Overloaded)).await;
-    let most = [0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 30.0, 30.0];
-    assert_eq!(found.len(), most.len());
-    assert!(
-        found.iter().zip(most).all(|(wait, most)| (most / 2.0..=most + 0.01).contains(wait)),
-        "{found:?}"
-    );
-    assert_ne!(found, waits(policy, || error(Overloaded)).await);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_wait_that_is_asked_for_is_kept_unless_it_passes_the_deadline() {
-    let policy = RetryPolicy::default();
-    let found = waits(policy, || error(RateLimit).with_retry_after(Duration::from_secs(250))).await;
-    assert!(
-        found.len() == 2 && found.iter().all(|wait| (250.0..251.0).contains(wait)),
-        "{found:?}"
-    );
-    assert!(waits(policy, || error(RateLimit).with_retry_after(Duration::MAX)).await.is_empty());
-    assert!(waits(policy, || error(BadRequest)).await.is_empty());
-}
-
-#[tokio::test(start_paused = true)]
-async fn only_a_server_that_was_once_reached_is_waited_for() {
-    assert!(waits(RetryPolicy::default(), || error(Connection)).await.iter().sum::<f64>() <= 2.01);
-    let model = (0..5).fold(ScriptedModel::new([Reply::text("up")]), |model, _| {
-        model.then_fail(error(Connection))
-    });
-    let model = Retry::new(model.then(Reply::text("back")));
-    model.respond(hello()).await.unwrap();
-    assert_eq!(model.respond(hello()).await.unwrap().message.text(), "back");
 }
 
 #[tokio::test]
