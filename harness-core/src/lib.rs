@@ -3,6 +3,7 @@
 mod agent;
 mod answer;
 pub mod budget;
+mod changes;
 mod check;
 pub mod compact;
 mod context;
@@ -45,6 +46,12 @@ pub use store::ContextStore;
 pub use subagent::Lineage;
 pub use tokens::{QuickEstimate, TokenCounter};
 pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolResult, tool_fn};
+
+/// What the harness crates share. It is no part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::changes::{ChangedFile, RunChanges};
+}
 
 /// Any error.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

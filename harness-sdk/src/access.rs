@@ -166,4 +166,8 @@ impl PermissionPolicy for Policy {
             && self.guards.may_read(file)
             && self.own.as_ref().is_none_or(|own| own.may_read(file))
     }
+
+    fn only_reads(&self, line: &str) -> bool {
+        self.rules.only_reads(line)
+    }
 }

@@ -148,4 +148,8 @@ impl PermissionPolicy for InMode {
     fn may_read(&self, file: &PathRequest<'_>) -> bool {
         self.0.may_read(file)
     }
+
+    fn only_reads(&self, line: &str) -> bool {
+        self.0.only_reads(line)
+    }
 }

@@ -11,7 +11,8 @@ pub use events::{
     SessionEnd, SessionSource, SessionStart, Stop,
 };
 
-use crate::BoxError;
+use crate::changes::RunChanges;
+use crate::{BoxError, RunContext};
 
 /// What a hook returns. `?` works on any error.
 pub type HookResult = Result<(), BoxError>;
@@ -110,6 +111,12 @@ pub trait Hook: Send + Sync + 'static {
     async fn session_end(&self, event: &mut SessionEnd) -> HookResult {
         Ok(())
     }
+
+    /// Answers [`RunContext::changes`], if this hook records them.
+    #[doc(hidden)]
+    async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
+        None
+    }
 }
 
 /// An event that knows which method takes it.
@@ -145,6 +152,9 @@ macro_rules! for_each_event {
         impl<T: Hook + ?Sized> Hook for $pointer<T> {
             fn name(&self) -> &str {
                 (**self).name()
+            }
+            async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
+                (**self).changes(run).await
             }
             async fn subagent_stop(&self, event: &mut Stop) -> HookResult {
                 (**self).subagent_stop(event).await

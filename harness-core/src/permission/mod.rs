@@ -45,6 +45,13 @@ pub trait PermissionPolicy: Send + Sync + 'static {
         let _ = file;
         true
     }
+
+    /// Whether this command line is known to change nothing, be it allowed or not.
+    #[doc(hidden)]
+    fn only_reads(&self, line: &str) -> bool {
+        let _ = line;
+        false
+    }
 }
 
 macro_rules! forward_policy {
@@ -56,6 +63,9 @@ macro_rules! forward_policy {
             }
             fn may_read(&self, file: &PathRequest<'_>) -> bool {
                 (**self).may_read(file)
+            }
+            fn only_reads(&self, line: &str) -> bool {
+                (**self).only_reads(line)
             }
         }
     )*};

@@ -12,6 +12,7 @@ mod load;
 mod open;
 mod pending;
 mod progress;
+mod said;
 mod sessions;
 mod state;
 mod touched;

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use super::Lineage;
 use crate::agent::Setup;
+use crate::changes::RunChanges;
 use crate::hook::{
     AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeTool, HookResult, RunEnd, RunStart,
     SessionEnd, SessionStart, Stop,
@@ -59,6 +60,10 @@ impl PermissionPolicy for Stricter {
     fn may_read(&self, file: &PathRequest<'_>) -> bool {
         self.0.may_read(file) && self.1.may_read(file)
     }
+
+    fn only_reads(&self, line: &str) -> bool {
+        self.0.only_reads(line) || self.1.only_reads(line)
+    }
 }
 
 /// A parent's policy. It judges a call as if the parent had made it: by the parent's workspace,
@@ -75,6 +80,10 @@ impl PermissionPolicy for AsParent {
     fn may_read(&self, file: &PathRequest<'_>) -> bool {
         self.0.may_read(&PathRequest { run: &self.1.on_behalf_of(file), ..*file })
     }
+
+    fn only_reads(&self, line: &str) -> bool {
+        self.0.only_reads(line)
+    }
 }
 
 /// A parent's hook. It is not shown the prompt, which no user wrote, and the end of a subagent is
@@ -87,6 +96,9 @@ macro_rules! inherited {
         impl Hook for Inherited {
             fn name(&self) -> &str {
                 self.0.name()
+            }
+            async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
+                self.0.changes(run).await
             }
             $(async fn $method(&self, event: &mut $event) -> HookResult {
                 self.0.$theirs(event).await

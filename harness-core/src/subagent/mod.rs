@@ -17,7 +17,8 @@ use crate::message::Role;
 use crate::session::{Answer, PendingCall};
 use crate::text::describe;
 use crate::{
-    EventKind, Message, Outcome, Run, RunError, SessionId, Status, Task, ToolContext, ToolError,
+    EventKind, Message, Outcome, Run, RunContext, RunError, SessionId, Status, Task, ToolContext,
+    ToolError,
 };
 
 /// Where a subagent's run stands among those that started it; see
@@ -29,6 +30,7 @@ pub struct Lineage {
     depth: u32,
     /// How many subagents the outermost run and all below it have started.
     pub(crate) started: Arc<AtomicU32>,
+    outermost: RunContext,
 }
 
 impl Lineage {
@@ -45,6 +47,14 @@ impl Lineage {
     /// 1 if the outermost run started it, 2 if one of that run's subagents did, and so on.
     pub fn depth(&self) -> u32 {
         self.depth
+    }
+}
+
+impl RunContext {
+    /// This run or, for a subagent, the one that is nobody's subagent and led to it.
+    #[doc(hidden)]
+    pub fn outermost(&self) -> &Self {
+        self.subagent().map_or(self, |lineage| &lineage.outermost)
     }
 }
 
@@ -137,8 +147,13 @@ impl ToolContext {
         }
         task.owner.clone_from(&self.session().info().owner);
         task.relayed = self.relayed().cloned();
-        let lineage =
-            Lineage { name: name.into(), parent: self.session().id().clone(), depth, started };
+        let lineage = Lineage {
+            name: name.into(),
+            parent: self.session().id().clone(),
+            depth,
+            started,
+            outermost: self.outermost().clone(),
+        };
         let run = (**self).clone();
         Ok(task
             .label("subagent", name)

@@ -185,7 +185,7 @@ impl Effects {
 }
 
 impl Effect {
-    fn is_read_only(&self) -> bool {
+    pub(crate) fn is_read_only(&self) -> bool {
         matches!(self, Self::Read { .. } | Self::ReadResource { .. } | Self::Session { .. })
     }
 

@@ -8,6 +8,7 @@ mod guards;
 mod judge;
 pub(crate) mod path_pattern;
 mod permissions;
+mod reading;
 mod rule;
 mod verdict;
 
@@ -149,5 +150,9 @@ impl PermissionPolicy for Rules {
     fn may_read(&self, file: &PathRequest<'_>) -> bool {
         let root = file.workspace().map_or(Path::new("/"), |workspace| workspace.root());
         self.lets_read(root, file.path())
+    }
+
+    fn only_reads(&self, line: &str) -> bool {
+        reading::only_reads(line, self.home.as_deref())
     }
 }

@@ -5,6 +5,7 @@ mod generated;
 mod guards;
 mod hooks;
 mod paths;
+mod reading;
 mod runs;
 mod samples;
 mod settings;

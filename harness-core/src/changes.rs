@@ -1,0 +1,64 @@
+//! What one part of a loop knows of a run's changes, for the others: the policy knows which
+//! commands make none, and a hook that takes snapshots knows what they were.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+
+use crate::tool::Effect;
+use crate::{Effects, RunContext};
+
+/// The net changes to files since a run's prompt, across its pauses and resumes, with those of its
+/// commands and subagents. Paths are sorted, and start from the workspace's root where they can.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RunChanges {
+    /// The regular files that were added, changed or removed.
+    pub files: Vec<ChangedFile>,
+    /// What else changed, with no old content to show: links, and files that are ignored, too large
+    /// or outside the workspace. What happens inside an ignored folder is not seen.
+    pub others: Vec<PathBuf>,
+}
+
+/// A file that a run changed. What it now holds is in the workspace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChangedFile {
+    /// Where it is, or was.
+    pub path: PathBuf,
+    /// A copy of what it held before, on this machine, or `None` if it is new. Equal content has
+    /// an equal path.
+    pub old_copy: Option<PathBuf>,
+    /// Whether it is gone.
+    pub is_removed: bool,
+}
+
+impl ChangedFile {
+    /// What it held before the run, or `None` if it is new. This blocks.
+    pub fn old_content(&self) -> io::Result<Option<Vec<u8>>> {
+        self.old_copy.as_ref().map(std::fs::read).transpose()
+    }
+}
+
+impl RunContext {
+    /// As [`Effects::is_read_only`], but a command counts if the policy knows that it only reads.
+    #[doc(hidden)]
+    pub fn only_reads(&self, effects: &Effects) -> bool {
+        effects.iter().all(|effect| match (effect, self.setup()) {
+            (Effect::Command { line, .. }, Ok(setup)) => {
+                catch_unwind(AssertUnwindSafe(|| setup.policy.only_reads(line))).unwrap_or(false)
+            }
+            _ => effect.is_read_only(),
+        })
+    }
+
+    /// What the run has changed so far, or `None` if that is not known. A subagent gets the changes
+    /// of the outermost run. Before the model is asked again after a command, this scans the workspace.
+    #[doc(hidden)]
+    pub async fn changes(&self) -> Option<RunChanges> {
+        for hook in &self.setup().ok()?.hooks {
+            if let Some(changes) = hook.changes(self).await {
+                return Some(changes);
+            }
+        }
+        None
+    }
+}
