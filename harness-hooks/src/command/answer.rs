@@ -5,6 +5,7 @@ use harness_core::workspace::Output;
 use serde_json::{Map, Value};
 
 use super::handler::{Event, Handler};
+use super::printed::Printed;
 use crate::Dialect;
 
 /// Characters of one message that reach the model or the user.
@@ -44,20 +45,55 @@ impl Answer {
     pub(super) fn read(handler: &Handler, code: i32, output: &Output) -> Result<Self, String> {
         let stdout = output.stdout.to_string();
         let stdout = stdout.trim_start_matches('\u{feff}').trim();
-        let is_json = stdout.starts_with('{');
-        let json = match serde_json::from_str(if is_json { stdout } else { "null" }) {
-            Ok(json) => json,
-            Err(_) if code == 2 => Value::Null,
-            Err(_) if output.stdout.dropped() > 0 => return Err("it printed too much".into()),
-            Err(error) => return Err(format!("it printed JSON that cannot be read: {error}")),
-        };
+        let is_context = matches!(handler.event, Event::SessionStart | Event::UserPromptSubmit);
+        let Printed { mut answers, text, unreadable } = Printed::read(stdout, is_context);
+        let is_amid_text = !text.trim().is_empty();
+        if answers.is_empty() {
+            answers.push(Value::Null);
+        }
+        let read = |json| Self::from_json(handler, code, json, message(&text), output);
+        let answers = answers.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let mut answer = answers.into_iter().max_by_key(Self::strictness).unwrap_or_default();
+
+        // What could not be read may have been an objection, which matters unless there is one.
+        if code != 2 && answer.block.is_none() && answer.halt.is_none() {
+            if output.stdout.dropped() > 0
+                && (unreadable.is_some() || handler.event.guards_a_call())
+            {
+                return Err("it printed too much".into());
+            }
+            if let Some(error) = unreadable {
+                return Err(format!("it printed JSON that cannot be read: {error}"));
+            }
+        }
+        // A hook that echoes its input would let the model write its own permission.
+        if is_amid_text && answer.permission.take_if(|said| *said == Decision::Allow).is_some() {
+            let problem = "printed other text beside its JSON, so its allow is ignored";
+            answer.warnings.push(format!("{handler} {problem}; send that text to standard error"));
+        }
+        Ok(answer)
+    }
+
+    fn strictness(&self) -> (bool, bool, bool) {
+        let asks = matches!(self.permission, Some(Decision::Ask { .. }));
+        (self.halt.is_some(), self.block.is_some(), asks)
+    }
+
+    /// `plain` is what it printed beside `json`.
+    fn from_json(
+        handler: &Handler,
+        code: i32,
+        json: &Value,
+        plain: Option<String>,
+        output: &Output,
+    ) -> Result<Self, String> {
         let specific = &json["hookSpecificOutput"];
-        let plain = message(stdout).filter(|_| json.is_null());
         let codebuddy = handler.source.dialect == Dialect::CodeBuddy;
 
         let reasons = [
             &specific["permissionDecisionReason"],
             &specific["decision"]["message"],
+            &json["permissionDecisionReason"],
             &json["reason"],
             &json["stopReason"],
         ];
@@ -84,8 +120,13 @@ impl Answer {
                 answer.context = answer.context.or(plain);
             }
             Event::PreToolUse if !blocks => {
+                // An objection counts even a level away from its place.
+                let misplaced = [&json["permissionDecision"], &specific["decision"]];
+                let objects =
+                    |value: &&Value| matches!(value.as_str(), Some("deny" | "block" | "ask"));
                 let decision = [&specific["permissionDecision"], &json["decision"]];
-                answer.decide(decision.into_iter().find(|value| !value.is_null()), reason)?;
+                let decision = decision.into_iter().find(|value| !value.is_null());
+                answer.decide(decision.or(misplaced.into_iter().find(objects)), reason)?;
                 answer.rewrite = rewrite(specific, codebuddy)?;
             }
             Event::PermissionRequest if !blocks => {
@@ -103,7 +144,7 @@ impl Answer {
         match decision.as_str() {
             Some("allow" | "approve") => self.permission = Some(Decision::Allow),
             Some("ask" | "defer") => self.permission = Some(Decision::ask(reason)),
-            Some("deny") => self.block = Some(reason),
+            Some("deny" | "block") => self.block = Some(reason),
             _ => {
                 return Err(format!(
                     "its decision {:.100} is not allow, ask or deny",

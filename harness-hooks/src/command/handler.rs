@@ -73,7 +73,8 @@ pub(super) enum Launch {
 pub(super) struct Handler {
     pub(super) event: Event,
     pub(super) matcher: Matcher,
-    pub(super) condition: Option<Rule>,
+    /// Its `if`, of which one must hold if there are any.
+    pub(super) conditions: Vec<Rule>,
     pub(super) command: String,
     pub(super) launch: Launch,
     pub(super) timeout: Duration,

@@ -4,6 +4,7 @@ mod answer;
 mod events;
 mod handler;
 mod matcher;
+mod printed;
 mod run;
 mod scripts;
 mod settings;

@@ -14,6 +14,7 @@ use super::scripts::Fingerprint;
 use super::{CommandHooks, MAX_IN_BACKGROUND};
 use crate::Dialect;
 use crate::paths::normalize;
+use crate::rules::Rule;
 
 /// Bytes kept of each stream. A rewritten input can hold a whole file.
 const MAX_OUTPUT: usize = 4 << 20;
@@ -43,9 +44,11 @@ impl CommandHooks {
                 Subject::None => true,
                 Subject::Name(name) => handler.matcher.matches(name),
                 Subject::Call { tool, input, effects } => {
-                    let mut condition = handler.condition.iter();
-                    handler.matcher.matches(tool)
-                        && condition.all(|rule| rule.may_apply(tool, input, effects, root))
+                    let applies = |rules: &[Rule]| {
+                        rules.iter().any(|rule| rule.may_apply(tool, input, effects, root))
+                    };
+                    (handler.matcher.matches(tool) || applies(&handler.matcher.rules))
+                        && (handler.conditions.is_empty() || applies(&handler.conditions))
                 }
             };
             if matches && !matching.iter().any(|earlier| earlier.repeats(handler)) {

@@ -69,10 +69,9 @@ impl HookSettings {
             return Err(source.error(entry, r#"must be {"matcher": ..., "hooks": [...]}"#));
         }
         let matcher = Fields { entry, value: group, source }.text("matcher")?.unwrap_or_default();
-        let matcher = Matcher::new(matcher, source.dialect)
+        let matcher = Matcher::new(matcher, source, event.is_about_a_call())
             .map_err(|problem| source.error(format!("{entry}.matcher"), problem))?;
-        if let Some(tool) = matcher.miscased_tool().filter(|_| event.is_about_a_call()) {
-            let problem = format_args!("does not match the tool {tool}, as case matters");
+        if let Some(problem) = matcher.oddity().filter(|_| event.is_about_a_call()) {
             self.warnings.push(source.warning(&format!("{entry}.matcher"), problem));
         }
         for (entry, value) in source.list(&format!("{entry}.hooks"), &group["hooks"])? {
@@ -132,7 +131,7 @@ impl<'a> Fields<'a> {
             Duration::try_from_secs_f64(seconds.as_f64()?).ok().filter(|time| !time.is_zero())
         })?;
         let condition = self.text("if")?.map(|rule| {
-            Rule::parse(rule, List::Ask, Some(self.source))
+            Rule::parse_entry(rule, List::Ask, Some(self.source))
                 .map_err(|problem| self.error("if", format!("{rule:?} {problem}")))
         });
         let blocks = |choice: &Value| match choice.as_str()? {
@@ -143,7 +142,7 @@ impl<'a> Fields<'a> {
         Ok(Handler {
             event,
             matcher,
-            condition: condition.transpose()?,
+            conditions: condition.transpose()?.unwrap_or_default(),
             command: command.into(),
             launch: args.map_or(shell, Launch::Args),
             timeout: timeout.unwrap_or(event.default_timeout(self.source.dialect)),

@@ -40,7 +40,7 @@ impl<'a> Judge<'a> {
         let tool_was_allowed = self.tool_is_allowed;
         self.tool_is_allowed |= self.allowed(|r| r.command_is(|p| p.is_line(line))).is_some();
         let mut allowed_by: Vec<Option<&Rule>> = Vec::new();
-        for command in &script.commands {
+        for (index, command) in script.commands.iter().enumerate() {
             if self.is_denied() {
                 break;
             }
@@ -52,7 +52,8 @@ impl<'a> Judge<'a> {
                 });
             allowed_by.push(rule);
             let is_allowed = rule.is_some() || self.tool_is_allowed;
-            if !self.check_files(command, start, is_allowed).await && !is_allowed {
+            let earlier = &script.commands[..index];
+            if !self.check_files(command, earlier, start, is_allowed).await && !is_allowed {
                 let act = format!("it runs `{}`", shown(&spellings[0]));
                 self.ask(act, || Some(rule_for(command)));
             }
@@ -89,7 +90,13 @@ impl<'a> Judge<'a> {
     }
 
     /// Applies path rules to what a command is known to touch. Returns whether it needs no rule.
-    async fn check_files(&mut self, command: &Simple, start: &Path, is_allowed: bool) -> bool {
+    async fn check_files(
+        &mut self,
+        command: &Simple,
+        earlier: &[Simple],
+        start: &Path,
+        is_allowed: bool,
+    ) -> bool {
         let plain = sets_nothing_of_note(command);
         let Some(program) = command.program().filter(|_| !command.transparent) else {
             return plain && (command.words.is_empty() || command.transparent);
@@ -110,6 +117,9 @@ impl<'a> Judge<'a> {
             if touch.writes || touch.destination.is_some() || hides_files || !is_allowed {
                 inside &= self.touch(touch, command, start).await;
             }
+        }
+        if let Some(shown) = usage.shown.as_ref().filter(|_| hides_files) {
+            self.check_shown(shown, command, earlier, start).await;
         }
         if is_allowed || !(inside && plain && command.is_on_path()) {
             return false;

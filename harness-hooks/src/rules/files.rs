@@ -25,14 +25,19 @@ const PER_PROCESS: &[&str] =
     &["/proc/self", "/proc/thread-self", "/dev/fd", "/dev/stdin", "/dev/tcp", "/dev/udp"];
 
 /// A path as written, made absolute, and where it leads.
-struct Place {
+pub(super) struct Place {
     path: PathBuf,
-    resolved: PathBuf,
+    pub(super) resolved: PathBuf,
 }
 
 impl Judge<'_> {
     /// Each place that `word` may name, or `None` if that cannot be told.
-    async fn places(&self, word: &Word, command: &Simple, start: &Path) -> Option<Vec<Place>> {
+    pub(super) async fn places(
+        &self,
+        word: &Word,
+        command: &Simple,
+        start: &Path,
+    ) -> Option<Vec<Place>> {
         let text = word.literal()?;
         if NOT_FILES.contains(&text) {
             return Some(Vec::new());
@@ -64,7 +69,7 @@ impl Judge<'_> {
         Some(Place { path, resolved })
     }
 
-    fn unknown_path(&mut self, name: &str, writes: bool) {
+    pub(super) fn unknown_path(&mut self, name: &str, writes: bool) {
         let act = format!("it {} {name:?}", if writes { "writes" } else { "reads" });
         let rule = self.rules.guards.any_path_rule(writes);
         self.unsure(format_args!("{act}, whose files are not known beforehand"), rule, writes);
@@ -97,10 +102,10 @@ impl Judge<'_> {
         {
             let Some(word) = word else { continue };
             let places = self.places(word, command, start).await;
-            if places.is_none() {
+            if places.is_none() && touch.reach != Reach::Names {
                 self.unknown_path(&word.raw, writes);
-                inside = false;
             }
+            inside &= places.is_some();
             known.push(places.unwrap_or_default());
         }
         let mut copies = Vec::new();
@@ -108,9 +113,13 @@ impl Judge<'_> {
             inside &= self.destination(destination, &touch.path, &mut copies).await;
         }
         for Place { path, resolved } in &known[0] {
-            // What is moved, linked or edited in place is read as well.
-            for writes in [false, true].into_iter().take(1 + usize::from(touch.writes)) {
-                self.check_path(path, resolved, writes);
+            // The names in a folder are its content.
+            if touch.reach != Reach::Names || self.kind(resolved).await == Some(FileKind::Directory)
+            {
+                // What is moved, linked or edited in place is read as well.
+                for writes in [false, true].into_iter().take(1 + usize::from(touch.writes)) {
+                    self.check_path(path, resolved, writes);
+                }
             }
             inside &= self.is_inside(resolved);
             inside &= self.check_below(path, resolved, touch.writes, &touch.reach, None).await;
@@ -154,7 +163,7 @@ impl Judge<'_> {
         inside
     }
 
-    async fn kind(&self, path: &Path) -> Option<FileKind> {
+    pub(super) async fn kind(&self, path: &Path) -> Option<FileKind> {
         Some(self.workspace?.metadata(path).await.ok()?.kind)
     }
 
@@ -170,7 +179,9 @@ impl Judge<'_> {
     ) -> bool {
         let guarded = writes || self.rules.guards.any_path_rule(false).is_some();
         let Some(workspace) = self.workspace else { return false };
-        if *reach == Reach::Itself || !(guarded || *reach == Reach::AllAndLinks) {
+        if matches!(reach, Reach::Names | Reach::Itself)
+            || !(guarded || *reach == Reach::AllAndLinks)
+        {
             return true;
         }
         let mut inside = true;

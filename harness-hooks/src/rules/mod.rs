@@ -3,7 +3,9 @@
 mod command_pattern;
 mod commands;
 mod condition;
+mod entry;
 pub(crate) mod files;
+mod git;
 mod guards;
 mod judge;
 pub(crate) mod path_pattern;
@@ -50,17 +52,17 @@ impl Rules {
 
     /// Lets matching calls run unasked. In a rule given in code, `/x` starts at the workspace.
     pub fn allow(self, rule: &str) -> Result<Self, ConfigError> {
-        Ok(self.with_rule(Rule::in_code(rule, List::Allow)?))
+        self.with_entry(rule, List::Allow)
     }
 
     /// Makes matching calls need approval, whatever allows them.
     pub fn ask(self, rule: &str) -> Result<Self, ConfigError> {
-        Ok(self.with_rule(Rule::in_code(rule, List::Ask)?))
+        self.with_entry(rule, List::Ask)
     }
 
     /// Refuses matching calls, whatever allows them.
     pub fn deny(self, rule: &str) -> Result<Self, ConfigError> {
-        Ok(self.with_rule(Rule::in_code(rule, List::Deny)?))
+        self.with_entry(rule, List::Deny)
     }
 
     /// Adds the rules and folders of a settings file, and [protects](Self::protect) that file.
@@ -114,8 +116,12 @@ impl Rules {
 
     /// Adds an allow rule while in use, such as one that a [`Verdict`] offered. It is not saved.
     pub fn remember(&self, rule: &str) -> Result<(), ConfigError> {
-        self.push_allow(Rule::in_code(rule, List::Allow)?);
+        Rule::in_code(rule, List::Allow)?.into_iter().for_each(|rule| self.push_allow(rule));
         Ok(())
+    }
+
+    fn with_entry(self, entry: &str, list: List) -> Result<Self, ConfigError> {
+        Ok(Rule::in_code(entry, list)?.into_iter().fold(self, Self::with_rule))
     }
 
     fn with_rule(mut self, rule: Rule) -> Self {

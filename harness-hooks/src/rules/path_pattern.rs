@@ -7,6 +7,9 @@ use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed}
 
 use crate::paths::spellings;
 
+/// Linux has no longer path.
+const MAX_PATH_BYTES: usize = 4096;
+
 /// One pattern, or any of several. Searches ask about every file, so all the globs that start from
 /// one folder are tried in one pass.
 #[derive(Clone, Debug)]
@@ -68,12 +71,28 @@ impl PathPattern {
         anchor: Option<&Path>,
         restricts: bool,
     ) -> Result<Vec<(Base, Vec<Glob>)>, String> {
-        let mut read = vec![Self::as_spelt(pattern, anchor, restricts)?];
+        let as_spelt = Self::as_spelt(pattern, anchor, restricts);
+        if !restricts {
+            return Ok(vec![as_spelt?]);
+        }
+        let mut forms = match pattern.len() > MAX_PATH_BYTES {
+            true => vec![pattern.into()],
+            false => with_literal_brackets(pattern),
+        };
+        let in_home = ["$HOME/", "${HOME}/"].iter().find_map(|home| pattern.strip_prefix(home));
+        forms.extend(in_home.map(|rest| format!("~/{rest}")));
         // The same with its accents composed or decomposed looks no different.
-        let composed = ComposingNormalizerBorrowed::new_nfc().normalize(pattern);
-        let decomposed = DecomposingNormalizerBorrowed::new_nfd().normalize(pattern);
-        for form in [composed, decomposed].iter().filter(|form| restricts && **form != pattern) {
-            read.extend(Self::as_spelt(form, anchor, restricts).ok());
+        for form in forms.clone() {
+            forms.push(ComposingNormalizerBorrowed::new_nfc().normalize(&form).into());
+            forms.push(DecomposingNormalizerBorrowed::new_nfd().normalize(&form).into());
+        }
+        forms.sort();
+        forms.dedup();
+        let others = forms.iter().filter(|form| *form != pattern);
+        let mut read: Vec<_> = others.flat_map(|form| Self::as_spelt(form, anchor, true)).collect();
+        match as_spelt {
+            Err(problem) if read.is_empty() => return Err(problem),
+            as_spelt => read.extend(as_spelt),
         }
         Ok(read)
     }
@@ -140,6 +159,29 @@ impl PathPattern {
     }
 }
 
+/// The pattern with each choice of its brackets taken as they stand, since folders have such names
+/// as `[lang]`, `[[...slug]]` and `{{name}}`.
+fn with_literal_brackets(pattern: &str) -> Vec<String> {
+    const MAX_FORMS: usize = 16;
+    let (mut forms, mut rest) = (vec![String::new()], pattern);
+    while let Some(open) = rest.find(['[', '{']) {
+        let close = if rest[open..].starts_with('[') { ']' } else { '}' };
+        let Some(length) = rest[open..].find(close) else { break };
+        let end = rest.len() - rest[open + length..].trim_start_matches(close).len();
+        let (before, group) = (&rest[..open], &rest[open..end]);
+        let mut choices = vec![group.to_owned()];
+        if !before.ends_with('\\') && !group.contains(',') {
+            choices.insert(0, escaped(group));
+        }
+        // The most literal come first, and so are kept.
+        let longer =
+            forms.iter().flat_map(|form| choices.iter().map(|c| [form, before, c].concat()));
+        forms = longer.take(MAX_FORMS).collect();
+        rest = &rest[end..];
+    }
+    forms.into_iter().map(|form| form + rest).collect()
+}
+
 fn malformed(error: globset::Error) -> String {
     format!("is not a path pattern: {}", error.kind())
 }
@@ -153,8 +195,12 @@ fn below<'a>(base: &Path, path: &'a Path) -> Option<&'a Path> {
 
 /// A pattern for exactly this absolute path.
 pub(super) fn exactly(path: &Path) -> String {
-    let mut pattern = String::from("/");
-    for character in path.to_string_lossy().chars() {
+    format!("/{}", escaped(&path.to_string_lossy()))
+}
+
+fn escaped(text: &str) -> String {
+    let mut pattern = String::new();
+    for character in text.chars() {
         match character {
             '*' | '?' | '[' | ']' | '{' | '}' | '\\' => pattern.extend(['\\', character]),
             other => pattern.push(other),

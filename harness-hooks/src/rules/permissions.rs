@@ -79,13 +79,14 @@ impl Permissions {
     ) -> Result<(), ConfigError> {
         for (entry, text) in source.list(entry, value)? {
             let text = source.text(&entry, text)?;
-            let rule = Rule::parse(text, list, Some(source))
+            let rules = Rule::parse_entry(text, list, Some(source))
                 .map_err(|problem| source.error(&entry, format!("{} {problem}", quoted(text))))?;
-            let note = rule
-                .note
+            let note = rules
+                .iter()
+                .find_map(|rule| rule.note)
                 .map(|note| source.warning(&entry, format_args!("{} {note}", quoted(text))));
             self.warnings.extend(note);
-            self.rules.push(rule);
+            self.rules.extend(rules);
         }
         Ok(())
     }

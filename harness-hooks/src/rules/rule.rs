@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::command_pattern::CommandPattern;
+use super::entry;
 use super::path_pattern::PathPattern;
 use crate::source::quoted;
 use crate::{ConfigError, Source, wildcard};
@@ -48,13 +49,42 @@ pub(super) enum Target {
 }
 
 impl Rule {
-    pub(crate) fn in_code(text: &str, list: List) -> Result<Self, ConfigError> {
+    pub(crate) fn in_code(text: &str, list: List) -> Result<Vec<Self>, ConfigError> {
         let error = |problem: &str| ConfigError::in_code(format!("rule {}", quoted(text)), problem);
-        let rule = Self::parse(text, list, None).map_err(|problem| error(&problem))?;
-        match rule.target {
-            Target::Nothing => Err(error(rule.note.unwrap_or_default())),
-            _ => Ok(rule),
+        let rules = Self::parse_entry(text, list, None).map_err(|problem| error(&problem))?;
+        match rules.iter().find(|rule| matches!(rule.target, Target::Nothing)) {
+            Some(idle) => Err(error(idle.note.unwrap_or_default())),
+            None => Ok(rules),
         }
+    }
+
+    /// One rule or, in an entry that restricts, every rule that its writer may have meant.
+    pub(crate) fn parse_entry(
+        text: &str,
+        list: List,
+        source: Option<&Source>,
+    ) -> Result<Vec<Self>, String> {
+        let parts = if text.len() > MAX_LENGTH { vec![text] } else { entry::parts(text.trim()) };
+        if list == List::Allow {
+            let mut rule = Self::parse(text, list, source)?;
+            if parts.len() > 1 {
+                rule.note = Some("is read as one rule; give each rule an entry of its own");
+            }
+            return Ok(vec![rule]);
+        }
+        let mut rules = Vec::new();
+        for part in parts {
+            rules.push(Self::parse(part, list, source)?);
+            let others = entry::other_readings(part);
+            rules.extend(others.iter().filter_map(|other| Self::parse(other, list, source).ok()));
+        }
+        Ok(rules)
+    }
+
+    /// The rules in a hook's matcher, if it is written as rules are.
+    pub(crate) fn in_matcher(text: &str, source: &Source) -> Option<Vec<Self>> {
+        entry::parts(text.trim()).into_iter().find_map(entry::tool_of)?;
+        Self::parse_entry(text, List::Ask, Some(source)).ok()
     }
 
     pub(crate) fn parse(text: &str, list: List, source: Option<&Source>) -> Result<Self, String> {
@@ -138,6 +168,10 @@ fn target(
         specifier.map(|pattern| PathPattern::new(pattern, anchor, !allows)).transpose()
     };
     let target = match (tool, specifier) {
+        ("Bash", Some(line)) if !allows && is_like_a_regex(line) => {
+            let note = "is not a regular expression: only `*` is special, and `|` is a pipe";
+            return Ok((Target::Command(Some(CommandPattern::new(line))), Some(note)));
+        }
         ("Bash", _) => Target::Command(specifier.map(CommandPattern::new)),
         ("Read", _) => Target::Read(path()?),
         ("Edit", _) => Target::Edit(path()?),
@@ -177,6 +211,18 @@ fn target(
         }
     };
     Ok((target, None))
+}
+
+/// Whether it is such as `^rm`, `rm\s+-rf`, `git push.*` or `rm|mv`.
+fn is_like_a_regex(command: &str) -> bool {
+    let follows_a_word = |mark| {
+        let mut before = command.match_indices(mark).map(|(at, _)| &command[..at]);
+        before.any(|before| before.ends_with(|last: char| last.is_ascii_alphabetic()))
+    };
+    command.starts_with(['^', '('])
+        || ["\\s", "\\b"].iter().any(|class| command.contains(class))
+        || (follows_a_word(".*") && command.matches('.').count() == command.matches(".*").count())
+        || follows_a_word("|")
 }
 
 /// A phrase such as "the deny rule `Read(.env)` in /app/.claude/settings.json".

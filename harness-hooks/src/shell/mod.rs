@@ -5,6 +5,7 @@
 //! [doubt](Script::doubt).
 
 mod directories;
+pub(crate) mod git;
 mod heredoc;
 pub(crate) mod options;
 pub(crate) mod programs;

@@ -1,13 +1,15 @@
 //! What well-known programs do to files, going by their arguments.
 
+use super::git::Shown;
 use super::options::{Arguments, listed};
-use super::{GIT_OPTIONS, Word, WordKind};
+use super::{Word, WordKind};
 
 /// What one use of a program does.
 #[derive(Default)]
 pub(crate) struct Usage {
     pub(crate) class: Class,
     pub(crate) touches: Vec<Touch>,
+    pub(crate) shown: Option<Shown>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -34,7 +36,9 @@ pub(crate) struct Touch {
 /// How much of a folder is touched.
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Reach {
-    /// Nothing in it, or only names.
+    /// Names, sizes and dates, but no content.
+    Names,
+    /// Nothing in it.
     Itself,
     /// The files that are neither hidden nor ignored.
     Visible,
@@ -53,12 +57,17 @@ const RIPGREP: &str = "FHIiSslnNoqvwxcaUPLu.0e:f:g:t:T:m:A:B:C:M:r:j:d: regexp= 
     type= type-not= files hidden no-ignore follow color= line-number no-line-number ignore-case \
     smart-case count fixed-strings files-with-matches only-matching max-count= context= json \
     no-heading heading multiline word-regexp max-depth= sort= max-columns= no-filename";
-const GIT_QUERY: &str = "#abpsuvwzMrlqtn:S:G:L:U oneline stat shortstat numstat name-only graph all \
-    name-status cached staged short branch porcelain decorate no-decorate pretty format date since= \
-    until= author= grep= max-count= no-merges merges reverse follow color no-color patch no-patch \
-    abbrev-ref abbrev-commit show-toplevel show-current verify untracked-files unified check quiet \
-    others exclude-standard modified first-parent diff-filter= word-diff tags always count list \
-    is-inside-work-tree remotes verbose";
+
+/// Programs that can show or pack what is in the files that are their operands.
+const OTHER_READERS: &str = "less more most pg bat batcat view strings xxd hexdump hd base32 \
+    base64 basenc uuencode paste join fold fmt pr column expand unexpand shuf split csplit tsort \
+    look iconv dos2unix sdiff diff3 colordiff vimdiff xmllint openssl gpg source . zcat zless zmore \
+    zdiff zcmp bzcat bzless xzcat xzless lzcat lz4cat zstdcat zstdless unzip ar";
+/// The same, and they go into folders.
+const ARCHIVERS: &str = "tar gtar bsdtar zip 7z 7za 7zr 7zz rar jar pax shar scp";
+/// The same, but only with `-r`.
+const COMPRESSORS: &str = "gzip gunzip pigz unpigz bzip2 bunzip2 pbzip2 xz unxz lzma unlzma lzip \
+    lzop lz4 unlz4 zstd unzstd brotli compress uncompress";
 
 /// The harmless options of a program that only reads the files that are its operands.
 fn reader(program: &str) -> Option<&'static str> {
@@ -91,20 +100,22 @@ type Rule = fn(&mut Usage, &str, &[Word]);
 
 fn rule(program: &str) -> Option<Rule> {
     Some(match program {
-        "grep" | "egrep" | "fgrep" | "rg" => Usage::search,
+        "grep" | "egrep" | "fgrep" | "rg" | "rgrep" | "ugrep" | "ag" | "ack" | "zgrep"
+        | "zegrep" | "zfgrep" | "bzgrep" | "xzgrep" | "zstdgrep" => Usage::search,
         "find" => Usage::find,
         "git" => Usage::git,
-        "sed" | "awk" | "gawk" | "perl" | "jq" => Usage::filter,
+        "sed" | "awk" | "gawk" | "mawk" | "nawk" | "gsed" | "perl" | "jq" | "yq" => Usage::filter,
         "cp" | "mv" | "ln" | "install" | "rsync" => Usage::copy,
         "mkdir" | "touch" | "rm" | "rmdir" | "unlink" | "shred" | "truncate" | "tee" | "chmod"
         | "chown" | "chgrp" | "patch" => Usage::change,
         "dd" | "curl" | "wget" => Usage::transfer,
-        "test" | "[" => Usage::test,
+        "test" | "[" | "[[" => Usage::test,
         "echo" | "printf" | "pwd" | "true" | "false" | ":" | "basename" | "dirname" | "tr"
         | "seq" | "sleep" | "which" | "type" | "whoami" | "uname" | "id" | "nproc" | "date"
         | "command" => Usage::fileless,
-        "less" | "more" | "strings" | "xxd" | "hexdump" | "base64" | "paste" | "fold" | "bat"
-        | "zcat" | "source" | "." | "tar" | "zip" => Usage::read,
+        _ if [OTHER_READERS, ARCHIVERS, COMPRESSORS].iter().any(|all| listed(all, program)) => {
+            Usage::read
+        }
         _ => return reader(program).map(|_| Usage::read as Rule),
     })
 }
@@ -132,7 +143,12 @@ impl Usage {
         usage
     }
 
-    fn touch<'a>(&mut self, paths: impl IntoIterator<Item = &'a Word>, writes: bool, reach: Reach) {
+    pub(super) fn touch<'a>(
+        &mut self,
+        paths: impl IntoIterator<Item = &'a Word>,
+        writes: bool,
+        reach: Reach,
+    ) {
         self.touches.extend(paths.into_iter().map(|path| Touch {
             path: path.clone(),
             writes,
@@ -147,7 +163,7 @@ impl Usage {
         self.touch(paths.iter().copied().chain(&here), false, reach);
     }
 
-    fn class_if(&mut self, sure: bool, class: Class) {
+    pub(super) fn class_if(&mut self, sure: bool, class: Class) {
         self.class = if sure { class } else { Class::Other };
     }
 
@@ -183,7 +199,12 @@ impl Usage {
         let parsed = Arguments::parse(arguments, known.unwrap_or_default());
         let mut read_only = known.is_some() && !parsed.unlisted;
         match (program, &parsed.operands[..]) {
-            ("ls" | "tree" | "du", operands) => self.read_or_here(operands, Reach::Itself),
+            // These take names from a file, and show those that are missing.
+            _ if parsed.has("files0-from fromfile") => {
+                let lists = parsed.operands.iter().copied().chain(parsed.values("files0-from"));
+                self.touch(lists, false, Reach::Itself);
+            }
+            ("ls" | "tree" | "du", operands) => self.read_or_here(operands, Reach::Names),
             ("cd", operands) if operands.len() != 1 || operands[0].text == "-" => read_only = false,
             ("uniq" | "xxd", [input, outputs @ ..]) if !outputs.is_empty() && !parsed.unlisted => {
                 self.touch([*input], false, Reach::Itself);
@@ -191,7 +212,16 @@ impl Usage {
                 read_only = false;
             }
             ("diff", all) => self.touch(all.iter().copied(), false, Reach::AllAndLinks),
-            ("tar" | "zip", all) => self.touch(all.iter().copied(), false, Reach::All),
+            ("cd" | "stat" | "realpath" | "readlink", all) => {
+                self.touch(all.iter().copied(), false, Reach::Names);
+            }
+            ("tar" | "gtar" | "bsdtar", _) => self.tar(arguments),
+            (_, all)
+                if listed(ARCHIVERS, program)
+                    || (listed(COMPRESSORS, program) && parsed.has("r recursive")) =>
+            {
+                self.touch(all.iter().copied(), false, Reach::All);
+            }
             (_, all) => self.touch(all.iter().copied(), false, Reach::Itself),
         }
         if listed("sort tree", program) {
@@ -199,6 +229,19 @@ impl Usage {
             self.touch(parsed.values("o output"), true, Reach::Itself);
         }
         self.class_if(read_only, Class::ReadOnly);
+    }
+
+    fn tar(&mut self, arguments: &[Word]) {
+        let parsed = Arguments::parse(arguments, "C: directory=");
+        self.touch(parsed.operands.iter().copied(), false, Reach::All);
+        for folder in parsed.values("C directory").filter(|_| !parsed.has("x extract")) {
+            let inside = parsed.operands.iter().map(|path| Word {
+                raw: path.raw.clone(),
+                text: format!("{}/{}", folder.text, path.text),
+                kind: path.kind.max(folder.kind),
+            });
+            self.touch(&inside.collect::<Vec<_>>(), false, Reach::All);
+        }
     }
 
     fn search(&mut self, program: &str, arguments: &[Word]) {
@@ -210,7 +253,8 @@ impl Usage {
         let by_name = !names.is_empty()
             && !parsed.has("exclude")
             && names.iter().all(|name| !name.contains(['[', '?', '\\', '/']));
-        let recursive = ripgrep || parsed.has("r R d recursive dereference-recursive directories");
+        let recursive = listed("rg rgrep ag ack", program)
+            || parsed.has("r R d recursive dereference-recursive directories");
         let reach = if parsed.unlisted
             || parsed.has(if ripgrep { "L follow" } else { "R dereference-recursive" })
         {
@@ -229,7 +273,7 @@ impl Usage {
             self.touch(paths.iter().copied(), false, reach);
         }
         self.touch(parsed.values("f file"), false, Reach::Itself);
-        self.class_if(!parsed.unlisted, Class::ReadOnly);
+        self.class_if(listed("grep egrep fgrep rg", program) && !parsed.unlisted, Class::ReadOnly);
     }
 
     fn find(&mut self, _: &str, arguments: &[Word]) {
@@ -241,7 +285,7 @@ impl Usage {
             arguments.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).collect();
         let mut read_only = arguments.iter().all(|word| word.literal().is_some());
         let mut expression = arguments[starts.len()..].iter();
-        self.read_or_here(&starts, Reach::Itself);
+        self.read_or_here(&starts, Reach::Names);
         while let Some(word) = expression.next() {
             match &*word.text {
                 test if listed(TESTS, test) => drop(expression.next()),
@@ -253,6 +297,8 @@ impl Usage {
                         self.touch([&Word::unknown("what `find` deletes")], true, Reach::Itself);
                     } else if listed("-fprint -fprint0 -fprintf -fls", action) {
                         self.touch(expression.next(), true, Reach::Itself);
+                    } else if action == "-files0-from" {
+                        self.touch(expression.next(), false, Reach::Itself);
                     }
                 }
             }
@@ -260,55 +306,10 @@ impl Usage {
         self.class_if(read_only, Class::ReadOnly);
     }
 
-    fn git(&mut self, _: &str, arguments: &[Word]) {
-        let global = Arguments::parse_leading(arguments, GIT_OPTIONS);
-        let Some(subcommand) = global.operands.first().map(|word| &*word.text) else { return };
-        let rest = &arguments[arguments.len() + 1 - global.operands.len()..];
-        let parsed = Arguments::parse(rest, GIT_QUERY);
-        let folder: String = global.values("C").map(|folder| folder.text.clone() + "/").collect();
-        let path = |word: &&Word| {
-            let path = word.text.split_once(':').map_or(&*word.text, |(_revision, path)| path);
-            Word { text: [&folder, path].concat(), ..(*word).clone() }
-        };
-        // Most operands are revisions, so one that is not known is not taken for a path.
-        let paths: Vec<_> =
-            parsed.operands.iter().filter(|w| w.literal().is_some()).map(path).collect();
-        let summary = parsed.has("stat shortstat numstat name-only name-status no-patch");
-        let patch = parsed.has("p u U L patch unified word-diff check");
-        let shows_content = match subcommand {
-            "diff" => patch || !summary,
-            "log" => patch,
-            "show" | "blame" | "grep" | "cat-file" => true,
-            "status" => parsed.has("v verbose"),
-            "rev-parse" | "rev-list" | "ls-files" | "describe" | "merge-base" => false,
-            "branch" | "remote" | "tag"
-                if rest.iter().all(|w| listed("-a -r -v -vv --list --show-current", &w.text)) =>
-            {
-                false
-            }
-            "config" if parsed.operands.len() > 1 || parsed.has("e edit unset unset-all") => {
-                if !parsed.has("get") && parsed.operands.first().is_none_or(|w| w.text != "get") {
-                    self.touch([&Word::new(".git/config")], true, Reach::Itself);
-                }
-                return;
-            }
-            "rm" | "mv" | "restore" | "checkout" => return self.touch(&paths, true, Reach::Itself),
-            _ => return,
-        };
-        self.touch(&paths, false, Reach::Itself);
-        self.touch(parsed.values("output"), true, Reach::Itself);
-        let plain = global.options.iter().all(|(name, _)| *name == "no-pager")
-            && rest.iter().all(|word| word.literal().is_some())
-            // Not every subcommand takes a value after these letters.
-            && !parsed.values("n S G L").any(|value| value.text.starts_with('-'))
-            && !(global.unlisted || parsed.unlisted || listed("grep cat-file", subcommand));
-        self.class_if(plain, Class::GitQuery { shows_content });
-    }
-
     /// Programs whose first operand is a script, unless an option gave one.
     fn filter(&mut self, program: &str, arguments: &[Word]) {
         let (known, script_options) = match program {
-            "sed" => ("nEre:f: quiet expression= file=", "e f expression file"),
+            "sed" | "gsed" => ("nEre:f: quiet expression= file=", "e f expression file"),
             "perl" => ("e:E:", "e E"),
             "jq" => ("rcesSMjf: raw-output compact-output slurp", "f"),
             _ => ("F:v:f:i:", "f"),
@@ -374,6 +375,16 @@ impl Usage {
             _ => ("O:o: output-document=", "O o output-document"),
         };
         self.touch(Arguments::parse(arguments, known).values(outputs), true, Reach::Itself);
+        let sent = Arguments::parse(arguments, "T:d:F:H:X:o: upload-file= post-file= body-file=");
+        for word in arguments.iter().chain(sent.values("d F data data-binary form json")) {
+            let named = ["file://", "@"].iter().find_map(|mark| word.text.strip_prefix(mark));
+            let named = named.or(word.text.split_once("=@").map(|(_, path)| path));
+            let path = named.map(|path| Word { text: path.into(), ..word.clone() });
+            self.touch(&path, false, Reach::Itself);
+        }
+        if program == "curl" || !sent.has("T") {
+            self.touch(sent.values("T upload-file post-file body-file"), false, Reach::Itself);
+        }
         for word in arguments.iter().filter(|_| program == "dd") {
             if let Some((side @ ("if" | "of"), path)) = word.text.split_once('=') {
                 let path = Word { text: path.into(), ..word.clone() };

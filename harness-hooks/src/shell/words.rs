@@ -78,11 +78,20 @@ impl Reader<'_> {
     pub(super) fn command(&mut self, line: Parsed, range: Range<usize>, heredoc: Option<Node>) {
         let mut cursor = Cursor::new(line, range);
         let mut command = Simple::default();
+        let is_condition = cursor.rest().starts_with("[[ ");
         loop {
             cursor.skip_blanks();
             let rest = cursor.rest();
             if rest.is_empty() {
                 return self.add(command);
+            }
+            // Between `[[` and `]]` these compare and combine.
+            if is_condition
+                && command.words.iter().all(|word| word.raw != "]]")
+                && !cursor.at_process_substitution()
+                && ["&&", "||", "(", ")", "<", ">"].iter().any(|operator| cursor.eat(operator))
+            {
+                continue;
             }
             let unnumbered = rest.trim_start_matches(|digit: char| digit.is_ascii_digit());
             if !cursor.at_process_substitution()

@@ -101,13 +101,14 @@ impl Reader<'_> {
                 self.doubt("`printf -v`");
             }
             "test" | "[" if has("-v") => self.doubt("`test -v`"),
+            "[[" => self.condition(arguments),
             "trap" | "su" | "runuser" | "script" | "fish" | "csh" | "tcsh" => {
                 self.doubt(format!("`{program}`"));
                 let after_c = arguments.iter().skip_while(|word| word.text != "-c").nth(1);
                 self.subshell(|reader| reader.evaluate(after_c.or(arguments.first())));
             }
             "alias" | "shopt" | "hash" | "enable" | "let" | "declare" | "typeset" | "mapfile"
-            | "readarray" | "compgen" | "fc" | "parallel" | "[[" => {
+            | "readarray" | "compgen" | "fc" | "parallel" => {
                 self.doubt(format!("`{program}`"));
             }
             "!" | "{" | "}" | "if" | "then" | "elif" | "else" | "fi" | "while" | "until"
@@ -118,6 +119,23 @@ impl Reader<'_> {
             _ => return self.unwrap(program, command),
         }
         false
+    }
+
+    /// `[[` evaluates as code what it takes for a number or for a variable's name.
+    fn condition(&mut self, words: &[Word]) {
+        let is_number = |word: &Word| {
+            matches!(word.raw.trim_matches('"'), "$?" | "$#") || word.text.parse::<i64>().is_ok()
+        };
+        let computes = |three: &[Word]| {
+            listed("-eq -ne -lt -le -gt -ge", &three[1].text)
+                && !(is_number(&three[0]) && is_number(&three[2]))
+        };
+        if words.windows(3).any(computes) || words.iter().any(|word| listed("-v -R", &word.text)) {
+            self.doubt("`[[` on a variable's name or on arithmetic");
+        }
+        if words.last().is_none_or(|last| last.raw != "]]") {
+            self.unclear();
+        }
     }
 
     fn change_directory(&mut self, program: &str, arguments: &[Word]) {

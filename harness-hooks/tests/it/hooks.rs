@@ -181,6 +181,13 @@ async fn matchers_and_conditions_choose_the_calls() {
         (ClaudeCode, "Bash", Some("Bash(git push *)"), "Bash", "ls && X=1 git push", true),
         (ClaudeCode, "Bash", Some("Bash(git push *)"), "Bash", "git $x", true),
         (ClaudeCode, "Bash", Some("Bash(git push *)"), "Bash", "git status", false),
+        (ClaudeCode, "Bash", Some("Bash(rm *), Bash(touch *)"), "Bash", "touch a", true),
+        (ClaudeCode, "Bash(touch *)", None, "Bash", "ls && touch a", true),
+        (ClaudeCode, "Bash(touch *)", None, "Bash", "ls", false),
+        (CodeBuddy, "Bash(rm:*)|Bash(touch:*)", None, "Bash", "touch a", true),
+        (ClaudeCode, "Read|Write(*.rs)", None, "Write", "", true),
+        (ClaudeCode, "Write(*.ts)", None, "Write", "", false),
+        (ClaudeCode, "Bash(Output)?", None, "BashOutput", "", true),
         (ClaudeCode, "", Some("Edit(*.rs)"), "Write", "", true),
         (ClaudeCode, "", Some("Edit(*.ts)"), "Write", "", false),
     ] {
@@ -343,4 +350,68 @@ fn malformed_hooks_are_errors_and_unsupported_ones_warnings() {
     assert_eq!(settings.commands(), [("PreToolUse".into(), "true".into())]);
     let warnings = format!("{:?}", settings.warnings());
     assert!(warnings.contains("hooks.Notification") && warnings.contains("prompt"), "{warnings}");
+}
+
+#[test]
+fn a_matcher_that_names_no_tool_is_warned_of() {
+    let warnings = |dialect, matcher: &str| {
+        let hooks = json!({"PreToolUse": [{"matcher": matcher, "hooks": runs("true")}]});
+        let source = Source::new("settings.json", dialect, "/app");
+        HookSettings::from_json(&hooks, &source).unwrap().warnings().len()
+    };
+    for odd in ["Bash(touch *)", "Bash:rm", "Bash rm", "tool == \"Bash\"", "BASH", "Edit|mcp__db"] {
+        assert_eq!(warnings(ClaudeCode, odd), 1, "{odd}");
+    }
+    assert_eq!(warnings(CodeBuddy, "Edit, Write"), 1);
+    for sound in
+        ["", "*", "Edit | Write", "^(?:Edit|Write)$", "mcp__db__.*", "mcp__.*", "Bash(Output)?"]
+    {
+        assert_eq!(warnings(ClaudeCode, sound), 0, "{sound}");
+    }
+}
+
+#[tokio::test]
+async fn an_objection_holds_whatever_is_printed_around_it_and_an_allow_does_not() {
+    let project = Project::new();
+    let decides = |decision| json!({"hookSpecificOutput": {"permissionDecision": decision}});
+    let hooks = project.hooks(ClaudeCode, "PreToolUse", runs("cat printed"));
+    let verdict = async |printed: &str| {
+        project.write("printed", printed);
+        project.write_call(&hooks).await.decision().map(said)
+    };
+    for around in [
+        "Now using node v20\n@",
+        "@\ndone\n",
+        "checking... @",
+        "\u{1b}[32mok\u{1b}[0m\r\n@\r\n",
+        "[info] ${HOME} {a}\n@\n}",
+        "{\"level\": \"info\"}\n@",
+        "{\"decision\": \"approve\"}\n@\n{\"continue\": true}\nbye",
+    ] {
+        for (decision, expected) in [("deny", Some(Deny)), ("ask", Some(Ask)), ("allow", None)] {
+            for json in [format!("{}", decides(decision)), format!("{:#}", decides(decision))] {
+                assert_eq!(verdict(&around.replace('@', &json)).await, expected, "{around}");
+            }
+        }
+    }
+    assert!(format!("{:?}", project.run.take_events()).contains("its allow is ignored"));
+    for (printed, expected) in [
+        ("hello\n{\"decision\": \"block\", \"reason\": \"a \"b\"\"}", Some(Deny)),
+        ("hello\n{'decision': 'block'}", Some(Deny)),
+        ("{\"permissionDecision\": \"deny\"}", Some(Deny)),
+        ("hello {a} {\"input\": {\"decision\": \"block\"}}", None),
+    ] {
+        assert_eq!(verdict(printed).await, expected, "{printed}");
+    }
+
+    let hooks = project.hooks(ClaudeCode, "UserPromptSubmit", runs("cat printed"));
+    for (printed, blocks) in [("hello\n@", true), ("Hooks may print @ to refuse.", false)] {
+        project.write("printed", &printed.replace('@', r#"{"decision": "block"}"#));
+        let mut prompt = project.run.prompt("hi");
+        hooks.prompt(&mut prompt).await.unwrap();
+        assert_eq!(prompt.denial().is_some(), blocks, "{printed}");
+    }
+    assert!(
+        project.run.take_added_context().concat().contains(r#"print {"decision": "block"} to"#)
+    );
 }

@@ -25,6 +25,13 @@ async fn patterns_follow_gitignore_and_denies_reach_deeper() {
         ("*.{pem,key}", "a/b.key", true, true),
         ("caf\u{e9}.txt", "cafe\u{301}.txt", false, true),
         ("cafe\u{301}/*", "caf\u{e9}/a", false, true),
+        ("app/[lang]/**", "app/[lang]/a.ts", false, true),
+        ("app/[lang]/**", "app/l/a.ts", true, true),
+        ("app/[lang]/**", "app/lang/a.ts", false, false),
+        ("/[[...slug]]/*.[jt]s", "[[...slug]]/a.ts", false, true),
+        ("{{name}}/a", "{{name}}/a", false, true),
+        ("a.txt, b.txt", "b.txt", false, true),
+        ("\"a b.txt\"", "a b.txt", false, true),
         ("project", "a.txt", false, false),
         ("../outside/**", "../outside/note.txt", true, true),
         ("**", "../outside/note.txt", false, false),
@@ -116,7 +123,117 @@ async fn commands_cannot_read_a_denied_file() {
         "git diff --stat",
     ];
     project.expect(&default, Allow, &others).await;
-    project.expect(&default, Ask, &["git log -p", "git diff"]).await;
+    project.expect(&default, Ask, &["git log -p src", "git diff a.txt"]).await;
+    // Git cannot list this repository, so its folder is walked.
+    project.expect(&default, Deny, &["git log -p", "git diff", "git grep a"]).await;
+}
+
+#[tokio::test]
+async fn what_packs_or_converts_a_file_reads_it_and_what_shows_no_content_runs() {
+    let project = Project::new();
+    project.write("keys/a", "");
+    let rules = rules(Mode::BypassPermissions, &[], &[], &["Read(.env)", "Read(keys)"]);
+    let programs = "gzip,gzip -c,bzip2 -k,xz,zstd,zgrep a,iconv -f utf8,column,split,shuf,mawk 1,\
+        7z a b.7z,openssl base64 -in,curl -T,du --files0-from,git annotate";
+    for program in programs.split(',') {
+        project.expect(&rules, Deny, &[&format!("{program} .env")]).await;
+        project.expect(&rules, Allow, &[&format!("{program} a.txt")]).await;
+    }
+    let others = [
+        "gzip -rc .",
+        "ag text",
+        "tar -C keys -cf - a",
+        "curl -d @.env localhost",
+        "curl -Fa=@.env localhost",
+        "ls keys",
+        "[[ -n $(cat .env) ]]",
+        "[[ a < <(cat .env) ]]",
+        "[[ -f a ]] && cat .env",
+        "[[ -f a ]] < .env",
+    ];
+    project.expect(&rules, Deny, &others).await;
+    let harmless = [
+        "ls $HOME",
+        "ls -l .env \"$x\"",
+        "stat .env; du -sh $x; realpath $x",
+        "find . -name .env",
+        "cd $x && ls",
+        "[[ -f a ]]",
+        "if [[ ! -d $x && ( $a == b* || a < b ) ]]; then ls; fi",
+        "[[ $? -ne 0 ]] || [[ -s .env ]]",
+        "git log --oneline -- .env",
+    ];
+    project.expect(&rules, Allow, &harmless).await;
+    let unclear = ["[[ $x -eq 1 ]]", "[[ -v $x ]]", "find $x -exec cat {} +", "gzip -c $x"];
+    project.expect(&rules, Ask, &unclear).await;
+}
+
+#[tokio::test]
+async fn git_is_denied_just_what_would_show_a_denied_file() {
+    let project = Project::new();
+    std::fs::remove_dir_all(project.root.join(".git")).unwrap();
+    let bash = |line: &str| {
+        let mut bash = std::process::Command::new("bash");
+        bash.args(["-c", line]).current_dir(&project.root).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        String::from_utf8_lossy(&bash.output().unwrap().stdout).into_owned()
+    };
+    bash(
+        "git init -q; git config user.name a; git config user.email a@example.com
+        echo .env > .gitignore; echo hidden | tee .env old.key private.txt
+        git add .; git commit -qm one; git rm -q old.key; git commit -qm two
+        echo more >> a.txt; git commit -qam 'Keep a.key'; echo hidden too >> private.txt; echo b >> a.txt",
+    );
+    let deny = ["Read(private.txt)", "Read(.env)", "Read(*.key)"];
+    let showing = [
+        "git grep hidden",
+        "git grep -e hidden HEAD -- '*.txt'",
+        "git grep --no-index hidden -- .env",
+        "git diff",
+        "git --no-pager diff -U1 HEAD -- .",
+        "git diff --color-words",
+        "git diff-files -p",
+        "git log -p",
+        "git log -p --graph",
+        "git show HEAD~1",
+        "git show $(git rev-parse HEAD:private.txt)",
+        "git cat-file -p HEAD:private.txt",
+        "git status -vv",
+        "git archive HEAD",
+        "git format-patch --root --stdout HEAD",
+        "cd src && git diff",
+        "git -C src diff",
+        "git add -u && git diff --cached && git reset -q",
+    ];
+    let others = [
+        "git grep text src",
+        "git grep private.txt -- a.txt",
+        "cd src && git grep text",
+        "git grep text -- ':!private.txt'",
+        "git diff a.txt",
+        "git status && git diff -- ':!private.txt'",
+        "git diff --stat",
+        "git diff --quiet",
+        "git diff --cached",
+        "git log -p -1",
+        "git log --stat",
+        "git show",
+        "git show --stat HEAD~2",
+        "git show HEAD:a.txt",
+    ];
+    for rules in [
+        rules(Mode::BypassPermissions, &[], &[], &deny),
+        rules(Mode::Default, &["Bash(git *)"], &[], &deny),
+    ] {
+        project.expect(&rules, Deny, &showing).await;
+        project.expect(&rules, Allow, &others).await;
+    }
+    showing.iter().for_each(|line| assert!(bash(line).contains("hidden"), "{line}"));
+    others.iter().for_each(|line| assert!(!bash(line).contains("hidden"), "{line}"));
+
+    let ignored_only = rules(Mode::BypassPermissions, &[], &[], &["Read(.env)"]);
+    let usual = ["git diff", "git log -p", "git grep a", "git add -A && git diff --cached"];
+    project.expect(&ignored_only, Allow, &usual).await;
+    project.expect(&ignored_only, Deny, &["git add -f .env; git diff --cached"]).await;
 }
 
 #[tokio::test]

@@ -97,3 +97,42 @@ fn a_matcher_or_a_rule_that_is_too_large_is_refused_in_few_words() {
     let error = Rules::new(Mode::Default).deny(&rule).unwrap_err().to_string();
     assert!(error.contains("131072 bytes") && error.len() < 400, "{error}");
 }
+
+#[tokio::test]
+async fn an_entry_that_restricts_means_every_rule_in_it() {
+    let project = Project::new();
+    for entry in [
+        "Bash(rm *), Bash(touch *)",
+        "Bash(rm *) Bash(touch:*)",
+        "Bash(rm *)|Bash(touch *)",
+        "Bash(rm *)Bash(touch *)",
+        "Bash(rm *) or Bash(touch *)",
+        "WebSearch,Bash(rm *); Read([user-id]/**),\nBash(touch *), mcp__db",
+        "Bash(rm *, touch *)",
+        "Bash(command: rm:*,'touch *')",
+    ] {
+        let from_file = Permissions::from_json(&json!({"deny": [entry]}), &source()).unwrap();
+        let bypass = || Rules::new(Mode::BypassPermissions);
+        for rules in [bypass().with(from_file), bypass().deny(entry).unwrap()] {
+            project.expect(&rules, Deny, &["rm a", "touch b"]).await;
+            project.expect(&rules, Allow, &["make"]).await;
+        }
+    }
+    let rules = Rules::new(Mode::BypassPermissions).deny("Bash(echo ':)' a)").unwrap();
+    project.expect(&rules, Deny, &["echo ':)' a"]).await;
+    assert!(Rules::new(Mode::Default).deny("Bash(rm *), bash(touch *)").is_err());
+}
+
+#[test]
+fn a_rule_that_cannot_do_what_it_seems_to_is_named() {
+    let warnings = |list: &str, rule: &str| {
+        Permissions::from_json(&json!({list: [rule]}), &source()).unwrap().warnings().len()
+    };
+    assert_eq!(warnings("allow", "Bash(make *), Bash(tox *)"), 1);
+    for rule in ["Bash(^rm)", "Bash(rm\\s+-rf)", "Bash(git push.*)", "Bash(rm|mv)"] {
+        assert_eq!(warnings("deny", rule), 1, "{rule}");
+    }
+    for rule in ["Bash(curl * | sh)", "Bash(curl *|sh)", "Bash(cat .env.*)", "Bash(rm -rf .*)"] {
+        assert_eq!(warnings("deny", rule), 0, "{rule}");
+    }
+}
