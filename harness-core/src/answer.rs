@@ -62,7 +62,9 @@ impl TypedAnswer {
 #[async_trait]
 impl Hook for TypedAnswer {
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
-        prompt.add_context(self.demand());
+        if !prompt.is_history() {
+            prompt.add_context(self.demand());
+        }
         Ok(())
     }
 

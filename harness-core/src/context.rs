@@ -1,6 +1,6 @@
 //! What tools, hooks, policies and models know of the run that calls them.
 
-use std::any::Any;
+use std::any::{Any, type_name};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -37,6 +37,8 @@ struct Shared {
     subagents_started: Arc<AtomicU32>,
     events: EventQueue,
     halt: OnceLock<String>,
+    /// The first value that was looked for, and that the run had only before it was resumed.
+    missed_value: OnceLock<&'static str>,
     warnings: Mutex<Vec<String>>,
     meter: Meter,
 }
@@ -70,6 +72,7 @@ impl RunContext {
                 .unwrap_or_default(),
             meter: meter.unwrap_or_default(),
             halt: OnceLock::new(),
+            missed_value: OnceLock::new(),
             warnings: Mutex::default(),
             session,
             setup,
@@ -116,7 +119,11 @@ impl RunContext {
     /// The value of this type that was given to the [task](crate::Task::value) or the
     /// [loop](crate::LoopBuilder::value), such as the user or a database handle.
     pub fn value<T: Any + Send + Sync>(&self) -> Option<&T> {
-        self.shared.values.get()
+        let (Shared { values, missed_value, .. }, name) = (&*self.shared, type_name::<T>());
+        if values.lacking.iter().any(|lacking| lacking == name) {
+            missed_value.get_or_init(|| name);
+        }
+        values.get()
     }
 
     /// The files and processes that the run works on.
@@ -165,7 +172,7 @@ impl RunContext {
     /// and budgets. Nothing was reserved for it, so it can take them past their limit.
     pub fn charge(&self, spend: Spend) {
         self.meter().charge(spend);
-        self.session().post(Entry::Spent { spend });
+        self.session().log_spend(spend);
     }
 
     /// Whether the run was cancelled or dropped or, in a tool, the call is over.
@@ -208,6 +215,15 @@ impl RunContext {
         std::mem::take(&mut lock(&self.shared.warnings))
     }
 
+    /// Gives the warnings that came up where only the session was at hand.
+    pub(crate) fn pass_on_session_warnings(&self) {
+        self.session().take_warnings().into_iter().for_each(|warning| self.warn(warning));
+    }
+
+    pub(crate) fn missed_value(&self) -> Option<String> {
+        self.shared.missed_value.get().map(|name| name.to_string())
+    }
+
     pub(crate) fn halted(&self) -> Option<&str> {
         self.shared.halt.get().map(String::as_str)
     }
@@ -231,25 +247,37 @@ impl fmt::Debug for RunContext {
 
 /// At most one value of each type.
 #[derive(Clone, Default)]
-pub(crate) struct Values(Vec<Arc<dyn Any + Send + Sync>>);
+pub(crate) struct Values {
+    held: Vec<(&'static str, Arc<dyn Any + Send + Sync>)>,
+    /// The types of those that the run had before it was resumed.
+    lacking: Vec<String>,
+}
 
 impl Values {
     pub(crate) fn insert<T: Any + Send + Sync>(&mut self, value: Arc<T>) {
-        self.0.retain(|held| !held.is::<T>());
-        self.0.push(value);
+        self.held.retain(|(_, held)| !held.is::<T>());
+        self.held.push((type_name::<T>(), value));
     }
 
     pub(crate) fn get<T: Any>(&self) -> Option<&T> {
-        self.0.iter().find_map(|held| held.downcast_ref())
+        self.held.iter().find_map(|(_, held)| held.downcast_ref())
     }
 
     pub(crate) fn shared<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
-        self.0.iter().find_map(|held| held.clone().downcast().ok())
+        self.held.iter().find_map(|(_, held)| held.clone().downcast().ok())
     }
 
     /// These values, and those of `defaults` for the types that they lack.
     pub(crate) fn or(mut self, defaults: &Self) -> Self {
-        self.0.extend(defaults.0.iter().cloned());
+        self.held.extend(defaults.held.iter().cloned());
         self
+    }
+
+    pub(crate) fn type_names(&self) -> impl Iterator<Item = &'static str> {
+        self.held.iter().map(|(name, _)| *name)
+    }
+
+    pub(crate) fn lacking(self, type_names: &[String]) -> Self {
+        Self { lacking: type_names.to_vec(), ..self }
     }
 }

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
 /// Tokens, each counted under exactly one heading.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
@@ -19,6 +20,41 @@ pub struct Usage {
     pub cache_write: u64,
     /// Output, thinking included.
     pub output: u64,
+    #[serde(skip)]
+    pub(crate) receipt: Receipt,
+}
+
+/// Says which request a usage was counted for. It rides in the usage, so that a wrapper that copies
+/// that into a reply of its own is not billed twice. It plays no part in equality.
+#[derive(Clone, Copy, Default, Eq)]
+pub(crate) struct Receipt(u64);
+
+impl Receipt {
+    pub(crate) fn new() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub(crate) fn is(self, other: Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl PartialEq for Receipt {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl fmt::Debug for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Usage")
+            .field("input", &self.input)
+            .field("cache_read", &self.cache_read)
+            .field("cache_write", &self.cache_write)
+            .field("output", &self.output)
+            .finish()
+    }
 }
 
 impl Usage {

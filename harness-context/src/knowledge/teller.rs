@@ -212,7 +212,7 @@ impl Hook for Teller {
     }
 
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
-        if prompt.denial().is_some() {
+        if prompt.denial().is_some() || prompt.is_history() {
             return Ok(());
         }
         invoke::set_in_use(prompt, &[]);

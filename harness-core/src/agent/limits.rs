@@ -17,6 +17,9 @@ pub struct Limits {
     pub cost: Option<Cost>,
     /// The whole run: no limit.
     pub time: Option<Duration>,
+    /// What a run that is cancelled or out of time has left, to log its end and for its `run_end`
+    /// and `session_end` hooks: 3 s. Each of those waits gets at least a second.
+    pub wind_down_time: Duration,
     /// One request with all its retries, or one compaction: an hour.
     pub model_time: Duration,
     /// One call, unless its tool [says otherwise](crate::Tool::timeout): 120 s.
@@ -59,6 +62,7 @@ impl Default for Limits {
             total_tokens: None,
             cost: None,
             time: None,
+            wind_down_time: Duration::from_secs(3),
             model_time: Duration::from_secs(3600),
             tool_time: Duration::from_secs(120),
             check_time: Duration::from_secs(600),

@@ -1,6 +1,7 @@
 //! [`Loop`], and how it and its tasks are set up.
 
 mod builder;
+mod given;
 mod limits;
 mod setup;
 mod task;
@@ -9,6 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use builder::LoopBuilder;
+pub(crate) use given::Given;
 pub use limits::Limits;
 pub use setup::BuildError;
 pub(crate) use setup::Setup;

@@ -55,6 +55,11 @@ pub enum BuildError {
     /// The task's prompt or history is one that providers refuse.
     #[error("the task cannot be sent: {0}")]
     Messages(String),
+    /// An approved call looked for a [value](crate::Task::value) that the resuming task lacks.
+    #[error(
+        "an approved call needs the run's value of {0}; give it to the resuming task, and the approval still holds"
+    )]
+    MissingValue(String),
 }
 
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{BuildError, Limits, Setup};
+use super::{BuildError, Given, Limits, Setup};
 use crate::context::Values;
 use crate::message::{Role, check_history};
 use crate::model::Settings;
@@ -40,6 +40,10 @@ pub struct Task {
     pub(crate) values: Values,
     pub(crate) one_step: bool,
     pub(crate) relayed: Option<Relayed>,
+    pub(crate) screens_history: bool,
+    pub(crate) given: Given,
+    /// The names of the tools that it adds.
+    pub(super) own_tools: Vec<String>,
     changes: Vec<Change>,
 }
 
@@ -63,6 +67,10 @@ impl Task {
 
     /// Goes on with a session's last run, after a pause, a limit, a failure or a crash. If that
     /// run was done, its checks are run again and the model is asked only if they fail.
+    ///
+    /// Give it all that the first task had, as none of that is stored. What it gives applies. If it
+    /// leaves out [`retain_tools`](Self::retain_tools), the run keeps its list of tools. If it leaves
+    /// out a [`policy`](Self::policy) or a [`workspace`](Self::workspace), each call asks for approval.
     pub fn resume(session: impl Into<SessionRef>) -> Self {
         Self::with_prompt(None).session(session)
     }
@@ -78,6 +86,9 @@ impl Task {
             values,
             one_step: false,
             relayed: None,
+            screens_history: false,
+            given: Given::default(),
+            own_tools: Vec::new(),
             changes: Vec::new(),
         }
     }
@@ -98,10 +109,17 @@ impl Task {
         self
     }
 
-    /// Puts your own messages before the prompt.
+    /// Puts your own messages before the prompt, after whatever the session holds. So give a session
+    /// its history only once. No hook sees them unless you ask with [`screen_history`](Self::screen_history).
     pub fn history(mut self, messages: impl IntoIterator<Item = Message>) -> Self {
         self.history.extend(messages);
         self
+    }
+
+    /// Shows the [`prompt`](Hook::prompt) hooks each message of the [`history`](Self::history) that
+    /// is in the user's role. Use it when the history comes from a client. A denial halts the run.
+    pub fn screen_history(self) -> Self {
+        Self { screens_history: true, ..self }
     }
 
     /// Gives the run a [typed value](crate::RunContext::value). It is never logged, so give it
@@ -142,22 +160,26 @@ impl Task {
     }
 
     /// Adds a policy. The loop's own still holds, and the stricter of the two decides.
-    pub fn policy(self, policy: impl PermissionPolicy) -> Self {
+    pub fn policy(mut self, policy: impl PermissionPolicy) -> Self {
+        self.given.policy = true;
         self.with(|setup| setup.policy = Arc::new(Stricter(setup.policy.clone(), Arc::new(policy))))
     }
 
     /// Offers one more tool.
-    pub fn tool(self, tool: impl Tool) -> Self {
+    pub fn tool(mut self, tool: impl Tool) -> Self {
+        self.own_tools.push(tool.name().into());
         self.with(|setup| setup.tools.push(AnyTool::new(tool)))
     }
 
     /// Offers only those of the tools so far whose names pass `keep`.
-    pub fn retain_tools(self, keep: impl Fn(&str) -> bool + Send + 'static) -> Self {
+    pub fn retain_tools(mut self, keep: impl Fn(&str) -> bool + Send + 'static) -> Self {
+        self.given.tools = Some(Vec::new());
         self.with(|setup| setup.retain_tools(keep))
     }
 
     /// Adds a hook, after the loop's own.
-    pub fn hook(self, hook: impl Hook) -> Self {
+    pub fn hook(mut self, hook: impl Hook) -> Self {
+        self.given.hooks = true;
         self.with(|setup| setup.hooks.push(Arc::new(hook)))
     }
 
@@ -172,7 +194,8 @@ impl Task {
     }
 
     /// Uses another workspace.
-    pub fn workspace(self, workspace: impl Workspace) -> Self {
+    pub fn workspace(mut self, workspace: impl Workspace) -> Self {
+        self.given.workspace = Some(workspace.root().to_string_lossy().into());
         self.with(|setup| setup.workspace = Some(Arc::new(workspace)))
     }
 
@@ -223,6 +246,11 @@ impl Task {
     /// Changes any of the loop's limits.
     pub fn limits(self, change: impl FnOnce(&mut Limits) + Send + 'static) -> Self {
         self.with(|setup| change(&mut setup.limits))
+    }
+
+    /// Whether its session was open already, and so is its caller's to close.
+    pub(crate) fn holds_session(&self) -> bool {
+        matches!(self.session, Some(SessionRef(Target::Open(_))))
     }
 
     /// The loop's setup with this task's changes, once the task is known to be sound.

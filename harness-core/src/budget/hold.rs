@@ -55,7 +55,7 @@ impl Held {
                     "a budget's ledger did not settle: {error}"
                 );
             }
-            budget.settled.notify_waiters();
+            budget.local.settled.notify_waiters();
         })
     }
 }

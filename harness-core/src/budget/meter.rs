@@ -1,21 +1,20 @@
 //! All the budgets of one run, and how an attempt gets room in every one of them.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::Instant;
 
 use super::hold::{Finishing, Held};
+use super::room::{MODEST_OUTPUT, Room, Tolerance, Wish, largest};
 use super::{Amount, Balance, Budget, MemoryLedger};
 use crate::model::{ModelError, ModelErrorKind, ModelInfo, Request};
-use crate::session::{Entry, SessionContext};
-use crate::{BoxError, BuildError, Limits, Price, RunContext, Spend, Usage};
+use crate::session::SessionContext;
+use crate::{BoxError, BuildError, Limits, Price, RunContext, Spend, Usage, lock};
 
-/// A smaller cap than this buys nothing, and some providers refuse it.
-const LEAST_OUTPUT: u64 = 16;
-/// The cap on a reply unless the settings give one. Nearly all models accept it.
-const MODEST_OUTPUT: u64 = 8192;
 /// Nothing announces what another process settles.
 const POLL: Duration = Duration::from_millis(250);
 
@@ -26,18 +25,27 @@ pub(crate) struct Meter {
     own: Option<MemoryLedger>,
     /// The sessions of the runs that this one works for.
     payers: Vec<SessionContext>,
+    learnt: Arc<Mutex<Learnt>>,
+}
+
+/// What one run has found out about its models' output.
+#[derive(Default)]
+struct Learnt {
+    tolerances: HashMap<String, Tolerance>,
+    has_long_replies: bool,
 }
 
 /// Room for one attempt in every budget.
 pub(super) struct Reservation {
     holds: Vec<Held>,
-    pub(super) worst: Spend,
+    input: u64,
+    pub(super) room: Room,
     pub(super) price: Option<Price>,
 }
 
 impl Meter {
     pub(crate) fn add(&mut self, budget: Budget) {
-        if !self.budgets.iter().any(|known| Arc::ptr_eq(&known.settled, &budget.settled)) {
+        if !self.budgets.iter().any(|known| Arc::ptr_eq(&known.local, &budget.local)) {
             self.budgets.push(budget);
         }
     }
@@ -49,7 +57,7 @@ impl Meter {
 
     /// These budgets, and a fresh one for the limits of one run.
     pub(crate) fn for_run(&self, limits: &Limits) -> Self {
-        let mut meter = self.clone();
+        let mut meter = Self { learnt: Arc::default(), ..self.clone() };
         if limits.total_tokens.is_some() || limits.cost.is_some() {
             let own = meter.own.insert(MemoryLedger::new()).clone();
             meter.budgets.insert(0, Budget::new(limits.total_tokens, limits.cost).with_ledger(own));
@@ -79,49 +87,58 @@ impl Meter {
 
     /// Counts `spend` everywhere but in the run's own log, whether or not the result is awaited.
     pub(super) fn settle(&self, reserved: Option<Reservation>, spend: Spend) -> Vec<Finishing<()>> {
-        self.payers.iter().for_each(|payer| payer.post(Entry::Spent { spend }));
+        self.payers.iter().for_each(|payer| payer.log_spend(spend));
         let unreserved = || self.budgets.iter().map(Held::nothing).collect();
         let mut holds = reserved.map_or_else(unreserved, |reserved| reserved.holds);
         holds.iter_mut().map(|held| held.settle(Amount::of(spend))).collect()
     }
 
-    /// Reserves the worst case of `request`, whose output must then be capped to match.
+    /// A reply was cut short, so the next ones get all that is unspent, even if others must wait.
+    pub(crate) fn expect_long_replies(&self) {
+        lock(&self.learnt).has_long_replies = true;
+    }
+
+    /// Notes that `model` answered a request that had this room.
+    pub(super) fn accepted(&self, model: &str, room: Room) {
+        let tolerance = match room {
+            Room { is_untried: true, .. } => Tolerance::TakesRoomyCaps,
+            Room { is_second_try: true, .. } => Tolerance::OnlyModestCaps,
+            _ => return,
+        };
+        lock(&self.learnt).tolerances.insert(model.into(), tolerance);
+    }
+
+    /// Reserves the worst case of `request`, whose output must then be capped as its room says.
     pub(super) async fn reserve(
         &self,
         request: &Request,
         model: &ModelInfo,
+        is_second_try: bool,
     ) -> Result<Reservation, ModelError> {
         if self.needs_price() && model.price.is_none() {
             let unknown = BuildError::UnknownPrice(model.name.clone());
             return Err(ModelError::new(ModelErrorKind::Other, unknown.to_string()));
         }
-        let size = request.input_size(&model.name);
-        let wanted = match (request.settings().max_output_tokens, model.max_output_tokens) {
-            (asked, Some(most)) => asked.unwrap_or(MODEST_OUTPUT).min(most),
-            (Some(asked), None) => asked,
-            (None, None) => {
-                model.context_window.saturating_sub(size.likely).clamp(LEAST_OUTPUT, MODEST_OUTPUT)
-            }
-        };
-        let worst = |output| worst_case(size.at_most, output, model.price);
+        self.log_earlier_spend(request.run().session()).await?;
+        let (input, price) = (request.input_size(&model.name).at_most, model.price);
+        let tolerance = lock(&self.learnt).tolerances.get(&model.name).copied().unwrap_or_default();
+        let asked = request.settings().max_output_tokens;
+        let wish = Wish { model, asked, input, tolerance, is_second_try };
         let began = Instant::now();
         loop {
             // Listening starts before looking, so that no settlement is missed.
             let mut news: Vec<_> =
-                self.budgets.iter().map(|each| each.settled.notified()).collect();
-            let (mut output, mut balances) = (wanted, Vec::new());
+                self.budgets.iter().map(|each| each.local.settled.notified()).collect();
+            let (mut affordable, mut balances) = (wish.most(), Vec::new());
             for budget in &self.budgets {
                 let balance = budget.balance().await.map_err(ledger_failed)?;
-                // What others have reserved may come back, so it is waited for and cuts no reply short.
-                let with = |output| balance.spent + Amount::of(worst(output));
-                let least = LEAST_OUTPUT.min(wanted);
-                output = largest(least, output, |output| with(output).is_within(budget.limit()))
-                    .ok_or_else(|| used_up(budget, balance.spent, worst(least)))?;
+                affordable = affordable.min(self.affordable(&wish, budget, balance)?);
                 balances.push(balance);
             }
-            let worst = worst(output);
+            let room = wish.within(affordable);
+            let worst = worst_case(input, room.output, price);
             let at = match self.hold_all(Amount::of(worst)).await.map_err(ledger_failed)? {
-                Ok(holds) => return Ok(Reservation { holds, worst, price: model.price }),
+                Ok(holds) => return Ok(Reservation { holds, input, room, price }),
                 Err(at) => at,
             };
             let patience = self.budgets[at].wait.saturating_sub(began.elapsed());
@@ -130,6 +147,44 @@ impl Meter {
             }
             let _ = tokio::time::timeout(patience.min(POLL), news.swap_remove(at)).await;
         }
+    }
+
+    /// A limit resumes from the log, so a kill may lose no more than the requests that are in flight.
+    async fn log_earlier_spend(&self, own: &SessionContext) -> Result<(), ModelError> {
+        for session in self.payers.iter().chain([own]) {
+            if !session.has_logged_spend().await {
+                let reason = "the request was not sent, as earlier spend could not be logged";
+                return Err(ModelError::new(ModelErrorKind::Other, reason));
+            }
+        }
+        Ok(())
+    }
+
+    /// The most output that one budget gives a request.
+    fn affordable(
+        &self,
+        wish: &Wish<'_>,
+        budget: &Budget,
+        Balance { spent, reserved }: Balance,
+    ) -> Result<u64, ModelError> {
+        let worst = |output| worst_case(wish.input, output, wish.model.price);
+        let fits = |taken: Amount| taken.is_within(budget.limit());
+        // What others have reserved may come back, so it is waited for and ends no run.
+        let all =
+            largest(wish.least(), wish.most(), |output| fits(spent + Amount::of(worst(output))))
+                .ok_or_else(|| used_up(budget, spent, worst(wish.least())))?;
+        if reserved != Amount::default() {
+            budget.local.has_company.store(true, Ordering::Relaxed);
+        }
+        let has_company =
+            budget.local.has_company.load(Ordering::Relaxed) || !self.payers.is_empty();
+        if !has_company || wish.asked.is_some() || lock(&self.learnt).has_long_replies {
+            return Ok(all);
+        }
+        // If each took all that is left, requests would go one at a time. So half is left to others.
+        let twice = |output| Amount::of(worst(output)) + Amount::of(worst(output));
+        let least = MODEST_OUTPUT.min(all);
+        Ok(largest(least, all, |output| fits(spent + reserved + twice(output))).unwrap_or(least))
     }
 
     /// A hold in every budget, or else in none and the place of the one that is full. Nobody waits
@@ -150,6 +205,10 @@ impl Meter {
 }
 
 impl Reservation {
+    pub(super) fn worst_case(&self, output: u64) -> Spend {
+        worst_case(self.input, output, self.price)
+    }
+
     pub(super) async fn release(self) {
         release(self.holds).await;
     }
@@ -165,21 +224,6 @@ fn worst_case(input: u64, output: u64, price: Option<Price>) -> Spend {
     let dearer = |a: Spend, b: Spend| if b.cost > a.cost { b } else { a };
     let fresh = Spend::new(Usage::new(input, output), price);
     dearer(dearer(fresh, cached(0, input)), cached(input, 0))
-}
-
-/// The largest number from `least` to `most` that fits.
-fn largest(mut least: u64, mut most: u64, fits: impl Fn(u64) -> bool) -> Option<u64> {
-    if fits(most) {
-        return Some(most);
-    }
-    if !fits(least) {
-        return None;
-    }
-    while least + 1 < most {
-        let middle = u64::midpoint(least, most);
-        if fits(middle) { least = middle } else { most = middle }
-    }
-    Some(least)
 }
 
 fn used_up(budget: &Budget, spent: Amount, least: Spend) -> ModelError {

@@ -2,17 +2,19 @@
 //!
 //! Each attempt at a request reserves its worst case from every [`Budget`] of its run, and settles
 //! on what it used. The promise assumes that prices are right, that the provider keeps to the output
-//! cap, that new input is at most a quarter over its estimate, and that every attempt goes through
+//! cap, that the tools and the system prompt are at most a quarter over their estimate, and that every attempt goes through
 //! [`Request::send_to`](crate::model::Request::send_to). `docs/budget.md` has the details.
 
 mod attempt;
 mod hold;
 mod ledger;
 mod meter;
+mod room;
 mod size;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -33,8 +35,16 @@ pub struct Budget {
     cost: Option<Cost>,
     wait: Duration,
     ledger: Arc<dyn Ledger>,
-    /// Wakes this process's waiters. Its address is also the budget's identity.
-    settled: Arc<Notify>,
+    /// Its address is also the budget's identity.
+    local: Arc<Local>,
+}
+
+/// What the requests of this process tell each other about a budget.
+#[derive(Default)]
+struct Local {
+    settled: Notify,
+    /// Whether two have ever drawn on it at once.
+    has_company: AtomicBool,
 }
 
 impl Budget {
@@ -50,12 +60,12 @@ impl Budget {
 
     fn new(tokens: Option<u64>, cost: Option<Cost>) -> Self {
         let (wait, ledger) = (Duration::from_secs(600), Arc::new(MemoryLedger::new()));
-        Self { tokens, cost, wait, ledger, settled: Arc::default() }
+        Self { tokens, cost, wait, ledger, local: Arc::default() }
     }
 
     /// Keeps the account in `ledger`, in place of this process's memory.
     pub fn with_ledger(self, ledger: impl Ledger) -> Self {
-        Self { ledger: Arc::new(ledger), settled: Arc::default(), ..self }
+        Self { ledger: Arc::new(ledger), local: Arc::default(), ..self }
     }
 
     /// Sets how long a request waits while others have reserved the rest: ten minutes by default.

@@ -100,6 +100,11 @@ impl HistoryEdit {
             .map(|change| change.start)
     }
 
+    /// Whether it changes or removes the message at this place.
+    pub(crate) fn replaces(&self, at: usize) -> bool {
+        self.0.iter().any(|change| (change.start..change.end).contains(&at))
+    }
+
     pub(crate) fn new_messages(&self) -> impl Iterator<Item = &Message> {
         self.0.iter().flat_map(|replacement| &replacement.with)
     }

@@ -8,7 +8,6 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{Either, select};
 
-use super::{Engine, Step};
 use crate::hook::HookEvent;
 use crate::{Failure, Hook, RunContext};
 
@@ -66,35 +65,4 @@ pub(super) async fn call_hook<E: HookEvent>(
         event: E::METHOD,
         source,
     })
-}
-
-impl Engine {
-    /// Waits for `work` until it ends, faults or the run is interrupted.
-    pub(super) async fn wait<T>(
-        &self,
-        limit: Duration,
-        work: impl Future<Output = T>,
-    ) -> Step<Result<T, Fault>> {
-        Ok(unless_cancelled(&self.run, contain(limit, work)).await?)
-    }
-
-    /// Sends `event` to one hook, and leaves it to the caller what a failure means.
-    pub(super) async fn try_hook(
-        &self,
-        hook: &dyn Hook,
-        event: &mut impl HookEvent,
-    ) -> Step<Result<(), Failure>> {
-        let outcome =
-            unless_cancelled(&self.run, call_hook(hook, event, self.setup.limits.hook_time))
-                .await?;
-        self.may_go_on().map(|()| outcome)
-    }
-
-    /// Sends `event` to every hook. A failure ends the run.
-    pub(super) async fn hooks(&self, event: &mut impl HookEvent) -> Step {
-        for hook in &self.setup.hooks {
-            self.try_hook(&**hook, event).await??;
-        }
-        Ok(())
-    }
 }

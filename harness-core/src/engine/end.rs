@@ -1,5 +1,6 @@
 use super::contain::Interrupted;
 use crate::model::ModelError;
+use crate::run::Clock;
 use crate::session::SessionError;
 use crate::store::StoreError;
 use crate::{BuildError, Failure, Status};
@@ -14,6 +15,18 @@ pub(super) struct End {
 impl End {
     pub(super) fn new(status: Status, reason: impl Into<String>) -> Self {
         Self { status, reason: reason.into(), failure: None }
+    }
+
+    /// Names the limit on time or the cancellation, where that is what cut a wait short.
+    pub(super) fn on(self, clock: &Clock) -> Self {
+        let is_cut = matches!(self.failure, Some(Failure::Session(_))) && clock.has_cut_a_write();
+        match clock.limit().filter(|_| clock.is_out_of_time()) {
+            _ if self.status != Status::Cancelled && !is_cut => self,
+            Some(limit) => {
+                Self::new(Status::MaxTime, format!("the run reached its limit of {limit:?}"))
+            }
+            None => Interrupted.into(),
+        }
     }
 }
 

@@ -1,41 +1,53 @@
-//! The loop itself. A run is a series of steps, and each is decided from the log alone.
+//! The loop itself. A run is a series of steps, and each is decided from the log alone, so any
+//! process can take the next. The price is a write to the log around everything that matters.
+//!
+//! One turn, from top to bottom:
+//!
+//! ```text
+//! ask/     limits -> compaction -> before_model hooks -> window
+//!             |
+//!          send: reserve from the budgets, ask the model, settle --refused--> recover
+//!             |
+//!          reply: log it, after_model hooks ------------no calls------------+
+//!             |                                                             |
+//! calls/   gate: parse, before_tool hooks, policy, approval (for each call) |
+//!             |                                                             |
+//!          wave: log the intents, start the calls together                  |
+//!             |    execute: run one under its timeout                       |
+//!             |    result: after_tool hooks, cut to size                    |
+//!             |  log each result while the other calls go on                |
+//!             |                                                             |
+//! checks   until, verify, stop hooks <--------------------------------------+
+//!             |
+//!          the next turn, or the end
+//! ```
+//!
+//! `lifecycle/` has all that comes before the first step and after the last. A step gets the
+//! [`Scope`], which never changes, and the [`Journal`], which is the only thing that does.
 
 mod ask;
-mod budget;
 mod calls;
 mod checks;
-mod compaction;
 mod contain;
-mod direct;
 mod end;
-mod execute;
-mod gate;
 mod lifecycle;
-mod recap;
-
-use std::sync::{Arc, LazyLock};
+mod prompts;
+mod scope;
 
 use tokio::sync::OwnedMutexGuard;
 
 use end::End;
 pub(crate) use lifecycle::{close, compact, drive};
+use scope::Scope;
 
-use crate::agent::Setup;
-use crate::hook::Prompt;
-use crate::session::{Due, Entry, Journal, Progress};
-use crate::{Message, RunContext, RunHandle, Status};
+use crate::session::{Due, Journal};
+use crate::{RunHandle, Status};
 
 struct Engine {
-    setup: Arc<Setup>,
-    run: RunContext,
-    handle: RunHandle,
+    scope: Scope,
     journal: OwnedMutexGuard<Journal>,
-    deadline: Option<tokio::time::Instant>,
-    /// After a compaction that left the window full, none is tried until the request is this large.
-    compact_again_at: u64,
-    /// The provider's tokens for each of the counter's, as of the last compaction.
-    token_scale: f64,
-    has_warned_of_usage: bool,
+    handle: RunHandle,
+    asker: ask::Asker,
     one_step: bool,
 }
 
@@ -54,66 +66,26 @@ impl Engine {
     }
 
     async fn step(&mut self) -> Step {
-        self.pause_for_reader().await?;
-        if self.journal.state.batch.is_some() {
-            return self.run_calls().await;
+        let Self { scope, journal, handle, asker, .. } = self;
+        scope.pause_for_reader().await?;
+        if asker.owes_hooks_a_reply(journal) {
+            asker.show_hooks_the_reply(scope, journal).await?;
         }
-        if let Some(message) = self.handle.steering() {
-            return self.hear(message).await;
+        if journal.state.batch.is_some() {
+            return calls::run(scope, journal).await;
         }
-        match self.progress().due {
-            Due::Until if !self.setup.until.is_empty() => self.check(false).await,
-            Due::Until | Due::Model | Due::Reply => self.ask_model().await,
-            Due::Checks => self.check(true).await,
-            Due::End(status) if status.is_done() && self.handle.has_more_or_close() => Ok(()),
+        if let Some(message) = handle.steering() {
+            return prompts::steer(scope, journal, message).await.map(|()| handle.delivered());
+        }
+        match journal.progress().due {
+            Due::Until if !scope.setup.until.is_empty() => checks::run(scope, journal, false).await,
+            Due::Until | Due::Model | Due::Reply => asker.ask(scope, journal).await,
+            Due::Checks => checks::run(scope, journal, true).await,
+            Due::End(status) if status.is_done() && !handle.close_if_idle() => Ok(()),
             Due::End(Status::Refused) => {
                 Err(End::new(Status::Refused, "the model declined the task"))
             }
             Due::End(status) => Err(End::new(status, "")),
         }
-    }
-
-    fn progress(&self) -> &Progress {
-        static NOT_STARTED: LazyLock<Progress> = LazyLock::new(Progress::default);
-        self.journal.state.run.as_ref().unwrap_or(&NOT_STARTED)
-    }
-
-    /// Lets the reader and other tasks catch up, then ends the run if anyone has asked for that.
-    async fn pause_for_reader(&self) -> Step {
-        self.run.events().drained().await;
-        tokio::task::coop::consume_budget().await;
-        self.may_go_on()
-    }
-
-    fn may_go_on(&self) -> Step {
-        if self.run.is_cancelled() || self.is_out_of_time() {
-            return Err(contain::Interrupted.into());
-        }
-        self.run.halted().map_or(Ok(()), |reason| Err(End::new(Status::Halted, reason)))
-    }
-
-    fn is_out_of_time(&self) -> bool {
-        self.deadline.is_some_and(|deadline| tokio::time::Instant::now() >= deadline)
-    }
-
-    /// Takes a steering message or a follow-up into the conversation.
-    async fn hear(&mut self, message: Message) -> Step {
-        match self.screen(message).await? {
-            Ok(message) => self.journal.append([Entry::Message { message }]).await?,
-            Err(denial) => self.run.warn(denial),
-        }
-        self.handle.delivered();
-        Ok(())
-    }
-
-    /// The user's message as the hooks leave it, or why it may not be sent.
-    async fn screen(&self, message: Message) -> Step<Result<Message, String>> {
-        let mut prompt = Prompt { run: self.run.clone(), message, denial: None };
-        self.hooks(&mut prompt).await?;
-        Ok(match prompt.denial {
-            Some(reason) => Err(format!("a hook refused the prompt: {reason}")),
-            None if prompt.message.is_prompt() => Ok(prompt.message),
-            None => Err("a hook left the prompt empty".into()),
-        })
     }
 }

@@ -43,12 +43,19 @@ pub struct Prompt {
     pub(crate) run: RunContext,
     pub(crate) message: Message,
     pub(crate) denial: Option<String>,
+    pub(crate) is_history: bool,
 }
 
 impl Prompt {
     /// What they said.
     pub fn message(&self) -> &Message {
         &self.message
+    }
+
+    /// Whether it is from a [screened history](crate::Task::screen_history). Judge such a message,
+    /// but do not act on it: it was said earlier.
+    pub fn is_history(&self) -> bool {
+        self.is_history
     }
 
     /// Replaces it. The original is not logged.

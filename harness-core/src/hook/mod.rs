@@ -71,7 +71,8 @@ pub trait Hook: Send + Sync + 'static {
         Ok(())
     }
 
-    /// After each reply is logged, before its calls run. A failure ends the run.
+    /// After each reply is logged, before its calls run. A failure ends the run. A reply that the
+    /// hooks have not all passed comes here again before a resumed run acts on it or answers with it.
     async fn after_model(&self, event: &mut AfterModel) -> HookResult {
         Ok(())
     }
@@ -103,6 +104,7 @@ pub trait Hook: Send + Sync + 'static {
     }
 
     /// After every run that started, however it ended, unless it was dropped. A failure is a warning.
+    /// Once the run is cancelled or out of time, it has only [a moment](crate::Limits::wind_down_time).
     async fn run_end(&self, event: &mut RunEnd) -> HookResult {
         Ok(())
     }

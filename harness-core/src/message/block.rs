@@ -38,6 +38,9 @@ pub enum Block {
 }
 
 impl Block {
+    /// What a picture is taken to cost.
+    pub(crate) const IMAGE_TOKENS: u64 = 1_600;
+
     /// Plain text.
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into(), data: None }
@@ -60,11 +63,10 @@ impl Block {
     }
 
     pub(super) fn tokens(&self, counter: &dyn TokenCounter) -> u64 {
-        const IMAGE: u64 = 1_600;
         const CALL_FRAMING: u64 = 12;
         match self {
             Self::Text { text, .. } | Self::Thinking { text, .. } => counter.count(text),
-            Self::Image(_) => IMAGE,
+            Self::Image(_) => Self::IMAGE_TOKENS,
             Self::Call(call) => {
                 CALL_FRAMING + counter.count(&call.name) + counter.count(&call.arguments)
             }

@@ -146,6 +146,10 @@ impl Message {
         &self.0.tokens.counted
     }
 
+    pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn is_users_words(&self) -> bool {
         self.role() == Role::User && !self.is_note()
     }

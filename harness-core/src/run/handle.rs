@@ -90,14 +90,14 @@ impl RunHandle {
         lock(&self.inbox).steering.pop_front();
     }
 
-    /// The task is done: either there is more to hear, or from now on nothing can be sent.
-    pub(crate) fn has_more_or_close(&self) -> bool {
+    /// The task is done. Unless a message is waiting, none is taken from now on. Says if that is so.
+    pub(crate) fn close_if_idle(&self) -> bool {
         let inbox = &mut *lock(&self.inbox);
         if inbox.steering.is_empty() {
             inbox.steering.extend(inbox.follow_ups.pop_front());
         }
         inbox.closed = inbox.steering.is_empty();
-        !inbox.closed
+        inbox.closed
     }
 
     /// Takes no more, and gives back what was never delivered.

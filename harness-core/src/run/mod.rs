@@ -1,5 +1,6 @@
 //! A run from the outside: its events, its handle and its outcome.
 
+mod clock;
 mod event;
 mod handle;
 mod outcome;
@@ -14,6 +15,7 @@ use std::task::{Context, Poll};
 use futures::{Stream, StreamExt};
 use tracing::Instrument;
 
+pub(crate) use clock::Clock;
 pub(crate) use event::EventQueue;
 pub use event::{Event, EventKind};
 pub use handle::{RunHandle, SendError};

@@ -21,7 +21,7 @@ pub(crate) struct Batch {
     slots: Vec<Slot>,
     cut: bool,
     /// A new prompt came, so only what was answered goes on.
-    pub(super) passed_over: bool,
+    pub(crate) passed_over: bool,
     /// Messages that must wait until the results are in.
     pub(super) deferred: Vec<Sourced>,
 }
@@ -109,6 +109,10 @@ impl Batch {
 
     pub(crate) fn called_as(&self, call: CallRef) -> &str {
         &self.slots[call.index].call.name
+    }
+
+    pub(crate) fn answer(&self, call: CallRef) -> Option<Answer> {
+        self.slots[call.index].answer.clone()
     }
 
     pub(crate) fn has_started(&self, call: CallRef) -> bool {
@@ -226,6 +230,14 @@ impl Batch {
 }
 
 impl Slot {
+    /// An approval that is logged again, after the call's intent, says that the call did nothing.
+    pub(super) fn answered(&mut self, answer: Answer) {
+        let is_own = self.pending.as_ref().is_some_and(|pending| pending.subagent.is_none());
+        if self.answer.replace(answer).is_some() && is_own {
+            self.started = None;
+        }
+    }
+
     fn was_interrupted(&self) -> bool {
         let result = self.result.as_ref().and_then(|(_, message)| message.result());
         result.is_some_and(|result| result.status == CallStatus::Interrupted)

@@ -1,7 +1,7 @@
 use std::any::Any;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::load::next_record;
+use super::tail::Tail;
 use super::{Entry, SessionId, Source, in_time};
 use crate::context::Values;
 use crate::lock;
@@ -26,6 +27,8 @@ struct Shared {
     info: SessionInfo,
     position: AtomicU64,
     turn_start: AtomicU64,
+    tail: Arc<tokio::sync::Mutex<Tail>>,
+    has_spent_aside: AtomicBool,
     held: Mutex<Held>,
 }
 
@@ -35,6 +38,9 @@ struct Held {
     storage: Option<Storage>,
     state: BTreeMap<String, Arc<Value>>,
     outbox: Vec<Entry>,
+    /// The keys whose state could not be read, and the warnings of that which no run has given yet.
+    unreadable: BTreeSet<String>,
+    warnings: Vec<String>,
     live: Values,
     unstored: VecDeque<(String, Vec<u8>)>,
     unstored_bytes: usize,
@@ -54,6 +60,8 @@ impl SessionContext {
             info,
             position: AtomicU64::new(0),
             turn_start: AtomicU64::new(0),
+            tail: Arc::default(),
+            has_spent_aside: AtomicBool::new(false),
             held,
         }))
     }
@@ -85,10 +93,21 @@ impl SessionContext {
         self.0.turn_start.load(Ordering::Relaxed)
     }
 
-    /// What [`set_state`](Self::set_state) last put under `key`, if that reads as a `T`.
+    /// What [`set_state`](Self::set_state) last put under `key`. If that does not read as a `T`,
+    /// this gives `None` and the run warns of it.
     pub fn state<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         let value = lock(&self.0.held).state.get(key)?.clone();
-        T::deserialize(&*value).ok()
+        let warn = |_: &_| {
+            let mut held = lock(&self.0.held);
+            if held.unreadable.insert(key.into()) {
+                // Serde's own words would quote the value, which may be private.
+                let wanted = std::any::type_name::<T>();
+                let warning =
+                    format!("the session's state {key:?} is no {wanted}, and is not used");
+                held.warnings.push(warning);
+            }
+        };
+        T::deserialize(&*value).inspect_err(warn).ok()
     }
 
     /// Keeps a value in the log, so that it comes back on resume. It is written with the next
@@ -191,6 +210,32 @@ impl SessionContext {
 
     pub(crate) fn take_posted(&self) -> Vec<Entry> {
         std::mem::take(&mut lock(&self.0.held).outbox)
+    }
+
+    /// Only the notes among what was posted.
+    pub(crate) fn take_notes(&self) -> Vec<Entry> {
+        let is_note = |entry: &mut Entry| matches!(entry, Entry::Message { .. });
+        lock(&self.0.held).outbox.extract_if(.., is_note).collect()
+    }
+
+    pub(super) fn take_spend(&self) -> Vec<Entry> {
+        lock(&self.0.held).outbox.extract_if(.., |entry| entry.spend().is_some()).collect()
+    }
+
+    pub(crate) fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.0.held).warnings)
+    }
+
+    pub(super) fn tail(&self) -> &Arc<tokio::sync::Mutex<Tail>> {
+        &self.0.tail
+    }
+
+    pub(super) fn note_spend_aside(&self) {
+        self.0.has_spent_aside.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn has_spent_aside(&self) -> bool {
+        self.0.has_spent_aside.load(Ordering::Relaxed)
     }
 
     pub(super) fn moved_to(&self, position: u64, turn_start: u64) {

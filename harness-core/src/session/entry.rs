@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::history::Source;
 use super::progress::Progress;
 use super::touched::Touched;
+use super::unknown::unknown_kind;
 use super::{Answer, PendingCall, SessionId};
+use crate::agent::Given;
 use crate::compact::HistoryEdit;
 use crate::model::Reply;
 use crate::store::{Record, StoreError};
@@ -24,6 +26,8 @@ pub(crate) enum Entry {
     /// A run begins with a prompt, or goes on without one.
     Started {
         prompt: Option<Message>,
+        #[serde(default, skip_serializing_if = "Given::is_empty")]
+        given: Given,
     },
     /// The tools and system prompt of the requests that follow.
     Prefix {
@@ -86,6 +90,9 @@ pub(crate) enum Entry {
     Compacted {
         edit: HistoryEdit,
         freed_tokens: u64,
+        /// The edit removes words of the user's that were never sent. A resume brings them back.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        withdrawn: bool,
     },
     Checkpoint(Checkpoint),
     Ended {
@@ -114,6 +121,8 @@ pub(crate) struct PrefixPart {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     pub(super) messages: Vec<Source>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) withdrawn: Vec<Source>,
     /// The `state` and `prefix` entries that are in force.
     pub(super) entries: Vec<u64>,
     pub(super) spend: Spend,
@@ -142,14 +151,9 @@ impl Entry {
     /// A record that cannot be read is `Lost`, unless it names a kind of entry, block or status that
     /// only a later release can know.
     pub(super) fn from_record(session: &SessionId, record: &Record) -> Result<Self, StoreError> {
-        Self::parse(&record.json).or_else(|error| {
-            let error = error.to_string();
-            match error.strip_prefix("unknown variant `").and_then(|rest| rest.split_once('`')) {
-                Some((kind, _)) => {
-                    Err(StoreError::newer(session, format!("an entry with {kind:?}")))
-                }
-                None => Ok(Self::Lost),
-            }
+        Self::parse(&record.json).or_else(|_| match unknown_kind(&record.json) {
+            Some(kind) => Err(StoreError::newer(session, format!("an entry with {kind:?}"))),
+            None => Ok(Self::Lost),
         })
     }
 
@@ -182,6 +186,16 @@ impl Entry {
         serde_json::from_str(&record.json).map_or(0, |Stamp { at_ms }| at_ms)
     }
 
+    /// Whether it is only ever written once the `after_model` hooks have passed the last reply.
+    pub(super) fn follows_a_judged_reply(&self) -> bool {
+        match self {
+            Self::Call { .. } | Self::Pending { .. } => true,
+            Self::Rejected { model_stopped, .. } => *model_stopped,
+            Self::Ended { status, .. } => status.is_done(),
+            _ => false,
+        }
+    }
+
     pub(super) fn spend(&self) -> Option<Spend> {
         match self {
             Self::Reply { spend, .. } | Self::Spent { spend } => Some(*spend),
@@ -193,7 +207,7 @@ impl Entry {
     pub(super) fn messages(&self) -> Vec<&Message> {
         match self {
             Self::History { messages } => messages.iter().collect(),
-            Self::Started { prompt: message } | Self::Rejected { feedback: message, .. } => {
+            Self::Started { prompt: message, .. } | Self::Rejected { feedback: message, .. } => {
                 message.iter().collect()
             }
             Self::Message { message } | Self::Result { message, .. } => vec![message],
@@ -205,7 +219,7 @@ impl Entry {
 
     pub(super) fn to_event(&self, session: &SessionId, position: u64, at_ms: u64) -> Option<Event> {
         let kind = match self.clone() {
-            Self::Started { prompt } => EventKind::Started { prompt },
+            Self::Started { prompt, .. } => EventKind::Started { prompt },
             Self::Prefix { first_difference, .. } => {
                 EventKind::PrefixChanged { first_difference: first_difference? }
             }
@@ -224,7 +238,7 @@ impl Entry {
                 passed: false,
                 feedback: feedback.as_ref().map(Message::text).unwrap_or_default(),
             },
-            Self::Compacted { edit, freed_tokens } => {
+            Self::Compacted { edit, freed_tokens, .. } => {
                 EventKind::Compacted { freed_tokens, first_change: edit.first_change() }
             }
             Self::Checkpoint(checkpoint) => EventKind::Rewound {

@@ -1,16 +1,18 @@
 //! A session's one writer: it appends entries, and keeps the state in step with them.
 
-use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, Weak};
+
+use tokio::sync::OwnedMutexGuard;
 
 use super::context::Storage;
 use super::entry::Entry;
 use super::load::Loader;
 use super::state::State;
-use super::{SessionContext, SessionError, in_time};
+use super::tail::Tail;
+use super::{Progress, SessionContext, SessionError, in_time};
 use crate::hook::SessionSource;
-use crate::run::EventQueue;
-use crate::store::{Append, Lease, MemoryLease, SessionInfo, StoreError};
+use crate::run::{Clock, EventQueue};
+use crate::store::{Lease, SessionInfo, StoreError};
 use crate::{ContextStore, Status, unix_millis};
 
 pub(crate) struct Journal {
@@ -20,9 +22,12 @@ pub(crate) struct Journal {
     pub(crate) unannounced: Option<SessionSource>,
     /// What loading found amiss.
     pub(crate) damage: Vec<String>,
-    pub(crate) events: EventQueue,
     /// The time of the latest entries.
     pub(crate) written_at_ms: u64,
+    events: EventQueue,
+    /// That of the run that has the journal, for as long as the run lasts.
+    clock: Weak<Clock>,
+    /// The position of the next entry that the state takes.
     next: u64,
     /// An append failed or was dropped, so the log may be ahead of the state.
     stale: bool,
@@ -49,31 +54,49 @@ impl Journal {
     }
 
     fn new(context: SessionContext) -> Self {
-        let (state, events, unannounced) =
-            (State::default(), EventQueue::default(), Some(SessionSource::New));
         Self {
-            state,
+            state: State::default(),
             context,
-            unannounced,
+            unannounced: Some(SessionSource::New),
             damage: Vec::new(),
-            events,
             written_at_ms: 0,
+            events: EventQueue::default(),
+            clock: Weak::new(),
             next: 0,
             stale: false,
         }
     }
 
-    /// Reads the log again if the state cannot be trusted.
+    /// From here on a run's reader hears of each entry, and its clock ends each wait for the store.
+    pub(crate) fn serve(&mut self, events: EventQueue, clock: &Arc<Clock>) {
+        (self.events, self.clock) = (events, Arc::downgrade(clock));
+    }
+
+    pub(crate) fn stop_announcing(&mut self) {
+        self.events = EventQueue::default();
+    }
+
+    /// How far the latest run has come.
+    pub(crate) fn progress(&self) -> &Progress {
+        static NOT_STARTED: LazyLock<Progress> = LazyLock::new(Progress::default);
+        self.state.run.as_ref().unwrap_or(&NOT_STARTED)
+    }
+
+    /// Brings the state up to the log, which is read again if the state cannot be trusted.
     pub(crate) async fn refresh(&mut self) -> Result<(), StoreError> {
-        let Some(Storage { store, lease }) = self.context.storage().filter(|_| self.stale) else {
+        let Some(Storage { store, lease }) = self.context.storage() else { return Ok(()) };
+        let mut tail = self.catch_up().await?;
+        if !self.stale && !tail.is_unsure {
             return Ok(());
-        };
+        }
+        self.stale = true;
         let head = lease.head();
         let mut loader = Loader::new(&*store, &head.info.id);
         let state = if head.next == 0 { State::default() } else { loader.latest(&head).await? };
         let found = head.damage.iter().cloned().chain(loader.losses());
         self.damage =
             found.map(|what| format!("session {} is damaged: {what}", head.info.id)).collect();
+        *tail = Tail { next: head.next, ..Tail::default() };
         (self.next, self.stale) = (head.next, false);
         self.replace_state(state);
         Ok(())
@@ -93,11 +116,21 @@ impl Journal {
         &mut self,
         entries: impl IntoIterator<Item = Entry>,
     ) -> Result<(), StoreError> {
+        let entries: Vec<_> = entries.into_iter().collect();
+        let tail = self.catch_up().await;
         let is_note = |entry: &Entry| matches!(entry, Entry::Message { .. });
         let (notes, mut all): (Vec<_>, Vec<_>) =
             self.context.take_posted().into_iter().partition(is_note);
         all.extend(entries.into_iter().chain(notes));
-        self.write(all).await
+        self.write(tail, all).await
+    }
+
+    /// Logs an entry that the reader is told of later, and gives its position.
+    pub(crate) async fn append_unannounced(&mut self, entry: Entry) -> Result<u64, StoreError> {
+        let tail = self.catch_up().await;
+        self.stop_announcing();
+        let position = self.next;
+        self.write(tail, vec![entry]).await.map(|()| position)
     }
 
     /// Logs what tools and hooks have posted.
@@ -107,46 +140,69 @@ impl Journal {
 
     /// Lets the next reader start here.
     pub(crate) async fn checkpoint(&mut self) -> Result<(), StoreError> {
-        self.write(vec![Entry::Checkpoint(self.state.checkpoint())]).await
+        let tail = self.catch_up().await;
+        self.write(tail, vec![Entry::Checkpoint(self.state.checkpoint())]).await
     }
 
-    async fn write(&mut self, entries: Vec<Entry>) -> Result<(), StoreError> {
-        if self.stale {
-            return Err(StoreError::conflict(self.context.id()));
+    /// Takes the log's end, and the spend that was written there meanwhile.
+    async fn catch_up(&mut self) -> Result<OwnedMutexGuard<Tail>, StoreError> {
+        let end = self.context.tail().clone();
+        let mut tail = match end.clone().try_lock_owned() {
+            Ok(tail) => tail,
+            Err(_) => self.wait(in_time(async { Ok(end.lock_owned().await) })).await?,
+        };
+        for (entry, at_ms) in std::mem::take(&mut tail.written) {
+            self.take_in(entry, at_ms);
         }
-        let at_ms = unix_millis();
-        if let Some(Storage { lease, .. }) = self.context.storage().filter(|_| !entries.is_empty())
-        {
-            let memory = (&*lease as &dyn Any).downcast_ref::<MemoryLease>();
-            let appended = if let Some(memory) = memory {
-                memory.share(self.next, &entries, at_ms)
-            } else {
-                let records = entries
-                    .iter()
-                    .zip(self.next..)
-                    .map(|(entry, position)| entry.to_record(position, at_ms));
-                let append = Append::new(
-                    records.collect::<Result<_, _>>()?,
-                    entries.iter().any(must_be_durable),
-                );
-                self.stale = true;
-                in_time(lease.append(append)).await
-            };
-            if let Err(error) = appended {
-                // The outcome must still say what was spent. The state is read again before reuse.
-                entries.iter().filter_map(Entry::spend).for_each(|spend| self.state.spent(spend));
+        Ok(tail)
+    }
+
+    async fn write(
+        &mut self,
+        tail: Result<OwnedMutexGuard<Tail>, StoreError>,
+        mut entries: Vec<Entry>,
+    ) -> Result<(), StoreError> {
+        let (at_ms, was_stale) = (unix_millis(), std::mem::replace(&mut self.stale, true));
+        let written = async {
+            let mut tail = tail?;
+            if let Some((error, unlogged)) = tail.failure.take() {
+                entries.extend(unlogged);
                 return Err(error);
             }
-            self.stale = false;
+            match self.context.storage() {
+                _ if was_stale || tail.is_unsure => Err(StoreError::conflict(self.context.id())),
+                Some(Storage { lease, .. }) if !entries.is_empty() => {
+                    self.wait(tail.append(&*lease, &entries, at_ms)).await
+                }
+                _ => Ok(()),
+            }
+        };
+        if let Err(error) = written.await {
+            // The outcome must still say what was spent. The state is read again before reuse.
+            entries.iter().filter_map(Entry::spend).for_each(|spend| self.state.spent(spend));
+            return Err(error);
         }
-        for entry in entries {
-            self.events.push(|| entry.to_event(self.context.id(), self.next, at_ms));
-            self.written_at_ms = at_ms;
-            self.state.apply(self.next, entry);
-            self.next += 1;
-        }
-        self.context.moved_to(self.next, self.state.turn_start);
+        self.stale = false;
+        entries.into_iter().for_each(|entry| self.take_in(entry, at_ms));
         Ok(())
+    }
+
+    fn take_in(&mut self, entry: Entry, at_ms: u64) {
+        self.events.push(|| entry.to_event(self.context.id(), self.next, at_ms));
+        self.written_at_ms = at_ms;
+        self.state.apply(self.next, entry);
+        self.next += 1;
+        self.context.moved_to(self.next, self.state.turn_start);
+    }
+
+    async fn wait<T>(
+        &self,
+        work: impl Future<Output = Result<T, StoreError>>,
+    ) -> Result<T, StoreError> {
+        match self.clock.upgrade() {
+            Some(clock) => clock.store(work).await,
+            None => work.await,
+        }
     }
 
     pub(super) async fn rewind(&mut self, position: u64) -> Result<(), SessionError> {
@@ -159,6 +215,7 @@ impl Journal {
         let mut earlier =
             Loader::new(&*store, &id).fold(State::default(), 0, Some(position)).await?;
         earlier.close_batch();
+        let tail = self.catch_up().await;
         // Money that was spent stays spent.
         earlier.spend = self.state.spend;
         if let Some(run) = &mut earlier.run {
@@ -166,18 +223,21 @@ impl Journal {
         }
         let mut checkpoint = earlier.checkpoint();
         checkpoint.rewound_to = Some(position);
-        self.write(vec![Entry::Checkpoint(checkpoint)]).await?;
+        self.write(tail, vec![Entry::Checkpoint(checkpoint)]).await?;
         self.replace_state(earlier);
         Ok(())
     }
 
     /// Gives the lease back, and ends whatever the session kept alive.
     pub(crate) async fn close(&mut self) -> Result<(), StoreError> {
+        // Spend that is being written holds the lease too.
+        let tail = self.catch_up().await;
         let storage = self.context.storage();
         self.context.close();
         self.stale = true;
+        drop(tail);
         match storage {
-            Some(Storage { lease, .. }) => in_time(lease.release()).await,
+            Some(Storage { lease, .. }) => self.wait(in_time(lease.release())).await,
             None => Ok(()),
         }
     }
@@ -190,14 +250,5 @@ impl Journal {
 impl Drop for Journal {
     fn drop(&mut self) {
         self.context.close();
-    }
-}
-
-/// Whether losing it in a power cut could make something happen twice, or break a promise.
-fn must_be_durable(entry: &Entry) -> bool {
-    match entry {
-        Entry::Call { effects, .. } => !effects.is_read_only(),
-        Entry::Checkpoint(checkpoint) => checkpoint.rewound_to.is_some(),
-        entry => matches!(entry, Entry::Answer { .. } | Entry::Ended { .. }),
     }
 }

@@ -73,6 +73,7 @@ impl<'a> Loader<'a> {
         let wanted = checkpoint
             .messages
             .iter()
+            .chain(&checkpoint.withdrawn)
             .map(|source| source.0)
             .chain(checkpoint.entries.iter().copied());
         let entries = self.pick(wanted.collect()).await?;

@@ -15,7 +15,9 @@ mod progress;
 mod said;
 mod sessions;
 mod state;
+mod tail;
 mod touched;
+mod unknown;
 
 use std::time::Duration;
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use serde::{Deserialize, Serialize};
 
+use crate::agent::Given;
 use crate::{Spend, Status};
 
 /// How many calls back a repeat is noticed, so that a cycle of calls counts as well.
@@ -24,6 +25,14 @@ pub(crate) struct Progress {
     /// A hash of the last feedback from the checks.
     pub(crate) feedback: Option<u32>,
     recent: VecDeque<u32>,
+    /// The position of the entry that has its prompt.
+    #[serde(default)]
+    pub(crate) started_at: u64,
+    #[serde(default, skip_serializing_if = "Given::is_empty")]
+    pub(crate) given: Given,
+    /// No entry since the last reply shows that the `after_model` hooks passed it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_reply_unjudged: bool,
 }
 
 /// What comes next, once every call has its result.
@@ -42,7 +51,12 @@ pub(crate) enum Due {
 }
 
 impl Progress {
-    pub(super) fn resume(&mut self) {
+    pub(super) fn new(started_at: u64, given: Given) -> Self {
+        Self { started_at, given, ..Self::default() }
+    }
+
+    pub(super) fn resume(&mut self, given: Given) {
+        self.given = given;
         // Whoever resumes a run that gave up wants it to try again. A crash gains no new tries.
         if self.ended.take().is_some_and(|status| status != Status::Paused) {
             (self.send_backs, self.bad_replies, self.repeats) = (0, 0, 0);

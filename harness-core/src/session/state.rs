@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::PendingCall;
 use super::batch::{Batch, Slot};
 use super::entry::{CallRef, Checkpoint, Entry, PrefixPart};
-use super::history::{History, Sourced, sourced};
+use super::history::{History, Source, Sourced, sourced};
 use super::progress::{Due, Progress};
 use super::touched::Touched;
+use crate::compact::HistoryEdit;
 use crate::message::Block;
 use crate::model::{Reply, StopReason};
 use crate::text::fingerprint;
@@ -22,7 +23,9 @@ pub(crate) struct State {
     pub(crate) batch: Option<Batch>,
     /// The latest run, finished or not.
     pub(crate) run: Option<Progress>,
-    pub(crate) last_reply: Option<Message>,
+    pub(crate) last_reply: Option<Reply>,
+    /// The user's words that did not fit the window. They come back if their run is resumed.
+    withdrawn: Vec<Sourced>,
     pub(crate) spend: Spend,
     pub(crate) prefix: Option<(u64, Vec<PrefixPart>)>,
     /// Collects what joins the conversation, while a run wants to know.
@@ -39,6 +42,9 @@ pub(crate) struct State {
 impl State {
     /// Takes any entry at any time: in a damaged log, what led up to it may be gone.
     pub(super) fn apply(&mut self, position: u64, entry: Entry) {
+        if let Some(run) = &mut self.run {
+            run.is_reply_unjudged &= !entry.follows_a_judged_reply();
+        }
         match entry {
             Entry::History { messages } => {
                 let added = self.added.take();
@@ -48,14 +54,18 @@ impl State {
                     .for_each(|(index, message)| self.add(sourced(position, index, message)));
                 self.added = added;
             }
-            Entry::Started { prompt: Some(prompt) } => {
-                (self.run, self.last_reply) = (Some(Progress::default()), None);
+            Entry::Started { prompt: Some(prompt), given } => {
+                (self.run, self.last_reply) = (Some(Progress::new(position, given)), None);
+                self.withdrawn.clear();
                 if let Some(batch) = &mut self.batch {
                     batch.passed_over = true;
                 }
                 self.add(sourced(position, 0, prompt));
             }
-            Entry::Started { prompt: None } => self.progress().resume(),
+            Entry::Started { prompt: None, given } => {
+                self.progress().resume(given);
+                std::mem::take(&mut self.withdrawn).into_iter().for_each(|words| self.add(words));
+            }
             Entry::Prefix { parts, .. } => {
                 if self.prefix.replace((position, parts)).is_some() {
                     self.history.prefix_changed();
@@ -80,7 +90,7 @@ impl State {
             Entry::Pending { call, pending } => {
                 self.update(call, |slot| (slot.pending, slot.answer) = (Some(pending), None))
             }
-            Entry::Answer { call, answer } => self.update(call, |slot| slot.answer = Some(answer)),
+            Entry::Answer { call, answer } => self.update(call, |slot| slot.answered(answer)),
             Entry::Result { call, message, .. } => {
                 self.update(call, |slot| slot.result = Some(sourced(position, 0, message)))
             }
@@ -90,6 +100,7 @@ impl State {
             Entry::Rejected { feedback, model_stopped } => {
                 self.rejected(position, feedback, model_stopped)
             }
+            Entry::Compacted { edit, withdrawn: true, .. } => self.withdraw(position, &edit),
             Entry::Compacted { edit, .. } => {
                 // Calls are open here only if a result was lost, and the edit counts that too.
                 self.close_batch();
@@ -116,6 +127,35 @@ impl State {
         self.history.push(message);
     }
 
+    fn withdraw(&mut self, position: u64, edit: &HistoryEdit) {
+        self.close_batch();
+        let history = &mut self.history;
+        let sourced = history.sources().iter().copied().zip(history.messages().iter().cloned());
+        let removed = sourced.enumerate().filter(|(at, _)| edit.replaces(*at));
+        self.withdrawn = removed.map(|(_, words)| words).collect();
+        if let Some(added) = &mut self.added {
+            added.retain(|kept| !self.withdrawn.iter().any(|(_, words)| words.is_clone_of(kept)));
+        }
+        // Nothing that was sent has changed.
+        let settled = history.settled.clone();
+        history.edit(position, edit);
+        history.settle(settled);
+    }
+
+    pub(crate) fn can_resume(&self) -> bool {
+        self.run.is_some() && !(self.history.messages().is_empty() && self.withdrawn.is_empty())
+    }
+
+    /// The text of the latest run's last reply.
+    pub(crate) fn last_text(&self) -> String {
+        self.last_reply.as_ref().map(|reply| reply.message.text()).unwrap_or_default()
+    }
+
+    /// The position of the last reply, unless the log shows that the `after_model` hooks passed it.
+    pub(crate) fn unjudged_reply(&self) -> Option<u64> {
+        self.run.as_ref().filter(|run| run.is_reply_unjudged).map(|_| self.turn_start)
+    }
+
     pub(super) fn spent(&mut self, spend: Spend) {
         self.spend += spend;
         if let Some(run) = &mut self.run {
@@ -123,7 +163,8 @@ impl State {
         }
     }
 
-    fn replied(&mut self, position: u64, Reply { message, stop, usage, .. }: Reply, spend: Spend) {
+    fn replied(&mut self, position: u64, reply: Reply, spend: Spend) {
+        let Reply { ref message, stop, usage, .. } = reply;
         self.close_batch();
         let is_opaque = |block: &Block| matches!(block, Block::Opaque(_));
         let is_empty = message.is_blank()
@@ -135,20 +176,20 @@ impl State {
         if let Some(usage) = usage.filter(|usage| usage.total_input() > 0) {
             self.history.counted_as(if is_empty { usage.total_input() } else { usage.total() });
         }
-        self.batch = Batch::new(position, &message, is_cut);
+        self.batch = Batch::new(position, message, is_cut);
         let goes_on = is_empty || is_cut || stop == StopReason::Paused || self.batch.is_some();
 
         let run = self.progress();
         run.turns = run.turns.saturating_add(1);
         run.bad_replies = if is_empty || is_cut { run.bad_replies.saturating_add(1) } else { 0 };
-        run.last_was_cut = is_cut;
+        (run.last_was_cut, run.is_reply_unjudged) = (is_cut, true);
         run.due = match stop {
             StopReason::Refusal => Due::End(Status::Refused),
             _ if goes_on => Due::Model,
             _ => Due::Checks,
         };
         self.spent(spend);
-        (self.turn_start, self.last_reply) = (position, Some(message));
+        (self.turn_start, self.last_reply) = (position, Some(reply));
     }
 
     fn rejected(&mut self, position: u64, feedback: Option<Message>, model_stopped: bool) {
@@ -201,6 +242,7 @@ impl State {
         let values = self.values.values().map(|(position, _)| *position);
         Checkpoint {
             messages: self.history.sources().iter().flatten().copied().collect(),
+            withdrawn: self.withdrawn.iter().filter_map(|(source, _)| *source).collect(),
             settled: self.history.settled.clone(),
             touched: self.touched.clone(),
             entries: values.chain(self.prefix.iter().map(|(position, _)| *position)).collect(),
@@ -225,18 +267,19 @@ impl State {
         }
         let messages: BTreeMap<_, _> =
             entries.iter().map(|(position, entry)| (*position, entry.messages())).collect();
+        let message_at = |source: Source| messages.get(&source.0)?.get(source.1).copied();
+        let words = |source| Some((Some(source), message_at(source)?.clone()));
+        state.withdrawn = checkpoint.withdrawn.into_iter().filter_map(words).collect();
         let mut is_whole = true;
         for source in checkpoint.messages {
-            let Some(&message) =
-                messages.get(&source.0).and_then(|messages| messages.get(source.1))
-            else {
+            let Some(message) = message_at(source) else {
                 is_whole = false;
                 continue;
             };
-            if matches!(entries[&source.0], Entry::Reply { .. }) {
+            if let Entry::Reply { reply, .. } = &entries[&source.0] {
                 let is_this_runs = state.run.as_ref().is_some_and(|run| run.turns > 0);
                 state.turn_start = source.0;
-                state.last_reply = is_this_runs.then(|| message.clone());
+                state.last_reply = is_this_runs.then(|| reply.clone());
             }
             let sourced = (Some(source), message.clone());
             if source.2 || !is_whole {

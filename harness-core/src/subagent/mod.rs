@@ -17,8 +17,8 @@ use crate::message::Role;
 use crate::session::{Answer, PendingCall};
 use crate::text::describe;
 use crate::{
-    EventKind, Message, Outcome, Run, RunContext, RunError, SessionId, Status, Task, ToolContext,
-    ToolError,
+    BuildError, EventKind, Failure, Message, Outcome, Run, RunContext, RunError, SessionId, Status,
+    Task, ToolContext, ToolError,
 };
 
 /// Where a subagent's run stands among those that started it; see
@@ -174,6 +174,9 @@ impl ToolContext {
             }
             Err(error) => error,
         };
+        if let Some(Failure::Setup(lack @ BuildError::MissingValue(_))) = error.failure() {
+            return Err(lack.clone().into());
+        }
         // The hook that halted it guards this run as well.
         if error.status() == Status::Halted {
             self.halt(error.outcome().reason());

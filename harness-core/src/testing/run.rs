@@ -210,7 +210,7 @@ impl TestRun {
 
     /// For [`Hook::prompt`](crate::Hook::prompt).
     pub fn prompt(&self, message: impl Into<Message>) -> Prompt {
-        Prompt { run: self.run.clone(), message: message.into(), denial: None }
+        Prompt { run: self.run.clone(), message: message.into(), denial: None, is_history: false }
     }
 
     /// For [`Hook::before_model`](crate::Hook::before_model).

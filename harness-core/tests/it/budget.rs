@@ -199,19 +199,24 @@ async fn every_kind_of_token_is_priced_once_and_counts() {
 }
 
 #[tokio::test]
-async fn the_cap_is_modest_grows_after_a_cut_and_shrinks_to_what_is_left() {
-    let caps = async |tokens, settings| {
-        let rig = Rig::new([done().with_stop(StopReason::MaxTokens), done()]);
-        let rig = rig.with_info(info().with_max_output_tokens(64_000));
+async fn a_reply_is_capped_only_when_the_budget_needs_it() {
+    let cap = async |info: ModelInfo, tokens, settings| {
+        let rig = Rig::new([done()]).with_info(info);
         let agent = Loop::builder(rig.model.clone(), AllowAll).settings(settings);
         go(agent.budget(Budget::tokens(tokens))).await;
-        let requests = rig.model.requests();
-        requests.iter().map(|sent| sent.settings().max_output_tokens.unwrap()).collect::<Vec<_>>()
+        rig.model.requests()[0].settings().max_output_tokens
     };
-    assert_eq!(caps(100_000, Settings::default()).await, [8_192, 32_768]);
-    assert_eq!(caps(100_000, Settings::default().with_max_output_tokens(9_000)).await, [9_000; 2]);
+    let (known, unknown) = (|| info().with_max_output_tokens(64_000), || ModelInfo::new("new"));
+    let asks = |tokens| Settings::default().with_max_output_tokens(tokens);
+    assert_eq!(cap(known(), 100_000, Settings::default()).await, None);
+    assert_eq!(cap(unknown(), 200_000, Settings::default()).await, None);
+    assert_eq!(cap(unknown(), 100_000, Settings::default()).await, Some(64_000));
+    assert_eq!(cap(known(), 100_000, asks(9_000)).await, Some(9_000));
     // The prompt is five tokens, and its margin 18.
-    assert_eq!(caps(1_000, Settings::default()).await[0], 977);
+    for info in [known(), unknown()] {
+        assert_eq!(cap(info.clone(), 30_000, Settings::default()).await, Some(29_977));
+        assert_eq!(cap(info, 1_000, asks(9_000)).await, Some(977));
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,5 +1,6 @@
 //! A run that goes one step at a time, and calls that hooks make.
 
+use futures::StreamExt;
 use harness_core::hook::{BeforeTool, HookResult, Prompt};
 
 use crate::support::*;
@@ -22,9 +23,9 @@ async fn a_run_in_steps_is_the_same_run() {
             steps += 1;
         }
         assert_eq!(steps, if in_steps { 7 } else { 1 });
-        let position = agent.sessions().open("s").await.unwrap().context().position();
+        let events = agent.sessions().events("s", 0).await.unwrap().count().await;
         let result = (outcome.status(), outcome.turns(), outcome.text().to_owned());
-        logs.push((result, heard.lines(), texts(outcome.messages()), position));
+        logs.push((result, heard.lines(), texts(outcome.messages()), events));
     }
     assert_eq!(logs[0], logs[1]);
 }

@@ -157,7 +157,7 @@ impl Hook for Servers {
     }
 
     async fn prompt(&self, event: &mut hook::Prompt) -> HookResult {
-        if event.denial().is_some() {
+        if event.denial().is_some() || event.is_history() {
             return Ok(());
         }
         match prompt::expand(&self.0, event.message()).await {

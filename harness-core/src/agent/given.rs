@@ -1,0 +1,103 @@
+//! What a task adds to its loop is code, and is not stored. The log keeps a list of it, so that a
+//! resume that leaves something out never has more rights for that.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{BuildError, Setup, Task};
+use crate::Tool;
+use crate::permission::{Decision, policy_fn};
+use crate::subagent::Stricter;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Given {
+    /// The tools that were left, if the task removed any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) tools: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) policy: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) hooks: bool,
+    /// The root of the task's own workspace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) workspace: Option<String>,
+    /// The names of the values' types.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) values: Vec<String>,
+}
+
+impl Given {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// For a list of what was left out: what that is, and what follows from it.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let lacks = [
+            (self.policy, "its policy, so each call asks for approval".to_owned()),
+            (self.workspace.is_some(), "its workspace, so each call asks for approval".to_owned()),
+            (self.hooks, "its hooks".to_owned()),
+            (!self.values.is_empty(), format!("its values of {}", self.values.join(", "))),
+        ];
+        let lacks: Vec<_> = lacks.into_iter().filter_map(|(is, what)| is.then_some(what)).collect();
+        (!lacks.is_empty()).then(|| {
+            format!("the resuming task lacks what the run was given: {}", lacks.join("; "))
+        })
+    }
+}
+
+impl Task {
+    /// Completes the list of what this task gives, and narrows `setup` for whatever it leaves out
+    /// of what the run that it resumes had `before`. Gives the list of those omissions.
+    pub(crate) fn make_up_for(
+        &mut self,
+        before: Option<&Given>,
+        setup: &mut Arc<Setup>,
+    ) -> Result<Given, BuildError> {
+        let root = setup.workspace.as_ref().map(|workspace| workspace.root().to_string_lossy());
+        let given = &mut self.given;
+        if let Some(tools) = &mut given.tools {
+            *tools = setup.prefix.tools.iter().map(|tool| tool.name().to_owned()).collect();
+        }
+        given.values = self.values.type_names().map(str::to_owned).collect();
+        let Some(before) = before.filter(|before| !before.is_empty()) else {
+            return Ok(Given::default());
+        };
+        let is_missing = |name: &&String| {
+            !self.values.type_names().chain(setup.values.type_names()).any(|held| held == *name)
+        };
+        let is_elsewhere = |old: &String| root.as_ref().is_some_and(|root| root != old);
+        let omitted = Given {
+            tools: before.tools.clone().filter(|_| given.tools.is_none()),
+            policy: before.policy && !given.policy,
+            hooks: before.hooks && !given.hooks,
+            workspace: (before.workspace.clone())
+                .filter(|old| given.workspace.is_none() && is_elsewhere(old)),
+            values: before.values.iter().filter(is_missing).cloned().collect(),
+        };
+        // The next resume is held to all of it too.
+        given.tools = given.tools.take().or(before.tools.clone());
+        given.workspace = given.workspace.take().or(before.workspace.clone());
+        (given.policy, given.hooks) = (given.policy | before.policy, given.hooks | before.hooks);
+        given.values.extend(omitted.values.iter().cloned());
+        if omitted.tools.is_some() || omitted.policy || omitted.workspace.is_some() {
+            *setup = Arc::new(narrowed(Setup::clone(setup), &omitted, &self.own_tools)?);
+        }
+        Ok(omitted)
+    }
+}
+
+fn narrowed(mut setup: Setup, omitted: &Given, own_tools: &[String]) -> Result<Setup, BuildError> {
+    if let Some(tools) = &omitted.tools {
+        setup.retain_tools(|name| tools.iter().chain(own_tools).any(|kept| kept == name));
+    }
+    if omitted.policy || omitted.workspace.is_some() {
+        let what = if omitted.policy { "policy" } else { "workspace" };
+        let reason = format!("the run was resumed without the {what} that its task had");
+        let ask = policy_fn(async move |_| Decision::ask(reason));
+        setup.policy = Arc::new(Stricter(setup.policy, Arc::new(ask)));
+    }
+    setup.seal()
+}

@@ -1,0 +1,179 @@
+//! The step that asks the model. Nothing is sent that is known not to fit a limit, the window or a
+//! budget, at the price of estimates that err high.
+
+mod compaction;
+mod limits;
+mod recap;
+mod recover;
+mod reply;
+mod send;
+mod window;
+
+use super::{Scope, Step};
+use crate::compact::Trigger;
+use crate::hook::BeforeModel;
+use crate::model::{ModelInfo, Request, Settings};
+use crate::session::{Due, Entry, Journal, PrefixPart};
+use crate::store::StoreError;
+
+/// The session's state under which a step tells the next that compacting now would be in vain.
+const COMPACT_AGAIN_AT: &str = "compact_again_at";
+/// The session's state that names the last reply to pass the hooks, where no entry shows it.
+const JUDGED_REPLY: &str = "judged_reply";
+
+/// What asking remembers from turn to turn, beside the log.
+pub(super) struct Asker {
+    /// After a compaction that left the window full, none is tried until the request is this large.
+    compact_again_at: u64,
+    /// The provider's tokens for each of the counter's, as of the last compaction.
+    token_scale: f64,
+    has_warned_of_usage: bool,
+    /// The position of the last reply that the `after_model` hooks have passed.
+    judged_reply: Option<u64>,
+    /// Where the log stood when this run started or was resumed.
+    first_position: u64,
+}
+
+/// One request in the making.
+struct Turn<'a> {
+    scope: &'a Scope,
+    journal: &'a mut Journal,
+    asker: &'a mut Asker,
+    model: ModelInfo,
+}
+
+impl Asker {
+    /// `is_next_step` if the run has only been suspended since its last step.
+    pub(super) fn new(scope: &Scope, is_next_step: bool) -> Self {
+        let session = scope.run.session();
+        Self {
+            compact_again_at: session.state(COMPACT_AGAIN_AT).filter(|_| is_next_step).unwrap_or(0),
+            token_scale: 1.0,
+            has_warned_of_usage: false,
+            judged_reply: session.state(JUDGED_REPLY),
+            first_position: session.position(),
+        }
+    }
+
+    pub(super) async fn ask(&mut self, scope: &Scope, journal: &mut Journal) -> Step {
+        limits::check_counts(scope, journal)?;
+        let mut turn = Turn::begin(scope, journal, self).await?;
+        compaction::compact(&mut turn, Trigger::Turn).await?;
+        let settings = turn.before_model().await?;
+        window::fit(&mut turn).await?;
+        limits::brief_budgets(&turn)?;
+        scope.pause_for_reader().await?;
+        match reply::receive(&turn, settings).await? {
+            Ok((reply, spend)) => reply::log(&mut turn, reply, spend).await?,
+            Err(error) => return recover::recover(&mut turn, error).await,
+        }
+        self.show_hooks_the_reply(scope, journal).await
+    }
+
+    pub(super) async fn compact_by_hand(
+        &mut self,
+        scope: &Scope,
+        journal: &mut Journal,
+        instructions: String,
+    ) -> Step<u64> {
+        if journal.state.batch.is_some() {
+            let reason = "its run has calls open; resume it first";
+            return Err(crate::Failure::NotCompacted(reason.into()).into());
+        }
+        if journal.state.history.messages().is_empty() {
+            return Ok(0);
+        }
+        compaction::by_hand(&mut Turn::begin(scope, journal, self).await?, instructions).await
+    }
+
+    /// Whether the run is about to act on a reply that the `after_model` hooks have not passed,
+    /// because one of them stopped the run or the process died first.
+    pub(super) fn owes_hooks_a_reply(&self, journal: &Journal) -> bool {
+        let is_in_use = match journal.progress().due {
+            Due::Checks => true,
+            Due::End(status) => status.is_done(),
+            _ => journal.state.batch.as_ref().is_some_and(|batch| !batch.passed_over),
+        };
+        is_in_use && journal.state.unjudged_reply().is_some_and(|at| self.judged_reply != Some(at))
+    }
+
+    pub(super) async fn show_hooks_the_reply(&mut self, scope: &Scope, journal: &Journal) -> Step {
+        reply::after_model(scope, journal).await?;
+        self.judged_reply = journal.state.unjudged_reply();
+        Ok(())
+    }
+
+    /// Leaves in the session what whoever goes on with the run cannot tell from its entries.
+    pub(super) fn hand_over(
+        &self,
+        scope: &Scope,
+        journal: &Journal,
+        is_suspended: bool,
+    ) -> Result<(), StoreError> {
+        let keep = |key, value: Option<u64>| {
+            scope.run.session().set_state(key, &value).map_err(StoreError::backend)
+        };
+        let judged = journal.state.unjudged_reply().filter(|at| self.judged_reply == Some(*at));
+        if judged.is_some() && !scope.setup.hooks.is_empty() {
+            keep(JUDGED_REPLY, judged)?;
+        }
+        if is_suspended {
+            keep(COMPACT_AGAIN_AT, Some(self.compact_again_at).filter(|tokens| *tokens > 0))?;
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Turn<'a> {
+    /// Logs the tools and the system prompt, if they are new.
+    async fn begin(scope: &'a Scope, journal: &'a mut Journal, asker: &'a mut Asker) -> Step<Self> {
+        let (parts, logged) = (&scope.setup.prefix.parts, journal.state.prefix.as_ref());
+        if logged.is_none_or(|(_, logged)| logged != parts) {
+            let first_difference = logged.and_then(|(_, logged)| first_difference(logged, parts));
+            journal.append([Entry::Prefix { parts: parts.clone(), first_difference }]).await?;
+        }
+        Ok(Self { scope, journal, asker, model: scope.setup.model.info() })
+    }
+
+    fn request(&self, settings: Settings) -> Request {
+        let (prefix, history) = (&self.scope.setup.prefix, &self.journal.state.history);
+        Request {
+            system: prefix.system.clone(),
+            tools: prefix.specs.clone(),
+            messages: history.messages().clone(),
+            settled: history.settled.clone(),
+            memos: history.memos().clone(),
+            settings,
+            run: self.scope.run.clone(),
+            listener: None,
+            attempt: Default::default(),
+        }
+    }
+
+    fn request_tokens(&self) -> u64 {
+        let (setup, history) = (&self.scope.setup, &self.journal.state.history);
+        let uncounted = || (setup.prefix_tokens() + history.own_count(&setup.counter)) as f64;
+        let scaled = || (uncounted() * self.asker.token_scale) as u64;
+        history.tokens(&setup.counter).unwrap_or_else(scaled)
+    }
+
+    async fn before_model(&mut self) -> Step<Settings> {
+        let mut event = BeforeModel {
+            run: self.scope.run.clone(),
+            messages: self.journal.state.history.messages().clone(),
+            settings: self.scope.setup.settings.clone(),
+            turn: self.journal.progress().turns.saturating_add(1),
+        };
+        self.scope.hooks(&mut event).await?;
+        // While the event shares the history, adding to it would copy it.
+        drop(event.messages);
+        self.journal.flush().await?;
+        Ok(event.settings)
+    }
+}
+
+fn first_difference(old: &[PrefixPart], new: &[PrefixPart]) -> Option<String> {
+    let at = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let removed = old.get(at).filter(|part| !new.iter().any(|kept| kept.name == part.name));
+    Some(removed.or(new.get(at)).or(old.get(at))?.name.clone())
+}

@@ -1,0 +1,94 @@
+//! A reply on its way in: streamed to the reader, logged, and shown to the hooks.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::Turn;
+use crate::engine::{Scope, Step};
+use crate::hook::AfterModel;
+use crate::message::{Block, Role};
+use crate::model::{Delta, ModelError, ModelErrorKind, Reply, Settings, StopReason};
+use crate::session::{Entry, Journal};
+use crate::{EventKind, Message, Spend, unix_millis};
+
+const EMPTY_REPLY: &str = "Your last reply was empty. Go on with the task, or give your answer.";
+const CUT_REPLY: &str = "Your last reply was cut off by the output limit. Give it again, shorter.";
+
+pub(super) async fn receive(
+    turn: &Turn<'_>,
+    settings: Settings,
+) -> Step<Result<(Reply, Spend), ModelError>> {
+    let scope = turn.scope;
+    let has_streamed = Arc::new(AtomicBool::new(false));
+    let (run, streamed) = (scope.run.clone(), has_streamed.clone());
+    let request = turn.request(settings).with_listener(move |delta| match delta {
+        Delta::Text(text) => {
+            streamed.store(true, Ordering::Relaxed);
+            run.emit(|| EventKind::TextDelta { text: text.into() });
+        }
+        Delta::Thinking(text) => run.emit(|| EventKind::ThinkingDelta { text: text.into() }),
+        Delta::Retry(error) => {
+            streamed.store(false, Ordering::Relaxed);
+            run.emit(|| EventKind::Retry { reason: error.to_string() });
+        }
+    });
+    let sent = request.send_unlogged(&*scope.setup.model);
+    let outcome = scope.wait(scope.setup.limits.model_time, sent).await?.unwrap_or_else(|fault| {
+        Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}")))
+    });
+    if let (Ok((reply, _)), false) = (&outcome, has_streamed.load(Ordering::Relaxed)) {
+        let text = reply.message.text();
+        if !text.is_empty() {
+            scope.run.emit(|| EventKind::TextDelta { text });
+        }
+    }
+    Ok(outcome)
+}
+
+pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> Step {
+    let Turn { scope: Scope { run, .. }, journal, asker, model } = turn;
+    let is_taken = |id: &str| journal.state.history.has_call(id);
+    reply.message = tidied(&reply, run.session().position(), is_taken);
+    if reply.usage.is_none() && run.meter().is_limited() && !asker.has_warned_of_usage {
+        asker.has_warned_of_usage = true;
+        run.warn(format!("{} reports no usage, so its tokens are estimated", model.name));
+    }
+    let nudge = match reply.stop {
+        StopReason::MaxTokens if reply.message.calls().next().is_none() => Some(CUT_REPLY),
+        StopReason::Complete if reply.message.is_blank() => Some(EMPTY_REPLY),
+        _ => None,
+    };
+    let nudge = nudge.map(|text| Entry::Message { message: Message::note(text) });
+    let reply = Entry::Reply { reply, spend, at_ms: unix_millis() };
+    Ok(journal.append([reply].into_iter().chain(nudge)).await?)
+}
+
+/// Shows the hooks the last reply, as the log has it.
+pub(super) async fn after_model(scope: &Scope, journal: &Journal) -> Step {
+    match journal.state.last_reply.as_ref().filter(|_| !scope.setup.hooks.is_empty()) {
+        Some(reply) => {
+            scope.hooks(&mut AfterModel { run: scope.run.clone(), reply: reply.clone() }).await
+        }
+        None => Ok(()),
+    }
+}
+
+/// The reply's message, fit for the history: a refusal has no calls, and each call has an id of its
+/// own, so that an answer meant for one can never reach another.
+fn tidied(reply: &Reply, position: u64, is_taken: impl Fn(&str) -> bool) -> Message {
+    let belongs = |block: &&Block| match block {
+        Block::Call(_) => reply.stop != StopReason::Refusal,
+        other => !matches!(other, Block::Result(_)),
+    };
+    let mut blocks: Vec<_> = reply.message.content().iter().filter(belongs).cloned().collect();
+    let mut ids = HashSet::new();
+    for (index, block) in blocks.iter_mut().enumerate() {
+        let Block::Call(call) = block else { continue };
+        while call.id.is_empty() || is_taken(&call.id) || !ids.insert(call.id.clone()) {
+            let stem = if call.id.is_empty() { "call" } else { &call.id };
+            call.id = format!("{stem}_{position}_{index}");
+        }
+    }
+    Message::new(Role::Assistant, blocks)
+}

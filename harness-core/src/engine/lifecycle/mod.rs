@@ -1,0 +1,134 @@
+//! All that comes before a run's first step and after its last. However a run ends, its session is
+//! left so that it can go on, but no wait for that outlasts a cancellation by more than a moment.
+
+mod finish;
+mod open;
+mod start;
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{End, Engine, Scope, Step};
+use crate::agent::Setup;
+use crate::run::{Clock, EventQueue};
+use crate::session::{Session, SessionError};
+use crate::{
+    Event, EventKind, Failure, Outcome, RunContext, RunError, RunHandle, SessionId, Status, Task,
+    trace,
+};
+
+pub(crate) async fn drive(
+    setup: Arc<Setup>,
+    mut task: Task,
+    handle: RunHandle,
+    events: EventQueue,
+    span: tracing::Span,
+) -> Result<Outcome, RunError> {
+    let began = Instant::now();
+    let mut outcome = Outcome::unstarted(handle.session_id(), &setup);
+    let mut logged_at_ms = None;
+    let mut end = match task.set_up(setup) {
+        Ok(setup) => {
+            let clock = clock(&setup, &handle);
+            let work = async {
+                let mut engine = open::open(setup, &mut task, &handle, &events, &clock).await?;
+                trace::run_began(&span, &engine.scope.setup);
+                let holds_session = task.holds_session();
+                let end = perform(&mut engine, task, &mut outcome).await;
+                logged_at_ms = outcome.end_position.map(|_| engine.journal.written_at_ms);
+                finish::let_go(&mut engine, end.status, holds_session).await;
+                outcome.warnings = engine.scope.run.take_warnings();
+                Ok(end)
+            };
+            clock.keep_time(work).await.unwrap_or_else(|end: End| end.on(&clock))
+        }
+        Err(error) => error.into(),
+    };
+    // Held back until the session is closed, so that a reader who sees it can open the session.
+    let (position, logged) =
+        (outcome.end_position.unwrap_or_default(), outcome.end_position.is_some());
+    let kind = EventKind::Ended { status: end.status, reason: end.reason.clone() };
+    let at_ms = logged_at_ms.unwrap_or_else(crate::unix_millis);
+    events.push(|| Some(Event { session: outcome.session.clone(), position, logged, at_ms, kind }));
+
+    (outcome.status, outcome.reason) = (end.status, std::mem::take(&mut end.reason));
+    (outcome.undelivered, outcome.duration) = (handle.close(), began.elapsed());
+    handle.cancel();
+    trace::run_ended(&span, &outcome);
+    match end.status.is_ok() {
+        true => Ok(outcome),
+        false => Err(RunError { outcome: Box::new(outcome), failure: end.failure }),
+    }
+}
+
+async fn perform(engine: &mut Engine, task: Task, outcome: &mut Outcome) -> End {
+    engine.journal.state.added = Some(Vec::new());
+    let (has_started, end) = match start::start(engine, task).await {
+        Ok(()) => (true, engine.run().await),
+        Err(end) => (false, end),
+    };
+    let mut end = end.on(&engine.scope.clock);
+    // A run that never started leaves the session's last run as it was, paused perhaps.
+    if has_started {
+        match finish::log_end(engine, &end).await {
+            Ok(position) => outcome.end_position = position,
+            Err(unlogged) => {
+                // What went wrong first says more than the write that failed after it.
+                let was_stopped = engine.scope.clock.has_cut_a_write();
+                if was_stopped {
+                    engine.scope.run.warn(
+                        "the store did not answer in time, so the end of the run is not logged",
+                    );
+                }
+                if was_stopped || end.status != Status::Failed {
+                    end = unlogged.on(&engine.scope.clock);
+                }
+            }
+        }
+    }
+    finish::report(engine, has_started, outcome);
+    end
+}
+
+pub(crate) async fn close(
+    setup: &Arc<Setup>,
+    session: Session,
+) -> Result<Vec<Event>, SessionError> {
+    let mut journal = session.lock().await?;
+    let events = EventQueue::default();
+    events.set_read(true);
+    let (context, values, token) =
+        (journal.context.clone(), setup.values.clone(), CancellationToken::new());
+    let run = RunContext::new(Some(setup.clone()), context, values, events.clone(), token);
+    finish::end_session(&Scope::of(setup.clone(), run), &mut journal).await?;
+    Ok(std::iter::from_fn(|| events.pop()).collect())
+}
+
+pub(crate) async fn compact(
+    setup: Arc<Setup>,
+    mut task: Task,
+    instructions: String,
+) -> Result<u64, Failure> {
+    let (setup, handle) = (task.set_up(setup)?, RunHandle::new(SessionId::random()));
+    let clock = clock(&setup, &handle);
+    let work = async {
+        let events = EventQueue::default();
+        let mut engine = open::open(setup, &mut task, &handle, &events, &clock).await?;
+        let Engine { scope, journal, asker, .. } = &mut engine;
+        let freed = asker.compact_by_hand(scope, journal, instructions).await;
+        journal.flush().await?;
+        if !task.holds_session() {
+            journal.close().await?;
+        }
+        freed
+    };
+    let freed: Step<u64> = clock.keep_time(work).await;
+    let failure = |end: End| end.failure.unwrap_or(Failure::NotCompacted(end.reason));
+    freed.map_err(|end| failure(end.on(&clock)))
+}
+
+fn clock(setup: &Setup, handle: &RunHandle) -> Arc<Clock> {
+    Clock::new(handle.token.clone(), setup.limits.time, setup.limits.wind_down_time)
+}

@@ -1,0 +1,71 @@
+//! Opens a task's session, and puts the engine together.
+
+use std::sync::Arc;
+
+use crate::agent::{SessionRef, Setup, Target};
+use crate::engine::ask::Asker;
+use crate::engine::{Engine, Scope, Step};
+use crate::run::{Clock, EventQueue};
+use crate::session::{Journal, Session, SessionError};
+use crate::store::{OpenMode, StoreError};
+use crate::{RunContext, RunHandle, SessionId, Task};
+
+pub(super) async fn open(
+    mut setup: Arc<Setup>,
+    task: &mut Task,
+    handle: &RunHandle,
+    events: &EventQueue,
+    clock: &Arc<Clock>,
+) -> Step<Engine> {
+    let locked = async { session(&setup, task, handle).await?.lock().await };
+    let mut journal = clock.store(locked).await?;
+    journal.serve(events.clone(), clock);
+    // A subagent whose call runs again has had its prompt.
+    if setup.lineage.is_some() && journal.state.run.is_some() {
+        (task.prompt, task.history) = (None, Vec::new());
+    }
+    let resumed = journal.state.run.as_ref().filter(|_| task.prompt.is_none());
+    let is_next_step = task.one_step && resumed.is_some_and(|run| run.ended.is_none());
+    let omitted = task.make_up_for(resumed.map(|run| &run.given), &mut setup)?;
+    let values = std::mem::take(&mut task.values).or(&setup.values).lacking(&omitted.values);
+    let (context, token) = (journal.context.clone(), handle.token.clone());
+    let run = RunContext::new(Some(setup.clone()), context, values, events.clone(), token);
+    if let Some(resumed) = resumed {
+        run.meter().catch_up(resumed.spend);
+    }
+    omitted.warning().into_iter().chain(journal.damage.drain(..)).for_each(|text| run.warn(text));
+    let scope = Scope { setup, run, clock: clock.clone() };
+    let asker = Asker::new(&scope, is_next_step);
+    Ok(Engine { scope, journal, handle: handle.clone(), asker, one_step: task.one_step })
+}
+
+async fn session(
+    setup: &Setup,
+    task: &mut Task,
+    handle: &RunHandle,
+) -> Result<Session, SessionError> {
+    let mut sessions = setup.sessions.clone();
+    (sessions.owner, sessions.labels) = (task.owner.take(), std::mem::take(&mut task.labels));
+    sessions.parent = setup.lineage.as_ref().map(|lineage| lineage.parent().clone());
+    let session = match &task.session {
+        None => Session::new(Journal::unstored(sessions.new_info(handle.session_id().clone()))),
+        Some(SessionRef(Target::Id(id))) => {
+            let mode = if task.prompt.is_some() { OpenMode::Either } else { OpenMode::Existing };
+            sessions.open_as(SessionId::new(id)?, mode).await?
+        }
+        Some(SessionRef(Target::Open(session)))
+            if sessions.owner.is_none() || sessions.owner == session.context().info().owner =>
+        {
+            session.clone()
+        }
+        Some(SessionRef(Target::Open(session))) => {
+            return Err(StoreError::not_found(session.id()).into());
+        }
+    };
+    if let Some(relayed) = &task.relayed
+        && session.pending().await?.iter().any(|call| call.is_same_as(&relayed.call))
+    {
+        session.answer(&relayed.call.id, relayed.answer.clone()).await?;
+    }
+    Ok(session)
+}
