@@ -11,6 +11,7 @@ mod engine;
 pub mod hook;
 pub mod message;
 pub mod model;
+mod per_runtime;
 pub mod permission;
 mod run;
 pub mod session;
@@ -51,6 +52,8 @@ pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolR
 #[doc(hidden)]
 pub mod __private {
     pub use crate::changes::{ChangedFile, RunChanges};
+    pub use crate::per_runtime::PerRuntime;
+    pub use crate::workspace::keys::PROVIDER_KEYS;
 }
 
 /// Any error.

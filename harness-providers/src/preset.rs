@@ -233,6 +233,14 @@ impl Preset {
 mod tests {
     use super::*;
 
+    #[test]
+    fn no_command_inherits_a_presets_key() {
+        let at_each_host = |preset: &Preset| [*preset, preset.at_host("open.bigmodel.cn")];
+        for name in PRESETS.iter().flat_map(at_each_host).flat_map(|preset| preset.key_variables) {
+            assert!(harness_core::__private::PROVIDER_KEYS.contains(name), "{name}");
+        }
+    }
+
     /// No loopback server can stand at these hosts.
     #[test]
     fn a_vendors_own_host_gets_its_own_keys_and_fields() {

@@ -45,10 +45,10 @@ impl PostgresStoreBuilder {
     /// Connects, and creates or migrates the tables. Any number of processes may do so at once.
     pub async fn connect(self) -> Result<PostgresStore, PostgresError> {
         let server = url::parse(&self.url)?;
-        let pool = Pool::new(server.clone(), self.connections, self.patience)?;
+        let pool = Pool::new(server.clone(), self.connections, self.patience);
         pool.migrate().await?;
-        let heartbeat = Pool::new(server, 1, self.patience)?;
-        Ok(PostgresStore { database: Database::start(pool, heartbeat, self.lease_time) })
+        let heartbeat = Pool::new(server, 1, self.patience);
+        Ok(PostgresStore { database: Database::new(pool, heartbeat, self.lease_time) })
     }
 }
 

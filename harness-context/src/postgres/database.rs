@@ -1,9 +1,11 @@
 //! What a store, its leases and its ledgers share, and the heartbeat that keeps their claims alive.
 
 use std::collections::{HashMap, HashSet};
+use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
+use harness_core::__private::PerRuntime;
 use harness_core::SessionId;
 
 use super::PostgresError;
@@ -25,6 +27,10 @@ pub(super) struct Database {
     /// How long a lease or a hold outlives its last renewal.
     pub(super) lease_seconds: f64,
     claims: Mutex<Claims>,
+    /// The heartbeat has a connection of its own, so that it never queues behind the work.
+    heartbeat: Arc<Pool>,
+    /// The runtimes on which it beats.
+    beating: PerRuntime<()>,
 }
 
 /// What this process still wants. Anything else lapses, even if giving it back failed.
@@ -36,23 +42,33 @@ pub(super) struct Claims {
 }
 
 impl Database {
-    /// The heartbeat has a connection of its own, so that it never queues behind the work.
-    pub(super) fn start(pool: Pool, heartbeat: Pool, lease_time: Duration) -> Arc<Self> {
-        let lease_seconds = lease_time.as_secs_f64();
-        let database = Arc::new(Self { pool, lease_seconds, claims: Mutex::default() });
-        tokio::spawn(beat(Arc::downgrade(&database), heartbeat, lease_time));
-        database
+    pub(super) fn new(pool: Pool, heartbeat: Pool, lease_time: Duration) -> Arc<Self> {
+        let (claims, beating) = Default::default();
+        let (lease_seconds, heartbeat) = (lease_time.as_secs_f64(), Arc::new(heartbeat));
+        Arc::new(Self { pool, lease_seconds, claims, heartbeat, beating })
     }
 
-    pub(super) fn claims(&self) -> MutexGuard<'_, Claims> {
+    /// Starts a heartbeat on this runtime if it has none, since any other may idle or have ended.
+    pub(super) fn claims(self: &Arc<Self>) -> MutexGuard<'_, Claims> {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            let Ok(()) = self.beating.get_or_make(|| {
+                let lease_time = Duration::from_secs_f64(self.lease_seconds);
+                runtime.spawn(beat(Arc::downgrade(self), self.heartbeat.clone(), lease_time));
+                Ok::<_, Infallible>(())
+            });
+        }
+        self.locked()
+    }
+
+    fn locked(&self) -> MutexGuard<'_, Claims> {
         self.claims.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-async fn beat(database: Weak<Database>, pool: Pool, lease_time: Duration) {
+async fn beat(database: Weak<Database>, pool: Arc<Pool>, lease_time: Duration) {
     loop {
         tokio::time::sleep(lease_time / 4).await;
-        let Some(claims) = database.upgrade().map(|database| database.claims().clone()) else {
+        let Some(claims) = database.upgrade().map(|database| database.locked().clone()) else {
             return;
         };
         if let Err(error) = renew(&pool, claims, lease_time.as_secs_f64()).await {

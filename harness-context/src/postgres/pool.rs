@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use deadpool_postgres::{Client, Manager, PoolError};
+use harness_core::__private::PerRuntime;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_postgres::types::{FromSql, ToSql};
 use tokio_postgres::{Config, Error, Row};
@@ -15,24 +16,33 @@ const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) struct Pool {
-    connections: deadpool_postgres::Pool,
+    server: (Config, MakeRustlsConnect),
+    size: usize,
+    connections: PerRuntime<deadpool_postgres::Pool>,
     patience: Duration,
 }
 
 impl Pool {
     pub(super) fn new(
-        (config, tls): (Config, MakeRustlsConnect),
+        server: (Config, MakeRustlsConnect),
         size: usize,
         patience: Duration,
-    ) -> Result<Self, PostgresError> {
-        let builder = deadpool_postgres::Pool::builder(Manager::new(config, tls)).max_size(size);
-        Ok(Self { connections: builder.build().map_err(PostgresError::database)?, patience })
+    ) -> Self {
+        Self { server, size, connections: PerRuntime::default(), patience }
+    }
+
+    fn connections(&self) -> Result<deadpool_postgres::Pool, PostgresError> {
+        self.connections.get_or_make(|| {
+            let (config, tls) = self.server.clone();
+            let builder = deadpool_postgres::Pool::builder(Manager::new(config, tls));
+            builder.max_size(self.size).build().map_err(PostgresError::database)
+        })
     }
 
     /// Tries once only, so that a wrong URL is reported at once.
     pub(super) async fn migrate(&self) -> Result<(), PostgresError> {
-        let work =
-            async { schema::migrate(&mut self.connections.get().await.map_err(failed)?).await };
+        let connections = self.connections()?;
+        let work = async { schema::migrate(&mut connections.get().await.map_err(failed)?).await };
         timeout(self.patience, work).await.map_err(|_| self.silent())?
     }
 
@@ -44,8 +54,9 @@ impl Pool {
         parameters: &[&(dyn ToSql + Sync)],
     ) -> Result<Vec<Row>, PostgresError> {
         let (deadline, mut pause) = (Instant::now() + self.patience, FIRST_PAUSE);
+        let connections = self.connections()?;
         loop {
-            let Ok(outcome) = self.attempt(sql, parameters, deadline).await else {
+            let Ok(outcome) = Self::attempt(&connections, sql, parameters, deadline).await else {
                 return Err(self.silent());
             };
             match outcome {
@@ -62,13 +73,13 @@ impl Pool {
     }
 
     async fn attempt(
-        &self,
+        connections: &deadpool_postgres::Pool,
         sql: &str,
         parameters: &[&(dyn ToSql + Sync)],
         deadline: Instant,
     ) -> Result<Result<Vec<Row>, PoolError>, tokio::time::error::Elapsed> {
         // Boxed, or the state of a TLS handshake would be part of every caller's future.
-        let client = match timeout_at(deadline, Box::pin(self.connections.get())).await? {
+        let client = match timeout_at(deadline, Box::pin(connections.get())).await? {
             Ok(client) => client,
             Err(error) => return Ok(Err(error)),
         };

@@ -6,6 +6,7 @@
 
 mod command;
 mod files;
+pub(crate) mod keys;
 mod output;
 #[cfg(all(feature = "process", unix))]
 mod runner;

@@ -12,13 +12,13 @@ use harness_core::model::{
 };
 use harness_core::{Model, async_trait};
 use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Client, Method, Response, Url};
+use reqwest::{Method, Response, Url};
 use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::ApiKeys;
 use crate::failure::{Failure, Fallible, page_title};
-use crate::http::{Bursts, Event, EventReader, MAX_EVENT_BYTES};
+use crate::http::{Bursts, Clients, Event, EventReader, MAX_EVENT_BYTES};
 use crate::key::{Key, Secret};
 use crate::wire::{Decoder, Draft, Format, Target};
 
@@ -31,7 +31,7 @@ const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 
 pub(crate) struct Endpoint {
-    pub client: Client,
+    pub client: Clients,
     pub url: Url,
     pub headers: HeaderMap,
     pub key: Key,

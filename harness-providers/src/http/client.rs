@@ -2,7 +2,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::{Client, Proxy, Url, redirect};
+use harness_core::__private::PerRuntime;
+use reqwest::{Client, Proxy, Request, Response, Url, redirect};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -30,22 +31,40 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// A client for each runtime, since a pooled connection is of no use while its own runtime idles.
+pub(crate) struct Clients {
+    make: Box<dyn Fn() -> reqwest::Result<Client> + Send + Sync>,
+    made: PerRuntime<Client>,
+}
+
+impl Clients {
+    pub(crate) async fn execute(&self, request: Request) -> reqwest::Result<Response> {
+        self.made.get_or_make(&self.make)?.execute(request).await
+    }
+}
+
 impl Network {
-    pub(crate) fn client(&self, url: &Url) -> Result<Client, ConfigError> {
-        let builder = Client::builder()
-            .user_agent(concat!("harness/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(self.connect_timeout.unwrap_or(CONNECT_TIMEOUT))
-            // A redirect would carry the key and the conversation to wherever it points.
-            .redirect(redirect::Policy::none())
-            .tls_backend_preconfigured(self.tls(url)?);
-        let builder = match &self.proxy {
-            Some(proxy) => builder.proxy(parse_proxy(proxy)?),
-            None if is_loopback(url) => builder.no_proxy(),
-            None => builder,
+    pub(crate) fn client(&self, url: &Url) -> Result<Clients, ConfigError> {
+        let (tls, is_local) = (self.tls(url)?, is_loopback(url));
+        let proxy = self.proxy.as_deref().map(parse_proxy).transpose()?;
+        let connect_timeout = self.connect_timeout.unwrap_or(CONNECT_TIMEOUT);
+        let make = move || {
+            let builder = Client::builder()
+                .user_agent(concat!("harness/", env!("CARGO_PKG_VERSION")))
+                .connect_timeout(connect_timeout)
+                // A redirect would carry the key and the conversation to wherever it points.
+                .redirect(redirect::Policy::none())
+                .tls_backend_preconfigured(tls.clone());
+            match &proxy {
+                Some(proxy) => builder.proxy(proxy.clone()).build(),
+                None if is_local => builder.no_proxy().build(),
+                None => builder.build(),
+            }
         };
-        builder
-            .build()
-            .map_err(|error| ConfigError::caused("the HTTP client", "cannot start", error))
+        let made = PerRuntime::default();
+        made.get_or_make(&make)
+            .map_err(|error| ConfigError::caused("the HTTP client", "cannot start", error))?;
+        Ok(Clients { make: Box::new(make), made })
     }
 
     /// Uses the program's crypto provider if it has installed one, and never installs one itself.

@@ -1,6 +1,7 @@
 //! Dead servers, redirects, proxies and TLS.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use harness_core::Model;
 use harness_core::model::ModelErrorKind;
@@ -9,6 +10,7 @@ use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use crate::server::{Answer, Server, serve};
@@ -48,7 +50,25 @@ async fn a_request_that_is_dropped_in_mid_stream_hangs_up() {
     asking.abort();
     let mut rest = Vec::new();
     let closed = socket.read_to_end(&mut rest);
-    assert!(tokio::time::timeout(std::time::Duration::from_secs(120), closed).await.is_ok());
+    assert!(timeout(Duration::from_secs(120), closed).await.is_ok());
+}
+
+#[tokio::test]
+async fn one_model_serves_runtimes_that_idle() {
+    let server = WIRES[0].serve([Turn::done()]).await;
+    let model = WIRES[0].model(&server).build().unwrap();
+    let in_turns = move || {
+        let runtime =
+            || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let (first, second) = (runtime(), runtime());
+        for runtime in [&first, &second, &first, &second] {
+            let answer = async { timeout(Duration::from_secs(60), model.respond(hello())).await };
+            runtime.block_on(answer).unwrap().unwrap();
+        }
+    };
+    tokio::task::spawn_blocking(in_turns).await.unwrap();
+    let connections = Vec::from_iter(server.seen().iter().map(|seen| seen.connection));
+    assert!(connections.len() == 4 && connections[0] != connections[1], "{connections:?}");
 }
 
 #[tokio::test]

@@ -1,7 +1,10 @@
+use std::time::Duration;
+
 use harness_context::{PostgresError, PostgresStore};
 use harness_core::SessionId;
+use harness_core::store::{OpenMode, StoreError};
 
-use super::{fresh, setting, sql};
+use super::{connect, fresh, open, setting, sql};
 
 /// Whether the connection is encrypted, as the server sees it.
 async fn is_encrypted(url: &str, parameters: &str) -> Result<bool, String> {
@@ -97,4 +100,19 @@ async fn a_bad_url_is_explained_without_its_password() {
         assert!(error.to_string().contains(advice), "{url}: {error}");
         assert!(!format!("{error} {error:?} {builder:?}").contains("hunter2"), "{url}: {error}");
     }
+}
+
+#[test]
+#[ignore = "needs tests/services.sh"]
+fn a_store_works_and_keeps_its_leases_while_the_runtime_that_connected_it_idles() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (first, second, lease_time) = (runtime(), runtime(), Duration::from_secs(2));
+    let url = first.block_on(fresh()) + "&keepalives_count=3&tcp_user_timeout=20000";
+    let store = first.block_on(PostgresStore::builder(&url).lease_time(lease_time).connect());
+    second.block_on(async {
+        let _lease = open(&store.unwrap(), OpenMode::Either).await.unwrap();
+        tokio::time::sleep(2 * lease_time).await;
+        let rival = open(&connect(&url).await, OpenMode::Either).await;
+        assert!(matches!(rival, Err(StoreError::Busy { .. })));
+    });
 }

@@ -11,41 +11,10 @@ use std::process::Stdio;
 use std::sync::{Arc, LazyLock};
 use std::{env, fs, io};
 
+use super::keys::PROVIDER_KEYS;
 use super::{Command, Process, Program};
 use family::Mark;
 use process::{LocalProcess, Stream};
-
-const PROVIDER_KEYS: &[&str] = &[
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "AWS_BEARER_TOKEN_BEDROCK",
-    "AZURE_OPENAI_API_KEY",
-    "CEREBRAS_API_KEY",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEBUDDY_API_KEY",
-    "CODEBUDDY_AUTH_TOKEN",
-    "COHERE_API_KEY",
-    "DASHSCOPE_API_KEY",
-    "DEEPSEEK_API_KEY",
-    "FIREWORKS_API_KEY",
-    "GEMINI_API_KEY",
-    "GLM_API_KEY",
-    "GOOGLE_API_KEY",
-    "GROQ_API_KEY",
-    "HARNESS_API_KEY",
-    "HUNYUAN_API_KEY",
-    "MINIMAX_API_KEY",
-    "MISTRAL_API_KEY",
-    "MOONSHOT_API_KEY",
-    "OLLAMA_API_KEY",
-    "OPENAI_API_KEY",
-    "OPENROUTER_API_KEY",
-    "PERPLEXITY_API_KEY",
-    "TOGETHER_API_KEY",
-    "XAI_API_KEY",
-    "ZAI_API_KEY",
-    "ZHIPUAI_API_KEY",
-];
 
 /// Nobody is there to page, edit, type a password or see colours.
 const UNATTENDED: &[(&str, &str)] = &[
