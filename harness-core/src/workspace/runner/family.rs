@@ -1,11 +1,16 @@
 //! A command and all that it started.
+//!
+//! Finding those that left its group means reading `/proc`, which is slow on a busy machine and can
+//! wait on another process. So that is kept off the async threads.
 
 use std::fs;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
 
 use super::watchdog;
 
@@ -63,35 +68,55 @@ impl Family {
         !self.group_gone.load(Relaxed)
     }
 
-    pub(super) fn is_alive(&self) -> bool {
-        let alive = !self.all_gone.load(Relaxed) && (self.group_exists() || self.has_strays());
+    pub(super) async fn is_alive(self: &Arc<Self>) -> bool {
+        let has_strays = |family: &Self| family.strays().next().is_some();
+        let alive = !self.all_gone.load(Relaxed)
+            && (self.group_exists() || self.off_thread(has_strays).await);
         self.all_gone.fetch_or(!alive, Relaxed);
         alive
     }
 
-    /// Returns whether any process outside the group got the signal.
-    pub(super) fn signal(&self, signal: Signal) -> bool {
-        if self.all_gone.load(Relaxed) {
-            return false;
+    pub(super) async fn terminate(self: &Arc<Self>) {
+        self.off_thread(|family| family.signal(Signal::TERM)).await;
+    }
+
+    /// Kills the group at once, and the strays as soon as they are found.
+    pub(super) fn kill(self: &Arc<Self>) {
+        /// Its work is in `drop`, so it is done even if the runtime ends before running it.
+        struct Sweep(Arc<Family>);
+        impl Drop for Sweep {
+            fn drop(&mut self) {
+                // A stray can start another while it is being looked for.
+                (0..8).all(|_| self.0.signal(Signal::KILL));
+            }
         }
+
+        if self.all_gone.load(Relaxed) {
+            return;
+        }
+        self.signal_group(Signal::KILL);
+        let sweep = Sweep(self.clone());
+        if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn_blocking(move || drop(sweep));
+        }
+    }
+
+    async fn off_thread(self: &Arc<Self>, look: fn(&Self) -> bool) -> bool {
+        let family = self.clone();
+        spawn_blocking(move || look(&family)).await.unwrap_or_else(|_| look(self))
+    }
+
+    /// Returns whether any process outside the group got the signal.
+    fn signal(&self, signal: Signal) -> bool {
+        self.signal_group(signal);
+        self.strays().filter(|&stray| kill_process(stray, signal).is_ok()).count() > 0
+    }
+
+    fn signal_group(&self, signal: Signal) {
         // A process may end at any moment, so failing to signal it is no error.
         if self.group_exists() {
             let _ = kill_process_group(self.leader, signal);
         }
-        self.strays().filter(|&stray| kill_process(stray, signal).is_ok()).count() > 0
-    }
-
-    pub(super) fn kill(&self) {
-        // A stray can start another while it is being looked for.
-        for _ in 0..8 {
-            if !self.signal(Signal::KILL) {
-                break;
-            }
-        }
-    }
-
-    fn has_strays(&self) -> bool {
-        self.strays().next().is_some()
     }
 
     /// The descendants that are outside the group.

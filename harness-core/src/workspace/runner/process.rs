@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::unix::pipe;
 use tokio::process::Child;
@@ -91,16 +91,16 @@ impl Process for LocalProcess {
     }
 
     async fn is_running(&self) -> bool {
-        self.family.is_alive()
+        self.family.is_alive().await
     }
 
     async fn kill(&self) -> io::Result<()> {
-        if !self.family.is_alive() {
+        if !self.family.is_alive().await {
             return Ok(());
         }
-        self.family.signal(Signal::TERM);
+        self.family.terminate().await;
         let gone = || async {
-            while self.family.is_alive() {
+            while self.family.is_alive().await {
                 sleep(Duration::from_millis(20)).await;
             }
         };
