@@ -281,8 +281,11 @@ impl CodingAgent {
         self.configure(|builder| builder.budget(budget))
     }
 
-    /// Limits a run's time.
-    pub fn max_time(self, time: Duration) -> Self {
+    /// Limits a run's time. It also shortens the default wait for MCP servers in [`build`](Self::build).
+    #[cfg_attr(not(feature = "mcp"), allow(unused_mut))]
+    pub fn max_time(mut self, time: Duration) -> Self {
+        #[cfg(feature = "mcp")]
+        self.servers.max_time.replace(time);
         self.configure(move |builder| builder.max_time(time))
     }
 }

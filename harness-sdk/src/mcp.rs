@@ -16,6 +16,8 @@ use crate::{CodingAgent, Error};
 pub(crate) struct GivenServers {
     files: Vec<Given>,
     servers: Vec<Server>,
+    /// A run's limit, which no start outlasts.
+    pub(crate) max_time: Option<Duration>,
 }
 
 /// MCP servers, beside those of the project's files. These need the `mcp` feature.
@@ -73,6 +75,7 @@ impl GivenServers {
             // No tool has this name, so only a rule for the whole server covers it.
             let is_denied = policy.hides(&format!("{}?", server.prefix()));
             let server = server.dir(folder).runner(runner.clone());
+            let server = self.max_time.into_iter().fold(server, Server::start_within);
             if is_denied { server.disabled("a deny rule covers it") } else { server }
         };
         Ok(Chosen(servers.into_iter().map(finish).collect()))

@@ -18,6 +18,7 @@ use rmcp::service::{
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use rmcp::transport::{DynamicTransportError, Transport};
 use serde_json::{Value, json};
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -30,6 +31,8 @@ use crate::lock;
 
 /// How long a server has to show that it is alive.
 const PING_TIME: Duration = Duration::from_secs(10);
+/// How long the runtime that started it has to show that it is running.
+const RUNTIME_TIME: Duration = Duration::from_secs(5);
 const CLOSE_TIME: Duration = Duration::from_secs(5);
 
 type Service = RunningService<RoleClient, ClientConfig>;
@@ -40,6 +43,8 @@ pub(super) struct Connection {
     service: Mutex<Option<Service>>,
     shared: Arc<Shared>,
     is_remote: bool,
+    /// Where its tasks run and its pipes are read.
+    runtime: Handle,
 }
 
 impl Connection {
@@ -86,7 +91,8 @@ impl Connection {
         let (mut problem, was_refused) = match started {
             Ok(Ok(service)) => {
                 let (peer, is_remote) = (service.peer().clone(), process.is_none());
-                return Ok(Self { peer, service: Mutex::new(Some(service)), shared, is_remote });
+                let (service, runtime) = (Mutex::new(Some(service)), Handle::current());
+                return Ok(Self { peer, service, shared, is_remote, runtime });
             }
             Ok(Err(ClientInitializeError::JsonRpcError(error))) => {
                 (format!("refused to start: {}", error.message), true)
@@ -115,6 +121,22 @@ impl Connection {
     /// How it ended, if it has.
     pub(super) fn ending(&self) -> Option<&str> {
         self.shared.ending.get().map(String::as_str)
+    }
+
+    /// Fails if its own runtime idles, as nothing would carry a request. It ends with that runtime.
+    pub(super) async fn check_runtime(&self) -> Result<(), String> {
+        if self.runtime.id() == Handle::current().id() {
+            return Ok(());
+        }
+        match timeout(RUNTIME_TIME, self.runtime.spawn(async {})).await {
+            Ok(Ok(())) => {}
+            Ok(Err(_)) => drop(self.end("ended with the runtime that started it".into())),
+            Err(_) => {
+                let cure = "keep that one running, or start the server on this one";
+                return Err(format!("was started on another Tokio runtime, which is idle; {cure}"));
+            }
+        }
+        Ok(())
     }
 
     /// Dropping the future cancels the request at the server.
@@ -233,7 +255,7 @@ impl Open {
 impl Drop for Open {
     fn drop(&mut self) {
         if let Some(handle) = self.finish()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+            && let Ok(runtime) = Handle::try_current()
         {
             let connection = Arc::downgrade(&self.0);
             runtime.spawn(async move {

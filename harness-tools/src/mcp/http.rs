@@ -15,7 +15,8 @@ use rustls::crypto::CryptoProvider;
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::Verifier;
 
-use super::{MAX_MESSAGE_BYTES, Server};
+use super::Server;
+use super::http_client::HttpClient;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 3;
@@ -23,18 +24,16 @@ const MAX_REDIRECTS: usize = 3;
 pub(super) fn open(
     server: &Server,
     url: &str,
-) -> Result<StreamableHttpClientTransport<Client>, BoxError> {
+) -> Result<StreamableHttpClientTransport<HttpClient>, BoxError> {
     let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.ok_or("its url must be like https://example.com/mcp")?;
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-        .custom_headers(headers(server)?)
-        .max_sse_event_size(MAX_MESSAGE_BYTES)
-        .max_json_response_size(MAX_MESSAGE_BYTES);
+        .custom_headers(headers(server)?);
     // By default a broken stream is retried for ever, and its call would wait for a dead server.
     let mut retries = ExponentialBackoff::default();
     (retries.max_times, retries.base_duration) = (Some(2), Duration::from_millis(250));
     config.retry_config = Arc::new(retries);
-    Ok(StreamableHttpClientTransport::with_client(client(&url)?, config))
+    Ok(StreamableHttpClientTransport::with_client(HttpClient(client(&url)?), config))
 }
 
 fn headers(server: &Server) -> Result<HashMap<HeaderName, HeaderValue>, String> {

@@ -14,6 +14,10 @@ use crate::lock;
 
 /// Restarts count for this long, so that a program that runs for weeks gets its server back.
 const RESTART_WINDOW: Duration = Duration::from_secs(300);
+/// A server may answer with only a state, to be sent back until it has a result.
+const MAX_ROUNDS: usize = 10;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Link {
     pub(super) server: Server,
@@ -78,11 +82,36 @@ impl Link {
         }
     }
 
-    /// A request is never sent twice, since it may have had its effect. The error is a sentence.
+    /// A request is sent again only if the server asks, since it may have had its effect. The error
+    /// is a sentence.
     pub(super) async fn request(
         &self,
         method: &str,
+        mut params: Value,
+        on_progress: &(dyn Fn(&str) + Sync),
+    ) -> Result<Value, String> {
+        let mut pause = Duration::ZERO;
+        for _ in 0..MAX_ROUNDS {
+            let result = self.round(method, params.clone(), pause, on_progress).await?;
+            let state = &result["requestState"];
+            let asks = result["inputRequests"].as_object().is_some_and(|all| !all.is_empty());
+            match result["resultType"].as_str() {
+                None | Some("complete") => return Ok(result),
+                Some("input_required") if state.is_string() && !asks => {
+                    params["requestState"] = state.clone();
+                }
+                _ => return Err(self.notices.about("needs input that this client cannot give")),
+            }
+            pause = (2 * pause).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        }
+        Err(self.notices.about(format!("still needs input after {MAX_ROUNDS} rounds")))
+    }
+
+    async fn round(
+        &self,
+        method: &str,
         params: Value,
+        pause: Duration,
         on_progress: &(dyn Fn(&str) + Sync),
     ) -> Result<Value, String> {
         struct Abandoned<'a>(&'a AtomicBool, bool);
@@ -93,6 +122,9 @@ impl Link {
         }
 
         let mut abandoned = Abandoned(&self.abandoned, true);
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
         let answer = async {
             let connection = self.connection().await?;
             let answer = connection.request(method, params, on_progress).await;
@@ -117,11 +149,14 @@ impl Link {
     async fn connection(&self) -> Result<Arc<Connection>, String> {
         let mut restarts = self.restarts.lock().await;
         let Life::Started(old) = lock(&self.life).clone() else { return Err("is closed".into()) };
-        let Some(ending) = old.ending() else { return Ok(old) };
         let warn = |problem: String| {
             self.notices.add(&problem);
             problem
         };
+        if old.ending().is_none() {
+            old.check_runtime().await.map_err(warn)?;
+        }
+        let Some(ending) = old.ending() else { return Ok(old) };
 
         restarts.retain(|began| began.elapsed() < RESTART_WINDOW);
         if restarts.len() >= self.server.restarts {

@@ -8,6 +8,7 @@ use harness_core::workspace::Runner;
 
 /// Longer than anyone waits, and short enough to add to an instant.
 const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
+const START_TIME: Duration = Duration::from_secs(30);
 
 /// How to reach one server. Nothing starts until it is [connected](super::Servers::connect).
 ///
@@ -65,7 +66,7 @@ impl Server {
             headers: Vec::new(),
             dir: PathBuf::new(),
             runner: Runner::new(),
-            start_time: Duration::from_secs(30),
+            start_time: START_TIME,
             call_time: None,
             restarts: 3,
             disabled: None,
@@ -106,6 +107,12 @@ impl Server {
     /// Sets how long it has to start and to list what it offers, in place of 30 s.
     pub fn start_time(self, time: Duration) -> Self {
         Self { start_time: time.min(FOREVER), ..self }
+    }
+
+    /// Shortens the default time to start. One that was chosen stands.
+    #[doc(hidden)]
+    pub fn start_within(self, time: Duration) -> Self {
+        if self.start_time == START_TIME { self.start_time(time.min(START_TIME)) } else { self }
     }
 
     /// Sets how long one call may take, in place of the loop's limit.

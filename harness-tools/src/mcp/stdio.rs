@@ -1,19 +1,20 @@
 //! A server that is a process of ours, with one message to a line.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use harness_core::workspace::{Command, Process};
-use rmcp::model::{ClientJsonRpcMessage, ErrorData, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::RoleClient;
 use rmcp::transport::Transport;
-use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::decode::{Decoded, decode};
 use super::wire::{Pace, Shared};
 use super::{MAX_MESSAGE_BYTES, Server};
 
@@ -28,6 +29,8 @@ pub(super) struct Stdio {
     output: BufReader<pipe::Receiver>,
     /// Kept here, since `receive` may be dropped in the middle of a line.
     line: Vec<u8>,
+    /// A line can hold several messages.
+    parsed: VecDeque<ServerJsonRpcMessage>,
     shared: Arc<Shared>,
     junk: Pace,
     has_warned: bool,
@@ -49,6 +52,7 @@ impl Stdio {
             input: Arc::new(Mutex::new(Some(pipe::Sender::from_owned_fd(input.into())?))),
             output: BufReader::new(pipe::Receiver::from_owned_fd(output.into())?),
             line: Vec::new(),
+            parsed: VecDeque::new(),
             junk: Pace::new(shared.notices.clone()),
             shared,
             has_warned: false,
@@ -77,36 +81,20 @@ impl Stdio {
         })
     }
 
-    fn parse(&mut self, line: &str) -> Option<ServerJsonRpcMessage> {
-        #[derive(Deserialize)]
-        struct Envelope {
-            id: RequestId,
-            method: Option<String>,
-        }
-
-        let error = match serde_json::from_str(line) {
-            Ok(message) => return Some(message),
-            Err(error) => error,
-        };
-        // A call whose answer cannot be read need not wait for its timeout.
-        if let Ok(Envelope { id, method: None }) = serde_json::from_str(line) {
-            let problem = format!("its answer is malformed: {error}");
+    fn parse(&mut self, line: &str) {
+        let Decoded { messages, junk, is_malformed } = decode(line, None);
+        if is_malformed {
             self.shared.notices.add("sent a malformed answer");
-            return Some(ServerJsonRpcMessage::error(
-                ErrorData::parse_error(problem, None),
-                Some(id),
-            ));
         }
-        // Text that was printed with no end of line has the next message after it.
-        let (junk, rest) = line.split_at(line.find("{\"").unwrap_or(0));
-        let message = serde_json::from_str(rest).ok();
-        let junk = if message.is_some() { junk } else { line };
         if !junk.is_empty() && !std::mem::replace(&mut self.has_warned, true) {
             self.shared
                 .notices
                 .add(format_args!("printed text that is not MCP, which is ignored: {junk}"));
         }
-        message
+        if messages.is_empty() {
+            self.junk.count();
+        }
+        self.parsed.extend(messages);
     }
 }
 
@@ -141,6 +129,9 @@ impl Transport<RoleClient> for Stdio {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
+            if let Some(message) = self.parsed.pop_front() {
+                return Some(message);
+            }
             self.junk.wait().await;
             let line = match self.next_line().await {
                 Ok(line) => line,
@@ -150,10 +141,7 @@ impl Transport<RoleClient> for Stdio {
                     return None;
                 }
             };
-            match self.parse(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').trim()) {
-                Some(message) => return Some(message),
-                None => self.junk.count(),
-            }
+            self.parse(&String::from_utf8_lossy(&line));
         }
     }
 

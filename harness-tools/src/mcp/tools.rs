@@ -134,9 +134,6 @@ impl Tool for Remote {
             Action::Call(name) => {
                 let params = json!({"name": name, "arguments": self.without_nulls(input)});
                 let result = self.link.request("tools/call", params, &progress).await?;
-                if result["resultType"].as_str().is_some_and(|kind| kind != "complete") {
-                    return Err(notices.about("needs input that this client cannot give").into());
-                }
                 let failed = result["isError"] == true;
                 let output =
                     crate::blocking(move || Content::of_call(&result)).await?.into_output();

@@ -119,19 +119,61 @@ async fn stray_output_and_floods_are_named_and_cost_nothing() {
 }
 
 #[tokio::test]
-async fn a_malformed_answer_fails_only_its_call() {
-    let (project, servers) = connect(json!({})).await;
-    for line in [
+async fn a_malformed_answer_fails_only_its_call_and_one_with_one_meaning_is_read() {
+    let deep = format!(r#"{{"jsonrpc": "2.0", "id": ID, "result": {}}}"#, "[".repeat(500));
+    let malformed = [
         r#"{"id": ID}"#,
         r#"{"jsonrpc": "2.0", "id": ID, "error": "plain"}"#,
         r#"{"jsonrpc": "2.0", "id": ID, "result": {"content": [{"type": "text", "text": "\ud83d"}]}}"#,
-    ] {
-        let error = project.err(tool(&servers, "raw"), json!({"line": line})).await;
-        assert_has(&error, &["\"s\"", "malformed"]);
+        r#"{"jsonrpc": "2.0", "id": ID, "result": {"content": "cut sh"#,
+        r#"{"result": {"id": 99, "a": undefined}, "jsonrpc": "2.0", "id": ID}"#,
+        r#"{"result": {"content": [{"id": 99}, "#,
+        r#"{"jsonrpc": "2.0", "id": ID, "result": {"a": 1e999}}"#,
+        "{\"jsonrpc\": \"2.0\", \"id\": ID, \"result\": {\"method\": \"a\tb\"}}",
+        r#"{'jsonrpc': '2.0', 'id': ID, 'result': {'content': '{"a": 1}'}}"#,
+        r#"working {"jsonrpc": "2.0", "id": ID, "result": {"a": nan}}"#,
+        &deep,
+    ];
+    let hi = r#"{"jsonrpc": "2.0", "id": ID, "result": {"content": "hi"}}"#;
+    let numbers = r#"{"jsonrpc": "2.0", "id": ID, "result":
+        {"content": [], "structuredContent": {"a": ["\"NaN\\", NaN, Infinity, -Infinity]}}}"#;
+    let readable = [
+        (format!("\u{feff}{hi}\r"), "hi"),
+        (format!("[{hi}]"), "hi"),
+        (format!(r#"{{"jsonrpc": "2.0", "method": "a"}}{hi} done"#), "hi"),
+        (numbers.replace('\n', ""), r#"["\"NaN\\","NaN","Infinity","-Infinity"]"#),
+    ];
+    for transport in ["stdio", "events", "json"] {
+        let project = Project::new();
+        let listening = (transport != "stdio")
+            .then(|| Listening::fake(&project, json!({"json": transport == "json"})));
+        let remote = listening.as_ref().map(|it| Server::http("s", it.url("mcp")));
+        let server = remote.unwrap_or_else(|| fake(&project, "s", json!({})));
+        let servers = Servers::connect([server.restarts(0)]).await;
+        for line in malformed {
+            let error = project.err(tool(&servers, "raw"), json!({"line": line})).await;
+            assert_has(&error, &["\"s\"", "malformed"]);
+        }
+        for (line, text) in &readable {
+            let (tool, input) = (tool(&servers, "raw"), json!({"line": line}));
+            match transport {
+                "json" => assert_has(&project.err(tool, input).await, &["malformed"]),
+                _ => assert_has(&project.ok(tool, input).await, &[text]),
+            }
+        }
+        assert_eq!(project.ok(tool(&servers, "echo"), json!({})).await, "echo {}");
     }
-    let line = "\u{feff}{\"jsonrpc\": \"2.0\", \"id\": ID, \"result\": {\"content\": \"hi\"}}\r";
-    assert_eq!(project.ok(tool(&servers, "raw"), json!({"line": line})).await, "hi");
-    assert_eq!(project.text("pid").lines().count(), 1);
+}
+
+#[test]
+fn a_call_from_another_runtime_names_an_idle_one_and_outlives_one_that_ended() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let (first, second) = (runtime(), runtime());
+    let (project, servers) = first.block_on(connect(json!({})));
+    let error = second.block_on(project.err(tool(&servers, "echo"), json!({})));
+    assert_has(&error, &["another Tokio runtime, which is idle"]);
+    drop(first);
+    assert_eq!(second.block_on(project.ok(tool(&servers, "echo"), json!({}))), "echo {}");
 }
 
 #[tokio::test]

@@ -206,6 +206,14 @@ async fn progress_is_reported_while_a_call_runs() {
 async fn a_server_with_no_handshake_is_discovered() {
     let (project, servers) = connect(json!({"modern": true})).await;
     assert_eq!(project.ok(tool(&servers, "echo"), json!({})).await, "echo {}");
-    let asks = json!({"resultType": "input_required", "requestState": "x"});
-    assert_has(&project.err(tool(&servers, "reply"), asks).await, &["needs input"]);
+    let roots = json!({"roots": {"method": "roots/list"}});
+    let asks = json!({"resultType": "input_required", "requestState": "x", "inputRequests": roots});
+    assert_has(&project.err(tool(&servers, "reply"), asks).await, &["needs input that"]);
+}
+
+#[tokio::test]
+async fn a_request_is_sent_again_with_the_state_that_the_server_gave() {
+    let (project, servers) = connect(json!({"modern": true})).await;
+    assert_eq!(project.ok(tool(&servers, "reply"), json!({"rounds": 3})).await, "xxx");
+    assert_has(&project.err(tool(&servers, "reply"), json!({"rounds": 99})).await, &["10 rounds"]);
 }

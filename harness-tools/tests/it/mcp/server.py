@@ -29,6 +29,10 @@ def text(words):
 
 
 def call(name, arguments, request, send):
+    if name == "reply" and "rounds" in arguments:
+        state = request["params"].get("requestState", "")
+        later = {"resultType": "input_required", "requestState": state + "x"}
+        return later if len(state) < arguments["rounds"] else text(state)
     if name == "reply":
         return arguments
     if name == "die":
@@ -157,9 +161,12 @@ def serve_http():
             if "id" not in request:
                 handle(request, None)
                 return self.begin(202)
+            if options.get("json"):
+                self.begin(200, Content_Type="application/json", Mcp_Session_Id="one")
+                return handle(request, lambda message: self.wfile.write(encode(message).encode()))
             self.begin(200, Content_Type="text/event-stream", Mcp_Session_Id="one")
             handle(request, lambda message: self.wfile.write(f"id: 1\ndata: {encode(message)}\n\n".encode()))
-            if request.get("params", {}).get("name") == "hang":
+            if request.get("params", {}).get("name") in ("hang", "raw"):
                 time.sleep(600)
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)

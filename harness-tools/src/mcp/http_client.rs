@@ -1,0 +1,95 @@
+//! rmcp's HTTP client, with answers [decoded](super::decode) as those of a process are. rmcp would
+//! drop an event that it cannot read, and the connection for such a body.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures::stream::{self, BoxStream, StreamExt};
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::transport::streamable_http_client::{
+    SseError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse as Posted,
+    StreamableHttpResponseLimits,
+};
+use sse_stream::Sse;
+
+use super::MAX_MESSAGE_BYTES;
+use super::decode::{decode, malformed};
+
+type Headers = HashMap<HeaderName, HeaderValue>;
+type Events = BoxStream<'static, Result<Sse, SseError>>;
+type Error = StreamableHttpError<reqwest::Error>;
+
+#[derive(Clone)]
+pub(super) struct HttpClient(pub(super) reqwest::Client);
+
+impl StreamableHttpClient for HttpClient {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        url: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        key: Option<String>,
+        headers: Headers,
+    ) -> Result<Posted, Error> {
+        let asked = match &message {
+            JsonRpcMessage::Request(request) => Some(request.id.clone()),
+            _ => None,
+        };
+        let mut limits = StreamableHttpResponseLimits::default();
+        limits.max_sse_event_size = MAX_MESSAGE_BYTES;
+        limits.max_json_response_size = MAX_MESSAGE_BYTES;
+        let posted =
+            self.0.post_message_with_response_limits(url, message, session, key, headers, limits);
+        match posted.await {
+            Ok(Posted::Sse(events, session)) => Ok(Posted::Sse(decoded(events, asked), session)),
+            Err(Error::UnexpectedServerResponse(why)) if why.starts_with("could not parse") => {
+                Ok(Posted::Json(malformed(why, asked), None))
+            }
+            posted => posted,
+        }
+    }
+
+    async fn get_stream(
+        &self,
+        url: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        key: Option<String>,
+        headers: Headers,
+    ) -> Result<Events, Error> {
+        let limit = MAX_MESSAGE_BYTES;
+        let events = self
+            .0
+            .get_stream_with_max_sse_event_size(url, session, last_event, key, headers, limit);
+        Ok(decoded(events.await?, None))
+    }
+
+    async fn delete_session(
+        &self,
+        url: Arc<str>,
+        session: Arc<str>,
+        key: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Error> {
+        self.0.delete_session(url, session, key, headers).await
+    }
+}
+
+fn decoded(events: Events, asked: Option<RequestId>) -> Events {
+    let mend = move |mut event: Sse| {
+        let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
+        let is_unreadable = |data: &mut String| {
+            is_message && serde_json::from_str::<ServerJsonRpcMessage>(data).is_err()
+        };
+        let Some(data) = event.data.take_if(is_unreadable) else { return vec![Ok(event)] };
+        let messages = decode(&data, asked.as_ref()).messages;
+        let with = |message| Sse { data: serde_json::to_string(message).ok(), ..event.clone() };
+        // With no message, its id and its time to retry still count.
+        let bare = messages.is_empty().then(|| event.clone());
+        messages.iter().map(with).chain(bare).map(Ok).collect()
+    };
+    events.flat_map(move |event| stream::iter(event.map_or_else(|e| vec![Err(e)], &mend))).boxed()
+}
