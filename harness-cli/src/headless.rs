@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
+use std::time::Duration;
 
 use harness_core::{Failure, Run, Status, Task};
 use harness_sdk::Project;
@@ -9,21 +10,39 @@ use harness_sdk::Project;
 use crate::agent::{build, stop_servers};
 use crate::args::{Format, RunArgs};
 use crate::output::Output;
+use crate::printer::Printer;
 use crate::problem::{FAILED, MISUSED, Problem};
 use crate::resume::{CHANGED_KEY, abandon, bequeath, earlier_session, inherit, new_id};
-use crate::signals::{HUNG_UP, Signals};
+use crate::stop::{Cause, Stop, detached};
 use crate::terminal::note;
 
 /// Larger than any model's window.
 const MAX_PROMPT_BYTES: u64 = 16 << 20;
+/// How long each step of closing may take once it is time to stop.
+const CLOSING_TIME: Duration = Duration::from_secs(2);
 
-pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Result<u8, Problem> {
-    let prompt = prompt(&mut args)?;
+pub(crate) async fn run(args: RunArgs, project: &Project, home: &Path) -> Result<u8, Problem> {
+    let stop = Stop::listen(args.limits.max_time)?;
+    let mut printer = Printer::hold_lines(&stop);
+    let status =
+        perform(args, project, home, &stop, &mut printer).await.unwrap_or_else(|problem| {
+            note(&problem.message);
+            problem.status
+        });
+    Ok(printer.finish().await.unwrap_or(status))
+}
+
+async fn perform(
+    mut args: RunArgs,
+    project: &Project,
+    home: &Path,
+    stop: &Stop,
+    printer: &mut Printer<'_>,
+) -> Result<u8, Problem> {
     let mut output = Output::new(&args, project.folder());
-    let mut signals = Signals::listen()?;
-
-    let earlier = earlier_session(&args.session, project)
-        .await
+    let prompt = unless_stopped(stop, &output, prompt(&mut args)).await??;
+    let earlier = unless_stopped(stop, &output, earlier_session(&args.session, project))
+        .await?
         .inspect_err(|problem| output.never_started(problem))?;
     if let Some(session) = &earlier {
         inherit(&mut args, session, prompt.is_none());
@@ -31,12 +50,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
             output.carry_over(session.context().state(CHANGED_KEY).unwrap_or_default());
         }
     }
-    let built = tokio::select! {
-        biased;
-        built = build(&args, project, home) => built,
-        status = signals.next() => Err(Problem { message: "stopped".into(), status }),
-    };
-    let agent = match built {
+    let agent = match unless_stopped(stop, &output, build(&args, project, home)).await.flatten() {
         Ok(agent) => agent,
         Err(problem) => {
             return Err(
@@ -46,32 +60,29 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     };
     let session = match earlier {
         Some(session) => session,
-        None => project
-            .sessions()
-            .create(new_id(&args.session))
-            .await
+        None => unless_stopped(stop, &output, project.sessions().create(new_id(&args.session)))
+            .await?
             .map_err(Problem::from)
             .inspect_err(|problem| output.never_started(problem))?,
     };
     bequeath(&args, &session, prompt.is_none())?;
 
     if let Some(instructions) = &args.session.compact {
-        let freed = tokio::select! {
-            status = signals.next() => return Ok(status),
-            freed = agent.compact(Task::resume(&session), instructions) => freed.map_err(Problem::failure)?,
-        };
+        let compacting = agent.compact(Task::resume(&session), instructions);
+        let freed = unless_stopped(stop, &output, compacting).await?.map_err(Problem::failure)?;
         note(&format!("compacted session {} by about {freed} tokens", session.id()));
         if prompt.is_none() {
-            return Ok(agent.close(session).await.map(|_| 0)?);
+            return Ok(stop.bound(CLOSING_TIME, agent.close(session)).await?.map(|_| 0)?);
         }
     }
 
-    let mut run = agent.run(match prompt {
+    let task = match prompt {
         Some(prompt) => Task::new(prompt).session(&session),
         None => Task::resume(&session),
-    });
+    };
+    let mut run = agent.run(stop.time_left().into_iter().fold(task, Task::max_time));
     output.begin(&agent, &session, project)?;
-    let interrupted = follow(&mut run, &mut output, &mut signals).await;
+    follow(&mut run, &mut output, stop, printer).await;
     let (outcome, is_misuse) = match run.await {
         Ok(outcome) => (outcome, false),
         Err(error) => {
@@ -83,46 +94,56 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
         output.set_changed_files(project.snapshots().changed_files(session.context()));
     }
     session.context().set_state(CHANGED_KEY, &output.changed_files()).map_err(Problem::failure)?;
-    match agent.close(session).await {
-        Ok(warnings) => warnings.into_iter().try_for_each(|warning| output.event(warning))?,
-        Err(error) if outcome.status() != Status::Failed => note(&format!("warning: {error}")),
-        Err(_) => {}
+    match stop.bound(CLOSING_TIME, agent.close(session)).await {
+        Ok(Ok(warnings)) => warnings.into_iter().try_for_each(|warning| output.event(warning))?,
+        Ok(Err(error)) if outcome.status() != Status::Failed => note(&format!("warning: {error}")),
+        Ok(Err(_)) => {}
+        Err(_) => note("warning: closing the session, with its hooks, was cut short"),
     }
     output.finish(&outcome, &args.goal)?;
-    stop_servers(&agent).await;
-    Ok(match outcome.status() {
-        status if status.is_done() => 0,
-        Status::Cancelled => interrupted.unwrap_or(FAILED),
+    printer.flush().await;
+    // Those that are still running are killed with the agent.
+    let _ = stop.bound(CLOSING_TIME, stop_servers(&agent)).await;
+    Ok(match (outcome.status(), stop.cause()) {
+        (status, _) if status.is_done() => 0,
+        (Status::Cancelled, Some(Cause::Signal(status))) => status,
         _ if is_misuse => MISUSED,
         _ => FAILED,
     })
 }
 
-/// Shows events until the run ends. Gives the exit status of the signal that cancelled it, if one did.
-async fn follow(run: &mut Run, output: &mut Output, signals: &mut Signals) -> Option<u8> {
-    let (handle, mut interrupted) = (run.handle(), None);
-    loop {
-        tokio::select! {
-            biased;
-            status = signals.next() => {
-                // A terminal that closes sends SIGHUP twice: the shell's, and then the kernel's.
-                if interrupted.replace(status).is_some() && status != HUNG_UP {
-                    // Asked twice. The log is safe, and the process runner's watchdog ends the children.
-                    std::process::exit(status.into());
-                }
+/// Does a step that comes before the run.
+async fn unless_stopped<T>(
+    stop: &Stop,
+    output: &Output,
+    step: impl Future<Output = T>,
+) -> Result<T, Problem> {
+    stop.bound(Duration::ZERO, step).await.map_err(|cause| output.stopped_early(cause))
+}
+
+/// Shows events until the run ends. The run keeps to its time by itself.
+async fn follow(run: &mut Run, output: &mut Output, stop: &Stop, printer: &mut Printer<'_>) {
+    let handle = run.handle();
+    let mut showing = std::pin::pin!(async {
+        loop {
+            // With nobody reading the output, there is no point in spending more.
+            if !printer.flush().await && stop.cause().is_none() {
                 handle.cancel();
             }
-            event = run.next() => match event {
-                // With nobody reading the output, there is no point in spending more.
-                Some(event) => output.event(event).unwrap_or_else(|_| handle.cancel()),
-                None => return interrupted,
-            },
+            let Some(event) = run.next().await else { return };
+            output.event(event).unwrap_or_else(|_| handle.cancel());
         }
+    });
+    tokio::select! {
+        biased;
+        _ = stop.signalled() => handle.cancel(),
+        () = &mut showing => return,
     }
+    showing.await;
 }
 
 /// `None` goes on with an unfinished run.
-fn prompt(args: &mut RunArgs) -> Result<Option<String>, Problem> {
+async fn prompt(args: &mut RunArgs) -> Result<Option<String>, Problem> {
     let resumes = args.session.resume.is_some() || args.session.continue_latest;
     let prompt = match (args.print.take(), args.prompt.take()) {
         (Some(Some(_)), Some(stray)) => {
@@ -144,16 +165,19 @@ fn prompt(args: &mut RunArgs) -> Result<Option<String>, Problem> {
             ));
         }
     };
-    let prompt = if prompt == "-" { read_stdin()? } else { prompt };
+    let prompt = if prompt == "-" { read_stdin().await? } else { prompt };
     if prompt.trim().is_empty() {
         return Err(Problem::misuse("the prompt is empty; pass -p PROMPT, or pipe one into -p -"));
     }
     Ok(Some(prompt))
 }
 
-fn read_stdin() -> Result<String, Problem> {
-    let mut bytes = Vec::new();
-    io::stdin().take(MAX_PROMPT_BYTES + 1).read_to_end(&mut bytes)?;
+async fn read_stdin() -> Result<String, Problem> {
+    let read = || {
+        let mut bytes = Vec::new();
+        io::stdin().take(MAX_PROMPT_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let bytes = detached(read).await?;
     if bytes.len() as u64 > MAX_PROMPT_BYTES {
         return Err(Problem::misuse(
             "the prompt is over 16 MiB; put the bulk in a file for the agent to read",

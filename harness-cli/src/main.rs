@@ -9,10 +9,12 @@ mod headless;
 mod init;
 mod manage;
 mod output;
+mod printer;
 mod problem;
 mod report;
 mod resume;
 mod signals;
+mod stop;
 mod terminal;
 
 use std::process::ExitCode;

@@ -1,6 +1,8 @@
 //! All printing. What a model or a tool wrote stays text: it cannot move the cursor or retitle a window.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
+
+use crate::printer::{Stream, write_line};
 
 /// `text` with each control character but newline and tab written as an escape.
 pub(crate) fn inert(text: &str) -> String {
@@ -28,15 +30,13 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
 
 /// Prints a line to standard output: as it is for a program, and made safe for a terminal.
 pub(crate) fn print(text: &str) -> io::Result<()> {
-    let mut stdout = io::stdout().lock();
-    if stdout.is_terminal() {
-        writeln!(stdout, "{}", inert(text))
-    } else {
-        writeln!(stdout, "{text}")
+    match io::stdout().is_terminal() {
+        true => write_line(Stream::Output, &inert(text)),
+        false => write_line(Stream::Output, text),
     }
 }
 
 /// Prints one line to standard error. If that is closed, there is nobody to tell.
 pub(crate) fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "harness: {}", one_line(text, 4000));
+    let _ = write_line(Stream::Error, &format!("harness: {}", one_line(text, 4000)));
 }

@@ -6,6 +6,7 @@ mod subject;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use harness_core::message::{CallResult, CallStatus, ToolCall};
 use harness_core::{Event, EventKind, Loop, Outcome, Session, Status};
@@ -18,11 +19,13 @@ pub(crate) use subject::{failure, meant, subject};
 
 use crate::args::{Format, Goal, RunArgs};
 use crate::problem::{FAILED, Problem};
+use crate::stop::Cause;
 use crate::terminal::{note, one_line, print};
 
 pub(crate) struct Output {
     format: Format,
     shows_progress: bool,
+    max_time: Option<Duration>,
     session: String,
     /// The agent's and each subagent's, by session.
     batches: BTreeMap<String, Batch>,
@@ -49,6 +52,7 @@ impl Output {
         Self {
             format: args.output_format,
             shows_progress: args.verbose || io::stderr().is_terminal(),
+            max_time: args.limits.max_time,
             session: args.session.resume.clone().unwrap_or_default(),
             batches: BTreeMap::new(),
             denials: Vec::new(),
@@ -61,8 +65,23 @@ impl Output {
     /// A script that asked for JSON gets its one object even if the session could not be opened.
     pub(crate) fn never_started(&self, problem: &Problem) {
         if self.format != Format::Text && problem.status == FAILED {
-            let _ = self.print_result(RunResult::failed(&self.session, &problem.message));
+            let _ = self.print_result(RunResult::unstarted(
+                &self.session,
+                Status::Failed,
+                &problem.message,
+            ));
         }
+    }
+
+    /// The same, if it was time to stop before the run began.
+    pub(crate) fn stopped_early(&self, cause: Cause) -> Problem {
+        let status = if let Cause::Time(_) = cause { Status::MaxTime } else { Status::Cancelled };
+        let problem = Problem::from(cause);
+        if self.format != Format::Text {
+            let _ =
+                self.print_result(RunResult::unstarted(&self.session, status, &problem.message));
+        }
+        problem
     }
 
     pub(crate) fn begin(
@@ -175,6 +194,7 @@ impl Output {
             self.stream_results(&mut batch)?;
         }
         let mut result = RunResult::new(outcome, goal);
+        result.errors.fill(self.reason(outcome));
         result.changed_files = self.changed_files().into_iter().collect();
         result.permission_denials = std::mem::take(&mut self.denials);
         match (self.format, &result.structured_output) {
@@ -185,6 +205,12 @@ impl Output {
         }
         self.explain(outcome);
         Ok(())
+    }
+
+    /// The run was given only what the start left of the time limit, and the user knows the whole.
+    fn reason(&self, outcome: &Outcome) -> String {
+        let limit = self.max_time.filter(|_| outcome.status() == Status::MaxTime);
+        limit.map_or(outcome.reason().into(), |limit| Problem::from(Cause::Time(limit)).message)
     }
 
     fn explain(&self, outcome: &Outcome) {
@@ -214,7 +240,7 @@ impl Output {
             Status::MaxTokens => raise("--max-total-tokens"),
             Status::MaxCost => raise("--max-budget-usd"),
             Status::Cancelled | Status::MaxTime => {
-                format!("{}; go on with `harness --resume {id}`", outcome.reason())
+                format!("{}; go on with `harness --resume {id}`", self.reason(outcome))
             }
             _ => outcome.reason().to_owned(),
         });

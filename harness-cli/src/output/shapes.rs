@@ -31,7 +31,7 @@ pub(super) struct RunResult {
     pub(super) changed_files: Vec<String>,
     pending: Vec<Value>,
     pub(super) permission_denials: Vec<Value>,
-    errors: Vec<String>,
+    pub(super) errors: Vec<String>,
 }
 
 impl RunResult {
@@ -63,9 +63,9 @@ impl RunResult {
         }
     }
 
-    pub(super) fn failed(session: &str, error: &str) -> Self {
+    pub(super) fn unstarted(session: &str, status: Status, error: &str) -> Self {
         Self {
-            subtype: subtype(Status::Failed),
+            subtype: subtype(status),
             is_error: true,
             session_id: session.into(),
             usage: usage(Usage::default()),

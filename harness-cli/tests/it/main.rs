@@ -17,3 +17,4 @@ mod subagents;
 mod support;
 mod tape;
 mod undo;
+mod waits;
