@@ -24,6 +24,7 @@ pub struct Worker {
     stepper: Stepper,
     max_steps: usize,
     shutdown_grace: Duration,
+    heartbeat_interval: Duration,
 }
 
 impl Worker {
@@ -36,7 +37,13 @@ impl Worker {
             on_event: Box::new(|_| {}),
         };
         let shutdown_grace = Duration::from_secs(30);
-        Self { client: client.clone(), stepper, max_steps: 100, shutdown_grace }
+        Self {
+            client: client.clone(),
+            stepper,
+            max_steps: 100,
+            shutdown_grace,
+            heartbeat_interval: HEARTBEAT,
+        }
     }
 
     /// Gives each run what cannot be stored (values, a budget, a workspace, limits) from its
@@ -69,6 +76,13 @@ impl Worker {
         Self { shutdown_grace, ..self }
     }
 
+    /// The longest time between a step's heartbeats: 1 s by default, and at least that. Temporal
+    /// Cloud bills each one, and a running tool hears of a cancellation with the next. They are
+    /// always sent within four fifths of the [timeout](Client::heartbeat_timeout).
+    pub fn heartbeat_interval(self, interval: Duration) -> Self {
+        Self { heartbeat_interval: interval.max(HEARTBEAT), ..self }
+    }
+
     /// Works until `shutdown` completes and its steps have ended. Its runs go on elsewhere.
     ///
     /// This future is not `Send`, so await it in `main` or a `join!`. Steps run on all the runtime's threads.
@@ -84,8 +98,8 @@ impl Worker {
             .tuner(tuner.build())
             .graceful_shutdown_period(self.shutdown_grace)
             .sticky_queue_schedule_to_start_timeout(STICKY_TIME)
-            // A cancellation comes in the answer to a heartbeat, so none is held back.
-            .max_heartbeat_throttle_interval(HEARTBEAT)
+            // A cancellation comes in the answer to a heartbeat, so none is held back for longer.
+            .max_heartbeat_throttle_interval(self.heartbeat_interval)
             .register_activities(Activities(self.stepper))
             .register_workflow::<Run>()
             .map_err(|error| failed(error.into()))?;
