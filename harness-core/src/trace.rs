@@ -44,6 +44,7 @@ macro_rules! billed_operation {
             gen_ai.usage.input_tokens = Empty,
             gen_ai.usage.output_tokens = Empty,
             gen_ai.usage.cache_read.input_tokens = Empty,
+            gen_ai.usage.cache_write.input_tokens = Empty,
             gen_ai.usage.cache_creation.input_tokens = Empty,
             harness.cost_usd = Empty,
             $($fields)*
@@ -194,6 +195,8 @@ fn record_spend(span: &Span, Spend { usage, cost }: Spend) {
     span.record("gen_ai.usage.input_tokens", signed(usage.total_input()));
     span.record("gen_ai.usage.output_tokens", signed(usage.output));
     span.record("gen_ai.usage.cache_read.input_tokens", signed(usage.cache_read));
+    span.record("gen_ai.usage.cache_write.input_tokens", signed(usage.cache_write));
+    // The conventions' earlier name, which dashboards use.
     span.record("gen_ai.usage.cache_creation.input_tokens", signed(usage.cache_write));
     span.record("harness.cost_usd", cost.map(crate::Cost::as_usd));
 }

@@ -95,6 +95,8 @@ async fn spans_nest_and_carry_tokens_and_cost_but_no_content() {
         (2, "gen_ai.provider.name", "gcp.gemini"),
         (2, "gen_ai.usage.input_tokens", "3000"),
         (2, "gen_ai.usage.cache_read.input_tokens", "2000"),
+        (2, "gen_ai.usage.cache_write.input_tokens", "0"),
+        (2, "gen_ai.usage.cache_creation.input_tokens", "0"),
         (2, "gen_ai.usage.output_tokens", "100"),
         (2, "harness.cost_usd", "0.0022"),
         (3, "gen_ai.tool.name", "helper"),
