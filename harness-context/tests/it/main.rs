@@ -8,4 +8,5 @@ mod files;
 mod postgres;
 mod processes;
 mod report;
+mod runs;
 mod support;

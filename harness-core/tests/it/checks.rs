@@ -1,7 +1,6 @@
 //! `until` and `verify`.
 
-use harness_tools::LocalWorkspace;
-
+use crate::folder::Folder;
 use crate::support::*;
 
 /// Passes once `act` has said "fix", and traces each try.
@@ -51,7 +50,7 @@ async fn a_check_that_fails_panics_or_hangs_never_verifies() {
 async fn a_command_runs_in_the_workspace_and_its_output_goes_to_the_model() {
     let folder = tempfile::tempdir().unwrap();
     let rig = Rig::new([act("a")]);
-    let agent = rig.agent().workspace(LocalWorkspace::new(&folder).unwrap());
+    let agent = rig.agent().workspace(Folder::new(&folder));
     let outcome =
         go(agent.until("test -e tried || { touch tried; echo $((6 * 7)) >&2; exit 1; }")).await;
     assert_eq!((outcome.status(), mentions(&rig.sent(), "42")), (Status::Verified, 1));

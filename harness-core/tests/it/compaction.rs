@@ -1,24 +1,13 @@
 //! The default compactor, and what the loop lets any compactor do.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use harness_core::compact::{Compaction, HistoryEdit};
 
-use crate::faulty_store::{FaultyStore, entries};
 use crate::support::*;
-
-/// Turns of three parallel calls, of sizes that put the cut at every place in a turn.
-fn wordy(turns: usize, window: u64) -> Rig {
-    let call =
-        |n: usize| json!({"say": format!("<{n}>{}", "x".repeat(n * 37 % 400)), "reads": "a"});
-    Rig::new((0..turns).map(|turn| acts((0..3).map(|n| call(turn * 3 + n)))).chain([done()]))
-        .with_info(ModelInfo::new("narrow").with_context_window(window))
-}
 
 #[tokio::test]
 async fn calls_stay_with_their_results_and_the_users_words_stay_too() {
     for window in (2_500..4_000).step_by(137) {
-        let rig = wordy(30, window);
+        let rig = Rig::wordy(30, window);
         let run = rig.agent().build().unwrap().run("go");
         run.handle().steer("never push").unwrap();
         let outcome = run.await.unwrap();
@@ -32,26 +21,6 @@ async fn calls_stay_with_their_results_and_the_users_words_stay_too() {
         }
         assert_eq!(mentions(&rig.sent(), "were dropped"), 1);
     }
-}
-
-#[tokio::test]
-async fn a_log_grows_with_new_content_only_and_a_resume_reads_only_the_live_context() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = FaultyStore::new(harness_context::FileStore::new(folder.path()));
-    let agent = wordy(200, 1_300).agent().store(store.clone()).build().unwrap();
-    let (mut sizes, mut most_read) = (Vec::new(), 0);
-    for turns in (10..=200).step_by(10) {
-        let task = if turns == 10 { task("s") } else { Task::resume("s") };
-        assert_eq!(end(agent.run(task.max_turns(turns))).await.status(), Status::MaxTurns);
-        most_read = most_read.max(store.dials.bytes_read.swap(0, Relaxed));
-        sizes.push(folder.path().join("s.jsonl").metadata().unwrap().len());
-    }
-    let logged = entries(&store).await;
-    assert!(logged.iter().filter(|entry| entry["type"] == "compacted").count() >= 100);
-    // Once each in the reply, the intent and the result.
-    assert_eq!(json!(logged).to_string().matches("<300>").count(), 3);
-    assert!(sizes[19] < sizes[9] * 21 / 10, "{sizes:?}");
-    assert!(most_read < 20_000 && sizes[19] > 700_000, "{most_read} of {}", sizes[19]);
 }
 
 #[tokio::test]
@@ -88,7 +57,8 @@ async fn an_edit_that_would_break_the_history_is_refused_with_a_warning() {
         Proposes(|_| panic!("boom")),
     ] {
         let (events, outcome) =
-            stream(wordy(6, 20_000).agent().compactor(compactor).build().unwrap().run("go")).await;
+            stream(Rig::wordy(6, 20_000).agent().compactor(compactor).build().unwrap().run("go"))
+                .await;
         assert_eq!((outcome.status(), results(outcome.messages()).len()), (Status::Answered, 18));
         assert_has(warnings(&events)[0], "not compacted");
     }

@@ -1,4 +1,4 @@
-//! A store in memory that can fail an append, takes its time, and counts what is read.
+//! A store in memory that can fail an append or hang, has a lock, and counts what is read.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
 use futures::{StreamExt, TryStreamExt};
 use harness_core::store::*;
 
-use crate::support::*;
+use super::support::*;
 
 #[derive(Clone)]
 pub(crate) struct FaultyStore<S = MemoryStore> {
@@ -21,6 +21,20 @@ pub(crate) struct Dials {
     /// How many of its records the failing append keeps.
     pub(crate) keeps: AtomicUsize,
     pub(crate) bytes_read: AtomicUsize,
+    /// Every operation takes this lock, in turn, and yields while it has it.
+    pub(crate) lock: tokio::sync::Mutex<()>,
+    /// The name of a method that never answers.
+    pub(crate) hangs_in: std::sync::Mutex<&'static str>,
+}
+
+impl Dials {
+    async fn enter(&self, method: &str) {
+        if *self.hangs_in.lock().unwrap() == method {
+            std::future::pending::<()>().await;
+        }
+        let _alone = self.lock.lock().await;
+        tokio::task::yield_now().await;
+    }
 }
 
 impl<S> FaultyStore<S> {
@@ -32,12 +46,14 @@ impl<S> FaultyStore<S> {
 #[async_trait]
 impl<S: ContextStore> ContextStore for FaultyStore<S> {
     async fn open(&self, request: OpenRequest) -> Result<Box<dyn Lease>, StoreError> {
+        self.dials.enter("open").await;
         Ok(Box::new(FaultyLease(self.inner.open(request).await?, self.dials.clone())))
     }
     async fn info(&self, session: &SessionId) -> Result<StoredSession, StoreError> {
         self.inner.info(session).await
     }
     async fn read(&self, request: ReadRequest) -> Result<Records, StoreError> {
+        self.dials.enter("read").await;
         let dials = self.dials.clone();
         let count = move |record: &Record| {
             dials.bytes_read.fetch_add(record.json.len(), Relaxed);
@@ -72,13 +88,18 @@ impl Lease for FaultyLease {
             append.records.truncate(self.1.keeps.load(Relaxed));
         }
         // A run can be dropped on either side of the write.
-        tokio::task::yield_now().await;
+        self.1.enter("append").await;
         self.0.append(append).await?;
         tokio::task::yield_now().await;
         if fails { Err(StoreError::backend("no space left on device")) } else { Ok(()) }
     }
     async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
+        self.1.enter("attach").await;
         self.0.attach(name, content).await
+    }
+    async fn release(&self) -> Result<(), StoreError> {
+        self.1.enter("release").await;
+        self.0.release().await
     }
 }
 

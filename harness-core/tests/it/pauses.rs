@@ -3,8 +3,9 @@
 use harness_core::permission::Pause;
 use harness_core::session::{Answer, Needs, SessionError};
 use harness_core::tool::external_tool;
-use harness_tools::LocalWorkspace;
 
+use crate::faulty_store::FaultyStore;
+use crate::folder::Folder;
 use crate::support::*;
 
 fn pausing(rig: &Rig) -> Loop {
@@ -21,9 +22,9 @@ async fn answer(agent: &Loop, id: &str, answer: Answer) -> Result<(), SessionErr
 
 #[tokio::test]
 async fn another_loop_approves_edits_and_denies_and_then_resumes() {
-    let folder = tempfile::tempdir().unwrap();
+    let store = FaultyStore::new(store::MemoryStore::new());
     let rig = Rig::new([acts(["a", "b", "c"].map(|say| json!({"say": say}))), done()]);
-    let process = || rig.under(Mode::Default).store(harness_context::FileStore::new(folder.path()));
+    let process = || rig.under(Mode::Default).store(store.clone());
     let paused = process().approver(Pause).build().unwrap().run(task("s")).await.unwrap();
     assert_eq!((paused.status(), rig.ran.lines().len()), (Status::Paused, 0));
 
@@ -98,7 +99,7 @@ async fn an_approval_covers_exactly_what_was_shown() {
             json!({"say": format!("{}!", call.input()["say"].as_str().unwrap()), "writes": "file"}),
         );
     });
-    let agent = rig.under(Mode::Default).workspace(LocalWorkspace::new(&folder).unwrap());
+    let agent = rig.under(Mode::Default).workspace(Folder::new(&folder));
     let agent = agent.hook(exclaim).approver(Pause).build().unwrap();
     let shown = agent.run(task("s")).await.unwrap().pending()[0].clone();
     answer(&agent, &shown.id, Answer::Approve).await.unwrap();

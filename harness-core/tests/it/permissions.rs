@@ -3,12 +3,12 @@
 use std::os::unix::fs::symlink;
 
 use harness_core::permission::{Approval, Decision, PermissionRequest};
-use harness_tools::LocalWorkspace;
 
+use crate::folder::Folder;
 use crate::support::*;
 
 /// A workspace beside a folder `outside`, which its `out` and `dangling` lead to.
-fn workspace() -> (tempfile::TempDir, LocalWorkspace) {
+fn workspace() -> (tempfile::TempDir, Folder) {
     let top = tempfile::tempdir().unwrap();
     for folder in ["work/src", "outside/deep"] {
         std::fs::create_dir_all(top.path().join(folder)).unwrap();
@@ -16,7 +16,7 @@ fn workspace() -> (tempfile::TempDir, LocalWorkspace) {
     for (link, target) in [("out", "../outside"), ("dangling", "../outside/new"), ("in", "src")] {
         symlink(target, top.path().join("work").join(link)).unwrap();
     }
-    let workspace = LocalWorkspace::new(top.path().join("work")).unwrap();
+    let workspace = Folder::new(top.path().join("work"));
     (top, workspace)
 }
 

@@ -2,6 +2,7 @@
 
 use harness_core::message::{ProviderData, ToolCall};
 
+use crate::faulty_store::FaultyStore;
 use crate::support::*;
 
 pub(crate) fn signed(say: &str) -> Reply {
@@ -17,13 +18,10 @@ pub(crate) fn signed(say: &str) -> Reply {
 
 #[tokio::test]
 async fn each_request_extends_the_last_byte_for_byte_across_resumes() {
-    let folder = tempfile::tempdir().unwrap();
+    let store = FaultyStore::new(store::MemoryStore::new());
     let rig = Rig::new([signed("a"), signed("b"), done(), signed("c"), done()]);
     for task in [task("s").max_turns(1), Task::resume("s"), task("s")] {
-        let agent = rig
-            .agent()
-            .instructions("Be brief.")
-            .store(harness_context::FileStore::new(folder.path()));
+        let agent = rig.agent().instructions("Be brief.").store(store.clone());
         let hook =
             On(|ask: &mut hook::BeforeModel| ask.add_context(format!("turn {}", ask.turn())));
         end(agent.hook(hook).build().unwrap().run(task)).await;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use harness_core::hook::BeforeTool;
 use harness_core::permission::{Decision, PathRequest, PermissionRequest};
 use harness_core::store::{MemoryStore, SessionQuery};
-use harness_tools::LocalWorkspace;
 
 use crate::faulty_store::entries;
+use crate::folder::Folder;
 use crate::support::*;
 
 struct User(String);
@@ -94,7 +94,7 @@ async fn a_task_has_its_own_setup_and_leaves_the_loop_as_it_was() {
     let (shared, own) =
         (Rig::new([done()]), Rig::new([Reply::call("root", "{}").and_call("act", "{}"), done()]));
     let agent = shared.agent().instructions("Be brief.").build().unwrap();
-    let workspace = LocalWorkspace::new(env!("CARGO_MANIFEST_DIR")).unwrap();
+    let workspace = Folder::new(env!("CARGO_MANIFEST_DIR"));
     let root = tool_fn("root", "Names the root.", async |(), context| {
         Ok(context.workspace()?.root().display().to_string().into())
     });

@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::TryStreamExt;
-use harness_context::FileStore;
 use harness_core::session::{SessionError, Sessions};
 use harness_core::store::{MemoryStore, SessionQuery, StoreError};
 
@@ -36,20 +35,6 @@ async fn state_and_spend_come_back_and_a_fork_goes_its_own_way() {
         assert_eq!(results(outcome.messages()), ["1", "2", "3"]);
         assert_eq!((outcome.usage().total(), outcome.session_spend().usage.total()), (10, 30));
     }
-}
-
-#[tokio::test]
-async fn long_results_are_forked_and_deleted_with_their_session() {
-    let folder = tempfile::tempdir().unwrap();
-    let page = Reply::call("ReadResult", json!({"id": "result-2-0", "offset": 39_999}));
-    let rig = Rig::new([act("x".repeat(40_000)), done(), page, done()]);
-    let agent = rig.agent().store(FileStore::new(folder.path())).build().unwrap();
-    agent.run(task("s")).await.unwrap();
-    agent.sessions().fork("s", "copy").await.unwrap().close().await.unwrap();
-    agent.sessions().delete("s").await.unwrap();
-    assert_eq!(results(agent.run(task("copy")).await.unwrap().new_messages()), ["x"]);
-    agent.sessions().delete("copy").await.unwrap();
-    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }
 
 #[tokio::test]
@@ -100,19 +85,6 @@ async fn what_cannot_be_resumed_is_named() {
     {
         assert_has(agent.run(Task::resume(id)).await.unwrap_err(), reason);
     }
-}
-
-#[tokio::test]
-async fn a_second_writer_is_refused_before_any_request() {
-    let folder = tempfile::tempdir().unwrap();
-    let rig = Rig::new([done()]);
-    let agent = rig.agent().store(FileStore::new(folder.path())).build().unwrap();
-    let first = Sessions::new(FileStore::new(folder.path())).create("s").await.unwrap();
-    assert_has(agent.run(task("s")).await.unwrap_err(), "in use");
-    assert_has(agent.sessions().delete("s").await.unwrap_err(), "in use");
-    assert_eq!(rig.asked(), 0);
-    first.close().await.unwrap();
-    agent.run(task("s")).await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]

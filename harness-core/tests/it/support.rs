@@ -80,6 +80,14 @@ impl Rig {
         Self { model: ScriptedModel::new(replies), ran: Trace::default() }
     }
 
+    /// Turns of three parallel calls, of sizes that put the cut at every place in a turn.
+    pub(crate) fn wordy(turns: usize, window: u64) -> Rig {
+        let call =
+            |n: usize| json!({"say": format!("<{n}>{}", "x".repeat(n * 37 % 400)), "reads": "a"});
+        Rig::new((0..turns).map(|turn| acts((0..3).map(|n| call(turn * 3 + n)))).chain([done()]))
+            .with_info(ModelInfo::new("narrow").with_context_window(window))
+    }
+
     pub(crate) fn with_info(self, info: ModelInfo) -> Self {
         Self { model: self.model.with_info(info), ..self }
     }

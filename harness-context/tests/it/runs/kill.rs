@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use harness_context::FileStore;
 use harness_core::session::Sessions;
 
-use crate::support::*;
+use super::support::*;
 
 const FOLDER: &str = "HARNESS_TEST_KILL_FOLDER";
 const LAST: &str = "HARNESS_TEST_KILL_LAST";
@@ -70,7 +70,10 @@ async fn live(folder: PathBuf) {
 
 fn child(folder: &Path) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["kill::a_killed", "--nocapture"]).env(FOLDER, folder).stdout(Stdio::piped());
+    command
+        .args(["runs::kill::a_killed", "--nocapture"])
+        .env(FOLDER, folder)
+        .stdout(Stdio::piped());
     command
 }
 

@@ -9,11 +9,11 @@ use harness_context::FileStore;
 use harness_core::session::{Answer, Sessions};
 use tempfile::TempDir;
 
-use crate::faulty_store::entries;
-use crate::support::*;
+use super::faulty_store::entries;
+use super::support::*;
 
 /// Written once and never again: every later release must read it.
-const FIXTURE: &str = include_str!("../fixtures/format-1/s.jsonl");
+const FIXTURE: &str = include_str!("../../../../harness-core/tests/fixtures/format-1/s.jsonl");
 
 fn folder_with(log: impl AsRef<[u8]>) -> TempDir {
     let folder = tempfile::tempdir().unwrap();

@@ -1,0 +1,157 @@
+//! One seed drives the real `Loop` through a bad day, under paused time.
+//!
+//! A seed is a few lives of one process. In each, some sessions run side by side on one store and
+//! one budget, until the process is killed. `world.rs` keeps the truth that the invariants are
+//! checked against:
+//!
+//! - every run ends within its limit, and nobody is left waiting for the store's lock;
+//! - every session can take another prompt;
+//! - no effect happens twice, no denied call runs, and no refused reply is given as an answer;
+//! - the bill stays within the budgets, but for requests in flight at a crash.
+//!
+//! `HARNESS_SIMULATOR_SEEDS` sets how many seeds run, and `HARNESS_SIMULATOR_SEED` the first.
+
+mod agent;
+mod store;
+mod vendor;
+mod world;
+
+use futures::future::join_all;
+use harness_core::session::{Answer, Needs};
+use tokio::time::{sleep, timeout};
+use world::World;
+
+use crate::support::*;
+
+const SEEDS: u64 = 100;
+/// The time to wind down, and a second for each of the last writes.
+const WIND_DOWN: Duration = Duration::from_secs(9);
+
+#[test]
+fn no_seed_breaks_an_invariant() {
+    let first = setting("HARNESS_SIMULATOR_SEED", 0);
+    let seeds = first..first + setting("HARNESS_SIMULATOR_SEEDS", SEEDS);
+    let (mut failures, mut seen) = (0, std::collections::BTreeSet::new());
+    for seed in seeds.clone() {
+        let world = simulate(seed);
+        seen.append(&mut world.facts().seen);
+        if let Some(violation) = world.facts().violations.first() {
+            failures += 1;
+            eprintln!("HARNESS_SIMULATOR_SEED={seed} HARNESS_SIMULATOR_SEEDS=1: {violation}");
+        }
+    }
+    assert_eq!(failures, 0, "each line above has a seed that repeats its failure");
+    // A simulator that never gets somewhere proves nothing of it.
+    let places = "answered paused suspended cancelled refused halted failed max_time max_tokens \
+        killed compacted subagent steered";
+    let missed: Vec<_> = places.split(' ').filter(|place| !seen.contains(*place)).collect();
+    assert!(missed.is_empty() || seeds.count() < SEEDS as usize, "no seed reached {missed:?}");
+}
+
+#[test]
+fn a_seed_repeats() {
+    for seed in 0..10 {
+        let [first, second] = [(); 2].map(|()| simulate(seed).facts().random.get_seed());
+        assert_eq!(first, second, "seed {seed} drew other numbers the second time");
+    }
+}
+
+fn simulate(seed: u64) -> World {
+    let world = World::new(seed);
+    let sessions: Vec<_> = (0..world.pick(1..4)).map(|number| format!("s{number}")).collect();
+    for _ in 0..world.pick(1..5) {
+        let lasts = world.millis(90_000);
+        let work = join_all(sessions.iter().map(|session| attend(&world, session)));
+        let was_killed = live(async { timeout(lasts, work).await.is_err() });
+        world.end_life(was_killed);
+    }
+    world.check_bills();
+    world.calm_down();
+    live(join_all(sessions.iter().map(|session| greet(&world, session))));
+    world
+}
+
+/// One life of the process. Whatever it has spawned dies with it.
+fn live<T>(work: impl Future<Output = T>) -> T {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    runtime.enable_time().start_paused(true).build().unwrap().block_on(work)
+}
+
+/// What a person and their program do with one session: prompt, answer, resume.
+async fn attend(world: &World, session: &str) {
+    let agent = agent::build(world, session).budget(world.budget()).build().unwrap();
+    for _ in 0..world.pick(1..5) {
+        answer_questions(world, &agent, session).await;
+        let task = match world.has_run(session) && world.chance(75) {
+            // A resuming program may forget what the first task had.
+            true if world.chance(30) => Task::resume(session),
+            true => agent::restrict(Task::resume(session)),
+            false => agent::restrict(Task::new(world.prompt()).session(session)),
+        };
+        let task = if world.chance(10) { task.one_step() } else { task };
+        let limit = SECOND + world.millis(120_000);
+        let run = agent.run(task.max_time(limit).max_total_tokens(world.own_limit));
+        let meddling = tokio::spawn(meddle(world.clone(), run.handle()));
+        match timeout(limit + WIND_DOWN, watch(world, run)).await {
+            Ok(outcome) => world.ended(&outcome),
+            Err(_) => world.violation(format!("a run outlasted its limit of {limit:?}")),
+        }
+        meddling.abort();
+        world.let_go(session);
+    }
+}
+
+async fn watch(world: &World, mut run: Run) -> Outcome {
+    let is_read = world.chance(50);
+    while is_read && let Some(event) = run.next().await {
+        match event.kind {
+            EventKind::Compacted { .. } => world.saw("compacted"),
+            EventKind::Subagent { .. } => world.saw("subagent"),
+            EventKind::Message { message, .. } if !message.is_note() => world.saw("steered"),
+            _ => {}
+        }
+    }
+    end(run).await
+}
+
+async fn meddle(world: World, handle: RunHandle) {
+    loop {
+        sleep(world.millis(40_000)).await;
+        // The run may be over, which is no fault.
+        match world.pick(0..6) {
+            0 => handle.cancel(),
+            1 => drop(handle.follow_up(world.prompt())),
+            2 | 3 => drop(handle.steer(world.prompt())),
+            _ => {}
+        }
+    }
+}
+
+/// The store may fail under any of this, and then the questions stay open.
+async fn answer_questions(world: &World, agent: &Loop, session: &str) -> Option<()> {
+    let session = agent.sessions().open(session).await.ok()?;
+    for call in session.pending().await.ok()?.into_iter().filter(|_| world.chance(85)) {
+        let answer = match call.needs {
+            Needs::Result => Answer::output("x".repeat(world.pick(0..900) as usize)),
+            _ if world.approve(&call.input) => Answer::Approve,
+            _ => Answer::deny("no"),
+        };
+        session.answer(&call.id, answer).await.ok()?;
+    }
+    session.close().await.ok()
+}
+
+/// With the faults over, a session must answer a greeting.
+async fn greet(world: &World, session: &str) {
+    let agent = agent::build(world, session).build().unwrap();
+    let hi = || end(agent.run(Task::new("hi").session(session)));
+    let mut outcome = hi().await;
+    // A subagent whose call was approved goes on first, and may have another question.
+    if outcome.pending().iter().any(|call| call.subagent.is_some()) {
+        outcome = hi().await;
+    }
+    if outcome.status() != Status::Answered {
+        let (status, reason) = (outcome.status(), outcome.reason());
+        world.violation(format!("{session} cannot take another prompt: {status}: {reason}"));
+    }
+}
