@@ -5,24 +5,9 @@ cd "$(dirname "$0")/.."
 root=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-export CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false
-
-echo "== Each feature builds alone"
-cargo metadata --no-deps --format-version 1 | python3 -c '
-import json, sys
-for crate in json.load(sys.stdin)["packages"]:
-    features = [name for name in crate["features"] if name != "default"]
-    if crate["publish"] is None and features:
-        print(*(crate["name"] + " " + name for name in ["", *features]), sep="\n")
-' | while read -r crate feature; do
-  echo "$crate $feature"
-  cargo clippy --quiet --locked -p "$crate" --no-default-features --features "$feature" -- -D warnings
-done
-
-echo "== Every published crate packages"
-# In a used folder, cargo can take an earlier package of the same version for this one.
-export CARGO_TARGET_DIR=$scratch/target
-cargo package --quiet --locked --workspace --exclude=harness-{benches,examples,tests}
+# Other people's crates are shared with the checkout's own builds.
+CARGO_TARGET_DIR=$(mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "$_" && pwd)
+export CARGO_TARGET_DIR CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false
 
 # project NAME: enters a new project with the locked versions of other people's crates.
 project() {
@@ -31,12 +16,17 @@ project() {
   cp "$root/Cargo.lock" .
 }
 
-echo "== A project builds on the packaged crates"
+echo "== Every published crate packages"
+# In a used folder, cargo can take an earlier package of the same version for this one. It would also
+# verify each by building all that it depends on afresh, so the next step verifies them instead.
+cargo package --quiet --locked --no-verify --target-dir "$scratch/packaged" \
+  --workspace --exclude=harness-{benches,examples,tests}
 project on-packages
 mkdir packages src/bin
-echo '[patch.crates-io]' >packages/patch
-for package in "$CARGO_TARGET_DIR"/package/harness-{code,context,core,hooks,providers,sdk,tools}-*.crate; do
-  tar -xzf "$package" -C packages
+printf '%s\n' '[workspace]' 'members = ["packages/harness-*"]' '[patch.crates-io]' >packages/patch
+for package in "$scratch"/packaged/package/harness-*.crate; do
+  # With the time of unpacking, so that no earlier build is taken for this one.
+  tar -xmzf "$package" -C packages
   folder=$(basename "$package" .crate)
   echo "${folder%-*} = { path = \"packages/$folder\" }" >>packages/patch
 done
@@ -50,6 +40,21 @@ serde_json = "1"
 tempfile = "3"
 tokio = { version = "1", features = ["macros", "rt-multi-thread"] }
 TOML
+
+echo "== Each package builds alone, and so does each of its features"
+cargo metadata --no-deps --format-version 1 | python3 -c '
+import json, sys
+for crate in json.load(sys.stdin)["packages"]:
+    features = [name for name in crate["features"] if name != "default"]
+    # The command is installed below.
+    if crate["name"] not in ["on-packages", "harness-cli"]:
+        print(*(crate["name"] + " " + name for name in ["", *features]), sep="\n")
+' | while read -r crate feature; do
+  echo "$crate $feature"
+  cargo clippy --quiet -p "$crate" --no-default-features --features "$feature" -- -D warnings
+done
+
+echo "== Programs run on the packages"
 cp "$root"/tests/programs/*.rs src/bin
 for program in src/bin/*.rs; do
   cargo run --quiet --bin "$(basename "$program" .rs)"
