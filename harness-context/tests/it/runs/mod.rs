@@ -5,6 +5,6 @@ mod faulty_store;
 mod format;
 mod kill;
 mod sessions;
-#[allow(dead_code, reason = "core's tests use the rest")]
+#[allow(dead_code, unused_imports, reason = "core's tests use the rest")]
 #[path = "../../../../harness-core/tests/it/support.rs"]
 mod support;
