@@ -380,8 +380,8 @@ PROBES = [
     Probe("memory: note", lambda t: t.call(("Memory", {"note": "x" * 10_000})), "1000 characters"),
 
     Probe("undo: file", lambda t: t.hollow("f", 320 * MIB).call(bash("echo >f"), undo=True), "Done"),
-    Probe("undo: entries, twice", lambda t: t.in_forest().call(bash("true"), undo=True), "too large to snapshot"),
-    Probe("undo: depth", lambda t: t.put("d/" * 500 + "f", "x").call(bash("true"), undo=True), "Done"),
+    Probe("undo: entries, twice", lambda t: t.in_forest().call(bash(">f"), undo=True), "too large to snapshot"),
+    Probe("undo: depth", lambda t: t.put("d/" * 500 + "f", "x").call(bash(">f"), undo=True), "Done"),
 
     Probe("store: record", lambda t: t.log(lambda log: chain([log, b'{"a":"'], flood(2560 * MIB))).run(*RESUME), "damaged"),
     Probe("store: first line", lambda t: t.log(lambda log: chain(flood(10 * MIB), [log])).run(*RESUME), "first line is lost"),

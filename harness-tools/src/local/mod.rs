@@ -1,5 +1,7 @@
 //! The workspace for a folder on this machine.
 
+pub(crate) mod draft;
+pub(crate) mod in_flight;
 pub(crate) mod resolve;
 mod walk;
 mod write;
@@ -123,7 +125,7 @@ impl Workspace for LocalWorkspace {
     }
 
     async fn write(&self, path: &Path, content: Vec<u8>) -> io::Result<()> {
-        let path = self.root.join(path);
+        let path = in_flight::begin(self.root.join(path));
         blocking(move || write::write(&resolve::resolve(&path)?, &content)).await?
     }
 

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::Path;
 
 use tempfile::NamedTempFile;
 use xattr::FileExt as _;
 
-use super::{NEVER_WAIT, regular};
+use super::{NEVER_WAIT, draft, regular};
 
 /// `path` has no symlinks.
 pub(super) fn write(path: &Path, content: &[u8]) -> io::Result<()> {
@@ -96,11 +96,8 @@ fn overwrite(file: &File, metadata: &fs::Metadata, content: &[u8]) -> io::Result
 }
 
 fn temporary(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
-    let mut builder = tempfile::Builder::new();
-    builder
-        .prefix(".harness-")
-        .permissions(Permissions::from_mode(mode))
-        .tempfile_in(folder_of(path))
+    draft::clear_leftovers(folder_of(path));
+    draft::create(folder_of(path), mode)
 }
 
 fn folder_of(path: &Path) -> &Path {

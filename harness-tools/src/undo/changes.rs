@@ -5,9 +5,10 @@ use std::collections::btree_map::Entry;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use harness_core::__private::{ChangedFile, RunChanges};
 use serde::{Deserialize, Serialize};
 
-use super::objects::Id;
+use super::objects::{Id, Objects};
 use super::report::{Uncovered, UndoReport, relative};
 use super::tree::{Node, Skip};
 
@@ -54,7 +55,12 @@ impl Changes {
                 }
             }
         }
-        self.uncovered.extend(later.uncovered);
+        for (path, skip) in later.uncovered {
+            let known = self.uncovered.entry(path).or_insert(skip);
+            if *known != Skip::MovedOver {
+                *known = skip;
+            }
+        }
         self.counts |= later.counts;
     }
 
@@ -72,7 +78,7 @@ impl Changes {
         let large = self
             .uncovered
             .iter()
-            .filter(|(_, skip)| **skip == Skip::TooLarge)
+            .filter(|(_, skip)| matches!(skip, Skip::TooLarge | Skip::LastCopy))
             .map(|(path, _)| path);
         let mut paths: Vec<_> = covered.chain(large).map(|path| relative(path, root)).collect();
         paths.sort();
@@ -80,8 +86,48 @@ impl Changes {
         paths
     }
 
-    /// Describes these changes, which were made to take `undone` back.
-    pub(super) fn report(&self, undone: &Self, root: &Path) -> UndoReport {
+    /// These changes for the rest of the loop, unless a command ran with no snapshot.
+    pub(super) fn describe(&self, objects: &Objects, root: &Path) -> Option<RunChanges> {
+        if self.uncovered.contains_key(root.as_os_str()) {
+            return None;
+        }
+        let (mut files, mut others) = (BTreeMap::new(), Vec::new());
+        let is_file = |node: &Node| node.content().is_some() || node.skip().is_some();
+        for (path, Change { before, after, .. }) in &self.files {
+            let old = before.as_ref().and_then(Node::content);
+            if before == after || before.iter().chain(after).all(Node::is_folder) {
+                continue;
+            }
+            if before.iter().chain(after).any(is_file) {
+                files.insert(path, (old, after.as_ref().is_none_or(Node::is_folder)));
+            } else {
+                others.push(relative(path, root));
+            }
+        }
+        for (path, skip) in &self.uncovered {
+            match skip {
+                // An undo leaves it, but it is new all the same.
+                Skip::LastCopy if Path::new(path).is_file() => {
+                    _ = files.insert(path, (None, false))
+                }
+                Skip::LastCopy => _ = files.remove(path),
+                Skip::IgnoredFolder | Skip::MovedOver => {}
+                _ => others.push(relative(path, root)),
+            }
+        }
+        let files = files.into_iter().map(|(path, (old, is_removed))| ChangedFile {
+            path: relative(path, root),
+            old_copy: old.map(|content| objects.path(content)),
+            is_removed,
+        });
+        let mut files: Vec<_> = files.collect();
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        others.sort();
+        Some(RunChanges { files, others })
+    }
+
+    /// Describes a plan that was carried out.
+    pub(super) fn report(&self, root: &Path) -> UndoReport {
         let mut report = UndoReport::default();
         for (path, change) in &self.files {
             let list =
@@ -89,7 +135,7 @@ impl Changes {
             list.push(relative(path, root));
         }
         for (path, &skip) in
-            undone.uncovered.iter().filter(|(path, _)| !self.files.contains_key(*path))
+            self.uncovered.iter().filter(|(path, _)| !self.files.contains_key(*path))
         {
             report.uncovered.push(Uncovered { path: relative(path, root), reason: skip.into() });
         }

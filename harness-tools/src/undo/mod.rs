@@ -1,12 +1,17 @@
-//! Undo by turn, of files and conversation.
+//! Undo by turn or by message, of files and conversation.
 //!
 //! The hook ([`record`]) captures what a turn's calls may change in a [`span`], and reduces that to
 //! [`changes`] once they have run. The session's log lists the turns ([`state`]), and the content is
-//! on the workspace's [`shelf`]. A [`request`] rewinds the log and has the files [`restore`]d.
+//! on the workspace's [`shelf`]. A [`request`] becomes a [`journey`], which has the files
+//! [`restore`]d, keeps those that it [`replaced`], and rewinds the log.
 
 mod changes;
+mod claims;
+mod journey;
+mod last_copy;
 mod objects;
 mod record;
+mod replaced;
 mod report;
 mod request;
 mod restore;
@@ -16,6 +21,7 @@ mod shelf;
 mod span;
 mod state;
 mod tree;
+mod work;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -110,7 +116,8 @@ impl Snapshots {
         self.with(|settings| settings.keep_turns = turns.max(1))
     }
 
-    /// Keeps a session's turns for this long after its last. The default is 30 days.
+    /// Keeps a session's turns for this long after its last, and what an undo replaced for this
+    /// long after that undo. The default is 30 days.
     pub fn keep_for(self, time: Duration) -> Self {
         self.with(|settings| settings.keep_for = time)
     }
@@ -122,6 +129,8 @@ impl Snapshots {
 
     /// Once awaited, puts files and conversation back as they were before the last turn that
     /// changed files. No run may be using the session.
+    ///
+    /// If the last undo was cut short, this finishes that one and goes no further.
     pub fn undo(&self, session: &Session, workspace: &(impl Workspace + ?Sized)) -> Undo {
         Undo::new(self, session, workspace.root())
     }

@@ -88,7 +88,7 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
 pub(super) struct Objects(pub(super) PathBuf);
 
 impl Objects {
-    fn path(&self, id: Id) -> PathBuf {
+    pub(super) fn path(&self, id: Id) -> PathBuf {
         let hex = id.hex();
         self.0.join(&hex[..2]).join(hex)
     }

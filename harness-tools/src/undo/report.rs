@@ -1,14 +1,18 @@
 //! What an undo says when it is done, or refuses.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fmt, io};
 
 use crate::shown;
 
 /// How many paths an error's message names. Its fields have them all.
 const MAX_NAMED: usize = 50;
+/// How much of a message that left the conversation is shown.
+const MAX_SHOWN_CHARS: usize = 100;
 
-/// What an undo or a redo did. `Display` gives a line for each path.
+/// What an undo or a redo did. `Display` gives a line for each path. With `{:#}` it goes on to say
+/// which messages left the conversation, and where the files that were replaced are kept.
 ///
 /// Paths are sorted, and start from the workspace's root where they can.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,6 +24,14 @@ pub struct UndoReport {
     pub removed: Vec<PathBuf>,
     /// What those turns changed, or may have, that no snapshot holds. It is left as it is.
     pub uncovered: Vec<Uncovered>,
+    /// The text of the user's messages that left the conversation, oldest first.
+    pub messages: Vec<String>,
+    /// A folder with each file that was removed or overwritten, if any was, under its path in the
+    /// workspace. It stays for [`keep_for`](crate::Snapshots::keep_for).
+    pub kept_in: Option<PathBuf>,
+    pub(super) kept_for: Duration,
+    /// Whether an undo or a redo had been cut short, so that this only finished it or took it back.
+    pub followed_interruption: bool,
 }
 
 /// A path that an undo could not put back.
@@ -48,6 +60,11 @@ pub enum UncoveredReason {
     Repository,
     /// It is outside the workspace.
     Outside,
+    /// It is new, but may be the only copy of something that no snapshot holds, such as an ignored
+    /// file that was renamed.
+    LastCopy,
+    /// A run since that message had no snapshots.
+    NotRecorded,
 }
 
 impl fmt::Display for UncoveredReason {
@@ -59,6 +76,8 @@ impl fmt::Display for UncoveredReason {
             Self::Special => "not a regular file",
             Self::Repository => "git's own data",
             Self::Outside => "outside the workspace",
+            Self::LastCopy => "left, as it may be the only copy of an earlier file",
+            Self::NotRecorded => "a run had no snapshots",
         })
     }
 }
@@ -76,7 +95,27 @@ impl fmt::Display for UndoReport {
             "no file had to change".into()
         } else {
             lines.join("\n")
-        })
+        })?;
+        if f.alternate() { self.explain(f) } else { Ok(()) }
+    }
+}
+
+impl UndoReport {
+    fn explain(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.followed_interruption {
+            write!(f, "\nan undo or redo had been cut short, and this only settled that one")?;
+        }
+        for message in &self.messages {
+            let start: String = message.chars().take(MAX_SHOWN_CHARS).collect();
+            let more = if start.len() < message.len() { "..." } else { "" };
+            write!(f, "\nleft the conversation, with its replies: {start:?}{more}")?;
+        }
+        let Some(folder) = &self.kept_in else { return Ok(()) };
+        let time = match self.kept_for.as_secs() / (24 * 60 * 60) {
+            days @ 2.. => format!("{days} days"),
+            _ => format!("{:?}", self.kept_for),
+        };
+        write!(f, "\nwhat was removed or overwritten is kept for {time} in {}", show(folder))
     }
 }
 
@@ -95,10 +134,7 @@ pub enum UndoError {
     #[error("there is no undo to take back; one can be redone only until the model's next reply")]
     NothingToRedo,
     /// Someone else has changed files that would be overwritten. Nothing was changed.
-    #[error(
-        "these were changed since, and that would be lost: {}; use force to overwrite them",
-        list(paths)
-    )]
+    #[error("someone else has changed these: {}; use force to overwrite them", list(paths))]
     #[non_exhaustive]
     Changed {
         /// Which, from the workspace's root.
@@ -140,6 +176,23 @@ pub enum UndoError {
     /// The session is in use, or its log could not be written.
     #[error(transparent)]
     Session(#[from] harness_core::session::SessionError),
+    /// The conversation has fewer of the user's messages than were asked for. Nothing was changed.
+    #[error("only {available} of your messages can be undone")]
+    #[non_exhaustive]
+    TooFewMessages {
+        /// How many it has.
+        available: usize,
+    },
+    /// Files that no snapshot holds were moved over those to be put back. Nothing was changed.
+    #[error(
+        "these may be the only copies of files that were moved there: {}; use force to overwrite them",
+        list(paths)
+    )]
+    #[non_exhaustive]
+    LastCopy {
+        /// Which, from the workspace's root.
+        paths: Vec<PathBuf>,
+    },
 }
 
 fn too_few(available: usize) -> String {

@@ -1,16 +1,15 @@
-//! Undo and redo. An undo logs first and changes files second, and a redo does the reverse, so
-//! that whichever is cut short, a redo leads back to where things stood.
+//! Where an undo or a redo is to go, and the plan for that. A [`Journey`] carries it out.
 
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
 use harness_core::session::Session;
 
-use super::changes::Changes;
+use super::journey::{Direction, Journey};
 use super::record::Live;
-use super::shelf::{self, Shelf, if_sound};
+use super::report::{Uncovered, UncoveredReason};
 use super::state::{Mark, State};
-use super::{Settings, Snapshots, UndoError, UndoReport, restore};
+use super::{Snapshots, UndoError, UndoReport};
 use crate::lock;
 
 /// An undo that has not happened yet: await it. It comes from [`Snapshots::undo`].
@@ -20,8 +19,15 @@ pub struct Undo {
     snapshots: Snapshots,
     session: Session,
     root: PathBuf,
-    turns: usize,
+    distance: Distance,
+    to_message: bool,
     force: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Distance {
+    Turns(usize),
+    Messages(usize),
 }
 
 impl Undo {
@@ -30,24 +36,37 @@ impl Undo {
             snapshots: snapshots.clone(),
             session: session.clone(),
             root: root.into(),
-            turns: 1,
+            distance: Distance::Turns(1),
+            to_message: false,
             force: false,
         }
     }
 
     /// Goes back by this many turns that changed files. The default is 1.
     pub fn turns(self, turns: usize) -> Self {
-        Self { turns, ..self }
+        Self { distance: Distance::Turns(turns), ..self }
     }
 
-    /// Overwrites what someone else has changed since, instead of refusing. A
-    /// [redo](Snapshots::redo) brings that back too.
+    /// Goes back to before this many of the user's messages, in place of [turns](Self::turns).
+    /// Prompts, steering messages and follow-ups all count, whether or not files changed.
+    pub fn messages(self, messages: usize) -> Self {
+        Self { distance: Distance::Messages(messages), ..self }
+    }
+
+    /// Goes on back from those [turns](Self::turns) to before the user's message that led to them,
+    /// so that no piece of work is left half undone.
+    pub fn to_message(self) -> Self {
+        Self { to_message: true, ..self }
+    }
+
+    /// Overwrites what someone else has changed since, instead of refusing. It is
+    /// [kept](UndoReport::kept_in), and a [redo](Snapshots::redo) brings it back too.
     pub fn force(self, force: bool) -> Self {
         Self { force, ..self }
     }
 
     async fn run(self) -> Result<UndoReport, UndoError> {
-        let Self { snapshots, session, root, turns, force } = self;
+        let Self { snapshots, session, root, force, .. } = &self;
         let state = State(session.context());
         // This fails if a run has the session.
         session.save().await?;
@@ -56,33 +75,46 @@ impl Undo {
         snapshots.close(session.context()).await?;
         session.save().await?;
 
-        let marks: Vec<_> = state.turns().take(turns).collect();
-        if marks.len() < turns {
-            return Err(UndoError::TooFewTurns { available: marks.len() });
+        let journey = Journey::new(snapshots, session.context(), root, *force).await;
+        if let Some(unfinished) = state.unfinished() {
+            return journey.resume(session, unfinished, Direction::Undo).await;
         }
-        let Some(&earliest) = marks.last() else { return Ok(UndoReport::default()) };
-        let (id, folder) = (session.id().clone(), root.clone());
-        let (job, object) = snapshots
-            .on_disk(move |settings| {
-                let job = Job::plan(settings, folder, &marks, force)?;
-                let (object, mut kept) = (job.shelf.objects.save(&job.plan)?, job.shelf.kept(&id)?);
-                kept.undos.push(object);
-                kept.undos.drain(..kept.undos.len().saturating_sub(settings.keep_turns));
-                job.shelf.keep(&id, &kept)?;
-                Ok((job, object))
-            })
-            .await?;
+        let Some(to) = self.destination().await? else { return Ok(UndoReport::default()) };
+        let marks: Vec<Mark> = state.turns().take_while(|turn| turn.position >= to).collect();
+        // A session of an earlier release has turns, but no word on what was watched.
+        let has_gap = state.watched_from().map_or(marks.is_empty(), |from| to < from);
+        let mut report = journey.go(session, marks, to, Direction::Undo).await?;
+        if has_gap && matches!(self.distance, Distance::Messages(_)) {
+            let all = Uncovered { path: ".".into(), reason: UncoveredReason::NotRecorded };
+            report.uncovered.insert(0, all);
+        }
+        Ok(report)
+    }
 
-        let position = session.context().position();
-        session.rewind(earliest.position).await?;
-        state.set_redo(Mark { position, object, ..earliest })?;
-        session.save().await?;
-        let report = snapshots.on_disk(move |_| job.apply()).await;
-        if report.is_err() {
-            // The first error is the one worth reporting.
-            let _ = redo(&snapshots, &session, &root, false).await;
-        }
-        report
+    /// The position to rewind to, unless the distance is nothing.
+    async fn destination(&self) -> Result<Option<u64>, UndoError> {
+        let state = State(self.session.context());
+        let said = async || {
+            let messages = self.session.user_messages().await?;
+            Ok::<_, UndoError>(messages.into_iter().rev().map(|(position, _)| position))
+        };
+        let to = match self.distance {
+            Distance::Turns(0) | Distance::Messages(0) => return Ok(None),
+            Distance::Turns(turns) => {
+                let too_few = || UndoError::TooFewTurns { available: state.turns().count() };
+                let turn = state.turns().nth(turns - 1).ok_or_else(too_few)?.position;
+                if !self.to_message {
+                    return Ok(Some(turn));
+                }
+                said().await?.find(|message| *message < turn).unwrap_or(turn)
+            }
+            Distance::Messages(messages) => {
+                let mut said = said().await?;
+                let available = said.len();
+                said.nth(messages - 1).ok_or(UndoError::TooFewMessages { available })?
+            }
+        };
+        if state.has_turns_since(to) { Ok(Some(to)) } else { Err(UndoError::Lost) }
     }
 }
 
@@ -102,46 +134,11 @@ pub(super) async fn redo(
     force: bool,
 ) -> Result<UndoReport, UndoError> {
     session.save().await?;
-    let mark = State(session.context()).redo().ok_or(UndoError::NothingToRedo)?;
-    let root = root.to_owned();
-    let report = snapshots
-        .on_disk(move |settings| Job::plan(settings, root, &[mark], force)?.apply())
-        .await?;
-    session.rewind(mark.position).await?;
-    Ok(report)
-}
-
-/// Holds the shelf, so that nothing that the plan needs is swept meanwhile.
-struct Job {
-    shelf: Shelf,
-    root: PathBuf,
-    undone: Changes,
-    plan: Changes,
-}
-
-impl Job {
-    /// `marks` are the changes to take back, newest first.
-    fn plan(
-        settings: &Settings,
-        root: PathBuf,
-        marks: &[Mark],
-        force: bool,
-    ) -> Result<Self, UndoError> {
-        let name = shelf::name(&root);
-        if marks.iter().any(|mark| mark.shelf != name) {
-            return Err(UndoError::OtherWorkspace { root });
-        }
-        let shelf = Shelf::open(settings, name)?;
-        let mut undone = Changes::default();
-        for mark in marks.iter().rev() {
-            undone.extend(if_sound(shelf.objects.load(mark.object))?.ok_or(UndoError::Lost)?);
-        }
-        let plan = restore::plan(&undone, &shelf, &root, force)?;
-        Ok(Self { shelf, root, undone, plan })
+    let state = State(session.context());
+    let journey = Journey::new(snapshots, session.context(), root, force).await;
+    if let Some(unfinished) = state.unfinished() {
+        return journey.resume(session, unfinished, Direction::Redo).await;
     }
-
-    fn apply(self) -> Result<UndoReport, UndoError> {
-        restore::apply(&self.plan, &self.shelf.objects, &self.root)?;
-        Ok(self.plan.report(&self.undone, &self.root))
-    }
+    let mark = state.redo().ok_or(UndoError::NothingToRedo)?;
+    journey.go(session, vec![mark], mark.position, Direction::Redo).await
 }

@@ -9,17 +9,21 @@ use std::path::{Path, PathBuf};
 
 use super::changes::{Change, Changes};
 use super::objects::{Objects, children, if_present};
+use super::replaced::Replaced;
 use super::report::{UndoError, relative};
 use super::scan::{leaf, lstat};
 use super::shelf::{Shelf, if_sound};
 use super::tree::{Node, Skip, mode, stamp};
+use crate::local::draft;
 
-/// The changes that would take `changes` back. All that they overwrite is in the store.
+/// The changes that would take `changes` back. All that they overwrite is in the store. With
+/// `half_made`, `changes` are a plan that was cut short.
 pub(super) fn plan(
     changes: &Changes,
     shelf: &Shelf,
     root: &Path,
     force: bool,
+    half_made: bool,
 ) -> Result<Changes, UndoError> {
     let mut planner = Planner {
         objects: &shelf.objects,
@@ -35,12 +39,16 @@ pub(super) fn plan(
             continue;
         }
         let untouched = match &change.after {
-            Some(Node::Skipped { stamp: seen, .. }) => {
+            Some(Node::Skipped { stamp: seen, .. } | Node::SkippedFile { stamp: seen, .. }) => {
                 lstat(path.as_ref())?.is_some_and(|file| stamp(&file) == *seen)
             }
             after => now == *after,
         };
-        if !untouched || change.interleaved {
+        // A folder is removed, made and given its mode in separate steps.
+        let is_between = half_made
+            && (is_folder(&change.before) || is_folder(&change.after))
+            && now.as_ref().is_none_or(Node::is_folder);
+        if !(untouched || is_between) || change.interleaved {
             planner.conflicts.push(path.clone());
         } else if change.unsure {
             unsure.push(path.clone());
@@ -61,13 +69,20 @@ pub(super) fn plan(
     } else if !force && !unsure.is_empty() {
         return Err(UndoError::Interrupted { paths: named(unsure) });
     }
+    let mut uncovered = changes.uncovered.clone();
+    let moved_over = uncovered.extract_if(.., |_, skip| *skip == Skip::MovedOver);
+    let moved_over: Vec<_> =
+        moved_over.map(|(path, _)| path).filter(|path| steps.contains_key(path)).collect();
+    if !force && !moved_over.is_empty() {
+        return Err(UndoError::LastCopy { paths: named(moved_over) });
+    }
     for content in steps.values().filter_map(|step| step.after.as_ref()?.content()) {
         if if_sound(shelf.objects.verify(content))?.is_none() {
             shelf.drop_latest()?;
             return Err(UndoError::Lost);
         }
     }
-    Ok(Changes { files: steps, ..Changes::default() })
+    Ok(Changes { files: steps, uncovered, ..Changes::default() })
 }
 
 struct Planner<'a> {
@@ -173,8 +188,12 @@ impl Planner<'_> {
 }
 
 /// Carries out a [`plan`].
-pub(super) fn apply(plan: &Changes, objects: &Objects, root: &Path) -> Result<(), UndoError> {
-    let mut files = Files { objects, modes: BTreeMap::new() };
+pub(super) fn apply(
+    plan: &Changes,
+    objects: &Objects,
+    replaced: &Replaced,
+) -> Result<(), UndoError> {
+    let (mut files, root) = (Files { objects, replaced, modes: BTreeMap::new() }, replaced.root);
     let failed = |path: &OsStr, source| UndoError::File { path: relative(path, root), source };
     let mut done = (plan.files.iter().rev())
         .try_for_each(|(path, step)| {
@@ -194,6 +213,7 @@ pub(super) fn apply(plan: &Changes, objects: &Objects, root: &Path) -> Result<()
 
 struct Files<'a> {
     objects: &'a Objects,
+    replaced: &'a Replaced<'a>,
     /// The modes that folders get at the end, since until then they must be writable.
     modes: BTreeMap<PathBuf, u32>,
 }
@@ -217,14 +237,13 @@ impl Files<'_> {
             return Ok(());
         }
         self.open_folder_of(path)?;
+        self.replaced.keep(path)?;
         if_present(if is_folder(before) { fs::remove_dir(path) } else { fs::remove_file(path) })?;
         self.modes.remove(path);
         Ok(())
     }
 
     fn create(&mut self, path: &Path, Change { before, after, .. }: &Change) -> io::Result<()> {
-        let mut draft = tempfile::Builder::new();
-        draft.prefix(".harness-");
         match after {
             Some(Node::Folder { mode, .. }) => {
                 if !is_folder(before) {
@@ -235,20 +254,22 @@ impl Files<'_> {
             }
             Some(Node::File { mode, content }) => {
                 let folder = self.open_folder_of(path)?;
-                let mut draft = draft.tempfile_in(folder)?;
+                let mut draft = draft::create(folder, 0o600)?;
                 io::copy(&mut self.objects.open(*content)?, draft.as_file_mut())?;
                 // Only root can give a file away, and it should not take the user's files over.
                 let owner = path.symlink_metadata().or_else(|_| folder.metadata())?;
                 let _ = fchown(draft.as_file(), Some(owner.uid()), Some(owner.gid()));
                 draft.as_file().set_permissions(Permissions::from_mode(*mode))?;
+                self.replaced.keep(path)?;
                 draft.persist(path)?;
             }
             Some(Node::Link { target }) => {
-                draft
-                    .make_in(self.open_folder_of(path)?, |link| symlink(target, link))?
-                    .persist(path)?;
+                let folder = self.open_folder_of(path)?;
+                let draft = draft::named().make_in(folder, |link| symlink(target, link))?;
+                self.replaced.keep(path)?;
+                draft.persist(path)?;
             }
-            Some(Node::Skipped { .. }) | None => {}
+            Some(Node::Skipped { .. } | Node::SkippedFile { .. }) | None => {}
         }
         Ok(())
     }

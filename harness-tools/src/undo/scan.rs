@@ -16,6 +16,7 @@ use super::Settings;
 use super::objects::{Objects, if_present};
 use super::rules::Rules;
 use super::tree::{Entry, Node, Skip, Tree, find, mode, stamp};
+use crate::local::draft::is_draft;
 
 const MAX_ENTRIES: u64 = 500_000;
 const MAX_DEPTH: usize = 100;
@@ -123,7 +124,7 @@ pub(super) fn leaf(
     metadata: &Metadata,
     max_bytes: u64,
 ) -> io::Result<Option<Node>> {
-    let skipped = |reason| Ok(Some(Node::Skipped { reason, stamp: stamp(metadata) }));
+    let skipped = |reason| Ok(Some(Node::skipped_file(reason, metadata)));
     if metadata.is_dir() {
         return Ok(Some(Node::Folder { mode: mode(metadata), tree: None }));
     } else if metadata.is_symlink() {
@@ -243,7 +244,7 @@ impl Walk<'_> {
             return Ok(Some(Node::skipped(reason)));
         }
         if !covered && rules.ignores(path, false) {
-            return Ok(Some(Node::Skipped { reason: Skip::Ignored, stamp: stamp(metadata) }));
+            return Ok(Some(Node::skipped_file(Skip::Ignored, metadata)));
         }
         if metadata.len() <= settings.max_file_bytes {
             if self.bytes.fetch_add(metadata.len(), Relaxed) + metadata.len()
@@ -272,6 +273,9 @@ fn list(folder: &Path) -> io::Result<Vec<(OsString, Metadata)>> {
     let mut listing = Vec::new();
     for entry in fs::read_dir(folder)?.take(MAX_ENTRIES as usize + 1) {
         let entry = entry?;
+        if is_draft(&entry.file_name()) {
+            continue;
+        }
         listing.extend(if_present(entry.metadata())?.map(|metadata| (entry.file_name(), metadata)));
     }
     listing.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));

@@ -1,7 +1,8 @@
 //! One workspace's snapshots: who keeps what, and removing the rest.
 //!
 //! A shelf is a folder with `objects/`, a [`Kept`] for each session in `sessions/`, the `latest`
-//! snapshot of the whole workspace, and a `lock` whose time is that of the last sweep.
+//! snapshot of the whole workspace, the sessions' `claims`, the files that their undos
+//! `replaced/`, and a `lock` whose time is that of the last sweep.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -21,15 +22,19 @@ use super::objects::{
     Id, Objects, children, create_private, decode, encode, if_present, write_whole,
 };
 use super::span::Span;
+use super::state::Mark;
 use super::tree::{Node, Tree};
 
 const LOCK_WAIT: Duration = Duration::from_secs(150);
 const SWEEP_EVERY: Duration = Duration::from_secs(60 * 60);
+/// A span that has been open for this long belongs to a process that died.
+const CLAIMS_MATTER_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// What one session keeps from being swept.
+/// What one session keeps from being swept. Fields are only added at the end, and must read a zero
+/// byte as empty.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Kept {
-    /// Each version of the latest [`Span`], as the log may lag behind.
+    /// The latest [`Span`]: first as the log names it, and last as it has become since.
     pub(super) spans: Vec<Id>,
     /// A span and its [`Changes`], in case the process dies before the log has them.
     pub(super) closed: Option<(Id, Id)>,
@@ -39,6 +44,32 @@ pub(super) struct Kept {
     pub(super) undos: Vec<Id>,
     /// The paths that calls have declared, oldest first.
     pub(super) declared: Vec<OsString>,
+    pub(super) opening: Option<Opening>,
+    /// The [`Changes`] that were taken out of the latest span while it was open.
+    pub(super) settled: Option<Id>,
+    /// The [`Changes`] of runs, as they stood after each of the latest turns.
+    pub(super) runs: Vec<Id>,
+}
+
+/// When the latest span made its first capture.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Opening {
+    /// Its turn.
+    pub(super) position: u64,
+    pub(super) time: SystemTime,
+    /// Where the claims ended.
+    pub(super) claims: u64,
+}
+
+impl Kept {
+    pub(super) fn opening_of(&self, open: Mark) -> Option<Opening> {
+        self.opening.filter(|opening| opening.position == open.position)
+    }
+
+    /// What the span that the log names has become.
+    pub(super) fn span(&self, open: Mark) -> Id {
+        self.opening_of(open).and(self.spans.last().copied()).unwrap_or(open.object)
+    }
 }
 
 /// Holds the shelf's lock: shared while it is used, and alone while it is swept.
@@ -109,7 +140,11 @@ impl Shelf {
     }
 
     fn read<T: DeserializeOwned>(&self, name: impl AsRef<Path>) -> io::Result<Option<T>> {
-        if_sound(fs::read(self.folder.join(name)).and_then(|bytes| decode(&bytes)))
+        if_sound(fs::read(self.folder.join(name)).and_then(|mut bytes| {
+            // The fields that an earlier release did not write.
+            bytes.extend([0; 3]);
+            decode(&bytes)
+        }))
     }
 
     pub(super) fn kept(&self, session: &SessionId) -> io::Result<Kept> {
@@ -118,6 +153,20 @@ impl Shelf {
 
     pub(super) fn keep(&self, session: &SessionId, kept: &Kept) -> io::Result<()> {
         write_whole(&self.folder.join(pins(session)), &encode(kept)?)
+    }
+
+    pub(super) fn claims(&self) -> PathBuf {
+        self.folder.join("claims")
+    }
+
+    /// Has a folder for each of the session's undos and redos.
+    pub(super) fn replaced(&self, session: &SessionId) -> PathBuf {
+        self.folder.join("replaced").join(session.as_str())
+    }
+
+    /// The present by the clock that files get their times from, which lags behind the system's.
+    pub(super) fn file_time(&self) -> io::Result<SystemTime> {
+        tempfile::tempfile_in(&self.folder)?.metadata()?.modified()
     }
 
     pub(super) fn latest(&self) -> io::Result<Option<Node>> {
@@ -144,23 +193,27 @@ impl Shelf {
     fn sweep(&self, keep_for: Duration) -> io::Result<()> {
         let mut marks =
             Marks { objects: &self.objects, wanted: HashSet::new(), entered: HashSet::new() };
-        let mut in_use = false;
+        let (mut in_use, mut has_open_span) = (self.sweep_replaced(keep_for)?, false);
         for file in children(&self.folder.join("sessions"))? {
             match self
                 .read::<Kept>(Path::new("sessions").join(file.file_name().unwrap_or_default()))?
             {
                 Some(kept) if !is_older(&file, keep_for) => {
                     in_use = true;
+                    has_open_span |= kept.closed.is_none() && !is_older(&file, CLAIMS_MATTER_FOR);
                     marks.session(&kept)?;
                 }
                 _ => fs::remove_file(file)?,
             }
         }
+        if !has_open_span {
+            if_present(fs::remove_file(self.claims()))?;
+        }
         if !in_use {
             // The lock goes last, or a newcomer could start to fill what is being emptied.
             self.drop_latest()?;
-            for folder in [&self.objects.0, &self.folder.join("sessions")] {
-                if_present(fs::remove_dir_all(folder))?;
+            for folder in ["objects", "sessions", "replaced"] {
+                if_present(fs::remove_dir_all(self.folder.join(folder)))?;
             }
             fs::remove_file(self.folder.join("lock"))?;
             let _ = fs::remove_dir(&self.folder);
@@ -169,6 +222,20 @@ impl Shelf {
         marks.node(self.latest()?.as_ref())?;
         self.objects.retain(&marks.wanted)?;
         self.lock.set_modified(SystemTime::now())
+    }
+
+    /// Removes what was replaced too long ago, and says whether any is left.
+    fn sweep_replaced(&self, keep_for: Duration) -> io::Result<bool> {
+        let mut is_any_left = false;
+        for session in children(&self.folder.join("replaced"))? {
+            for folder in children(&session)? {
+                match is_older(&folder, keep_for) {
+                    true => fs::remove_dir_all(folder)?,
+                    false => is_any_left = true,
+                }
+            }
+        }
+        Ok(is_any_left)
     }
 }
 
@@ -185,10 +252,11 @@ fn shelves(settings: &Settings) -> io::Result<impl Iterator<Item = PathBuf>> {
 pub(super) fn tidy(settings: &Settings, used: Id) -> io::Result<()> {
     for folder in shelves(settings)? {
         let due = folder.ends_with(used.hex()) && is_older(&folder.join("lock"), SWEEP_EVERY);
+        // With no sessions, only what their undos replaced can be left.
+        let sessions = children(&folder.join("sessions"))?;
         if due
-            || children(&folder.join("sessions"))?
-                .iter()
-                .any(|file| is_older(file, settings.keep_for))
+            || sessions.is_empty()
+            || sessions.iter().any(|file| is_older(file, settings.keep_for))
         {
             match Shelf::lock(&folder, File::try_lock, Duration::ZERO) {
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {}
@@ -203,6 +271,7 @@ pub(super) fn forget(settings: &Settings, session: &SessionId) -> io::Result<()>
     for folder in shelves(settings)?.filter(|folder| folder.join(pins(session)).exists()) {
         let shelf = Shelf::lock(&folder, File::try_lock, LOCK_WAIT)?;
         if_present(fs::remove_file(folder.join(pins(session))))?;
+        if_present(fs::remove_dir_all(shelf.replaced(session)))?;
         // It may hold what only this session saw.
         shelf.drop_latest()?;
         shelf.sweep(settings.keep_for)?;
@@ -239,7 +308,8 @@ impl Marks<'_> {
             }
         }
         let turns = kept.turns.iter().map(|&(_, id)| id);
-        for id in turns.chain(kept.undos.iter().copied()).chain(kept.closed.map(|(_, id)| id)) {
+        let latest = kept.closed.map(|(_, id)| id).into_iter().chain(kept.settled);
+        for id in turns.chain(kept.undos.iter().chain(&kept.runs).copied()).chain(latest) {
             if let Some(changes) = self.enter::<Changes>(id)? {
                 self.wanted.extend(changes.contents());
             }

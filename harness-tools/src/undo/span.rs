@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
 use super::changes::{Change, Changes};
+use super::claims::Claims;
+use super::last_copy::Unseen;
 use super::objects::Objects;
 use super::scan::{Basis, Scanner};
 use super::tree::{Node, Skip, Trees, find};
@@ -85,6 +88,16 @@ impl Span {
         Ok(skipped)
     }
 
+    /// What it knows of these paths alone.
+    pub(super) fn part(&self, paths: &[PathBuf], objects: &Objects) -> io::Result<Self> {
+        let (mut part, mut trees) = (Self::new(self.root.as_ref()), Trees::new(objects));
+        for path in paths {
+            let known = self.at(path, &mut trees)?;
+            part.captures.extend(known.map(|node| Capture { path: path.into(), deep: true, node }));
+        }
+        Ok(part)
+    }
+
     /// The same paths as they are now.
     pub(super) fn again(&self, scanner: &Scanner) -> io::Result<Self> {
         let mut now = self.clone();
@@ -100,7 +113,14 @@ impl Span {
         Ok(now)
     }
 
-    pub(super) fn changes_until(&self, now: &Self, objects: &Objects) -> io::Result<Changes> {
+    /// `since` is the file system's time when this was captured.
+    pub(super) fn changes_until(
+        &self,
+        now: &Self,
+        objects: &Objects,
+        claims: &Claims,
+        since: Option<SystemTime>,
+    ) -> io::Result<Changes> {
         let mut diff =
             Diff { trees: Trees::new(objects), paths: BTreeSet::new(), skipped: BTreeMap::new() };
         for (old, new) in self.captures.iter().zip(&now.captures) {
@@ -108,9 +128,11 @@ impl Span {
         }
         let Diff { mut trees, paths, skipped } = diff;
         let mut changes = Changes { uncovered: skipped, ..Changes::default() };
+        let mut unseen = Unseen::default();
         for path in paths {
             let before = self.at(path.as_ref(), &mut trees)?.flatten();
             let after = now.at(path.as_ref(), &mut trees)?.flatten();
+            unseen.note(path.as_ref(), before.as_ref(), after.as_ref());
             // A file that outgrew the limit can still be put back.
             let outgrown = skip(&after) == Some(Skip::TooLarge)
                 && before.as_ref().is_some_and(|old| !old.is_folder());
@@ -123,11 +145,14 @@ impl Span {
             // A new folder counts by what is in it, which may be all caches.
             let holds_something = before.is_none() && !trees.of(after.as_ref())?.is_empty();
             let [before, after] = [before, after].map(|node| node.as_ref().map(Node::shallow));
-            if before != after {
+            if before != after
+                && let Some(change) = claims.our_part(&path, Change::new(before, after))
+            {
                 changes.counts |= !holds_something;
-                changes.files.insert(path, Change::new(before, after));
+                changes.files.insert(path, change);
             }
         }
+        unseen.spare(&mut changes, claims, since);
         let too_large =
             |(path, skip): (&OsString, &Skip)| *skip == Skip::TooLarge || *path == self.root;
         changes.counts |= changes.uncovered.iter().any(too_large);

@@ -5,11 +5,15 @@ use std::io;
 use harness_core::session::SessionContext;
 use serde::{Deserialize, Serialize};
 
+use super::journey::Unfinished;
 use super::objects::Id;
 
 const OPEN: &str = "undo:open";
 const TURNS: &str = "undo:turns";
 const REDO: &str = "undo:redo";
+const UNFINISHED: &str = "undo:unfinished";
+const WATCH: &str = "undo:watch";
+const RUN: &str = "undo:run";
 
 /// An object on a shelf, and the position to rewind to when it is taken back.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -17,6 +21,19 @@ pub(super) struct Mark {
     pub(super) position: u64,
     pub(super) shelf: Id,
     pub(super) object: Id,
+}
+
+/// The stretch of the log in which every run had the hook.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Watch {
+    from: u64,
+    /// The last reply of the last of those runs, once it has ended.
+    last_turn: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Run {
+    changes: Option<Id>,
 }
 
 pub(super) struct State<'a>(pub(super) &'a SessionContext);
@@ -44,6 +61,12 @@ impl State<'_> {
         (0..self.count()).rev().map_while(|number| self.0.state(&turn_key(number)))
     }
 
+    /// Whether every turn since `position` is still listed.
+    pub(super) fn has_turns_since(&self, position: u64) -> bool {
+        self.turns().any(|turn| turn.position < position)
+            || self.turns().count() as u64 == self.count()
+    }
+
     /// Adds a turn, or replaces the last if it is the same one.
     pub(super) fn set_turn(&self, turn: Mark, keep: usize) -> io::Result<()> {
         let same = self.turns().next().is_some_and(|last| last.position == turn.position);
@@ -63,5 +86,48 @@ impl State<'_> {
 
     pub(super) fn set_redo(&self, mark: Mark) -> io::Result<()> {
         Ok(self.0.set_state(REDO, &mark)?)
+    }
+
+    /// The undo or redo that was cut short.
+    pub(super) fn unfinished(&self) -> Option<Unfinished> {
+        self.0.state(UNFINISHED)
+    }
+
+    pub(super) fn set_unfinished(&self, unfinished: Option<Unfinished>) -> io::Result<()> {
+        Ok(self.0.set_state(UNFINISHED, &unfinished)?)
+    }
+
+    /// The position since which every run has had the hook, if the session ever had it.
+    pub(super) fn watched_from(&self) -> Option<u64> {
+        let Watch { from, last_turn } = self.0.state(WATCH)?;
+        let is_unbroken = last_turn.is_none_or(|last| self.0.turn_start() <= last);
+        Some(if is_unbroken { from } else { self.0.position() })
+    }
+
+    pub(super) fn start_watching(&self) -> io::Result<()> {
+        let from = self.watched_from().unwrap_or(self.0.position());
+        if from == self.0.position() {
+            self.forget_run_changes();
+        }
+        Ok(self.0.set_state(WATCH, &Watch { from, last_turn: None })?)
+    }
+
+    pub(super) fn stop_watching(&self) -> io::Result<()> {
+        let from = self.watched_from().unwrap_or(self.0.position());
+        Ok(self.0.set_state(WATCH, &Watch { from, last_turn: Some(self.0.turn_start()) })?)
+    }
+
+    /// What the latest run changed in its closed spans. The outer `None` means that this is not
+    /// known, and the inner that it has closed none.
+    pub(super) fn run_changes(&self) -> Option<Option<Id>> {
+        self.0.state(RUN).map(|Run { changes }| changes)
+    }
+
+    pub(super) fn set_run_changes(&self, changes: Option<Id>) -> io::Result<()> {
+        Ok(self.0.set_state(RUN, &Run { changes })?)
+    }
+
+    pub(super) fn forget_run_changes(&self) {
+        self.0.remove_state(RUN);
     }
 }

@@ -31,6 +31,11 @@ pub(super) enum Node {
         reason: Skip,
         stamp: u64,
     },
+    SkippedFile {
+        reason: Skip,
+        stamp: u64,
+        bytes: u64,
+    },
 }
 
 /// Why something was not copied.
@@ -44,6 +49,10 @@ pub(super) enum Skip {
     Special,
     Repository,
     Outside,
+    /// A new file that may hold the [last copy](super::last_copy) of something.
+    LastCopy,
+    /// The same, but in the place of a file that is covered.
+    MovedOver,
 }
 
 impl From<Skip> for UncoveredReason {
@@ -55,6 +64,7 @@ impl From<Skip> for UncoveredReason {
             Skip::Special => Self::Special,
             Skip::Repository => Self::Repository,
             Skip::Outside => Self::Outside,
+            Skip::LastCopy | Skip::MovedOver => Self::LastCopy,
         }
     }
 }
@@ -64,9 +74,14 @@ impl Node {
         Self::Skipped { reason, stamp: 0 }
     }
 
+    pub(super) fn skipped_file(reason: Skip, file: &Metadata) -> Self {
+        let bytes = if file.is_file() { file.len() } else { 0 };
+        Self::SkippedFile { reason, stamp: stamp(file), bytes }
+    }
+
     pub(super) fn skip(&self) -> Option<Skip> {
         match self {
-            Self::Skipped { reason, .. } => Some(*reason),
+            Self::Skipped { reason, .. } | Self::SkippedFile { reason, .. } => Some(*reason),
             _ => None,
         }
     }

@@ -1,7 +1,12 @@
 //! Undo, with a real loop and real commands.
 
+mod changes;
 mod coverage;
 mod files;
+mod interruptions;
+mod messages;
+mod others;
+mod recovery;
 mod refusals;
 mod runs;
 mod storage;
@@ -121,6 +126,10 @@ fn write(path: &str, content: &str) -> Reply {
 
 fn read(path: &str) -> Reply {
     Reply::call("Read", json!({ "file_path": path }))
+}
+
+fn delegate(subagent: &str) -> Reply {
+    Reply::call("Agent", json!({ "prompt": "Do it", "subagent_type": subagent }))
 }
 
 fn names(paths: &[PathBuf]) -> Vec<String> {
