@@ -58,29 +58,32 @@ pub(crate) enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
-    /// Put files and conversation back by turns that changed files
+    /// Put files and conversation back, by turns that changed files or by your messages
     Undo {
-        /// The session
-        id: String,
+        /// The session; the latest if left out
+        id: Option<String>,
         /// How many turns
         #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
         turns: u32,
+        /// Go back to before this many of your messages instead
+        #[arg(long, value_name = "N", conflicts_with = "turns", value_parser = clap::value_parser!(u32).range(1..))]
+        messages: Option<u32>,
         /// Overwrite what you have changed since
         #[arg(long)]
         force: bool,
     },
     /// Take the last undo back
     Redo {
-        /// The session
-        id: String,
+        /// The session; the latest if left out
+        id: Option<String>,
         /// Overwrite what you have changed since
         #[arg(long)]
         force: bool,
     },
     /// Show tokens, cost and cache use by turn, with the cause of each cache miss
     Report {
-        /// The session
-        id: String,
+        /// The session; the latest if left out
+        id: Option<String>,
         /// Print a JSON object
         #[arg(long)]
         json: bool,

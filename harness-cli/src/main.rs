@@ -16,6 +16,7 @@ mod resume;
 mod signals;
 mod stop;
 mod terminal;
+mod undo;
 
 use std::process::ExitCode;
 

@@ -5,12 +5,12 @@ use harness_core::session::{Answer, Needs, PendingCall, SessionError};
 use harness_core::store::{SessionQuery, StoredSession};
 use harness_core::{EventKind, Status};
 use harness_sdk::Project;
-use harness_sdk::tools::LocalWorkspace;
 use serde_json::{Value, json};
 
 use crate::args::{Calls, Command};
 use crate::output::{pending_json, subtype};
 use crate::problem::Problem;
+use crate::resume::named_or_latest;
 use crate::terminal::{note, one_line, print};
 
 pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Problem> {
@@ -24,23 +24,12 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
         Command::Deny { calls, reason } => {
             answer(project, calls, Answer::Deny(reason.unwrap_or_default())).await
         }
-        Command::Undo { id, turns, force } => {
-            let (session, workspace) =
-                (project.sessions().open(id).await?, LocalWorkspace::new(project.folder())?);
-            let report = project
-                .snapshots()
-                .undo(&session, &workspace)
-                .turns(turns as usize)
-                .force(force)
-                .await?;
-            Ok(print(&report.to_string())?)
+        Command::Undo { id, turns, messages, force } => {
+            crate::undo::undo(project, id, turns, messages, force).await
         }
-        Command::Redo { id, force } => {
-            let (session, workspace) =
-                (project.sessions().open(id).await?, LocalWorkspace::new(project.folder())?);
-            Ok(print(&project.snapshots().redo(&session, &workspace, force).await?.to_string())?)
-        }
+        Command::Redo { id, force } => crate::undo::redo(project, id, force).await,
         Command::Report { id, json, html } => {
+            let id = named_or_latest(id, project).await?;
             crate::report::run(project, &id, json, html.as_deref()).await
         }
         Command::Trust { revoke: true, .. } => Ok(project.revoke_trust()?),

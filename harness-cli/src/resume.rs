@@ -6,6 +6,7 @@ use harness_sdk::Project;
 
 use crate::args::{Goal, RunArgs, SessionArgs};
 use crate::problem::Problem;
+use crate::terminal::note;
 
 const GOAL_KEY: &str = "cli/goal";
 const SANDBOX_KEY: &str = "cli/sandbox";
@@ -18,6 +19,25 @@ pub(crate) fn new_id(args: &SessionArgs) -> String {
     args.session_id.clone().unwrap_or_else(|| SessionId::random().to_string())
 }
 
+async fn latest(project: &Project) -> Result<Option<String>, Problem> {
+    let mut found = project.sessions().list(SessionQuery::default().with_page(0, 1)).await?;
+    Ok(found.pop().map(|stored| stored.info.id.to_string()))
+}
+
+/// The session that a command is about. One that was not named is told.
+pub(crate) async fn named_or_latest(
+    id: Option<String>,
+    project: &Project,
+) -> Result<String, Problem> {
+    if let Some(id) = id {
+        return Ok(id);
+    }
+    let id =
+        latest(project).await?.ok_or_else(|| Problem::misuse("this folder has no sessions"))?;
+    note(&format!("the latest session is {id}"));
+    Ok(id)
+}
+
 /// The session to go on in, or a fork of it.
 pub(crate) async fn earlier_session(
     args: &SessionArgs,
@@ -25,17 +45,9 @@ pub(crate) async fn earlier_session(
 ) -> Result<Option<Session>, Problem> {
     let id = match &args.resume {
         Some(id) => id.clone(),
-        None if args.continue_latest => {
-            let latest =
-                project.sessions().list(SessionQuery::default().with_page(0, 1)).await?.pop();
-            latest
-                .ok_or_else(|| {
-                    Problem::misuse("this folder has no session to continue; start one with -p")
-                })?
-                .info
-                .id
-                .to_string()
-        }
+        None if args.continue_latest => latest(project).await?.ok_or_else(|| {
+            Problem::misuse("this folder has no session to continue; start one with -p")
+        })?,
         None => return Ok(None),
     };
     match (args.fork_session, &args.session_id) {

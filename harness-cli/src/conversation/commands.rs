@@ -1,5 +1,7 @@
 //! What a message that starts with a slash does.
 
+use std::num::NonZeroUsize;
+
 use harness_core::{Session, Task};
 use harness_sdk::Models;
 use harness_sdk::context::knowledge::{Knowledge, Skill};
@@ -15,7 +17,11 @@ const BUILT_IN: [(&str, &str, &str); 9] = [
     ("model", "[PROVIDER/NAME]", "Show the model, or switch to another"),
     ("cost", "", "Show the session's tokens and cost"),
     ("compact", "[WHAT TO KEEP]", "Shorten the history"),
-    ("undo", "[TURNS] [--force]", "Put files and conversation back"),
+    (
+        "undo",
+        "[TURNS] [--messages N] [--force]",
+        "Go back to before your last message that changed files",
+    ),
     ("redo", "[--force]", "Take the last undo back"),
     ("allowed", "[clear]", "List or forget the rules from answering \"always\""),
     ("clear", "", "Start a new session"),
@@ -154,22 +160,28 @@ impl Conversation {
     }
 
     async fn undo(&mut self, name: &str, arguments: &str) -> Result<(), Problem> {
-        let (mut turns, mut force) = (1, false);
-        for word in arguments.split_whitespace() {
-            match (word, word.parse()) {
-                ("--force", _) => force = true,
-                (_, Ok(number @ 1..)) if name == "undo" => turns = number,
-                _ => return Err(usage(name)),
-            }
-        }
+        let (forced, words): (Vec<_>, Vec<_>) = (arguments.split([' ', '\t', '=']))
+            .filter(|word| !word.is_empty())
+            .partition(|word| *word == "--force");
+        let count = |word: &str| word.parse::<NonZeroUsize>().map_err(|_| usage(name));
+        let (turns, messages) = match (name, &words[..]) {
+            (_, []) => (None, None),
+            ("undo", [turns] | ["--turns", turns]) => (Some(count(turns)?), None),
+            ("undo", ["--messages", messages]) => (None, Some(count(messages)?)),
+            _ => return Err(usage(name)),
+        };
         let (session, snapshots) = (self.begun()?, self.project.snapshots());
         let workspace = self.agent.workspace().ok_or_else(|| usage(name))?;
-        let report = match name {
-            "undo" => snapshots.undo(&session, &**workspace).turns(turns).force(force).await?,
-            _ => snapshots.redo(&session, &**workspace, force).await?,
+        let force = !forced.is_empty();
+        let undo = snapshots.undo(&session, &**workspace).force(force);
+        let report = match (name, turns, messages) {
+            ("redo", ..) => snapshots.redo(&session, &**workspace, force).await?,
+            (_, Some(turns), _) => undo.turns(turns.get()).await?,
+            (_, _, Some(messages)) => undo.messages(messages.get()).await?,
+            _ => undo.to_message().await?,
         };
         self.context_tokens = None;
-        self.screen.say(Style::Plain, &report.to_string());
+        self.screen.say(Style::Plain, &format!("{report:#}"));
         Ok(())
     }
 

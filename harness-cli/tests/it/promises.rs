@@ -8,19 +8,25 @@ use serde_json::json;
 
 use crate::support::{World, bash, say};
 
-/// Each command, and each flag with its value, aliases, choices, default and variable.
+/// Each command and those below it, and each flag with its value, aliases, choices, default and
+/// variable.
 fn usage(world: &World) -> BTreeSet<String> {
-    let help = |args: &[&str]| world.run(&[args, &["-h"]].concat()).stdout;
-    let top = help(&[]);
-    let listed = top.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let commands = listed.map_while(|line| line.split_whitespace().next());
-    let mut lines = BTreeSet::new();
-    for command in commands.filter(|name| *name != "help").map(|name| vec![name]).chain([vec![]]) {
-        let mut entry = [&["harness"], &command[..]].concat().join(" ");
-        let start = entry.clone();
-        for line in help(&command).lines().filter(|line| line.starts_with("  ")).map(str::trim) {
-            if line.starts_with(['-', '<']) {
-                entry = format!("{start} {}", line.split("  ").next().unwrap());
+    let (mut lines, mut commands) = (BTreeSet::new(), vec!["harness".to_owned()]);
+    while let Some(start) = commands.pop() {
+        let args: Vec<_> = start.split(' ').skip(1).chain(["-h"]).collect();
+        let help = world.run(&args).stdout;
+        let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let listed = listed.take_while(|line| !line.is_empty());
+        // A description may go on in a line that is indented further.
+        let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+        let names = names.filter(|name| !["", "help"].contains(name));
+        commands.extend(names.map(|name| format!("{start} {name}")));
+
+        let mut entry = start.clone();
+        for line in help.lines().filter(|line| line.starts_with("  ")).map(str::trim) {
+            let name = line.split("  ").next().unwrap();
+            if name.starts_with(['-', '<']) || name.starts_with('[') && !name.contains(' ') {
+                entry = format!("{start} {name}");
                 lines.insert(entry.clone());
             }
             let notes = line.split('[').filter_map(|rest| rest.split_once(']')?.0.split_once(": "));
@@ -38,7 +44,11 @@ fn every_command_and_flag_is_as_listed() {
     let listed: BTreeSet<_> =
         include_str!("../fixtures/usage.txt").lines().map(String::from).collect();
     let now = usage(&World::new([]));
-    let lost: Vec<_> = listed.difference(&now).collect();
+    // An argument that may be left out can still be given.
+    let is_optional_now = |line: &str| {
+        !line.contains(" -") && now.contains(&line.replacen('<', "[", 1).replacen('>', "]", 1))
+    };
+    let lost: Vec<_> = listed.difference(&now).filter(|line| !is_optional_now(line)).collect();
     assert!(lost.is_empty(), "scripts may rely on {lost:#?}");
     let new: Vec<_> = now.difference(&listed).collect();
     assert!(new.is_empty(), "add to usage.txt, to keep for good: {new:#?}");

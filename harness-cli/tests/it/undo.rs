@@ -1,5 +1,7 @@
 //! Undo and redo, from other processes.
 
+use std::process::{Command, Stdio};
+
 use serde_json::json;
 
 use crate::support::{World, bash, say, write};
@@ -61,7 +63,7 @@ fn a_fork_can_undo_after_its_parent_is_deleted_and_deleting_both_leaves_no_conte
     assert_eq!(world.read("old.txt").unwrap(), "old");
 
     assert_eq!(world.run(&["delete", "fork"]).status, 0);
-    let left = std::process::Command::new("find")
+    let left = Command::new("find")
         .arg(world.path("../state"))
         .args(["-type", "f", "-size", "+0"])
         .output()
@@ -75,4 +77,63 @@ fn changed_files_span_the_resumes_of_one_run() {
     world.unchecked(&["-p", "Go", "--session-id", "s", "--max-turns", "1"]);
     assert_eq!(world.unchecked(&["--resume", "s"])["changed_files"], json!(["a", "b"]));
     assert_eq!(world.unchecked(&["--resume", "s", "-p", "Hi"])["changed_files"], json!([]));
+}
+
+#[test]
+fn undo_redo_and_report_default_to_the_latest_session() {
+    let world = World::new([write("a", ""), say("Done."), write("b", ""), say("Done.")]);
+    for command in ["undo", "redo", "report"] {
+        world.run(&[command]).refused(2, &["no sessions"]);
+    }
+    for id in ["older", "newer"] {
+        world.unchecked(&["-p", "Go", "--session-id", id]);
+    }
+    assert_eq!(world.run(&["report", "--json"]).json()["session_id"], "newer");
+    let undone = world.run(&["undo"]);
+    assert!(undone.stderr.contains("newer") && undone.stdout.starts_with("removed b\n"));
+    assert_eq!(world.run(&["redo"]).stdout, "restored b\n");
+}
+
+#[test]
+fn an_undo_by_message_says_what_left_and_where_the_files_went() {
+    let world = after_two_turns(&[]);
+    world.run(&["undo", "s", "--messages", "2"]).refused(1, &["only 1 of your messages"]);
+    world.run(&["undo", "--messages", "1", "--turns", "1"]).refused(2, &["--turns"]);
+    let said = world.run(&["undo", "--messages", "1"]).stdout;
+    assert_eq!(files(&world), [Some("old".into()), None]);
+    assert!(said.contains("\"Go\""), "{said}");
+    let (_, folder) = said.trim_end().split_once("kept for 30 days in ").unwrap();
+    assert_eq!(world.read(&format!("{folder}/new.txt")).unwrap(), "two\n");
+}
+
+#[test]
+fn commands_that_only_read_take_no_snapshot() {
+    let world = World::new([bash("ls; cat a | wc -l"), say("Done.")]);
+    world.put("a", "text");
+    world.unchecked(&["-p", "Look"]);
+    assert!(!world.path("../state/snapshots").exists());
+}
+
+#[test]
+fn an_interrupted_undo_is_finished_by_itself_or_by_the_next() {
+    for signal in ["-INT", "-KILL"] {
+        let many = bash("mkdir d; for n in $(seq 1000 1999); do echo $n > d/$n; done");
+        let world = World::new([write("first", ""), many, say("Done.")]);
+        world.unchecked(&["-p", "Go", "--session-id", "s"]);
+        let mut undo = world.command(&["undo", "s"]).stdout(Stdio::null()).spawn().unwrap();
+        // The last file goes first.
+        while world.path("d/1999").exists() && undo.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        let kill = format!("kill {signal} {}", undo.id());
+        if undo.try_wait().unwrap().is_none() {
+            Command::new("bash").args(["-c", &kill]).status().unwrap();
+        }
+        let ended = undo.wait().unwrap();
+        if world.path("d").exists() {
+            assert!(signal == "-KILL" && !ended.success());
+            assert!(world.run(&["undo", "s"]).stdout.contains("cut short"));
+        }
+        assert!(world.path("first").exists() && !world.path("d").exists());
+    }
 }

@@ -65,6 +65,21 @@ fn undo_and_redo_move_files_and_conversation() {
 }
 
 #[test]
+fn undo_goes_back_to_before_a_message_and_names_those_that_leave() {
+    let world = World::new([write("a", "1"), write("b", "1"), say("Moved."), say("Because.")]);
+    let mut terminal = talk(&world, &BYPASS);
+    terminal.say("Refactor");
+    terminal.say("Why?");
+    let all = ["removed a", "removed b", "\"Refactor\"", "\"Why?\"", "kept for 30 days"];
+    assert_shows(&terminal.say("/undo"), &all);
+    terminal.say("/redo");
+    assert_shows(&terminal.say("/undo --messages 1"), &["no file had to change", "\"Why?\""]);
+    assert_shows(&terminal.say("/undo 1"), &["removed b"]);
+    assert!(world.read("a").is_some());
+    assert_shows(&terminal.say("/undo 1 --messages 1"), &["the form is /undo"]);
+}
+
+#[test]
 fn compact_passes_its_instructions_on() {
     let world =
         World::new(["1", "2", "3", "4", "5", "6"].map(|n| bash(&format!("seq {n}000 {n}999"))));
