@@ -7,7 +7,7 @@
 //! - every run ends within its limit, and nobody is left waiting for the store's lock;
 //! - every session can take another prompt;
 //! - no effect happens twice, no denied call runs, and no refused reply is given as an answer;
-//! - the bill stays within the budgets, but for requests in flight at a crash.
+//! - the bill is counted and stays within the budgets, but for requests in flight at a crash.
 //!
 //! `HARNESS_SIMULATOR_SEEDS` sets how many seeds run, and `HARNESS_SIMULATOR_SEED` the first.
 
@@ -92,12 +92,13 @@ async fn attend(world: &World, session: &str) {
         let limit = SECOND + world.millis(120_000);
         let run = agent.run(task.max_time(limit).max_total_tokens(world.own_limit));
         let meddling = tokio::spawn(meddle(world.clone(), run.handle()));
-        match timeout(limit + WIND_DOWN, watch(world, run)).await {
+        let ended = timeout(limit + WIND_DOWN, watch(world, run)).await;
+        meddling.abort();
+        world.let_go(session);
+        match ended {
             Ok(outcome) => world.ended(&outcome),
             Err(_) => world.violation(format!("a run outlasted its limit of {limit:?}")),
         }
-        meddling.abort();
-        world.let_go(session);
     }
 }
 

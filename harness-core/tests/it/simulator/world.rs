@@ -137,9 +137,16 @@ impl World {
     }
 
     pub(super) fn ended(&self, outcome: &Outcome) {
-        self.saw(outcome.status());
+        self.saw(json!(outcome.status()).as_str().unwrap());
         if outcome.status().is_done() && outcome.text().contains(LEAK) {
             self.violation("a reply that the guard refuses was given as the answer");
+        }
+        let run = self.run_of(outcome.session_id().as_ref());
+        let known = self.facts().bills.get(&run).map_or(0, |bill| bill.tokens - bill.excused);
+        let counted = outcome.usage().total();
+        // A run that could not start counts nothing.
+        if (1..known).contains(&counted) {
+            self.violation(format!("{run:?} counted {counted} tokens of a bill of {known}"));
         }
     }
 
