@@ -107,3 +107,16 @@ fn a_hook_at_the_end_is_cut_short_and_the_result_is_printed() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_programs_time_limit_shortens_the_wait_for_a_server() {
+    let world = World::new([]);
+    let agent = harness_sdk::coding_agent(world.path(""))
+        .model("openai-chat/mock")
+        .base_url(&world.url)
+        .mcp_json(servers(json!({"after": "never"})))
+        .max_time(std::time::Duration::from_secs(1));
+    let agent = agent.build().await.unwrap();
+    let servers = agent.value::<harness_sdk::tools::mcp::Servers>().unwrap();
+    assert!(servers.warnings().any(|warning| warning.contains("within 1s")), "{servers:?}");
+}
