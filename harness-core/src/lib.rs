@@ -53,6 +53,7 @@ pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolR
 pub mod __private {
     pub use crate::changes::{ChangedFile, RunChanges};
     pub use crate::per_runtime::PerRuntime;
+    pub use crate::session::view::{already_shown, result_in_view};
     pub use crate::workspace::keys::PROVIDER_KEYS;
 }
 

@@ -78,6 +78,11 @@ impl Compaction {
         self.after(edit).is_ok_and(|after| after.tokens <= self.room() / 10 * 7)
     }
 
+    /// How much a request of `tokens` can grow before it is full.
+    pub(crate) fn spare_tokens(&self, tokens: u64) -> u64 {
+        (self.room() / 5 * 4).saturating_sub(tokens)
+    }
+
     fn room(&self) -> u64 {
         let window = self.info.context_window;
         if self.trigger == Trigger::Turn { window } else { self.tokens.min(window) }

@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::load::next_record;
+use super::state::State;
 use super::tail::Tail;
+use super::view::View;
 use super::{Entry, SessionId, Source, in_time};
 use crate::context::Values;
 use crate::lock;
@@ -41,6 +43,7 @@ struct Held {
     /// The keys whose state could not be read, and the warnings of that which no run has given yet.
     unreadable: BTreeSet<String>,
     warnings: Vec<String>,
+    view: View,
     live: Values,
     unstored: VecDeque<(String, Vec<u8>)>,
     unstored_bytes: usize,
@@ -238,9 +241,14 @@ impl SessionContext {
         self.0.has_spent_aside.load(Ordering::Relaxed)
     }
 
-    pub(super) fn moved_to(&self, position: u64, turn_start: u64) {
+    pub(super) fn view(&self) -> View {
+        lock(&self.0.held).view.clone()
+    }
+
+    pub(super) fn moved_to(&self, position: u64, state: &State) {
+        lock(&self.0.held).view = state.history.view.clone();
         self.0.position.store(position, Ordering::Relaxed);
-        self.0.turn_start.store(turn_start, Ordering::Relaxed);
+        self.0.turn_start.store(state.turn_start, Ordering::Relaxed);
     }
 
     /// Takes the state that the log has, with the changes that are still to be logged on top.

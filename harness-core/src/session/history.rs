@@ -1,11 +1,11 @@
 //! The messages that the model sees, and where in the log each came from.
 
-use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::view::View;
 use crate::compact::HistoryEdit;
 use crate::message::{CallResult, CallStatus, Role, ToolCall, check_history};
 use crate::model::{Memos, settled_or_opening};
@@ -43,7 +43,7 @@ pub(crate) struct History {
     messages: Arc<Vec<Message>>,
     sources: Arc<Vec<Option<Source>>>,
     memos: Memos,
-    call_ids: HashSet<String>,
+    pub(super) view: View,
     /// See [`Request::settled`](crate::model::Request::settled).
     pub(crate) settled: Range<usize>,
     /// The provider's last count of the context, and how many messages it covered.
@@ -69,7 +69,7 @@ impl History {
     }
 
     pub(crate) fn has_call(&self, id: &str) -> bool {
-        self.call_ids.contains(id)
+        self.view.has_call(id)
     }
 
     /// The provider's last count plus a count of what is new, unless it has changed since.
@@ -99,7 +99,7 @@ impl History {
     }
 
     pub(super) fn push(&mut self, (source, message): Sourced) {
-        self.call_ids.extend(message.calls().map(|call| call.id.clone()));
+        self.view.add(&message);
         Arc::make_mut(&mut self.sources).push(source);
         // No copy is made unless someone still holds an earlier request.
         Arc::make_mut(&mut self.messages).push(message);

@@ -106,7 +106,7 @@ impl Journal {
         self.context.restore_state(
             state.values.iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect(),
         );
-        self.context.moved_to(self.next, state.turn_start);
+        self.context.moved_to(self.next, &state);
         self.state = state;
     }
 
@@ -192,7 +192,7 @@ impl Journal {
         self.written_at_ms = at_ms;
         self.state.apply(self.next, entry);
         self.next += 1;
-        self.context.moved_to(self.next, self.state.turn_start);
+        self.context.moved_to(self.next, &self.state);
     }
 
     async fn wait<T>(

@@ -18,6 +18,7 @@ mod state;
 mod tail;
 mod touched;
 mod unknown;
+pub(crate) mod view;
 
 use std::time::Duration;
 

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{NOT_TEXT, Target, encoding_note, fingerprint};
-use crate::blocking;
 use crate::text::{self, Document};
+use crate::{blocking, notebook};
 
 /// Replaces the named text in a file, and changes nothing else about it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -80,6 +80,11 @@ impl Tool for Edit {
 /// The new content, and the end of a sentence about it.
 pub(super) fn edit(old: &[u8], input: &EditInput) -> Result<(Vec<u8>, String), String> {
     let EditInput { old_string, new_string, .. } = input;
+    let all = input.replace_all.unwrap_or(false);
+    if let Some(edited) = notebook::edit(input.file_path.as_ref(), old, old_string, new_string, all)
+    {
+        return edited;
+    }
     let document = Document::new(old).ok_or(NOT_TEXT)?;
     let note = encoding_note(document.format);
     if old_string.is_empty() {
@@ -88,7 +93,6 @@ pub(super) fn edit(old: &[u8], input: &EditInput) -> Result<(Vec<u8>, String), S
         }
         return Ok((document.apply(&text::rewrite("", new_string))?, format!(".{note}")));
     }
-    let all = input.replace_all.unwrap_or(false);
     let edited = text::edit(&document.text, old_string, new_string, all)?;
     let new = document.apply(&edited.splices)?;
     if new == old {

@@ -36,12 +36,16 @@ pub(super) async fn fill(
 
     let mut skip = results.offset;
     let only_matching = input.only_matching.unwrap_or(false);
+    let one_line_each = context(input.before) + context(input.after) == 0
+        && !only_matching
+        && !input.multiline.unwrap_or(false);
     let matcher = query.matcher.clone();
     let printer = Printer {
         results,
         matcher: matcher.clone(),
         only_matching,
         name: String::new(),
+        heading: Heading::None,
         skip: 0,
         started: false,
     };
@@ -57,6 +61,11 @@ pub(super) async fn fill(
                 break;
             }
             (printer.name, printer.started) = (shown(path, workspace.root()), false);
+            let is_one_line = one_line_each && matches - skip == 1;
+            if is_one_line && printer.heading == Heading::Written {
+                printer.results.push_line("");
+            }
+            printer.heading = if is_one_line { Heading::None } else { Heading::Due };
             printer.skip = std::mem::take(&mut skip);
         }
         match workspace.walk(Walk::new(path), excerpts.clone()).await {
@@ -75,9 +84,9 @@ struct Excerpts {
 impl Visitor for Excerpts {
     fn visit(&self, file: &dyn WalkEntry) -> Flow {
         let (searcher, printer) = &mut *lock(&self.state);
-        let searched = file.open().and_then(|file| {
-            searcher.search_reader(&self.matcher, searchable(file, &mut Vec::new())?, &mut *printer)
-        });
+        let mut buffer = Vec::new();
+        let searched = searchable(file, &mut buffer)
+            .and_then(|text| searcher.search_reader(&self.matcher, text, &mut *printer));
         if let Err(error) = searched {
             printer.results.push_line(&format!("[{}: {error}]", printer.name));
             printer.results.shown += 1;
@@ -86,12 +95,22 @@ impl Visitor for Excerpts {
     }
 }
 
-/// Writes lines as ripgrep does: `path:number:match` and `path-number-context`.
+/// Whether the file's name has a line of its own.
+#[derive(PartialEq)]
+enum Heading {
+    None,
+    Due,
+    Written,
+}
+
+/// Writes a file's name, and under it `number:match` and `number-context`, as ripgrep does at a
+/// terminal. A file that has only one line to show is written as `path:number:match`.
 struct Printer {
     results: Results,
     matcher: RegexMatcher,
     only_matching: bool,
     name: String,
+    heading: Heading,
     /// How many of this file's matches belong to earlier pages.
     skip: usize,
     /// Whether one of this file's matches is on the page.
@@ -108,8 +127,16 @@ impl Printer {
             return false;
         }
         let number = number.map(|number| format!("{number}{mark}")).unwrap_or_default();
-        let line = format!("{}{mark}{number}{}", self.name, self.window(line));
-        self.results.push_line(&line);
+        let name = match self.heading {
+            Heading::None => format!("{}{mark}", self.name),
+            Heading::Due if self.results.text.is_empty() => format!("{}\n", self.name),
+            Heading::Due => format!("\n{}\n", self.name),
+            Heading::Written => String::new(),
+        };
+        if self.heading == Heading::Due {
+            self.heading = Heading::Written;
+        }
+        self.results.push_line(&format!("{name}{number}{}", self.window(line)));
         true
     }
 

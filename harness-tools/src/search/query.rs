@@ -87,7 +87,7 @@ impl Finder for Query {
         let idle = lock(&self.idle).pop();
         let (mut searcher, mut buffer) =
             idle.unwrap_or_else(|| (self.searcher.build(), Vec::new()));
-        let reader = searchable(file.open()?, &mut buffer)?;
+        let reader = searchable(file, &mut buffer)?;
         let mut counter =
             Counter { matches: 0, first_is_enough: self.first_is_enough, binary: false };
         searcher.search_reader(&self.matcher, reader, &mut counter)?;

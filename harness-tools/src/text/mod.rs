@@ -13,7 +13,7 @@ use std::ops::Range;
 
 pub(crate) use document::{Document, Format};
 pub(crate) use matching::{edit, rewrite};
-pub(crate) use page::Page;
+pub(crate) use page::{Page, Rows};
 pub(crate) use stream::searchable;
 
 /// The most that a page of results holds, so that the loop has no need to cut it.

@@ -1,6 +1,7 @@
 //! One page of numbered lines from a file of any size, in bounded memory.
 
 use std::fmt::Write;
+use std::ops::RangeInclusive;
 
 use encoding_rs::Decoder;
 
@@ -8,6 +9,7 @@ use super::{Format, PAGE_BYTES, count};
 
 const MAX_LINE_CHARS: usize = 2_000;
 
+/// Takes a file piece by piece. Once it is full, it only counts lines.
 pub(crate) struct Page {
     decoder: Decoder,
     /// CR in a file that has no LF. Elsewhere a lone CR is just a character, as it is to Grep.
@@ -19,11 +21,15 @@ pub(crate) struct Page {
     line: String,
     line_chars: usize,
     after_cr: bool,
-    text: String,
+    rows: Vec<String>,
+    bytes: usize,
     full: bool,
 }
 
 impl Page {
+    /// How much to feed at a time.
+    pub(crate) const CHUNK: usize = 1 << 20;
+
     pub(crate) fn new(format: Format, first: usize, limit: usize) -> Self {
         Self {
             decoder: format.decoder(),
@@ -34,7 +40,8 @@ impl Page {
             line: String::new(),
             line_chars: 0,
             after_cr: false,
-            text: String::new(),
+            rows: Vec::new(),
+            bytes: 0,
             full: false,
         }
     }
@@ -55,9 +62,6 @@ impl Page {
         let ending = self.ending.unwrap_or('\n');
         for piece in text.split_inclusive(ending) {
             self.full |= self.number.saturating_sub(self.first) >= self.limit;
-            if self.full {
-                return;
-            }
             self.extend_line(piece.strip_suffix(ending).unwrap_or(piece));
             if piece.ends_with(ending) {
                 self.end_line();
@@ -69,7 +73,7 @@ impl Page {
     }
 
     fn extend_line(&mut self, piece: &str) {
-        if self.number >= self.first {
+        if self.is_on_page() {
             self.line.extend(piece.chars().take(MAX_LINE_CHARS.saturating_sub(self.line_chars)));
         }
         self.line_chars += piece.chars().count();
@@ -78,41 +82,87 @@ impl Page {
         }
     }
 
+    fn is_on_page(&self) -> bool {
+        self.number >= self.first && !self.full
+    }
+
     fn end_line(&mut self) {
-        if self.number >= self.first {
-            if self.text.len() + self.line.len() > PAGE_BYTES {
-                self.full = true;
-                return;
-            }
+        self.full |= self.bytes + self.line.len() > PAGE_BYTES;
+        if self.is_on_page() {
             let line = self.line.strip_suffix('\r').unwrap_or(&self.line);
-            let _ = write!(self.text, "{}\t{line}", self.number);
+            let mut row = format!("{}\t{line}", self.number);
             let cut = self.line_chars.saturating_sub(MAX_LINE_CHARS + usize::from(self.after_cr));
             if cut > 0 {
-                let _ = write!(self.text, "[line cut: {} more]", count(cut, "character"));
+                let _ = write!(row, "[line cut: {} more]", count(cut, "character"));
             }
-            self.text.push('\n');
+            self.bytes += row.len() + 1;
+            self.rows.push(row);
         }
         self.line.clear();
         (self.number, self.line_chars, self.after_cr) = (self.number + 1, 0, false);
     }
 
-    /// The page, with a word on how to go on. An error if it starts past the end.
-    pub(crate) fn finish(mut self) -> Result<String, String> {
-        match self.number - 1 {
-            _ if self.full => Ok(format!(
-                "{}[more lines follow: continue with offset={}]",
-                self.text, self.number
-            )),
-            0 => Ok("[the file is empty]".into()),
-            lines if self.text.is_empty() => Err(format!(
-                "offset {} is past the end: the file has {}",
-                self.first,
-                count(lines, "line")
-            )),
-            _ => {
-                self.text.pop();
-                Ok(self.text)
-            }
+    /// `at_end` says whether the whole file was fed. An error if the page starts past its end.
+    pub(crate) fn finish(mut self, at_end: bool) -> Result<Rows, String> {
+        if at_end {
+            self.feed(&[], true);
         }
+        let total = self.number - 1;
+        if self.rows.is_empty() && total > 0 {
+            let total = count(total, "line");
+            return Err(format!("offset {} is past the end: the file has {total}", self.first));
+        }
+        Ok(Rows { first: self.first, rows: self.rows, total: at_end.then_some(total) })
+    }
+}
+
+/// Lines that follow each other, each as its number, a tab and its text.
+pub(crate) struct Rows {
+    pub(crate) first: usize,
+    pub(crate) rows: Vec<String>,
+    /// The lines in the file, unless it is too large to count them.
+    pub(crate) total: Option<usize>,
+}
+
+impl Rows {
+    /// As many of these lines of a whole file as fit on a page.
+    pub(crate) fn of(
+        bytes: &[u8],
+        format: Format,
+        lines: RangeInclusive<usize>,
+    ) -> Result<Self, String> {
+        let limit = lines.end().saturating_sub(*lines.start()).saturating_add(1);
+        let mut page = Page::new(format, *lines.start(), limit);
+        bytes[format.bom_len..].chunks(Page::CHUNK).for_each(|chunk| page.feed(chunk, false));
+        page.finish(true)
+    }
+
+    pub(crate) fn last(&self) -> usize {
+        self.first - 1 + self.rows.len()
+    }
+
+    pub(crate) fn is_at_end(&self) -> bool {
+        self.total.is_some_and(|total| self.last() >= total)
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.rows.iter().map(|row| row.len() + 1).sum()
+    }
+
+    /// Drops lines from the end until the rest fit in `room`, but keeps one.
+    pub(crate) fn fit(&mut self, room: usize) {
+        let mut bytes = 0;
+        let fitting = self.rows.iter().take_while(|row| {
+            bytes += row.len() + 1;
+            bytes <= room
+        });
+        self.rows.truncate(fitting.count().max(1));
+    }
+
+    /// A line that says how to go on.
+    pub(crate) fn continuation(&self) -> String {
+        let (first, last) = (self.first, self.last());
+        let total = self.total.map_or("a file too large to count".into(), |all| all.to_string());
+        format!("\n[lines {first}-{last} of {total}: continue with offset={}]", last + 1)
     }
 }

@@ -3,20 +3,30 @@
 use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use harness_core::workspace::WalkEntry;
 
 use super::Format;
+use crate::notebook;
 
 /// How much of the file is looked at to tell how it was saved.
 const START: usize = 64 * 1024;
+/// A larger notebook is searched as the JSON that it is.
+const MAX_NOTEBOOK: usize = 64 << 20;
 
 /// `buffer` holds the file's start, and is there to be used again.
 pub(crate) fn searchable<'a>(
-    mut file: impl Read + 'a,
+    entry: &'a dyn WalkEntry,
     buffer: &'a mut Vec<u8>,
 ) -> io::Result<Box<dyn Read + 'a>> {
+    let mut file = entry.open()?;
     buffer.clear();
     buffer.reserve(START);
-    let whole = file.by_ref().take(START as u64).read_to_end(buffer)? < START;
+    let wanted = if notebook::has_its_name(entry.path()) { MAX_NOTEBOOK } else { START };
+    let whole = file.by_ref().take(wanted as u64).read_to_end(buffer)? < wanted;
+    // Its lines must be the ones that Read shows.
+    if let Some(cells) = notebook::cells(entry.path(), buffer) {
+        return Ok(Box::new(io::Cursor::new(cells)));
+    }
     let start = &buffer[..];
     let mut stream: Box<dyn Read> =
         if whole { Box::new(start) } else { Box::new(start.chain(file)) };

@@ -166,7 +166,10 @@ async fn a_huge_file_is_refused_but_can_be_read() {
     assert_has(&error, &["64 MiB"]);
     let page =
         project.ok(Read::new(), json!({"file_path": "f", "offset": 299_999, "limit": 1})).await;
-    assert_eq!(page, "299999\tline\n[more lines follow: continue with offset=300000]");
+    assert_eq!(
+        page,
+        "299999\tline\n[lines 299999-299999 of a file too large to count: continue with offset=300000]"
+    );
 }
 
 #[test]

@@ -5,6 +5,8 @@ mod bash;
 mod definitions;
 mod edit;
 mod mcp;
+mod notebooks;
+mod pages;
 mod processes;
 mod protect;
 mod read;

@@ -96,7 +96,7 @@ async fn bad_input_names_its_cause() {
 }
 
 #[tokio::test]
-async fn lines_are_shown_as_ripgrep_shows_them() {
+async fn lines_are_shown_with_their_file_named_once() {
     let project = Project::new();
     project.put("f", "one\r\nTwo\r\nthree\r\n4\r\n5\r\ntwo two\nend");
     project.put("wide", utf16("x\r\ntwö\r\n", u16::to_le_bytes));
@@ -105,17 +105,18 @@ async fn lines_are_shown_as_ripgrep_shows_them() {
         (
             "two",
             json!({"-i": true, "-C": 1}),
-            "f-1-one\nf:2:Two\nf-3-three\n--\nf-5-5\nf:6:two two\nf-7-end",
+            "f\n1-one\n2:Two\n3-three\n--\n5-5\n6:two two\n7-end",
         ),
-        ("two", json!({"-i": true, "context": 1, "offset": 1}), "f-5-5\nf:6:two two\nf-7-end"),
+        ("two", json!({"-i": true, "context": 1, "offset": 1}), "f\n5-5\n6:two two\n7-end"),
         (
             "two",
             json!({"-i": true, "-C": 1, "head_limit": 1}),
-            "f-1-one\nf:2:Two\nf-3-three\n[results 1-1 of 2: continue with offset=1]",
+            "f\n1-one\n2:Two\n3-three\n[results 1-1 of 2: continue with offset=1]",
         ),
-        ("two", json!({"-o": true, "-n": false}), "f:two\nf:two"),
-        ("three.*5", json!({"multiline": true}), "f:3:three\nf:4:4\nf:5:5"),
-        ("three\\n4", json!({"multiline": true}), "f:3:three\nf:4:4"),
+        ("two", json!({"-o": true, "-n": false}), "f\ntwo\ntwo"),
+        ("^t", json!({}), "f\n3:three\n6:two two\n\nwide:2:twö"),
+        ("three.*5", json!({"multiline": true}), "f\n3:three\n4:4\n5:5"),
+        ("three\\n4", json!({"multiline": true}), "f\n3:three\n4:4"),
     ] {
         assert_eq!(lines(&project, pattern, input.clone()).await, expected, "{pattern} {input}");
     }
@@ -137,7 +138,7 @@ async fn a_file_is_searched_the_same_however_it_was_saved() {
         let project = Project::new();
         project.put("f", bytes);
         let found = lines(&project, "^first$|中文.*编码$", json!({})).await;
-        assert_eq!(found, "f:1:first\nf:2:这是一个简单的中文测试文件，用来检查编码");
+        assert_eq!(found, "f\n1:first\n2:这是一个简单的中文测试文件，用来检查编码");
     }
     let project = Project::new();
     project.put("f", "\n".repeat(65_535) + "é");
@@ -163,7 +164,14 @@ async fn pages_hold_every_result_once_in_order() {
     while seen.len() < 900 {
         let page = lines(&project, "x", json!({"offset": seen.len(), "head_limit": 0})).await;
         assert!(page.len() < 30_000 && page.starts_with('d'));
-        seen.extend(page.lines().filter_map(|line| Some(line.split_once(":x")?.0.to_owned())));
+        let mut name = "";
+        for line in page.lines() {
+            match line.split_once(":x") {
+                Some((place, _)) if place.starts_with('d') => seen.push(place.to_owned()),
+                Some((number, _)) => seen.push(format!("{name}:{number}")),
+                None => name = line,
+            }
+        }
     }
     assert_eq!(
         seen,
@@ -187,7 +195,7 @@ async fn long_lines_and_wide_context_are_cut_and_say_so() {
     project.put("log", format!("{filler}hit\n{filler}"));
     let found = lines(&project, "hit", json!({"-C": u64::MAX})).await;
     assert!(found.len() < 30_000);
-    assert_has(&found, &["log:2001:hit", "[lines cut]"]);
+    assert_has(&found, &["log\n", "\n2001:hit", "[lines cut]"]);
 }
 
 #[tokio::test]

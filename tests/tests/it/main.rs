@@ -5,6 +5,7 @@ mod compaction;
 mod counting;
 mod evals;
 mod knowledge;
+mod reading_again;
 mod replay;
 mod samples;
 mod traces;

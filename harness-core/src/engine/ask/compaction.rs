@@ -8,6 +8,7 @@ use crate::engine::{Scope, Step};
 use crate::hook::BeforeCompact;
 use crate::message::Role;
 use crate::session::Entry;
+use crate::session::view::mend_pointers;
 use crate::tool::pager::recalled;
 use crate::{BoxError, Failure, unix_millis};
 
@@ -107,7 +108,13 @@ pub(super) async fn apply(
     }
     recap(turn.scope, turn.journal, history.messages(), after.messages());
     turn.asker.token_scale = history.scale();
-    log_edit(turn, edit, freed).await.map(|()| freed)
+    log_edit(turn, edit, freed).await?;
+    let room = history.spare_tokens(history.tokens.saturating_sub(freed));
+    let mending = mend_pointers(history.messages(), after.messages(), room);
+    if !mending.is_empty() {
+        log_edit(turn, mending, 0).await?;
+    }
+    Ok(freed)
 }
 
 pub(super) async fn log_edit(turn: &mut Turn<'_>, edit: HistoryEdit, freed_tokens: u64) -> Step {

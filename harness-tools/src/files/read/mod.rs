@@ -1,17 +1,22 @@
 //! The Read tool.
 
-use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
+mod layout;
+mod outline;
+mod repeat;
+
+use harness_core::{Effects, Tool, ToolContext, ToolError, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::layout::{Layout, Wanted};
+use self::repeat::Earlier;
 use super::{MAX_FILE, NOT_TEXT, Target, encoding_note, fingerprint, picture};
-use crate::blocking;
 use crate::text::{Format, Page};
+use crate::{blocking, notebook};
 
-const DEFAULT_LINES: usize = 2_000;
-const CHUNK: usize = 1 << 20;
+const CHUNK: u64 = Page::CHUNK as u64;
 
-/// Shows a page of a text file, or an image.
+/// Shows a page of a text file, one of its definitions, a notebook's cells, or an image.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Read;
@@ -26,6 +31,8 @@ pub struct ReadInput {
     pub offset: Option<usize>,
     /// Number of lines
     pub limit: Option<usize>,
+    /// Only this function or type, such as Cart.total
+    pub definition: Option<String>,
 }
 
 impl Read {
@@ -48,7 +55,7 @@ impl Tool for Read {
     }
 
     fn description(&self) -> &str {
-        "Reads a text file or an image. Each line is prefixed with its number and a tab."
+        "Reads a text file, notebook or image. Each line is prefixed with its number and a tab."
     }
 
     fn effects(&self, input: &ReadInput, _: &ToolContext) -> Effects {
@@ -59,7 +66,7 @@ impl Tool for Read {
         let file = Target::new("read", &input.file_path, context).await?;
         let size = file.metadata().await?.ok_or_else(|| file.missing())?.len;
         // The whole file is needed to tell later whether it has changed.
-        let wanted = if size > MAX_FILE { CHUNK as u64 } else { MAX_FILE + 1 };
+        let wanted = if size > MAX_FILE { CHUNK } else { MAX_FILE + 1 };
         let start = file.read(0, wanted).await?;
         let whole = ((start.len() as u64) < wanted).then(|| fingerprint(&start));
 
@@ -79,34 +86,53 @@ impl Tool for Read {
 async fn show_text(
     file: &Target<'_>,
     input: &ReadInput,
-    mut bytes: Vec<u8>,
+    bytes: Vec<u8>,
     whole: bool,
 ) -> ToolResult {
     if bytes.starts_with(b"%PDF-") {
         return Err(file.error("it is a PDF. Get its text with a command such as pdftotext"));
     }
     let format = Format::of_start(&bytes, whole).ok_or_else(|| file.error(NOT_TEXT))?;
-    let limit = input.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES);
-    let mut page = Page::new(format, input.offset.unwrap_or(1).max(1), limit);
+    let earlier = Earlier::of(file);
+    let first = input.offset.unwrap_or(1).max(1);
+    let name = input.definition.as_deref().map(str::trim).filter(|name| !name.is_empty());
+    let wanted = Wanted {
+        first,
+        limit: input.limit.filter(|&limit| limit > 0),
+        definition: name.map(Into::into),
+        outlined: earlier.outlined(first),
+    };
+    let layout = if whole {
+        let path = file.path.clone();
+        let lay_out = move || match notebook::cells(&path, &bytes) {
+            Some(cells) => Layout::of_notebook(&cells, &wanted),
+            None => Layout::of(&path, &bytes, format, &wanted),
+        };
+        blocking(lay_out).await?
+    } else if wanted.definition.is_some() {
+        Err("it is too large to parse. Find the definition with Grep".into())
+    } else {
+        stream(file, bytes, format, &wanted).await?
+    };
+    let text = earlier.tell(layout.map_err(|cause| file.error(cause))?)?;
+    Ok((text + &encoding_note(format)).into())
+}
 
+/// A page of a file that is too large to hold, which starts with `bytes`.
+async fn stream(
+    file: &Target<'_>,
+    mut bytes: Vec<u8>,
+    format: Format,
+    wanted: &Wanted,
+) -> Result<Result<Layout, String>, ToolError> {
+    let mut page = Page::new(format, wanted.first, wanted.lines());
     let mut position = bytes.len() as u64;
     bytes.drain(..format.bom_len);
-    while !bytes.is_empty() {
-        for chunk in bytes.chunks(CHUNK) {
-            if !page.is_full() {
-                page.feed(chunk, false);
-                tokio::task::yield_now().await;
-            }
-        }
-        if whole || page.is_full() {
-            break;
-        }
-        bytes = file.read(position, CHUNK as u64).await?;
+    while !bytes.is_empty() && !page.is_full() {
+        bytes.chunks(Page::CHUNK).for_each(|chunk| page.feed(chunk, false));
+        tokio::task::yield_now().await;
+        bytes = file.read(position, CHUNK).await?;
         position += bytes.len() as u64;
     }
-    if !page.is_full() {
-        page.feed(&[], true);
-    }
-    let text = page.finish().map_err(|cause| file.error(cause))?;
-    Ok((text + &encoding_note(format)).into())
+    Ok(page.finish(bytes.is_empty()).map(Layout::plain))
 }

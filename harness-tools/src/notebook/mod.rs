@@ -1,0 +1,54 @@
+//! Jupyter notebooks, which the model reads and edits as their cells.
+//!
+//! Most of a notebook's JSON is pictures and quoting. The model is shown a plain text instead, and
+//! a change to that text is carried back to the JSON.
+
+mod file;
+mod view;
+
+use std::path::Path;
+
+use self::file::Notebook;
+use crate::text::{self, Document};
+
+/// Ends a Read of a notebook.
+pub(crate) const HOW_TO_EDIT: &str = "\n[A notebook. Edit this text, not its JSON. A line <cell code> or <cell markdown> starts a new cell]";
+
+pub(crate) fn has_its_name(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ipynb"))
+}
+
+/// The text that stands for a notebook. `None` for any other file, or a notebook that is damaged.
+pub(crate) fn cells(path: &Path, bytes: &[u8]) -> Option<String> {
+    let document = has_its_name(path).then(|| Document::new(bytes))??;
+    Some(view::render(&Notebook::parse(&document.text)?.cells, true))
+}
+
+/// The file's new content and the end of a sentence about it, or why it cannot be changed.
+type Changed = Result<(Vec<u8>, String), String>;
+
+/// Replaces text in a notebook's cells. `None` if the file is no notebook, or `old` is in its JSON only.
+pub(crate) fn edit(path: &Path, bytes: &[u8], old: &str, new: &str, all: bool) -> Option<Changed> {
+    let document = has_its_name(path).then(|| Document::new(bytes))??;
+    let notebook = Notebook::parse(&document.text)?;
+    let cells = view::render(&notebook.cells, false);
+    if old.is_empty() && !cells.is_empty() || !cells.contains(old) && document.text.contains(old) {
+        return None;
+    }
+    let edited = || -> Result<String, String> {
+        if old.is_empty() {
+            return Ok(new.into());
+        }
+        let (old, new) = (view::without_outputs(old), view::without_outputs(new));
+        let edited = text::edit(&cells, &old, &new, all)?;
+        let bytes =
+            Document::new(cells.as_bytes()).ok_or("a cell holds NUL")?.apply(&edited.splices)?;
+        Ok(String::from_utf8_lossy(&bytes).into())
+    };
+    Some(edited().and_then(|cells| save(&document, &notebook, &cells)))
+}
+
+fn save(document: &Document<'_>, notebook: &Notebook<'_>, cells: &str) -> Changed {
+    let (json, summary) = notebook.with_cells(&view::parse(cells)?);
+    Ok((document.apply(&text::rewrite(&document.text, &json))?, summary))
+}
