@@ -162,7 +162,7 @@ pub(crate) struct ModelArgs {
     #[arg(long, value_name = "PROVIDER/NAME")]
     pub(crate) fallback_model: Vec<String>,
     /// The window in tokens. Unset, the catalogue's if it has the model [default: 128000]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", env = "HARNESS_CONTEXT_WINDOW", value_parser = clap::value_parser!(u64).range(1..))]
     pub(crate) context_window: Option<u64>,
     /// The longest reply, in tokens
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]

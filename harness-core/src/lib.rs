@@ -9,6 +9,7 @@ pub mod compact;
 mod context;
 mod engine;
 pub mod hook;
+mod markup;
 pub mod message;
 pub mod model;
 mod per_runtime;

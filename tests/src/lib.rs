@@ -26,6 +26,7 @@ pages! {
     init: "docs/init.md",
     knowledge: "docs/knowledge.md",
     limits: "docs/limits.md",
+    markup: "docs/markup.md",
     mcp: "docs/mcp.md",
     permissions: "docs/permissions.md",
     postgres: "docs/postgres.md",

@@ -187,3 +187,29 @@ fn the_longest_reply_can_be_set() {
     world.result(&["-p", "Go", "--max-output-tokens", "777"]);
     assert!(world.requests()[0].to_string().contains("_tokens\":777"));
 }
+
+#[test]
+fn a_guessed_window_is_warned_of_once() {
+    for (flags, warnings) in [
+        (&[][..], 1),
+        (&["--context-window", "128000"], 0),
+        (&["--model", "openai-chat/glm-5.4"], 0),
+        (&["--model", "openai-chat/glm-5.4", "--fallback-model", "openai-chat/mock"], 1),
+    ] {
+        let world = World::new([call("TodoWrite", json!({"todos": []})), say("Done.")]);
+        let mut command = world.command(&[&["-p", "Go"], flags].concat());
+        let ran = Ran::from(command.env_remove("HARNESS_CONTEXT_WINDOW").output().unwrap());
+        let found = ran.stderr.matches("window of openai-chat/mock is not known").count();
+        assert_eq!((ran.status, found), (0, warnings), "{flags:?}: {}", ran.stderr);
+    }
+}
+
+#[test]
+fn leaked_markup_is_no_result() {
+    let world = World::new([say("<think>Easy.</think>\n\nFour.")]);
+    assert_eq!(world.result(&["-p", "Go"])["result"], "Four.");
+    let leak = "<tool_call><function=Bash><parameter=command>ls</parameter></function></tool_call>";
+    world.then(vec![say(leak); 3]);
+    let result = world.result(&["-p", "Go"]);
+    assert!(result["is_error"] == true && result.to_string().contains("calls as text"), "{result}");
+}

@@ -129,6 +129,7 @@ impl World {
             .env("HOME", self.scratch.path().join("user"))
             .env("HARNESS_HOME", self.scratch.path().join("state"));
         command.env("HARNESS_MODEL", "openai-chat/mock").env("HARNESS_BASE_URL", &self.url);
+        command.env("HARNESS_CONTEXT_WINDOW", "128000");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

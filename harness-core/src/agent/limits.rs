@@ -38,7 +38,8 @@ pub struct Limits {
     pub feedback_chars: usize,
     /// Times that a model that has stopped is sent back to work: 8.
     pub send_backs: u32,
-    /// Further tries after replies in a row that are empty or cut short: 2.
+    /// Further tries after replies in a row that are empty, cut short, or have a call only as
+    /// text: 2.
     pub bad_replies: u32,
     /// Turns in a row that only repeat recent calls, with the same results, before the run ends as
     /// stalled: 7. The model is warned halfway.

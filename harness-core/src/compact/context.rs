@@ -3,6 +3,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::HistoryEdit;
+use crate::markup::{self, Expected};
 use crate::message::Role;
 use crate::model::{ModelError, ModelInfo, Reply, Request};
 use crate::session::Source;
@@ -168,13 +169,20 @@ impl Compaction {
     }
 
     /// Sends a request of the compactor's own, to `model` or else to the run's, and counts it
-    /// towards the run's spend and budget. Make it from [`request`](Self::request).
+    /// towards the run's spend and budget. Make it from [`request`](Self::request). Thinking that
+    /// leaked into the text is moved out of it, and a reply with a call written as text is emptied.
     pub async fn ask(
         &self,
         request: Request,
         model: Option<&dyn Model>,
     ) -> Result<Reply, ModelError> {
-        request.send_to(model.unwrap_or(&*self.model)).await
+        let expected = Expected { tools: request.tools.clone(), json: true };
+        let mut reply = request.send_to(model.unwrap_or(&*self.model)).await?;
+        // What leads up to a call is no summary.
+        if markup::sift(&mut reply.message, &expected).is_some() {
+            reply.message = reply.message.with_content([]);
+        }
+        Ok(reply)
     }
 }
 

@@ -46,8 +46,7 @@ impl ModelInfo {
     }
 
     /// The warning, for the first who asks, unless a wrapper has set another window.
-    #[doc(hidden)]
-    pub fn take_window_warning(&self) -> Option<String> {
+    pub(crate) fn take_window_warning(&self) -> Option<String> {
         let Guess { model, tokens, was_warned_of } = self.guess.0.as_deref()?;
         let is_due = *tokens == self.context_window && !was_warned_of.swap(true, Ordering::Relaxed);
         is_due.then(|| {

@@ -222,4 +222,10 @@ pub enum Failure {
         /// Its error.
         source: BoxError,
     },
+    /// It kept writing its calls as text, which is never run.
+    #[error(
+        "the model keeps writing its tool calls as text, so none ran; check the server's \
+         tool-call parser and chat template, or try another model"
+    )]
+    CallsAsText,
 }

@@ -42,6 +42,9 @@ pub(crate) enum Entry {
     Reply {
         reply: Reply,
         spend: Spend,
+        /// A call that the model wrote as text. It was taken out of the reply, and not run.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        call_as_text: Option<String>,
         /// Read from the stamp that every record has.
         #[serde(default, skip_serializing)]
         at_ms: u64,
@@ -171,7 +174,9 @@ impl Entry {
                 }
             };
         }
-        read_directly!("reply" => Reply { reply: Reply, spend: Spend, at_ms: u64 });
+        read_directly!("reply" => Reply {
+            reply: Reply, spend: Spend, call_as_text: Option<String>, at_ms: u64
+        });
         read_directly!("call" => Call { call: CallRef, id: String, tool: String, input: Value, effects: Effects });
         read_directly!("result" => Result { call: CallRef, message: Message, kept: Option<String> });
         serde_json::from_str(json)

@@ -16,9 +16,11 @@ pub(crate) struct Progress {
     pub(crate) turns: u32,
     pub(crate) spend: Spend,
     pub(crate) send_backs: u32,
-    /// Replies in a row that were empty or cut short.
+    /// Replies in a row that were empty, cut short, or had a call only as text.
     pub(crate) bad_replies: u32,
     pub(crate) last_was_cut: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) last_had_call_as_text: bool,
     /// Turns in a row in which every call and its result had been seen before.
     pub(crate) repeats: u32,
     pub(crate) ended: Option<Status>,

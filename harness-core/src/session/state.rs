@@ -78,9 +78,9 @@ impl State {
                 }
                 self.add(sourced(position, 0, message));
             }
-            Entry::Reply { reply, spend, at_ms } => {
+            Entry::Reply { reply, spend, call_as_text, at_ms } => {
                 self.cached_at_ms = Some(at_ms);
-                self.replied(position, reply, spend);
+                self.replied(position, reply, spend, call_as_text.is_some());
             }
             Entry::Spent { spend } => self.spent(spend),
             Entry::Call { call, input, effects, .. } => {
@@ -163,7 +163,7 @@ impl State {
         }
     }
 
-    fn replied(&mut self, position: u64, reply: Reply, spend: Spend) {
+    fn replied(&mut self, position: u64, reply: Reply, spend: Spend, has_call_as_text: bool) {
         let Reply { ref message, stop, usage, .. } = reply;
         self.close_batch();
         let is_opaque = |block: &Block| matches!(block, Block::Opaque(_));
@@ -177,11 +177,14 @@ impl State {
             self.history.counted_as(if is_empty { usage.total_input() } else { usage.total() });
         }
         self.batch = Batch::new(position, message, is_cut);
-        let goes_on = is_empty || is_cut || stop == StopReason::Paused || self.batch.is_some();
+        let missed_call = has_call_as_text && self.batch.is_none();
+        let is_bad = is_empty || is_cut || missed_call;
+        let goes_on = is_bad || stop == StopReason::Paused || self.batch.is_some();
 
         let run = self.progress();
         run.turns = run.turns.saturating_add(1);
-        run.bad_replies = if is_empty || is_cut { run.bad_replies.saturating_add(1) } else { 0 };
+        run.bad_replies = if is_bad { run.bad_replies.saturating_add(1) } else { 0 };
+        run.last_had_call_as_text = missed_call;
         (run.last_was_cut, run.is_reply_unjudged) = (is_cut, true);
         run.due = match stop {
             StopReason::Refusal => Due::End(Status::Refused),

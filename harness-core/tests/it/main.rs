@@ -8,6 +8,7 @@ mod faulty_store;
 mod folder;
 mod hooks;
 mod limits;
+mod markup;
 mod pauses;
 mod permissions;
 mod prefix;

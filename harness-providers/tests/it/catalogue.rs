@@ -3,6 +3,10 @@ use std::time::Duration;
 use harness_core::{Cost, Model, Price, Usage};
 use harness_providers::{Catalogue, Fallback, model};
 
+use crate::server::Server;
+use crate::support::agent;
+use crate::vendor::{Turn, Wire};
+
 fn cost(name: &str, usage: Usage) -> Option<Cost> {
     Some(Catalogue::default().get(name)?.price?.cost(&usage))
 }
@@ -174,4 +178,24 @@ fn what_a_model_takes_is_known_only_where_it_is_stated() {
     assert_eq!(takes(&built("vllm/mine")), (None, None));
     assert_eq!(takes(&Fallback::new(blind.clone()).or(built("glm/glm-5.3"))).0, Some(false));
     assert_eq!(takes(&Fallback::new(sees).or(blind)), (None, None));
+}
+
+#[tokio::test]
+async fn a_guessed_window_is_warned_of_in_the_first_run_only() {
+    let server = Server::start(|_, _| Wire::Chat.answer(&Turn::done())).await;
+    let priced = r#"{"models": {"vllm/mine": {"price": {"input": 1, "output": 1}}}}"#;
+    let mine = model("vllm/mine").base_url(&server.url);
+    for (model, expected) in [
+        (mine.clone(), [1, 0]),
+        (mine.clone().catalogue(Catalogue::default().extended_with(priced).unwrap()), [1, 0]),
+        (mine.context_window(128_000), [0, 0]),
+    ] {
+        let agent = agent(model.build().unwrap()).0.build().unwrap();
+        for count in expected {
+            let outcome = agent.run("Go").await.unwrap();
+            let of_window =
+                outcome.warnings().iter().filter(|it| it.contains("vllm/mine is not known"));
+            assert_eq!(of_window.count(), count);
+        }
+    }
 }

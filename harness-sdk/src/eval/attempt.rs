@@ -178,7 +178,13 @@ fn judge_stop(
         }
         (
             _,
-            None | Some(Failure::EmptyReplies | Failure::CutReplies | Failure::TooLong { .. }),
+            None
+            | Some(
+                Failure::EmptyReplies
+                | Failure::CutReplies
+                | Failure::CallsAsText
+                | Failure::TooLong { .. },
+            ),
             _,
         ) => Verdict::Failed,
         _ => Verdict::Error,

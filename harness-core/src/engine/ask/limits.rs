@@ -20,7 +20,11 @@ pub(super) fn check_counts(scope: &Scope, journal: &Journal) -> Step {
         );
         Err(End::new(Status::Unverified, reason))
     } else if run.bad_replies > limits.bad_replies {
-        Err(if run.last_was_cut { Failure::CutReplies } else { Failure::EmptyReplies }.into())
+        Err(match (run.last_was_cut, run.last_had_call_as_text) {
+            (true, _) => Failure::CutReplies.into(),
+            (_, true) => Failure::CallsAsText.into(),
+            _ => Failure::EmptyReplies.into(),
+        })
     } else if run.repeats >= limits.repeats.max(1) {
         let reason = format!(
             "the model repeated its calls for {} turns and got the same results",

@@ -132,7 +132,11 @@ impl<'a> Turn<'a> {
             let first_difference = logged.and_then(|(_, logged)| first_difference(logged, parts));
             journal.append([Entry::Prefix { parts: parts.clone(), first_difference }]).await?;
         }
-        Ok(Self { scope, journal, asker, model: scope.setup.model.info() })
+        let model = scope.setup.model.info();
+        if let Some(warning) = model.take_window_warning() {
+            scope.run.warn(warning);
+        }
+        Ok(Self { scope, journal, asker, model })
     }
 
     fn request(&self, settings: Settings) -> Request {

@@ -1,52 +1,49 @@
 //! A reply on its way in: streamed to the reader, logged, and shown to the hooks.
 
 use std::collections::HashSet;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use super::Turn;
 use crate::engine::{Scope, Step};
 use crate::hook::AfterModel;
+use crate::markup::{self, Expected, Stream};
 use crate::message::{Block, Role};
-use crate::model::{Delta, ModelError, ModelErrorKind, Reply, Settings, StopReason};
+use crate::model::{ModelError, ModelErrorKind, Reply, Settings, StopReason};
 use crate::session::{Entry, Journal};
-use crate::{EventKind, Message, Spend, unix_millis};
+use crate::{Message, Spend, TypedAnswer, lock, unix_millis};
 
 const EMPTY_REPLY: &str = "Your last reply was empty. Go on with the task, or give your answer.";
 const CUT_REPLY: &str = "Your last reply was cut off by the output limit. Give it again, shorter.";
+const CALL_AS_TEXT: &str = "You wrote a tool call as text in your last reply, so it did not run \
+    and the text from there on was dropped. Make the call through the tool-calling interface. To \
+    only show such markup, put it in a code fence.";
+
+fn expected(scope: &Scope) -> Expected {
+    let mut hooks = scope.setup.hooks.iter();
+    let json = hooks.any(|hook| hook.name() == std::any::type_name::<TypedAnswer>());
+    Expected { tools: scope.setup.prefix.specs.clone(), json }
+}
 
 pub(super) async fn receive(
     turn: &Turn<'_>,
     settings: Settings,
 ) -> Step<Result<(Reply, Spend), ModelError>> {
     let scope = turn.scope;
-    let has_streamed = Arc::new(AtomicBool::new(false));
-    let (run, streamed) = (scope.run.clone(), has_streamed.clone());
-    let request = turn.request(settings).with_listener(move |delta| match delta {
-        Delta::Text(text) => {
-            streamed.store(true, Ordering::Relaxed);
-            run.emit(|| EventKind::TextDelta { text: text.into() });
-        }
-        Delta::Thinking(text) => run.emit(|| EventKind::ThinkingDelta { text: text.into() }),
-        Delta::Retry(error) => {
-            streamed.store(false, Ordering::Relaxed);
-            run.emit(|| EventKind::Retry { reason: error.to_string() });
-        }
-    });
+    let stream = Arc::new(Mutex::new(Stream::new(scope.run.clone(), expected(scope))));
+    let listener = stream.clone();
+    let request = turn.request(settings).with_listener(move |delta| lock(&listener).hear(delta));
     let sent = request.send_unlogged(&*scope.setup.model);
     let outcome = scope.wait(scope.setup.limits.model_time, sent).await?.unwrap_or_else(|fault| {
         Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}")))
     });
-    if let (Ok((reply, _)), false) = (&outcome, has_streamed.load(Ordering::Relaxed)) {
-        let text = reply.message.text();
-        if !text.is_empty() {
-            scope.run.emit(|| EventKind::TextDelta { text });
-        }
+    if let Ok((reply, _)) = &outcome {
+        lock(&stream).finish(reply);
     }
     Ok(outcome)
 }
 
 pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> Step {
+    let call_as_text = markup::sift(&mut reply.message, &expected(turn.scope));
     let Turn { scope: Scope { run, .. }, journal, asker, model } = turn;
     let is_taken = |id: &str| journal.state.history.has_call(id);
     reply.message = tidied(&reply, run.session().position(), is_taken);
@@ -54,13 +51,20 @@ pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> 
         asker.has_warned_of_usage = true;
         run.warn(format!("{} reports no usage, so its tokens are estimated", model.name));
     }
+    let has_calls = reply.message.calls().next().is_some();
+    if call_as_text.is_some() && has_calls {
+        // This note must wait for the results of the calls that were made properly.
+        run.add_context(CALL_AS_TEXT);
+    }
     let nudge = match reply.stop {
-        StopReason::MaxTokens if reply.message.calls().next().is_none() => Some(CUT_REPLY),
+        _ if has_calls => None,
+        StopReason::MaxTokens => Some(CUT_REPLY),
+        StopReason::Complete if call_as_text.is_some() => Some(CALL_AS_TEXT),
         StopReason::Complete if reply.message.is_blank() => Some(EMPTY_REPLY),
         _ => None,
     };
     let nudge = nudge.map(|text| Entry::Message { message: Message::note(text) });
-    let reply = Entry::Reply { reply, spend, at_ms: unix_millis() };
+    let reply = Entry::Reply { reply, spend, call_as_text, at_ms: unix_millis() };
     Ok(journal.append([reply].into_iter().chain(nudge)).await?)
 }
 

@@ -1,0 +1,69 @@
+//! Looking ahead in a text that may not all have come.
+
+/// The text from some place on.
+#[derive(Clone, Copy)]
+pub(super) struct Ahead<'a> {
+    pub(super) text: &'a str,
+    /// Nothing more will come.
+    pub(super) is_all: bool,
+}
+
+/// What must come before a question can be answered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Needs {
+    More,
+    All,
+}
+
+pub(super) type Told<T> = Result<T, Needs>;
+
+impl<'a> Ahead<'a> {
+    pub(super) fn starts_with(self, start: &str) -> Told<bool> {
+        if !self.is_all && self.text.len() < start.len() && start.starts_with(self.text) {
+            return Err(Needs::More);
+        }
+        Ok(self.text.starts_with(start))
+    }
+
+    /// What follows the first of `starts` that the text starts with.
+    pub(super) fn after_any(self, starts: &[&str]) -> Told<Option<Self>> {
+        for start in starts {
+            if self.starts_with(start)? {
+                return Ok(Some(self.skip(start.len())));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn skip(self, bytes: usize) -> Self {
+        Self { text: &self.text[bytes..], ..self }
+    }
+
+    /// Skips up to `most` of the ASCII characters that `belongs` holds for.
+    pub(super) fn skip_while(self, most: usize, belongs: impl Fn(u8) -> bool) -> Told<Self> {
+        let count = self.text.bytes().take(most).take_while(|&byte| belongs(byte)).count();
+        let may_go_on = count == self.text.len() && count < most && !self.is_all;
+        if may_go_on { Err(Needs::More) } else { Ok(self.skip(count)) }
+    }
+
+    pub(super) fn skip_space(self) -> Told<Self> {
+        self.skip_while(256, |byte| byte.is_ascii_whitespace())
+    }
+
+    pub(super) fn next_char(self) -> Told<Option<char>> {
+        if self.text.is_empty() && !self.is_all {
+            Err(Needs::More)
+        } else {
+            Ok(self.text.chars().next())
+        }
+    }
+
+    pub(super) fn all(self) -> Told<&'a str> {
+        if self.is_all { Ok(self.text) } else { Err(Needs::All) }
+    }
+
+    /// The text from here up to `later`.
+    pub(super) fn until(self, later: Self) -> &'a str {
+        &self.text[..self.text.len() - later.text.len()]
+    }
+}
