@@ -45,12 +45,8 @@ async fn run_check(scope: &Scope, check: &Check) -> Step<Result<(), String>> {
 }
 
 async fn stop_hooks(scope: &Scope, journal: &Journal) -> Step<Option<String>> {
-    let mut stop = Stop {
-        run: scope.run.clone(),
-        text: journal.state.last_text(),
-        times_sent_back: journal.progress().send_backs,
-        objections: Vec::new(),
-    };
+    let mut stop =
+        Stop::new(scope.run.clone(), journal.state.last_text(), journal.progress().send_backs);
     for hook in &scope.setup.hooks {
         if let Err(failure) = scope.try_hook(&**hook, &mut stop).await? {
             scope.run.warn(failure.to_string());

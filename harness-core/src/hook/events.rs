@@ -3,7 +3,7 @@ use serde_json::Value;
 use crate::message::CallStatus;
 use crate::model::{Reply, Settings};
 use crate::permission::Decision;
-use crate::{Effects, Message, RunContext, Status, ToolOutput};
+use crate::{Doubt, Effects, Message, RunContext, Status, ToolOutput};
 
 /// A session was opened.
 #[derive(Debug)]
@@ -266,9 +266,16 @@ pub struct Stop {
     pub(crate) text: String,
     pub(crate) times_sent_back: u32,
     pub(crate) objections: Vec<String>,
+    pub(crate) doubts: Vec<Doubt>,
+    pub(crate) changes_unknown: Option<String>,
 }
 
 impl Stop {
+    pub(crate) fn new(run: RunContext, text: String, times_sent_back: u32) -> Self {
+        let (objections, doubts) = Default::default();
+        Self { run, text, times_sent_back, objections, doubts, changes_unknown: None }
+    }
+
     /// The text of the last reply.
     pub fn text(&self) -> &str {
         &self.text
@@ -288,6 +295,26 @@ impl Stop {
     /// The reasons that hooks have given so far.
     pub fn objections(&self) -> &[String] {
         &self.objections
+    }
+
+    /// Adds a doubt to the run's evidence. Report it at every stop for which it holds.
+    pub fn doubt(&mut self, doubt: Doubt) {
+        self.doubts.push(doubt);
+    }
+
+    /// The doubts that hooks have reported so far.
+    pub fn doubts(&self) -> &[Doubt] {
+        &self.doubts
+    }
+
+    /// Has the evidence say that the run's changes could not be looked at for doubts, and why.
+    pub fn set_changes_unknown(&mut self, reason: impl Into<String>) {
+        self.changes_unknown = Some(reason.into());
+    }
+
+    /// That reason, if a hook has given one.
+    pub fn changes_unknown(&self) -> Option<&str> {
+        self.changes_unknown.as_deref()
     }
 }
 

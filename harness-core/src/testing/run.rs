@@ -285,7 +285,7 @@ impl TestRun {
 
     /// For [`Hook::stop`](crate::Hook::stop) and [`Hook::subagent_stop`](crate::Hook::subagent_stop).
     pub fn stop(&self, text: impl Into<String>, times_sent_back: u32) -> Stop {
-        Stop { run: self.run.clone(), text: text.into(), times_sent_back, objections: Vec::new() }
+        Stop::new(self.run.clone(), text.into(), times_sent_back)
     }
 
     /// For [`Hook::run_end`](crate::Hook::run_end).

@@ -1,0 +1,5 @@
+//! What a run's checks showed.
+
+mod doubt;
+
+pub use doubt::Doubt;
