@@ -168,7 +168,7 @@ async fn each_attempt_draws_on_the_budget_at_its_own_models_price() {
     let failing = |kind| ScriptedModel::new([]).with_info(cheap()).then_fail(error(kind));
     let chain = Fallback::new(failing(Overloaded)).or(priced("dear", 1_000.0));
     assert_eq!(run(chain, 0.01).await, (Status::MaxCost, Cost::default()));
-    let chain = Fallback::new(Retry::new(failing(BrokenStream)));
+    let chain = Fallback::new(Retry::new(failing(BrokenStream).then_fail(error(BrokenStream))));
     assert_eq!(run(chain, 0.001).await, (Status::MaxCost, Cost::from_usd(0.001)));
 }
 
