@@ -78,8 +78,11 @@ impl Lease for DiskLease {
     async fn append(&self, mut append: Append) -> Result<(), StoreError> {
         let (world, info) = (&self.1, self.head().info);
         let is_outermost = info.parent.is_none();
-        let unfinished =
-            OnDrop(|| is_outermost.then(|| world.shake(info.id.as_ref())).unwrap_or(()));
+        let unfinished = OnDrop(|| {
+            if is_outermost {
+                world.shake(info.id.as_ref());
+            }
+        });
         let outcome = enter(world).await;
         if outcome.is_err() {
             append.records.truncate(world.pick(0..append.records.len() as u64 + 1) as usize);
