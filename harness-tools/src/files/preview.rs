@@ -30,11 +30,18 @@ impl Preview {
 
     /// `None` if the file or its new content is not text.
     pub async fn of_write(input: WriteInput, workspace: &dyn Workspace) -> Option<Self> {
-        let change = |old: Option<&[u8]>| match old {
-            Some(old) => write::rewrite(old, input.content).ok(),
-            None => Some((input.content.into_bytes(), String::new())),
+        let WriteInput { file_path, mut content } = input;
+        let is_cells = crate::notebook::is_cells(file_path.as_ref(), &content);
+        let change = move |old: Option<&[u8]>| {
+            if is_cells {
+                content = crate::notebook::with_cells(old.unwrap_or_default(), &content).ok()?;
+            }
+            match old {
+                Some(old) => write::rewrite(old, content).ok(),
+                None => Some((content.into_bytes(), String::new())),
+            }
         };
-        Self::of(&input.file_path, workspace, change).await
+        Self::of(&file_path, workspace, change).await
     }
 
     async fn of(

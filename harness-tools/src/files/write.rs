@@ -52,8 +52,13 @@ impl Tool for Write {
         Effects::none().writes(&input.file_path)
     }
 
-    async fn call(&self, input: WriteInput, context: &ToolContext) -> ToolResult {
+    async fn call(&self, mut input: WriteInput, context: &ToolContext) -> ToolResult {
         let file = Target::new("write", &input.file_path, context).await?;
+        if crate::notebook::is_cells(&file.path, &input.content) {
+            let (old, cells) = (file.content().await?.unwrap_or_default(), input.content);
+            let json = blocking(move || crate::notebook::with_cells(&old, &cells)).await?;
+            input.content = json.map_err(|cause| file.error(cause))?;
+        }
         if input.file_path.ends_with('/') {
             return Err(file.error("the path names a directory"));
         }

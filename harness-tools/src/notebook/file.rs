@@ -14,6 +14,9 @@ use crate::text::{clip, count};
 /// How much is shown of what one cell printed.
 const MAX_OUTPUT_CHARS: usize = 300;
 
+pub(super) const EMPTY: &str =
+    "{\n \"cells\": [],\n \"metadata\": {},\n \"nbformat\": 4,\n \"nbformat_minor\": 5\n}\n";
+
 pub(super) struct Notebook<'a> {
     json: &'a str,
     /// The list of cells, within `json`.

@@ -45,10 +45,21 @@ pub(crate) fn edit(path: &Path, bytes: &[u8], old: &str, new: &str, all: bool) -
             Document::new(cells.as_bytes()).ok_or("a cell holds NUL")?.apply(&edited.splices)?;
         Ok(String::from_utf8_lossy(&bytes).into())
     };
-    Some(edited().and_then(|cells| save(&document, &notebook, &cells)))
+    Some(edited().and_then(|cells| {
+        let (json, summary) = notebook.with_cells(&view::parse(&cells)?);
+        Ok((document.apply(&text::rewrite(&document.text, &json))?, summary))
+    }))
 }
 
-fn save(document: &Document<'_>, notebook: &Notebook<'_>, cells: &str) -> Changed {
-    let (json, summary) = notebook.with_cells(&view::parse(cells)?);
-    Ok((document.apply(&text::rewrite(&document.text, &json))?, summary))
+/// Whether `content`, as the whole of this file, is a notebook's cells and not its JSON.
+pub(crate) fn is_cells(path: &Path, content: &str) -> bool {
+    has_its_name(path) && view::starts_with_cell(content)
+}
+
+/// The JSON of a notebook with these cells. It keeps what it can of the `old` one.
+pub(crate) fn with_cells(old: &[u8], cells: &str) -> Result<String, String> {
+    let old = Document::new(old).map(|document| document.text).unwrap_or_default();
+    let notebook = Notebook::parse(&old).or_else(|| Notebook::parse(file::EMPTY));
+    let cells = view::parse(&cells.replace("\r\n", "\n"))?;
+    Ok(notebook.ok_or("it is not a notebook")?.with_cells(&cells).0)
 }

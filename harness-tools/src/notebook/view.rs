@@ -39,6 +39,10 @@ pub(super) fn without_outputs(part: &str) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
+pub(super) fn starts_with_cell(text: &str) -> bool {
+    text.trim_start().lines().next().and_then(heading).is_some()
+}
+
 pub(super) fn parse(text: &str) -> Result<Vec<Written>, String> {
     let mut cells: Vec<(Written, Vec<&str>)> = Vec::new();
     for line in text.split_terminator('\n').filter(|line| !line.starts_with(OUTPUT)) {

@@ -1,4 +1,4 @@
-use harness_tools::{Edit, Grep, Read};
+use harness_tools::{Edit, Grep, Read, Write};
 use serde_json::{Value, json};
 
 use crate::support::{Project, assert_has};
@@ -126,4 +126,18 @@ async fn what_is_in_no_cell_is_edited_as_json_and_a_damaged_notebook_is_text() {
     assert_eq!(project.text("a.ipynb"), NOTEBOOK.replace("python3", "julia"));
     project.put("a.ipynb", "{\"cells\": [");
     assert_eq!(project.ok(Read::new(), json!({"file_path": "a.ipynb"})).await, "1\t{\"cells\": [");
+}
+
+#[tokio::test]
+async fn cells_that_are_written_whole_become_a_notebook() {
+    let project = project(NOTEBOOK);
+    let before = cells(&project);
+    project.ok(Read::new(), json!({"file_path": "a.ipynb"})).await;
+    let content = "<cell 2 code>\nrate = 1\nplot(\"a\")\n<cell markdown>\nThe end\n";
+    project.ok(Write::new(), json!({"file_path": "a.ipynb", "content": content})).await;
+    assert_eq!(cells(&project)[0], before[1]);
+
+    std::fs::remove_file(project.path("a.ipynb")).unwrap();
+    project.ok(Write::new(), json!({"file_path": "a.ipynb", "content": content})).await;
+    assert_eq!(cells(&project)[1]["source"], json!(["The end"]));
 }
