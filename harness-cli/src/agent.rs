@@ -26,6 +26,7 @@ pub(crate) fn describe(
     let agent = equip(coding_agent(project.folder()), model, access)
         .home(home)
         .undo(!args.session.no_undo)
+        .clean_output(!args.no_clean_output)
         .each(std::env::home_dir(), CodingAgent::user_settings)
         .each(&args.append_system_prompt, CodingAgent::instructions)
         .each(&model.record, CodingAgent::record)

@@ -137,6 +137,9 @@ pub(crate) struct RunArgs {
     /// More instructions for the model
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub(crate) append_system_prompt: Vec<String>,
+    /// Give the model commands' output as it was printed, with nothing folded
+    #[arg(long)]
+    pub(crate) no_clean_output: bool,
 
     #[command(flatten, next_help_heading = "Model")]
     pub(crate) model: ModelArgs,

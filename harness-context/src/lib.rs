@@ -17,6 +17,6 @@ pub use file_store::FileStore;
 pub use knowledge::Knowledge;
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresError, PostgresLedger, PostgresStore, PostgresStoreBuilder};
-pub use report::{CacheMiss, HistoryChange, MissCause, Report, Turn};
+pub use report::{CacheMiss, HistoryChange, MissCause, Report, ResultSize, Turn};
 #[cfg(feature = "tiktoken")]
 pub use tiktoken::Tiktoken;

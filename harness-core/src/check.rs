@@ -9,6 +9,7 @@ use futures::future::BoxFuture;
 
 use crate::text::describe;
 use crate::workspace::Command;
+use crate::workspace::output::OUTPUT_BYTES;
 use crate::{BoxError, RunContext};
 
 /// What [`until`](crate::LoopBuilder::until) and [`verify`](crate::LoopBuilder::verify) take.
@@ -42,19 +43,52 @@ impl Check {
         }
     }
 
-    /// Fails with what the model should be told.
-    pub(crate) async fn run(&self, run: &RunContext, timeout: Duration) -> Result<(), String> {
+    /// What the model knows it as, at the start of a sentence.
+    pub(crate) fn name(&self) -> String {
+        self.command().map_or("A check".into(), |line| format!("The check `{line}`"))
+    }
+
+    pub(crate) async fn run(&self, run: &RunContext, timeout: Duration) -> Checked {
         let outcome = match &self.0 {
-            Kind::Closure(check) => check(run.clone()).await,
+            Kind::Closure(check) => {
+                check(run.clone()).await.map(|()| Checked { passed: true, output: String::new() })
+            }
             Kind::Command(line) => run_command(line, run, timeout).await,
         };
-        outcome.map_err(|error| describe(&*error))
+        outcome.unwrap_or_else(|error| Checked::failed(describe(&*error)))
     }
 }
 
-async fn run_command(line: &str, run: &RunContext, timeout: Duration) -> Result<(), BoxError> {
-    let finished = run.workspace()?.run(Command::shell(line).with_timeout(timeout)).await?;
-    if finished.success() { Ok(()) } else { Err(finished.to_string().into()) }
+/// One run of a check.
+pub(crate) struct Checked {
+    pub(crate) passed: bool,
+    /// All that the command printed and, if it failed, how it ended; or the closure's error.
+    /// Nothing has been cleaned, folded or cut.
+    pub(crate) output: String,
+}
+
+impl Checked {
+    pub(crate) fn failed(output: String) -> Self {
+        Self { passed: false, output }
+    }
+}
+
+async fn run_command(line: &str, run: &RunContext, timeout: Duration) -> Result<Checked, BoxError> {
+    let command = Command::shell(line).with_timeout(timeout).with_output_limit(OUTPUT_BYTES);
+    let workspace = run.workspace()?;
+    let finished = workspace.run(command).await?;
+    let (passed, mut output) = (finished.success(), finished.to_string());
+    if !passed && let Some(refusal) = workspace.refusal_in(&output, workspace.root()) {
+        output = format!("{output}\n{refusal}");
+    }
+    Ok(Checked { passed, output })
+}
+
+/// The commands of the checks that may end the run after any change, and of those that wait for
+/// the model to stop. A closure has none.
+pub fn check_commands(run: &RunContext) -> [Vec<Option<&str>>; 2] {
+    let Ok(setup) = run.setup() else { return Default::default() };
+    [&setup.until, &setup.verify].map(|checks| checks.iter().map(Check::command).collect())
 }
 
 impl From<String> for Check {

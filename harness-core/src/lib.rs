@@ -5,6 +5,8 @@ mod answer;
 pub mod budget;
 mod changes;
 mod check;
+mod check_failure;
+mod clean;
 pub mod compact;
 mod context;
 mod engine;
@@ -55,9 +57,14 @@ pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolR
 #[doc(hidden)]
 pub mod __private {
     pub use crate::changes::{ChangedFile, RunChanges};
+    pub use crate::check::check_commands;
+    pub use crate::check_failure::{is_check_failure, is_whole_check_failure};
+    pub use crate::clean::files::shows_a_file;
+    pub use crate::clean::keep::show_output;
     pub use crate::per_runtime::PerRuntime;
     pub use crate::session::view::{already_shown, result_in_view};
     pub use crate::workspace::keys::PROVIDER_KEYS;
+    pub use crate::workspace::output::OUTPUT_BYTES;
 }
 
 /// Any error.

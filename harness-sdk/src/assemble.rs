@@ -8,7 +8,7 @@ use harness_context::knowledge::Knowledge;
 use harness_core::hook::{HookResult, SessionStart};
 use harness_core::workspace::Workspace;
 use harness_core::{AnyTool, Hook, Loop, LoopBuilder, async_trait};
-use harness_tools::{LocalWorkspace, Protect, Sandbox, Snapshots};
+use harness_tools::{EndedJobs, LocalWorkspace, Protect, Sandbox, Snapshots};
 
 use crate::access::{Policy, Watchers};
 use crate::builder::Step;
@@ -32,6 +32,7 @@ pub(crate) struct Parts {
     watchers: Watchers,
     snapshots: Option<Snapshots>,
     protect: Option<Protect>,
+    surroundings: Surroundings,
 }
 
 impl Parts {
@@ -45,7 +46,7 @@ impl Parts {
         // Each hook sees what those before it did, so the ones that judge or record come last.
         let warnings = Warnings(self.warnings);
         builder = builder.value(warnings.clone()).hook(warnings);
-        builder = self.knowledge.attach(builder).hook(Surroundings);
+        builder = self.knowledge.attach(builder).hook(self.surroundings).hook(EndedJobs::new());
         builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
         builder = self.watchers.attach(builder);
         builder = self.snapshots.into_iter().fold(builder, LoopBuilder::hook);
@@ -99,6 +100,7 @@ impl CodingAgent {
             protect: (!self.protected.is_empty())
                 .then(|| Protect::new(&self.protected))
                 .transpose()?,
+            surroundings: Surroundings { protected: self.protected },
             #[cfg(feature = "mcp")]
             servers: self.servers.choose(&mut settings, &folder, &policy)?,
             toolbox: self.toolbox,

@@ -305,6 +305,11 @@ impl CodingAgent {
         self.configure(|builder| builder.section(name, text))
     }
 
+    /// Sets whether commands' output is cleaned; see [`LoopBuilder::clean_output`].
+    pub fn clean_output(self, cleans_output: bool) -> Self {
+        self.configure(move |builder| builder.clean_output(cleans_output))
+    }
+
     /// Keeps the project's state under `home`, such as [`default_home`](crate::default_home), where
     /// [`Project`](crate::Project) and the `harness` command find it. Without this nothing is
     /// written outside the workspace, and sessions stay in memory.

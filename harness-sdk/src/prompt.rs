@@ -2,8 +2,9 @@
 
 use std::time::SystemTime;
 
+use harness_core::__private::check_commands;
 use harness_core::hook::{HookResult, RunStart};
-use harness_core::{Hook, async_trait};
+use harness_core::{Hook, RunContext, async_trait};
 
 pub(crate) const SECTIONS: [(&str, &str); 5] = [
     (
@@ -34,16 +35,46 @@ pub(crate) fn surroundings(folder: &std::path::Path) -> String {
     format!("Project folder: {}\nDate: {date} (UTC)", folder.display())
 }
 
-/// Says where and when the agent is: once, and again when that changes.
-pub(crate) struct Surroundings;
+/// Says where and when the agent is, and what its work is held to: once, and again when that changes.
+pub(crate) struct Surroundings {
+    pub(crate) protected: Vec<String>,
+}
+
+impl Surroundings {
+    /// What the model would otherwise spend turns on finding out.
+    fn conditions(&self, run: &RunContext) -> Vec<String> {
+        let quoted = |text: &str| format!("`{text}`");
+        let [until, verify] = check_commands(run).map(|checks| {
+            let names = checks.into_iter().map(|line| line.map_or("a check".into(), quoted));
+            names.collect::<Vec<_>>().join(", ")
+        });
+        let protected: Vec<_> = self.protected.iter().map(|glob| quoted(glob)).collect();
+        let lists = [
+            (
+                "Runs by itself after each change, so you need not run it; you hear if its failure changes",
+                until,
+            ),
+            ("Runs by itself when you stop, and must pass", verify),
+            ("Protected, so do not change, add or remove such files", protected.join(", ")),
+        ];
+        let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
+        lists.map(|(what, list)| format!("{what}: {list}")).collect()
+    }
+}
 
 #[async_trait]
 impl Hook for Surroundings {
     async fn run_start(&self, run: &mut RunStart) -> HookResult {
         const KEY: &str = "surroundings";
-        let note = surroundings(run.workspace()?.root());
-        if run.session().state::<String>(KEY).as_ref() != Some(&note) {
+        let mut lines = vec![surroundings(run.workspace()?.root())];
+        lines.extend(self.conditions(run));
+        let (mut note, before) = (lines.join("\n"), run.session().state::<String>(KEY));
+        if before.as_ref() != Some(&note) {
             run.session().set_state(KEY, &note)?;
+            // The first two lines are the folder and the date.
+            if before.unwrap_or_default().lines().skip(2).any(|line| !note.contains(line)) {
+                note += "\nOther checks and protections that were named earlier no longer apply.";
+            }
             run.add_context(note);
         }
         Ok(())

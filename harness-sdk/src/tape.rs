@@ -12,6 +12,8 @@ use crate::{CodingAgent, Error};
 
 /// The date in the note that [`Surroundings`](crate::prompt::Surroundings) adds.
 const DATE_MASK: &str = r"Date: \d{4}-\d\d-\d\d \(UTC\)";
+/// The checks and protected files that follow it, so that a tape from a run without them plays.
+const CONDITIONS_MASK: &str = r"<<tape:masked>>(\n(Runs by itself|Protected,|Other checks) .*)+";
 
 #[derive(Default)]
 pub(crate) struct Taping {
@@ -55,7 +57,8 @@ impl Taping {
         self,
         choice: ModelChoice,
     ) -> Result<(Arc<dyn Model>, Option<Unplayed>), Error> {
-        let masks = [DATE_MASK].into_iter().chain(self.masks.iter().map(String::as_str));
+        let masks =
+            [DATE_MASK, CONDITIONS_MASK].into_iter().chain(self.masks.iter().map(String::as_str));
         Ok(match &self.mode {
             None => (choice.build()?, None),
             Some(Use::Record(tape)) => {

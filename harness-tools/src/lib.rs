@@ -23,7 +23,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::{Agent, AgentInput, Subagent};
-pub use bash::{Bash, BashInput};
+pub use bash::{Bash, BashInput, EndedJobs};
 pub use files::{Edit, EditInput, Preview, Read, ReadInput, Write, WriteInput};
 #[cfg(unix)]
 pub use local::LocalWorkspace;

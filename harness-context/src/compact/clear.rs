@@ -6,20 +6,25 @@
 
 use std::ops::Range;
 
+use harness_core::__private::{is_check_failure, is_whole_check_failure};
 use harness_core::compact::{Compaction, HistoryEdit};
 use harness_core::message::{Block, Role, ToolCall};
 use harness_core::{BoxError, Compactor, Message, async_trait};
 use serde_json::Value;
 
 use super::start_of_last;
+use crate::knowledge::skill_tool::loads_skill_in_use;
 
 /// A shorter argument says what the call was, as a path or a plain command does.
 const BULKY_ARGUMENT_BYTES: usize = 80;
+/// How many tokens of the opening are worth rewriting to free one.
+const OPENING_PER_FREED: u64 = 4;
 /// Prices of a cache read and a cache write, relative to fresh input, where the model has none.
 const USUAL_PRICES: (f64, f64) = (0.1, 1.25);
 
-/// The first tier: replaces old results and bulky old arguments with a stub that says how to read
-/// them again. Every call, and all that the user and the model said, stays.
+/// The first tier: replaces old results, old failures of checks and bulky old arguments with a stub
+/// that says how to read them again. Every call, all that the user and the model said, and the
+/// text of a skill that is in use stay.
 ///
 /// It clears in batches: when the rent that they have cost matches the price of rewriting the cache,
 /// when the cache is cold anyway, and when the window is full.
@@ -58,6 +63,9 @@ struct Accounts {
     /// The tokens that the provider has cached, and those that it has yet to see.
     cached: u64,
     fresh: u64,
+    /// What clearing the latest failure of a check would free. It pays no rent until another has
+    /// replaced it, since the loop would only tell it again.
+    failure: u64,
 }
 
 impl Accounts {
@@ -85,7 +93,15 @@ impl Compactor for ClearResults {
                 for (at, message) in
                     numbered.filter(|(at, _)| *at >= history.request().settled().end)
                 {
-                    let freeable = cleared(history, at).map_or(0, |(_, freed)| freed);
+                    let mut freeable = match cleared(history, at) {
+                        Some((_, freed)) if !is_skill_in_use(history, at) => freed,
+                        _ => 0,
+                    };
+                    if is_whole_check_failure(message) {
+                        freeable = std::mem::replace(&mut accounts.failure, freeable);
+                    } else if is_check_failure(message) {
+                        accounts.failure += std::mem::take(&mut freeable);
+                    }
                     accounts.add(
                         history.count(message),
                         freeable,
@@ -102,10 +118,8 @@ impl Compactor for ClearResults {
 
     async fn compact(&self, history: &Compaction) -> Result<HistoryEdit, BoxError> {
         if !history.is_full() {
-            return Ok(clear(
-                history,
-                history.request().settled().end..start_of_last(self.keep_turns, history),
-            ));
+            let start = opening_failure(history).unwrap_or(history.request().settled().end);
+            return Ok(clear(history, start..start_of_last(self.keep_turns, history)));
         }
         // Only a summary can follow instructions.
         if history.instructions().is_some_and(|instructions| !instructions.is_empty()) {
@@ -120,12 +134,21 @@ impl Compactor for ClearResults {
             history.after(edit).is_ok_and(|after| after.tokens() <= history.model().context_window)
         };
         let relieving = edits.iter().find(|edit| history.is_relieved_by(edit));
-        Ok(relieving
-            .or_else(|| edits.iter().find(fits))
-            .or(edits.last())
-            .cloned()
-            .unwrap_or_default())
+        // A skill goes last of all. It can be loaded again.
+        let with_skills = || stubs(history, 0..start_of_last(1, history));
+        Ok(relieving.or_else(|| edits.iter().find(fits)).cloned().unwrap_or_else(with_skills))
     }
+}
+
+/// A failure from before the first reply. The first clearing takes it too, unless that means
+/// rewriting a far longer prompt.
+fn opening_failure(history: &Compaction) -> Option<usize> {
+    let opening = history.messages().get(..history.request().settled().end)?;
+    let before_replies = opening.iter().take_while(|message| message.role() != Role::Assistant);
+    let at = before_replies.clone().position(is_check_failure)?;
+    let tokens: u64 = before_replies.clone().map(|message| history.count(message)).sum();
+    let is_worth_it = tokens <= OPENING_PER_FREED * cleared(history, at)?.1;
+    (before_replies.count() == opening.len() && is_worth_it).then_some(at)
 }
 
 /// Of a cache read and a cache write, in any one unit.
@@ -140,7 +163,20 @@ fn cache_prices(history: &Compaction) -> (f64, f64) {
 }
 
 pub(super) fn clear(history: &Compaction, range: Range<usize>) -> HistoryEdit {
-    let stubs = range.filter_map(|at| Some((at, cleared(history, at)?.0)));
+    stubs(history, range.filter(|at| !is_skill_in_use(history, *at)))
+}
+
+/// Whether message `at` is the text of a skill that the model is following.
+fn is_skill_in_use(history: &Compaction, at: usize) -> bool {
+    let (earlier, message) = (&history.messages()[..at], &history.messages()[at]);
+    let Some(result) = message.result().filter(|result| !result.is_error()) else { return false };
+    let reply = earlier.iter().rfind(|message| message.role() == Role::Assistant);
+    let call = reply.and_then(|reply| reply.calls().find(|call| call.id == result.id));
+    call.is_some_and(|call| loads_skill_in_use(call, history))
+}
+
+fn stubs(history: &Compaction, places: impl Iterator<Item = usize>) -> HistoryEdit {
+    let stubs = places.filter_map(|at| Some((at, cleared(history, at)?.0)));
     stubs.fold(HistoryEdit::new(), |edit, (at, stub)| edit.replace(at..at + 1, [stub]))
 }
 
@@ -153,6 +189,7 @@ fn cleared(history: &Compaction, at: usize) -> Option<(Message, u64)> {
             result.content = vec![Block::text(&stub)];
             result.into()
         }
+        None if is_check_failure(message) => Message::note(format!("A check failed: {stub}")),
         None if message.calls().any(|call| call.arguments.len() > BULKY_ARGUMENT_BYTES) => message
             .with_content(message.content().iter().map(|block| match block {
                 Block::Call(call) => without_bulk(call, &stub).into(),

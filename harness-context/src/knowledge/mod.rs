@@ -24,7 +24,7 @@ mod plugin;
 mod reader;
 mod rule;
 mod skill;
-mod skill_tool;
+pub(crate) mod skill_tool;
 mod teller;
 
 use std::collections::HashSet;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use harness_core::message::ToolCall;
 use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +19,20 @@ pub(super) struct SkillInput {
     /// A name from <skills>
     skill: String,
     args: Option<String>,
+}
+
+impl SkillInput {
+    fn name(&self) -> &str {
+        self.skill.trim().trim_start_matches('/')
+    }
+}
+
+/// Whether `call` loads a skill that was started since the user last spoke.
+pub(crate) fn loads_skill_in_use(call: &ToolCall, run: &RunContext) -> bool {
+    call.name == NAME
+        && serde_json::from_str(&call.arguments).is_ok_and(|input: SkillInput| {
+            invoke::names_in_use(run).iter().any(|name| name == input.name())
+        })
 }
 
 #[async_trait]
@@ -42,11 +57,11 @@ impl Tool for SkillTool {
     }
 
     async fn call(&self, input: SkillInput, context: &ToolContext) -> ToolResult {
-        let name = input.skill.trim().trim_start_matches('/');
+        let name = input.name();
         // Only the full name will do, as that is what a `Skill(name)` rule is matched against.
         match self.0.skills().iter().find(|skill| skill.name() == name) {
             Some(skill) if skill.is_model_invocable() => {
-                Ok(invoke::start(skill, &input.args.unwrap_or_default(), context).await?)
+                Ok(invoke::start(skill, input.args.as_deref().unwrap_or_default(), context).await?)
             }
             Some(_) => Err(format!("only the user can start {name}").into()),
             None => self.rule(name),

@@ -7,7 +7,7 @@ use html_escape::encode_text as text;
 
 use super::miss::MissTotal;
 use super::table::Row;
-use super::words::{COLUMNS, counted, grouped, money, percent};
+use super::words::{COLUMNS, TOOLS, counted, grouped, money, percent};
 use super::{Report, chart};
 
 const HEAD: &str = r#"<!doctype html>
@@ -101,7 +101,7 @@ fn turns(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     let count = report.turns.len();
     writeln!(f, "<h2>Turn by turn</h2>")?;
     fold(f, &counted(count, "turn", "turns"), count <= OPEN_TURNS)?;
-    writeln!(f, "<tr><th>Turn<th>{}<th class=words>Tools</thead>", COLUMNS.join("<th>"))?;
+    writeln!(f, "<tr><th>Turn<th>{}<th class=words>{TOOLS}</thead>", COLUMNS.join("<th>"))?;
     for row in report.rows() {
         let (class, note) = match row {
             Row::Figures { name, figures, tools } => {

@@ -3,7 +3,7 @@
 use harness_core::{Cost, Spend, Usage};
 use serde::{Serialize, Serializer};
 
-use super::{CacheMiss, HistoryChange, MissCause, Report, Turn};
+use super::{CacheMiss, HistoryChange, MissCause, Report, ResultSize, Turn};
 
 #[derive(Serialize)]
 struct ReportJson<'a> {
@@ -32,6 +32,7 @@ struct TurnJson<'a> {
     estimated: bool,
     cache_share: f64,
     tools: Vec<ToolJson<'a>>,
+    results: &'a [ResultSize],
     other: SpendJson,
     miss: Option<&'a CacheMiss>,
 }
@@ -129,6 +130,7 @@ impl Serialize for Turn {
                 .iter()
                 .map(|(name, calls)| ToolJson { name, calls: *calls })
                 .collect(),
+            results: &self.results,
             other: self.other_spend.into(),
             miss: self.miss.as_ref(),
         }

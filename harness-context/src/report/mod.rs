@@ -15,7 +15,7 @@ use harness_core::{Event, EventKind, SessionId, Spend};
 
 use cache::CacheWatch;
 pub use miss::{CacheMiss, MissCause};
-pub use turn::{HistoryChange, Turn};
+pub use turn::{HistoryChange, ResultSize, Turn};
 use words::{PROMPT_CHARS, label};
 
 /// A session's tokens and cost by turn, with the cause of each cache miss.
@@ -79,6 +79,9 @@ impl Report {
                 self.turns.push(Turn::new(self.turns.len() + 1, event, reply, *spend, other_spend));
                 self.cache.judge(reply, &mut self.turns);
                 return self.turns.last();
+            }
+            EventKind::CallFinished { result, .. } => {
+                self.turns.last_mut()?.results.push(ResultSize::of(result));
             }
             other => self.changes.extend(HistoryChange::of(other, self.turns.len())),
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use harness_core::Spend;
 
-use super::words::{COLUMNS, counted, figures, grouped, money};
+use super::words::{COLUMNS, TOOLS, counted, figures, grouped, money};
 use super::{CacheMiss, HistoryChange, Report};
 
 /// A line of the table of turns, which the page shows too.
@@ -56,7 +56,7 @@ impl fmt::Display for Report {
             let cells: String = figures.iter().zip(widths).map(cell).collect();
             format!("{name:>5}{cells}  {tools}").trim_end().to_owned()
         };
-        writeln!(f, "{}", line("Turn", COLUMNS.map(String::from), "Tools"))?;
+        writeln!(f, "{}", line("Turn", COLUMNS.map(String::from), TOOLS))?;
         for row in self.rows() {
             match row {
                 Row::Figures { name, figures, tools } => {

@@ -1,7 +1,8 @@
 use std::fmt;
 
+use harness_core::message::CallResult;
 use harness_core::model::Reply;
-use harness_core::{Event, EventKind, Spend, Usage};
+use harness_core::{Event, EventKind, Message, Spend, Usage};
 
 use super::CacheMiss;
 use super::words::{NAME_CHARS, counted, grouped, label};
@@ -31,6 +32,33 @@ pub struct Turn {
     pub tools: Vec<(String, usize)>,
     /// What it should have read from the cache and did not.
     pub miss: Option<CacheMiss>,
+    /// The size of each of its calls' results, in the order that they came.
+    pub results: Vec<ResultSize>,
+}
+
+/// How much of a call's result the model was sent. Every later turn pays for it, until it is cleared.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct ResultSize {
+    /// The call's id.
+    pub call_id: String,
+    /// The tool's name.
+    pub tool: String,
+    /// The bytes of its text.
+    pub bytes: u64,
+    /// An estimate of its tokens, with its pictures.
+    pub tokens: u64,
+}
+
+impl ResultSize {
+    pub(super) fn of(result: &CallResult) -> Self {
+        Self {
+            call_id: label(&result.id, NAME_CHARS),
+            tool: label(&result.name, NAME_CHARS),
+            bytes: result.text().len() as u64,
+            tokens: Message::from(result.clone()).estimated_tokens(),
+        }
+    }
 }
 
 impl Turn {
@@ -59,6 +87,7 @@ impl Turn {
             other_spend,
             tools,
             miss: None,
+            results: Vec::new(),
         }
     }
 
@@ -77,7 +106,25 @@ impl Turn {
             1 => name.clone(),
             _ => format!("{name} ×{calls}"),
         };
-        self.tools.iter().map(name).collect::<Vec<_>>().join(", ")
+        // A tool that is called through another has its own name on the result.
+        let is_listed =
+            |result: &&ResultSize| self.tools.iter().any(|(name, _)| *name == result.tool);
+        let mut tools = self.tools.clone();
+        for result in self.results.iter().filter(|result| !is_listed(result)).take(MAX_TOOLS) {
+            if tools.iter().all(|(name, _)| *name != result.tool) {
+                tools.push((result.tool.clone(), 1));
+            }
+        }
+        let with_sizes = |tool: &(String, usize)| {
+            let results = self.results.iter().filter(|result| result.tool == tool.0);
+            let sizes: Vec<_> = results.map(|result| grouped(result.tokens)).collect();
+            if sizes.is_empty() {
+                name(tool)
+            } else {
+                format!("{} ({})", name(tool), sizes.join(" + "))
+            }
+        };
+        tools.iter().map(with_sizes).collect::<Vec<_>>().join(", ")
     }
 }
 

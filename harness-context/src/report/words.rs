@@ -7,6 +7,7 @@ use super::turn::cache_share;
 pub(super) const NAME_CHARS: usize = 100;
 pub(super) const PROMPT_CHARS: usize = 200;
 
+pub(super) const TOOLS: &str = "Tools (tokens of each result)";
 /// The headings of [`figures`].
 pub(super) const COLUMNS: [&str; 7] =
     ["Input", "Fresh", "Cache read", "Cache write", "Output", "Cached", "Cost"];

@@ -104,14 +104,17 @@ async fn turns_and_spend_without_a_reply_add_up_to_the_sessions_spend() {
     assert_eq!(report.spend(), outcome.session_spend());
     assert_eq!((report.turns()[1].other_spend, report.turns()[1].cache_share()), (wasted, 0.5));
     let table = "
- Turn   Input  Fresh  Cache read  Cache write  Output  Cached     Cost  Tools
-    1   5,004      4           0        5,000      20      0%  $0.0635  a ×2, b
+ Turn   Input  Fresh  Cache read  Cache write  Output  Cached     Cost  Tools (tokens of each result)
+    1   5,004      4           0        5,000      20      0%  $0.0635  a ×2 (29 + 29), b (29)
 other     700    700           0            0       3      0%  $0.0072  (no reply)
     2  10,000  1,000       5,000        4,000      10     50%  $0.0655
 Total  15,704  1,704       5,000        9,000      33     31%  $0.1362
 
 2 turns, 0 cache misses.";
     assert_eq!(format!("\n{report}"), table);
+    let result = &serde_json::to_value(&report).unwrap()["turns"][0]["results"][1];
+    assert_eq!((&result["tool"], &result["tokens"]), (&"b".into(), &29.into()));
+    assert!(report.to_html().contains("a ×2 (29 + 29), b (29)"));
 }
 
 #[tokio::test]

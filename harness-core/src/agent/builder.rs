@@ -102,6 +102,13 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
         self.with(|setup| setup.traces_content = traces_content)
     }
 
+    /// Sets whether the output of commands and checks is cleaned, as it is by default: escape codes
+    /// go, passing tests and repeats fold to a count, and a cut keeps the errors. If not, the model
+    /// gets the output as it was printed, or both ends of a long one.
+    pub fn clean_output(self, cleans_output: bool) -> Self {
+        self.with(|setup| setup.cleans_output = cleans_output)
+    }
+
     /// Ends a run as verified as soon as `check` passes, along with every other check. It is tried
     /// at the start, after each turn that may have changed something, and when the model stops.
     pub fn until(self, check: impl Into<Check>) -> Self {

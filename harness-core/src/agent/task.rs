@@ -199,6 +199,11 @@ impl Task {
         self.with(|setup| setup.workspace = Some(Arc::new(workspace)))
     }
 
+    /// Sets whether output is cleaned, as [`LoopBuilder::clean_output`](super::LoopBuilder::clean_output) does.
+    pub fn clean_output(self, cleans_output: bool) -> Self {
+        self.with(move |setup| setup.cleans_output = cleans_output)
+    }
+
     /// Adds a check, as [`LoopBuilder::until`](super::LoopBuilder::until) does.
     pub fn until(self, check: impl Into<Check>) -> Self {
         let check = check.into();

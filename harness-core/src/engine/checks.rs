@@ -3,45 +3,50 @@
 use std::time::Duration;
 
 use super::{Scope, Step};
+use crate::check::Checked;
 use crate::hook::Stop;
 use crate::session::{Entry, Journal};
-use crate::text::{fingerprint, shorten};
-use crate::{Check, Message, Status};
+use crate::text::shorten;
+use crate::{Check, Message, Status, check_failure};
 
 /// A command times itself out, and then needs a moment to be stopped and to hand over its output.
 const STOPPING_TIME: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(scope: &Scope, journal: &mut Journal, model_stopped: bool) -> Step {
-    let entry = match objection(scope, journal).await? {
-        None if scope.setup.checks().next().is_some() => Entry::Passed { status: Status::Verified },
-        None => Entry::Passed { status: Status::Answered },
-        Some(objection) => {
-            let is_news =
-                model_stopped || journal.progress().feedback != Some(fingerprint(&objection));
-            Entry::Rejected { feedback: is_news.then(|| Message::note(objection)), model_stopped }
-        }
-    };
+    if journal.progress().feedback.is_none() {
+        // What an earlier run was told is no basis for this one.
+        check_failure::forget(&scope.run);
+    }
+    let entry = verdict(scope, journal, model_stopped).await?;
     Ok(journal.append([entry]).await?)
 }
 
-async fn objection(scope: &Scope, journal: &Journal) -> Step<Option<String>> {
-    for check in scope.setup.checks() {
-        if let Err(output) = run_check(scope, check).await? {
-            let name =
-                check.command().map_or("A check".into(), |line| format!("The check `{line}`"));
-            let output = shorten(output.trim(), scope.setup.limits.feedback_chars);
-            return Ok(Some(format!("{name} fails, so the task is not done:\n{output}")));
+async fn verdict(scope: &Scope, journal: &Journal, model_stopped: bool) -> Step<Entry> {
+    let Scope { setup, run, clock } = scope;
+    let rejected =
+        |news: Option<String>| Entry::Rejected { feedback: news.map(Message::note), model_stopped };
+    for check in setup.checks() {
+        let Checked { passed, output } = run_check(scope, check).await?;
+        if !passed {
+            let limit = setup.limits.feedback_chars;
+            let news = check_failure::tell(run, clock, check, &output, limit, model_stopped);
+            return Ok(rejected(news.await));
         }
     }
-    stop_hooks(scope, journal).await
+    if let Some(reasons) = stop_hooks(scope, journal).await? {
+        return Ok(rejected(check_failure::tell_objections(run, reasons, model_stopped)));
+    }
+    check_failure::forget(run);
+    let has_checks = setup.checks().next().is_some();
+    Ok(Entry::Passed { status: if has_checks { Status::Verified } else { Status::Answered } })
 }
 
-async fn run_check(scope: &Scope, check: &Check) -> Step<Result<(), String>> {
+async fn run_check(scope: &Scope, check: &Check) -> Step<Checked> {
     let time = scope.setup.limits.check_time;
     let backstop =
         if check.command().is_some() { time.saturating_add(STOPPING_TIME) } else { time };
     let outcome = scope.wait(backstop, check.run(&scope.run, time)).await?;
-    Ok(outcome.unwrap_or_else(|fault| Err(format!("It {fault}"))))
+    Ok(outcome.unwrap_or_else(|fault| Checked::failed(format!("It {fault}"))))
 }
 
 async fn stop_hooks(scope: &Scope, journal: &Journal) -> Step<Option<String>> {
@@ -55,5 +60,5 @@ async fn stop_hooks(scope: &Scope, journal: &Journal) -> Step<Option<String>> {
     }
     let reasons = stop.objections.join("\n\n");
     let reasons = shorten(&reasons, scope.setup.limits.feedback_chars);
-    Ok((!stop.objections.is_empty()).then(|| format!("The task is not done:\n{reasons}")))
+    Ok((!stop.objections.is_empty()).then(|| reasons.into_owned()))
 }

@@ -182,7 +182,7 @@ impl SessionContext {
             return in_time(store.attachment(self.id(), name)).await;
         }
         let held = lock(&self.0.held);
-        Ok(held.unstored.iter().find(|(kept, _)| kept == name).map(|(_, content)| content.clone()))
+        Ok(held.unstored.iter().rfind(|(kept, _)| kept == name).map(|(_, content)| content.clone()))
     }
 
     /// What was cut from a result, or cleared from the history, under `id`.

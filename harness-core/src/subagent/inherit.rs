@@ -38,6 +38,7 @@ impl Setup {
         self.limits.subagents = self.limits.subagents.min(parent.limits.subagents);
         self.limits.subagent_depth = self.limits.subagent_depth.min(parent.limits.subagent_depth);
         self.traces_content = parent.traces_content;
+        self.cleans_output &= parent.cleans_output;
         self.lineage = Some(Arc::new(lineage));
     }
 }

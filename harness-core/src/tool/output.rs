@@ -13,13 +13,22 @@ use crate::text::describe;
 pub type ToolResult = Result<ToolOutput, ToolError>;
 
 /// What a call gives the model. Make one from a string or a JSON value with `.into()`.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ToolOutput {
     pub(crate) text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) images: Vec<Image>,
     #[serde(skip)]
     pub(crate) later: bool,
+    #[serde(skip)]
+    pub(crate) command: Option<String>,
+}
+
+// What printed it is no part of what it says.
+impl PartialEq for ToolOutput {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.text, &self.images, self.later) == (&other.text, &other.images, other.later)
+    }
 }
 
 impl ToolOutput {
@@ -37,6 +46,12 @@ impl ToolOutput {
     pub fn with_image(mut self, image: Image) -> Self {
         self.images.push(image);
         self
+    }
+
+    /// Says that the text is what this shell command printed, so that it is
+    /// [cleaned](crate::LoopBuilder::clean_output) as Bash's is. Other results are only cut.
+    pub fn printed_by(self, command: impl Into<String>) -> Self {
+        Self { command: Some(command.into()), ..self }
     }
 
     /// Its text.
@@ -83,6 +98,7 @@ pub struct ToolError {
     pub(crate) source: BoxError,
     pub(crate) shown: Option<String>,
     pub(crate) fatal: bool,
+    command: Option<String>,
     /// Set when this is no failure: a subagent has paused for this call of its own.
     pub(crate) waits_for: Option<Box<PendingCall>>,
 }
@@ -90,7 +106,7 @@ pub struct ToolError {
 impl ToolError {
     /// Wraps an error or a message.
     pub fn new(error: impl Into<BoxError>) -> Self {
-        Self { source: error.into(), shown: None, fatal: false, waits_for: None }
+        Self { source: error.into(), shown: None, fatal: false, command: None, waits_for: None }
     }
 
     pub(crate) fn paused(call: PendingCall) -> Self {
@@ -100,6 +116,16 @@ impl ToolError {
     /// Shows the model only `message`. The detail goes to `tracing`, and not into the session.
     pub fn shown_as(self, message: impl Into<String>) -> Self {
         Self { shown: Some(message.into()), ..self }
+    }
+
+    /// Says that the message is what this command printed, as [`ToolOutput::printed_by`] does.
+    pub fn printed_by(self, command: impl Into<String>) -> Self {
+        Self { command: Some(command.into()), ..self }
+    }
+
+    /// What the model is shown.
+    pub(crate) fn to_output(&self) -> ToolOutput {
+        ToolOutput { command: self.command.clone(), ..self.to_string().into() }
     }
 
     /// Ends the run as failed, once the calls that are running have their results.

@@ -61,12 +61,14 @@ pub(crate) fn gap(kept_as: Option<&str>, offset: usize, dropped: usize) -> Strin
     }
 }
 
-/// A result's text before and after the name that its [`gap`] gives it.
-pub(crate) fn around_gap(text: &str) -> [&str; 2] {
-    let parts = text
-        .split_once(r#" with {"id":"result-"#)
-        .and_then(|(head, rest)| Some([head, rest.split_once('"')?.1]));
-    parts.unwrap_or([text, ""])
+/// A result's text around the names that its notes give it.
+pub(crate) fn around_gap(text: &str) -> Vec<&str> {
+    let mut parts = text.split(r#" with {"id":"result-"#);
+    let first = parts.next();
+    first
+        .into_iter()
+        .chain(parts.map(|part| part.split_once('"').map_or(part, |(_, rest)| rest)))
+        .collect()
 }
 
 /// The attachment that keeps the whole of a call's result.

@@ -7,7 +7,7 @@
 mod command;
 mod files;
 pub(crate) mod keys;
-mod output;
+pub(crate) mod output;
 #[cfg(all(feature = "process", unix))]
 mod runner;
 
@@ -76,6 +76,14 @@ pub trait Workspace: Send + Sync + 'static {
         let timeout = command.timeout;
         self.spawn(command).await?.finish(timeout).await
     }
+
+    /// A note for the model, if a command that ran in `dir` and printed `output` seems to have been
+    /// refused something by a sandbox.
+    #[doc(hidden)]
+    fn refusal_in(&self, output: &str, dir: &Path) -> Option<String> {
+        let _ = (output, dir);
+        None
+    }
 }
 
 macro_rules! forward_workspace {
@@ -108,6 +116,9 @@ macro_rules! forward_workspace {
             }
             async fn run(&self, command: Command) -> io::Result<Finished> {
                 (**self).run(command).await
+            }
+            fn refusal_in(&self, output: &str, dir: &Path) -> Option<String> {
+                (**self).refusal_in(output, dir)
             }
         }
     };

@@ -3,15 +3,22 @@
 use std::collections::VecDeque;
 use std::fmt;
 
+use crate::clean::errors::Salvage;
+
+/// How much is captured of output that is cleaned before the model sees it.
+pub const OUTPUT_BYTES: usize = 4 << 20;
+
 /// The start and the end of a stream of bytes, and how much fell between them.
 ///
-/// `Display` gives it as text, with a line that says how much was dropped.
+/// `Display` gives it as text, with a line that says how much was dropped. With a limit of
+/// 4 MiB or more, the errors among what was dropped follow that line, up to 64 KiB of them.
 #[derive(Clone, Debug, Default)]
 pub struct Captured {
     limit: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     dropped: u64,
+    errors: Option<Box<Salvage>>,
 }
 
 impl Captured {
@@ -27,6 +34,12 @@ impl Captured {
         self.head.extend(head);
         self.tail.extend(tail);
         let excess = self.tail.len().saturating_sub(self.limit - head_limit);
+        if excess > 0 && self.limit >= OUTPUT_BYTES {
+            let errors = self.errors.get_or_insert_default();
+            let (older, newer) = self.tail.as_slices();
+            errors.push(&older[..excess.min(older.len())]);
+            errors.push(&newer[..excess.saturating_sub(older.len())]);
+        }
         self.tail.drain(..excess);
         self.dropped += excess as u64;
     }
@@ -60,7 +73,11 @@ impl fmt::Display for Captured {
         }
         let (head, tail) = bytes.split_at(self.head.len());
         let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
-        write!(f, "{head}\n[{} bytes dropped]\n{tail}", self.dropped)
+        write!(f, "{head}\n[{} bytes dropped]\n", self.dropped)?;
+        match self.errors.as_deref().map_or("", Salvage::lines) {
+            "" => f.write_str(&tail),
+            errors => write!(f, "[from among them:]\n{errors}[end of what was dropped]\n{tail}"),
+        }
     }
 }
 

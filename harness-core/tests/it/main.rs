@@ -9,6 +9,7 @@ mod folder;
 mod hooks;
 mod limits;
 mod markup;
+mod output;
 mod pauses;
 mod permissions;
 mod prefix;

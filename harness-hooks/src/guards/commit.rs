@@ -56,7 +56,7 @@ pub(super) async fn denial(setting: &Setting, call: &Call<'_>) -> Result<Option<
     }
     for run in &setting.runs {
         if let Some(failure) =
-            on_stop::failure(run, call.run.workspace()?, &[Path::new("")]).await?
+            on_stop::failure(run, call.run, call.run.workspace()?, &[Path::new("")]).await?
         {
             return Ok(Some(format!("nothing was run. Before a commit, fix this: {failure}")));
         }

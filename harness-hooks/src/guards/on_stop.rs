@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use harness_core::__private::{OUTPUT_BYTES, show_output};
 use harness_core::RunContext;
 use harness_core::workspace::{Command, FileKind, Workspace};
 
@@ -12,7 +13,7 @@ use super::state::{self, File};
 use super::{Guard, Guards, marks};
 
 /// How much of a failed command's output the model is shown.
-const OUTPUT_BYTES: usize = 4000;
+const SHOWN_CHARS: usize = 4000;
 
 /// The reasons why the run may not end yet.
 pub(super) async fn objections(guards: &Guards, run: &RunContext) -> io::Result<Vec<String>> {
@@ -43,7 +44,7 @@ pub(super) async fn objections(guards: &Guards, run: &RunContext) -> io::Result<
         };
         let files: Vec<_> = candidates.iter().filter(is_for).map(PathBuf::as_path).collect();
         if !files.is_empty() {
-            objections.extend(failure(command, workspace, &files).await?);
+            objections.extend(failure(command, run, workspace, &files).await?);
         }
     }
     if objections.is_empty() {
@@ -92,6 +93,7 @@ const FILES: &str = "{files}";
 /// Runs a command at the root, and says how it failed if it did.
 pub(super) async fn failure(
     run: &Run,
+    context: &RunContext,
     workspace: &dyn Workspace,
     files: &[&Path],
 ) -> io::Result<Option<String>> {
@@ -103,5 +105,9 @@ pub(super) async fn failure(
     let command = Command::program("bash", start.into_iter().chain(files));
     let command = command.with_timeout(run.timeout).with_output_limit(OUTPUT_BYTES);
     let finished = workspace.run(command).await?;
-    Ok((!finished.success()).then(|| format!("`{}` failed:\n{finished}", shown(&run.line))))
+    if finished.success() {
+        return Ok(None);
+    }
+    let output = show_output(context, &run.line, &finished.to_string(), SHOWN_CHARS).await;
+    Ok(Some(format!("`{}` failed:\n{output}", shown(&run.line))))
 }

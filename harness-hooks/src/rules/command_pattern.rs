@@ -54,6 +54,11 @@ impl CommandPattern {
                 || self.without_arguments().is_some_and(|bare| wildcard::matches(bare, command)))
     }
 
+    /// The words before its first `*`.
+    pub(super) fn leading_words(&self) -> impl Iterator<Item = &str> {
+        self.pattern[..self.head].split_whitespace()
+    }
+
     fn without_arguments(&self) -> Option<&str> {
         self.pattern.strip_suffix(" \0")
     }

@@ -9,6 +9,7 @@ use super::command_pattern::{
     CommandPattern, every_spelling, faithful_spellings, rule_for, sets_nothing_of_note,
 };
 use super::judge::Judge;
+use super::nearest;
 use super::rule::{Rule, Target};
 use super::verdict::Finding;
 use crate::shell::programs::{self, Class, Usage};
@@ -56,6 +57,8 @@ impl<'a> Judge<'a> {
             if !self.check_files(command, earlier, start, is_allowed).await && !is_allowed {
                 let act = format!("it runs `{}`", shown(&spellings[0]));
                 self.ask(act, || Some(rule_for(command)));
+                let allow = self.allow.iter().map(|rule| &**rule);
+                self.nearly = self.nearly.or_else(|| nearest::rule(allow, command));
             }
             for redirect in &command.redirects {
                 self.redirect(redirect, command, start).await;

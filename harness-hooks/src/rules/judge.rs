@@ -24,6 +24,8 @@ pub(super) struct Judge<'a> {
     pub(super) tool_is_allowed: bool,
     /// The command line that is being judged.
     pub(super) line: &'a str,
+    /// The allow rule that came nearest to a command that none matches.
+    pub(super) nearly: Option<&'a Rule>,
     call: &'a PermissionRequest,
     findings: Vec<Finding>,
     allowed_by: Vec<Arc<Rule>>,
@@ -43,6 +45,7 @@ impl<'a> Judge<'a> {
             root: workspace.map_or(Path::new("/"), Workspace::root),
             tool_is_allowed: false,
             line: "",
+            nearly: None,
             call,
             findings: Vec::new(),
             allowed_by: Vec::new(),
@@ -166,7 +169,20 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Only for a call that merely lacks an allow rule: it must not help anyone past a denial.
+    fn hint(&self) -> String {
+        let partly = || self.allowed_by.iter().find(|rule| rule.command_is(|_| true));
+        match self.nearly {
+            _ if self.findings.is_empty() => String::new(),
+            Some(rule) => format!(" (the nearest allow rule is `{}`)", rule.text),
+            None => partly()
+                .map(|rule| format!(" (the allow rule `{}` covers only a part)", rule.text))
+                .unwrap_or_default(),
+        }
+    }
+
     fn conclude(self) -> Verdict {
+        let hint = self.hint();
         let Self { findings, allowed_by, .. } = self;
         let hooks = self.call.hooks_said().cloned().unwrap_or(Decision::Allow);
         let remedies: Option<Vec<_>> = findings.iter().map(|found| found.remedy.clone()).collect();
@@ -176,6 +192,9 @@ impl<'a> Judge<'a> {
         let ours = match findings.into_iter().rev().max_by_key(|finding| finding.level) {
             None => Decision::Allow,
             Some(Finding { level: Level::Deny, reason, .. }) => Decision::deny(reason),
+            Some(Finding { level: Level::Ask, reason, .. }) if hooks == Decision::Allow => {
+                Decision::ask(reason + &hint)
+            }
             Some(Finding { reason, .. }) => Decision::ask(reason),
         };
         let decision = match hooks.and(ours) {

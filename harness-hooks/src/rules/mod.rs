@@ -8,6 +8,7 @@ pub(crate) mod files;
 mod git;
 mod guards;
 mod judge;
+mod nearest;
 pub(crate) mod path_pattern;
 mod permissions;
 mod reading;

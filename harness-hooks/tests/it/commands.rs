@@ -2,7 +2,7 @@ use harness_core::{Effects, Mode, PermissionPolicy};
 use serde_json::json;
 
 use crate::support::Said::{Allow, Ask, Deny};
-use crate::support::{Project, rules, said};
+use crate::support::{Project, reason, rules, said};
 
 #[tokio::test]
 async fn every_command_in_a_line_needs_its_own_allow() {
@@ -256,5 +256,32 @@ async fn a_hooks_allow_skips_only_the_modes_asking() {
         call.allow();
         let decision = rules.decide(&project.run.permission_request_after(call)).await;
         assert_eq!(said(&decision), expected, "{line}");
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_only_lacks_a_rule_is_told_of_the_nearest() {
+    let project = Project::new();
+    let allow =
+        ["Bash(pytest *)", "Bash(cargo build)", "Bash(cargo test:*)", "Bash(python3 -m mypy *)"];
+    let rules = rules(Mode::DontAsk, &allow, &["Bash(cargo publish *)"], &["Bash(cargo yank *)"]);
+    for (line, named) in [
+        ("python -m pytest -q", Some("pytest *")),
+        (".venv/bin/pytest", Some("pytest *")),
+        ("cargo +nightly test", Some("cargo test:*")),
+        ("RUSTFLAGS=-g cargo test", Some("cargo test:*")),
+        ("cargo build --release", Some("cargo build")),
+        ("python -m mypy src", Some("python3 -m mypy *")),
+        ("cargo test | ./summarize", Some("cargo test:*")),
+        ("make test", None),
+        ("cargo yank x", None),
+        ("cargo publish", None),
+        ("cargo +nightly test; cargo yank x", None),
+    ] {
+        let decision = rules.decide(&project.bash(line).await).await;
+        let rule =
+            reason(&decision).split_once("allow rule").and_then(|(_, rest)| rest.split('`').nth(1));
+        assert_eq!(rule, named.map(|named| format!("Bash({named})")).as_deref(), "{line}");
+        assert_eq!(said(&decision), Deny, "{line}");
     }
 }

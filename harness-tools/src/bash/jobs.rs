@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use harness_core::workspace::{Exit, Process};
-use harness_core::{ToolContext, ToolError, ToolResult};
+use harness_core::{RunContext, ToolContext, ToolError, ToolOutput, ToolResult};
 use tokio::time::{sleep, timeout};
 
 use crate::lock;
@@ -20,25 +20,26 @@ const TICK: Duration = Duration::from_millis(200);
 #[derive(Default)]
 pub(super) struct Jobs(Mutex<BTreeMap<u64, Arc<Job>>>);
 
-struct Job {
+pub(super) struct Job {
     process: Box<dyn Process>,
+    pub(super) line: String,
     started: Instant,
     /// The model has been told how the shell ended, and the job is what it left running.
     shell_ended: AtomicBool,
+    /// The model has been told of its end without asking.
+    is_announced: AtomicBool,
+    /// The next poll is not the model's, and leaves all as it is for the one that is.
+    is_peeked_at: AtomicBool,
+    /// What such a poll took.
+    unread: Mutex<String>,
 }
 
 impl Jobs {
-    pub(super) fn of(context: &ToolContext) -> Arc<Self> {
-        context.session().live()
+    pub(super) fn of(run: &RunContext) -> Arc<Self> {
+        run.session().live()
     }
 
-    pub(super) fn add(
-        &self,
-        process: Box<dyn Process>,
-        started: Instant,
-        shell_ended: bool,
-        context: &ToolContext,
-    ) -> Result<u64, ToolError> {
+    pub(super) fn add(&self, job: Job, context: &ToolContext) -> Result<u64, ToolError> {
         let mut jobs = lock(&self.0);
         let id = context
             .session()
@@ -47,22 +48,15 @@ impl Jobs {
             .max(jobs.keys().last().copied().unwrap_or(0))
             + 1;
         context.session().set_state(LAST_ID, &id)?;
-        jobs.insert(id, Arc::new(Job { process, started, shell_ended: shell_ended.into() }));
+        jobs.insert(id, Arc::new(job));
         Ok(id)
     }
 
     /// Keeps what a command left running, as with `server &`, and says so.
-    pub(super) async fn adopt(
-        &self,
-        process: Box<dyn Process>,
-        started: Instant,
-        context: &ToolContext,
-    ) -> Result<String, ToolError> {
+    pub(super) async fn adopt(&self, job: Job, context: &ToolContext) -> Result<String, ToolError> {
+        job.shell_ended.store(true, Relaxed);
         Ok(match self.make_room().await {
-            Ok(()) => format!(
-                "[what it left running is job {}]",
-                self.add(process, started, true, context)?
-            ),
+            Ok(()) => format!("[what it left running is job {}]", self.add(job, context)?),
             Err(full) => format!("[what it left running was stopped: {full}]"),
         })
     }
@@ -82,13 +76,25 @@ impl Jobs {
         Err(format!("{MAX_JOBS} jobs are running ({}). Kill one first", self.ids()))
     }
 
+    /// The jobs whose end the model has yet to hear of. Each is given once.
+    pub(super) async fn newly_ended(&self) -> Vec<(u64, Arc<Job>)> {
+        let (jobs, mut ended) = (lock(&self.0).clone(), Vec::new());
+        for (id, job) in jobs {
+            if !job.is_announced.load(Relaxed) && !job.process.is_running().await {
+                job.is_announced.store(true, Relaxed);
+                ended.push((id, job));
+            }
+        }
+        ended
+    }
+
     /// Waits up to `limit` for new output or the job's end.
-    pub(super) async fn poll(&self, id: u64, limit: Duration) -> ToolResult {
+    pub(super) async fn poll(&self, id: u64, limit: Duration, context: &ToolContext) -> ToolResult {
         let job = self.get(id)?;
         let asked = Instant::now();
         loop {
             let progress = job.progress(TICK.min(limit)).await?;
-            let output = job.process.take_output().await?.stdout.to_string();
+            let output = job.take_output().await?;
             let age = job.started.elapsed().as_secs_f64();
             let status = match progress {
                 Progress::Running if output.is_empty() && asked.elapsed() < limit => continue,
@@ -98,24 +104,24 @@ impl Jobs {
                     format!("ended: {exit}, but what it started is still running")
                 }
                 Progress::ShellEnded(exit) => {
-                    self.remove(id);
+                    self.forget_if_read(id, &job);
                     format!("ended: {exit}")
                 }
                 Progress::AllEnded => {
-                    self.remove(id);
+                    self.forget_if_read(id, &job);
                     "ended".into()
                 }
             };
-            return Ok(report(&output, id, &status).into());
+            return Ok(job.report(&output, id, &status, context));
         }
     }
 
-    pub(super) async fn kill(&self, id: u64) -> ToolResult {
+    pub(super) async fn kill(&self, id: u64, context: &ToolContext) -> ToolResult {
         let job = self.get(id)?;
         let status = if job.process.is_running().await { "stopped" } else { "had already ended" };
         job.process.kill().await?;
         self.remove(id);
-        Ok(report(&job.process.take_output().await?.stdout.to_string(), id, status).into())
+        Ok(job.report(&job.take_output().await?, id, status, context))
     }
 
     fn get(&self, id: u64) -> Result<Arc<Job>, String> {
@@ -126,6 +132,12 @@ impl Jobs {
                 self.ids()
             )
         })
+    }
+
+    fn forget_if_read(&self, id: u64, job: &Job) {
+        if !job.is_peeked_at.load(Relaxed) {
+            self.remove(id);
+        }
     }
 
     fn remove(&self, id: u64) {
@@ -145,6 +157,43 @@ enum Progress {
 }
 
 impl Job {
+    pub(super) fn new(process: Box<dyn Process>, line: &str, started: Instant) -> Self {
+        let (shell_ended, is_announced, is_peeked_at, unread) = Default::default();
+        Self {
+            process,
+            line: line.into(),
+            started,
+            shell_ended,
+            is_announced,
+            is_peeked_at,
+            unread,
+        }
+    }
+
+    pub(super) async fn while_peeking<T>(&self, poll: impl Future<Output = T>) -> T {
+        /// Ends the peek even if the run is dropped during it.
+        struct Peek<'a>(&'a AtomicBool);
+        impl Drop for Peek<'_> {
+            fn drop(&mut self) {
+                self.0.store(false, Relaxed);
+            }
+        }
+        self.is_peeked_at.store(true, Relaxed);
+        let _peek = Peek(&self.is_peeked_at);
+        poll.await
+    }
+
+    async fn take_output(&self) -> Result<String, ToolError> {
+        let new = self.process.take_output().await?.stdout.to_string();
+        let mut unread = lock(&self.unread);
+        *unread += &new;
+        Ok(if self.is_peeked_at.load(Relaxed) {
+            unread.clone()
+        } else {
+            std::mem::take(&mut unread)
+        })
+    }
+
     async fn progress(&self, wait: Duration) -> Result<Progress, ToolError> {
         if self.shell_ended.load(Relaxed) {
             sleep(wait).await;
@@ -157,11 +206,15 @@ impl Job {
         let exit = timeout(wait, self.process.wait()).await.ok().transpose()?;
         Ok(exit.map_or(Progress::Running, Progress::ShellEnded))
     }
-}
 
-fn report(output: &str, id: u64, status: &str) -> String {
-    match output.trim_end() {
-        "" => format!("[job {id} {status}; no new output]"),
-        output => format!("{output}\n[job {id} {status}]"),
+    fn report(&self, output: &str, id: u64, status: &str, context: &ToolContext) -> ToolOutput {
+        let mut text = match output.trim_end() {
+            "" => format!("[job {id} {status}; no new output]"),
+            output => format!("{output}\n[job {id} {status}]"),
+        };
+        if let Some(refusal) = super::refusal(&self.line, output, true, context) {
+            text = format!("{text}\n{refusal}");
+        }
+        ToolOutput::from(text).printed_by(&self.line)
     }
 }

@@ -1,16 +1,19 @@
 //! The Bash tool.
 
+mod ended;
 mod jobs;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use harness_core::__private::{OUTPUT_BYTES, shows_a_file};
 use harness_core::workspace::{Command, Exit, FileKind, Finished, Output, Process};
-use harness_core::{Effects, Tool, ToolContext, ToolError, ToolResult, async_trait};
+use harness_core::{Effects, Tool, ToolContext, ToolError, ToolOutput, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use jobs::Jobs;
+pub use ended::EndedJobs;
+use jobs::{Job, Jobs};
 
 const DIRECTORY: &str = "bash:directory";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -123,11 +126,11 @@ impl Tool for Bash {
                 jobs.make_room().await?;
                 let process =
                     spawn(Command::program("bash", ["-c", "--", line]), line, context).await?;
-                let id = jobs.add(process, Instant::now(), false, context)?;
+                let id = jobs.add(Job::new(process, line, Instant::now()), context)?;
                 Ok(format!("Started job {id}.").into())
             }
-            Action::Poll(id) => jobs.poll(id, input.time_limit()).await,
-            Action::Kill(id) => jobs.kill(id).await,
+            Action::Poll(id) => jobs.poll(id, input.time_limit(), context).await,
+            Action::Kill(id) => jobs.kill(id, context).await,
         }
     }
 }
@@ -158,7 +161,8 @@ async fn spawn(
             format!("nothing was run: the directory {dir} is gone. It is now {root}").into()
         );
     }
-    Ok(workspace.spawn(command.with_env("PWD", dir.to_string_lossy()).with_dir(dir)).await?)
+    let command = command.with_env("PWD", dir.to_string_lossy()).with_output_limit(OUTPUT_BYTES);
+    Ok(workspace.spawn(command.with_dir(dir)).await?)
 }
 
 async fn run(line: &str, limit: Duration, context: &ToolContext) -> ToolResult {
@@ -176,12 +180,24 @@ async fn run(line: &str, limit: Duration, context: &ToolContext) -> ToolResult {
 
     let mut lines = vec![finished.to_string()];
     lines.extend(follow_directory(&stderr.to_string(), context)?);
+    lines.extend(refusal(line, &lines[0], finished.success(), context));
     if !timed_out && process.is_running().await {
-        lines.push(Jobs::of(context).adopt(process, started, context).await?);
+        lines.push(Jobs::of(context).adopt(Job::new(process, line, started), context).await?);
     }
     lines.retain(|line| !line.is_empty());
     let text = if lines.is_empty() { "[no output]".into() } else { lines.join("\n") };
-    if finished.success() { Ok(text.into()) } else { Err(text.into()) }
+    if finished.success() {
+        Ok(ToolOutput::from(text).printed_by(line))
+    } else {
+        Err(ToolError::new(text).printed_by(line))
+    }
+}
+
+/// Says so if a sandbox refused the command something. A pipeline can succeed all the same.
+fn refusal(line: &str, output: &str, succeeded: bool, context: &ToolContext) -> Option<String> {
+    let refusal = context.workspace().ok()?.refusal_in(output, &directory(context))?;
+    // A file may quote an error.
+    (!succeeded || !shows_a_file(line)).then_some(refusal)
 }
 
 /// Records the directory that the wrapper reported, and says so if it is a new one.

@@ -144,6 +144,13 @@ impl Workspace for LocalWorkspace {
         }
         self.runner.spawn(command)
     }
+
+    #[cfg(feature = "sandbox")]
+    fn refusal_in(&self, output: &str, dir: &Path) -> Option<String> {
+        let sandbox = self.sandbox.as_ref()?;
+        let folders: Vec<_> = self.all_folders().cloned().collect();
+        sandbox.refusal(output, &self.root.join(dir), &folders)
+    }
 }
 
 fn folder(path: &Path) -> io::Result<PathBuf> {

@@ -10,6 +10,7 @@ mod credentials;
     path = "linux/mod.rs"
 )]
 mod kernel;
+mod refusal;
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -123,6 +124,7 @@ pub enum SandboxError {
 /// A sandbox that is ready for commands. Its paths are absolute and have no symlinks.
 pub(crate) struct Confinement {
     kernel: Kernel,
+    has_network: bool,
     readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
@@ -145,6 +147,7 @@ impl Confinement {
         };
         let confinement = Self {
             kernel,
+            has_network: sandbox.network,
             writable: locate(sandbox.writable, root, Path::canonicalize)?,
             hidden: still_hidden(locate(sandbox.hidden, root, resolve)?),
             credentials: still_hidden(credentials::usual()),

@@ -81,7 +81,7 @@ async fn a_timeout_and_a_cancellation_stop_the_command() {
     let project = Project::new();
     let error =
         project.err(Bash::new(), json!({"command": "trap '' TERM; yes", "timeout": 200})).await;
-    assert!(error.len() < 270_000);
+    assert!(error.len() < 4_200_000);
     assert_has(&error, &["timed out after 200ms"]);
 
     tokio::select! {
@@ -102,8 +102,8 @@ async fn a_flood_gives_its_head_its_tail_and_the_amount_dropped() {
     start(&project, &format!("{flood}; touch ready; sleep 300")).await;
     until(|| project.path("ready").exists()).await;
     for output in [foreground, project.ok(Bash::new(), json!({"job_id": 1, "kill": true})).await] {
-        assert!(output.starts_with("first\n") && output.len() < 270_000);
-        assert_has(&output, &["[4737867 bytes dropped]", "y\nlast"]);
+        assert!(output.starts_with("first\n") && output.len() < 4_200_000);
+        assert_has(&output, &["[805707 bytes dropped]", "y\nlast"]);
     }
 }
 

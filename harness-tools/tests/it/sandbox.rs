@@ -384,3 +384,28 @@ async fn shared_memory_and_terminals_can_be_granted() {
         works(&open, &line).await;
     }
 }
+
+#[tokio::test]
+async fn the_model_is_told_that_it_was_the_sandbox_that_refused() {
+    let scratch = scratch();
+    let result = async |workspace: LocalWorkspace, line: &str| {
+        let run = TestRun::builder().workspace(workspace).build();
+        let result =
+            run.call(Bash::new(), json!({"command": format!("export LC_ALL=C; {line}")})).await;
+        result.map_or_else(|error| error.to_string(), |output| output.text().into())
+    };
+    for (line, told) in [
+        ("touch ../outside/new", Some("write only in")),
+        ("cd ../outside; echo a > kept.txt; echo on", Some("write only in")),
+        (&python("socket()"), Some("no network")),
+        ("./README", None),
+        ("echo 'Permission denied' > log; cat log", None),
+        ("ls missing", None),
+    ] {
+        let text = result(confined(&scratch, Sandbox::new()), line).await;
+        assert_eq!(text.contains("sandbox"), told.is_some(), "{line}: {text}");
+        assert_has(&text, told.as_slice());
+    }
+    let open = LocalWorkspace::new(scratch.path("project")).unwrap();
+    assert!(!result(open, "echo /a: Permission denied; false").await.contains("sandbox"));
+}

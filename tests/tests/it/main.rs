@@ -8,5 +8,6 @@ mod knowledge;
 mod reading_again;
 mod replay;
 mod samples;
+mod told;
 mod traces;
 mod typed_answers;

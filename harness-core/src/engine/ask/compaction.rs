@@ -2,6 +2,7 @@
 
 use super::recap::recap;
 use super::{Turn, window};
+use crate::check_failure::keep_in_view;
 use crate::compact::{Compaction, HistoryEdit, Trigger};
 use crate::engine::contain::catch;
 use crate::engine::{Scope, Step};
@@ -107,6 +108,10 @@ pub(super) async fn apply(
         }
     }
     recap(turn.scope, turn.journal, history.messages(), after.messages());
+    // Only with `until` is the last failure sure to be the present one.
+    let is_present =
+        !turn.scope.setup.until.is_empty() && turn.journal.progress().feedback.is_some();
+    keep_in_view(run, after.messages(), is_present && !history.is_full());
     turn.asker.token_scale = history.scale();
     log_edit(turn, edit, freed).await?;
     let room = history.spare_tokens(history.tokens.saturating_sub(freed));

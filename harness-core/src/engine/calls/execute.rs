@@ -85,12 +85,12 @@ async fn run_call(scope: &Scope, ready: Ready, call: PendingCall) -> Fate {
             (CallStatus::Interrupted, format!("{INTERRUPTED}\n{error}").into())
         }
         Invoked::Failed(error) => {
-            let shown = error.to_string();
+            let shown = error.to_output();
             tracing::debug!(tool = call.tool, error = %error.source, "a call failed");
             if error.fatal {
                 failure = Some(Failure::Tool { tool: call.tool.clone(), source: error.source });
             }
-            (CallStatus::Failed, shown.into())
+            (CallStatus::Failed, shown)
         }
         Invoked::Paused(pending) => return Fate::Paused(pending),
         Invoked::LacksValue(name) => return Fate::LacksValue(name),

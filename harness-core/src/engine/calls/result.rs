@@ -1,17 +1,15 @@
-//! Makes a tool's output fit for the log: the hooks see it, and it is cut to size.
+//! Makes a tool's output fit for the log: the hooks see it, and it is cleaned and cut to size.
 
 use super::fate::Fate;
 use crate::ToolOutput;
+use crate::clean::keep::{Printed, Shown, needs_nothing};
 use crate::engine::Scope;
 use crate::engine::contain::{call_hook, unless_cancelled};
 use crate::hook::AfterTool;
 use crate::message::{Block, CallResult, CallStatus};
 use crate::session::{CallRef, PendingCall};
-use crate::text::{head_and_tail, shorten};
-use crate::tool::{READ_RESULT, pager};
+use crate::tool::pager;
 
-/// How much of one result is kept for paging.
-const KEPT_CHARS: usize = 16_000_000;
 const MAX_IMAGES: usize = 20;
 
 /// An output as the hooks leave it.
@@ -49,9 +47,10 @@ pub(super) async fn finalise(
     output: ToolOutput,
 ) -> Fate {
     let (id, name) = (call.id.clone(), call.tool.clone());
+    let command = output.command.clone();
     // Hooks come before the cut, so that what one redacts is not kept for paging.
     let ToolOutput { text, images, .. } = review(scope, call, status, output).await;
-    let (mut text, kept) = cut(scope, at, text).await;
+    let Shown { mut text, kept } = show(scope, at, command.as_deref(), text).await;
     if images.len() > MAX_IMAGES {
         text += &format!("\n[Only the first {MAX_IMAGES} of {} images are shown.]", images.len());
     } else if text.trim().is_empty() {
@@ -66,26 +65,13 @@ pub(super) async fn finalise(
     Fate::Result { result: CallResult { id, name, status, content }, kept, fatal: None }
 }
 
-/// The text that the model is shown and, if that is not all, the attachment that has the whole.
-async fn cut(scope: &Scope, at: CallRef, text: String) -> (String, Option<String>) {
+/// What the model is shown. Only what a `command` printed is cleaned before it is cut.
+async fn show(scope: &Scope, at: CallRef, command: Option<&str>, text: String) -> Shown {
     let Scope { setup, run, clock } = scope;
     let limit = setup.limits.result_chars;
-    if text.len() <= limit || text.chars().count() <= limit {
-        return (text, None);
+    if needs_nothing(command, &text, limit) {
+        return Shown { text, kept: None };
     }
-    let name = pager::attachment_name(at);
-    let whole = shorten(&text, KEPT_CHARS).into_owned().into_bytes();
-    let kept = match clock.store(run.session().attach(&name, whole)).await {
-        Ok(()) => Some(name),
-        Err(error) => {
-            run.warn(format!("the middle of a long result could not be kept: {error}"));
-            None
-        }
-    };
-    let pageable = kept.as_deref().filter(|_| setup.tool(READ_RESULT).is_some());
-    (
-        head_and_tail(&text, limit, |offset, dropped| pager::gap(pageable, offset, dropped))
-            .into_owned(),
-        kept,
-    )
+    let printed = Printed::new(run, command, &text, limit);
+    printed.show(run, Some(clock), pager::attachment_name(at)).await
 }

@@ -103,3 +103,14 @@ async fn what_the_guards_know_survives_a_resume() {
         [1, 1]
     );
 }
+
+#[tokio::test]
+async fn a_failing_commands_output_is_cleaned_before_it_is_cut() {
+    let project = Project::new();
+    let line = r"seq -f 'test t%g ... ok' 900; seq 9000; printf '\033[31merror\033[0m: no\n'; seq 9000; false";
+    let guards = Guards::new().check_on_stop("*.rs", line).unwrap();
+    project.edit(&guards, "a.rs", "").await;
+    let objections = project.objections(&guards).await;
+    assert_one(&objections, &["900 passing tests", "9000\nerror: no\n1\n", "exit code 1"]);
+    assert!(objections[0].len() < 4500);
+}

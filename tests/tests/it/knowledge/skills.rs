@@ -153,3 +153,20 @@ async fn skills_and_memory_do_not_wait_behind_the_tool_search() {
     assert!(ran.offers("Skill") && ran.offers("Memory") && !ran.offers("large"));
     assert!(ran.results()[0].ends_with("Find others with ToolSearch."));
 }
+
+#[tokio::test]
+async fn a_skill_is_not_cleared_while_it_is_in_use() {
+    let text = format!("---\ndescription: Ships\n---\nSHIPPING{}", " step".repeat(300));
+    let long = "some line\n".repeat(1000);
+    let folder = Folder::with([(".claude/skills/ship/SKILL.md", &*text), ("a.txt", &*long)]);
+    let page = |n: usize| {
+        Reply::call("Read", json!({"file_path": "a.txt", "offset": n + 1, "limit": 200}))
+    };
+    let ran =
+        run(folder.agent(), "Ship it", [skill("/ship")].into_iter().chain((0..40).map(page))).await;
+    let results = ran.results();
+    assert!(
+        results[0].contains("SHIPPING") && results[1].starts_with("[ReadResult "),
+        "{results:?}"
+    );
+}
