@@ -55,6 +55,7 @@ pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) 
     agent
         .trust(access.trust)
         .bare(access.bare)
+        .check_schemas(true)
         .each(&access.settings, add_settings)
         .each(&access.mcp_config, add_servers)
         .each(&access.plugin_dir, CodingAgent::plugin)

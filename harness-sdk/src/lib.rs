@@ -36,7 +36,7 @@ pub use harness_core::{
 pub use init::{Init, InitReport, init};
 pub use project::{Grant, Project, default_home};
 #[cfg(feature = "json-schema")]
-pub use schema::answer_fitting;
+pub use schema::{answer_fitting, checked_in_full};
 pub use switch::Models;
 pub use {
     harness_context as context, harness_core as core, harness_hooks as hooks,

@@ -1,8 +1,10 @@
 //! The built-in tools, and the changes that a user makes to the list.
 
+use std::convert::identity;
+
 use harness_core::tool::READ_RESULT;
 use harness_core::{AnyTool, LoopBuilder, Tool};
-use harness_tools::{Bash, Edit, Glob, Grep, Read, TodoWrite, Write};
+use harness_tools::{ApplyPatch, Bash, Edit, Glob, Grep, Read, TodoWrite, Write};
 
 use crate::Error;
 
@@ -16,6 +18,8 @@ pub(crate) struct Toolbox {
     wraps: Vec<(String, Wrap)>,
     /// Every name that the user gave, to be checked once all tools are in.
     named: Vec<String>,
+    /// What is done last to each tool that is not built in.
+    pub(crate) finish: fn(AnyTool) -> AnyTool,
 }
 
 impl Toolbox {
@@ -24,12 +28,14 @@ impl Toolbox {
             AnyTool::new(Read::new()),
             AnyTool::new(Write::new()),
             AnyTool::new(Edit::new()),
+            AnyTool::new(ApplyPatch::for_gpt_models()),
             AnyTool::new(Glob::new()),
             AnyTool::new(Grep::new()),
             AnyTool::new(Bash::new()),
             AnyTool::new(TodoWrite::new()),
         ];
-        Self { tools, removed: Vec::new(), only: None, wraps: Vec::new(), named: Vec::new() }
+        let (removed, wraps, named) = Default::default();
+        Self { tools, removed, only: None, wraps, named, finish: identity }
     }
 
     fn slot(&mut self, name: &str) -> Option<&mut AnyTool> {
@@ -115,8 +121,11 @@ impl Toolbox {
         }
         for (name, wrap) in std::mem::take(&mut self.wraps) {
             if let Some(tool) = self.slot(&name) {
-                *tool = wrap(tool.clone());
+                *tool = wrap(tool.clone()).wrapping(tool);
             }
+        }
+        for tool in self.tools.iter_mut().filter(|tool| tool.__dialect().is_none()) {
+            *tool = (self.finish)(tool.clone());
         }
         Ok(self
             .names()

@@ -2,12 +2,14 @@
 
 mod agent;
 mod bash;
+mod dialects;
 mod files;
 #[cfg(unix)]
 mod local;
 #[cfg(all(feature = "mcp", unix))]
 pub mod mcp;
 mod notebook;
+mod near;
 mod pattern;
 mod protect;
 #[cfg(all(feature = "sandbox", unix))]
@@ -24,7 +26,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use agent::{Agent, AgentInput, Subagent};
 pub use bash::{Bash, BashInput, EndedJobs};
-pub use files::{Edit, EditInput, Preview, Read, ReadInput, Write, WriteInput};
+pub use files::{
+    ApplyPatch, ApplyPatchInput, Edit, EditInput, Preview, Read, ReadInput, Write, WriteInput,
+};
 #[cfg(unix)]
 pub use local::LocalWorkspace;
 pub use pattern::GlobError;

@@ -1,6 +1,7 @@
 //! The TodoWrite tool.
 
 use harness_core::session::SessionContext;
+use harness_core::tool::__private::Dialect;
 use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -74,6 +75,10 @@ impl Tool for TodoWrite {
 
     fn always_offered(&self) -> bool {
         true
+    }
+
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&crate::dialects::TODO_WRITE)
     }
 
     fn description(&self) -> &str {

@@ -14,6 +14,7 @@ pages! {
     audit: "docs/audit.md",
     benchmarks: "docs/benchmarks.md",
     budget: "docs/budget.md",
+    calls: "docs/calls.md",
     catalogue: "docs/catalogue.md",
     cli: "docs/cli.md",
     command_hooks: "docs/command-hooks.md",

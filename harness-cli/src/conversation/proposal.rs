@@ -65,11 +65,14 @@ impl Proposal {
         let mut title = self.tool.clone();
         if let Some(path) = self.input["file_path"].as_str().filter(|_| diff.is_some()) {
             let is_new = self.preview.as_ref().is_some_and(|preview| preview.before.is_none());
-            title += &format!(
-                " {}{}",
-                self.near(path.as_ref()),
-                if is_new { " (new file)" } else { "" }
-            );
+            title += &format!(" {}", self.near(path.as_ref()));
+            // These two fields mark the parts of a patch.
+            match self.input["moved_from"].as_str() {
+                Some(from) => title += &format!(" (moved from {})", self.near(from.as_ref())),
+                None if self.input["delete"] == true => title += " (deletes the file)",
+                None if is_new => title += " (new file)",
+                None => {}
+            }
         }
         title.extend(asker.map(|asker| format!(", for {asker}")));
         let heading = Line { gutter: "? ".into(), style: Style::Bold, text: title };
@@ -79,8 +82,14 @@ impl Proposal {
     }
 
     fn command(&self) -> Option<Vec<Line>> {
-        let mut others = self.input.as_object().filter(|_| self.tool == "Bash")?.clone();
-        let mut lines = quoted(others.remove("command")?.as_str()?);
+        // A patch comes here whole only if the run was paused for it.
+        let field = match self.tool.as_str() {
+            "Bash" => "command",
+            "apply_patch" => "input",
+            _ => return None,
+        };
+        let mut others = self.input.as_object()?.clone();
+        let mut lines = quoted(others.remove(field)?.as_str()?);
         // The description is the model's claim, and changes nothing that runs.
         others.retain(|name, value| name != "description" && !value.is_null());
         lines.extend(others.iter().map(|(name, value)| aside(format!("{name}: {value}"))));

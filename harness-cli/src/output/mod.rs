@@ -44,7 +44,7 @@ struct Batch {
     calls: Vec<ToolCall>,
     results: Vec<CallResult>,
     /// The files that running calls are writing, by call.
-    writing: HashMap<String, PathBuf>,
+    writing: HashMap<String, Vec<PathBuf>>,
 }
 
 impl Output {
@@ -118,17 +118,12 @@ impl Output {
                 batch.calls = reply.message.calls().cloned().collect();
                 self.stream(|| shapes::assistant(&reply, batch.parent.as_deref()))?;
             }
-            EventKind::CallStarted { call_id, tool, input, .. }
-                if tool == "Write" || tool == "Edit" =>
-            {
-                let path = self.root.join(input["file_path"].as_str().unwrap_or_default());
-                batch
-                    .writing
-                    .insert(call_id, path.strip_prefix(&self.root).unwrap_or(&path).into());
+            EventKind::CallStarted { call_id, tool, input, .. } => {
+                batch.writing.insert(call_id, subject::written(&tool, &input, &self.root));
             }
             EventKind::CallFinished { result, .. } => {
-                self.changed
-                    .extend(batch.writing.remove(&result.id).filter(|_| !result.is_error()));
+                let written = batch.writing.remove(&result.id).filter(|_| !result.is_error());
+                self.changed.extend(written.unwrap_or_default());
                 if result.status == CallStatus::Denied {
                     self.denied(batch.calls.iter().find(|call| call.id == result.id), &result);
                 }
@@ -143,7 +138,7 @@ impl Output {
         Ok(())
     }
 
-    /// Snapshots know what commands changed too. Without them, only Write and Edit are counted.
+    /// Snapshots know what commands changed too. Without them, only the file tools' changes count.
     pub(crate) fn set_changed_files(&mut self, files: Vec<PathBuf>) {
         self.changed = files.into_iter().collect();
     }

@@ -1,9 +1,11 @@
 //! A call, and how it failed, in a few words.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use harness_core::message::{CallResult, ToolCall};
 use harness_core::tool::CALL_TOOL;
+use harness_sdk::tools::ApplyPatchInput;
+use serde::Deserialize;
 use serde_json::Value;
 
 /// A call's tool and input. One that goes through the dispatch tool has the real ones inside.
@@ -23,6 +25,10 @@ pub(crate) fn subject(tool: &str, input: &Value, root: &Path) -> String {
     let said = match tool {
         "Bash" => text("command").map(Into::into),
         "Read" | "Write" | "Edit" => path.map(Into::into),
+        "apply_patch" => {
+            let paths = written(tool, input, root);
+            Some(Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(", "))
+        }
         "Grep" | "Glob" => text("pattern").map(|pattern| match path.filter(|it| !it.is_empty()) {
             Some(path) => format!("{pattern} in {path}"),
             None => pattern.into(),
@@ -33,6 +39,19 @@ pub(crate) fn subject(tool: &str, input: &Value, root: &Path) -> String {
         _ => None,
     };
     said.unwrap_or_else(|| if input.is_null() { String::new() } else { input.to_string() })
+}
+
+/// The files that a call of Write, Edit or apply_patch changes, from the root.
+pub(crate) fn written(tool: &str, input: &Value, root: &Path) -> Vec<PathBuf> {
+    let path = |of: &Value| of["file_path"].as_str().filter(|it| !it.is_empty()).map(String::from);
+    let paths = match (tool, input["edits"].as_array().filter(|edits| !edits.is_empty())) {
+        ("Edit", Some(edits)) => edits.iter().filter_map(|one| path(one).or(path(input))).collect(),
+        ("Write" | "Edit", _) => Vec::from_iter(path(input)),
+        ("apply_patch", _) => ApplyPatchInput::deserialize(input).map_or(vec![], |it| it.paths()),
+        _ => Vec::new(),
+    };
+    let from_root = |path: PathBuf| path.strip_prefix(root).unwrap_or(&path).into();
+    paths.iter().map(|path| from_root(root.join(path))).collect()
 }
 
 fn plan(todos: &[Value]) -> String {

@@ -1,5 +1,6 @@
 //! The `harness` binary, run as scripts run it, against a model server on loopback.
 
+mod calls;
 mod checks;
 mod conversation;
 mod eval;

@@ -13,7 +13,7 @@ use crate::permission::Approver;
 use crate::session::{PrefixPart, Sessions};
 use crate::store::MemoryStore;
 use crate::tokens::Counter;
-use crate::tool::{READ_RESULT, ToolSpec, pager, search};
+use crate::tool::{READ_RESULT, ToolSpec, choice, pager, search};
 use crate::workspace::Workspace;
 use crate::{
     AnyTool, Check, Compactor, Hook, Lineage, Model, PermissionPolicy, QuickEstimate, TokenCounter,
@@ -167,13 +167,13 @@ impl Setup {
         if self.checks().filter_map(Check::command).any(|line| line.trim().is_empty()) {
             return Err(BuildError::EmptyCheck);
         }
-        let mut tools = self.tools.clone();
+        let mut tools = choice::suited(&self.tools, &model.name);
         if self.offers_pager && !tools.is_empty() {
             tools.push(pager::tool(self.limits.result_chars));
         }
         let spec = |tool: &AnyTool| tool.spec().clone();
         let (offered, waiting): (Vec<_>, Vec<_>) =
-            tools.iter().cloned().partition(Tool::always_offered);
+            tools.iter().cloned().partition(|tool| choice::is_always_offered(tool, &self.settings));
         let tokens = waiting.iter().map(|tool| QuickEstimate.count(&as_text(tool.spec())));
         let specs = if tokens.sum::<u64>() > self.limits.tool_tokens {
             let (search, dispatcher) = (search::tool(waiting), search::dispatcher());

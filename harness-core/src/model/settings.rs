@@ -15,6 +15,9 @@ pub struct Settings {
     pub effort: Option<Effort>,
     /// Whether it must, may or may not call tools.
     pub tool_choice: ToolChoice,
+    /// Whether that choice holds only until a run's first reply, after which the model decides.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub tool_choice_once: bool,
 }
 
 impl Settings {
@@ -38,9 +41,22 @@ impl Settings {
         Self { effort: Some(effort), ..self }
     }
 
-    /// Sets whether it must, may or may not call tools.
+    /// Sets whether it must, may or may not call tools, in every request. A model that must always
+    /// call a tool can never give an answer, so a check or a hook has to end such a run.
     pub fn with_tool_choice(self, tool_choice: ToolChoice) -> Self {
-        Self { tool_choice, ..self }
+        Self { tool_choice, tool_choice_once: false, ..self }
+    }
+
+    /// Sets the same for a run's first request only.
+    pub fn with_tool_choice_once(self, tool_choice: ToolChoice) -> Self {
+        Self { tool_choice, tool_choice_once: true, ..self }
+    }
+
+    /// Those for one turn of a run, counted from 1.
+    pub(crate) fn for_turn(&self, turn: u32) -> Self {
+        let is_spent = self.tool_choice_once && turn > 1;
+        let choice = if is_spent { ToolChoice::Auto } else { self.tool_choice.clone() };
+        self.clone().with_tool_choice(choice)
     }
 }
 

@@ -20,6 +20,7 @@ use crate::run::EventQueue;
 use crate::session::{Entry, SessionContext, Source};
 use crate::store::SessionInfo;
 use crate::tokens::Counter;
+use crate::tool::mend;
 use crate::workspace::Workspace;
 use crate::{
     AllowAll, AnyTool, Effects, Event, Message, PermissionPolicy, RunContext, SessionId, Status,
@@ -146,9 +147,12 @@ impl TestRun {
         self.run.halted()
     }
 
-    /// Checks `input` as the loop would, and calls the tool. Pass an `Arc` to call one tool often.
+    /// Mends and checks `input` as the loop would, and calls the tool. A parameter that the tool
+    /// does not have is passed over. Pass an `Arc` to call one tool often.
     pub async fn call(&self, tool: impl Tool, input: Value) -> ToolResult {
         let (tool, context) = (AnyTool::new(tool), self.tool_context());
+        let mended = mend::arguments(&tool, input.clone(), &[], &context);
+        let (tool, input) = mended.map_or((tool, input), |call| (call.tool, call.input));
         tool.plan(&input, &context).map_err(ToolError::new)?;
         tool.call(input, &context).await
     }

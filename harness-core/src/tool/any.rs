@@ -4,21 +4,33 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::dialect::Dialect;
 use super::validate::{self, Rules};
-use super::{Effects, Tool, ToolContext, ToolError, ToolResult, ToolSpec, pager};
+use super::{Effects, Tool, ToolContext, ToolError, ToolResult, ToolSpec, pager, schema};
 use crate::RunContext;
 
 /// Any tool with its input type erased, for mixed lists and for wrapping. Clones are cheap.
 #[derive(Clone)]
-pub struct AnyTool(Arc<Erased<dyn TakesJson>>);
+pub struct AnyTool(Arc<Erased>);
 
-struct Erased<T: ?Sized> {
+#[derive(Clone)]
+struct Erased {
     spec: ToolSpec,
+    /// The tool's own schema, where its dialect offers more.
+    plain_schema: Option<Value>,
     always_offered: bool,
-    tool: T,
+    /// Every name that its input type reads, if that is a plain struct.
+    fields: Option<&'static [&'static str]>,
+    dialect: Option<&'static dyn Dialect>,
+    is_wrapper: bool,
+    checks: Vec<Arc<InputCheck>>,
+    tool: Arc<dyn TakesJson>,
 }
+
+type InputCheck = dyn Fn(&Value, &RunContext) -> Result<(), String> + Send + Sync;
 
 /// What the loop must know before it lets a call run.
 pub(crate) struct Plan {
@@ -32,13 +44,73 @@ impl AnyTool {
         if let Some(erased) = (&tool as &dyn Any).downcast_ref::<Self>() {
             return erased.clone();
         }
-        let spec = ToolSpec::new(tool.name(), tool.description(), tool.schema());
-        Self(Arc::new(Erased { spec, always_offered: tool.always_offered(), tool }))
+        let mut spec = ToolSpec::new(tool.name(), tool.description(), tool.schema());
+        let dialect = tool.__dialect();
+        let offered = dialect.and_then(|dialect| dialect.offered_schema(&spec.schema));
+        Self(Arc::new(Erased {
+            plain_schema: offered.map(|offered| std::mem::replace(&mut spec.schema, offered)),
+            spec,
+            always_offered: tool.always_offered(),
+            fields: tool.fields(),
+            dialect,
+            is_wrapper: false,
+            checks: Vec::new(),
+            tool: Arc::new(tool),
+        }))
+    }
+
+    /// Adds a check of each call's input, which comes before hooks and the policy. Its error goes
+    /// back to the model, as for arguments that do not fit the schema. It may run more than once.
+    pub fn with_input_check(
+        mut self,
+        check: impl Fn(&Value, &RunContext) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        Arc::make_mut(&mut self.0).checks.push(Arc::new(check));
+        self
+    }
+
+    /// Lets a wrapper be called in all the ways that `inner` can, if it takes the same input.
+    #[doc(hidden)]
+    pub fn wrapping(mut self, inner: &Self) -> Self {
+        let is_alike = self.name() == inner.name() && self.plain_schema() == inner.plain_schema();
+        if is_alike && !Arc::ptr_eq(&self.0.tool, &inner.0.tool) {
+            let own = Arc::make_mut(&mut self.0);
+            (own.dialect, own.fields) = (inner.0.dialect, own.fields.or(inner.0.fields));
+            own.checks.extend(inner.0.checks.iter().cloned());
+            own.is_wrapper = true;
+        }
+        self
     }
 
     /// The tool as the model is told of it.
     pub fn spec(&self) -> &ToolSpec {
         &self.0.spec
+    }
+
+    pub(super) fn plain_schema(&self) -> &Value {
+        self.0.plain_schema.as_ref().unwrap_or(&self.0.spec.schema)
+    }
+
+    pub(super) fn fields(&self) -> Option<&'static [&'static str]> {
+        self.0.fields
+    }
+
+    pub(super) fn is_built_in(&self) -> bool {
+        self.0.dialect.is_some() && !self.0.is_wrapper && self.0.checks.is_empty()
+    }
+
+    pub(super) fn is_typed(&self) -> bool {
+        self.0.tool.rules() == Rules::BoundsOnly
+    }
+
+    /// Whether `input` would be taken as it is.
+    pub(super) fn accepts(&self, input: &Value, run: &RunContext) -> bool {
+        self.check(input, run).is_ok() && self.0.tool.parses(input)
+    }
+
+    fn check(&self, input: &Value, run: &RunContext) -> Result<(), String> {
+        validate::check(input, self.plain_schema(), self.0.tool.rules())?;
+        self.0.checks.iter().try_for_each(|check| check(input, run))
     }
 
     /// Checks `input`, and says what is wrong with it in words for the model.
@@ -51,7 +123,7 @@ impl AnyTool {
                 "{name}: that marks where old text was cleared; send the real text"
             ));
         }
-        validate::check(input, &self.0.spec.schema, self.0.tool.rules())?;
+        self.check(input, context)?;
         self.0.tool.plan(input, context)
     }
 }
@@ -73,7 +145,7 @@ impl Tool for AnyTool {
     }
 
     fn schema(&self) -> Value {
-        self.0.spec.schema.clone()
+        self.plain_schema().clone()
     }
 
     fn effects(&self, input: &Value, context: &ToolContext) -> Effects {
@@ -91,6 +163,10 @@ impl Tool for AnyTool {
     fn always_offered(&self) -> bool {
         self.0.always_offered
     }
+
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        self.0.dialect
+    }
 }
 
 impl fmt::Debug for AnyTool {
@@ -102,6 +178,8 @@ impl fmt::Debug for AnyTool {
 #[async_trait]
 trait TakesJson: Send + Sync {
     fn rules(&self) -> Rules;
+    fn fields(&self) -> Option<&'static [&'static str]>;
+    fn parses(&self, input: &Value) -> bool;
     fn recap_of(&self, run: &RunContext) -> Option<String>;
     fn plan(&self, input: &Value, context: &ToolContext) -> Result<Plan, String>;
     fn timeout_json(&self, input: &Value) -> Option<Duration>;
@@ -122,6 +200,14 @@ impl<T: Tool> TakesJson for T {
         }
     }
 
+    fn fields(&self) -> Option<&'static [&'static str]> {
+        schema::fields_of::<T::Input>()
+    }
+
+    fn parses(&self, input: &Value) -> bool {
+        parse::<T>(input).is_ok()
+    }
+
     fn plan(&self, input: &Value, context: &ToolContext) -> Result<Plan, String> {
         let input = parse::<T>(input)?;
         Ok(Plan { effects: self.effects(&input, context), timeout: self.timeout(&input) })
@@ -138,13 +224,16 @@ impl<T: Tool> TakesJson for T {
 }
 
 fn parse<T: Tool>(input: &Value) -> Result<T::Input, String> {
-    serde_path_to_error::deserialize(input).or_else(|error| {
-        // A model sends `{}` to a tool without parameters, but `()` and unit structs read `null`.
-        let is_unit =
-            schemars::schema_for!(T::Input).get("type").is_some_and(|kind| kind == "null");
-        serde_json::from_value(Value::Null)
-            .ok()
-            .filter(|_| is_unit)
-            .ok_or_else(|| error.to_string())
-    })
+    // Keeping track of the path costs, and only an error needs it.
+    T::Input::deserialize(input).or_else(|_| serde_path_to_error::deserialize(input)).or_else(
+        |error| {
+            // A model sends `{}` to a tool without parameters, but `()` and unit structs read `null`.
+            let is_unit =
+                schemars::schema_for!(T::Input).get("type").is_some_and(|kind| kind == "null");
+            serde_json::from_value(Value::Null)
+                .ok()
+                .filter(|_| is_unit)
+                .ok_or_else(|| error.to_string())
+        },
+    )
 }

@@ -1,9 +1,12 @@
 //! The [`Tool`] trait: what a model can do.
 
 mod any;
+pub(crate) mod choice;
 mod closure;
 mod context;
+mod dialect;
 mod effects;
+pub(crate) mod mend;
 mod output;
 pub(crate) mod pager;
 pub(crate) mod schema;
@@ -22,12 +25,18 @@ use serde_json::Value;
 use crate::RunContext;
 
 pub use any::AnyTool;
+pub(crate) use any::Plan;
 pub use closure::{FnTool, external_tool, tool_fn};
 pub use context::ToolContext;
 pub use effects::{Effect, Effects};
 pub use output::{ToolError, ToolOutput, ToolResult};
 pub use pager::READ_RESULT;
 pub use search::{CALL_TOOL, TOOL_SEARCH};
+
+#[doc(hidden)]
+pub mod __private {
+    pub use super::dialect::{Dialect, Part, REWRITTEN, Split, Toolset};
+}
 
 /// Something that a model can call.
 ///
@@ -101,6 +110,11 @@ pub trait Tool: Send + Sync + 'static {
     fn always_offered(&self) -> bool {
         false
     }
+
+    #[doc(hidden)]
+    fn __dialect(&self) -> Option<&'static dyn dialect::Dialect> {
+        None
+    }
 }
 
 macro_rules! forward_tool {
@@ -131,6 +145,9 @@ macro_rules! forward_tool {
             }
             fn always_offered(&self) -> bool {
                 (**self).always_offered()
+            }
+            fn __dialect(&self) -> Option<&'static dyn dialect::Dialect> {
+                (**self).__dialect()
             }
         }
     )*};

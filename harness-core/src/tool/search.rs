@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::mend::{ENVELOPES, only};
 use super::{AnyTool, Effects, ToolSpec, tool_fn};
 
 /// The name of the tool that finds the tools that [wait](crate::Limits::tool_tokens).
@@ -58,8 +59,14 @@ pub(crate) fn dispatched(mut outer: Value) -> Result<(String, Value), String> {
     let misfit =
         || format!(r#"{CALL_TOOL} takes {{"name": "a tool", "input": {{its arguments}}}}"#);
     let fields = outer.as_object_mut().ok_or_else(misfit)?;
-    let Some(Value::String(name)) = fields.remove("name") else { return Err(misfit()) };
-    let input = match fields.remove("input") {
+    let mut take = |names: &[&str]| {
+        let given = only(names.iter().filter(|name| fields.contains_key(**name)));
+        fields.remove(*given.unwrap_or(&names[0]))
+    };
+    let Some(Value::String(name)) = take(&["name", "tool", "tool_name"]) else {
+        return Err(misfit());
+    };
+    let input = match take(&ENVELOPES) {
         None | Some(Value::Null) if fields.is_empty() => json!({}),
         // Models often quote an object that has no schema.
         Some(Value::String(text)) => serde_json::from_str(&text).map_err(|_| misfit())?,

@@ -58,7 +58,7 @@ fn walk(value: &Value, schema: &Value, rules: Rules, path: &mut Vec<String>) -> 
     }
 }
 
-fn required(schema: &Value) -> impl Iterator<Item = &str> {
+pub(super) fn required(schema: &Value) -> impl Iterator<Item = &str> {
     schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
 }
 
@@ -87,7 +87,7 @@ fn wrong_fields(fields: &Map<String, Value>, schema: &Value) -> Option<String> {
     Some(format!("unknown field `{unknown}`"))
 }
 
-fn has_type(value: &Value, kind: &Value) -> bool {
+pub(super) fn has_type(value: &Value, kind: &Value) -> bool {
     match kind.as_str() {
         Some("object") => value.is_object(),
         Some("array") => value.is_array(),
@@ -104,6 +104,7 @@ fn out_of_bounds(value: &Value, schema: &Value) -> Option<String> {
     let (size, least, most, unit) = match value {
         Value::Number(number) => (number.as_f64()?, "minimum", "maximum", ""),
         Value::String(text) => {
+            schema.get("minLength").or(schema.get("maxLength"))?;
             (text.chars().count() as f64, "minLength", "maxLength", " characters")
         }
         Value::Array(items) => (items.len() as f64, "minItems", "maxItems", " items"),

@@ -64,6 +64,20 @@ pub trait Workspace: Send + Sync + 'static {
     /// it stays as it was: links to it, its owner, mode and attributes.
     async fn write(&self, path: &Path, content: Vec<u8>) -> io::Result<()>;
 
+    /// Gives a file another path, at which there is nothing yet, and creates that path's folders if
+    /// need be. The default runs `mkdir` and `mv`.
+    async fn rename_path(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let folder = self.root().join(to.parent().unwrap_or(to));
+        run_on_paths(self, "mkdir", "-p", &[&folder]).await?;
+        run_on_paths(self, "mv", "-f", &[from, to]).await
+    }
+
+    /// Removes a file or an empty folder. The default runs `rm`.
+    async fn remove_path(&self, path: &Path) -> io::Result<()> {
+        let is_folder = self.metadata(path).await?.kind == FileKind::Directory;
+        run_on_paths(self, "rm", if is_folder { "-d" } else { "-f" }, &[path]).await
+    }
+
     /// Shows `visitor` the walk's start and all below it, in any order, on threads that may block.
     /// Symlinks below the start are shown, not followed. Dropping the future stops the walk.
     async fn walk(&self, walk: Walk, visitor: Arc<dyn Visitor>) -> io::Result<()>;
@@ -84,6 +98,19 @@ pub trait Workspace: Send + Sync + 'static {
         let _ = (output, dir);
         None
     }
+}
+
+async fn run_on_paths(
+    workspace: &(impl Workspace + ?Sized),
+    program: &str,
+    option: &str,
+    paths: &[&Path],
+) -> io::Result<()> {
+    let paths: Option<Vec<_>> = paths.iter().map(|path| path.to_str()).collect();
+    let paths = paths.ok_or(io::ErrorKind::InvalidFilename)?;
+    let finished =
+        workspace.run(Command::program(program, [&[option, "--"], &paths[..]].concat())).await?;
+    if finished.success() { Ok(()) } else { Err(io::Error::other(finished.to_string())) }
 }
 
 macro_rules! forward_workspace {
@@ -107,6 +134,12 @@ macro_rules! forward_workspace {
             }
             async fn write(&self, path: &Path, content: Vec<u8>) -> io::Result<()> {
                 (**self).write(path, content).await
+            }
+            async fn rename_path(&self, from: &Path, to: &Path) -> io::Result<()> {
+                (**self).rename_path(from, to).await
+            }
+            async fn remove_path(&self, path: &Path) -> io::Result<()> {
+                (**self).remove_path(path).await
             }
             async fn walk(&self, walk: Walk, visitor: Arc<dyn Visitor>) -> io::Result<()> {
                 (**self).walk(walk, visitor).await

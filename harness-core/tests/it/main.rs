@@ -9,6 +9,7 @@ mod folder;
 mod hooks;
 mod limits;
 mod markup;
+mod near_misses;
 mod output;
 mod pauses;
 mod permissions;

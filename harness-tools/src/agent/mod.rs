@@ -2,6 +2,7 @@
 
 mod subagent;
 
+use harness_core::tool::__private::Dialect;
 use harness_core::{Effects, Task, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -90,6 +91,10 @@ impl Tool for Agent {
 
     fn always_offered(&self) -> bool {
         true
+    }
+
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&crate::dialects::AGENT)
     }
 
     fn description(&self) -> &str {

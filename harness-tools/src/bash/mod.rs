@@ -1,14 +1,17 @@
 //! The Bash tool.
 
+mod dialect;
 mod ended;
 mod jobs;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use harness_core::tool::__private::Dialect;
 use harness_core::__private::{OUTPUT_BYTES, shows_a_file};
 use harness_core::workspace::{Command, Exit, FileKind, Finished, Output, Process};
-use harness_core::{Effects, Tool, ToolContext, ToolError, ToolOutput, ToolResult, async_trait};
+use harness_core::{Effects, RunContext, Tool, ToolContext, ToolError, ToolOutput, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -46,6 +49,9 @@ pub struct BashInput {
     /// What it does, for whoever is watching. Accepted, but left out of the schema.
     #[schemars(skip)]
     pub description: Option<String>,
+    /// For this command only
+    #[serde(alias = "cwd")]
+    pub workdir: Option<String>,
     /// In ms. Default 120000, max 600000
     pub timeout: Option<u64>,
     /// Return a job_id at once
@@ -57,8 +63,8 @@ pub struct BashInput {
 }
 
 enum Action<'a> {
-    Run(&'a str),
-    Start(&'a str),
+    Run(Cow<'a, str>),
+    Start(Cow<'a, str>),
     Poll(u64),
     Kill(u64),
 }
@@ -67,6 +73,7 @@ impl BashInput {
     /// Some models fill in every parameter, with `""` or 0 for those that they do not mean.
     fn action(&self) -> Result<Action<'_>, &'static str> {
         let command = self.command.as_deref().filter(|line| !line.trim().is_empty());
+        let command = command.map(|line| dialect::in_folder(line, self.workdir.as_deref()));
         match (command, self.job_id.filter(|&id| id > 0)) {
             (Some(line), None) if self.run_in_background == Some(true) => Ok(Action::Start(line)),
             (Some(line), None) => Ok(Action::Run(line)),
@@ -101,6 +108,10 @@ impl Tool for Bash {
         true
     }
 
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&dialect::Commands)
+    }
+
     fn description(&self) -> &str {
         "Runs a bash command with no terminal or input. The directory carries over between calls; variables do not. For files, prefer Read, Edit, Glob and Grep."
     }
@@ -121,12 +132,12 @@ impl Tool for Bash {
     async fn call(&self, input: BashInput, context: &ToolContext) -> ToolResult {
         let jobs = Jobs::of(context);
         match input.action()? {
-            Action::Run(line) => run(line, input.time_limit(), context).await,
+            Action::Run(line) => run(&line, input.time_limit(), context).await,
             Action::Start(line) => {
                 jobs.make_room().await?;
                 let process =
-                    spawn(Command::program("bash", ["-c", "--", line]), line, context).await?;
-                let id = jobs.add(Job::new(process, line, Instant::now()), context)?;
+                    spawn(Command::program("bash", ["-c", "--", &line]), &line, context).await?;
+                let id = jobs.add(Job::new(process, &line, Instant::now()), context)?;
                 Ok(format!("Started job {id}.").into())
             }
             Action::Poll(id) => jobs.poll(id, input.time_limit(), context).await,
@@ -136,7 +147,7 @@ impl Tool for Bash {
 }
 
 /// Where the next command starts, from the root.
-fn directory(context: &ToolContext) -> PathBuf {
+fn directory(context: &RunContext) -> PathBuf {
     context.session().state(DIRECTORY).unwrap_or_default()
 }
 

@@ -1,5 +1,6 @@
 //! The Edit tool.
 
+use harness_core::tool::__private::Dialect;
 use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,7 +9,8 @@ use super::{NOT_TEXT, Target, encoding_note, fingerprint};
 use crate::text::{self, Document};
 use crate::{blocking, notebook};
 
-/// Replaces the named text in a file, and changes nothing else about it.
+/// Replaces the named text in a file, and changes nothing else about it. A model may also give
+/// it several changes as `edits`, of which all are made or none.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Edit;
@@ -49,6 +51,10 @@ impl Tool for Edit {
         true
     }
 
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&super::edits::Editing)
+    }
+
     fn description(&self) -> &str {
         "Replaces text in a file. old_string must occur exactly once, unless replace_all is set."
     }
@@ -60,26 +66,26 @@ impl Tool for Edit {
 
     async fn call(&self, input: EditInput, context: &ToolContext) -> ToolResult {
         let file = Target::new("edit", &input.file_path, context).await?;
-        if input.old_string == input.new_string {
-            return Err(file.error("old_string and new_string are the same"));
-        }
         let old = match file.content().await? {
             Some(old) => old,
             None if input.old_string.is_empty() => Vec::new(),
-            None => return Err(file.missing()),
+            None => return Err(file.missing().await),
         };
         // An edit does not show the model what someone else changed in the rest of the file.
         let known = old.is_empty() || file.remembered() == Some(fingerprint(&old));
-        let edited = blocking(move || edit(&old, &input)).await?;
+        let (edited, old) = blocking(move || (edit(&old, &input), old)).await?;
         let (new, summary) = edited.map_err(|cause| file.error(cause))?;
-        file.write(new, known).await?;
-        Ok(format!("Edited {}{summary}", file.name).into())
+        let errors = file.replace(old, new, known).await?;
+        Ok(format!("Edited {}{summary}{errors}", file.name).into())
     }
 }
 
 /// The new content, and the end of a sentence about it.
 pub(super) fn edit(old: &[u8], input: &EditInput) -> Result<(Vec<u8>, String), String> {
     let EditInput { old_string, new_string, .. } = input;
+    if old_string == new_string {
+        return Err("old_string and new_string are the same".into());
+    }
     let all = input.replace_all.unwrap_or(false);
     if let Some(edited) = notebook::edit(input.file_path.as_ref(), old, old_string, new_string, all)
     {

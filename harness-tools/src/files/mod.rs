@@ -1,9 +1,13 @@
-//! Read, Write and Edit.
+//! Read, Write, Edit and apply_patch.
 
+mod changes;
 mod edit;
+mod edits;
+pub(crate) mod patch;
 pub(crate) mod picture;
 mod preview;
 mod read;
+mod syntax;
 mod write;
 
 use std::fmt::Display;
@@ -16,6 +20,7 @@ use harness_core::{ToolContext, ToolError};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use edit::{Edit, EditInput};
+pub use patch::{ApplyPatch, ApplyPatchInput};
 pub use preview::Preview;
 pub use read::{Read, ReadInput};
 pub use write::{Write, WriteInput};
@@ -60,9 +65,21 @@ impl<'a> Target<'a> {
         format!("cannot {} {}: {cause}", self.verb, self.name).into()
     }
 
-    fn missing(&self) -> ToolError {
+    async fn missing(&self) -> ToolError {
+        let near = crate::near::suggest(&self.path, self.context).await;
         let root = self.workspace.root().display();
-        self.error(format!("no such file (relative paths start from {root})"))
+        self.error(format!("no such file (relative paths start from {root}){near}"))
+    }
+
+    /// Permissions and undo go by where a link leads, so they would not cover the link itself.
+    async fn refuse_link(&self, file_path: &str) -> Result<(), ToolError> {
+        let path = self.workspace.root().join(file_path);
+        let folder = self.workspace.resolve(path.parent().unwrap_or(&path)).await;
+        let folder = folder.map_err(|error| self.error(error))?;
+        match path.file_name().is_some_and(|name| folder.join(name) == self.path) {
+            true => Ok(()),
+            false => Err(self.error("it is a symlink. Use a command")),
+        }
     }
 
     /// `None` if there is nothing there, and an error for anything but a regular file.
@@ -101,6 +118,13 @@ impl<'a> Target<'a> {
         let fingerprint = fingerprint(&content);
         self.workspace.write(&self.path, content).await.map_err(|error| self.error(error))?;
         if known { self.remember(fingerprint) } else { Ok(()) }
+    }
+
+    /// Writes `new` in place of `old`, and gives the note on the syntax errors that it adds.
+    async fn replace(&self, old: Vec<u8>, new: Vec<u8>, known: bool) -> Result<String, ToolError> {
+        let name = self.name.clone();
+        let (note, new) = crate::blocking(move || (syntax::note(&name, &old, &new), new)).await?;
+        self.write(new, known).await.map(|()| note)
     }
 
     /// Records what the model knows the file to hold.

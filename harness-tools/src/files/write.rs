@@ -1,6 +1,7 @@
 //! The Write tool.
 
-use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
+use harness_core::tool::__private::Dialect;
+use harness_core::{Effects, Tool, ToolContext, ToolError, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -44,6 +45,10 @@ impl Tool for Write {
         true
     }
 
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&crate::dialects::WRITE)
+    }
+
     fn description(&self) -> &str {
         "Creates a file and its folders, or replaces a file that you have Read. Prefer Edit for changes."
     }
@@ -65,27 +70,28 @@ impl Tool for Write {
         file.check_size(input.content.len() as u64)?;
         let lines = count(input.content.lines().count(), "line");
         let Some(old) = file.content().await? else {
-            file.write(input.content.into_bytes(), true).await?;
-            return Ok(format!("Created {} ({lines}).", file.name).into());
+            let errors = file.replace(Vec::new(), input.content.into_bytes(), true).await?;
+            return Ok(format!("Created {} ({lines}).{errors}", file.name).into());
         };
-        match file.remembered() {
-            _ if old.is_empty() => {}
-            Some(seen) if seen == fingerprint(&old) => {}
-            Some(_) => {
-                return Err(file.error("it has changed since you read it. Read it again first"));
-            }
-            None if Format::of(&old).is_none() => {
-                return Err(
-                    file.error("it exists and is not text. Remove it first if it should go")
-                );
-            }
-            None => return Err(file.error("it exists and you have not read it. Read it first")),
-        }
-        let rewritten = blocking(move || rewrite(&old, input.content)).await?;
+        may_replace(&file, &old)?;
+        let (rewritten, old) = blocking(move || (rewrite(&old, input.content), old)).await?;
         let (new, note) = rewritten.map_err(|cause| file.error(cause))?;
-        file.write(new, true).await?;
-        Ok(format!("Replaced {} ({lines}).{note}", file.name).into())
+        let errors = file.replace(old, new, true).await?;
+        Ok(format!("Replaced {} ({lines}).{note}{errors}", file.name).into())
     }
+}
+
+/// Nothing is lost that the model has not seen.
+pub(super) fn may_replace(file: &Target<'_>, old: &[u8]) -> Result<(), ToolError> {
+    Err(file.error(match file.remembered() {
+        _ if old.is_empty() => return Ok(()),
+        Some(seen) if seen == fingerprint(old) => return Ok(()),
+        Some(_) => "it has changed since you read it. Read it again first",
+        None if Format::of(old).is_none() => {
+            "it exists and is not text. Remove it first if it should go"
+        }
+        None => "it exists and you have not read it. Read it first",
+    }))
 }
 
 /// The model never saw the file's encoding, byte-order mark or line endings, so they are kept.

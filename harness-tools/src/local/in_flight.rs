@@ -10,7 +10,7 @@ use crate::lock;
 static WRITES: Mutex<Vec<Weak<PathBuf>>> = Mutex::new(Vec::new());
 
 /// The write is in flight until what this gives is dropped.
-pub(super) fn begin(path: PathBuf) -> Arc<PathBuf> {
+pub(crate) fn begin(path: PathBuf) -> Arc<PathBuf> {
     let (write, mut writes) = (Arc::new(path), lock(&WRITES));
     writes.retain(|write| write.strong_count() > 0);
     writes.push(Arc::downgrade(&write));

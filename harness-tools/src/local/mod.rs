@@ -129,6 +129,24 @@ impl Workspace for LocalWorkspace {
         blocking(move || write::write(&resolve::resolve(&path)?, &content)).await?
     }
 
+    async fn rename_path(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (from, to) = (self.root.join(from), self.root.join(to));
+        let rename = move || {
+            to.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::rename(from, to)
+        };
+        blocking(rename).await?
+    }
+
+    async fn remove_path(&self, path: &Path) -> io::Result<()> {
+        let path = self.root.join(path);
+        let remove = move || match fs::symlink_metadata(&path)?.is_dir() {
+            true => fs::remove_dir(path),
+            false => fs::remove_file(path),
+        };
+        blocking(remove).await?
+    }
+
     async fn walk(&self, mut walk: Walk, visitor: Arc<dyn Visitor>) -> io::Result<()> {
         walk.start = self.root.join(&walk.start);
         walk::walk(walk, self.root.clone(), visitor).await

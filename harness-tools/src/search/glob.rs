@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_core::tool::__private::Dialect;
 use harness_core::workspace::{FileKind, WalkEntry};
 use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
@@ -56,6 +57,10 @@ impl Tool for Glob {
         true
     }
 
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&crate::dialects::GLOB)
+    }
+
     fn description(&self) -> &str {
         "Lists files by glob, skipping ignored ones. A pattern with no slash matches at any depth."
     }
@@ -71,11 +76,13 @@ impl Tool for Glob {
         let pattern = Pattern::new(&input.pattern)?;
         let cannot =
             |cause| format!("cannot search {}: {cause}", shown(input.folder(), workspace.root()));
-        let kind = workspace
-            .metadata(input.folder())
-            .await
-            .map_err(|error| cannot(error.to_string()))?
-            .kind;
+        let kind = match workspace.metadata(input.folder()).await {
+            Ok(found) => found.kind,
+            Err(error) => {
+                let near = crate::near::suggest(input.folder(), context).await;
+                return Err(cannot(format!("{error}{near}")).into());
+            }
+        };
         if kind != FileKind::Directory {
             return Err(cannot(format!("it is {kind}, not a directory")).into());
         }
@@ -83,7 +90,9 @@ impl Tool for Glob {
         let mut results = Results::new(input.offset, None);
         if workspace.metadata(&start).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
         {
-            return Ok(results.finish(0).into());
+            let near = crate::near::suggest(&start, context).await;
+            let missing = format!(" There is no {}{near}", shown(&start, workspace.root()));
+            return Ok((results.finish(0) + if near.is_empty() { "" } else { &missing }).into());
         }
         let found =
             find(&start, Arc::new(ByName { start: start.clone(), pattern }), context).await?;

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use harness_core::tool::__private::Dialect;
 use harness_core::workspace::FileKind;
 use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
@@ -111,6 +112,10 @@ impl Tool for Grep {
         true
     }
 
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&crate::dialects::GREP)
+    }
+
     fn description(&self) -> &str {
         "Searches file contents by regex, as ripgrep does, skipping ignored and binary files."
     }
@@ -123,11 +128,13 @@ impl Tool for Grep {
         let workspace = context.workspace()?;
         let root = workspace.root();
         let cannot = |cause| format!("cannot search {}: {cause}", shown(input.start(), root));
-        let kind = workspace
-            .metadata(input.start())
-            .await
-            .map_err(|error| cannot(error.to_string()))?
-            .kind;
+        let kind = match workspace.metadata(input.start()).await {
+            Ok(found) => found.kind,
+            Err(error) => {
+                let near = crate::near::suggest(input.start(), context).await;
+                return Err(cannot(format!("{error}{near}")).into());
+            }
+        };
         if !matches!(kind, FileKind::File | FileKind::Directory) {
             return Err(cannot(format!("it is {kind}, not a regular file")).into());
         }

@@ -100,7 +100,7 @@ fn bare(line: &str) -> &str {
     line.trim_matches(BLANKS)
 }
 
-fn indent(line: &str) -> &str {
+pub(super) fn indent(line: &str) -> &str {
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 

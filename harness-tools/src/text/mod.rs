@@ -1,5 +1,6 @@
 //! Text as people really save it: encodings, line endings and indentation.
 
+mod chunks;
 mod document;
 mod indent;
 mod lines;
@@ -11,6 +12,7 @@ mod stream;
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub(crate) use chunks::{Chunk, Fate, Replacement, replacements};
 pub(crate) use document::{Document, Format};
 pub(crate) use matching::{edit, rewrite};
 pub(crate) use page::{Page, Rows};
@@ -31,6 +33,17 @@ pub(crate) fn clip(line: &str, limit: usize) -> Cow<'_, str> {
     match line.char_indices().nth(limit) {
         Some((end, _)) => format!("{}[line cut]", &line[..end]).into(),
         None => line.into(),
+    }
+}
+
+/// The character that is typed for a typographic dash, quote or space.
+pub(crate) fn plain(c: char) -> char {
+    match c {
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
+        '\u{2018}'..='\u{201b}' => '\'',
+        '\u{201c}'..='\u{201f}' => '"',
+        _ if c.is_whitespace() && !c.is_ascii() => ' ',
+        _ => c,
     }
 }
 

@@ -2,11 +2,14 @@
 #![cfg(unix)]
 
 mod bash;
+mod changes;
 mod definitions;
 mod edit;
+mod gate;
 mod mcp;
 mod notebooks;
 mod pages;
+mod near_misses;
 mod processes;
 mod protect;
 mod read;

@@ -72,6 +72,38 @@ async fn built_in_tools_can_be_removed_wrapped_or_replaced() {
 }
 
 #[tokio::test]
+async fn a_wrapper_gets_mended_calls_and_nothing_goes_around_it() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("sub")).unwrap();
+    fs::write(folder.path().join("a"), "a\n").unwrap();
+    let patch = "apply_patch <<EOF\n*** Begin Patch\n*** Delete File: a\n*** End Patch\nEOF";
+    let edits = json!([{"old_string": "a", "new_string": "b"}]);
+    let calls = Reply::call("shell", json!({"cmd": "pwd", "directory": "sub"}))
+        .and_call("Bash", json!({"command": "true", "user": "x"}))
+        .and_call("Bash", json!({"command": patch}))
+        .and_call("Edit", json!({"file_path": "a", "edits": edits}))
+        .and_call("edit", json!({"path": "a", "old_str": "a", "new_str": "c"}));
+    let model = ScriptedModel::new([calls, Reply::text("Done.")]);
+    let agent = coding_agent(folder.path())
+        .custom_model(model.with_info(harness_core::model::ModelInfo::new("gpt-5")))
+        .mode(Mode::BypassPermissions)
+        .wrap_tool("Bash", Shouting)
+        .wrap_tool("Edit", Shouting)
+        .build()
+        .await
+        .unwrap();
+
+    let offered = serde_json::to_string(agent.tools()).unwrap();
+    assert!(!offered.contains("apply_patch") && !offered.contains("edits"), "{offered}");
+    let results = results(agent.run("Go").await.unwrap().messages());
+    for (result, part) in
+        results.iter().zip(["/SUB", "`user`", "not found", "one change", "EDITED A"])
+    {
+        assert!(result.contains(part), "{results:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_misspelt_tool_is_an_error() {
     let agent = || coding_agent(".").custom_model(ScriptedModel::new([]));
     for misspelt in [

@@ -52,6 +52,23 @@ fn an_edit_is_shown_as_the_diff_that_it_will_make() {
 }
 
 #[test]
+fn a_patch_is_shown_change_by_change_and_made_only_when_all_are_approved() {
+    let patch = "*** Begin Patch\n*** Update File: a\n@@ g\n-x\n+y\n\
+                 *** Update File: b\n*** Move to: c\n*** End Patch";
+    let world = World::new([bash(&format!("apply_patch <<EOF\n{patch}\nEOF")), say("Fine.")]);
+    world.put("a", "x\ng\nx\n");
+    world.put("b", "b\n");
+    let mut terminal = talk(&world, &[]);
+    terminal.press("Go\r");
+    assert_shows(&terminal.answer("y"), &["? Edit a\n  1   x\n  2   g\n  3 - x\n  3 + y\n"]);
+    assert_shows(&terminal.answer("y"), &["? Write c (moved from b)\n  1 + b\n"]);
+    assert_eq!(world.read("a").unwrap(), "x\ng\nx\n");
+    assert_shows(&terminal.answer("y"), &["? Write b (deletes the file)\n  1 - b\n"]);
+    assert_shows(&terminal.ready(), &["✓ apply_patch a, c, b"]);
+    assert_eq!([world.read("b"), world.read("c")], [None, Some("b\n".into())]);
+}
+
+#[test]
 fn nothing_can_hide_part_of_what_will_run() {
     let world =
         World::new([bash("touch a\r\u{1b}[2Kb\u{202e}c\u{200b}d\u{a0}e\u{e0041}f\u{3164}\tü")]);

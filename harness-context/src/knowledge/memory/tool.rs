@@ -3,6 +3,7 @@
 use std::io;
 use std::time::SystemTime;
 
+use harness_core::tool::__private::Dialect;
 use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,6 +22,18 @@ pub(in crate::knowledge) struct MemoryInput {
     forget: Option<String>,
 }
 
+struct Notes;
+
+impl Dialect for Notes {
+    fn parameters(&self) -> &[(&str, &[&str])] {
+        &[("note", &["fact", "content", "text"])]
+    }
+
+    fn refuses_unknown(&self) -> bool {
+        true
+    }
+}
+
 #[async_trait]
 impl Tool for MemoryTool {
     type Input = MemoryInput;
@@ -35,6 +48,10 @@ impl Tool for MemoryTool {
 
     fn always_offered(&self) -> bool {
         true
+    }
+
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&Notes)
     }
 
     fn effects(&self, _: &MemoryInput, _: &ToolContext) -> Effects {

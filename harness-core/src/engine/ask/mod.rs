@@ -162,15 +162,18 @@ impl<'a> Turn<'a> {
     }
 
     async fn before_model(&mut self) -> Step<Settings> {
+        let (setup, turn) = (&self.scope.setup, self.journal.progress().turns.saturating_add(1));
         let mut event = BeforeModel {
             run: self.scope.run.clone(),
             messages: self.journal.state.history.messages().clone(),
-            settings: self.scope.setup.settings.clone(),
-            turn: self.journal.progress().turns.saturating_add(1),
+            settings: setup.settings.for_turn(turn),
+            turn,
         };
         self.scope.hooks(&mut event).await?;
         // While the event shares the history, adding to it would copy it.
         drop(event.messages);
+        let choice = &mut event.settings.tool_choice;
+        crate::tool::choice::fit(choice, &setup.prefix.specs, &setup.prefix.tools, &self.scope.run);
         self.journal.flush().await?;
         Ok(event.settings)
     }

@@ -40,7 +40,7 @@ impl RunContext {
             Invoked::LacksValue(name) => return Err(BuildError::MissingValue(name).into()),
             Invoked::Stopped(_, text) => return Err(text.into()),
         };
-        let output = review(&scope, call, status, output).await;
+        let output = review(&scope, call, &ready.parts, status, output).await;
         let text = shorten(&output.text, scope.setup.limits.result_chars).into_owned();
         trace::call_ended(&span, &scope.run, &CallResult::new(&asked, status, text.as_str()));
         match status {

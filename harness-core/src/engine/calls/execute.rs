@@ -11,7 +11,7 @@ use super::fate::Fate;
 use super::result::finalise;
 use crate::engine::Scope;
 use crate::engine::contain::{Fault, contain, unless_cancelled};
-use crate::message::{CallStatus, ToolCall};
+use crate::message::{Block, CallStatus, ToolCall};
 use crate::session::batch::{INTERRUPTED, NOT_STARTED};
 use crate::session::{CallRef, Entry, Needs, PendingCall};
 use crate::text::shorten;
@@ -29,6 +29,10 @@ pub(super) struct Ready {
     pub(super) tool: AnyTool,
     pub(super) input: Value,
     pub(super) effects: Effects,
+    /// The calls that hooks see in its place, if it amounts to others.
+    pub(super) parts: Vec<PendingCall>,
+    /// A line for the end of its result.
+    pub(super) note: Option<String>,
     pub(super) timeout: Duration,
     pub(super) context: ToolContext,
     pub(super) was_edited: bool,
@@ -106,9 +110,14 @@ async fn run_call(scope: &Scope, ready: Ready, call: PendingCall) -> Fate {
             shorten(&input, 2000)
         ));
     }
-    let mut fate = finalise(scope, ready.at, call, status, output).await;
-    if let Fate::Result { fatal, .. } = &mut fate {
+    let mut fate = finalise(scope, ready.at, call, &ready.parts, status, output).await;
+    if let Fate::Result { result, fatal, .. } = &mut fate {
         *fatal = failure;
+        if let (Some(note), Some(Block::Text { text, .. })) =
+            (&ready.note, result.content.first_mut())
+        {
+            text.extend(["\n", note]);
+        }
     }
     fate
 }

@@ -1,11 +1,17 @@
-//! The one gate that every call passes: parse, hooks, the policy on the final input, approval.
+//! The one gate that every call passes: mending, hooks, the policy on the final input, approval.
 //! It only judges. It runs no tool and writes no entry.
+//!
+//! A call that amounts to several, as a patch does, is judged part by part and runs only if all
+//! may. Any other call is its own one part.
+
+use std::collections::VecDeque;
+use std::ops::Range;
 
 use serde_json::Value;
 
 use super::execute::Ready;
+use super::plan;
 use super::wave::Wave;
-use crate::engine::contain::catch;
 use crate::engine::{End, Scope, Step};
 use crate::hook::BeforeTool;
 use crate::message::{CallStatus, ToolCall};
@@ -13,8 +19,9 @@ use crate::permission::{Approval, Decision, PermissionRequest};
 use crate::session::batch::{Approved, denied_by_user};
 use crate::session::{CallRef, Needs, PendingCall};
 use crate::subagent::Relayed;
-use crate::tool::{CALL_TOOL, TOOL_SEARCH, search};
-use crate::{BuildError, ToolContext};
+use crate::tool::Plan;
+use crate::tool::mend::{self, Mended};
+use crate::{BuildError, Effects, Tool, ToolContext};
 
 pub(super) enum Verdict {
     Run(Ready),
@@ -24,9 +31,10 @@ pub(super) enum Verdict {
 }
 
 /// Why a call gets no further.
-enum Stopped {
+pub(super) enum Stopped {
     Invalid(String),
     Denied(String),
+    DeniedByUser(String),
     /// It cannot join the wave, whose calls may change what it touches.
     BehindWave,
     RunEnded(End),
@@ -35,6 +43,25 @@ enum Stopped {
 impl<E: Into<End>> From<E> for Stopped {
     fn from(end: E) -> Self {
         Self::RunEnded(end.into())
+    }
+}
+
+/// What hooks and the policy are shown: a call, or one of its parts.
+#[derive(Clone, Copy)]
+struct Shown<'a> {
+    id: &'a str,
+    tool: &'a str,
+    input: &'a Value,
+    effects: &'a Effects,
+}
+
+impl<'a> Shown<'a> {
+    fn of(ready: &'a Ready, index: usize) -> Self {
+        let Ready { context, tool, input, effects, .. } = ready;
+        match ready.parts.get(index) {
+            Some(PendingCall { id, tool, input, effects, .. }) => Self { id, tool, input, effects },
+            None => Self { id: context.call_id(), tool: tool.name(), input, effects },
+        }
     }
 }
 
@@ -48,12 +75,19 @@ pub(super) struct Gate<'a> {
     /// Whether there is anyone who could be asked.
     may_ask: bool,
     was_answered: bool,
-    tool: String,
-    /// As it was parsed, and then rewritten or edited.
-    input: Option<Value>,
+    /// The input that a hook or a tool gave, which is not mended.
+    given: Option<Value>,
+    /// As it was mended, and then rewritten or edited.
+    next: Option<Mended>,
     approved: Option<Approved>,
+    parts: usize,
+    unjudged: Range<usize>,
+    /// How far the first of those has come.
     hooks_passed: usize,
     hooks_said: Option<Decision>,
+    /// For the approver, each with the index of its part.
+    questions: VecDeque<(usize, PermissionRequest)>,
+    pause_for: Option<String>,
 }
 
 impl<'a> Gate<'a> {
@@ -72,11 +106,15 @@ impl<'a> Gate<'a> {
             relayed,
             may_ask: true,
             was_answered: approved.is_some(),
-            tool: call.name.clone(),
-            input: None,
+            given: None,
+            next: None,
             approved,
+            parts: 0,
+            unjudged: 0..usize::MAX,
             hooks_passed: 0,
             hooks_said: None,
+            questions: VecDeque::new(),
+            pause_for: None,
         }
     }
 
@@ -84,7 +122,7 @@ impl<'a> Gate<'a> {
     pub(super) fn direct(scope: &'a Scope, call: &'a ToolCall, input: Value) -> Self {
         let at = CallRef { turn: scope.run.session().position(), index: usize::MAX };
         let gate = Self::new(scope, at, call, None, None);
-        Self { key: call.id.clone(), may_ask: false, input: Some(input), ..gate }
+        Self { key: call.id.clone(), may_ask: false, given: Some(input), ..gate }
     }
 
     /// `None` if `wave` must run first. Ask again once it has.
@@ -93,106 +131,128 @@ impl<'a> Gate<'a> {
             Ok(verdict) => return Ok(Some(verdict)),
             Err(Stopped::BehindWave) => return Ok(None),
             Err(Stopped::RunEnded(end)) => return Err(end),
+            Err(Stopped::DeniedByUser(reason)) => {
+                return Ok(Some(self.refusal(CallStatus::Denied, denied_by_user(&reason))));
+            }
             Err(Stopped::Invalid(text)) => (CallStatus::Invalid, text),
             Err(Stopped::Denied(why)) => (CallStatus::Denied, format!("Permission denied: {why}")),
         };
         // An approval is not spent on a refusal that the caller's omission may have caused.
         match self.scope.run.missed_value().filter(|_| self.was_answered) {
             Some(name) => Err(BuildError::MissingValue(name).into()),
-            None => Ok(Some(Verdict::Refuse(status, text))),
+            None => Ok(Some(self.refusal(status, text))),
         }
+    }
+
+    fn refusal(&self, status: CallStatus, mut text: String) -> Verdict {
+        if self.parts > 1 {
+            text += &format!("\nNone of the call's {} changes was made.", self.parts);
+        }
+        Verdict::Refuse(status, text)
     }
 
     async fn admit(&mut self, wave: &Wave) -> Result<Verdict, Stopped> {
         // An input that a hook rewrites or a person edits goes round again.
         loop {
-            let input = self.input.take().map_or_else(|| self.parse(), Ok)?;
-            let ready = self.plan(input).await?;
+            let mut ready = self.plan().await?;
             if !wave.has_room_for(&ready.effects) {
-                self.input = Some(ready.input);
+                self.next = Some(Mended { tool: ready.tool, input: ready.input, note: ready.note });
                 return Err(Stopped::BehindWave);
             }
-            if let Some(rewritten) = self.before_tool(&ready).await? {
-                self.input = Some(rewritten);
-                continue;
-            }
-            let Some(request) = self.decide(&ready).await? else { return Ok(Verdict::Run(ready)) };
-            let pending = ready.pending(Needs::Approval, request.reason.clone());
-            match self.approve(request).await? {
-                Approval::Approve => return Ok(Verdict::Run(ready)),
-                Approval::Pause => return Ok(Verdict::Ask(pending)),
-                Approval::Deny(reason) => {
-                    return Ok(Verdict::Refuse(CallStatus::Denied, denied_by_user(&reason)));
-                }
-                // It then counts as approved, so nobody is asked again.
-                Approval::Edit(input) => {
-                    self.approved = Some(Approved { input: input.clone(), effects: None });
-                    (self.input, self.hooks_passed, self.hooks_said) = (Some(input), 0, None);
-                }
-            }
+            ready.parts = plan::parts(self.scope, &ready).await?;
+            self.parts = ready.parts.len();
+            let changed = match self.judge_parts(&ready).await? {
+                None => self.ask_questions().await?,
+                rewritten => rewritten,
+            };
+            let Some(new) = changed else {
+                return Ok(match self.pause_for.take() {
+                    Some(reason) => Verdict::Ask(ready.pending(Needs::Approval, reason)),
+                    None => Verdict::Run(ready),
+                });
+            };
+            let (tool, note) = (ready.tool.clone(), ready.note.take());
+            let input = plan::rewritten(ready, self.unjudged.start, new);
+            self.next = Some(Mended { tool, input, note });
         }
-    }
-
-    /// The call's input. One that came through the dispatch tool goes on under its real name.
-    fn parse(&mut self) -> Result<Value, Stopped> {
-        let mut input = self.call.input().map_err(|error| {
-            Stopped::Invalid(format!("The arguments are not valid JSON: {error}"))
-        })?;
-        if self.tool == CALL_TOOL && self.scope.setup.tool(CALL_TOOL).is_none() {
-            (self.tool, input) = search::dispatched(input).map_err(Stopped::Invalid)?;
-        }
-        Ok(self.approved.as_ref().map_or(input, |shown| shown.input.clone()))
     }
 
     /// Finds the tool, checks the input, and works out what the call touches.
-    async fn plan(&self, input: Value) -> Result<Ready, Stopped> {
-        let (Scope { setup, run, .. }, name) = (self.scope, &self.tool);
-        let Some(tool) = setup.tool(name) else {
-            let offered: Vec<_> = setup.prefix.specs.iter().map(|spec| &*spec.name).collect();
-            let hint = match offered.contains(&CALL_TOOL) {
-                true => format!(" Find others with {TOOL_SEARCH}."),
-                false => String::new(),
-            };
-            let offered = offered.join(", ");
-            return Err(Stopped::Invalid(format!(
-                "There is no tool {name:?}. The tools are: {offered}.{hint}"
-            )));
+    async fn plan(&mut self) -> Result<Ready, Stopped> {
+        let Scope { setup, run, .. } = self.scope;
+        let Mended { tool, input, note } = match (self.next.take(), self.given.take()) {
+            (Some(next), _) => next,
+            (None, Some(input)) => mend::exact(&setup.prefix.tools, &self.call.name, input)
+                .map_err(Stopped::Invalid)?,
+            (None, None) => {
+                let mended = plan::mended(self.scope, self.call)?;
+                let shown = self.approved.as_mut().map(|shown| shown.input.take());
+                Mended { input: shown.unwrap_or(mended.input), ..mended }
+            }
         };
         let (id, key) = (self.call.id.clone(), self.key.clone());
         let context = ToolContext::new(run, id, key, setup.policy.clone(), self.relayed.clone());
-        let plan = catch(|| tool.plan(&input, &context))
-            .map_err(|fault| Stopped::Invalid(format!("The tool {fault}")))?
-            .map_err(|problem| {
-                Stopped::Invalid(format!("The arguments do not fit {name}: {problem}"))
-            })?;
-        let effects = match run.workspace() {
-            Ok(workspace) => {
-                let resolve = plan.effects.resolve(&**workspace);
-                let resolved = self.scope.wait(setup.limits.tool_time, resolve).await?;
-                resolved
-                    .map_err(|fault| Stopped::Denied(format!("resolving its paths {fault}")))?
-                    .map_err(|error| Stopped::Invalid(format!("The path cannot be used: {error}")))?
-            }
-            Err(_) => plan.effects,
-        };
+        let Plan { effects, timeout } = plan::of(self.scope, &tool, &input, &context).await?;
         let usual = match effects.is_delegating() {
             true => setup.limits.subagent_time,
             false => setup.limits.tool_time,
         };
         Ok(Ready {
             at: self.at,
-            tool: tool.clone(),
+            tool,
             input,
             effects,
-            timeout: plan.timeout.unwrap_or(usual),
+            parts: Vec::new(),
+            note,
+            timeout: timeout.unwrap_or(usual),
             context,
             was_edited: self.approved.as_ref().is_some_and(|shown| shown.effects.is_none()),
             was_answered: self.was_answered,
         })
     }
 
+    /// Shows the hooks and the policy each part that they have not passed. Stops at one that a hook
+    /// rewrites, and gives its new input.
+    async fn judge_parts(&mut self, ready: &Ready) -> Result<Option<Value>, Stopped> {
+        while self.unjudged.start < self.unjudged.end.min(ready.parts.len().max(1)) {
+            let part = Shown::of(ready, self.unjudged.start);
+            if let Some(rewritten) = self.before_tool(part).await? {
+                return Ok(Some(rewritten));
+            }
+            let question = self.decide(part, &ready.effects).await?;
+            self.questions.extend(question.map(|question| (self.unjudged.start, question)));
+            (self.hooks_passed, self.hooks_said) = (0, None);
+            self.unjudged.start += 1;
+        }
+        Ok(None)
+    }
+
+    /// Nobody is asked until no part is denied. Stops at one that a person edits, and gives its new input.
+    async fn ask_questions(&mut self) -> Result<Option<Value>, Stopped> {
+        while let Some((index, question)) = self.questions.pop_front() {
+            let reason = question.reason.clone();
+            match self.approve(question).await? {
+                Approval::Approve => {}
+                Approval::Deny(reason) => return Err(Stopped::DeniedByUser(reason)),
+                // One answer will cover the whole call, so it needs every reason.
+                Approval::Pause => match &mut self.pause_for {
+                    Some(all) if all.contains(&reason) => {}
+                    Some(all) => all.extend(["; ", &reason]),
+                    None => self.pause_for = Some(reason),
+                },
+                // It then counts as approved, so nobody is asked again.
+                Approval::Edit(input) => {
+                    self.approved = Some(Approved { input: Value::Null, effects: None });
+                    self.unjudged = index..index + 1;
+                    return Ok(Some(input));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// Asks the hooks that have not seen the call. Stops at one that rewrites it, and gives that input.
-    async fn before_tool(&mut self, ready: &Ready) -> Result<Option<Value>, Stopped> {
+    async fn before_tool(&mut self, part: Shown<'_>) -> Result<Option<Value>, Stopped> {
         let Scope { setup, run, .. } = self.scope;
         let hooks = &setup.hooks[self.hooks_passed..];
         if hooks.is_empty() {
@@ -200,10 +260,10 @@ impl<'a> Gate<'a> {
         }
         let mut event = BeforeTool {
             run: run.clone(),
-            id: self.call.id.clone(),
-            tool: self.tool.clone(),
-            input: ready.input.clone(),
-            effects: ready.effects.clone(),
+            id: part.id.into(),
+            tool: part.tool.into(),
+            input: part.input.clone(),
+            effects: part.effects.clone(),
             decision: self.hooks_said.take(),
         };
         for hook in hooks {
@@ -216,12 +276,12 @@ impl<'a> Gate<'a> {
                 return Err(Stopped::Denied(reason));
             }
             self.hooks_passed += 1;
-            if event.input == ready.input {
+            if event.input == *part.input {
                 continue;
             }
             // An approval covers exactly the input that was shown.
             if self.approved.is_some() {
-                event.input = ready.input.clone();
+                event.input = part.input.clone();
                 continue;
             }
             // An earlier hook's allow was for another input.
@@ -234,14 +294,18 @@ impl<'a> Gate<'a> {
     }
 
     /// Asks the policy. Gives the question for the approver, if there is one.
-    async fn decide(&self, ready: &Ready) -> Result<Option<PermissionRequest>, Stopped> {
+    async fn decide(
+        &self,
+        part: Shown<'_>,
+        all: &Effects,
+    ) -> Result<Option<PermissionRequest>, Stopped> {
         let Scope { setup, run, .. } = self.scope;
         let request = PermissionRequest {
             run: run.clone(),
             id: self.call.id.clone(),
-            tool: self.tool.clone(),
-            input: ready.input.clone(),
-            effects: ready.effects.clone(),
+            tool: part.tool.into(),
+            input: part.input.clone(),
+            effects: part.effects.clone(),
             hooks_said: self.hooks_said.clone(),
             reason: String::new(),
             subagent_runs: Vec::new(),
@@ -250,9 +314,8 @@ impl<'a> Gate<'a> {
         let decision = (self.scope.wait(setup.limits.hook_time, decide).await?)
             .unwrap_or_else(|fault| Decision::deny(format!("the policy {fault}")))
             .and(self.hooks_said.clone().unwrap_or(Decision::Allow));
-        let covers = |approved: &Approved| {
-            approved.effects.as_ref().is_none_or(|shown| *shown == ready.effects)
-        };
+        let covers =
+            |approved: &Approved| approved.effects.as_ref().is_none_or(|shown| shown == all);
         match decision {
             Decision::Allow => Ok(None),
             Decision::Ask { .. } if self.approved.as_ref().is_some_and(covers) => Ok(None),

@@ -12,8 +12,21 @@ use crate::tool::pager;
 
 const MAX_IMAGES: usize = 20;
 
-/// An output as the hooks leave it.
+/// An output as the hooks leave it. They see it once for each of the call's `parts`, if it has any.
 pub(super) async fn review(
+    scope: &Scope,
+    call: PendingCall,
+    parts: &[PendingCall],
+    status: CallStatus,
+    mut output: ToolOutput,
+) -> ToolOutput {
+    for seen in parts.iter().cloned().chain(parts.is_empty().then_some(call)) {
+        output = after_tool(scope, seen, status, output).await;
+    }
+    output
+}
+
+async fn after_tool(
     scope: &Scope,
     call: PendingCall,
     status: CallStatus,
@@ -43,13 +56,14 @@ pub(super) async fn finalise(
     scope: &Scope,
     at: CallRef,
     call: PendingCall,
+    parts: &[PendingCall],
     status: CallStatus,
     output: ToolOutput,
 ) -> Fate {
     let (id, name) = (call.id.clone(), call.tool.clone());
     let command = output.command.clone();
     // Hooks come before the cut, so that what one redacts is not kept for paging.
-    let ToolOutput { text, images, .. } = review(scope, call, status, output).await;
+    let ToolOutput { text, images, .. } = review(scope, call, parts, status, output).await;
     let Shown { mut text, kept } = show(scope, at, command.as_deref(), text).await;
     if images.len() > MAX_IMAGES {
         text += &format!("\n[Only the first {MAX_IMAGES} of {} images are shown.]", images.len());

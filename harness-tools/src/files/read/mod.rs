@@ -4,6 +4,7 @@ mod layout;
 mod outline;
 mod repeat;
 
+use harness_core::tool::__private::Dialect;
 use harness_core::{Effects, Tool, ToolContext, ToolError, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -54,6 +55,10 @@ impl Tool for Read {
         true
     }
 
+    fn __dialect(&self) -> Option<&'static dyn Dialect> {
+        Some(&crate::dialects::Reading)
+    }
+
     fn description(&self) -> &str {
         "Reads a text file, notebook or image. Each line is prefixed with its number and a tab."
     }
@@ -64,7 +69,8 @@ impl Tool for Read {
 
     async fn call(&self, input: ReadInput, context: &ToolContext) -> ToolResult {
         let file = Target::new("read", &input.file_path, context).await?;
-        let size = file.metadata().await?.ok_or_else(|| file.missing())?.len;
+        let Some(found) = file.metadata().await? else { return Err(file.missing().await) };
+        let size = found.len;
         // The whole file is needed to tell later whether it has changed.
         let wanted = if size > MAX_FILE { CHUNK } else { MAX_FILE + 1 };
         let start = file.read(0, wanted).await?;
