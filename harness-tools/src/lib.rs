@@ -8,8 +8,8 @@ mod files;
 mod local;
 #[cfg(all(feature = "mcp", unix))]
 pub mod mcp;
-mod notebook;
 mod near;
+mod notebook;
 mod pattern;
 mod protect;
 #[cfg(all(feature = "sandbox", unix))]

@@ -8,10 +8,12 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use harness_core::tool::__private::Dialect;
 use harness_core::__private::{OUTPUT_BYTES, shows_a_file};
+use harness_core::tool::__private::Dialect;
 use harness_core::workspace::{Command, Exit, FileKind, Finished, Output, Process};
-use harness_core::{Effects, RunContext, Tool, ToolContext, ToolError, ToolOutput, ToolResult, async_trait};
+use harness_core::{
+    Effects, RunContext, Tool, ToolContext, ToolError, ToolOutput, ToolResult, async_trait,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -9,7 +9,7 @@ mod view;
 use std::path::Path;
 
 use self::file::Notebook;
-use crate::text::{self, Document};
+use crate::text::{self, Chunk, Document};
 
 /// Ends a Read of a notebook.
 pub(crate) const HOW_TO_EDIT: &str = "\n[A notebook. Edit this text, not its JSON. A line <cell code> or <cell markdown> starts a new cell]";
@@ -62,4 +62,18 @@ pub(crate) fn with_cells(old: &[u8], cells: &str) -> Result<String, String> {
     let notebook = Notebook::parse(&old).or_else(|| Notebook::parse(file::EMPTY));
     let cells = view::parse(&cells.replace("\r\n", "\n"))?;
     Ok(notebook.ok_or("it is not a notebook")?.with_cells(&cells).0)
+}
+
+/// The text that [`edit`] changes, and a patch's chunks as they would quote it.
+pub(crate) fn patchable(
+    path: &Path,
+    bytes: &[u8],
+    chunks: &[Chunk],
+) -> Option<(String, Vec<Chunk>)> {
+    let document = has_its_name(path).then(|| Document::new(bytes))??;
+    let mut chunks = chunks.to_vec();
+    for (_, line) in chunks.iter_mut().flat_map(|chunk| &mut chunk.lines) {
+        *line = view::without_outputs(line);
+    }
+    Some((view::render(&Notebook::parse(&document.text)?.cells, false), chunks))
 }

@@ -151,8 +151,9 @@ fn find_anchor(lines: &[&str], anchor: &str) -> Option<usize> {
     let holds: Likeness = |line, part| {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let is_whole = |(at, part): (usize, &str)| {
-            !(part.ends_with(is_word) && line[at + part.len()..].starts_with(is_word))
-                && !(part.starts_with(is_word) && line[..at].ends_with(is_word))
+            let goes_on = part.ends_with(is_word) && line[at + part.len()..].starts_with(is_word);
+            let began_earlier = part.starts_with(is_word) && line[..at].ends_with(is_word);
+            !goes_on && !began_earlier
         };
         line.match_indices(part.trim()).any(is_whole)
     };
@@ -243,7 +244,7 @@ fn widened(
         let mut old = ended(&lines[start..end]);
         let mut new = [&lines[start..range.start], new, &lines[range.end..end]].map(ended).concat();
         let lacks_ending = is_unended && end == lines.len();
-        let is_usable = !old.is_empty() && !(lacks_ending && new.is_empty());
+        let is_usable = !(old.is_empty() || lacks_ending && new.is_empty());
         if lacks_ending {
             old.pop();
             new.pop();

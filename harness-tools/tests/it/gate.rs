@@ -15,9 +15,11 @@ use crate::support::Project;
 
 pub(crate) type Call = (&'static str, Value);
 
-/// Each call that was shown: to whom, its tool and its input.
+/// To whom a call was shown, its tool and its input.
+type Shown = (&'static str, String, Value);
+
 #[derive(Clone, Default)]
-pub(crate) struct Seen(Arc<Mutex<Vec<(&'static str, String, Value)>>>);
+pub(crate) struct Seen(Arc<Mutex<Vec<Shown>>>);
 
 impl Seen {
     pub(crate) fn push(&self, by: &'static str, tool: &str, input: &Value) {

@@ -1,4 +1,4 @@
-use harness_tools::{Edit, Grep, Read, Write};
+use harness_tools::{ApplyPatch, Edit, Grep, Read, Write};
 use serde_json::{Value, json};
 
 use crate::support::{Project, assert_has};
@@ -140,4 +140,29 @@ async fn cells_that_are_written_whole_become_a_notebook() {
     std::fs::remove_file(project.path("a.ipynb")).unwrap();
     project.ok(Write::new(), json!({"file_path": "a.ipynb", "content": content})).await;
     assert_eq!(cells(&project)[1]["source"], json!(["The end"]));
+}
+
+#[tokio::test]
+async fn a_patch_changes_cells_as_read_shows_them_or_else_the_json() {
+    let project = project(NOTEBOOK);
+    let shown = project.ok(Read::new(), json!({"file_path": "a.ipynb"})).await;
+    let output = &shown[shown.find("<output>").unwrap()..].lines().next().unwrap();
+    for chunks in [
+        format!("@@\n-rate = 1\n+rate = 2\n@@\n plot(\"a\")\n {output}\n+<cell code>\n+done()"),
+        r#"- "nbformat_minor": 5"#.to_owned() + "\n" + r#"+ "nbformat_minor": 6"#,
+    ] {
+        let patch = format!("*** Begin Patch\n*** Update File: a.ipynb\n{chunks}\n*** End Patch");
+        project.ok(ApplyPatch::new(), json!({"input": patch})).await;
+    }
+    let saved: Value = serde_json::from_str(&project.text("a.ipynb")).unwrap();
+    assert_eq!(saved["cells"][1]["source"], json!(["rate = 2\n", "plot(\"a\")"]));
+    assert_eq!(
+        (&saved["cells"][2]["source"], &saved["nbformat_minor"]),
+        (&json!(["done()"]), &json!(6))
+    );
+
+    let added = "*** Delete File: a.ipynb\n*** Add File: a.ipynb\n+<cell raw>\n+x";
+    let patch = format!("*** Begin Patch\n{added}\n*** End Patch");
+    project.ok(ApplyPatch::new(), json!({"input": patch})).await;
+    assert_eq!(cells(&project)[0]["source"], json!(["x"]));
 }

@@ -39,7 +39,8 @@ pub(super) async fn commit(
     drop(context.cancelled());
     // Undo then waits for all of it, and not only for the write that is under way.
     #[cfg(unix)]
-    let in_flight = Vec::from_iter(outcomes.into_iter().map(|it| crate::local::in_flight::begin(it.path)));
+    let in_flight =
+        Vec::from_iter(outcomes.into_iter().map(|it| crate::local::in_flight::begin(it.path)));
     let work = tokio::spawn(async move {
         #[cfg(unix)]
         let _in_flight = in_flight;

@@ -6,9 +6,9 @@ use harness_core::{ToolContext, ToolError, ToolResult};
 
 use super::Change;
 use super::commit::{self, Outcome};
-use crate::blocking;
 use crate::files::{EditInput, Target, edit, fingerprint, syntax, write};
 use crate::text::{Document, count};
+use crate::{blocking, notebook};
 
 /// The most that the files of one call hold together, as they were.
 const MAX_BYTES: usize = 256 << 20;
@@ -133,9 +133,15 @@ impl<'a> Stage<'a> {
     }
 
     /// A file that is deleted and added again keeps its encoding and line endings too.
-    async fn rewrite(&mut self, index: usize, content: String) -> Result<String, ToolError> {
+    async fn rewrite(&mut self, index: usize, mut content: String) -> Result<String, ToolError> {
         let file = &mut self.files[index];
-        let rewritten = match file.now.clone().or(file.before.clone()) {
+        let old = file.now.clone().or(file.before.clone());
+        if notebook::is_cells(&file.target.path, &content) {
+            let old = old.clone().unwrap_or_default();
+            let json = blocking(move || notebook::with_cells(&old, &content)).await?;
+            content = json.map_err(|cause| file.target.error(cause))?;
+        }
+        let rewritten = match old {
             Some(old) => blocking(move || write::rewrite(&old, content)).await?,
             None => Ok((content.into_bytes(), String::new())),
         };

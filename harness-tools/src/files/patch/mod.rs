@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use super::changes::{self, Change, Rewritten, Stage};
 use super::{EditInput, NOT_TEXT};
-use crate::blocking;
 use crate::text::{self, Chunk, Document, Replacement};
+use crate::{blocking, notebook};
 use parse::{Operation, parse};
 
 /// Adds, changes, moves and deletes files by a patch in the format that GPT models are trained on.
@@ -178,9 +178,8 @@ async fn placed(operation: &Operation, stage: &mut Stage<'_>) -> Result<Vec<Chan
     if let Operation::Update { path, chunks, .. } = operation
         && !chunks.is_empty()
     {
-        let (bytes, chunks) = (stage.content(path).await?, chunks.clone());
-        let place =
-            move || text::replacements(&Document::new(&bytes).ok_or(NOT_TEXT)?.text, &chunks);
+        let (bytes, name, chunks) = (stage.content(path).await?, path.clone(), chunks.clone());
+        let place = move || replacements_in(name.as_ref(), &bytes, &chunks);
         replacements =
             blocking(place).await?.map_err(|cause| format!("cannot edit {path}: {cause}"))?;
         if replacements.iter().any(|replacement| replacement.is_reindented) {
@@ -196,6 +195,21 @@ async fn placed(operation: &Operation, stage: &mut Stage<'_>) -> Result<Vec<Chan
         }
     }
     Ok(changes)
+}
+
+/// A notebook is patched as its cells, unless the chunks fit only its JSON.
+fn replacements_in(
+    path: &Path,
+    bytes: &[u8],
+    chunks: &[Chunk],
+) -> Result<Vec<Replacement>, String> {
+    let as_text = || text::replacements(&Document::new(bytes).ok_or(NOT_TEXT)?.text, chunks);
+    match notebook::patchable(path, bytes, chunks) {
+        Some((cells, chunks)) => {
+            text::replacements(&cells, &chunks).or_else(|error| as_text().map_err(|_| error))
+        }
+        None => as_text(),
+    }
 }
 
 struct Patches {
