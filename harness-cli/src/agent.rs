@@ -63,11 +63,7 @@ pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) 
         .each(model.base_url.iter().filter(|url| !url.is_empty()), CodingAgent::base_url)
         .each(&model.fallback_model, CodingAgent::fallback_model)
         .each(model.context_window, CodingAgent::context_window)
-        .each(model.max_output_tokens, |agent, tokens| {
-            agent.configure(move |it| {
-                it.settings(Settings::default().with_max_output_tokens(tokens))
-            })
-        })
+        .each(settings(model), |agent, settings| agent.configure(move |it| it.settings(settings)))
         .each(model.price, CodingAgent::price)
         .each(&model.mask, CodingAgent::mask)
         .each(access.permission_mode, CodingAgent::mode)
@@ -112,3 +108,10 @@ pub(crate) trait Each: Sized {
 }
 
 impl<T> Each for T {}
+
+/// How the model should answer, if any flag says.
+fn settings(model: &ModelArgs) -> Option<Settings> {
+    let mut settings = Settings::default();
+    (settings.max_output_tokens, settings.effort) = (model.max_output_tokens, model.effort);
+    (settings != Settings::default()).then_some(settings)
+}

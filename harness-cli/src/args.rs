@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
+use harness_core::model::Effort;
 use harness_core::{Mode, Price};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -170,6 +172,9 @@ pub(crate) struct ModelArgs {
     /// The longest reply, in tokens
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub(crate) max_output_tokens: Option<u64>,
+    /// How much the model thinks. Each model takes the nearest level that it has
+    #[arg(long, value_name = "LEVEL", value_parser = effort())]
+    pub(crate) effort: Option<Effort>,
     /// USD per million tokens
     #[arg(long, value_name = "IN,OUT,CACHE_READ,CACHE_WRITE", value_parser = price)]
     pub(crate) price: Option<Price>,
@@ -348,6 +353,11 @@ pub(crate) fn items(lists: &[String]) -> impl Iterator<Item = &str> {
         })
     };
     lists.iter().map(String::as_str).flat_map(split).filter(|item| !item.is_empty())
+}
+
+fn effort() -> impl TypedValueParser<Value = Effort> {
+    PossibleValuesParser::new(["off", "low", "medium", "high", "max"])
+        .try_map(|level| serde_json::from_value(level.into()))
 }
 
 fn json(text: &str) -> Result<Value, String> {

@@ -61,6 +61,7 @@ pub mod __private {
     pub use crate::check_failure::{is_check_failure, is_whole_check_failure};
     pub use crate::clean::files::shows_a_file;
     pub use crate::clean::keep::show_output;
+    pub use crate::model::watch::{is_accounted_for, unless_suspect, without_stale_reasoning};
     pub use crate::per_runtime::PerRuntime;
     pub use crate::session::view::{already_shown, result_in_view};
     pub use crate::workspace::keys::PROVIDER_KEYS;

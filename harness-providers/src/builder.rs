@@ -11,7 +11,7 @@ use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, whole_reply};
 use crate::family::Traits;
 use crate::http::{Network, is_loopback};
 use crate::key::{Key, Secret};
@@ -22,6 +22,9 @@ use crate::{Catalogue, ConfigError, Retry, RetryPolicy};
 /// Fields that hold the conversation, in one format or another.
 const RESERVED_FIELDS: &[&str] =
     &["messages", "input", "contents", "system", "instructions", "systemInstruction"];
+
+/// From this version on, Anthropic's API refuses a temperature and `top_p` for every model.
+const ANTHROPIC_WITHOUT_SAMPLING: &str = "2026-10-21";
 
 /// Starts on the model called `provider/name`, such as `anthropic/claude-sonnet-5-5`. The name may
 /// hold more slashes.
@@ -195,21 +198,26 @@ impl ModelBuilder {
         let info = self.info(&preset, &model)?;
         let extra_tools = self.take_tools()?;
         let origin = format!("{}@{host}", info.name);
+        let headers = self.header_map(format)?;
+        let mut traits = Traits::of(&model, &preset);
+        let version = headers.get("anthropic-version");
+        traits.sampling &= version.is_none_or(|version| *version < *ANTHROPIC_WITHOUT_SAMPLING);
         let target = Target {
             memo_key: format!("{origin} {} {}", self.caching, Value::from(&*extra_tools)),
             origin,
             preset,
-            traits: Traits::of(&model, &preset),
+            traits,
             model,
             context_window: info.context_window,
             max_output_tokens: info.max_output_tokens,
             caching: self.caching,
+            cache_keys: Default::default(),
             extra_fields: std::mem::take(&mut self.fields),
             extra_tools,
         };
         let endpoint = Endpoint {
             key: self.key(&preset, &url)?,
-            headers: self.header_map(format)?,
+            headers,
             client: self.network.client(&url)?,
             url,
             format,
@@ -341,7 +349,7 @@ pub struct ApiModel(Arc<Retry<Endpoint>>);
 #[async_trait]
 impl Model for ApiModel {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
-        self.0.respond(request).await
+        whole_reply(&*self.0, request).await
     }
 
     fn info(&self) -> ModelInfo {

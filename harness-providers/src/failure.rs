@@ -35,6 +35,13 @@ const TOO_LONG: &[&str] = &[
     "too large for model with",
     "reduce the length of the messages",
     "request_too_large",
+    "input is too long",
+    "maximum prompt length",
+    "exceeds the available context size",
+    "context size has been exceeded",
+    "exceeded model token limit",
+    "longer than the maximum model length",
+    "range of input length",
     "[1261]",
 ];
 const OUT_OF_CREDIT: &[&str] = &[
@@ -47,6 +54,9 @@ const OUT_OF_CREDIT: &[&str] = &[
     "organization_usage_limit_exceeded",
     "usage_limit_reached",
     "credit balance is too low",
+    "insufficient balance",
+    "insufficient credits",
+    "arrearage",
     "specified api usage limits",
     "specified workspace api usage limits",
     "perday",
@@ -55,7 +65,14 @@ const OUT_OF_CREDIT: &[&str] = &[
     "[1308]",
     "[1310]",
 ];
-const BAD_KEY: &[&str] = &["api_key_invalid", "invalid_api_key"];
+const BAD_KEY: &[&str] = &[
+    "api_key_invalid",
+    "invalid_api_key",
+    "invalid api key",
+    "incorrect api key",
+    "api key not valid",
+    "api key expired",
+];
 const DECLINED: &[&str] = &[
     "[content_filter]",
     "_policy_violation",
@@ -65,12 +82,39 @@ const DECLINED: &[&str] = &[
     "[1301]",
 ];
 
-const STALE_THINKING: &[&str] = &[
-    "bound to a different conversation",
-    "`signature` in `thinking` block",
-    "`data` in `redacted_thinking` block",
-    "blocks in the latest assistant message cannot be modified",
-    "encrypted content",
+/// Filters and guardrails as others word them. In a server's own failure these mean nothing.
+const FILTERED: &[&str] = &[
+    "guardrail",
+    "content_filter",
+    "content filter",
+    "content policy",
+    "content management policy",
+    "responsibleaipolicy",
+    "usage policy",
+    "usage policies",
+    "moderation",
+    "safety system",
+    "safety filter",
+    "safety policy",
+    "prohibited_content",
+    "model armor",
+    "data_inspection_failed",
+    "inappropriate content",
+    "content exists risk",
+];
+/// What local servers answer with a 500, though the same request would always get it.
+const NEVER_ACCEPTED: &[&str] = &[
+    "requires --jinja",
+    "does not support tools",
+    "jinja exception",
+    "roles must alternate",
+    "image input",
+    "not support image",
+    "not a multimodal model",
+    "failed to load image",
+    "failed to process image",
+    "failed to decode image",
+    "invalid image",
 ];
 
 /// The status that a type or code stands for, in an error that came inside a 200.
@@ -114,11 +158,6 @@ impl Failure {
         self
     }
 
-    pub(crate) fn rejects_thinking(&self) -> bool {
-        let detail = self.detail.to_lowercase();
-        self.kind == BadRequest && STALE_THINKING.iter().any(|fragment| detail.contains(fragment))
-    }
-
     /// An error that came inside a 200.
     pub(crate) fn in_stream(body: &Value) -> Box<Self> {
         Self::classify(None, body)
@@ -143,8 +182,9 @@ impl Failure {
                 header("retry-after").and_then(|wait| seconds(wait).or_else(|| until(wait)))
             })
             .or(failure.retry_after);
-        failure.retryable =
-            header("x-should-retry").and_then(|word| word.parse().ok()).or(failure.retryable);
+        if failure.kind != ContextTooLong {
+            failure.retryable = header("x-should-retry").and_then(|word| word.parse().ok());
+        }
         failure
     }
 
@@ -170,16 +210,21 @@ impl Failure {
         let kind = match status.or(stated).or(implied.map(|row| row.1)).unwrap_or(500) {
             402 => Quota,
             _ if has(OUT_OF_CREDIT) => Quota,
+            // It is larger than a whole minute's tokens, so no wait would help.
+            429 if has(&["request too large"]) => ContextTooLong,
             // Rate limits on tokens are worded much like a full window.
             429 => RateLimit,
             _ if has(TOO_LONG) => ContextTooLong,
             413 => ContextTooLong,
             _ if has(DECLINED) => Refusal,
             401 | 403 | 407 => Authentication,
+            // Portkey's guardrails answer 446.
+            446 | 451 => Refusal,
+            400..500 if has(FILTERED) => Refusal,
             _ if has(BAD_KEY) => Authentication,
             // The model wrote a call that the server could not parse; the next one may be better.
             _ if has(&["tool_use_failed"]) => BrokenStream,
-            _ if has(&["requires --jinja", "does not support tools"]) => BadRequest,
+            _ if has(NEVER_ACCEPTED) => BadRequest,
             409 if has(&["[aborted]", "[already_exists]"]) => BadRequest,
             501 | 505 => BadRequest,
             408 | 409 | 500.. => Overloaded,

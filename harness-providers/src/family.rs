@@ -19,6 +19,26 @@ pub(crate) struct Traits {
     pub caches_at_breakpoints: bool,
     /// It writes an argument as a string if the argument's schema is a `$ref`.
     pub misreads_references: bool,
+    /// It thinks unasked, and its notes between calls are thinking that is empty unless asked for.
+    pub hides_notes: bool,
+    /// It refuses a tool with a property whose name is not plain.
+    pub plain_properties: bool,
+    pub reasoning: Reasoning,
+}
+
+/// What a model needs of its earlier reasoning, whoever serves it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reasoning {
+    /// Nothing is known, so a signature is taken to be bound.
+    Unknown,
+    /// It may go back whatever came before it.
+    Portable,
+    /// Its signature holds only while all that came before it is unchanged.
+    Bound,
+    /// Every reply must bring its text back, or else this in its place.
+    Required(&'static str),
+    /// The first call of every reply must have a signature.
+    SignedCalls,
 }
 
 /// How a model is told how hard to think.
@@ -40,6 +60,9 @@ const ANY: Traits = Traits {
     reasoning_only_in_total: false,
     caches_at_breakpoints: false,
     misreads_references: false,
+    hides_notes: false,
+    plain_properties: false,
+    reasoning: Reasoning::Unknown,
 };
 const PLAIN: Traits = Traits { thinking: Thinking::Never, ..ANY };
 const BUDGET: Traits = Traits { thinking: Thinking::Budget(0), ..ANY };
@@ -59,13 +82,14 @@ static FAMILIES: &[(&[&str], Traits)] = &[
     (&["claude-3-7"], BUDGET),
     (&["claude-3"], PLAIN),
     (&["claude-opus-4-6", "claude-sonnet-4-6"], Traits { sampling: true, ..CLAUDE }),
-    (&["claude-opus-4-7", "claude-opus-4-8", "claude-fable-5$", "claude-mythos-5$"], CLAUDE),
+    (&["claude-opus-4-7", "claude-opus-4-8"], CLAUDE),
+    (&["claude-fable-5$", "claude-mythos-5$"], Traits { hides_notes: true, ..CLAUDE }),
     (
         &["claude-opus-5$", "claude-sonnet-5$", "claude-haiku-5-5"],
         Traits { levels: ["none", "low", "medium", "high", "max"], ..CLAUDE },
     ),
     (&["claude-opus-4", "claude-sonnet-4", "claude-haiku-4"], BUDGET),
-    (&["claude-"], Traits { forced_calls: false, ..CLAUDE }),
+    (&["claude-"], Traits { forced_calls: false, hides_notes: true, ..CLAUDE }),
     (&["gpt-3", "gpt-4", "chatgpt-", "gpt-5-chat"], PLAIN),
     (&["gpt-oss"], ALWAYS_THINKS),
     (
@@ -118,6 +142,20 @@ static FAMILIES: &[(&[&str], Traits)] = &[
     ),
 ];
 
+/// Read as [`FAMILIES`] is, in any case of letters.
+static REASONING: &[(&[&str], Reasoning)] = &[
+    (&["claude-3", "claude-opus-4", "claude-sonnet-4", "claude-haiku-4"], Reasoning::Portable),
+    (&["claude-"], Reasoning::Bound),
+    (&["gemini-1", "gemini-2"], Reasoning::Portable),
+    (&["gemini-"], Reasoning::SignedCalls),
+    (&["deepseek-r1", "deepseek-v2", "deepseek-v3$", "deepseek-coder"], Reasoning::Portable),
+    (&["deepseek-"], Reasoning::Required("")),
+    (&["kimi-k2$", "kimi-k2-0", "kimi-k2-instruct", "kimi-k2-turbo"], Reasoning::Portable),
+    // It takes empty text for none.
+    (&["kimi-"], Reasoning::Required(" ")),
+    (&["glm-", "gpt-", "minimax-", "qwen"], Reasoning::Portable),
+];
+
 impl Traits {
     pub(crate) fn of(model: &str, preset: &Preset) -> Self {
         let name = format!("{}$", model.rsplit('/').next().unwrap_or(model).replace('.', "-"));
@@ -125,6 +163,14 @@ impl Traits {
         let name = &name[name.find("claude-").unwrap_or(0)..];
         let is_among = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         let mut traits = FAMILIES.iter().find(|row| is_among(row.0)).map_or(ANY, |row| row.1);
+        let lower = name.to_lowercase();
+        let row = REASONING.iter().find(|row| row.0.iter().any(|start| lower.starts_with(start)));
+        traits.reasoning = match row {
+            _ if preset.chat.needs_reasoning => Reasoning::Required(""),
+            Some(row) => row.1,
+            None => Reasoning::Unknown,
+        };
+        traits.plain_properties = preset.api == Api::Anthropic || is_among(&["claude-"]);
         let only_for = preset.chat.effort_only_for;
         if !only_for.is_empty() && !is_among(only_for) {
             traits.thinking = Thinking::Never;

@@ -57,10 +57,14 @@ pub(crate) struct ChatQuirks {
     pub holds_calls_of: &'static [&'static str],
     /// Usage must be asked for with `stream_options`.
     pub asks_for_usage: bool,
-    /// Every assistant message needs `reasoning_content`, if only an empty one.
+    /// Whatever the model, every assistant message needs `reasoning_content`, if only an empty one.
     pub needs_reasoning: bool,
-    /// A user message cannot follow a tool's result.
-    pub needs_reply_after_results: bool,
+    /// The user and the model may have to speak in turn, where calls and results count for neither.
+    pub alternates: bool,
+    /// Where they must, a note joins the result before it, and needs no filler from the model.
+    pub notes_join_results: bool,
+    /// It carries signatures in `reasoning_details`.
+    pub reasoning_details: bool,
     /// It passes `cache_control` on to Anthropic's models.
     pub relays_cache_control: bool,
     /// Its usage says what the request cost, in dollars.
@@ -88,7 +92,9 @@ const CHAT: ChatQuirks = ChatQuirks {
     holds_calls_of: &[],
     asks_for_usage: true,
     needs_reasoning: false,
-    needs_reply_after_results: false,
+    alternates: true,
+    notes_join_results: true,
+    reasoning_details: false,
     relays_cache_control: false,
     reports_cost: false,
 };
@@ -121,6 +127,9 @@ const fn local(
 }
 
 const OPENAI_URL: &str = "https://api.openai.com/v1";
+
+const TAKE_ANY_ORDER: &[&str] =
+    &["api.deepseek.com", "api.z.ai", "open.bigmodel.cn", "api.groq.com", "api.moonshot.ai"];
 
 static PRESETS: &[Preset] = &[
     Preset {
@@ -171,6 +180,7 @@ static PRESETS: &[Preset] = &[
     Preset {
         chat: ChatQuirks {
             effort: EffortField::Nested,
+            reasoning_details: true,
             relays_cache_control: true,
             reports_cost: true,
             ..CHAT
@@ -187,7 +197,7 @@ static PRESETS: &[Preset] = &[
         chat: ChatQuirks {
             effort: EffortField::None,
             asks_for_usage: false,
-            needs_reply_after_results: true,
+            notes_join_results: false,
             ..CHAT
         },
         ..hosted("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"])
@@ -216,6 +226,11 @@ impl Preset {
             self.chat.max_tokens_field = "max_completion_tokens";
             self.cache_key = CacheKey::Routing;
         }
+        // Any other server may apply a model's own chat template, and some of those insist on turns.
+        if is_openai || TAKE_ANY_ORDER.contains(&host) {
+            self.chat.alternates = false;
+        }
+        self.chat.reasoning_details |= host == "openrouter.ai";
         // Anthropic's SDK sends these the one header, and Bedrock refuses a request with both.
         let is_aws = host.ends_with(".api.aws") || host.ends_with(".amazonaws.com");
         if self.api == Api::Anthropic && (host == "api.anthropic.com" || is_aws) {
@@ -250,6 +265,8 @@ mod tests {
         }
         assert_eq!(at("openai-chat", "a.openai.azure.com").cache_key, CacheKey::Routing);
         assert_eq!(at("anthropic", "a.openai.azure.com").cache_key, CacheKey::None);
+        assert!(!at("openai-chat", "api.deepseek.com").chat.alternates);
+        assert!(at("mistral", "api.mistral.ai").chat.alternates);
         assert_eq!(at("glm", "api.z.ai").key_variables, ["ZAI_API_KEY"]);
         assert!(at("glm", "open.bigmodel.cn").key_variables.contains(&"ZHIPUAI_API_KEY"));
     }

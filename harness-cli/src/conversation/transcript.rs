@@ -8,7 +8,7 @@ use harness_core::message::{CallResult, CallStatus};
 use harness_core::{Event, EventKind, Outcome, SessionId, Spend, Status};
 
 use super::screen::{Screen, Style};
-use crate::output::{failure, meant, subject};
+use crate::output::{failure, meant, notes, subject};
 use crate::terminal::one_line;
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
@@ -92,7 +92,10 @@ impl Transcript {
                     let (tool, input) = meant(call);
                     self.note_call(&session, &call.id, &tool, &input, false);
                 }
-                return;
+                let Some(notes) = notes(&reply) else { return };
+                self.make_room(screen, &session, depth);
+                let indent = "  ".repeat(depth);
+                return screen.say(Style::Dim, &format!("{indent}{}", one_line(&notes, 600)));
             }
             EventKind::CallStarted { call_id, tool, input, .. } => {
                 return self.note_call(&session, &call_id, &tool, &input, true);
@@ -114,7 +117,7 @@ impl Transcript {
                 let line = lines.next().unwrap_or("the check still fails");
                 (Style::Yellow, "✗", line.trim_end_matches(':').into())
             }
-            EventKind::Compacted { freed_tokens, .. } => {
+            EventKind::Compacted { freed_tokens: freed_tokens @ 1.., .. } => {
                 (Style::Dim, "·", format!("compacted the history by about {freed_tokens} tokens"))
             }
             _ => return,

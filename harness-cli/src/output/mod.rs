@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use shapes::RunResult;
 pub(crate) use shapes::{pending_json, subtype};
-pub(crate) use subject::{failure, meant, subject};
+pub(crate) use subject::{failure, meant, notes, subject};
 
 use crate::args::{Format, Goal, RunArgs};
 use crate::problem::{FAILED, Problem};
@@ -248,6 +248,7 @@ fn progress(event: &EventKind, root: &Path) -> Option<String> {
         EventKind::Subagent { name: agent, event, .. } => {
             format!("{agent}: {}", progress(&event.kind, root)?)
         }
+        EventKind::Reply { reply, .. } => notes(reply)?,
         EventKind::CallStarted { tool, input, .. } => {
             format!("{tool} {}", subject(tool, input, root))
         }
@@ -258,7 +259,7 @@ fn progress(event: &EventKind, root: &Path) -> Option<String> {
             feedback.lines().next().unwrap_or("the check still fails").trim_end_matches(':').into()
         }
         EventKind::Retry { reason, .. } => format!("trying again: {reason}"),
-        EventKind::Compacted { freed_tokens, .. } => {
+        EventKind::Compacted { freed_tokens: freed_tokens @ 1.., .. } => {
             format!("compacted the history by about {freed_tokens} tokens")
         }
         _ => return None,

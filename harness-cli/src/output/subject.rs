@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use harness_core::message::{CallResult, ToolCall};
+use harness_core::message::{Block, CallResult, ToolCall};
+use harness_core::model::Reply;
 use harness_core::tool::CALL_TOOL;
 use harness_sdk::tools::ApplyPatchInput;
 use serde::Deserialize;
@@ -72,4 +73,16 @@ pub(crate) fn failure(result: &CallResult) -> String {
             .then_some(ending)
     });
     exit.or(text.lines().find(|line| !line.trim().is_empty())).unwrap_or("failed").into()
+}
+
+/// What Claude tells whoever is watching. It writes that as the thinking just before a call.
+pub(crate) fn notes(reply: &Reply) -> Option<String> {
+    reply.model.as_ref().filter(|model| model.contains("claude"))?;
+    let notes = reply.message.content().windows(2).filter_map(|pair| match pair {
+        [Block::Thinking { text, .. }, Block::Call(_)] if !text.trim().is_empty() => {
+            Some(text.trim())
+        }
+        _ => None,
+    });
+    Some(notes.collect::<Vec<_>>().join(" ")).filter(|notes| !notes.is_empty())
 }

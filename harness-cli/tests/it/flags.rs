@@ -213,3 +213,17 @@ fn leaked_markup_is_no_result() {
     let result = world.result(&["-p", "Go"]);
     assert!(result["is_error"] == true && result.to_string().contains("calls as text"), "{result}");
 }
+
+#[test]
+fn the_effort_can_be_set_and_claudes_notes_are_shown() {
+    let call = json!({"id": "c", "function": {"name": "Glob", "arguments": r#"{"pattern": "*"}"#}});
+    let delta = json!({"reasoning": "I will list the files.", "tool_calls": [call]});
+    let world = World::new([Turn::Reply { delta, finish: "tool_calls" }, say("Done.")]);
+    let flags = "-p Go --verbose --model openai-chat/claude-opus-5-5 --max-output-tokens 777";
+    let ran = world.run(&flags.split(' ').chain(["--effort", "high"]).collect::<Vec<_>>());
+    assert!(ran.status == 0 && ran.stderr.contains("I will list the files."), "{}", ran.stderr);
+    let sent = &world.requests()[0];
+    assert_eq!((&sent["reasoning_effort"], &sent["max_tokens"]), (&json!("high"), &json!(777)));
+    let wrong = world.run(&["-p", "Go", "--effort", "lots"]);
+    assert!(wrong.status == 2 && wrong.stderr.contains("medium"), "{}", wrong.stderr);
+}

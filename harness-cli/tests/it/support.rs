@@ -106,7 +106,8 @@ impl World {
         self.requests.lock().unwrap().clone()
     }
 
-    /// The text of each message of the last request.
+    /// The text of each message of the last request. A prompt is parted from the date before it,
+    /// which the wire joins to it.
     pub(crate) fn last_sent(&self) -> Vec<String> {
         let request = self.requests().pop().expect("a request");
         let text = |message: &Value| {
@@ -114,7 +115,11 @@ impl World {
                 .as_str()
                 .map_or_else(|| message["content"].to_string(), str::to_owned)
         };
-        request["messages"].as_array().unwrap().iter().map(text).collect()
+        let parted = |text: String| match text.split_once("(UTC)\n\n") {
+            Some((notes, prompt)) => vec![format!("{notes}(UTC)"), prompt.to_owned()],
+            None => vec![text],
+        };
+        request["messages"].as_array().unwrap().iter().map(text).flat_map(parted).collect()
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {

@@ -23,7 +23,8 @@ pub enum Block {
     Thinking {
         /// The readable part, which may be empty.
         text: String,
-        /// Its signature or encrypted form. The loop drops this once anything before it changes.
+        /// Its signature or encrypted form. The loop drops this once anything before it changes,
+        /// unless it is [portable](ProviderData::portable).
         #[serde(default, skip_serializing_if = "Option::is_none")]
         data: Option<ProviderData>,
     },
@@ -110,12 +111,19 @@ pub struct ProviderData {
     pub origin: String,
     /// The data.
     pub value: Value,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) portable: bool,
 }
 
 impl ProviderData {
     /// Tags `value` with its origin.
     pub fn new(origin: impl Into<String>, value: impl Into<Value>) -> Self {
-        Self { origin: origin.into(), value: value.into() }
+        Self { origin: origin.into(), value: value.into(), portable: false }
+    }
+
+    /// Marks it as good whatever comes before it, so that thinking keeps it through a compaction.
+    pub fn portable(self) -> Self {
+        Self { portable: true, ..self }
     }
 }
 

@@ -163,12 +163,34 @@ impl Message {
         })
     }
 
-    /// Signed thinking is bound to all that came before it, so its signatures go when that changes.
+    /// Whether it holds signatures, sealed reasoning or anything else that only its provider reads.
+    pub(crate) fn has_provider_data(&self) -> bool {
+        self.content().iter().any(|block| match block {
+            Block::Text { data, .. }
+            | Block::Thinking { data, .. }
+            | Block::Call(ToolCall { data, .. }) => data.is_some(),
+            other => matches!(other, Block::Opaque(_)),
+        })
+    }
+
+    /// The message without any of that, unless nothing would be left.
+    pub(crate) fn without_provider_data(&self) -> Option<Self> {
+        let plain = self.with_content(self.content().iter().filter_map(|block| match block {
+            Block::Text { text, .. } => (!text.is_empty()).then(|| Block::text(text)),
+            Block::Thinking { text, .. } => (!text.is_empty()).then(|| Block::thinking(text)),
+            Block::Call(call) => Some(ToolCall { data: None, ..call.clone() }.into()),
+            Block::Opaque(_) => None,
+            other => Some(other.clone()),
+        }));
+        (!plain.is_blank()).then_some(plain)
+    }
+
+    /// The message without the signatures that are bound to all that came before it, if it has any.
     pub(crate) fn unsigned(&self) -> Option<Self> {
-        let signed = |block: &Block| matches!(block, Block::Thinking { data: Some(_), .. });
-        self.content().iter().any(signed).then(|| {
+        let is_bound = |block: &Block| matches!(block, Block::Thinking { data: Some(data), .. } if !data.portable);
+        self.content().iter().any(is_bound).then(|| {
             self.with_content(self.content().iter().map(|block| match block {
-                Block::Thinking { text, .. } => Block::thinking(text.clone()),
+                Block::Thinking { text, .. } if is_bound(block) => Block::thinking(text.clone()),
                 other => other.clone(),
             }))
         })

@@ -1,10 +1,12 @@
 //! The [`Model`] trait, and what goes in and out of it.
 
+mod clues;
 mod error;
 mod guess;
 mod reply;
 mod request;
 mod settings;
+pub(crate) mod watch;
 
 use std::sync::Arc;
 use std::time::Duration;

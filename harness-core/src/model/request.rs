@@ -3,6 +3,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
+use super::watch::Watch;
 use super::{ModelError, Settings};
 use crate::budget::Attempt;
 use crate::message::Role;
@@ -21,6 +22,7 @@ pub struct Request {
     pub(crate) run: RunContext,
     pub(crate) listener: Option<Listener>,
     pub(crate) attempt: Weak<Attempt>,
+    pub(crate) watch: Watch,
 }
 
 type Listener = Arc<dyn Fn(Delta<'_>) + Send + Sync>;
@@ -61,6 +63,7 @@ impl Request {
             run: RunContext::detached(),
             listener: None,
             attempt: Weak::new(),
+            watch: Watch::None,
         }
     }
 

@@ -1,12 +1,13 @@
 //! One attempt at one request.
 
+mod continuation;
 mod wording;
 
 use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-use harness_core::message::Block;
+use harness_core::__private::{unless_suspect, without_stale_reasoning};
 use harness_core::model::{
     Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, StopReason,
 };
@@ -15,6 +16,8 @@ use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, Response, Url};
 use serde_json::Value;
 use tokio::time::timeout;
+
+pub(crate) use continuation::whole_reply;
 
 use crate::ApiKeys;
 use crate::failure::{Failure, Fallible, page_title};
@@ -55,12 +58,12 @@ impl Model for Endpoint {
         match attempt.unwrap_or_else(too_slow) {
             Ok(stop) => Ok(draft.into_reply(stop).answered_by(&self.info)),
             Err(failure) => {
-                let unsigned =
-                    failure.rejects_thinking().then(|| without_thinking(&request)).flatten();
                 let error = self.word(*failure, key.as_ref(), draft.usage);
-                let Some(unsigned) = unsigned else { return Err(error) };
+                let Some(plainer) = without_stale_reasoning(&request, &error) else {
+                    return Err(unless_suspect(&request, error));
+                };
                 request.emit(Delta::Retry(&error));
-                self.respond(unsigned).await
+                self.respond(plainer).await
             }
         }
     }
@@ -219,21 +222,6 @@ impl Endpoint {
             }
         }
     }
-}
-
-/// The request without its signatures, if it has any. They can go stale in ways that the loop
-/// cannot see, such as a key from another account, and would then fail every later request.
-fn without_thinking(request: &Request) -> Option<Request> {
-    let is_signed = |block: &Block| matches!(block, Block::Thinking { data: Some(_), .. });
-    let unsign = |block: &Block| match block {
-        Block::Thinking { text, .. } => Block::thinking(text),
-        other => other.clone(),
-    };
-    let messages = request.messages();
-    let unsigned =
-        messages.iter().map(|message| message.with_content(message.content().iter().map(unsign)));
-    let any_signed = messages.iter().any(|message| message.content().iter().any(is_signed));
-    any_signed.then(|| request.clone().with_messages(unsigned))
 }
 
 fn take(event: Event<'_>, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Fallible {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Target;
 use super::json::is_json;
 use super::names::tool_name;
+use super::properties::Renamed;
 use crate::failure::{Failure, Fallible};
 
 const MAX_BLOCKS: usize = 10_000;
@@ -125,7 +126,9 @@ impl<'a> Draft<'a> {
     /// Keeps data that must go back with a block.
     pub(super) fn attach(&mut self, at: usize, value: Value) {
         let block = std::mem::replace(&mut self.blocks[at], Block::text(""));
-        self.blocks[at] = block.with_data(self.data(value));
+        let is_portable = matches!(block, Block::Thinking { .. }) && !self.target.is_bound(&value);
+        let data = self.data(value);
+        self.blocks[at] = block.with_data(if is_portable { data.portable() } else { data });
     }
 
     /// Adds to the last block if it is unsigned text, and otherwise starts one.
@@ -157,11 +160,15 @@ impl<'a> Draft<'a> {
         });
         let tools = self.request.tools();
         for block in &mut self.blocks {
-            if let Block::Call(call) = block
-                && !tools.iter().any(|tool| tool.name == call.name)
+            let Block::Call(call) = block else { continue };
+            if !tools.iter().any(|tool| tool.name == call.name)
                 && let Some(renamed) = tools.iter().find(|tool| tool_name(&tool.name) == call.name)
             {
                 call.name.clone_from(&renamed.name);
+            }
+            if self.target.traits.plain_properties {
+                let called = tools.iter().filter(|tool| tool.name == call.name);
+                call.arguments = Renamed::among(called).as_meant(call).into_owned();
             }
         }
         let mut reply = Reply::new(self.blocks).with_stop(stop);

@@ -74,9 +74,9 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
         let mut fields = encoder.fields(target, request);
         match target.preset.cache_key {
             CacheKey::Routing if target.caching => {
-                // Sessions that open alike share a key, and so the cache of that opening.
-                let hash = opening_hash.unwrap_or_default();
-                fields["prompt_cache_key"] = format!("{hash:016x}").into();
+                let (opening, session) =
+                    (opening_hash.unwrap_or_default(), request.run().session());
+                fields["prompt_cache_key"] = target.cache_keys.key(opening, session).into();
             }
             CacheKey::Salt => fields["cache_salt"] = scope.into(),
             _ => {}
@@ -107,7 +107,7 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
 /// end. The second is what finds the cache when a turn adds more blocks than a server looks back.
 /// A fourth marks the edge of what is settled. After a compaction the first moves up to the edge
 /// before that, from where the cache is read.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Breakpoints {
     opening: Option<usize>,
     settled: Option<usize>,

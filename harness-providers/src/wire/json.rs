@@ -33,6 +33,14 @@ impl<'a> Out<'a> {
         self
     }
 
+    /// Text within a string whose quotes the caller writes.
+    pub(super) fn unquoted(&mut self, text: &str) -> &mut Self {
+        let quote = self.buffer.len();
+        self.value(text).buffer.pop();
+        self.buffer.remove(quote);
+        self
+    }
+
     /// Goes before each item of a list: a comma, unless it is the first.
     pub(super) fn item(&mut self, any_yet: &mut bool) -> &mut Self {
         self.raw(if std::mem::replace(any_yet, true) { "," } else { "" })

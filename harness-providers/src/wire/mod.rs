@@ -2,6 +2,7 @@
 
 #[cfg(feature = "anthropic")]
 mod anthropic;
+mod cache_key;
 #[cfg(feature = "openai-chat")]
 mod chat;
 mod draft;
@@ -10,6 +11,7 @@ mod gemini;
 mod history;
 mod json;
 mod names;
+mod properties;
 #[cfg(feature = "openai-responses")]
 mod responses;
 mod schema;
@@ -19,14 +21,20 @@ use harness_core::model::{Effort, Request, StopReason, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Map, Value};
 
+pub(crate) use cache_key::CacheKeys;
 pub(crate) use draft::Draft;
 pub(crate) use names::IdStyle;
 
 use crate::builder::parse_name;
 use crate::failure::Fallible;
-use crate::family::{Thinking, Traits};
+use crate::family::{Reasoning, Thinking, Traits};
 use crate::http::Body;
 use crate::preset::{Api, Preset};
+
+/// Stands in for the signature on a call that Gemini did not sign, or whose signature it refused.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+/// The field that holds the token with which Gemini goes on with a reply.
+pub(crate) const CONTINUATION: &str = "continuationToken";
 
 /// One vendor's way to ask for a reply and to stream it.
 pub(crate) trait Format: Send + Sync {
@@ -99,6 +107,7 @@ pub(crate) struct Target {
     pub context_window: u64,
     pub max_output_tokens: Option<u64>,
     pub caching: bool,
+    pub cache_keys: CacheKeys,
     pub extra_fields: Map<String, Value>,
     /// Tools that the provider runs, in its own form.
     pub extra_tools: Vec<Value>,
@@ -108,6 +117,16 @@ impl Target {
     /// The data, if this model sent it.
     fn own<'a>(&self, data: impl Into<Option<&'a ProviderData>>) -> Option<&'a Value> {
         data.into().filter(|data| data.origin == self.origin).map(|data| &data.value)
+    }
+
+    /// Whether this data of a thinking block is good only while all before it is unchanged.
+    fn is_bound(&self, data: &Value) -> bool {
+        let is_signed = |part: &Value| !json::text(&part["signature"]).is_empty();
+        match self.traits.reasoning {
+            Reasoning::Unknown if self.preset.api == Api::Anthropic => true,
+            Reasoning::Unknown => json::items(&data["reasoning_details"]).iter().any(is_signed),
+            known => known == Reasoning::Bound,
+        }
     }
 
     /// The limit that was asked for, lowered to the model's own.

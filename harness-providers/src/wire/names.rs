@@ -66,7 +66,17 @@ pub(super) fn tool_name(name: &str) -> Cow<'_, str> {
     if starts_well && IdStyle::UpTo(64).fits(name) {
         return name.into();
     }
-    let kept: String = name.chars().take(54).map(|c| if is_plain(c) { c } else { '_' }).collect();
     let lead = if starts_well { "" } else { "_" };
-    format!("{lead}{kept}_{:08x}", xxh3_64(name.as_bytes()) as u32).into()
+    format!("{lead}{}", stand_in(name)).into()
+}
+
+/// What stands for a property's name, if Anthropic would refuse that.
+pub(super) fn property_name(name: &str) -> Option<String> {
+    let fits = (1..=64).contains(&name.len()) && name.chars().all(|c| is_plain(c) || c == '.');
+    (!fits).then(|| stand_in(name))
+}
+
+fn stand_in(name: &str) -> String {
+    let kept: String = name.chars().take(54).map(|c| if is_plain(c) { c } else { '_' }).collect();
+    format!("{kept}_{:08x}", xxh3_64(name.as_bytes()) as u32)
 }

@@ -7,6 +7,7 @@
 ))]
 #![allow(unreachable_pub)]
 
+mod adapting;
 mod bad_input;
 mod caching;
 mod catalogue;
@@ -15,6 +16,7 @@ mod config;
 mod conformance;
 mod dialects;
 mod live;
+mod long_run;
 mod network;
 mod recordings;
 mod retry;

@@ -12,6 +12,7 @@ mod window;
 use super::{Scope, Step};
 use crate::compact::Trigger;
 use crate::hook::BeforeModel;
+use crate::model::watch::Watch;
 use crate::model::{ModelInfo, Request, Settings};
 use crate::session::{Due, Entry, Journal, PrefixPart};
 use crate::store::StoreError;
@@ -151,6 +152,7 @@ impl<'a> Turn<'a> {
             run: self.scope.run.clone(),
             listener: None,
             attempt: Default::default(),
+            watch: Watch::None,
         }
     }
 

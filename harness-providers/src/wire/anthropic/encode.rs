@@ -8,6 +8,7 @@ use crate::family::Thinking;
 use crate::wire::history::{Breakpoints, Encoder, GO_ON, is_blank, replayable, write_tools};
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::{CallIds, tool_name};
+use crate::wire::properties::{Renamed, make_plain};
 use crate::wire::{Target, schema, thinking_budget};
 
 /// The API wants an output limit with every request.
@@ -20,6 +21,7 @@ pub(super) struct Messages {
     open: Option<&'static str>,
     any_block: bool,
     ids: CallIds,
+    renamed: Renamed,
     breakpoints: Breakpoints,
     /// The last reply used the provider's own tools, so it may be a paused turn.
     may_be_paused: bool,
@@ -28,15 +30,18 @@ pub(super) struct Messages {
 }
 
 pub(super) fn declare(tool: &ToolSpec) -> Value {
+    let mut schema = schema::adapt(&tool.schema);
+    make_plain(&mut schema);
     json!({
         "name": tool_name(&tool.name),
         "description": tool.description,
-        "input_schema": schema::adapt(&tool.schema),
+        "input_schema": schema,
     })
 }
 
 impl Encoder for Messages {
     fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
+        self.renamed = Renamed::among(tools);
         write_tools(out.raw("{"), target, tools.iter().map(declare));
         if !is_blank(system) {
             out.raw(r#""system":[{"type":"text","text":"#).value(system).raw("}");
@@ -83,6 +88,7 @@ impl Encoder for Messages {
             _ => json!({"type": "none"}),
         });
         match (target.effort(request), target.traits.thinking) {
+            (None, _) if target.traits.hides_notes => fields["thinking"] = shown_thinking(),
             (None, _) => {}
             (Some(effort), Thinking::Budget(_)) => {
                 // Such thinking cannot go with a forced call, or start in the middle of a turn.
@@ -98,7 +104,7 @@ impl Encoder for Messages {
             (Some(effort), _) => {
                 fields["output_config"] = json!({"effort": target.level(effort)});
                 if effort != Effort::Off {
-                    fields["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+                    fields["thinking"] = shown_thinking();
                 }
             }
         }
@@ -168,7 +174,7 @@ impl Messages {
                     let id = self.ids.call(&call.id, target.preset.ids);
                     self.next_block(out, "assistant").raw(r#"{"type":"tool_use""#);
                     out.field("id", &id).field("name", &tool_name(&call.name));
-                    out.raw(r#","input":"#).raw(object_or_empty(&call.arguments));
+                    out.raw(r#","input":"#).raw(object_or_empty(&self.renamed.as_sent(call)));
                     if let Some(data) = target.own(&call.data) {
                         out.field("caller", &data["caller"]);
                     }
@@ -201,6 +207,10 @@ impl Messages {
         }
         .raw("}");
     }
+}
+
+fn shown_thinking() -> Value {
+    json!({"type": "adaptive", "display": "summarized"})
 }
 
 /// An image, or text that is not blank.

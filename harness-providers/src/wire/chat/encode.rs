@@ -4,29 +4,44 @@ use harness_core::model::{Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
+use super::reasoning::SentBack;
 use crate::family::Thinking;
 use crate::preset::EffortField;
 use crate::wire::history::{
-    Breakpoints, Encoder, data_url, images, is_blank, result_text, texts, write_tools,
+    Breakpoints, Encoder, GO_ON, data_url, images, is_blank, result_text, texts, write_tools,
 };
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::{CallIds, tool_name};
+use crate::wire::properties::{Renamed, make_plain};
 use crate::wire::{Target, schema};
+
+/// Said for the model where the user would speak twice running, with only calls between.
+const FILLER_REPLY: &str = "(results received)";
 
 #[derive(Default)]
 pub(super) struct Messages {
-    any_yet: bool,
     ids: CallIds,
-    /// A tool message cannot hold images, so they wait for a user message after the last result.
-    waiting_images: Vec<(String, Image)>,
-    /// The server wants an assistant message before the next user message.
-    owes_reply: bool,
+    renamed: Renamed,
+    turns: Turns,
+}
+
+/// Whose turn it is, and what is not yet written.
+#[derive(Clone, Default)]
+struct Turns {
+    any_yet: bool,
+    /// What makes up the next user message: all that the user and the program have said since the
+    /// last reply, and the images of results, which a tool message cannot hold.
+    waiting: Vec<Block>,
+    /// The last result's text is not closed, so a note can join it.
+    in_result: bool,
+    /// The user and the model must speak in turn, where calls and results count for neither.
+    alternates: bool,
+    user_spoke_last: bool,
     /// Text goes in lists of parts, as only a part can take a breakpoint.
     cached_parts: bool,
     breakpoints: Breakpoints,
+    reasoning: SentBack,
 }
-
-const FILLER_REPLY: &str = r#",{"role":"assistant","content":"(results received)"}"#;
 
 pub(super) fn declare(tool: &ToolSpec) -> Value {
     json!({"type": "function", "function": {
@@ -38,42 +53,43 @@ pub(super) fn declare(tool: &ToolSpec) -> Value {
 
 impl Encoder for Messages {
     fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
-        self.cached_parts =
+        let turns = &mut self.turns;
+        turns.cached_parts =
             target.preset.chat.relays_cache_control && target.model.contains("anthropic/");
+        turns.alternates = target.preset.chat.alternates && !turns.cached_parts;
+        turns.reasoning = SentBack::new(target);
+        if target.traits.plain_properties {
+            self.renamed = Renamed::among(tools);
+        }
         let tools = tools.iter().map(declare).map(|mut tool| {
+            let schema = &mut tool["function"]["parameters"];
             if target.traits.misreads_references {
-                schema::inline_references(&mut tool["function"]["parameters"]);
+                schema::inline_references(schema);
+            }
+            if target.traits.plain_properties {
+                make_plain(schema);
             }
             tool
         });
         write_tools(out.raw("{"), target, tools);
         out.raw(r#""messages":["#);
         if !is_blank(system) {
-            out.item(&mut self.any_yet).raw(r#"{"role":"system""#);
-            self.end_with_text(out, system);
+            turns.start(out, "system");
+            turns.end_with_text(out, system);
         }
-        self.breakpoints.after_opening();
+        turns.breakpoints.after_opening();
     }
 
     fn message(&mut self, out: &mut Out<'_>, target: &Target, message: &Message) {
-        if let Some(result) = message.result() {
-            return self.result(out, target, result);
-        }
-        if !self.waiting_images.is_empty() {
-            self.write_waiting_images(out);
-            self.waiting_images.clear();
-            self.owes_reply = false;
-        }
-        match message.role() {
-            Role::Assistant => self.assistant(out, target, message),
-            _ => self.user(out, message.content()),
+        match (message.result(), message.role()) {
+            (Some(result), _) => self.result(out, target, result),
+            (None, Role::Assistant) => self.assistant(out, target, message),
+            (None, _) => self.turns.user(out, message),
         }
     }
 
     fn close(&self, out: &mut Out<'_>) {
-        if !self.waiting_images.is_empty() {
-            self.write_waiting_images(out);
-        }
+        self.turns.clone().write_waiting(out);
         out.raw("]");
     }
 
@@ -125,33 +141,119 @@ impl Encoder for Messages {
     }
 
     fn breakpoints(&mut self) -> Option<&mut Breakpoints> {
-        Some(&mut self.breakpoints)
+        Some(&mut self.turns.breakpoints)
     }
 }
 
 impl Messages {
+    fn assistant(&mut self, out: &mut Out<'_>, target: &Target, message: &Message) {
+        let Self { ids, renamed, turns } = self;
+        let text: String = texts(message.content()).collect();
+        let calls: Vec<_> =
+            message.calls().map(|call| (ids.call(&call.id, target.preset.ids), call)).collect();
+        if is_blank(&text) && calls.is_empty() {
+            return;
+        }
+        if turns.alternates && !turns.user_spoke_last && turns.waiting.is_empty() {
+            turns.waiting.push(Block::text(GO_ON));
+        }
+        turns.write_waiting(out);
+        turns.breakpoints.before_reply();
+        turns.user_spoke_last &= !calls.is_empty();
+        turns.start(out, "assistant");
+        match is_blank(&text) {
+            true if !turns.reasoning.is_required() => out.field("content", &Value::Null),
+            _ => out.field("content", &text),
+        };
+        let stand_in =
+            turns.reasoning.write(out, target, message, calls.first().map(|(id, _)| &**id));
+        for (at, (id, call)) in calls.iter().enumerate() {
+            out.raw(if at == 0 { r#","tool_calls":[{"id":"# } else { r#",{"id":"# }).value(id);
+            out.raw(r#","type":"function","function":{"name":"#).value(&tool_name(&call.name));
+            out.field("arguments", object_or_empty(&renamed.as_sent(call))).raw("}");
+            if let Some(extra) = target.own(&call.data).or(stand_in.as_ref().filter(|_| at == 0)) {
+                out.field("extra_content", extra);
+            }
+            out.raw("}");
+        }
+        out.raw(if calls.is_empty() { "}" } else { "]}" });
+    }
+
+    fn result(&mut self, out: &mut Out<'_>, target: &Target, result: &CallResult) {
+        let (id, turns) = (self.ids.result(&result.id), &mut self.turns);
+        turns.start(out, "tool");
+        out.field("tool_call_id", &id);
+        if turns.alternates && target.preset.chat.notes_join_results {
+            out.raw(r#","content":""#).unquoted(&result_text(result));
+            turns.in_result = true;
+        } else {
+            turns.end_with_text(out, &result_text(result));
+        }
+        for image in images(&result.content) {
+            let label = Block::text(format!("Image from tool call {id}:"));
+            turns.waiting.extend([label, image.clone().into()]);
+        }
+    }
+}
+
+impl Turns {
+    fn start(&mut self, out: &mut Out<'_>, role: &str) {
+        self.end_result(out);
+        out.item(&mut self.any_yet).raw(r#"{"role":"#).value(role);
+    }
+
+    fn end_result(&mut self, out: &mut Out<'_>) {
+        if std::mem::take(&mut self.in_result) {
+            out.raw(r#""}"#);
+        }
+    }
+
     fn end_with_text(&mut self, out: &mut Out<'_>, text: &str) {
         if self.cached_parts {
             write_text_part(out.raw(r#","content":["#), text);
             self.breakpoints.block_ends_at(out.offset());
             out.raw("]}");
         } else {
-            out.raw(r#","content":"#).value(text).raw("}");
+            out.field("content", text).raw("}");
         }
     }
 
-    fn user(&mut self, out: &mut Out<'_>, content: &[Block]) {
-        if std::mem::take(&mut self.owes_reply) {
-            out.raw(FILLER_REPLY);
+    /// A note joins the result before it, which spares a filler that the model might learn to
+    /// imitate. The user's own words never do: there they would pass for a tool's.
+    fn user(&mut self, out: &mut Out<'_>, message: &Message) {
+        let is_plain_note = message.is_note() && images(message.content()).next().is_none();
+        if self.in_result && self.waiting.is_empty() && is_plain_note {
+            for text in texts(message.content()) {
+                out.unquoted("\n\n").unquoted(text);
+            }
+            return;
         }
-        out.item(&mut self.any_yet).raw(r#"{"role":"user""#);
+        self.waiting.extend_from_slice(message.content());
+        // Only what is written can take a breakpoint, and such a server joins neighbours itself.
+        if self.cached_parts {
+            self.write_waiting(out);
+        }
+    }
+
+    fn write_waiting(&mut self, out: &mut Out<'_>) {
+        self.end_result(out);
+        let content = std::mem::take(&mut self.waiting);
+        if content.is_empty() {
+            return;
+        }
+        if std::mem::replace(&mut self.user_spoke_last, true) && self.alternates {
+            self.start(out, "assistant");
+            self.reasoning.write_none(out.field("content", FILLER_REPLY));
+            out.raw("}");
+        }
+        self.start(out, "user");
         // Servers for models without vision take only a string.
-        if images(content).next().is_none() {
-            return self.end_with_text(out, &texts(content).collect::<Vec<_>>().join("\n\n"));
+        if images(&content).next().is_none() {
+            return self.end_with_text(out, &texts(&content).collect::<Vec<_>>().join("\n\n"));
         }
         out.raw(r#","content":["#);
         let mut any_part = false;
-        for block in content {
+        for block in &content {
             match block {
                 Block::Text { text, .. } if !is_blank(text) => {
                     write_text_part(out.item(&mut any_part), text);
@@ -164,82 +266,6 @@ impl Messages {
             }
         }
         out.raw("]}");
-    }
-
-    fn assistant(&mut self, out: &mut Out<'_>, target: &Target, message: &Message) {
-        let text: String = texts(message.content()).collect();
-        let has_calls = message.calls().next().is_some();
-        if is_blank(&text) && !has_calls {
-            return;
-        }
-        self.owes_reply = false;
-        self.breakpoints.before_reply();
-        out.item(&mut self.any_yet).raw(r#"{"role":"assistant","content":"#);
-        match is_blank(&text) {
-            true if !target.preset.chat.needs_reasoning => out.raw("null"),
-            _ => out.value(&text),
-        };
-        write_reasoning(out, target, message);
-        if has_calls {
-            out.raw(r#","tool_calls":["#);
-            let mut any_call = false;
-            for call in message.calls() {
-                let id = self.ids.call(&call.id, target.preset.ids);
-                out.item(&mut any_call).raw(r#"{"id":"#).value(&id);
-                out.raw(r#","type":"function","function":{"name":"#).value(&tool_name(&call.name));
-                out.raw(r#","arguments":"#).value(object_or_empty(&call.arguments)).raw("}");
-                if let Some(extra) = target.own(&call.data) {
-                    out.field("extra_content", extra);
-                }
-                out.raw("}");
-            }
-            out.raw("]");
-        }
-        out.raw("}");
-    }
-
-    fn result(&mut self, out: &mut Out<'_>, target: &Target, result: &CallResult) {
-        let id = self.ids.result(&result.id);
-        out.item(&mut self.any_yet).raw(r#"{"role":"tool","tool_call_id":"#).value(&id);
-        self.end_with_text(out, &result_text(result));
-        let labelled = images(&result.content).map(|image| (id.to_string(), image.clone()));
-        self.waiting_images.extend(labelled);
-        self.owes_reply = target.preset.chat.needs_reply_after_results;
-    }
-
-    fn write_waiting_images(&self, out: &mut Out<'_>) {
-        if self.owes_reply {
-            out.raw(FILLER_REPLY);
-        }
-        out.raw(r#",{"role":"user","content":["#);
-        let mut any_part = false;
-        for (id, image) in &self.waiting_images {
-            write_text_part(out.item(&mut any_part), &format!("Image from tool call {id}:"));
-            write_image_part(out.raw(","), image);
-        }
-        out.raw("]}");
-    }
-}
-
-/// Reasoning goes back in the fields that it came in.
-fn write_reasoning(out: &mut Out<'_>, target: &Target, message: &Message) {
-    let needed = target.preset.chat.needs_reasoning;
-    let (text, data) = message
-        .content()
-        .iter()
-        .find_map(|block| match block {
-            Block::Thinking { text, data: None, .. } => Some((text.as_str(), &Value::Null)),
-            Block::Thinking { text, data, .. } => Some((text.as_str(), target.own(data)?)),
-            _ => None,
-        })
-        .unwrap_or(("", &Value::Null));
-    if let Some(field) = needed.then_some("reasoning_content").or(data["text_field"].as_str()) {
-        out.field(field, text);
-    }
-    for field in ["reasoning_details", "extra_content"] {
-        if let Some(value) = data.get(field) {
-            out.field(field, value);
-        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod reasoning;
 
 use harness_core::model::Request;
 use harness_core::tool::ToolSpec;

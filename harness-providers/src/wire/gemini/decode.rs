@@ -1,17 +1,18 @@
 use harness_core::message::{Block, ToolCall};
 use harness_core::model::{ModelErrorKind, StopReason};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::failure::{Failure, Fallible};
 use crate::wire::draft::usage_within;
 use crate::wire::json::{count, items, text};
-use crate::wire::{Decoder, Draft};
+use crate::wire::{CONTINUATION, Decoder, Draft};
 
 /// The stream has no final event: the last word is the reason on its last content.
 #[derive(Default)]
 pub(super) struct Chunks {
     finish_reason: String,
     finish_message: String,
+    continuation: Option<String>,
 }
 
 impl Decoder for Chunks {
@@ -29,8 +30,13 @@ impl Decoder for Chunks {
         }
     }
 
-    fn finish(&mut self, _: &mut Draft<'_>) -> Fallible<Option<StopReason>> {
+    fn finish(&mut self, draft: &mut Draft<'_>) -> Fallible<Option<StopReason>> {
         let reason = self.finish_reason.as_str();
+        if let ("CONTINUATION", Some(token)) = (reason, &self.continuation) {
+            let data = draft.data(json!({CONTINUATION: token}));
+            draft.push(Block::Opaque(data))?;
+            return Ok(Some(StopReason::Paused));
+        }
         let ended = || format!("it ended with {reason} {}", self.finish_message);
         Ok(Some(match reason.trim_start_matches("IMAGE_") {
             "" | "FINISH_REASON_UNSPECIFIED" => return Ok(None),
@@ -78,6 +84,9 @@ impl Chunks {
                 self.finish_reason.clear();
             }
             read_part(part, draft)?;
+        }
+        if let Some(token) = candidate[CONTINUATION].as_str().filter(|token| !token.is_empty()) {
+            self.continuation = Some(token.to_owned());
         }
         if let Some(reason) = candidate["finishReason"].as_str() {
             self.finish_reason = reason.to_owned();

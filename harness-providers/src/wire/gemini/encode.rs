@@ -10,10 +10,7 @@ use crate::wire::history::{
 };
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::tool_name;
-use crate::wire::{Target, schema, thinking_budget};
-
-/// Stands in for the signature on a call that another model made.
-const NO_SIGNATURE: &str = "skip_thought_signature_validator";
+use crate::wire::{CONTINUATION, NO_SIGNATURE, Target, schema, thinking_budget};
 
 /// Results take a turn of their own, which must have exactly one part for each call.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +28,8 @@ pub(super) struct Contents {
     ids: Vec<(String, Value)>,
     /// Images from results, with their labels, for the user turn after the last result.
     waiting: Vec<Block>,
+    /// The token that the last message was, if the request is to go on with a reply.
+    continuation: Option<Value>,
 }
 
 pub(super) fn declare(tool: &ToolSpec) -> Value {
@@ -53,6 +52,15 @@ impl Encoder for Contents {
     }
 
     fn message(&mut self, out: &mut Out<'_>, target: &Target, message: &Message) {
+        self.continuation = match message.content() {
+            [Block::Opaque(data)] => {
+                target.own(data).and_then(|data| data.get(CONTINUATION)).cloned()
+            }
+            _ => None,
+        };
+        if self.continuation.is_some() {
+            return;
+        }
         if let Some(result) = message.result() {
             return self.result(out, result);
         }
@@ -101,6 +109,7 @@ impl Encoder for Contents {
             _ => json!({"mode": "NONE"}),
         });
         json!({
+            CONTINUATION: self.continuation,
             "generationConfig": config,
             "toolConfig": calling.map(|calling| json!({"functionCallingConfig": calling})),
         })
