@@ -163,23 +163,20 @@ impl Message {
         })
     }
 
-    /// Whether it holds signatures, sealed reasoning or anything else that only its provider reads.
-    pub(crate) fn has_provider_data(&self) -> bool {
+    /// Whether it holds thinking, signatures or anything else that only its provider reads.
+    pub(crate) fn has_reasoning(&self) -> bool {
         self.content().iter().any(|block| match block {
-            Block::Text { data, .. }
-            | Block::Thinking { data, .. }
-            | Block::Call(ToolCall { data, .. }) => data.is_some(),
-            other => matches!(other, Block::Opaque(_)),
+            Block::Text { data, .. } | Block::Call(ToolCall { data, .. }) => data.is_some(),
+            other => matches!(other, Block::Thinking { .. } | Block::Opaque(_)),
         })
     }
 
     /// The message without any of that, unless nothing would be left.
-    pub(crate) fn without_provider_data(&self) -> Option<Self> {
+    pub(crate) fn without_reasoning(&self) -> Option<Self> {
         let plain = self.with_content(self.content().iter().filter_map(|block| match block {
             Block::Text { text, .. } => (!text.is_empty()).then(|| Block::text(text)),
-            Block::Thinking { text, .. } => (!text.is_empty()).then(|| Block::thinking(text)),
             Block::Call(call) => Some(ToolCall { data: None, ..call.clone() }.into()),
-            Block::Opaque(_) => None,
+            Block::Thinking { .. } | Block::Opaque(_) => None,
             other => Some(other.clone()),
         }));
         (!plain.is_blank()).then_some(plain)

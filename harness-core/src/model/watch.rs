@@ -25,9 +25,9 @@ pub fn without_stale_reasoning(request: &Request, error: &ModelError) -> Option<
     let messages = request.messages();
     let is_cure = request.watch == Watch::None
         && error.blames_reasoning()
-        && messages.iter().any(Message::has_provider_data);
+        && messages.iter().any(Message::has_reasoning);
     is_cure.then(|| {
-        request.clone().with_messages(messages.iter().filter_map(Message::without_provider_data))
+        request.clone().with_messages(messages.iter().filter_map(Message::without_reasoning))
     })
 }
 

@@ -96,6 +96,9 @@ pub(crate) enum Entry {
         /// The edit removes words of the user's that were never sent. A resume brings them back.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         withdrawn: bool,
+        /// The provider's words, if the edit is what cured its refusal.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refusal: Option<String>,
     },
     Checkpoint(Checkpoint),
     Ended {

@@ -3,7 +3,7 @@
 use harness_core::message::{CallResult, CallStatus, Role, ToolCall};
 use harness_core::model::{Request, Settings};
 use harness_core::tool::ToolSpec;
-use harness_core::{Message, Model};
+use harness_core::{AllowAll, Loop, Message, Model, Task};
 use harness_providers::model;
 use serde_json::json;
 
@@ -48,4 +48,30 @@ async fn a_tool_round_trip_works_live() {
         let second = ask(&history).await;
         assert!(second.message.text().contains("17"), "the answer should use the result");
     }
+}
+
+/// The loop takes the window to be far larger than it is, and the server refuses what is over.
+#[tokio::test]
+#[ignore = "needs HARNESS_LIVE_URL and HARNESS_LIVE_MODEL, for a llama.cpp with a window of 4,096"]
+async fn an_overflow_of_a_real_window_is_survived_live() {
+    let [url, name] =
+        ["HARNESS_LIVE_URL", "HARNESS_LIVE_MODEL"].map(|name| std::env::var(name).expect(name));
+    let model = model(format!("llama.cpp/{name}")).base_url(format!("{url}/v1"));
+    let agent = Loop::builder(model.context_window(128_000).build().unwrap(), AllowAll)
+        .settings(Settings::default().with_temperature(0.0).with_max_output_tokens(30))
+        .build()
+        .unwrap();
+    let mut history = vec![Message::user("Tell me a long story.")];
+    history.push(Message::assistant("The fox ran on and on. ".repeat(800)));
+    history.extend([Message::user("What is 1 + 1?"), Message::assistant("2")]);
+    let outcome =
+        agent.run(Task::new("What is 2 + 2?").history(history).session("s")).await.unwrap();
+    println!("{:?} {:?}", outcome.text(), outcome.warnings());
+    assert!(outcome.warnings()[0].contains("4096") && outcome.text().contains('4'));
+
+    let paste = agent.run(Task::new("word ".repeat(6_000)).session("s")).await.unwrap_err();
+    assert!(paste.to_string().contains("4096"), "{paste}");
+    let outcome = agent.run(Task::new("What is 3 + 3?").session("s")).await.unwrap();
+    println!("{:?} {:?}", outcome.text(), outcome.warnings());
+    assert!(outcome.text().contains('6'));
 }

@@ -59,11 +59,11 @@ impl Vendor {
         let lookup =
             tool_fn("lookup", "Looks up.", async |input: HashMap<String, u64>, context| {
                 let n = input["n"];
-                if n % 5 == 0 {
+                if n.is_multiple_of(5) {
                     context.add_context(format!("A note on {n}."));
                 }
                 let text = format!("Entry {n} is blue. ").repeat(12);
-                Ok(if n % 11 == 0 { ToolOutput::from(image()) } else { text.into() })
+                Ok(if n.is_multiple_of(11) { ToolOutput::from(image()) } else { text.into() })
             });
         let schema = json!({"type": "object", "properties": {"$filter": {}, "ids[]": {}}});
         let query =

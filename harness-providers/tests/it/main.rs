@@ -19,6 +19,7 @@ mod live;
 mod long_run;
 mod network;
 mod recordings;
+mod refusals;
 mod retry;
 mod server;
 mod settings;

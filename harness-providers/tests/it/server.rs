@@ -54,6 +54,11 @@ impl Answer {
         Self { ending, ..self }
     }
 
+    pub fn replacing(self, from: &str, to: &str) -> Self {
+        let whole = String::from_utf8(self.pieces.concat()).unwrap();
+        Self { pieces: vec![whole.replace(from, to).into()], ..self }
+    }
+
     pub fn in_pieces_of(self, size: usize) -> Self {
         Self { pieces: self.pieces.concat().chunks(size).map(Vec::from).collect(), ..self }
     }

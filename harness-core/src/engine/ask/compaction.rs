@@ -20,7 +20,7 @@ pub(super) fn compaction(turn: &Turn<'_>, trigger: Trigger) -> Compaction {
     Compaction {
         request: turn.request(setup.settings.clone()),
         model: setup.model.clone(),
-        info: turn.model.clone(),
+        info: turn.learnt.narrowed(&turn.model),
         counter: setup.counter.clone(),
         sources: state.history.sources().clone(),
         prefix_tokens: setup.prefix_tokens(),
@@ -32,9 +32,9 @@ pub(super) fn compaction(turn: &Turn<'_>, trigger: Trigger) -> Compaction {
 
 /// Compacts if that is due. Says whether it freed anything.
 pub(super) async fn compact(turn: &mut Turn<'_>, trigger: Trigger) -> Step<bool> {
-    let (Scope { setup, run, .. }, history) = (turn.scope, compaction(turn, trigger));
+    let (run, history) = (&turn.scope.run, compaction(turn, trigger));
     let may_try = history.trigger != Trigger::Turn || history.tokens >= turn.asker.compact_again_at;
-    if !may_try || !catch(|| setup.compactor.is_due(&history)).unwrap_or(history.is_full()) {
+    if !may_try || !is_due(turn, &history) {
         return Ok(false);
     }
     let freed = shorten(turn, &history).await?.unwrap_or_else(|error| {
@@ -42,10 +42,31 @@ pub(super) async fn compact(turn: &mut Turn<'_>, trigger: Trigger) -> Step<bool>
         0
     });
     // What did not help is not tried again until there is more to work with, or no other way.
-    let (after, window) = (compaction(turn, Trigger::Turn), turn.model.context_window);
+    let (after, window) = (compaction(turn, Trigger::Turn), history.info.context_window);
     let next_try = after.tokens.saturating_add(window / 20).min(window.saturating_add(1));
     turn.asker.compact_again_at = if after.is_full() || freed == 0 { next_try } else { 0 };
     Ok(freed > 0)
+}
+
+pub(super) fn is_due(turn: &Turn<'_>, history: &Compaction) -> bool {
+    catch(|| turn.scope.setup.compactor.is_due(history)).unwrap_or(history.is_full())
+}
+
+/// Whether the compactor and the hooks would have `history` shortened.
+pub(super) async fn is_allowed(turn: &Turn<'_>, history: &Compaction) -> Step<bool> {
+    Ok(is_due(turn, history) && ask_hooks(turn, history).await?.is_ok())
+}
+
+/// The compactor's edit of a request that was refused. It is checked, and not yet logged.
+pub(super) async fn for_trial(turn: &Turn<'_>, history: &Compaction) -> Step<HistoryEdit> {
+    if !is_due(turn, history) {
+        return Ok(HistoryEdit::new());
+    }
+    let checked = |edit| history.after(&edit).map(|_| edit);
+    Ok(propose(turn, history).await?.and_then(checked).unwrap_or_else(|error| {
+        turn.scope.run.warn(format!("the history was not compacted: {error}"));
+        HistoryEdit::new()
+    }))
 }
 
 pub(super) async fn by_hand(turn: &mut Turn<'_>, instructions: String) -> Step<u64> {
@@ -67,9 +88,8 @@ async fn shorten(turn: &mut Turn<'_>, history: &Compaction) -> Step<Result<u64, 
     apply(turn, history, edit, &after).await.map(Ok)
 }
 
-async fn propose(turn: &Turn<'_>, history: &Compaction) -> Step<Result<HistoryEdit, BoxError>> {
+async fn ask_hooks(turn: &Turn<'_>, history: &Compaction) -> Step<Result<(), BoxError>> {
     let scope @ Scope { setup, run, .. } = turn.scope;
-    run.meter().catch_up(turn.journal.progress().spend);
     let instructions = history.instructions().map(str::to_owned);
     let mut event =
         BeforeCompact { run: run.clone(), tokens: history.tokens, instructions, denial: None };
@@ -78,8 +98,14 @@ async fn propose(turn: &Turn<'_>, history: &Compaction) -> Step<Result<HistoryEd
             return Ok(Err(failure.into()));
         }
     }
-    if let Some(reason) = event.denial {
-        return Ok(Err(format!("a hook refused: {reason}").into()));
+    Ok(event.denial.map_or(Ok(()), |reason| Err(format!("a hook refused: {reason}").into())))
+}
+
+async fn propose(turn: &Turn<'_>, history: &Compaction) -> Step<Result<HistoryEdit, BoxError>> {
+    let scope @ Scope { setup, run, .. } = turn.scope;
+    run.meter().catch_up(turn.journal.progress().spend);
+    if let Err(objection) = ask_hooks(turn, history).await? {
+        return Ok(Err(objection));
     }
     let compact = async { setup.compactor.compact(history).await };
     let proposal = scope.wait(setup.limits.model_time, compact).await?;
@@ -93,37 +119,62 @@ pub(super) async fn apply(
     edit: HistoryEdit,
     after: &Compaction,
 ) -> Step<u64> {
-    let Scope { setup, run, .. } = turn.scope;
-    let count = |history: &Compaction| setup.counter.messages(history.messages());
-    let freed =
-        (count(history).saturating_sub(count(after)) as f64 * history.scale()).ceil() as u64;
-    if freed == 0 {
+    let freed_tokens = freed(history, after);
+    if freed_tokens == 0 {
         return Ok(0);
     }
-    if !run.session().is_stored() {
-        // With no log to read them from again, the originals are kept in memory.
-        let original = |at| history.recall_id(at).zip(history.messages().get(at));
-        for (id, message) in edit.shortened().filter_map(original) {
-            run.session().attach(&id, recalled(message).into_bytes()).await?;
-        }
+    keep_originals(turn, history, &edit).await?;
+    if let Some(recap) = recap(turn.scope, turn.journal, history.messages(), after.messages()) {
+        turn.scope.run.add_context(recap);
     }
-    recap(turn.scope, turn.journal, history.messages(), after.messages());
     // Only with `until` is the last failure sure to be the present one.
     let is_present =
         !turn.scope.setup.until.is_empty() && turn.journal.progress().feedback.is_some();
-    keep_in_view(run, after.messages(), is_present && !history.is_full());
+    keep_in_view(&turn.scope.run, after.messages(), is_present && !history.is_full());
     turn.asker.token_scale = history.scale();
-    log_edit(turn, edit, freed).await?;
-    let room = history.spare_tokens(history.tokens.saturating_sub(freed));
-    let mending = mend_pointers(history.messages(), after.messages(), room);
+    let entry = |edit, freed_tokens| Entry::Compacted {
+        edit,
+        freed_tokens,
+        withdrawn: false,
+        refusal: None,
+    };
+    let mut entries = vec![entry(edit, freed_tokens)];
+    let mending = mended_pointers(history, after);
     if !mending.is_empty() {
-        log_edit(turn, mending, 0).await?;
+        entries.push(entry(mending, 0));
     }
-    Ok(freed)
+    log_edits(turn, entries).await.map(|()| freed_tokens)
 }
 
-pub(super) async fn log_edit(turn: &mut Turn<'_>, edit: HistoryEdit, freed_tokens: u64) -> Step {
-    turn.journal.append([Entry::Compacted { edit, freed_tokens, withdrawn: false }]).await?;
+/// An edit of `after` that leaves no result pointing at one that is gone.
+pub(super) fn mended_pointers(before: &Compaction, after: &Compaction) -> HistoryEdit {
+    let room = before.spare_tokens(before.tokens.saturating_sub(freed(before, after)));
+    mend_pointers(before.messages(), after.messages(), room)
+}
+
+pub(super) fn freed(before: &Compaction, after: &Compaction) -> u64 {
+    let count = |history: &Compaction| history.counter.messages(history.messages());
+    (count(before).saturating_sub(count(after)) as f64 * before.scale()).ceil() as u64
+}
+
+/// With no log to read them from again, the messages that `edit` shortens are kept in memory.
+pub(super) async fn keep_originals(
+    turn: &Turn<'_>,
+    history: &Compaction,
+    edit: &HistoryEdit,
+) -> Step {
+    let session = turn.scope.run.session();
+    if !session.is_stored() {
+        let original = |at| history.recall_id(at).zip(history.messages().get(at));
+        for (id, message) in edit.shortened().filter_map(original) {
+            session.attach(&id, recalled(message).into_bytes()).await?;
+        }
+    }
+    Ok(())
+}
+
+pub(super) async fn log_edits(turn: &mut Turn<'_>, edits: Vec<Entry>) -> Step {
+    turn.journal.append(edits).await?;
     if turn.scope.run.session().is_stored() {
         turn.journal.checkpoint().await?;
         // The log has them all, so memory need not.

@@ -41,6 +41,7 @@ struct Turn<'a> {
     journal: &'a mut Journal,
     asker: &'a mut Asker,
     model: ModelInfo,
+    learnt: recover::Learnt,
 }
 
 impl Asker {
@@ -59,15 +60,14 @@ impl Asker {
     pub(super) async fn ask(&mut self, scope: &Scope, journal: &mut Journal) -> Step {
         limits::check_counts(scope, journal)?;
         let mut turn = Turn::begin(scope, journal, self).await?;
+        recover::prepare(&mut turn).await?;
         compaction::compact(&mut turn, Trigger::Turn).await?;
         let settings = turn.before_model().await?;
         window::fit(&mut turn).await?;
         limits::brief_budgets(&turn)?;
         scope.pause_for_reader().await?;
-        match reply::receive(&turn, settings).await? {
-            Ok((reply, spend)) => reply::log(&mut turn, reply, spend).await?,
-            Err(error) => return recover::recover(&mut turn, error).await,
-        }
+        let (reply, spend) = recover::answer(&mut turn, settings).await?;
+        reply::log(&mut turn, reply, spend).await?;
         self.show_hooks_the_reply(scope, journal).await
     }
 
@@ -137,7 +137,8 @@ impl<'a> Turn<'a> {
         if let Some(warning) = model.take_window_warning() {
             scope.run.warn(warning);
         }
-        Ok(Self { scope, journal, asker, model })
+        let learnt = recover::Learnt::recall(scope.run.session(), &model);
+        Ok(Self { scope, journal, asker, model, learnt })
     }
 
     fn request(&self, settings: Settings) -> Request {

@@ -9,13 +9,18 @@ use crate::session::Journal;
 use crate::text::shorten;
 use crate::{Message, Tool};
 
-/// Posts the files touched and the tools' own recaps, if an edit drops any reply.
-pub(super) fn recap(scope: &Scope, journal: &Journal, before: &[Message], after: &[Message]) {
+/// The files touched and the tools' own recaps, if an edit drops any reply.
+pub(super) fn recap(
+    scope: &Scope,
+    journal: &Journal,
+    before: &[Message],
+    after: &[Message],
+) -> Option<String> {
     let replies = |messages: &[Message]| {
         messages.iter().filter(|message| message.role() == Role::Assistant).count()
     };
     if replies(after) >= replies(before) {
-        return;
+        return None;
     }
     let touched = &journal.state.touched;
     let files = [
@@ -36,9 +41,8 @@ pub(super) fn recap(scope: &Scope, journal: &Journal, before: &[Message], after:
         .map(|part| shorten(&part, limit).into_owned())
         .collect();
     let recap = parts.join("\n");
-    if !after.iter().any(|message| message.is_note() && message.text() == recap) {
-        scope.run.add_context(recap);
-    }
+    let is_there = after.iter().any(|message| message.is_note() && message.text() == recap);
+    (!is_there && !recap.trim().is_empty()).then_some(recap)
 }
 
 fn file_list<'a>(

@@ -8,7 +8,7 @@ use crate::engine::{Scope, Step};
 use crate::hook::AfterModel;
 use crate::markup::{self, Expected, Stream};
 use crate::message::{Block, Role};
-use crate::model::{ModelError, ModelErrorKind, Reply, Settings, StopReason};
+use crate::model::{ModelError, ModelErrorKind, Reply, Request, StopReason};
 use crate::session::{Entry, Journal};
 use crate::{Message, Spend, TypedAnswer, lock, unix_millis};
 
@@ -25,26 +25,37 @@ fn expected(scope: &Scope) -> Expected {
 }
 
 pub(super) async fn receive(
-    turn: &Turn<'_>,
-    settings: Settings,
+    scope: &Scope,
+    request: Request,
 ) -> Step<Result<(Reply, Spend), ModelError>> {
-    let scope = turn.scope;
     let stream = Arc::new(Mutex::new(Stream::new(scope.run.clone(), expected(scope))));
     let listener = stream.clone();
-    let request = turn.request(settings).with_listener(move |delta| lock(&listener).hear(delta));
-    let sent = request.send_unlogged(&*scope.setup.model);
-    let outcome = scope.wait(scope.setup.limits.model_time, sent).await?.unwrap_or_else(|fault| {
-        Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}")))
-    });
+    let request = request.with_listener(move |delta| lock(&listener).hear(delta));
+    let outcome = receive_quietly(scope, request).await?;
     if let Ok((reply, _)) = &outcome {
         lock(&stream).finish(reply);
     }
     Ok(outcome)
 }
 
+pub(super) async fn receive_quietly(
+    scope: &Scope,
+    request: Request,
+) -> Step<Result<(Reply, Spend), ModelError>> {
+    let sent = request.send_unlogged(&*scope.setup.model);
+    Ok(scope.wait(scope.setup.limits.model_time, sent).await?.unwrap_or_else(|fault| {
+        Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}")))
+    }))
+}
+
+/// Gives the reader the text of a reply that was not streamed.
+pub(super) fn show_whole(scope: &Scope, reply: &Reply) {
+    Stream::new(scope.run.clone(), expected(scope)).finish(reply);
+}
+
 pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> Step {
     let call_as_text = markup::sift(&mut reply.message, &expected(turn.scope));
-    let Turn { scope: Scope { run, .. }, journal, asker, model } = turn;
+    let Turn { scope: Scope { run, .. }, journal, asker, model, .. } = turn;
     let is_taken = |id: &str| journal.state.history.has_call(id);
     reply.message = tidied(&reply, run.session().position(), is_taken);
     if reply.usage.is_none() && run.meter().is_limited() && !asker.has_warned_of_usage {

@@ -107,7 +107,8 @@ async fn withdraw_prompt(turn: &mut Turn<'_>) -> Step {
         }
     }
     if !edit.is_empty() {
-        turn.journal.append([Entry::Compacted { edit, freed_tokens, withdrawn: true }]).await?;
+        let entry = Entry::Compacted { edit, freed_tokens, withdrawn: true, refusal: None };
+        turn.journal.append([entry]).await?;
     }
     Ok(())
 }

@@ -1,0 +1,108 @@
+//! Which remedies are tried for a refusal, and in what order: the one that its words point to, and
+//! then the rest, from the one that loses least.
+
+use super::remedy::Remedy::{self, *};
+use super::trial::Trial;
+use crate::engine::ask::Turn;
+use crate::engine::ask::compaction::is_due;
+use crate::engine::ask::window::has_prompt_too_large;
+use crate::model::{ModelError, ModelErrorKind};
+use Rung::{Alone, Further};
+
+/// What a refusal seems to be about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Cause {
+    Reasoning,
+    Images,
+    Tokens,
+    Bytes,
+    Unknown,
+    /// A bare 500, which may have nothing to do with the request.
+    Fault,
+}
+
+/// One request's remedies.
+#[derive(Clone, Copy)]
+pub(super) enum Rung {
+    /// On the request that was refused.
+    Alone(&'static [Remedy]),
+    /// On top of those before.
+    Further(&'static [Remedy]),
+}
+
+/// It comes before images, since taking those out also voids any signatures after them.
+const REASONING: &[Rung] = &[Alone(&[Reasoning])];
+const IMAGES: &[Rung] = &[Alone(&[OlderImages]), Alone(&[NewImages]), Alone(&[AllImages])];
+const NO_IMAGES: &[Rung] = &[Alone(&[AllImages])];
+const FEWER_IMAGES: &[Rung] = &[
+    Alone(&[OlderImages]),
+    Further(&[OlderImages]),
+    Further(&[OlderImages]),
+    Further(&[AllImages]),
+];
+const BOTH: &[Rung] = &[Alone(&[Reasoning, AllImages])];
+const REFUSED_BEFORE: &[Rung] = &[Alone(&[EarlierPrompts])];
+/// Shorter comes before results: the last request was taken, so leaving out what is new would seem
+/// to cure any limit on length, and at every turn.
+const TEXT: &[Rung] = &[
+    Alone(&[Shorter]),
+    Further(&[Shorter]),
+    Alone(&[EarlierPrompts]),
+    Alone(&[Results]),
+    Alone(&[Turns]),
+    Further(&[EarlierPrompts, AllImages]),
+];
+const LESS_OUTPUT: &[Rung] = &[Alone(&[LessOutput])];
+const SHORTER: &[Rung] = &[
+    Further(&[Shorter]),
+    Further(&[LessOutput]),
+    Further(&[Shorter]),
+    Further(&[Shorter]),
+    Further(&[Shorter]),
+    Further(&[Shorter]),
+    Further(&[EarlierPrompts]),
+    Further(&[AllImages]),
+    Further(&[Results]),
+    Further(&[Turns, EarlierPrompts]),
+];
+
+impl Cause {
+    /// `None` where no plainer request can help, or none may be tried: a bad key, an empty account,
+    /// a filter, an outage or a wrong address.
+    pub(super) fn of(error: &ModelError) -> Option<Self> {
+        match error.kind() {
+            ModelErrorKind::ContextTooLong if error.counts_bytes() => Some(Self::Bytes),
+            ModelErrorKind::ContextTooLong => Some(Self::Tokens),
+            ModelErrorKind::BadRequest if error.blames_reasoning() => Some(Self::Reasoning),
+            ModelErrorKind::BadRequest if error.blames_images() => Some(Self::Images),
+            ModelErrorKind::BadRequest if !error.blames_address() => Some(Self::Unknown),
+            _ => error.is_server_fault().then_some(Self::Fault),
+        }
+    }
+}
+
+/// `was_stuck` if an earlier run was refused at this same place, and nothing cured that.
+pub(super) fn for_cause(
+    turn: &Turn<'_>,
+    cause: Cause,
+    refused: &Trial,
+    error: &ModelError,
+    was_stuck: bool,
+) -> Vec<Rung> {
+    let is_blind = error.says_text_only() || turn.model.takes_images == Some(false);
+    let images = if is_blind { NO_IMAGES } else { IMAGES };
+    let first = if was_stuck { REFUSED_BEFORE } else { &[] };
+    let shorter = || {
+        let history = refused.as_too_long();
+        let is_hopeless = refused.stated_limit.is_some() && has_prompt_too_large(&history);
+        if is_due(turn, &history) && !is_hopeless { SHORTER } else { &[] }
+    };
+    match cause {
+        Cause::Images => [images, first, REASONING, BOTH, TEXT].concat(),
+        Cause::Tokens => [first, LESS_OUTPUT, shorter()].concat(),
+        Cause::Bytes => [FEWER_IMAGES, first, LESS_OUTPUT, shorter()].concat(),
+        Cause::Reasoning => [REASONING, first, images, BOTH, TEXT].concat(),
+        Cause::Fault if !was_stuck => [REASONING, images, BOTH].concat(),
+        Cause::Unknown | Cause::Fault => [first, REASONING, images, BOTH, TEXT].concat(),
+    }
+}

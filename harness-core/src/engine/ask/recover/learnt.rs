@@ -1,0 +1,161 @@
+//! What refusals have taught a session. It is kept in the session's state, so a resume knows it too.
+
+use serde::{Deserialize, Serialize};
+
+use super::ladder::Cause;
+use super::remedy::{Remedy, images, last_reply, unanswered};
+use super::trial::Trial;
+use crate::Message;
+use crate::engine::ask::Turn;
+use crate::model::{ModelError, ModelInfo, Reply, Settings};
+use crate::session::SessionContext;
+
+const LEARNT: &str = "learnt_of_model";
+const STUCK: &str = "refused_at";
+
+/// How many cures in a row show that the server refuses the thing itself, and not one bad example.
+const REASONING_CURES: u8 = 2;
+const IMAGE_CURES: u8 = 3;
+
+/// It holds for one model with one stated window, and is forgotten when either changes.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(in crate::engine::ask) struct Learnt {
+    model: String,
+    stated_window: u64,
+    /// Compaction keeps within this. It stops no request, as it may be wrong or be raised.
+    window: Option<u64>,
+    output: Option<u64>,
+    /// A shorter history has cured a refusal whose words said nothing of length.
+    length_is_suspect: bool,
+    reasoning_cures: u8,
+    image_cures: u8,
+    /// Whose cures those are, as a router or a fallback has several models behind one name.
+    cured_model: Option<String>,
+}
+
+impl Learnt {
+    pub(in crate::engine::ask) fn recall(session: &SessionContext, model: &ModelInfo) -> Self {
+        let is_of_model =
+            |it: &Self| it.model == model.name && it.stated_window == model.context_window;
+        session.state(LEARNT).filter(is_of_model).unwrap_or_default()
+    }
+
+    /// The model, with the window that compaction should keep within.
+    pub(in crate::engine::ask) fn narrowed(&self, model: &ModelInfo) -> ModelInfo {
+        let mut model = model.clone();
+        model.context_window = model.context_window.min(self.window.unwrap_or(u64::MAX));
+        model
+    }
+
+    pub(super) fn with_output_limit(&self, mut settings: Settings) -> Settings {
+        settings.max_output_tokens =
+            settings.max_output_tokens.into_iter().chain(self.output).min();
+        settings
+    }
+}
+
+/// Whether the next request goes to a model that takes no images. After the user has spoken, that
+/// is left for the server to say: a router may choose anew, and the user is to be told.
+pub(super) fn refuses_images(turn: &Turn<'_>) -> bool {
+    let state = &turn.journal.state;
+    turn.learnt.image_cures >= IMAGE_CURES
+        && state.last_reply.as_ref().is_some_and(|reply| reply.model == turn.learnt.cured_model)
+        && !unanswered(state.history.messages()).any(|(_, message)| message.is_users_words())
+}
+
+/// Takes note that `cure` got `reply` where the history as it stands got `refusal`.
+pub(super) fn learn(turn: &mut Turn<'_>, cure: &Trial, refusal: &ModelError, reply: &Reply) {
+    let (learnt, messages) = (&mut turn.learnt, turn.journal.state.history.messages());
+    if cure.has(Remedy::Shorter) || cure.stated_limit.is_some() {
+        let is_certain = Cause::of(refusal) == Some(Cause::Tokens) || learnt.length_is_suspect;
+        // A stated limit that is known already has not been enough: our count is under theirs.
+        let news =
+            cure.stated_limit.filter(|limit| learnt.window.is_none_or(|known| *limit < known));
+        let measured = (is_certain && cure.has(Remedy::Shorter)).then_some(cure.refused_tokens);
+        learnt.window = news.or(measured).into_iter().chain(learnt.window).min();
+        learnt.length_is_suspect = true;
+    }
+    if cure.has(Remedy::LessOutput) {
+        learnt.output = cure.settings.max_output_tokens;
+    }
+    if learnt.cured_model != reply.model {
+        (learnt.cured_model, learnt.reasoning_cures, learnt.image_cures) =
+            (reply.model.clone(), 0, 0);
+    }
+    // What stands before the last reply, the server has taken.
+    let taken = &messages[..last_reply(messages).unwrap_or(0)];
+    let in_a_row = |cures: u8, was_taken: bool| if was_taken { 1 } else { cures.saturating_add(1) };
+    if cure.has(Remedy::Reasoning) {
+        learnt.reasoning_cures =
+            in_a_row(learnt.reasoning_cures, taken.iter().any(Message::has_reasoning));
+    }
+    let has_images = |messages: &[Message]| messages.iter().any(|message| images(message) > 0);
+    let took_images = cure.has(Remedy::NewImages) || cure.has(Remedy::AllImages);
+    if took_images && !has_images(cure.messages()) {
+        learnt.image_cures =
+            match refusal.says_text_only() || turn.model.takes_images == Some(false) {
+                true => IMAGE_CURES,
+                false => in_a_row(learnt.image_cures, has_images(taken)),
+            };
+    }
+    save(turn);
+}
+
+/// Forgets what `reply` disproves, and keeps from it what the server would not take back.
+pub(super) fn answered(turn: &mut Turn<'_>, reply: &mut Reply) {
+    let input = reply.usage.map_or(0, |usage| usage.total_input());
+    if turn.learnt.window.take_if(|window| input > *window).is_some() {
+        save(turn);
+    }
+    let sent = turn.journal.state.history.messages();
+    if turn.learnt.image_cures > 0 && unanswered(sent).any(|(_, message)| images(message) > 0) {
+        turn.learnt.image_cures = 0;
+        save(turn);
+    }
+    if turn.learnt.reasoning_cures >= REASONING_CURES
+        && reply.model == turn.learnt.cured_model
+        && let Some(plain) = reply.message.without_reasoning()
+    {
+        reply.message = plain;
+    }
+}
+
+fn save(turn: &mut Turn<'_>) {
+    (turn.learnt.model, turn.learnt.stated_window) =
+        (turn.model.name.clone(), turn.model.context_window);
+    set_state(turn, LEARNT, &turn.learnt);
+}
+
+fn set_state(turn: &Turn<'_>, key: &str, plain_data: &impl Serialize) {
+    let kept = turn.scope.run.session().set_state(key, plain_data);
+    debug_assert!(kept.is_ok());
+}
+
+/// Where a run ended on a refusal that nothing cured.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stuck {
+    position: u64,
+    /// The words of the filter or the model, if it was they that declined.
+    declined: Option<String>,
+}
+
+impl Stuck {
+    pub(super) fn note(turn: &Turn<'_>, declined: Option<String>) {
+        set_state(turn, STUCK, &Self { position: turn.scope.run.session().position(), declined });
+    }
+
+    /// The last, unless there has been a reply to what was refused.
+    pub(super) fn recall(turn: &Turn<'_>) -> Option<Self> {
+        let history = &turn.journal.state.history;
+        turn.scope.run.session().state(STUCK).filter(|stuck: &Self| {
+            let was_refused =
+                |at: usize| history.sources()[at].is_some_and(|it| it.0 < stuck.position);
+            unanswered(history.messages()).any(|(at, _)| was_refused(at))
+        })
+    }
+
+    pub(super) fn declined_before_this_run(&self, turn: &Turn<'_>) -> Option<String> {
+        self.declined.clone().filter(|_| self.position <= turn.journal.progress().started_at)
+    }
+}

@@ -1,0 +1,205 @@
+//! Getting a reply from a server that may refuse the request.
+//!
+//! A refused request is tried plainer, one remedy after another, on a copy of the history. The first
+//! that is answered is logged, and its reply is the turn's. If none is, the history stays as it was.
+//! Trials cost little, as a refusal is not billed.
+
+mod ladder;
+mod learnt;
+mod remedy;
+mod trial;
+
+use ladder::{Cause, Rung};
+pub(super) use learnt::Learnt;
+use learnt::Stuck;
+use remedy::Remedy;
+use trial::Trial;
+
+use super::{Turn, reply};
+use crate::engine::{End, Step};
+use crate::model::watch::Watch;
+use crate::model::{ModelError, ModelErrorKind, Reply, Request, Settings, StopReason};
+use crate::{EventKind, Spend, Status};
+
+/// The most plainer requests for one that was refused.
+const MOST_TRIALS: usize = 12;
+
+type Answer = (Reply, Spend);
+
+/// A trial that was answered.
+struct Cure {
+    trial: Trial,
+    answer: Answer,
+    /// The refusal that its remedies cured. There is none if the request went through as it was.
+    refusal: Option<ModelError>,
+}
+
+/// Sends the turn's request, and gives its reply or ends the run.
+pub(super) async fn answer(turn: &mut Turn<'_>, settings: Settings) -> Step<Answer> {
+    let settings = turn.learnt.with_output_limit(settings);
+    let declined = Stuck::recall(turn).and_then(|stuck| stuck.declined_before_this_run(turn));
+    // The rare paths are boxed, as each subagent adds this future to the stack again.
+    let (mut reply, spend) = if let Some(words) = declined {
+        Box::pin(without_declined(turn, settings, words)).await?
+    } else {
+        let request = Request { watch: Watch::Loop, ..turn.request(settings.clone()) };
+        match reply::receive(turn.scope, request).await? {
+            Ok(answer) => answer,
+            Err(error) => Box::pin(recover(turn, Trial::new(turn, settings), error)).await?,
+        }
+    };
+    if reply.stop == StopReason::Refusal && reply.message.is_blank() {
+        Stuck::note(turn, Some(format!("{} declined to answer", turn.model.name)));
+    }
+    learnt::answered(turn, &mut reply);
+    Ok((reply, spend))
+}
+
+/// Takes new images out ahead of the request, if the model is known to refuse them all.
+pub(super) async fn prepare(turn: &mut Turn<'_>) -> Step {
+    if !learnt::refuses_images(turn) {
+        return Ok(());
+    }
+    Box::pin(async {
+        let mut trial = Trial::new(turn, Settings::default());
+        trial.apply(turn, &[Remedy::NewImages], None).await?;
+        trial.keep(turn, None).await
+    })
+    .await
+}
+
+/// A filter is never probed. But what it declined does not go along with the user's next words.
+async fn without_declined(turn: &mut Turn<'_>, settings: Settings, words: String) -> Step<Answer> {
+    let mut trial = Trial::new(turn, settings);
+    trial.apply(turn, &[Remedy::Results, Remedy::EarlierPrompts], None).await?;
+    match trial.send(turn).await? {
+        Ok(answer) => keep(turn, trial, answer, Some(words)).await,
+        Err(error) => recover(turn, trial, error).await,
+    }
+}
+
+async fn recover(turn: &mut Turn<'_>, refused: Trial, error: ModelError) -> Step<Answer> {
+    let was_stuck = Stuck::recall(turn).is_some();
+    match search(turn, refused, error, was_stuck).await? {
+        Ok(Cure { trial, answer, refusal }) => {
+            if let Some(refusal) = &refusal {
+                learnt::learn(turn, &trial, refusal, &answer.0);
+            }
+            keep(turn, trial, answer, refusal.map(|error| error.to_string())).await
+        }
+        Err(error) => give_up(turn, error).await,
+    }
+}
+
+async fn keep(
+    turn: &mut Turn<'_>,
+    trial: Trial,
+    answer: Answer,
+    refusal: Option<String>,
+) -> Step<Answer> {
+    let kept = trial.keep(turn, refusal).await;
+    kept.inspect_err(|_| turn.scope.run.session().log_spend(answer.1)).map(|()| answer)
+}
+
+/// Climbs the ladder of remedies for `error`, which is what the server said to `base`.
+async fn search(
+    turn: &mut Turn<'_>,
+    mut base: Trial,
+    mut error: ModelError,
+    was_stuck: bool,
+) -> Step<Result<Cure, ModelError>> {
+    let (mut causes, mut tried) = (Vec::new(), Vec::<Trial>::new());
+    'cause: while let Some(cause) = Cause::of(&error) {
+        causes.push(cause);
+        base.was_refused(&error);
+        let mut trial = base.clone();
+        for rung in ladder::for_cause(turn, cause, &base, &error, was_stuck) {
+            let (Rung::Alone(remedies) | Rung::Further(remedies)) = rung;
+            if matches!(rung, Rung::Alone(_)) {
+                trial = base.clone();
+            }
+            let has_changed = trial.apply(turn, remedies, Some(&error)).await?;
+            if !has_changed || tried.iter().any(|earlier| earlier.is_same_as(&trial)) {
+                continue;
+            }
+            // Text is not given up for what may have been a fluke.
+            if tried.is_empty() && !was_stuck && cause == Cause::Unknown && trial.loses_text() {
+                announce(turn, &error).await?;
+                if let Ok(answer) = base.send(turn).await? {
+                    return Ok(Ok(Cure { trial: base, answer, refusal: None }));
+                }
+            }
+            announce(turn, &error).await?;
+            let next = match cause {
+                Cause::Fault => match trial.send_after_fault(turn).await? {
+                    Ok(answer) => return confirm(turn, base, trial, answer, error).await.map(Ok),
+                    Err(next) => next,
+                },
+                _ => match trial.send(turn).await? {
+                    Ok(answer) => return Ok(Ok(Cure { trial, answer, refusal: Some(error) })),
+                    Err(next) => next,
+                },
+            };
+            trial.was_refused(&next);
+            tried.push(trial.clone());
+            match Cause::of(&next) {
+                _ if tried.len() == MOST_TRIALS || next.kind() == ModelErrorKind::Other => {
+                    break 'cause;
+                }
+                None => return Ok(Err(next)),
+                Some(Cause::Fault) if cause != Cause::Fault => return Ok(Err(next)),
+                // The remedy itself is what it objects to.
+                Some(Cause::Reasoning) if trial.has(Remedy::Reasoning) => {}
+                // One objection is met, and the server has another.
+                Some(other) if !causes.contains(&other) => {
+                    (base, error) = (trial, next);
+                    continue 'cause;
+                }
+                Some(_) => {}
+            }
+        }
+        break;
+    }
+    Ok(Err(error))
+}
+
+/// A server that has just recovered answers anything, so the request is tried once more as it was.
+async fn confirm(
+    turn: &mut Turn<'_>,
+    base: Trial,
+    trial: Trial,
+    answer: Answer,
+    error: ModelError,
+) -> Step<Cure> {
+    let run = &turn.scope.run;
+    match base.send(turn).await.inspect_err(|_| run.session().log_spend(answer.1))? {
+        Ok(unchanged) => {
+            run.session().log_spend(answer.1);
+            Ok(Cure { trial: base, answer: unchanged, refusal: None })
+        }
+        Err(again) => {
+            run.emit(|| EventKind::Retry { reason: again.to_string() });
+            reply::show_whole(turn.scope, &answer.0);
+            Ok(Cure { trial, answer, refusal: Some(error) })
+        }
+    }
+}
+
+async fn announce(turn: &Turn<'_>, error: &ModelError) -> Step {
+    turn.scope.run.emit(|| EventKind::Retry { reason: error.to_string() });
+    turn.scope.pause_for_reader().await
+}
+
+async fn give_up<T>(turn: &mut Turn<'_>, error: ModelError) -> Step<T> {
+    let is_declined = error.kind() == ModelErrorKind::Refusal;
+    if is_declined || Cause::of(&error).is_some() {
+        Stuck::note(turn, is_declined.then(|| error.to_string()));
+    }
+    turn.journal.flush().await?;
+    Err(match error.kind() {
+        ModelErrorKind::Refusal => End::new(Status::Refused, error.to_string()),
+        ModelErrorKind::TokenBudget => End::new(Status::MaxTokens, error.to_string()),
+        ModelErrorKind::CostBudget => End::new(Status::MaxCost, error.to_string()),
+        _ => error.into(),
+    })
+}
