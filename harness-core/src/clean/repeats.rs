@@ -73,14 +73,14 @@ fn cycles(lines: &[Line]) -> Vec<Fold> {
     folds
 }
 
-/// Failures of pytest whose error is that of an earlier one. Each keeps its name, its places and
-/// its message, and the statement that failed if that is another.
+/// Failures of pytest whose error is that of an earlier one. Each keeps its name and its place.
+/// Its message, its failing statement and where the error arose stay unless they were just said.
 fn like_failures(lines: &[Line]) -> Vec<Fold> {
     let titles: Vec<_> = (0..lines.len()).filter(|at| is_pytest_title(&lines[*at].text)).collect();
     if titles.len() < LEAST_FAILURES {
         return Vec::new();
     }
-    let (mut folds, mut first_with) = (Vec::new(), HashMap::new());
+    let (mut folds, mut first_with, mut previous) = (Vec::new(), HashMap::new(), None);
     for (nth, &start) in titles.iter().enumerate() {
         let section = &lines[start + 1..titles.get(nth + 1).copied().unwrap_or(lines.len())];
         let texts = section.iter().map(|line| line.text.trim_end());
@@ -95,16 +95,19 @@ fn like_failures(lines: &[Line]) -> Vec<Fold> {
         let name = lines[start].text.trim_end().trim_matches('_').trim();
         let statement = texts.iter().find(|text| text.starts_with('>')).copied();
         let error: Vec<_> = errors.iter().map(|line| change::steady(line)).collect();
-        let (first, its_statement) = *first_with.entry(error).or_insert((start, statement));
+        let mut places = texts.iter().filter_map(|text| place(text));
+        let (own, origin) = (places.next(), places.next_back());
+        let (first, its_statement, its_origin) =
+            *first_with.entry(error).or_insert((start, statement, origin));
+        let follows_its_like = previous.replace(first) == Some(first);
         if first == start {
             continue;
         }
-        let mut places: Vec<_> = texts.iter().filter_map(|text| place(text)).collect();
-        if places.len() > 2 {
-            places.drain(1..places.len() - 1);
-        }
         let like = lines[first].text.trim_end().trim_matches('_').trim();
-        let mut note = format!("[{name} FAILED like {like}, at {}: {message}]", places.join(", "));
+        let places = own.into_iter().chain(origin.filter(|_| origin != its_origin));
+        let places: String = places.map(|place| format!(", at {place}")).collect();
+        let message = if follows_its_like { String::new() } else { format!(": {message}") };
+        let mut note = format!("[{name} FAILED like {like}{places}{message}]");
         if let Some(statement) = statement.filter(|_| statement != its_statement) {
             note = format!("{note}\n{statement}");
         }

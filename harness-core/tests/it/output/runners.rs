@@ -121,14 +121,15 @@ async fn failures_with_one_cause_keep_their_names_places_and_messages() {
     let shown = shown(&printed).await;
     assert!(shown.len() < printed.len() / 4, "{shown}");
     assert_has(&shown, &pytest_failure(0, &error(0)));
-    assert_has(
-        &shown,
-        "[test_7 FAILED like test_0, at tests/test_a.py:7, src/a.py:40: KeyError: 'name']\n>       load(7)",
-    );
+    assert_has(&shown, "[test_7 FAILED like test_0, at tests/test_a.py:7]\n>       load(7)");
     for n in 0..38 {
         [format!("test_{n} "), format!("tests/test_a.py:{n}"), error(n)]
             .iter()
             .for_each(|part| assert_has(&shown, part));
     }
     assert_has(&shown, "hello");
+
+    let in_turn: String = (0..6).map(|n| pytest_failure(n, &error(30 + n % 2))).collect();
+    let in_turn = super::shown(&format!("===== FAILURES =====\n{in_turn}")).await;
+    assert_has(in_turn, "[test_5 FAILED like test_1, at tests/test_a.py:5: KeyError: 31]");
 }
