@@ -68,6 +68,13 @@ impl Toolbox {
     }
 
     pub(crate) fn keep_only(&mut self, names: Vec<String>) {
+        // Whoever names it wants it, whatever the model.
+        let patch = AnyTool::new(ApplyPatch::new());
+        if names.iter().any(|name| name == patch.name())
+            && let Some(tool) = self.slot(patch.name()).filter(|tool| tool.__dialect().is_some())
+        {
+            *tool = patch;
+        }
         self.named.extend(names.iter().cloned());
         self.only = Some(names);
     }

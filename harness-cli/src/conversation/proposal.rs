@@ -124,6 +124,7 @@ impl Proposal {
 async fn preview(tool: &str, input: &Value, workspace: &dyn Workspace) -> Option<Preview> {
     match tool {
         "Edit" => Preview::of_edit(EditInput::deserialize(input).ok()?, workspace).await,
+        "Write" if input["partial"] == true => None,
         "Write" => Preview::of_write(WriteInput::deserialize(input).ok()?, workspace).await,
         _ => None,
     }

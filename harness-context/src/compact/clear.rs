@@ -211,8 +211,12 @@ fn without_bulk(call: &ToolCall, stub: &str) -> ToolCall {
     let mut stub = Some(stub);
     if let Some(fields) = input.as_object_mut() {
         fields.retain(|name, value| {
-            let is_bulky = !name.contains("path")
-                && value.as_str().is_some_and(|text| text.len() > BULKY_ARGUMENT_BYTES);
+            let bytes = match &*value {
+                Value::String(text) if !name.contains("path") => text.len(),
+                Value::Array(_) if name == "edits" => value.to_string().len(),
+                _ => 0,
+            };
+            let is_bulky = bytes > BULKY_ARGUMENT_BYTES;
             !is_bulky || stub.take().map(|stub| *value = stub.into()).is_some()
         });
     }

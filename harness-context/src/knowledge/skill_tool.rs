@@ -29,7 +29,8 @@ impl SkillInput {
 
 /// Whether `call` loads a skill that was started since the user last spoke.
 pub(crate) fn loads_skill_in_use(call: &ToolCall, run: &RunContext) -> bool {
-    call.name == NAME
+    // The log has the name as the model wrote it, which may be `functions.skill`.
+    call.name.rsplit('.').next().is_some_and(|name| name.eq_ignore_ascii_case(NAME))
         && serde_json::from_str(&call.arguments).is_ok_and(|input: SkillInput| {
             invoke::names_in_use(run).iter().any(|name| name == input.name())
         })

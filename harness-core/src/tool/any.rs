@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::dialect::Dialect;
+use super::mend::Scalars;
 use super::validate::{self, Rules};
 use super::{Effects, Tool, ToolContext, ToolError, ToolResult, ToolSpec, pager, schema};
 use crate::RunContext;
@@ -24,6 +25,7 @@ struct Erased {
     always_offered: bool,
     /// Every name that its input type reads, if that is a plain struct.
     fields: Option<&'static [&'static str]>,
+    scalars: Scalars,
     dialect: Option<&'static dyn Dialect>,
     is_wrapper: bool,
     checks: Vec<Arc<InputCheck>>,
@@ -48,6 +50,7 @@ impl AnyTool {
         let dialect = tool.__dialect();
         let offered = dialect.and_then(|dialect| dialect.offered_schema(&spec.schema));
         Self(Arc::new(Erased {
+            scalars: Scalars::of(&spec.schema),
             plain_schema: offered.map(|offered| std::mem::replace(&mut spec.schema, offered)),
             spec,
             always_offered: tool.always_offered(),
@@ -93,6 +96,10 @@ impl AnyTool {
 
     pub(super) fn fields(&self) -> Option<&'static [&'static str]> {
         self.0.fields
+    }
+
+    pub(super) fn scalars(&self) -> &Scalars {
+        &self.0.scalars
     }
 
     pub(super) fn is_built_in(&self) -> bool {

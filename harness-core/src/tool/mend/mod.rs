@@ -4,6 +4,7 @@
 //! call that is right already passes through unchanged, and nothing of it is copied.
 
 mod parameters;
+mod scalars;
 mod tool_name;
 mod values;
 
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 use super::dialect::{REWRITTEN, Toolset};
 use super::{AnyTool, CALL_TOOL, Tool, search};
 use crate::RunContext;
+pub(super) use scalars::Scalars;
 
 /// What models put around a call's arguments.
 pub(super) const ENVELOPES: [&str; 5] = ["input", "arguments", "args", "parameters", "params"];
@@ -64,12 +66,18 @@ pub(crate) fn arguments(
     run: &RunContext,
 ) -> Result<Mended, String> {
     let misfit = |problem: String| misfit(tool, &problem);
-    let mut input = unwrapped(unquoted(input), tool, run);
+    let is_right = tool.scalars().cover(&input);
+    let mut input = if is_right { input } else { unwrapped(unquoted(input), tool, run) };
     if let (Some(dialect), Value::Object(fields)) = (tool.__dialect(), &mut input) {
-        parameters::take_other_names(fields, tool, dialect.parameters());
+        if !is_right {
+            parameters::take_other_names(fields, tool, dialect.parameters());
+        }
         if let Some(other) = dialect.restate(fields, Toolset(tools), run).map_err(misfit)? {
             return arguments(&other, input, tools, run);
         }
+    }
+    if is_right {
+        return Ok(Mended { tool: tool.clone(), input, note: None });
     }
     let schema = tool.plain_schema();
     if let Some(mended) = values::mend(&input, schema, values::Nulls::Drop) {

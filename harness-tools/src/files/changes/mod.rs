@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use harness_core::tool::__private::Part;
 use harness_core::{Effects, ToolContext, ToolError, ToolResult};
-use serde::Deserialize;
+use serde::{Deserialize, de};
 use serde_json::{Value, json};
 
 use super::{EditInput, WriteInput};
@@ -15,6 +15,8 @@ pub(super) use stage::Stage;
 
 /// Each is shown to the hooks, which may be programs.
 const MAX_CHANGES: usize = 1_000;
+/// Marks a move whose whole text cannot be shown, as it is binary or may not be read yet.
+const PARTIAL: &str = "partial";
 
 #[derive(Clone)]
 pub(super) enum Change {
@@ -67,9 +69,16 @@ impl Change {
             Self::Delete { path } => {
                 ("Write", json!({"file_path": path, "content": "", "delete": true}))
             }
-            Self::Copy { from, to, content, .. } => {
-                let content = content.as_deref().unwrap_or_default();
+            Self::Copy { from, to, content: Some(content), .. } => {
                 ("Write", json!({"file_path": to, "content": content, "moved_from": from}))
+            }
+            // Hooks still get every line that the model wrote.
+            Self::Copy { from, to, edits, content: None } => {
+                let new: String = edits.iter().map(|edit| edit.new_string.as_str()).collect();
+                (
+                    "Write",
+                    json!({"file_path": to, "content": new, "moved_from": from, PARTIAL: true}),
+                )
             }
         };
         Part { tool, input, effects: self.add_effects(Effects::none()) }
@@ -79,6 +88,9 @@ impl Change {
     fn rewritten(&self, input: &Value) -> Result<Self, serde_json::Error> {
         if let Self::Edit(_) = self {
             return EditInput::deserialize(input).map(Self::Edit);
+        }
+        if input[PARTIAL] == true {
+            return Err(de::Error::custom("its content is only a part of the file"));
         }
         let WriteInput { file_path: path, content } = WriteInput::deserialize(input)?;
         Ok(match self {

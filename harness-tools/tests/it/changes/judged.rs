@@ -102,6 +102,17 @@ async fn what_a_hook_rewrites_is_judged_and_made() {
 }
 
 #[tokio::test]
+async fn a_move_that_cannot_be_shown_whole_shows_its_new_lines_and_is_not_rewritten() {
+    let (project, seen) = (project_with(&[("a", "\0")]), Seen::default());
+    let moved =
+        |chunk| [("apply_patch", patch(&format!("*** Update File: a\n*** Move to: b{chunk}")))];
+    let shown = project.make(moved("\n+new")).await.1.by("policy");
+    assert_eq!((&shown[0][1]["content"], &shown[0][1]["partial"]), (&json!("new\n"), &json!(true)));
+    last_of(project.agent(&seen, moved("")).hook(shout())).await.is(Invalid, &["only a part"]);
+    assert_eq!(project.text("a"), "\0");
+}
+
+#[tokio::test]
 async fn the_approver_is_asked_about_each_change_that_needs_it() {
     let edited = Approval::Edit(edit("asked", "2", "mine"));
     for (answer, status, texts) in [
