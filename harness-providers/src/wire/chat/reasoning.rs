@@ -79,6 +79,7 @@ impl SentBack {
             "type": "reasoning.encrypted",
             "format": "google-gemini-v1",
             "id": id,
+            "index": 0,
             "data": NO_SIGNATURE,
         });
         out.field("reasoning_details", &[detail]);
