@@ -1,4 +1,4 @@
-//! The languages, as a table. No other module names one.
+//! The languages, as a table. Only `doubts` has another, of how they write tests.
 
 use std::path::Path;
 use std::sync::OnceLock;

@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 #[cfg(feature = "grammars")]
+mod doubts;
+#[cfg(feature = "grammars")]
 mod language;
 #[cfg(feature = "grammars")]
 mod outline;
@@ -15,6 +17,15 @@ pub use outline::Definition;
 #[cfg(feature = "grammars")]
 pub use source::{ParseError, Source};
 pub use syntax::{SyntaxError, added_syntax_errors};
+
+/// What our own crates share. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(feature = "grammars")]
+    pub use crate::doubts::{
+        Change, Finding, doubts, is_examined, may_hold_tests, only_adds_tests,
+    };
+}
 
 /// The largest text that is parsed.
 const MAX_BYTES: usize = 4 << 20;

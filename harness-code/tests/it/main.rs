@@ -1,4 +1,5 @@
 //! The crate, through its public API.
 
+mod doubts;
 mod outline;
 mod syntax;
