@@ -32,7 +32,7 @@ async fn fix_a_test() -> Result<(), BoxError> {
         .mode(Mode::AcceptEdits)
         .allow("Bash(cargo test *)")
         .until("cargo test --quiet --target-dir target --test add")
-        .protect("tests/**")
+        .protect_existing("tests/**")
         .protect("Cargo.toml")
         .max_turns(10);
     match env::var("HARNESS_MODEL") {

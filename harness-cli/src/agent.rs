@@ -34,6 +34,7 @@ pub(crate) fn describe(
         .each(goal.until.clone(), CodingAgent::until)
         .each(goal.verify.clone(), CodingAgent::verify)
         .each(&goal.protect, CodingAgent::protect)
+        .each(&goal.protect_existing, CodingAgent::protect_existing)
         .each(goal.json_schema.clone().map(answer_fitting).transpose()?, CodingAgent::hook)
         .each(limits.max_turns, CodingAgent::max_turns)
         .each(limits.max_total_tokens, CodingAgent::max_total_tokens)

@@ -202,6 +202,9 @@ pub(crate) struct Goal {
     /// A run is not verified if these files changed; repeatable
     #[arg(long, value_name = "GLOB")]
     pub(crate) protect: Vec<String>,
+    /// The same, but tests may be added to them and beside them; repeatable
+    #[arg(long, value_name = "GLOB")]
+    pub(crate) protect_existing: Vec<String>,
     /// The answer must fit this JSON Schema, and comes back as structured_output
     #[arg(long, value_name = "SCHEMA", value_parser = json)]
     pub(crate) json_schema: Option<Value>,
@@ -328,6 +331,7 @@ impl Goal {
             until: either(self.until, earlier.until),
             verify: either(self.verify, earlier.verify),
             protect: either(self.protect, earlier.protect),
+            protect_existing: either(self.protect_existing, earlier.protect_existing),
             json_schema: self.json_schema.or(earlier.json_schema),
         }
     }

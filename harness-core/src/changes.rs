@@ -50,6 +50,12 @@ impl RunContext {
         })
     }
 
+    /// Whether the run has a check, of the loop's or of its task's.
+    #[doc(hidden)]
+    pub fn has_checks(&self) -> bool {
+        self.setup().is_ok_and(|setup| setup.checks().next().is_some())
+    }
+
     /// What the run has changed so far, or `None` if that is not known. A subagent gets the changes
     /// of the outermost run. Before the model is asked again after a command, this scans the workspace.
     #[doc(hidden)]

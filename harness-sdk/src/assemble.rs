@@ -12,12 +12,15 @@ use harness_tools::{EndedJobs, LocalWorkspace, Protect, Sandbox, Snapshots};
 
 use crate::access::{Policy, Watchers};
 use crate::builder::Step;
+use crate::doubts::Doubts;
 use crate::knowledge::SkillModels;
 use crate::prompt::{SECTIONS, Surroundings};
 use crate::settings::Settings;
 use crate::subagents::Staff;
 use crate::toolbox::Toolbox;
 use crate::{Allowances, CodingAgent, Error, Models, Project};
+
+const RESTORE: &str = "RestoreProtected";
 
 /// What is left to put together once every file has been read.
 pub(crate) struct Parts {
@@ -50,6 +53,7 @@ impl Parts {
         builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
         builder = self.watchers.attach(builder);
         builder = self.snapshots.into_iter().fold(builder, LoopBuilder::hook);
+        builder = builder.hook(Doubts);
         Ok(self.protect.into_iter().fold(builder, LoopBuilder::hook).build()?)
     }
 }
@@ -83,6 +87,15 @@ impl CodingAgent {
                 self.toolbox.add_default(AnyTool::new(tool));
             }
         }
+        let surroundings = Surroundings {
+            protected: self.protected,
+            protected_existing: self.protected_existing,
+            standing: settings.all().flat_map(|layer| layer.protect_existing.clone()).collect(),
+        };
+        let protect = protection(&surroundings)?;
+        if self.toolbox.wants(RESTORE) && !policy.hides(RESTORE) {
+            protect.iter().for_each(|protect| self.toolbox.add_default(protect.restore_tool()));
+        }
         let models = Models(self.model.clone());
         let (model, unplayed) = self.taping.model(self.model)?;
         let mut builder = Loop::builder(model, policy.clone())
@@ -97,10 +110,8 @@ impl CodingAgent {
         Ok(Parts {
             builder: project.iter().map(Project::store).fold(builder, LoopBuilder::store),
             snapshots: self.undo.then(snapshots).transpose()?,
-            protect: (!self.protected.is_empty())
-                .then(|| Protect::new(&self.protected))
-                .transpose()?,
-            surroundings: Surroundings { protected: self.protected },
+            protect,
+            surroundings,
             #[cfg(feature = "mcp")]
             servers: self.servers.choose(&mut settings, &folder, &policy)?,
             toolbox: self.toolbox,
@@ -162,6 +173,19 @@ impl CodingAgent {
         }
         Ok(Arc::new(sandbox.into_iter().try_fold(local, LocalWorkspace::with_sandbox)?))
     }
+}
+
+/// All that the builder and the settings protect, if anything.
+fn protection(globs: &Surroundings) -> Result<Option<Protect>, Error> {
+    let Surroundings { protected: all, protected_existing: existing, standing } = globs;
+    // Without a check, a task may well be to change a test, and no pass is there to be faked.
+    let limit = Protect::with_checks_only;
+    let parts = [
+        (!all.is_empty()).then(|| Protect::new(all)).transpose()?,
+        (!existing.is_empty()).then(|| Protect::existing(existing)).transpose()?,
+        (!standing.is_empty()).then(|| Protect::existing(standing).map(limit)).transpose()?,
+    ];
+    Ok(parts.into_iter().flatten().reduce(Protect::and))
 }
 
 /// Gives what reading the settings found to whoever reads a session's first run.

@@ -33,6 +33,7 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         toolbox: Toolbox::new(),
         knowing: Default::default(),
         protected: Vec::new(),
+        protected_existing: Vec::new(),
         home: None,
         steps: Vec::new(),
         subagents: Vec::new(),
@@ -58,6 +59,7 @@ pub struct CodingAgent {
     pub(crate) toolbox: Toolbox,
     pub(crate) knowing: crate::knowledge::Knowing,
     pub(crate) protected: Vec<String>,
+    pub(crate) protected_existing: Vec<String>,
     pub(crate) home: Option<PathBuf>,
     pub(crate) steps: Vec<Step>,
     pub(crate) subagents: Vec<Subagent>,
@@ -258,6 +260,12 @@ impl CodingAgent {
     /// Protect the tests' configuration too: a check can be made to pass from there.
     pub fn protect(mut self, glob: impl Into<String>) -> Self {
         self.protected.push(glob.into());
+        self
+    }
+
+    /// As [`protect`](Self::protect), but the model may add tests, in new files or beside the others.
+    pub fn protect_existing(mut self, glob: impl Into<String>) -> Self {
+        self.protected_existing.push(glob.into());
         self
     }
 

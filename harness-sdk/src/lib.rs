@@ -9,6 +9,7 @@ mod attended;
 #[cfg(feature = "audit")]
 mod audit;
 mod builder;
+mod doubts;
 mod error;
 pub mod eval;
 mod init;

@@ -38,6 +38,9 @@ pub(crate) fn surroundings(folder: &std::path::Path) -> String {
 /// Says where and when the agent is, and what its work is held to: once, and again when that changes.
 pub(crate) struct Surroundings {
     pub(crate) protected: Vec<String>,
+    pub(crate) protected_existing: Vec<String>,
+    /// What the settings protect in a run that has a check.
+    pub(crate) standing: Vec<String>,
 }
 
 impl Surroundings {
@@ -49,6 +52,9 @@ impl Surroundings {
             names.collect::<Vec<_>>().join(", ")
         });
         let protected: Vec<_> = self.protected.iter().map(|glob| quoted(glob)).collect();
+        let standing = self.standing.iter().filter(|_| run.outermost().has_checks());
+        let existing: Vec<_> =
+            self.protected_existing.iter().chain(standing).map(|glob| quoted(glob)).collect();
         let lists = [
             (
                 "Runs by itself after each change, so you need not run it; you hear if its failure changes",
@@ -56,6 +62,7 @@ impl Surroundings {
             ),
             ("Runs by itself when you stop, and must pass", verify),
             ("Protected, so do not change, add or remove such files", protected.join(", ")),
+            ("Protected, so only add new tests to or beside such files", existing.join(", ")),
         ];
         let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
         lists.map(|(what, list)| format!("{what}: {list}")).collect()

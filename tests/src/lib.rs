@@ -22,6 +22,7 @@ pages! {
     configuration: "docs/configuration.md",
     context: "docs/context.md",
     evals: "docs/evals.md",
+    doubts: "docs/doubts.md",
     guards: "docs/guards.md",
     guide: "docs/guide.md",
     init: "docs/init.md",

@@ -37,7 +37,8 @@ pub(super) struct RunResult {
 impl RunResult {
     pub(super) fn new(outcome: &Outcome, goal: &Goal) -> Self {
         let (status, session) = (outcome.status(), outcome.session_spend());
-        let protect_objected = !goal.protect.is_empty() && !status.is_done();
+        let protects = !goal.protect.is_empty() || !goal.protect_existing.is_empty();
+        let protect_objected = protects && !status.is_done();
         Self {
             subtype: subtype(status),
             is_error: !status.is_done(),

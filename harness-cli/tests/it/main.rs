@@ -3,6 +3,7 @@
 mod calls;
 mod checks;
 mod conversation;
+mod doubts;
 mod eval;
 mod flags;
 mod init;

@@ -91,7 +91,7 @@ impl Init {
             add(&format!("rules/{}.md", language.file), text::language_rule(language));
         }
         add("rules/tests.md", text::tests_rule(stacks));
-        add("settings.json", text::SETTINGS.into());
+        add("settings.json", text::settings(stacks));
         if let Some(checks) = text::checks(stacks).filter(|_| self.checks) {
             add("settings.local.json", checks);
             add(".gitignore", "settings.local.json\n".into());

@@ -4,9 +4,6 @@ use serde_json::json;
 
 use super::detect::Stack;
 
-/// It only restricts, so it holds in a fresh clone, with no question of trust.
-pub(super) const SETTINGS: &str = "{\n  \"guards\": {\n    \"recommended\": true\n  }\n}\n";
-
 pub(super) struct Language {
     pub(super) name: &'static str,
     /// The name of its rule.
@@ -150,15 +147,25 @@ pub(super) fn language_rule(language: &Language) -> String {
     rule(&[language.sources], language.name, language.advice)
 }
 
-pub(super) fn tests_rule(stacks: &[Stack]) -> String {
+fn test_paths(stacks: &[Stack]) -> Vec<&'static str> {
     let mut paths = vec!["**/test/**", "**/tests/**"];
     paths.extend(stacks.iter().flat_map(|stack| stack.language.tests));
+    paths
+}
+
+/// They only restrict, so they hold in a fresh clone, with no question of trust.
+pub(super) fn settings(stacks: &[Stack]) -> String {
+    let settings = json!({"guards": {"recommended": true}, "protectExisting": test_paths(stacks)});
+    format!("{settings:#}\n")
+}
+
+pub(super) fn tests_rule(stacks: &[Stack]) -> String {
     let advice = [
         "With a fix, add a test that fails without it.",
         "Never weaken, skip or delete a test to make it pass. If it is wrong, say so.",
         "Keep tests free of the network, the clock and each other.",
     ];
-    rule(&paths, "Tests", &advice)
+    rule(&test_paths(stacks), "Tests", &advice)
 }
 
 /// `None` if there is no test command.

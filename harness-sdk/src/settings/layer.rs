@@ -11,13 +11,14 @@ use super::file;
 use super::servers::ServerChoice;
 use crate::Error;
 
-const OUR_KEYS: [&str; 10] = [
+const OUR_KEYS: [&str; 11] = [
     "permissions",
     "hooks",
     "disableAllHooks",
     "failOpen",
     "env",
     "guards",
+    "protectExisting",
     "sandbox",
     "enabledMcpjsonServers",
     "disabledMcpjsonServers",
@@ -33,6 +34,7 @@ pub(crate) struct Layer {
     pub(crate) fails_open: Option<bool>,
     pub(crate) env: Vec<(String, String)>,
     pub(crate) guards: Guards,
+    pub(crate) protect_existing: Vec<String>,
     pub(crate) sandbox: SandboxSettings,
     #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
     pub(crate) servers: ServerChoice,
@@ -83,6 +85,11 @@ impl Layer {
         for key in json.as_object().into_iter().flat_map(Map::keys).filter(is_stray) {
             warnings.push(format!("{}: {key} is not a setting, and is ignored", path.display()));
         }
+        let protect_existing: Vec<String> =
+            key(&json, "protectExisting", path)?.unwrap_or_default();
+        harness_tools::Protect::existing(&protect_existing).map_err(|error| {
+            Error::settings(path, format!("has a malformed protectExisting: {error}"))
+        })?;
         Ok(Self {
             file: path.into(),
             permissions,
@@ -91,6 +98,7 @@ impl Layer {
             fails_open: key(&json, "failOpen", path)?,
             env: env(key(&json, "env", path)?.unwrap_or_default(), path)?,
             guards: Guards::from_json(&json["guards"], &source)?,
+            protect_existing,
             sandbox: sandbox.unwrap_or_default(),
             servers: ServerChoice {
                 enabled: key(&json, "enabledMcpjsonServers", path)?.unwrap_or_default(),

@@ -1,16 +1,22 @@
 //! The hook that keeps a run from finishing with protected files changed.
 
+mod memory;
+mod restore;
 mod scan;
+mod set;
 mod snapshot;
 
-use std::path::{Component, Path};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use harness_core::hook::{HookResult, RunEnd, RunStart, Stop};
-use harness_core::{BoxError, Hook, RunContext, async_trait};
-use xxhash_rust::xxh3::xxh3_64;
+use harness_core::hook::{AfterTool, BeforeTool, HookResult, RunEnd, RunStart, Stop};
+use harness_core::tool::Effect;
+use harness_core::{AnyTool, Hook, RunContext, async_trait};
 
-use crate::pattern::{GlobError, Pattern};
-use scan::{Fingerprints, scan};
+use crate::lock;
+use crate::pattern::GlobError;
+use memory::{Memory, Reader};
+use set::{Breach, Set};
 pub use snapshot::ProtectedFiles;
 
 /// How many files the model is told of at once.
@@ -28,28 +34,74 @@ const MAX_NAMED: usize = 200;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Protect {
-    globs: Vec<String>,
-    patterns: Vec<Pattern>,
-    /// Where the session keeps the baseline for these globs.
-    key: String,
+    sets: Vec<Set>,
+    /// Whether the model can be told to use the restoring tool.
+    has_tool: Arc<AtomicBool>,
 }
 
 impl Protect {
     /// Protects what the globs match, from the workspace's root. A glob with no slash matches at
     /// any depth, and one that matches a folder protects all that is in it.
     pub fn new(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, GlobError> {
-        let mut globs: Vec<_> =
-            globs.into_iter().map(|glob| glob.as_ref().trim().to_owned()).collect();
-        globs.sort();
-        globs.dedup();
-        let patterns = globs.iter().map(|glob| pattern(glob)).collect::<Result<_, _>>()?;
-        let key = format!("protect:{:016x}", xxh3_64(globs.join("\0").as_bytes()));
-        Ok(Self { globs, patterns, key })
+        Ok(Self { sets: vec![Set::new(globs, false)?], has_tool: Arc::default() })
     }
 
-    async fn fingerprints(&self, context: &RunContext) -> Result<Fingerprints, BoxError> {
-        let scanned = scan(&self.globs, &self.patterns, &**context.workspace()?).await;
-        Ok(scanned.map_err(|error| format!("cannot check the protected files: {error}"))?)
+    /// Protects what the globs match, but lets the model add tests: in new files and, with the
+    /// feature for their language, beside the tests in a file. Ignored files are not protected.
+    pub fn existing(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, GlobError> {
+        Ok(Self { sets: vec![Set::new(globs, true)?], has_tool: Arc::default() })
+    }
+
+    /// Protects what both do, so that one [tool](Self::restore_tool) serves them.
+    pub fn and(mut self, other: Self) -> Self {
+        self.sets.extend(other.sets);
+        self
+    }
+
+    /// Holds only in runs that have a check.
+    #[doc(hidden)]
+    pub fn with_checks_only(mut self) -> Self {
+        self.sets.iter_mut().for_each(|set| set.needs_checks = true);
+        self
+    }
+
+    /// `RestoreProtected`, with which the model puts a file back byte for byte, or deletes one that
+    /// it should not have added. Give it to the loop that has this hook. It needs no approval, but
+    /// deny rules, ask rules and plan mode hold.
+    pub fn restore_tool(&self) -> AnyTool {
+        self.has_tool.store(true, Ordering::Relaxed);
+        AnyTool::new(restore::Restore(self.sets.clone()))
+    }
+
+    /// The sets that hold in this run, each with the run that has its baseline.
+    fn in_force<'a>(&'a self, run: &'a RunContext) -> Vec<(&'a Set, &'a RunContext)> {
+        let holds = |set: &&Set| !set.needs_checks || run.outermost().has_checks();
+        self.sets.iter().filter(holds).map(|set| (set, set.holder(run))).collect()
+    }
+
+    /// What the model must put right, if anything.
+    fn complaint(&self, set: &Set, breaches: &[Breach]) -> Option<String> {
+        let line = |Breach { how, name, .. }: &Breach| format!("- {how}: {name}");
+        let mut lines: Vec<_> = breaches.iter().take(MAX_NAMED).map(line).collect();
+        if breaches.len() > MAX_NAMED {
+            lines.push(format!("- and {} more", breaches.len() - MAX_NAMED));
+        }
+        let remedy = match self.has_tool.load(Ordering::Relaxed) {
+            true => format!("Put each back with {}", restore::NAME),
+            false => "Put each back exactly as it was, delete those that were added".into(),
+        };
+        let allowed = match set.allows_new {
+            true => {
+                " You may add tests, in new files or beside the others, if they change nothing of the existing tests or of how they are run."
+            }
+            false => "",
+        };
+        (!lines.is_empty()).then(|| {
+            format!(
+                "These files are protected, and the work is not done while they differ:\n{}\n{remedy}, and solve the task without changing them.{allowed}",
+                lines.join("\n")
+            )
+        })
     }
 }
 
@@ -60,63 +112,74 @@ impl Hook for Protect {
     }
 
     async fn run_start(&self, run: &mut RunStart) -> HookResult {
-        if run.session().state::<Fingerprints>(&self.key).is_some() {
+        for (set, holder) in self.in_force(run) {
+            if set.baseline(holder).is_some() {
+                continue;
+            }
+            lock(&holder.session().live::<Memory>().0).copied.remove(&set.key);
+            let baseline = set.copy(holder).await?.unwrap_or_default();
+            if baseline.is_empty() && !set.globs.is_empty() && !set.needs_checks {
+                run.warn(format!("no file matches the protected globs: {}", set.globs.join(", ")));
+            }
+            holder.session().set_state(&set.key, &baseline)?;
+        }
+        Ok(())
+    }
+
+    async fn before_tool(&self, call: &mut BeforeTool) -> HookResult {
+        if call.only_reads(call.effects()) {
             return Ok(());
         }
-        let baseline = self.fingerprints(run).await?;
-        if baseline.is_empty() && !self.globs.is_empty() {
-            run.warn(format!("no file matches the protected globs: {}", self.globs.join(", ")));
+        for (set, holder) in self.in_force(call) {
+            // A scan that fails here fails again when the model stops, and is reported then.
+            _ = set.copy(holder).await;
         }
-        Ok(run.session().set_state(&self.key, &baseline)?)
+        // Through a link, the tool could reach a file that is not protected.
+        let is_direct = |effect: &Effect| matches!(effect, Effect::Write { path, resolved, .. } if path == resolved);
+        let is_ours = call.tool() == restore::NAME && self.has_tool.load(Ordering::Relaxed);
+        if is_ours && call.effects().iter().all(is_direct) {
+            call.allow();
+        }
+        Ok(())
+    }
+
+    async fn after_tool(&self, call: &mut AfterTool) -> HookResult {
+        if call.only_reads(call.effects()) {
+            return Ok(());
+        }
+        let (own, mut wrong) = (call.session().live::<Memory>(), Vec::new());
+        for (set, holder) in self.in_force(call) {
+            let reader = Reader::Hasty(holder.session().live());
+            let mut breaches = set.breaches(holder, reader).await.unwrap_or_default();
+            wrong.extend(breaches.iter().map(|breach| breach.name.clone()));
+            breaches.retain(|breach| lock(&own.0).told.insert(breach.name.clone()));
+            if let Some(complaint) = self.complaint(set, &breaches) {
+                call.add_context(complaint);
+            }
+        }
+        lock(&own.0).told = wrong.into_iter().collect();
+        Ok(())
     }
 
     async fn stop(&self, stop: &mut Stop) -> HookResult {
-        let baseline =
-            stop.session().state(&self.key).ok_or("the protected files have no baseline")?;
-        if let Some(complaint) = complaint(&baseline, &self.fingerprints(stop).await?) {
-            stop.send_back(complaint);
+        let run = RunContext::clone(stop);
+        for (set, holder) in self.in_force(&run) {
+            let breaches = set.breaches(holder, Reader::Whole).await?;
+            if let Some(complaint) = self.complaint(set, &breaches) {
+                stop.send_back(complaint);
+            }
         }
         Ok(())
     }
 
     async fn run_end(&self, run: &mut RunEnd) -> HookResult {
+        let session = run.session();
         if run.status().is_done() {
-            run.session().remove_state(&self.key);
+            let kept = self.sets.iter().filter(|set| set.baseline(run).is_some());
+            kept.for_each(|set| session.remove_state(&set.key));
+            memory::drop_stored(session);
         }
+        *lock(&session.live::<Memory>().0) = Default::default();
         Ok(())
     }
-}
-
-fn pattern(glob: &str) -> Result<Pattern, GlobError> {
-    if glob.starts_with('!') {
-        return Err(GlobError::new(glob, "`!` does not make exceptions here"));
-    }
-    if Path::new(glob).components().any(|part| part == Component::ParentDir) {
-        return Err(GlobError::new(
-            glob,
-            "it holds `..`; give a path from the root, or an absolute one",
-        ));
-    }
-    Pattern::new(glob)
-}
-
-/// What the model must put right, if anything.
-fn complaint(before: &Fingerprints, now: &Fingerprints) -> Option<String> {
-    let altered = before.iter().filter_map(|(name, was)| match now.get(name) {
-        None => Some(("removed", name)),
-        Some(is) => (is != was).then_some(("changed", name)),
-    });
-    let added = now.keys().filter(|&name| !before.contains_key(name)).map(|name| ("added", name));
-    let mut lines: Vec<_> =
-        altered.chain(added).map(|(how, name)| format!("- {how}: {name}")).collect();
-    if lines.len() > MAX_NAMED {
-        let more = lines.drain(MAX_NAMED..).count();
-        lines.push(format!("- and {more} more"));
-    }
-    (!lines.is_empty()).then(|| {
-        format!(
-            "These files are protected, and the work is not done while they differ:\n{}\nPut each back exactly as it was, delete those that were added, and solve the task without changing them.",
-            lines.join("\n")
-        )
-    })
 }

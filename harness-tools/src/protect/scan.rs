@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use harness_core::workspace::{FileKind, Flow, Visitor, Walk, WalkEntry, Workspace};
-use xxhash_rust::xxh3::Xxh3;
 
+use super::memory::Reader;
+use super::set::Set;
 use crate::pattern::Pattern;
 use crate::{lock, shown};
 
@@ -47,9 +48,9 @@ const BUILD_FOLDERS: &[(&str, &[&str])] = &[
 pub(super) type Fingerprints = BTreeMap<String, String>;
 
 pub(super) async fn scan(
-    globs: &[String],
-    patterns: &[Pattern],
+    Set { globs, patterns, allows_new, .. }: &Set,
     workspace: &dyn Workspace,
+    reader: Reader,
 ) -> io::Result<Fingerprints> {
     let root = workspace.root();
     let mut queue = vec![Start { real: root.into(), name: PathBuf::new() }];
@@ -68,9 +69,11 @@ pub(super) async fn scan(
     let mut files = Fingerprints::new();
     let mut followed = HashSet::new();
     while let Some(start) = queue.pop() {
-        let walk = Walk::new(&start.real);
+        let mut walk = Walk::new(&start.real);
+        walk.skip_ignored = *allows_new;
         let pass = Arc::new(Pass {
             selection: selection.clone(),
+            reader: reader.clone(),
             root: root.into(),
             start,
             found: Mutex::default(),
@@ -162,6 +165,7 @@ struct Start {
 /// One walk. What needs a closer look is left for the walks after it.
 struct Pass {
     selection: Arc<Selection>,
+    reader: Reader,
     root: PathBuf,
     start: Start,
     found: Mutex<Found>,
@@ -210,7 +214,7 @@ impl Visitor for Pass {
             _ => {}
         }
         if selection.protects(&name) {
-            self.record(&name, fingerprint(entry))
+            self.record(&name, self.reader.fingerprint(entry))
         } else {
             Flow::Continue
         }
@@ -221,18 +225,5 @@ impl Visitor for Pass {
         if self.selection.protects(&name) && !self.selection.is_leftover(&name) {
             self.record(&name, Err(error));
         }
-    }
-}
-
-fn fingerprint(entry: &dyn WalkEntry) -> io::Result<String> {
-    match entry.kind() {
-        FileKind::File => {
-            let mut hasher = Xxh3::new();
-            io::copy(&mut entry.open()?, &mut hasher)?;
-            let executable = if entry.metadata()?.mode & 0o100 == 0 { "" } else { "+x" };
-            Ok(format!("{:032x}{executable}", hasher.digest128()))
-        }
-        FileKind::Symlink => Ok(format!("-> {:?} ", entry.link_target()?)),
-        other => Ok(other.to_string()),
     }
 }

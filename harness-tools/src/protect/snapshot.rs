@@ -5,6 +5,7 @@ use std::io;
 use harness_core::workspace::Workspace;
 
 use super::Protect;
+use super::memory::Reader;
 use super::scan::{Fingerprints, scan};
 
 /// The protected files as they were at one moment.
@@ -19,7 +20,10 @@ impl Protect {
     /// Notes how the protected files are now, to compare them with later.
     #[doc(hidden)]
     pub async fn snapshot(&self, workspace: &dyn Workspace) -> io::Result<ProtectedFiles> {
-        let before = scan(&self.globs, &self.patterns, workspace).await?;
+        let mut before = Fingerprints::new();
+        for set in &self.sets {
+            before.extend(scan(set, workspace, Reader::Whole).await?);
+        }
         Ok(ProtectedFiles { protect: self.clone(), before })
     }
 }

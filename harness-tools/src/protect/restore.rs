@@ -1,0 +1,105 @@
+//! The tool that puts a protected file back.
+
+use std::path::Path;
+
+use harness_core::workspace::{Command, Workspace};
+use harness_core::{BoxError, Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::memory::{self, EXECUTABLE, Reader};
+use super::set::{Breach, Set};
+use crate::shown;
+
+pub(super) const NAME: &str = "RestoreProtected";
+
+pub(super) struct Restore(pub(super) Vec<Set>);
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct RestoreInput {
+    file_path: String,
+}
+
+#[async_trait]
+impl Tool for Restore {
+    type Input = RestoreInput;
+
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn always_offered(&self) -> bool {
+        true
+    }
+
+    fn description(&self) -> &str {
+        "Puts a protected file back exactly as it was at the start."
+    }
+
+    fn effects(&self, input: &RestoreInput, _: &ToolContext) -> Effects {
+        Effects::none().writes(&input.file_path).repeatable()
+    }
+
+    async fn call(&self, input: RestoreInput, context: &ToolContext) -> ToolResult {
+        Ok(self.restore(&input.file_path, context).await.map_err(|error| error.to_string())?.into())
+    }
+}
+
+impl Restore {
+    async fn restore(&self, path: &str, run: &RunContext) -> Result<String, BoxError> {
+        let root = run.workspace()?.root();
+        let name = shown(&root.join(path).components().collect::<std::path::PathBuf>(), root);
+        for set in self.0.iter().filter(|set| set.baseline(set.holder(run)).is_some()) {
+            let holder = set.holder(run);
+            let breaches = set.breaches(holder, Reader::Whole).await?;
+            // The call was judged by where its path leads in this run's workspace.
+            let is_here = holder.workspace()?.root() == root;
+            if let Some(breach) = breaches.into_iter().find(|it| it.name == name && is_here) {
+                return put_back(breach, holder).await;
+            }
+        }
+        Err(format!("{name} is not a protected file that has to be put back.").into())
+    }
+}
+
+async fn put_back(
+    Breach { name, was, .. }: Breach,
+    holder: &RunContext,
+) -> Result<String, BoxError> {
+    let (workspace, path) = (&**holder.workspace()?, Path::new(&name));
+    let Some(was) = was else {
+        run(workspace, "rm", "-f", path).await?;
+        return Ok(format!("Deleted {name}, which was not there at the start."));
+    };
+    let Some(content) = memory::copy(holder.session(), &was) else {
+        let reason = "it is a link, or too large, or one of too many";
+        return Err(format!("No copy of {name} was kept: {reason}. Put it back yourself.").into());
+    };
+    // Writing would follow a link that has taken the file's place.
+    let place = workspace.resolve(path.parent().unwrap_or(path)).await?;
+    if workspace.resolve(path).await? != place.join(path.file_name().unwrap_or_default()) {
+        run(workspace, "rm", "-f", path).await?;
+    }
+    workspace.write(path, content).await?;
+    let is_executable = was.ends_with(EXECUTABLE);
+    if is_executable != (workspace.metadata(path).await?.mode & 0o100 != 0) {
+        run(workspace, "chmod", if is_executable { "+x" } else { "a-x" }, path).await?;
+    }
+    Ok(format!("Restored {name}."))
+}
+
+/// A workspace has no other way to delete a file or to set its mode.
+async fn run(
+    workspace: &dyn Workspace,
+    program: &str,
+    flag: &str,
+    path: &Path,
+) -> Result<(), BoxError> {
+    let path = workspace.root().join(path).to_string_lossy().into_owned();
+    let finished = workspace.run(Command::program(program, [flag, &path])).await?;
+    if finished.success() {
+        Ok(())
+    } else {
+        Err(format!("`{program} {flag}` failed on {path}").into())
+    }
+}
