@@ -16,44 +16,56 @@ pub(super) fn check(input: &Value, schema: &Value, rules: Rules) -> Result<(), S
     if !input.is_object() {
         return Err("the arguments must be a JSON object".into());
     }
-    walk(input, schema, rules, &mut Vec::new())
+    Ok(walk(input, schema, rules, 0)?)
 }
 
 /// For a value whose shape serde has checked.
 pub(crate) fn bounds(value: &Value, schema: &Value) -> Result<(), String> {
-    walk(value, schema, Rules::BoundsOnly, &mut Vec::new())
+    Ok(walk(value, schema, Rules::BoundsOnly, 0)?)
 }
 
-fn walk(value: &Value, schema: &Value, rules: Rules, path: &mut Vec<String>) -> Result<(), String> {
-    if path.len() > MAX_DEPTH {
-        return Err(format!("the arguments nest more than {MAX_DEPTH} levels deep"));
+/// What is wrong, and the names that lead to it from the inside out.
+struct Misfit(String, Vec<String>);
+
+impl From<Misfit> for String {
+    fn from(Misfit(problem, mut path): Misfit) -> Self {
+        path.reverse();
+        match path.len() {
+            1..=MAX_DEPTH => format!("{}: {problem}", path.join(".")),
+            _ => problem,
+        }
     }
-    let shape = if rules == Rules::All { wrong_shape(value, schema) } else { None };
-    if let Some(problem) = shape.or_else(|| out_of_bounds(value, schema)) {
-        return Err(if path.is_empty() {
-            problem
-        } else {
-            format!("{}: {problem}", path.join("."))
-        });
+}
+
+fn walk(value: &Value, schema: &Value, rules: Rules, depth: usize) -> Result<(), Misfit> {
+    let too_deep = || format!("the arguments nest more than {MAX_DEPTH} levels deep");
+    let problem = (depth > MAX_DEPTH)
+        .then(too_deep)
+        .or_else(|| (rules == Rules::All).then(|| wrong_shape(value, schema))?)
+        .or_else(|| out_of_bounds(value, schema));
+    if let Some(problem) = problem {
+        return Err(Misfit(problem, Vec::new()));
     }
-    let mut descend = |name: String, value, schema| {
-        path.push(name);
-        walk(value, schema, rules, path).map(|()| drop(path.pop()))
+    let descend = |name: &dyn ToString, value, schema| {
+        walk(value, schema, rules, depth + 1).map_err(|mut misfit| {
+            misfit.1.push(name.to_string());
+            misfit
+        })
     };
     match value {
-        // Models often send null for an optional field that they mean to leave out.
-        Value::Object(fields) => fields
-            .iter()
-            .filter(|(name, field)| {
+        Value::Object(fields) => {
+            let properties = &schema["properties"];
+            // Models often send null for an optional field that they mean to leave out.
+            let counts = |(name, field): &(&String, &Value)| {
                 !field.is_null() || required(schema).any(|needed| needed == *name)
-            })
-            .try_for_each(|(name, field)| {
-                descend(name.clone(), field, &schema["properties"][name])
-            }),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .try_for_each(|(at, item)| descend(at.to_string(), item, &schema["items"])),
+            };
+            let mut fields = fields.iter().filter(counts);
+            fields.try_for_each(|(name, field)| descend(name, field, &properties[name]))
+        }
+        Value::Array(items) => {
+            let schema = &schema["items"];
+            items.iter().enumerate().try_for_each(|(at, item)| descend(&at, item, schema))
+        }
         _ => Ok(()),
     }
 }

@@ -104,6 +104,19 @@ async fn a_wrapper_gets_mended_calls_and_nothing_goes_around_it() {
 }
 
 #[tokio::test]
+async fn apply_patch_goes_to_any_model_that_it_is_named_for_and_to_a_tasks_gpt_model() {
+    let folder = tempfile::tempdir().unwrap();
+    let agent = || coding_agent(folder.path()).custom_model(ScriptedModel::new([]));
+    let named = agent().only_tools(["apply_patch"]).build().await.unwrap();
+    assert_eq!(named.tools()[0].name, "apply_patch");
+
+    let gpt = ScriptedModel::new([Reply::text("Done.")]);
+    let gpt = gpt.with_info(harness_core::model::ModelInfo::new("gpt-5"));
+    agent().build().await.unwrap().run(Task::new("Go").model(gpt.clone())).await.unwrap();
+    assert!(gpt.requests()[0].tools().iter().any(|tool| tool.name == "apply_patch"));
+}
+
+#[tokio::test]
 async fn a_misspelt_tool_is_an_error() {
     let agent = || coding_agent(".").custom_model(ScriptedModel::new([]));
     for misspelt in [

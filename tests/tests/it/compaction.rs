@@ -245,6 +245,23 @@ async fn what_was_cleared_can_be_read_again_and_a_stub_is_never_taken_for_conten
 }
 
 #[tokio::test]
+async fn an_old_list_of_edits_is_cleared_like_any_long_argument() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = model_fn(async |request| {
+        let edits = json!([{"old_string": "", "new_string": "a line of the file\n".repeat(200)}]);
+        let calls: Vec<_> = request.messages().iter().flat_map(Message::calls).collect();
+        Ok(match calls.first() {
+            None => Reply::call("Edit", json!({"file_path": "a.txt", "edits": edits})),
+            Some(first) if !first.arguments.contains("a line") => Reply::text(&first.arguments),
+            Some(_) => Reply::call("Glob", json!({"pattern": calls.len().to_string()})),
+        })
+    });
+    let agent = coding_agent(folder.path()).custom_model(model).mode(Mode::AcceptEdits);
+    let outcome = agent.max_turns(99).build().await.unwrap().run("Go").await.unwrap();
+    assert!(outcome.text().contains(r#""edits":"[ReadResult"#), "{}", outcome.text());
+}
+
+#[tokio::test]
 async fn the_users_words_the_todos_and_the_files_outlive_summaries_that_omit_them() {
     let (folder, home) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let model = Strict::new(16_000, |turn| match turn {
