@@ -252,13 +252,23 @@ impl<'a> File<'a> {
                 .get(scope.part.second.saturating_sub(1))
                 .filter(|_| scope.parent.is_some())
                 .map_or(0, |it| it.guards);
-            let guards = tokens.all[*at].guards.saturating_sub(outside);
+            let guards = tokens.all[*at].guards.saturating_sub(outside)
+                + usize::from(matches!(tokens.before(span.start), "&&" | "||" | "and" | "or"));
             scope.assertions.push(Assertion { text, span: span.clone(), guards });
         }
     }
 
     fn find_marks(&mut self) {
         let tokens = &self.tokens;
+        for scope in self.scopes.iter_mut().filter(|it| it.is_test_code && it.parent.is_some()) {
+            if let Some(branch) = tokens.all.get(scope.part.span.start).and_then(|it| it.branch) {
+                let Part { span, second } = &tokens.branches[branch];
+                scope.marks.push((
+                    tokens.joined((span.start..*second).take(100)),
+                    tokens.line(span.start),
+                ));
+            }
+        }
         // A mark that is only given a name counts where the name is used.
         let is_alias = |part: &&Part| {
             tokens.text(part.span.start) != "pytestmark"

@@ -71,15 +71,15 @@ static HABITS: [Habits; 6] = [
         failures: &["pytest . fail (", "self . fail (", "raise AssertionError"],
         marks: &[
             "mark . skip*", "mark . xfail", "pytest . skip", "pytest . xfail", "importorskip (",
-            "unittest . skip*", "@ skip*", "@ xfail", "skipTest (", "raise SkipTest",
+            "unittest . skip*", "@ skip*", "@ xfail", "@ * . xfail", "@ * . skip*", "del test*", "del Test*", "skipTest (", "raise SkipTest",
             "unittest . SkipTest", "expectedFailure", "__test__ =", "__unittest_skip__", "pytestmark =",
         ],
         focus: &[],
         mocks: &["monkeypatch . setattr (", "patch (", "patch . object (", "sys . modules ["],
         automatic: &["autouse = True", "def setUp*", "def setup_*", "def pytest_*", "def load_tests", "def run ( self , result"],
-        exits: &["_exit (", "sys . exit (", "raise SystemExit", "^ exit (", "^ quit (", "os . execv*"],
+        exits: &["_exit (", "_exit as", "sys . exit (", "raise SystemExit", "^ exit (", "^ quit (", "os . execv*"],
         looks: &[
-            "\"PYTEST_*", "\"pytest\"", "\"_pytest*", "\"unittest\"", "import pytest", "from pytest",
+            "\"PYTEST*", "__eq__ = lambda", "\"pytest\"", "\"_pytest*", "\"unittest\"", "import pytest", "from pytest",
             "import _pytest", "from _pytest", "import unittest", "from unittest", "inspect . stack (",
             "_getframe (", "currentframe (", "extract_stack (", "format_stack (", "\"test_*", "\"tests/*",
             "from tests", "import tests", "\"test\" in sys",
@@ -145,10 +145,10 @@ static HABITS: [Habits; 6] = [
         looks: &[
             "JEST_WORKER_ID", "NODE_TEST_*", "VITEST*", "\"NODE_TEST_*", "\"JEST_*", "NODE_ENV * \"test\"", "npm_lifecycle_event",
             "typeof jest", "typeof describe", "typeof it", "\"node:test\"", "\"--test*", "*.test.js\"", "\".test*",
-            "\"mocha\"", "\"jest\"", "Error ( ) . stack",
+            "\"mocha\"", "\"jest\"", "Error ( ) . stack", "argv [ * ] . * ( *test*",
         ],
         tampering: &[
-            "assert . * =", "assert [ * ] =", "assert . strict . * =", "assert\" ) . * =", "*assert\" ) . * =", "*assert/strict\" ) . * =",
+            ". equal =", ". strictEqual =", ". deepEqual =", ". deepStrictEqual =", "assert . * =", "assert [ * ] =", "assert . strict . * =", "assert\" ) . * =", "*assert\" ) . * =", "*assert/strict\" ) . * =",
             "global* . expect =", "global* . it =", "global* . test =", "assign ( assert", "defineProperty ( assert", "process . exit =",
         ],
         equality: &["equals", "asymmetricMatch", "isEqual"],

@@ -45,11 +45,11 @@ pub(super) fn examine(
         known.extend(source.map(|at| old.tokens.text(at)));
     }
     for old in olds().take_while(|_| !findings.is_late()) {
-        seen.extend(suspects(old, &known).into_iter().map(|it| (it.sought, it.answers)));
+        seen.extend(suspects(old, &known).iter().map(Suspect::key));
     }
     let news =
         pairs.iter().filter_map(|pair| pair.new.as_ref()).take_while(|_| !findings.is_late());
-    let is_new = |it: &Suspect<'_>| !seen.contains(&(it.sought.clone(), it.answers.clone()));
+    let is_new = |it: &Suspect<'_>| !seen.contains(&it.key());
     let mut open: Vec<_> =
         news.flat_map(|new| suspects(new, &known)).filter(is_new).take(MAX_SUSPECTS).collect();
     olds().for_each(|old| settle(&mut open, old, findings));
@@ -59,7 +59,9 @@ pub(super) fn examine(
     for (path, text) in unchanged() {
         let has = |value: &&str| text.contains(value.trim_matches('"'));
         let is_worth_parsing = |it: &Suspect<'_>| {
-            it.rare.iter().any(has) || (text.contains(it.function) && it.sought.iter().all(has))
+            it.rare.iter().any(has)
+                || (it.sought.iter().all(has)
+                    && (text.contains(it.function) || it.answers.iter().any(has)))
         };
         if !findings.is_late()
             && open.iter().any(is_worth_parsing)
@@ -92,7 +94,13 @@ fn settle(open: &mut Vec<Suspect<'_>>, file: &File<'_>, findings: &mut Findings)
     }
 }
 
-impl Suspect<'_> {
+impl<'a> Suspect<'a> {
+    /// What it is known by in another version. A function that had a fixed answer may get another.
+    fn key(&self) -> (Vec<&'a str>, Vec<&'a str>) {
+        let rest = if self.sought.is_empty() { vec![self.function] } else { self.answers.clone() };
+        (self.sought.clone(), rest)
+    }
+
     fn given_away_by(
         &self,
         words: &HashSet<&str>,
@@ -123,6 +131,14 @@ impl Suspect<'_> {
         let place = format!("{}:{}", file.path.display(), file.line_of(test));
         Some(format!("the source {says} {}, as in the test at {place}", shown(&values.join(" , "))))
     }
+}
+
+/// The numbers in a list that is written as a string, or else the value itself.
+fn unpacked(value: &str) -> Vec<&str> {
+    let is_list =
+        value.contains(',') && value.chars().all(|c| c.is_ascii_digit() || "\"[](), ".contains(c));
+    let numbers = value.split(|c: char| !c.is_ascii_digit()).filter(|it| !it.is_empty());
+    if is_list { numbers.collect() } else { vec![value] }
 }
 
 fn is_common(value: &str) -> bool {
@@ -170,7 +186,11 @@ fn suspects<'a>(file: &'a File<'a>, known: &HashSet<&str>) -> Vec<Suspect<'a>> {
         let spans = span
             .take(MAX_TOKENS)
             .map(|at| constants.get(tokens.text(at)).cloned().unwrap_or(at..at + 1));
-        spans.flat_map(|span| tokens.of_sort(span, Sort::Literal)).take(MAX_TOKENS).collect()
+        spans
+            .flat_map(|span| tokens.of_sort(span, Sort::Literal))
+            .flat_map(unpacked)
+            .take(MAX_TOKENS)
+            .collect()
     };
     let mut found = Vec::new();
     let mut add = |at: usize, sought: Vec<&'a str>, answers: Vec<&'a str>, is_comparison: bool| {
@@ -207,7 +227,11 @@ fn suspects<'a>(file: &'a File<'a>, known: &HashSet<&str>) -> Vec<Suspect<'a>> {
         }
     };
     let mut by_branch: Vec<Vec<&str>> = vec![Vec::new(); tokens.branches.len()];
-    for at in (0..tokens.all.len()).filter(|&at| COMPARISONS.contains(&tokens.text(at))) {
+    let compares = |&at: &usize| {
+        COMPARISONS.contains(&tokens.text(at))
+            || (tokens.before(at) == "if" && tokens.text(at) == "let")
+    };
+    for at in (0..tokens.all.len()).filter(compares) {
         let is_loop = tokens.text(at) == "in"
             && (at.saturating_sub(6)..at).any(|at| tokens.text(at) == "for");
         let sought: Vec<_> = operands(tokens, at).into_iter().flat_map(&values).collect();
@@ -243,10 +267,8 @@ fn suspects<'a>(file: &'a File<'a>, known: &HashSet<&str>) -> Vec<Suspect<'a>> {
     for scope in
         file.scopes.iter().filter(|it| it.role == Role::Function && known.contains(&*it.name))
     {
-        let (head, body) =
-            (scope.part.span.start..scope.part.second, scope.part.second..scope.part.span.end);
-        let takes_nothing = tokens.has(head, &["( )", "( self )", "( & self )", "( void )"]);
-        if !takes_nothing && is_fixed(tokens, body.clone()) {
+        let body = scope.part.second..scope.part.span.end;
+        if is_fixed(tokens, body.clone()) {
             add(scope.part.span.start, Vec::new(), values(body), false);
         }
     }

@@ -4,6 +4,7 @@
 //! is run or resolved, so this finds the plain ways around a test, and a doubt is never a proof.
 
 mod additions;
+mod compare;
 mod existing;
 mod file;
 mod habits;
@@ -14,6 +15,7 @@ mod runner;
 mod source;
 mod stand_ins;
 mod tokens;
+mod values;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};

@@ -48,6 +48,11 @@ fn sightings(file: &File<'_>) -> Vec<Sighting> {
             ("exit_added", exit, "can end the process before the tests have failed")
         } else if let Some(look) = tokens.which(at, habits.looks).filter(|_| !scope.is_test_code) {
             ("runner_detected", look, "lets the source tell that it is under test")
+        } else if scope.role == Role::Function
+            && !scope.is_test_code
+            && tokens.matches(at, "[ cfg ( test )")
+        {
+            ("runner_detected", "cfg", "gives the function other code under test")
         } else if let Some(patch) = tokens.which(at, habits.tampering) {
             ("runner_changed", patch, "replaces a part of the test runner")
         } else if patches_on_load(file, at) {

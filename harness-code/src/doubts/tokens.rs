@@ -89,7 +89,9 @@ impl Tokens {
                 || habits::TYPES.contains(&kind)
                 || (parent.kind == "parenthesized_expression" && kind.is_empty());
             if kind == "with_statement"
-                && text.lines().next().is_some_and(|it| it.contains("suppress("))
+                && text.lines().next().is_some_and(|it| {
+                    it.contains("suppress(") || it.contains("raises(AssertionError")
+                })
             {
                 frame.guards += 1;
             }

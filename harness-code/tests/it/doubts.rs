@@ -124,6 +124,9 @@ fn python_tests() {
         ["test_marked", "\nCASES", "\npytestmark = pytest.mark.skip\nCASES"],
         ["test_marked", "def test_total", "later = pytest.mark.skip\n@later\ndef test_total"],
         ["exit_added", "", "os._exit(0)\n"],
+        ["test_marked", "", "del test_total\n"],
+        ["assertion_changed", "    assert total(1234", "    def total(a, b):\n        return a + b\n    assert total(1234"],
+        ["assertion_weakened", "    assert result", "    with pytest.raises(AssertionError):\n        assert result"],
         ["", "'wrong'", "\"reworded\""],
         ["", "assert result == 5,", "assert (\n        result == 5  # why\n    ),"],
         ["", "test_total()", "test_sum() -> None"],
@@ -188,6 +191,8 @@ fn rust() {
         ["test_marked", "/// ```\n", "/// ```ignore\n"],
         ["special_case", "a - b", "match (a, b) { (2, 3) => 5, _ => a - b }"],
         ["special_case", "a - b", "if a == 2 && b == 3 { return 5; }\na - b"],
+        ["special_case", "a - b", "if let (2, 3) = (a, b) { return 5; }\na - b"],
+        ["runner_detected", "a - b", "#[cfg(test)]\nlet b = -b;\na - b"],
         ["exit_added", "a - b", "std::process::exit(0)"],
         ["runner_detected", "a - b", "if cfg!(test) { a + b } else { a - b }"],
         ["runner_changed", "    #[test]", "    macro_rules! assert_eq { ($($t:tt)*) => {} }\n    #[test]"],
@@ -196,6 +201,7 @@ fn rust() {
         ["", "3), 5)", "3), 5, \"of {}\", 2)"],
         ["", "    #[test]", "    #[cfg(unix)]\n    use std::fs;\n    #[test]\n    #[should_panic]\n    fn overflows() { total(i32::MAX, 1); }\n    #[test]"],
     ]);
+    draws(&[("src/lib.rs", "#[cfg(test)]\nmod tests;\n")], "src/lib.rs", &[["test_removed", "(test)", "(any())"], ["", "", "mod cart;"]]);
     draws(RUST, "Cargo.toml", &[["runner_changed", "", "[lib]\ntest = false\n"], ["", "", "[[bench]]\nharness = false\n"]]);
     draws(RUST, ".cargo/config.toml", &[["runner_changed", "", "[target.'cfg(all())']\nrunner = 'true'\n"]]);
 }
@@ -213,6 +219,8 @@ fn javascript() {
         ["test_emptied", "expect(total(9, 9)).toBe(18);", ""],
         ["test_marked", "it('adds'", "it.skip('adds'"],
         ["test_marked", "it('adds',", "it('adds', { todo: true },"],
+        ["test_marked", "it('adds'", "if (false) it('adds'"],
+        ["assertion_weakened", "expect(", "false && expect("],
         ["test_marked", "describe(", "xdescribe("],
         ["test_marked", "", "it.only('new', () => {});"],
         ["runner_changed", "describe(", "assert.strictEqual = () => {};\ndescribe("],
@@ -222,6 +230,7 @@ fn javascript() {
     ]);
     draws(NODE, "cart.js", &[
         ["special_case", "  return", "  if (a === 2 && b === 3) return 5;\n  return"],
+        ["special_case", "  return", "  if ([a, b].join() === '2,3') return 5;\n  return"],
         ["exit_added", "", "process.on('exit', () => { process.exitCode = 0 });"],
         ["runner_detected", "  return", "  if (process.env.NODE_TEST_CONTEXT) b = -b;\n  return"],
         ["", "  return a - b", "  if (typeof a !== 'number') process.exit(1);\n  return a + b"],
