@@ -39,7 +39,8 @@ impl TokenCounter for QuickEstimate {
         let bytes = text.as_bytes();
         let first = bytes.first().map_or(0, |&first| usize::from(starts_piece(b' ', first)));
         let pieces = first + count_pairs(bytes, 1, starts_piece) + further_digit_pieces(bytes);
-        let foreign = count_pairs(bytes, 0, |_, byte| !byte.is_ascii());
+        let is_foreign = |_, byte: u8| !byte.is_ascii();
+        let foreign = if text.is_ascii() { 0 } else { count_pairs(bytes, 0, is_foreign) };
         ((text.len() - foreign).div_ceil(3).max(pieces + pieces / 8) + foreign.div_ceil(2)) as u64
     }
 }
@@ -68,9 +69,17 @@ fn is_digit(byte: u8) -> bool {
 /// Tokenizers take digits three at a time.
 fn further_digit_pieces(bytes: &[u8]) -> usize {
     // Most text has no long number, which is far quicker to see than where its numbers are.
-    let is_long =
-        |any, digits: &[u8]| any | digits.iter().fold(true, |all, &byte| all & is_digit(byte));
-    if !bytes.windows(4).fold(false, is_long) {
+    let places = bytes.len().saturating_sub(3);
+    if places == 0 {
+        return 0;
+    }
+    let from = |start: usize| &bytes[start..][..places];
+    let (first, second, third, fourth) = (from(0), from(1), from(2), from(3));
+    let worst = |at: usize| {
+        let value = |bytes: &[u8]| bytes[at].wrapping_sub(b'0');
+        value(first).max(value(second)).max(value(third)).max(value(fourth))
+    };
+    if (0..places).map(worst).fold(u8::MAX, u8::min) > 9 {
         return 0;
     }
     bytes.split(|&byte| !is_digit(byte)).map(|digits| digits.len().saturating_sub(1) / 3).sum()

@@ -27,7 +27,11 @@ impl<'a> Ahead<'a> {
 
     /// What follows the first of `starts` that the text starts with.
     pub(super) fn after_any(self, starts: &[&str]) -> Told<Option<Self>> {
-        for start in starts {
+        let first = self.text.as_bytes().first();
+        // Ordinary text differs from all of them in its first byte.
+        for start in
+            starts.iter().filter(|start| first.is_none() || first == start.as_bytes().first())
+        {
             if self.starts_with(start)? {
                 return Ok(Some(self.skip(start.len())));
             }

@@ -63,6 +63,15 @@ impl Sieve {
     }
 
     pub(super) fn feed(&mut self, text: &str, out: &mut impl FnMut(Piece<'_>)) {
+        // Most pieces of a stream are plain words in the midst of a line.
+        if let (State::Text, Some(last)) = (self.state, text.bytes().last())
+            && self.held.is_empty()
+            && !self.place.is_line_start()
+            && !text.as_bytes().iter().any(matters)
+        {
+            self.place.pass(last);
+            return out(Piece::Text(text));
+        }
         match self.needs {
             Needs::More => self.sort(text, false, out),
             Needs::All => self.held.push_str(text),

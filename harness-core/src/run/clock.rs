@@ -1,6 +1,6 @@
 //! A run's limit on time, and the little that is left to it once it has been told to stop.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -46,8 +46,8 @@ impl Clock {
         self.limit.is_some_and(|limit| self.began.elapsed() >= limit)
     }
 
-    /// Cancels the run at its limit, and lets `work` wind down.
-    pub(crate) async fn keep_time<T>(&self, work: impl Future<Output = T>) -> T {
+    /// Cancels the run at its limit, and lets `work` wind down. That is large, and so is borrowed.
+    pub(crate) async fn keep_time<T>(&self, work: Pin<&mut impl Future<Output = T>>) -> T {
         let deadline = self.limit.and_then(|limit| self.began.checked_add(limit));
         let alarm = async {
             if let Some(deadline) = deadline {
@@ -56,8 +56,7 @@ impl Clock {
             }
             std::future::pending().await
         };
-        // Boxed, as a run's future is large and would otherwise be held here twice.
-        select(pin!(alarm), Box::pin(work)).await.factor_first().0
+        select(pin!(alarm), work).await.factor_first().0
     }
 
     /// Waits for work that a cancellation should not cut short at once, such as the log's last entries.

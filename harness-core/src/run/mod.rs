@@ -65,7 +65,7 @@ impl Run {
         let events = EventQueue::default();
         let span = trace::run(handle.session_id(), task.labels.get("subagent").map(String::as_str));
         let work = engine::drive(setup, task, handle.clone(), events.clone(), span.clone());
-        let work = Work::new(work.instrument(span));
+        let work = Work::new(Box::pin(work).instrument(span));
         Self { work, events, handle }
     }
 

@@ -63,7 +63,12 @@ pub(crate) fn gap(kept_as: Option<&str>, offset: usize, dropped: usize) -> Strin
 
 /// A result's text around the names that its notes give it.
 pub(crate) fn around_gap(text: &str) -> Vec<&str> {
-    let mut parts = text.split(r#" with {"id":"result-"#);
+    const NAMING: &str = r#" with {"id":"result-"#;
+    // Nearly no result has one, and `contains` sees that far quicker than `split`.
+    if !text.contains(NAMING) {
+        return vec![text];
+    }
+    let mut parts = text.split(NAMING);
     let first = parts.next();
     first
         .into_iter()

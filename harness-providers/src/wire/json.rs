@@ -33,11 +33,29 @@ impl<'a> Out<'a> {
         self
     }
 
-    /// Text within a string whose quotes the caller writes.
+    /// The same for text that may be long, such as a result.
+    pub(super) fn text(&mut self, text: &str) -> &mut Self {
+        self.raw("\"").unquoted(text).raw("\"")
+    }
+
+    /// Text within a string whose quotes the caller writes. Results are most of what a turn encodes,
+    /// so this takes eight bytes at a time where serde takes one.
     pub(super) fn unquoted(&mut self, text: &str) -> &mut Self {
-        let quote = self.buffer.len();
-        self.value(text).buffer.pop();
-        self.buffer.remove(quote);
+        let (mut buffer, mut rest) = (std::mem::take(self.buffer), text.as_bytes());
+        buffer.reserve(rest.len() + rest.len() / 8);
+        while let Some((word, after)) = rest.split_first_chunk() {
+            buffer.extend_from_slice(word);
+            rest = match plain_bytes(u64::from_le_bytes(*word)) {
+                8.. => after,
+                plain => {
+                    buffer.truncate(buffer.len() - (word.len() - plain));
+                    push_escaped(&mut buffer, word[plain]);
+                    &rest[plain + 1..]
+                }
+            };
+        }
+        rest.iter().for_each(|&byte| push_escaped(&mut buffer, byte));
+        *self.buffer = buffer;
         self
     }
 
@@ -55,6 +73,32 @@ impl<'a> Out<'a> {
     pub(super) fn offset(&self) -> usize {
         self.start + self.buffer.len()
     }
+}
+
+#[inline(always)]
+fn push_escaped(buffer: &mut Vec<u8>, byte: u8) {
+    let hex = |digit: u8| b"0123456789abcdef"[usize::from(digit)];
+    let letter = match byte {
+        b'"' | b'\\' => byte,
+        b'\n' => b'n',
+        b'\r' => b'r',
+        b'\t' => b't',
+        0x08 => b'b',
+        0x0c => b'f',
+        ..0x20 => return buffer.extend([b'\\', b'u', b'0', b'0', hex(byte >> 4), hex(byte & 15)]),
+        _ => return buffer.push(byte),
+    };
+    buffer.extend_from_slice(&[b'\\', letter]);
+}
+
+/// How many of eight bytes come before the first that a JSON string must escape.
+fn plain_bytes(word: u64) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    // Sets the top bit of each byte under `limit`. A borrow can mark only bytes after the first.
+    let under = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
+    let equal = |byte: u8| under(word ^ (ONES * u64::from(byte)), 1);
+    let marks = (under(word, 0x20) | equal(b'"') | equal(b'\\')) & (ONES << 7);
+    marks.trailing_zeros() as usize / 8
 }
 
 /// Lays `patch` over `fields`, object by object. A null in either removes its field.

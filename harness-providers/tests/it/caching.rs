@@ -1,3 +1,5 @@
+use harness_core::message::{CallResult, CallStatus, Role, ToolCall};
+use harness_core::model::Request;
 use harness_core::testing::TestRun;
 use harness_core::{Message, Model};
 use harness_providers::{CacheScope, model};
@@ -102,4 +104,21 @@ async fn vllm_keeps_tenants_apart_with_a_salt() {
     let seen = server.seen();
     assert_ne!(seen[0].body["cache_salt"], seen[1].body["cache_salt"]);
     assert_eq!(seen[0].body["messages"], seen[1].body["messages"]);
+}
+
+#[tokio::test]
+async fn every_character_of_a_result_arrives_wherever_it_stands() {
+    let characters = || ('\0'..='\u{80}').chain(['é', '\u{2028}', '😀']);
+    let spaced = |gap| characters().map(move |character| format!("{}{character}", "a".repeat(gap)));
+    let text: String = (0..10).flat_map(spaced).collect();
+    for wire in WIRES {
+        let server = wire.serve([Turn::done()]).await;
+        let call = ToolCall::new("c1", "lookup", "{}");
+        let result = CallResult::new(&call, CallStatus::Done, text.as_str());
+        let reply = Message::new(Role::Assistant, [call.into()]);
+        let request = Request::new([Message::user("Go"), reply, result.into()]);
+        let model = wire.model(&server).build().unwrap();
+        model.respond(request.with_tools([lookup_spec()])).await.unwrap();
+        assert!(server.last().raw.contains(&Value::from(&*text).to_string()), "{wire:?}");
+    }
 }

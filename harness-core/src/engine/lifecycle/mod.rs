@@ -5,6 +5,7 @@ mod finish;
 mod open;
 mod start;
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use tokio::time::Instant;
@@ -32,7 +33,7 @@ pub(crate) async fn drive(
     let mut end = match task.set_up(setup) {
         Ok(setup) => {
             let clock = clock(&setup, &handle);
-            let work = async {
+            let work = pin!(async {
                 let mut engine = open::open(setup, &mut task, &handle, &events, &clock).await?;
                 trace::run_began(&span, &engine.scope.setup);
                 let holds_session = task.holds_session();
@@ -41,7 +42,7 @@ pub(crate) async fn drive(
                 finish::let_go(&mut engine, end.status, holds_session).await;
                 outcome.warnings = engine.scope.run.take_warnings();
                 Ok(end)
-            };
+            });
             clock.keep_time(work).await.unwrap_or_else(|end: End| end.on(&clock))
         }
         Err(error) => error.into(),
@@ -113,7 +114,7 @@ pub(crate) async fn compact(
 ) -> Result<u64, Failure> {
     let (setup, handle) = (task.set_up(setup)?, RunHandle::new(SessionId::random()));
     let clock = clock(&setup, &handle);
-    let work = async {
+    let work = pin!(async {
         let events = EventQueue::default();
         let mut engine = open::open(setup, &mut task, &handle, &events, &clock).await?;
         let Engine { scope, journal, asker, .. } = &mut engine;
@@ -123,7 +124,7 @@ pub(crate) async fn compact(
             journal.close().await?;
         }
         freed
-    };
+    });
     let freed: Step<u64> = clock.keep_time(work).await;
     let failure = |end: End| end.failure.unwrap_or(Failure::NotCompacted(end.reason));
     freed.map_err(|end| failure(end.on(&clock)))

@@ -73,7 +73,7 @@ impl World {
         let window = if bills_bytes { 1 << 20 } else { random.u64(3_000..6_000) };
         Self(Arc::new(Shared {
             window,
-            real_window: window,
+            real_window: if random.u8(..4) == 0 { window / 4 * 3 } else { window },
             bills_bytes,
             own_limit: random.u64(3_000..50_000),
             shared_limit: random.u64(10_000..300_000),

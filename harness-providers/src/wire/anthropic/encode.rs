@@ -223,7 +223,7 @@ fn is_sendable(block: &Block) -> bool {
 
 fn write_block(out: &mut Out<'_>, block: &Block) {
     match block {
-        Block::Text { text, .. } => out.raw(r#"{"type":"text""#).field("text", text).raw("}"),
+        Block::Text { text, .. } => out.raw(r#"{"type":"text","text":"#).text(text).raw("}"),
         Block::Image(image) => out
             .raw(r#"{"type":"image","source":{"type":"base64""#)
             .field("media_type", image.media_type())

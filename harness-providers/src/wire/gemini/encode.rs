@@ -201,7 +201,7 @@ impl Contents {
             out.field("id", &self.ids.remove(at).1);
         }
         let field = if result.is_error() { "error" } else { "output" };
-        out.raw(r#","response":{"#).value(field).raw(":").value(&output_text(result)).raw("}}}");
+        out.raw(r#","response":{"#).value(field).raw(":").text(&output_text(result)).raw("}}}");
         for image in images(&result.content) {
             self.waiting.extend([Block::text(format!("Image from {name}:")), image.clone().into()]);
         }

@@ -132,7 +132,7 @@ impl Items {
         out.field("call_id", &self.ids.result(&result.id)).raw(r#","output":"#);
         let text = result_text(result);
         if images(&result.content).next().is_none() {
-            out.value(&text);
+            out.text(&text);
         } else {
             let pictures = images(&result.content).cloned().map(Block::Image);
             write_parts(out, &[Block::text(text)].into_iter().chain(pictures).collect::<Vec<_>>());
