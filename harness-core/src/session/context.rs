@@ -1,7 +1,7 @@
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::load::next_record;
 use super::state::State;
-use super::tail::Tail;
+use super::tail::Aside;
 use super::view::View;
 use super::{Entry, SessionId, Source, in_time};
 use crate::context::Values;
@@ -29,8 +29,7 @@ struct Shared {
     info: SessionInfo,
     position: AtomicU64,
     turn_start: AtomicU64,
-    tail: Arc<tokio::sync::Mutex<Tail>>,
-    has_spent_aside: AtomicBool,
+    aside: Aside,
     held: Mutex<Held>,
 }
 
@@ -63,8 +62,7 @@ impl SessionContext {
             info,
             position: AtomicU64::new(0),
             turn_start: AtomicU64::new(0),
-            tail: Arc::default(),
-            has_spent_aside: AtomicBool::new(false),
+            aside: Aside::default(),
             held,
         }))
     }
@@ -229,16 +227,8 @@ impl SessionContext {
         std::mem::take(&mut lock(&self.0.held).warnings)
     }
 
-    pub(super) fn tail(&self) -> &Arc<tokio::sync::Mutex<Tail>> {
-        &self.0.tail
-    }
-
-    pub(super) fn note_spend_aside(&self) {
-        self.0.has_spent_aside.store(true, Ordering::Relaxed);
-    }
-
-    pub(super) fn has_spent_aside(&self) -> bool {
-        self.0.has_spent_aside.load(Ordering::Relaxed)
+    pub(super) fn aside(&self) -> &Aside {
+        &self.0.aside
     }
 
     pub(super) fn view(&self) -> View {
@@ -264,6 +254,7 @@ impl SessionContext {
     }
 
     pub(crate) fn close(&self) {
+        self.0.aside.closed.cancel();
         // Dropped outside the lock, as a live value's `Drop` may use the context.
         let held = std::mem::take(&mut *lock(&self.0.held));
         drop(held);

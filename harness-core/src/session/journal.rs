@@ -96,6 +96,7 @@ impl Journal {
         let found = head.damage.iter().cloned().chain(loader.losses());
         self.damage =
             found.map(|what| format!("session {} is damaged: {what}", head.info.id)).collect();
+        self.context.aside().take_unwritten();
         *tail = Tail { next: head.next, ..Tail::default() };
         (self.next, self.stale) = (head.next, false);
         self.replace_state(state);
@@ -146,27 +147,26 @@ impl Journal {
 
     /// Takes the log's end, and the spend that was written there meanwhile.
     async fn catch_up(&mut self) -> Result<OwnedMutexGuard<Tail>, StoreError> {
-        let end = self.context.tail().clone();
-        let mut tail = match end.clone().try_lock_owned() {
-            Ok(tail) => tail,
-            Err(_) => self.wait(in_time(async { Ok(end.lock_owned().await) })).await?,
+        let end = self.context.aside().tail.clone();
+        let tail = match end.clone().try_lock_owned() {
+            Ok(tail) => Ok(tail),
+            Err(_) => self.wait(in_time(async { Ok(end.lock_owned().await) })).await,
         };
-        for (entry, at_ms) in std::mem::take(&mut tail.written) {
+        for (entry, at_ms) in self.context.aside().take_written() {
             self.take_in(entry, at_ms);
         }
-        Ok(tail)
+        tail
     }
 
     async fn write(
         &mut self,
         tail: Result<OwnedMutexGuard<Tail>, StoreError>,
-        mut entries: Vec<Entry>,
+        entries: Vec<Entry>,
     ) -> Result<(), StoreError> {
         let (at_ms, was_stale) = (unix_millis(), std::mem::replace(&mut self.stale, true));
         let written = async {
             let mut tail = tail?;
-            if let Some((error, unlogged)) = tail.failure.take() {
-                entries.extend(unlogged);
+            if let Some(error) = tail.failure.take() {
                 return Err(error);
             }
             match self.context.storage() {
@@ -179,7 +179,12 @@ impl Journal {
         };
         if let Err(error) = written.await {
             // The outcome must still say what was spent. The state is read again before reuse.
-            entries.iter().filter_map(Entry::spend).for_each(|spend| self.state.spent(spend));
+            let aside = self.context.aside().take_unwritten();
+            entries
+                .iter()
+                .chain(&aside)
+                .filter_map(Entry::spend)
+                .for_each(|spend| self.state.spent(spend));
             return Err(error);
         }
         self.stale = false;
@@ -230,12 +235,13 @@ impl Journal {
 
     /// Gives the lease back, and ends whatever the session kept alive.
     pub(crate) async fn close(&mut self) -> Result<(), StoreError> {
-        // Spend that is being written holds the lease too.
-        let tail = self.catch_up().await;
+        // Spend that is being written holds the lease too. It is waited for, or else stopped.
+        let tail = if self.stale { None } else { self.catch_up().await.ok() };
         let storage = self.context.storage();
         self.context.close();
         self.stale = true;
         drop(tail);
+        drop(self.catch_up().await);
         match storage {
             Some(Storage { lease, .. }) => self.wait(in_time(lease.release())).await,
             None => Ok(()),

@@ -142,6 +142,12 @@ impl State {
         history.settle(settled);
     }
 
+    /// Whether the latest run stopped between two steps, and has not ended.
+    pub(crate) fn is_mid_run(&self) -> bool {
+        // A run ends once it has withdrawn its prompt, even if it died before it could log that.
+        self.run.as_ref().is_some_and(|run| run.ended.is_none()) && self.withdrawn.is_empty()
+    }
+
     pub(crate) fn can_resume(&self) -> bool {
         self.run.is_some() && !(self.history.messages().is_empty() && self.withdrawn.is_empty())
     }

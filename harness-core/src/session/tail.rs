@@ -4,12 +4,15 @@
 //! So spend is written as it happens, by a task of its own that takes turns with the journal.
 
 use std::any::Any;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
 
 use super::{Entry, SessionContext, in_time};
 use crate::store::{Append, Lease, MemoryLease, StoreError};
-use crate::{Spend, unix_millis};
+use crate::{Spend, lock, unix_millis};
 
 #[derive(Default)]
 pub(super) struct Tail {
@@ -17,10 +20,31 @@ pub(super) struct Tail {
     pub(super) next: u64,
     /// An append failed or was dropped, so the log may be ahead of `next`.
     pub(super) is_unsure: bool,
-    /// Spend that the journal has yet to take into its state, and when it was written.
-    pub(super) written: Vec<(Entry, u64)>,
-    /// Spend that could not be written and why, for the journal to report.
-    pub(super) failure: Option<(StoreError, Vec<Entry>)>,
+    /// Why spend could not be written, for the journal to report.
+    pub(super) failure: Option<StoreError>,
+}
+
+/// What is being written beside the journal. It can be read while a write holds the [`Tail`].
+#[derive(Default)]
+pub(super) struct Aside {
+    pub(super) tail: Arc<tokio::sync::Mutex<Tail>>,
+    /// Cancelled when the session closes, so that a write that hangs does not keep its lease.
+    pub(super) closed: CancellationToken,
+    has_spend: AtomicBool,
+    /// Spend that the journal has yet to take into its state, and when it was written, if it was.
+    spend: Mutex<Vec<(Entry, Option<u64>)>>,
+}
+
+impl Aside {
+    pub(super) fn take_written(&self) -> Vec<(Entry, u64)> {
+        let mut spend = lock(&self.spend);
+        let written = spend.extract_if(.., |(_, at_ms)| at_ms.is_some());
+        written.filter_map(|(entry, at_ms)| Some((entry, at_ms?))).collect()
+    }
+
+    pub(super) fn take_unwritten(&self) -> Vec<Entry> {
+        lock(&self.spend).drain(..).map(|(entry, _)| entry).collect()
+    }
 }
 
 impl Tail {
@@ -52,7 +76,7 @@ impl SessionContext {
         self.post(Entry::Spent { spend });
         // A run may be dropped outside its runtime. The next append then writes it.
         if let (true, Ok(runtime)) = (self.is_stored(), Handle::try_current()) {
-            self.note_spend_aside();
+            self.aside().has_spend.store(true, Ordering::Relaxed);
             runtime.spawn(self.clone().write_spend());
         }
     }
@@ -61,13 +85,13 @@ impl SessionContext {
     /// whether it has.
     pub(crate) async fn has_logged_spend(&self) -> bool {
         // A task, as a write that its waiter drops half way would leave the log's end unsure.
-        !self.has_spent_aside() || tokio::spawn(self.clone().write_spend()).await.unwrap_or(false)
+        !self.aside().has_spend.load(Ordering::Relaxed)
+            || tokio::spawn(self.clone().write_spend()).await.unwrap_or(false)
     }
 
     async fn write_spend(self) -> bool {
-        let Ok(mut tail) = in_time(async { Ok(self.tail().lock().await) }).await else {
-            return false;
-        };
+        let Aside { tail, closed, spend, .. } = self.aside();
+        let Ok(mut tail) = in_time(async { Ok(tail.lock().await) }).await else { return false };
         let Some(storage) = self.storage() else { return true };
         if tail.is_unsure {
             return false;
@@ -76,9 +100,11 @@ impl SessionContext {
         if entries.is_empty() {
             return true;
         }
-        match tail.append(&*storage.lease, &entries, at_ms).await {
-            Ok(()) => tail.written.extend(entries.into_iter().map(|entry| (entry, at_ms))),
-            Err(error) => (tail.is_unsure, tail.failure) = (true, Some((error, entries))),
+        lock(spend).extend(entries.iter().map(|entry| (entry.clone(), None)));
+        match closed.run_until_cancelled(tail.append(&*storage.lease, &entries, at_ms)).await {
+            Some(Ok(())) => lock(spend).iter_mut().for_each(|(_, at)| _ = at.get_or_insert(at_ms)),
+            Some(Err(error)) => (tail.is_unsure, tail.failure) = (true, Some(error)),
+            None => {}
         }
         !tail.is_unsure
     }

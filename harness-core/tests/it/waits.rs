@@ -105,3 +105,21 @@ async fn hooks_at_the_end_of_a_run_that_nobody_stops_take_their_time() {
     let outcome = go(Rig::new([done()]).agent().hook(slow)).await;
     assert_eq!((outcome.duration(), outcome.warnings().len()), (SECOND * 100, 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn spend_that_the_store_never_takes_is_reported_and_keeps_no_lease() {
+    let store = FaultyStore::new(MemoryStore::new());
+    let dials = store.dials.clone();
+    let spend = tool_fn("spend", "Spends.", async move |(), context| {
+        *dials.hangs_in.lock().unwrap() = "append";
+        context.charge(Spend::new(Usage::new(5_000, 0), None));
+        tokio::time::sleep(SECOND).await;
+        *dials.hangs_in.lock().unwrap() = "";
+        Ok("spent".into())
+    });
+    let agent = Rig::new([Reply::call("spend", "{}"), done()]).agent().tool(spend).store(store);
+    let agent = agent.build().unwrap();
+    let outcome = end(agent.run(task("s").max_time(SECOND * 5))).await;
+    assert!(outcome.status() == Status::MaxTime && outcome.usage().total() > 5_000, "{outcome:?}");
+    agent.run(Task::resume("s")).await.unwrap();
+}

@@ -2,7 +2,7 @@
 
 use harness_core::store::MemoryStore;
 
-use crate::faulty_store::FaultyStore;
+use crate::faulty_store::{FaultyStore, entries};
 use crate::support::*;
 
 fn narrow(replies: usize) -> Rig {
@@ -112,4 +112,16 @@ async fn a_conversation_goes_on_when_the_users_words_alone_outgrow_the_window() 
         agent.run(say(format!("<{number}> {}", words(500)))).await.unwrap();
     }
     assert_eq!(["<0>", "<55>", "<59>"].map(|text| mentions(&rig.sent(), text)), [0, 1, 1]);
+}
+
+#[tokio::test]
+async fn a_step_after_a_crash_never_sends_a_conversation_without_its_prompt() {
+    let (rig, store) = (narrow(9), FaultyStore::new(MemoryStore::new()));
+    let agent = rig.agent().store(store.clone()).build().unwrap();
+    // The prompt, the prefix and the withdrawal are logged, and the end is not.
+    store.dials.fail_in.store(4, std::sync::atomic::Ordering::Relaxed);
+    agent.run(say(words(40_000))).await.unwrap_err();
+    assert_eq!(entries(&store).await.last().unwrap()["withdrawn"], true);
+    assert_has(agent.run(Task::resume("s").one_step()).await.unwrap_err(), "window of 8000");
+    assert_eq!(rig.asked(), 0);
 }

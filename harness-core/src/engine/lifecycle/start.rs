@@ -15,7 +15,7 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
         let session = scope.run.session().id().clone();
         return Err(SessionError::NothingToResume { session }.into());
     }
-    if task.one_step && task.prompt.is_none() && journal.progress().ended.is_none() {
+    if task.one_step && task.prompt.is_none() && journal.state.is_mid_run() {
         journal.unannounced = None;
         return Ok(());
     }

@@ -9,7 +9,8 @@
 //! - no effect happens twice, no denied call runs, and no refused reply is given as an answer;
 //! - the bill is counted and stays within the budgets, but for requests in flight at a crash.
 //!
-//! `HARNESS_SIMULATOR_SEEDS` sets how many seeds run, and `HARNESS_SIMULATOR_SEED` the first.
+//! `HARNESS_SIMULATOR_SEEDS` sets how many seeds run, and `HARNESS_SIMULATOR_SEED` the first. A
+//! single seed that fails also prints its sessions' logs.
 
 mod agent;
 mod store;
@@ -38,6 +39,9 @@ fn no_seed_breaks_an_invariant() {
         if let Some(violation) = world.facts().violations.first() {
             failures += 1;
             eprintln!("HARNESS_SIMULATOR_SEED={seed} HARNESS_SIMULATOR_SEEDS=1: {violation}");
+        }
+        if seeds.end == first + 1 {
+            live(store::print_logs(&world));
         }
     }
     assert_eq!(failures, 0, "each line above has a seed that repeats its failure");
@@ -145,10 +149,10 @@ async fn answer_questions(world: &World, agent: &Loop, session: &str) -> Option<
 /// With the faults over, a session must answer a greeting.
 async fn greet(world: &World, session: &str) {
     let agent = agent::build(world, session).build().unwrap();
-    let hi = || end(agent.run(Task::new("hi").session(session)));
+    let hi = || end(agent.run(agent::restrict(Task::new("hi").session(session))));
     let mut outcome = hi().await;
-    // A subagent whose call was approved goes on first, and may have another question.
-    if outcome.pending().iter().any(|call| call.subagent.is_some()) {
+    // A call that was approved runs first, and it or its subagent may pause or be halted.
+    if outcome.turns() == 0 && matches!(outcome.status(), Status::Paused | Status::Halted) {
         outcome = hi().await;
     }
     if outcome.status() != Status::Answered {

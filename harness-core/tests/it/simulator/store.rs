@@ -1,5 +1,6 @@
 //! A store that is slow, has one real lock, and now and then fails or never answers.
 
+use futures::StreamExt;
 use harness_core::store::*;
 use tokio::time::{Instant, sleep};
 
@@ -101,5 +102,17 @@ impl Lease for DiskLease {
     async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
         enter(&self.1).await?;
         self.0.attach(name, content).await
+    }
+}
+
+pub(super) async fn print_logs(world: &World) {
+    let mut sessions = world.disk.list(&SessionQuery::default()).await.unwrap();
+    while let Some(StoredSession { info, .. }) = sessions.pop() {
+        let mut records = world.disk.read(ReadRequest::starting_at(&info.id, 0)).await.unwrap();
+        while let Some(Ok(record)) = records.next().await {
+            eprintln!("{} {} {:.400}", info.id, record.position, record.json);
+        }
+        let children = SessionQuery::default().with_parent(&info.id);
+        sessions.extend(world.disk.list(&children).await.unwrap());
     }
 }

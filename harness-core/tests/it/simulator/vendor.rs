@@ -73,6 +73,11 @@ impl Vendor {
 impl Model for Vendor {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let world = &self.world;
+        let Some(first) = request.messages().first().filter(|first| first.role() == Role::User)
+        else {
+            world.violation("a request was sent that does not open with the user");
+            return Err(ModelError::new(Other, "no prompt"));
+        };
         if let Err(problem) = check_history(request.messages()) {
             world.violation(format!("a history was sent that providers refuse: {problem}"));
         }
@@ -95,7 +100,7 @@ impl Model for Vendor {
             (reply, output) = (Reply::new([]).with_stop(StopReason::MaxTokens), cap);
         }
         // A tool's own request says which call it is.
-        let call = request.messages()[0].text().strip_prefix("Well, ").map(str::to_owned);
+        let call = first.text().strip_prefix("Well, ").map(str::to_owned);
         let requester = format!("{} {call:?}", request.run().session().id());
         let (run, began) = (world.run_of(&self.session), Instant::now());
         let _till = Till { world, run, requester, input, output, began };
