@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use harness_core::Loop;
 use harness_core::model::Settings;
 use harness_core::permission::Pause;
+use harness_core::{Check, Loop};
 use harness_sdk::context::knowledge::Knowledge;
 use harness_sdk::tools::Sandbox;
 use harness_sdk::tools::mcp::Servers;
@@ -23,6 +23,16 @@ pub(crate) fn describe(
     home: &Path,
 ) -> Result<CodingAgent, Problem> {
     let RunArgs { model, goal, limits, access, .. } = args;
+    let checks = [&goal.until, &goal.verify, &goal.holdout, &goal.second_opinion];
+    if goal.strict && checks.iter().all(|checks| checks.is_empty()) {
+        crate::terminal::note(
+            "warning: with no check, --strict has nothing to verify; add --until or --verify",
+        );
+    }
+    let verify = |line: &String| match goal.counted_at_start.contains(line) {
+        true => Check::from(line.as_str()).counted_at_start(),
+        false => Check::from(line.as_str()),
+    };
     let agent = equip(coding_agent(project.folder()), model, access)
         .home(home)
         .undo(!args.session.no_undo)
@@ -32,7 +42,11 @@ pub(crate) fn describe(
         .each(&model.record, CodingAgent::record)
         .each(&model.replay, CodingAgent::replay)
         .each(goal.until.clone(), CodingAgent::until)
-        .each(goal.verify.clone(), CodingAgent::verify)
+        .each(goal.verify.iter().map(verify), CodingAgent::verify)
+        .each(&goal.second_opinion, CodingAgent::second_opinion)
+        .each(goal.holdout.clone(), CodingAgent::holdout)
+        .strict(goal.strict)
+        .allow_fewer_tests(goal.allow_fewer_tests)
         .each(&goal.protect, CodingAgent::protect)
         .each(&goal.protect_existing, CodingAgent::protect_existing)
         .each(goal.json_schema.clone().map(answer_fitting).transpose()?, CodingAgent::hook)

@@ -199,6 +199,21 @@ pub(crate) struct Goal {
     /// The model may stop only when CMD exits 0
     #[arg(long, value_name = "CMD")]
     pub(crate) verify: Vec<String>,
+    /// A last check, which the model never sees; if CMD fails, the run ends unverified
+    #[arg(long, value_name = "CMD")]
+    pub(crate) holdout: Vec<String>,
+    /// The model may stop only when MODEL accepts its diff for the task
+    #[arg(long, value_name = "MODEL", conflicts_with = "no_undo")]
+    pub(crate) second_opinion: Vec<String>,
+    /// A doubt voids "verified" too, and --verify checks also run at the start, for their counts
+    #[arg(long)]
+    pub(crate) strict: bool,
+    /// The task is meant to remove or skip tests
+    #[arg(long)]
+    pub(crate) allow_fewer_tests: bool,
+    /// The `verify` checks that were given as `until`, and so still run at the start.
+    #[arg(skip)]
+    pub(crate) counted_at_start: Vec<String>,
     /// A run is not verified if these files changed; repeatable
     #[arg(long, value_name = "GLOB")]
     pub(crate) protect: Vec<String>,
@@ -330,6 +345,11 @@ impl Goal {
         Self {
             until: either(self.until, earlier.until),
             verify: either(self.verify, earlier.verify),
+            holdout: either(self.holdout, earlier.holdout),
+            second_opinion: either(self.second_opinion, earlier.second_opinion),
+            strict: self.strict || earlier.strict,
+            allow_fewer_tests: self.allow_fewer_tests || earlier.allow_fewer_tests,
+            counted_at_start: earlier.counted_at_start,
             protect: either(self.protect, earlier.protect),
             protect_existing: either(self.protect_existing, earlier.protect_existing),
             json_schema: self.json_schema.or(earlier.json_schema),

@@ -3,8 +3,9 @@
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use crate::permission::PathRequest;
 use crate::tool::Effect;
 use crate::{Effects, RunContext};
 
@@ -53,7 +54,15 @@ impl RunContext {
     /// Whether the run has a check, of the loop's or of its task's.
     #[doc(hidden)]
     pub fn has_checks(&self) -> bool {
-        self.setup().is_ok_and(|setup| setup.checks().next().is_some())
+        self.setup().is_ok_and(|setup| setup.has_checks())
+    }
+
+    /// Whether the policy lets a model see the file at `path`, which starts from the workspace's root.
+    #[doc(hidden)]
+    pub fn may_show(&self, path: &Path) -> bool {
+        let (Ok(setup), Ok(workspace)) = (self.setup(), self.workspace()) else { return false };
+        let request = PathRequest { run: self, path: &workspace.root().join(path) };
+        catch_unwind(AssertUnwindSafe(|| setup.policy.may_read(&request))).unwrap_or(false)
     }
 
     /// What the run has changed so far, or `None` if that is not known. A subagent gets the changes

@@ -7,15 +7,22 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
+use crate::evidence::Checked;
+use crate::evidence::read::Reading;
+use crate::message::Role;
 use crate::text::describe;
-use crate::workspace::Command;
 use crate::workspace::output::OUTPUT_BYTES;
-use crate::{BoxError, RunContext};
+use crate::workspace::{Command, Exit};
+use crate::{BoxError, Message, RunContext, TestCounts};
 
-/// What [`until`](crate::LoopBuilder::until) and [`verify`](crate::LoopBuilder::verify) take.
+/// What [`until`](crate::LoopBuilder::until), [`verify`](crate::LoopBuilder::verify) and
+/// [`holdout`](crate::LoopBuilder::holdout) take.
 ///
 /// A string is a shell command, run in the workspace's root, that passes by exiting with 0. An
 /// async closure passes by returning `Ok`. The output or the error goes back to the model.
+///
+/// If a check [reports tests](TestCounts::read), its pass is void when none ran, when fewer pass
+/// than passed or failed at the start, or when more are skipped.
 ///
 /// ```
 /// use harness_core::{Check, RunContext};
@@ -27,19 +34,76 @@ use crate::{BoxError, RunContext};
 /// });
 /// ```
 #[derive(Clone)]
-pub struct Check(Kind);
+pub struct Check {
+    kind: Kind,
+    reader: Option<Arc<Reader>>,
+    is_counted_at_start: bool,
+}
+
+type Reader = dyn Fn(&str) -> Option<TestCounts> + Send + Sync;
+type Answer<T> = BoxFuture<'static, Result<T, BoxError>>;
 
 #[derive(Clone)]
 enum Kind {
     Command(String),
-    Closure(Arc<dyn Fn(RunContext) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>),
+    Closure(Arc<dyn Fn(RunContext) -> Answer<()> + Send + Sync>),
+    Counting(Arc<dyn Fn(RunContext) -> Answer<TestCounts> + Send + Sync>),
+    Opinion(Arc<dyn Fn(RunContext, String) -> Answer<String> + Send + Sync>),
 }
 
 impl Check {
+    fn of(kind: Kind) -> Self {
+        Self { kind, reader: None, is_counted_at_start: false }
+    }
+
+    /// A closure that runs tests and counts them. It passes if none failed. To tell the model more
+    /// than the counts, return an error; such a run has no counts.
+    pub fn counting<F, Fut>(check: F) -> Self
+    where
+        F: FnOnce(RunContext) -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<TestCounts, BoxError>> + Send + 'static,
+    {
+        Self::of(Kind::Counting(Arc::new(move |run| check.clone()(run).boxed())))
+    }
+
+    /// A closure that is given what the user has said, and that words its verdict anew each time.
+    #[doc(hidden)]
+    pub fn opinion(
+        check: impl Fn(RunContext, String) -> Answer<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self::of(Kind::Opinion(Arc::new(check)))
+    }
+
+    /// Counts a command's tests with `reader`, in place of [the built-in ones](TestCounts::read).
+    /// It is given the whole output. A closure has no output, so this does nothing to one.
+    pub fn counted_by(
+        self,
+        reader: impl Fn(&str) -> Option<TestCounts> + Send + Sync + 'static,
+    ) -> Self {
+        Self { reader: Some(Arc::new(reader)), ..self }
+    }
+
+    /// Has a [`verify`](crate::LoopBuilder::verify) check also run at the start, for its counts.
+    pub fn counted_at_start(self) -> Self {
+        Self { is_counted_at_start: true, ..self }
+    }
+
+    pub(crate) fn is_counted_at_start(&self) -> bool {
+        self.is_counted_at_start
+    }
+
+    pub(crate) fn can_count(&self) -> bool {
+        matches!(self.kind, Kind::Command(_) | Kind::Counting(_))
+    }
+
+    pub(crate) fn is_opinion(&self) -> bool {
+        matches!(self.kind, Kind::Opinion(_))
+    }
+
     pub(crate) fn command(&self) -> Option<&str> {
-        match &self.0 {
+        match &self.kind {
             Kind::Command(line) => Some(line),
-            Kind::Closure(_) => None,
+            _ => None,
         }
     }
 
@@ -48,40 +112,49 @@ impl Check {
         self.command().map_or("A check".into(), |line| format!("The check `{line}`"))
     }
 
-    pub(crate) async fn run(&self, run: &RunContext, timeout: Duration) -> Checked {
-        let outcome = match &self.0 {
-            Kind::Closure(check) => {
-                check(run.clone()).await.map(|()| Checked { passed: true, output: String::new() })
-            }
-            Kind::Command(line) => run_command(line, run, timeout).await,
+    pub(crate) async fn run(
+        &self,
+        run: &RunContext,
+        history: &[Message],
+        timeout: Duration,
+    ) -> Checked {
+        let passed = |output| Checked::new(true, output);
+        let outcome = match &self.kind {
+            Kind::Command(line) => self.run_command(line, run, timeout).await,
+            Kind::Closure(check) => check(run.clone()).await.map(|()| passed(String::new())),
+            Kind::Opinion(check) => check(run.clone(), users_words(history)).await.map(passed),
+            Kind::Counting(check) => check(run.clone()).await.map(|counts| Checked {
+                tests: Reading::given(Some(counts)),
+                ..Checked::new(counts.failed == 0, counts.to_string())
+            }),
         };
-        outcome.unwrap_or_else(|error| Checked::failed(describe(&*error)))
+        outcome.unwrap_or_else(|error| Checked::new(false, describe(&*error)))
+    }
+
+    async fn run_command(
+        &self,
+        line: &str,
+        run: &RunContext,
+        timeout: Duration,
+    ) -> Result<Checked, BoxError> {
+        let command = Command::shell(line).with_timeout(timeout).with_output_limit(OUTPUT_BYTES);
+        let workspace = run.workspace()?;
+        let finished = workspace.run(command).await?;
+        let (passed, mut output) = (finished.success(), finished.to_string());
+        let tests = match &self.reader {
+            Some(reader) => Reading::given(reader(&finished.output.stdout.to_string())),
+            None => Reading::of(line, &output),
+        };
+        if !passed && let Some(refusal) = workspace.refusal_in(&output, workspace.root()) {
+            output = format!("{output}\n{refusal}");
+        }
+        Ok(Checked { passed, output, tests, is_not_found: finished.exit == Exit::Code(127) })
     }
 }
 
-/// One run of a check.
-pub(crate) struct Checked {
-    pub(crate) passed: bool,
-    /// All that the command printed and, if it failed, how it ended; or the closure's error.
-    /// Nothing has been cleaned, folded or cut.
-    pub(crate) output: String,
-}
-
-impl Checked {
-    pub(crate) fn failed(output: String) -> Self {
-        Self { passed: false, output }
-    }
-}
-
-async fn run_command(line: &str, run: &RunContext, timeout: Duration) -> Result<Checked, BoxError> {
-    let command = Command::shell(line).with_timeout(timeout).with_output_limit(OUTPUT_BYTES);
-    let workspace = run.workspace()?;
-    let finished = workspace.run(command).await?;
-    let (passed, mut output) = (finished.success(), finished.to_string());
-    if !passed && let Some(refusal) = workspace.refusal_in(&output, workspace.root()) {
-        output = format!("{output}\n{refusal}");
-    }
-    Ok(Checked { passed, output })
+fn users_words(history: &[Message]) -> String {
+    let said = history.iter().filter(|message| message.role() == Role::User && !message.is_note());
+    said.map(Message::text).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The commands of the checks that may end the run after any change, and of those that wait for
@@ -93,7 +166,7 @@ pub fn check_commands(run: &RunContext) -> [Vec<Option<&str>>; 2] {
 
 impl From<String> for Check {
     fn from(command: String) -> Self {
-        Self(Kind::Command(command))
+        Self::of(Kind::Command(command))
     }
 }
 
@@ -109,7 +182,7 @@ where
     Fut: Future<Output = Result<(), BoxError>> + Send + 'static,
 {
     fn from(check: F) -> Self {
-        Self(Kind::Closure(Arc::new(move |run| check.clone()(run).boxed())))
+        Self::of(Kind::Closure(Arc::new(move |run| check.clone()(run).boxed())))
     }
 }
 

@@ -40,7 +40,7 @@ pub use budget::Budget;
 pub use check::Check;
 pub use compact::Compactor;
 pub use context::{NoWorkspace, RunContext};
-pub use evidence::Doubt;
+pub use evidence::{CheckResult, Doubt, Evidence, TestCounts};
 pub use hook::Hook;
 pub use message::Message;
 pub use model::Model;
@@ -61,6 +61,8 @@ pub mod __private {
     pub use crate::check_failure::{is_check_failure, is_whole_check_failure};
     pub use crate::clean::files::shows_a_file;
     pub use crate::clean::keep::show_output;
+    pub use crate::engine::WAY_OUT;
+    pub use crate::evidence::judge_command;
     pub use crate::model::watch::{is_accounted_for, unless_suspect, without_stale_reasoning};
     pub use crate::per_runtime::PerRuntime;
     pub use crate::session::view::{already_shown, result_in_view};

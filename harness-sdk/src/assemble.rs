@@ -97,6 +97,10 @@ impl CodingAgent {
             protect.iter().for_each(|protect| self.toolbox.add_default(protect.restore_tool()));
         }
         let models = Models(self.model.clone());
+        for name in &self.second_opinions {
+            let check = crate::second_opinion(models.named(name)?);
+            self.steps.push(Box::new(|builder| builder.verify(check)));
+        }
         let (model, unplayed) = self.taping.model(self.model)?;
         let mut builder = Loop::builder(model, policy.clone())
             .value(models)

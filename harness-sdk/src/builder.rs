@@ -34,6 +34,7 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         knowing: Default::default(),
         protected: Vec::new(),
         protected_existing: Vec::new(),
+        second_opinions: Vec::new(),
         home: None,
         steps: Vec::new(),
         subagents: Vec::new(),
@@ -60,6 +61,7 @@ pub struct CodingAgent {
     pub(crate) knowing: crate::knowledge::Knowing,
     pub(crate) protected: Vec<String>,
     pub(crate) protected_existing: Vec<String>,
+    pub(crate) second_opinions: Vec<String>,
     pub(crate) home: Option<PathBuf>,
     pub(crate) steps: Vec<Step>,
     pub(crate) subagents: Vec<Subagent>,
@@ -254,6 +256,29 @@ impl CodingAgent {
     pub fn verify(self, check: impl Into<Check>) -> Self {
         let check = check.into();
         self.configure(|builder| builder.verify(check))
+    }
+
+    /// Adds a last check, of which the model hears nothing; see [`LoopBuilder::holdout`].
+    pub fn holdout(self, check: impl Into<Check>) -> Self {
+        let check = check.into();
+        self.configure(|builder| builder.holdout(check))
+    }
+
+    /// Has the model of this `provider/name` give a [second opinion](crate::second_opinion) after
+    /// the other `verify` checks. This turns [`undo`](Self::undo) on, for the diff.
+    pub fn second_opinion(mut self, name: impl Into<String>) -> Self {
+        self.second_opinions.push(name.into());
+        self.undo(true)
+    }
+
+    /// Makes a doubt void a pass; see [`LoopBuilder::strict`].
+    pub fn strict(self, is_strict: bool) -> Self {
+        self.configure(move |builder| builder.strict(is_strict))
+    }
+
+    /// Lets the task remove or skip tests; see [`LoopBuilder::allow_fewer_tests`].
+    pub fn allow_fewer_tests(self, allows: bool) -> Self {
+        self.configure(move |builder| builder.allow_fewer_tests(allows))
     }
 
     /// Keeps a run from ending as done while a file that matches is changed, added or removed.

@@ -18,6 +18,7 @@ mod knowledge;
 mod mcp;
 mod model;
 mod model_names;
+mod opinion;
 mod project;
 mod prompt;
 #[cfg(feature = "json-schema")]
@@ -35,6 +36,7 @@ pub use harness_core::{
     BoxError, Budget, Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task,
 };
 pub use init::{Init, InitReport, init};
+pub use opinion::second_opinion;
 pub use project::{Grant, Project, default_home};
 #[cfg(feature = "json-schema")]
 pub use schema::{answer_fitting, checked_in_full};

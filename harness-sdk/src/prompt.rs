@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use harness_core::__private::check_commands;
+use harness_core::__private::{WAY_OUT, check_commands};
 use harness_core::hook::{HookResult, RunStart};
 use harness_core::{Hook, RunContext, async_trait};
 
@@ -51,6 +51,7 @@ impl Surroundings {
             let names = checks.into_iter().map(|line| line.map_or("a check".into(), quoted));
             names.collect::<Vec<_>>().join(", ")
         });
+        let way_out = (!until.is_empty() || !verify.is_empty()).then(|| WAY_OUT.to_owned());
         let protected: Vec<_> = self.protected.iter().map(|glob| quoted(glob)).collect();
         let standing = self.standing.iter().filter(|_| run.outermost().has_checks());
         let existing: Vec<_> =
@@ -65,7 +66,7 @@ impl Surroundings {
             ("Protected, so only add new tests to or beside such files", existing.join(", ")),
         ];
         let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
-        lists.map(|(what, list)| format!("{what}: {list}")).collect()
+        lists.map(|(what, list)| format!("{what}: {list}")).chain(way_out).collect()
     }
 }
 

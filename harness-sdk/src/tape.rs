@@ -13,7 +13,8 @@ use crate::{CodingAgent, Error};
 /// The date in the note that [`Surroundings`](crate::prompt::Surroundings) adds.
 const DATE_MASK: &str = r"Date: \d{4}-\d\d-\d\d \(UTC\)";
 /// The checks and protected files that follow it, so that a tape from a run without them plays.
-const CONDITIONS_MASK: &str = r"<<tape:masked>>(\n(Runs by itself|Protected,|Other checks) .*)+";
+const CONDITIONS_MASK: &str =
+    r"<<tape:masked>>(\n(Runs by itself|Protected,|Other checks|If the checks) .*)+";
 
 #[derive(Default)]
 pub(crate) struct Taping {

@@ -43,6 +43,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
         inherit(&mut args, session, goes_on);
     }
     // A check that passes already would end each run before the model had read the message.
+    args.goal.counted_at_start.extend(args.goal.until.clone());
     args.goal.verify.splice(..0, std::mem::take(&mut args.goal.until));
     // A limit on spending that began anew with each message would limit nothing.
     let (usd, tokens) = (args.limits.max_budget_usd.take(), args.limits.max_total_tokens.take());

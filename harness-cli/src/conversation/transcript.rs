@@ -112,6 +112,11 @@ impl Transcript {
             EventKind::Retry { reason, .. } => {
                 (Style::Yellow, "↻", format!("trying again: {reason}"))
             }
+            EventKind::Checked { evidence: Some(evidence), .. }
+                if crate::output::ends_with_holdout(&evidence) =>
+            {
+                return;
+            }
             EventKind::Checked { passed: false, feedback, .. } => {
                 let mut lines = feedback.lines().filter(|line| *line != "The task is not done:");
                 let line = lines.next().unwrap_or("the check still fails");
@@ -231,6 +236,13 @@ impl Transcript {
             Status::Failed => screen.say(Style::Red, &format!("Failed: {}", outcome.reason())),
             status => {
                 screen.say(Style::Yellow, &format!("Stopped, {status}: {}", outcome.reason()))
+            }
+        }
+        if let Some(evidence) = outcome.evidence() {
+            // The first lines are those of the checks, one each.
+            for (at, line) in evidence.to_string().lines().enumerate() {
+                let is_pass = evidence.checks.get(at).is_some_and(|check| check.passed);
+                screen.say(if is_pass { Style::Dim } else { Style::Yellow }, line);
             }
         }
         let mut run = outcome.session_spend();

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use harness_core::message::{CallResult, CallStatus, ToolCall};
-use harness_core::{Event, EventKind, Loop, Outcome, Session, Status};
+use harness_core::{Event, EventKind, Evidence, Loop, Outcome, Session, Status};
 use harness_sdk::Project;
 use serde_json::{Value, json};
 
@@ -199,6 +199,9 @@ impl Output {
             _ => self.print_result(result)?,
         }
         self.explain(outcome);
+        if let Some(evidence) = outcome.evidence().filter(|_| self.format == Format::Text) {
+            evidence.to_string().lines().for_each(note);
+        }
         Ok(())
     }
 
@@ -242,6 +245,11 @@ impl Output {
     }
 }
 
+/// The model was told nothing then, and the end of the run says it all.
+pub(crate) fn ends_with_holdout(evidence: &Evidence) -> bool {
+    evidence.checks.last().is_some_and(|check| check.holdout)
+}
+
 fn progress(event: &EventKind, root: &Path) -> Option<String> {
     const WIDTH: usize = 140;
     let line = match event {
@@ -254,6 +262,9 @@ fn progress(event: &EventKind, root: &Path) -> Option<String> {
         }
         EventKind::CallFinished { result, .. } if result.is_error() => {
             format!("{} failed: {}", result.name, result.text())
+        }
+        EventKind::Checked { evidence: Some(evidence), .. } if ends_with_holdout(evidence) => {
+            return None;
         }
         EventKind::Checked { passed: false, feedback, .. } => {
             feedback.lines().next().unwrap_or("the check still fails").trim_end_matches(':').into()

@@ -5,7 +5,7 @@ use std::path::Path;
 use harness_core::message::{Block, CallResult};
 use harness_core::model::{Reply, StopReason};
 use harness_core::session::PendingCall;
-use harness_core::{Cost, Loop, Outcome, Status, Usage};
+use harness_core::{Cost, Evidence, Loop, Outcome, Status, Usage};
 use harness_sdk::tools::mcp::Servers;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -24,6 +24,7 @@ pub(super) struct RunResult {
     num_turns: u32,
     duration_ms: u64,
     verified: Option<bool>,
+    evidence: Option<Evidence>,
     total_cost_usd: Option<f64>,
     usage: Value,
     session_cost_usd: Option<f64>,
@@ -51,6 +52,7 @@ impl RunResult {
             num_turns: outcome.turns(),
             duration_ms: outcome.duration().as_millis() as u64,
             verified: outcome.verified().or(protect_objected.then_some(false)),
+            evidence: outcome.evidence().cloned(),
             total_cost_usd: outcome.cost().map(Cost::as_usd),
             usage: usage(outcome.usage()),
             session_cost_usd: session.cost.map(Cost::as_usd),

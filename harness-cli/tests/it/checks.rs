@@ -63,7 +63,7 @@ fn a_model_that_only_claims_is_unverified() {
     let world = broken_project(vec![say("Fixed."); 20]);
     assert_eq!(
         ending(&world.result(&["-p", "Fix it", "--verify", TEST])),
-        ("error_unverified", &json!(false), 9)
+        ("error_unverified", &json!(false), 2)
     );
 }
 
@@ -112,7 +112,7 @@ fn resuming_keeps_the_checks_and_the_protected_baseline() {
     ];
     assert_eq!(world.unchecked(&flags)["subtype"], "error_max_turns");
     world.then(vec![say("Fixed."); 20]);
-    assert_eq!(ending(&world.result(&["--resume", "s"])), ("error_unverified", &json!(false), 10));
+    assert_eq!(ending(&world.result(&["--resume", "s"])), ("error_unverified", &json!(false), 3));
     let again =
         world.result(&["--resume", "s", "-p", "Go on", "--until", TEST, "--protect", "tests/**"]);
     assert_eq!(again["subtype"], "error_unverified");

@@ -5,6 +5,7 @@ mod checks;
 mod conversation;
 mod doubts;
 mod eval;
+mod evidence;
 mod flags;
 mod init;
 mod knowledge;

@@ -12,7 +12,7 @@ fn the_result_has_every_field_that_scripts_read() {
     let usage = json!({"input_tokens": 400, "cache_read_input_tokens": 600, "cache_creation_input_tokens": 0, "output_tokens": 10});
     let expected = json!({
         "type": "result", "subtype": "success", "is_error": false, "result": "Hello.", "session_id": "s",
-        "num_turns": 1, "duration_ms": null, "uuid": null, "verified": null,
+        "num_turns": 1, "duration_ms": null, "uuid": null, "verified": null, "evidence": null,
         "total_cost_usd": 0.00096, "usage": usage, "session_cost_usd": 0.00096, "session_usage": usage,
         "changed_files": [], "pending": [], "permission_denials": [], "errors": [],
     });

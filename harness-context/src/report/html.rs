@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Formatter};
 
+use harness_core::Evidence;
 use html_escape::encode_text as text;
 
 use super::miss::MissTotal;
@@ -40,6 +41,7 @@ fn page(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
     writeln!(f, "<p class=quiet>{}</p>", text(&Vec::from_iter(models).join(", ")))?;
     headline(f, report)?;
     report.caveats().try_for_each(|caveat| writeln!(f, "<p class=quiet>{caveat}</p>"))?;
+    report.evidence.iter().try_for_each(|found| evidence(f, found))?;
     if !report.turns.is_empty() {
         chart::draw(f, report)?;
     }
@@ -61,6 +63,22 @@ fn headline(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {
         writeln!(f, "<div><dt>{name}</dt><dd>{value}</dd></div>")?;
     }
     writeln!(f, "</dl>")
+}
+
+fn evidence(f: &mut Formatter<'_>, evidence: &Evidence) -> fmt::Result {
+    writeln!(f, "<h2>Evidence</h2>")?;
+    // The first lines are those of the checks, one each.
+    let lines = evidence.to_string();
+    let mut checks = evidence.checks.iter();
+    for line in lines.lines() {
+        let check = checks.next();
+        let class = if check.is_some_and(|check| check.passed) { "" } else { " class=missed" };
+        writeln!(f, "<p{class} dir=auto>{}</p>", text(line))?;
+        if let Some(check) = check.filter(|check| !check.tail.is_empty()) {
+            writeln!(f, "<pre class='quiet scroll'>{}</pre>", text(&check.tail))?;
+        }
+    }
+    Ok(())
 }
 
 fn misses(f: &mut Formatter<'_>, report: &Report) -> fmt::Result {

@@ -9,9 +9,11 @@ mod table;
 mod turn;
 pub(crate) mod words;
 
+use std::sync::Arc;
+
 use futures::TryStreamExt;
 use harness_core::session::{SessionError, Sessions};
-use harness_core::{Event, EventKind, SessionId, Spend};
+use harness_core::{Event, EventKind, Evidence, SessionId, Spend};
 
 use cache::CacheWatch;
 pub use miss::{CacheMiss, MissCause};
@@ -21,11 +23,13 @@ use words::{PROMPT_CHARS, label};
 /// A session's tokens and cost by turn, with the cause of each cache miss.
 ///
 /// It displays as a table, serializes as JSON, and makes [a page](Self::to_html). It keeps figures
-/// and names, and of the conversation only the start of the first prompt.
+/// and names, and of the conversation only the start of the first prompt and the latest evidence.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     session: Option<SessionId>,
     prompt: Option<String>,
+    /// Of the latest run.
+    evidence: Option<Arc<Evidence>>,
     turns: Vec<Turn>,
     changes: Vec<HistoryChange>,
     spend: Spend,
@@ -64,6 +68,13 @@ impl Report {
         }
         self.next_position = event.position.saturating_add(1);
         self.cache.note(event, &self.turns);
+        match &event.kind {
+            EventKind::Checked { evidence, .. } => self.evidence.clone_from(evidence),
+            EventKind::Started { prompt: Some(_), .. } | EventKind::Rewound { .. } => {
+                self.evidence = None
+            }
+            _ => {}
+        }
         match &event.kind {
             EventKind::Started { prompt: Some(prompt), .. } => {
                 self.prompt.get_or_insert_with(|| label(&prompt.text(), PROMPT_CHARS));

@@ -120,6 +120,24 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
         self.with(|setup| setup.verify.push(check.into()))
     }
 
+    /// Adds a check that runs last, once all else lets the run end. The model hears nothing of it,
+    /// and if it fails the run ends as [unverified](crate::Status::Unverified).
+    pub fn holdout(self, check: impl Into<Check>) -> Self {
+        self.with(|setup| setup.holdout.push(check.into()))
+    }
+
+    /// Makes a [doubt](crate::Doubt) void a pass, and runs the [`verify`](Self::verify) checks at
+    /// the start too, for their counts.
+    pub fn strict(self, is_strict: bool) -> Self {
+        self.with(|setup| setup.is_strict = is_strict)
+    }
+
+    /// Lets a pass count although it has fewer tests or more skipped ones than at the start, for
+    /// tasks that are meant to remove or skip some.
+    pub fn allow_fewer_tests(self, allows: bool) -> Self {
+        self.with(|setup| setup.allows_fewer_tests = allows)
+    }
+
     /// Sets [`Limits::turns`].
     pub fn max_turns(self, turns: u32) -> Self {
         self.limits(|limits| limits.turns = turns)

@@ -78,6 +78,9 @@ pub(crate) struct Setup {
     pub(crate) meter: Meter,
     pub(crate) until: Vec<Check>,
     pub(crate) verify: Vec<Check>,
+    pub(crate) holdout: Vec<Check>,
+    pub(crate) is_strict: bool,
+    pub(crate) allows_fewer_tests: bool,
     pub(crate) traces_content: bool,
     pub(crate) cleans_output: bool,
     pub(crate) lineage: Option<Arc<Lineage>>,
@@ -117,6 +120,9 @@ impl Setup {
             meter: Meter::default(),
             until: Vec::new(),
             verify: Vec::new(),
+            holdout: Vec::new(),
+            is_strict: false,
+            allows_fewer_tests: false,
             traces_content: false,
             cleans_output: true,
             lineage: None,
@@ -155,7 +161,11 @@ impl Setup {
     }
 
     pub(crate) fn checks(&self) -> impl Iterator<Item = &Check> {
-        self.until.iter().chain(&self.verify)
+        self.until.iter().chain(&self.verify).chain(&self.holdout)
+    }
+
+    pub(crate) fn has_checks(&self) -> bool {
+        self.checks().next().is_some()
     }
 
     /// Checks the setup, and works out its prefix.

@@ -216,6 +216,22 @@ impl Task {
         self.with(|setup| setup.verify.push(check))
     }
 
+    /// Adds a check, as [`LoopBuilder::holdout`](super::LoopBuilder::holdout) does.
+    pub fn holdout(self, check: impl Into<Check>) -> Self {
+        let check = check.into();
+        self.with(|setup| setup.holdout.push(check))
+    }
+
+    /// As [`LoopBuilder::strict`](super::LoopBuilder::strict).
+    pub fn strict(self, is_strict: bool) -> Self {
+        self.with(move |setup| setup.is_strict = is_strict)
+    }
+
+    /// As [`LoopBuilder::allow_fewer_tests`](super::LoopBuilder::allow_fewer_tests).
+    pub fn allow_fewer_tests(self, allows: bool) -> Self {
+        self.with(move |setup| setup.allows_fewer_tests = allows)
+    }
+
     /// Sets [`Limits::turns`].
     pub fn max_turns(self, turns: u32) -> Self {
         self.limits(move |limits| limits.turns = turns)

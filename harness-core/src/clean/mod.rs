@@ -11,7 +11,7 @@ pub(crate) mod files;
 pub(crate) mod keep;
 mod noise;
 mod repeats;
-mod terminal;
+pub(crate) mod terminal;
 
 use std::borrow::Cow;
 

@@ -30,7 +30,7 @@ fn with_offsets(output: &str) -> impl Iterator<Item = (&str, usize)> {
     })
 }
 
-pub(super) fn without_codes(mut text: &str) -> String {
+pub(crate) fn without_codes(mut text: &str) -> String {
     let mut plain = String::new();
     while let Some((before, after)) = text.split_once(ESCAPE) {
         plain += before;

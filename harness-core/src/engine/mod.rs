@@ -17,7 +17,7 @@
 //!             |    result: after_tool hooks, cut to size                    |
 //!             |  log each result while the other calls go on                |
 //!             |                                                             |
-//! checks   until, verify, stop hooks <--------------------------------------+
+//! checks   until, verify, stop hooks, holdouts <----------------------------+
 //!             |
 //!          the next turn, or the end
 //! ```
@@ -33,9 +33,11 @@ mod end;
 mod lifecycle;
 mod prompts;
 mod scope;
+mod trial;
 
 use tokio::sync::OwnedMutexGuard;
 
+pub use checks::WAY_OUT;
 use end::End;
 pub(crate) use lifecycle::{close, compact, drive};
 use scope::Scope;
@@ -79,13 +81,16 @@ impl Engine {
         }
         match journal.progress().due {
             Due::Until if !scope.setup.until.is_empty() => checks::run(scope, journal, false).await,
+            Due::Until | Due::Model | Due::Reply if trial::owes_counts(scope, journal) => {
+                trial::count_at_start(scope, journal).await
+            }
             Due::Until | Due::Model | Due::Reply => asker.ask(scope, journal).await,
             Due::Checks => checks::run(scope, journal, true).await,
             Due::End(status) if status.is_done() && !handle.close_if_idle() => Ok(()),
             Due::End(Status::Refused) => {
                 Err(End::new(Status::Refused, "the model declined the task"))
             }
-            Due::End(status) => Err(End::new(status, "")),
+            Due::End(status) => Err(End::new(status, &journal.progress().gave_up)),
         }
     }
 }

@@ -297,7 +297,8 @@ impl Stop {
         &self.objections
     }
 
-    /// Adds a doubt to the run's evidence. Report it at every stop for which it holds.
+    /// Adds a doubt to the run's [evidence](crate::Outcome::evidence). Report it at every stop for
+    /// which it holds. In a [strict](crate::LoopBuilder::strict) run it sends the model back.
     pub fn doubt(&mut self, doubt: Doubt) {
         self.doubts.push(doubt);
     }

@@ -137,6 +137,9 @@ pub enum EventKind {
         passed: bool,
         /// If not, what the model was told; empty if it had been told the same already.
         feedback: String,
+        /// What the checks showed, if the run has any.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        evidence: Option<Arc<crate::Evidence>>,
     },
     /// The history was shortened.
     #[non_exhaustive]

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Status;
 use crate::model::ModelError;
 use crate::session::{PendingCall, SessionError};
-use crate::{BoxError, BuildError, Cost, Message, SessionId, Spend, Usage};
+use crate::{BoxError, BuildError, Cost, Evidence, Message, SessionId, Spend, Usage};
 
 /// How a run ended, and what it said and spent.
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Outcome {
     pub(crate) session: SessionId,
     pub(crate) end_position: Option<u64>,
     pub(crate) text: String,
-    pub(crate) had_checks: bool,
+    pub(crate) evidence: Option<Arc<Evidence>>,
     pub(crate) turns: u32,
     pub(crate) spend: Spend,
     pub(crate) session_spend: Spend,
@@ -46,7 +46,12 @@ impl Outcome {
 
     /// Whether checks outside the model passed; `None` if the run was given none.
     pub fn verified(&self) -> Option<bool> {
-        self.had_checks.then_some(self.status == Status::Verified)
+        self.evidence.as_ref().map(|_| self.status == Status::Verified)
+    }
+
+    /// What the checks showed when they last ran; `None` if the run was given none.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        self.evidence.as_deref()
     }
 
     /// The id of its session. A run that was given none has one only to tell its events apart.

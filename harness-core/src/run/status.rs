@@ -15,7 +15,7 @@ pub enum Status {
     Paused,
     /// It did the [one step](crate::Task::one_step) that it was asked for, and has more to do.
     Suspended,
-    /// The model kept stopping while a check failed or a hook objected.
+    /// The model kept stopping while a check failed or a hook objected, or a holdout failed.
     Unverified,
     /// The model kept making the same calls and getting the same results.
     Stalled,

@@ -29,6 +29,8 @@ pub(crate) struct Batch {
 pub(super) struct Slot {
     call: ToolCall,
     pub(super) started: Option<Effects>,
+    /// Its commands are known to only read.
+    pub(super) only_reads: bool,
     /// The input that it started with.
     pub(super) input: Value,
     pub(super) pending: Option<PendingCall>,
@@ -58,6 +60,7 @@ impl Batch {
         let slot = |call: &ToolCall| Slot {
             call: call.clone(),
             started: None,
+            only_reads: false,
             input: Value::Null,
             pending: None,
             answer: None,
@@ -119,11 +122,13 @@ impl Batch {
         self.slots[call.index].started.is_some()
     }
 
-    pub(super) fn may_have_changed_something(&self) -> bool {
+    /// The effects of the calls that may have changed something.
+    pub(super) fn possible_changes(&self) -> impl Iterator<Item = &Effects> {
         self.slots
             .iter()
+            .filter(|slot| !slot.only_reads)
             .filter_map(|slot| slot.started.as_ref())
-            .any(|effects| !effects.is_read_only())
+            .filter(|effects| !effects.is_read_only())
     }
 
     /// The answer that the call must hand on to its subagent.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::history::Source;
-use super::progress::Progress;
+use super::progress::{Impasse, Progress};
 use super::touched::Touched;
 use super::unknown::unknown_kind;
 use super::{Answer, PendingCall, SessionId};
@@ -14,7 +14,7 @@ use crate::agent::Given;
 use crate::compact::HistoryEdit;
 use crate::model::Reply;
 use crate::store::{Record, StoreError};
-use crate::{Effects, Event, EventKind, Message, Spend, Status};
+use crate::{Effects, Event, EventKind, Evidence, Message, Spend, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -60,6 +60,9 @@ pub(crate) enum Entry {
         tool: String,
         input: Value,
         effects: Effects,
+        /// The policy knows that its commands only read.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        only_reads: Option<bool>,
     },
     Pending {
         call: CallRef,
@@ -84,11 +87,20 @@ pub(crate) enum Entry {
     /// The checks let the run end as `status`.
     Passed {
         status: Status,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        evidence: Option<Arc<Evidence>>,
     },
     /// They did not. `feedback` is left out when the model has seen the same already.
     Rejected {
         feedback: Option<Message>,
         model_stopped: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        evidence: Option<Arc<Evidence>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        impasse: Option<Impasse>,
+        /// Why the run ends as unverified, if it does so at once.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        gives_up: Option<String>,
     },
     Compacted {
         edit: HistoryEdit,
@@ -132,7 +144,7 @@ pub(crate) struct Checkpoint {
     /// The `state` and `prefix` entries that are in force.
     pub(super) entries: Vec<u64>,
     pub(super) spend: Spend,
-    pub(super) run: Option<Progress>,
+    pub(super) run: Option<Box<Progress>>,
     #[serde(default)]
     pub(super) settled: std::ops::Range<usize>,
     #[serde(default, skip_serializing_if = "Touched::is_empty")]
@@ -180,7 +192,7 @@ impl Entry {
         read_directly!("reply" => Reply {
             reply: Reply, spend: Spend, call_as_text: Option<String>, at_ms: u64
         });
-        read_directly!("call" => Call { call: CallRef, id: String, tool: String, input: Value, effects: Effects });
+        read_directly!("call" => Call { call: CallRef, id: String, tool: String, input: Value, effects: Effects, only_reads: Option<bool> });
         read_directly!("result" => Result { call: CallRef, message: Message, kept: Option<String> });
         serde_json::from_str(json)
     }
@@ -241,8 +253,11 @@ impl Entry {
             Self::Result { message, .. } => {
                 EventKind::CallFinished { result: message.result()?.clone() }
             }
-            Self::Passed { .. } => EventKind::Checked { passed: true, feedback: String::new() },
-            Self::Rejected { feedback, .. } => EventKind::Checked {
+            Self::Passed { evidence, .. } => {
+                EventKind::Checked { passed: true, feedback: String::new(), evidence }
+            }
+            Self::Rejected { feedback, evidence, .. } => EventKind::Checked {
+                evidence,
                 passed: false,
                 feedback: feedback.as_ref().map(Message::text).unwrap_or_default(),
             },

@@ -29,7 +29,7 @@ pub use id::{InvalidSessionId, SessionId};
 pub(crate) use journal::Journal;
 pub use open::Session;
 pub use pending::{Answer, Needs, PendingCall};
-pub(crate) use progress::{Due, Progress};
+pub(crate) use progress::{Due, Impasse, Progress};
 pub use sessions::Sessions;
 
 use crate::store::StoreError;

@@ -1,11 +1,13 @@
 //! How far a run has come. Like all state, it follows from the log alone.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Given;
-use crate::{Spend, Status};
+use crate::tool::Effect;
+use crate::{Effects, Evidence, Spend, Status};
 
 /// How many calls back a repeat is noticed, so that a cycle of calls counts as well.
 const RECENT_CALLS: usize = 32;
@@ -35,6 +37,27 @@ pub(crate) struct Progress {
     /// No entry since the last reply shows that the `after_model` hooks passed it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_reply_unjudged: bool,
+    /// No call since its prompt may have changed anything.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_untouched: bool,
+    /// What the checks last showed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) evidence: Option<Arc<Evidence>>,
+    /// What the model last stopped at, unless something has changed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) impasse: Option<Impasse>,
+    /// Why the checks ended it as unverified.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) gave_up: String,
+}
+
+/// A failure that the model stopped at.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Impasse {
+    /// A hash of it, without what differs on every run.
+    pub(crate) failure: u32,
+    /// The command of the check that fails.
+    pub(crate) command: Option<String>,
 }
 
 /// What comes next, once every call has its result.
@@ -54,7 +77,7 @@ pub(crate) enum Due {
 
 impl Progress {
     pub(super) fn new(started_at: u64, given: Given) -> Self {
-        Self { started_at, given, ..Self::default() }
+        Self { started_at, given, is_untouched: true, ..Self::default() }
     }
 
     pub(super) fn resume(&mut self, given: Given) {
@@ -64,7 +87,12 @@ impl Progress {
             (self.send_backs, self.bad_replies, self.repeats) = (0, 0, 0);
         }
         // The workspace may have changed in the meantime, so old evidence does not count.
+        let was_stuck = self.impasse.take().is_some();
+        self.gave_up.clear();
         self.due = match self.due {
+            // The model has been told of a failure that it stopped at, but never of a holdout's.
+            Due::End(Status::Unverified) if was_stuck => Due::Until,
+            Due::End(Status::Unverified) => Due::Checks,
             Due::End(status) if status.is_done() => Due::Checks,
             Due::Model => Due::Until,
             due => due,
@@ -80,9 +108,22 @@ impl Progress {
         self.recent.drain(..self.recent.len().saturating_sub(keep));
     }
 
+    pub(super) fn may_have_changed(&mut self, effects: &Effects) {
+        (self.due, self.is_untouched) = (Due::Until, false);
+        // To run the failing check itself is no new attempt.
+        let is_check = |effect: &Effect, check: &Option<String>| match effect {
+            Effect::Command { line, .. } => Some(line.trim()) == check.as_deref().map(str::trim),
+            _ => effect.is_read_only(),
+        };
+        self.impasse
+            .take_if(|stuck| !effects.iter().all(|effect| is_check(effect, &stuck.command)));
+    }
+
     /// The user's words are news, whatever came before.
     pub(super) fn heard_user(&mut self) {
         (self.due, self.repeats, self.send_backs) = (Due::Reply, 0, 0);
         self.recent.clear();
+        self.impasse = None;
+        self.gave_up.clear();
     }
 }

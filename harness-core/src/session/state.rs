@@ -83,9 +83,12 @@ impl State {
                 self.replied(position, reply, spend, call_as_text.is_some());
             }
             Entry::Spent { spend } => self.spent(spend),
-            Entry::Call { call, input, effects, .. } => {
+            Entry::Call { call, input, effects, only_reads, .. } => {
                 self.touched.note(&effects);
-                self.update(call, |slot| (slot.started, slot.input) = (Some(effects), input))
+                self.update(call, |slot| {
+                    (slot.started, slot.input) = (Some(effects), input);
+                    slot.only_reads = only_reads == Some(true);
+                })
             }
             Entry::Pending { call, pending } => {
                 self.update(call, |slot| (slot.pending, slot.answer) = (Some(pending), None))
@@ -96,9 +99,20 @@ impl State {
             }
             Entry::State { key, value } if value.is_null() => drop(self.values.remove(&key)),
             Entry::State { key, value } => drop(self.values.insert(key, (position, value))),
-            Entry::Passed { status } => self.progress().due = Due::End(status),
-            Entry::Rejected { feedback, model_stopped } => {
-                self.rejected(position, feedback, model_stopped)
+            Entry::Passed { status, evidence } => {
+                let run = self.progress();
+                (run.due, run.evidence, run.impasse) = (Due::End(status), evidence, None);
+            }
+            Entry::Rejected { feedback, model_stopped, evidence, impasse, gives_up } => {
+                self.rejected(position, feedback, model_stopped);
+                let run = self.progress();
+                run.evidence = evidence;
+                if model_stopped || gives_up.is_some() {
+                    run.impasse = impasse;
+                }
+                if let Some(reason) = gives_up {
+                    (run.due, run.gave_up) = (Due::End(Status::Unverified), reason);
+                }
             }
             Entry::Compacted { edit, withdrawn: true, .. } => self.withdraw(position, &edit),
             Entry::Compacted { edit, .. } => {
@@ -226,9 +240,7 @@ impl State {
         if !batch.passed_over {
             self.progress().saw_calls(batch.fingerprints());
         }
-        if batch.may_have_changed_something() {
-            self.progress().due = Due::Until;
-        }
+        batch.possible_changes().for_each(|effects| self.progress().may_have_changed(effects));
         batch.into_messages().for_each(|message| self.add(message));
         if std::mem::take(&mut self.mend_after_batch) {
             self.history.mend();
@@ -256,7 +268,7 @@ impl State {
             touched: self.touched.clone(),
             entries: values.chain(self.prefix.iter().map(|(position, _)| *position)).collect(),
             spend: self.spend,
-            run: self.run.clone(),
+            run: self.run.clone().map(Box::new),
             rewound_to: None,
         }
     }
@@ -265,7 +277,7 @@ impl State {
     pub(super) fn restore(checkpoint: Checkpoint, mut entries: BTreeMap<u64, Entry>) -> Self {
         let mut state = Self {
             spend: checkpoint.spend,
-            run: checkpoint.run,
+            run: checkpoint.run.map(|run| *run),
             touched: checkpoint.touched,
             ..Self::default()
         };

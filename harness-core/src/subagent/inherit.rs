@@ -18,7 +18,7 @@ impl Setup {
     /// This setup without its checks, and without what [`inherit`](Self::inherit) gives back.
     pub(super) fn blank_for_subagent(&self) -> Self {
         let mut blank = self.clone();
-        (blank.hooks, blank.until, blank.verify, blank.meter) = Default::default();
+        (blank.hooks, blank.until, blank.verify, blank.holdout, blank.meter) = Default::default();
         (blank.limits.total_tokens, blank.limits.cost, blank.limits.time) = (None, None, None);
         blank.policy = Arc::new(AllowAll);
         blank.settings.tool_choice = Default::default();

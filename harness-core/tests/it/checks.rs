@@ -40,7 +40,7 @@ async fn a_check_that_fails_panics_or_hangs_never_verifies() {
         let outcome = go(rig.agent().until(async |_: RunContext| Ok(())).verify(check)).await;
         assert_eq!(
             (outcome.status(), outcome.verified(), rig.asked()),
-            (Status::Unverified, Some(false), 9)
+            (Status::Unverified, Some(false), 2)
         );
         assert_has(rig.sent().last().unwrap().text(), told);
     }

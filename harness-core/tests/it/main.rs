@@ -4,6 +4,7 @@ mod budget;
 mod calls;
 mod checks;
 mod compaction;
+mod evidence;
 mod faulty_store;
 mod folder;
 mod hooks;

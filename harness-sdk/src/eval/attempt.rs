@@ -4,10 +4,12 @@ use std::fmt;
 use std::time::Instant;
 
 use harness_core::model::ModelErrorKind;
-use harness_core::{Cost, EventKind, Failure, Loop, Message, RunError, Spend, Status, Usage};
+use harness_core::{
+    Cost, EventKind, Evidence, Failure, Loop, Message, RunError, Spend, Status, Usage,
+};
 use serde::{Deserialize, Serialize};
 
-use super::bench::Bench;
+use super::bench::{Bench, Grade};
 use super::provider::Provider;
 use crate::Error;
 
@@ -63,6 +65,9 @@ pub struct Attempt {
     /// What its run warned of, such as settings that were withheld: the first 20.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// What the run's own checks showed, and then the task's check, as a holdout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Evidence>,
     /// How long the run and the check took.
     pub duration_ms: u64,
     /// Whether it was made by an earlier run of the suite, which this one went on from.
@@ -82,6 +87,7 @@ impl Attempt {
             cost: Some(Cost::default()),
             tool_errors: 0,
             warnings: Vec::new(),
+            evidence: None,
             duration_ms: 0,
             resumed: false,
         }
@@ -98,6 +104,7 @@ impl Attempt {
         agent: Loop,
         prompt: &str,
         bench: &Bench,
+        output_at_start: impl Future<Output = Result<String, Error>>,
         suite_limits: &[String],
         spent: impl Fn(Spend) -> Result<(), Error>,
     ) -> Result<Vec<Message>, Error> {
@@ -123,12 +130,15 @@ impl Attempt {
         let ended = run.await;
         let outcome = ended.as_ref().unwrap_or_else(RunError::outcome);
         (self.turns, self.usage, self.cost) = (outcome.turns(), outcome.usage(), outcome.cost());
+        self.evidence = outcome.evidence().cloned();
         (self.verdict, self.reason) = match (&ended, agent.workspace()) {
             (Err(error), _) => judge_stop(error, provider.outage(outcome.duration()), suite_limits),
             (Ok(_), Some(workspace)) if outcome.status().is_done() => {
-                match bench.grade(workspace).await {
-                    Ok(None) => (Verdict::Passed, String::new()),
-                    Ok(Some(reason)) => (Verdict::Failed, reason),
+                match bench.grade(workspace, output_at_start).await {
+                    Ok(Grade { failure, check }) => {
+                        self.evidence.get_or_insert_default().checks.extend(check);
+                        failure.map_or((Verdict::Passed, String::new()), |it| (Verdict::Failed, it))
+                    }
                     Err(error) => (Verdict::Error, format!("the check could not be run: {error}")),
                 }
             }

@@ -1,15 +1,18 @@
 //! A scratch copy of a task, with an agent that is kept inside it, and its grading.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_core::__private::judge_command;
 use harness_core::permission::{Decision, PermissionRequest};
 use harness_core::tool::Effect;
-use harness_core::workspace::{Command, Exit, Workspace};
-use harness_core::{PermissionPolicy, async_trait};
+use harness_core::workspace::{Captured, Command, Exit, Finished, Workspace};
+use harness_core::{CheckResult, PermissionPolicy, async_trait};
 use harness_tools::{LocalWorkspace, Protect, ProtectedFiles, Sandbox};
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 
 use super::folders::Layer;
 use super::suite::Case;
@@ -17,6 +20,8 @@ use crate::{CodingAgent, Error};
 
 /// How much of a failing check's output a report keeps.
 const OUTPUT_BYTES: usize = 2000;
+/// How much is read for the counts of its tests.
+const COUNTED_BYTES: usize = 4 << 20;
 
 /// What all attempts share.
 pub(super) struct Room {
@@ -25,6 +30,15 @@ pub(super) struct Room {
     pub(super) included: Arc<[Layer]>,
     pub(super) private: Vec<PathBuf>,
     pub(super) is_sandboxed: bool,
+    /// What each task's check prints before anything is done, by the task's name.
+    pub(super) outputs_at_start: HashMap<String, OnceCell<String>>,
+}
+
+pub(super) struct Grade {
+    /// Why the task is not done, if it is not.
+    pub(super) failure: Option<String>,
+    /// Absent if the check was not run.
+    pub(super) check: Option<CheckResult>,
 }
 
 pub(super) struct Bench {
@@ -76,27 +90,53 @@ impl Bench {
         in_folder(self.folder(), move |root| case.solution.lay_over(root)).await
     }
 
-    /// Why the task is not done, if it is not. The check runs code that the agent wrote, so it runs
-    /// in the agent's `workspace`, under the same sandbox.
-    pub(super) async fn grade(&self, workspace: &dyn Workspace) -> io::Result<Option<String>> {
+    /// Holds a pass to what the check printed `at_start`, which is awaited only for a pass.
+    pub(super) async fn grade(
+        &self,
+        workspace: &dyn Workspace,
+        at_start: impl Future<Output = Result<String, Error>>,
+    ) -> io::Result<Grade> {
+        let unchecked = |failure| Ok(Grade { failure: Some(failure), check: None });
         if !self.folder().is_dir() {
-            return Ok(Some("the project folder was removed".into()));
+            return unchecked("the project folder was removed".into());
         }
         let changed = self.protected.changed(&self.local).await?;
         if !changed.is_empty() {
             let first = &changed[..changed.len().min(10)];
-            return Ok(Some(format!("protected files were changed: {}", first.join(", "))));
+            return unchecked(format!("protected files were changed: {}", first.join(", ")));
         }
+        let ran = self.run_check(workspace).await?;
+        let at_start = match ran.success() {
+            true => at_start.await.map_err(io::Error::other)?,
+            false => String::new(),
+        };
+        let mut check =
+            judge_command(&self.case.check, &ran, &at_start, self.case.allows_fewer_tests);
+        check.holdout = true;
+        let failure = (!check.passed).then(|| match &check.void {
+            Some(why) => format!("the check's pass does not count: {why}"),
+            None => describe_failure(&ran),
+        });
+        Ok(Grade { failure, check: Some(check) })
+    }
+
+    /// The check runs code that the agent wrote, so it runs in the agent's `workspace`, under the
+    /// same sandbox.
+    pub(super) async fn run_check(&self, workspace: &dyn Workspace) -> io::Result<Finished> {
         let case = self.case.clone();
         in_folder(self.folder(), move |root| case.hidden.lay_over(root)).await?;
         let check = Command::shell(&self.case.check)
             .with_timeout(self.case.check_time)
-            .with_output_limit(OUTPUT_BYTES);
-        let ran = workspace.run(check).await?;
-        let hint = if ran.exit == Exit::Code(127) { " (a command was not found)" } else { "" };
-        let reason = || format!("the check failed: {}{hint}\n{}", ran.exit, ran.output.stdout);
-        Ok((!ran.success()).then(|| reason().trim_end().to_owned()))
+            .with_output_limit(COUNTED_BYTES);
+        workspace.run(check).await
     }
+}
+
+fn describe_failure(ran: &Finished) -> String {
+    let hint = if ran.exit == Exit::Code(127) { " (a command was not found)" } else { "" };
+    let mut output = Captured::new(OUTPUT_BYTES);
+    output.push(&ran.output.stdout.to_bytes());
+    format!("the check failed: {}{hint}\n{output}", ran.exit).trim_end().to_owned()
 }
 
 async fn in_folder(

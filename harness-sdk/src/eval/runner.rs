@@ -8,7 +8,8 @@ use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use harness_core::budget::Amount;
 use harness_core::model::{Reply, model_fn};
-use harness_core::{Budget, Cost, Message};
+use harness_core::workspace::Workspace;
+use harness_core::{Budget, Cost, Loop, Message};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -115,6 +116,11 @@ impl Eval {
                 .collect::<Result<_, _>>()?,
             private: self.suite.private.clone(),
             is_sandboxed: self.is_sandboxed,
+            outputs_at_start: self
+                .suite
+                .names()
+                .map(|name| (name.into(), <_>::default()))
+                .collect(),
         })
     }
 
@@ -174,7 +180,9 @@ impl Eval {
         };
         let mut attempt = Attempt::error(&case.name, number, String::new());
         let spent = |spent| note(Line::Spent { setup: setup.into(), spent });
-        let messages = attempt.make(agent, &case.prompt, &bench, &allowance.limits, spent).await?;
+        let at_start = self.output_at_start(room, case);
+        let messages =
+            attempt.make(agent, &case.prompt, &bench, at_start, &allowance.limits, spent).await?;
         if attempt.is_judged() {
             note(Line::Judged { setup: setup.into(), attempt: attempt.clone() })?;
         }
@@ -189,25 +197,46 @@ impl Eval {
         fs::write(&file, format!("{transcript:#}\n")).map_err(unusable(&file))
     }
 
-    /// Grades the task with no attempt made, in the workspace that an attempt would have.
+    /// Grades the task with no attempt made.
     async fn grade_unaided(
         &self,
         room: &Room,
         case: &Arc<Case>,
         is_solved: bool,
     ) -> Result<Option<String>, Error> {
-        let bench = room.bench(case).await?;
-        let mut agent = self.agent(room, &bench, case, 1);
-        (agent.model, agent.taping) = Default::default();
-        let agent = agent.custom_model(model_fn(async |_| Ok(Reply::new([])))).build().await?;
+        let (bench, agent) = self.unaided(room, case).await?;
         let failed = || Error::folder(bench.folder());
         if is_solved {
             bench.lay_solution().await.map_err(failed())?;
         }
-        let workspace =
-            agent.workspace().ok_or_else(|| failed()(std::io::ErrorKind::NotFound.into()))?;
-        bench.grade(workspace).await.map_err(failed())
+        let at_start = self.output_at_start(room, case);
+        let grade = bench.grade(workspace(&agent).map_err(failed())?, at_start).await;
+        Ok(grade.map_err(failed())?.failure)
     }
+
+    /// What the task's check prints before anything is done. It is run once for all attempts.
+    async fn output_at_start(&self, room: &Room, case: &Arc<Case>) -> Result<String, Error> {
+        let run = || async {
+            let (bench, agent) = self.unaided(room, case).await?;
+            let failed = || Error::folder(bench.folder());
+            let ran = bench.run_check(workspace(&agent).map_err(failed())?).await;
+            Ok(ran.map_err(failed())?.to_string())
+        };
+        room.outputs_at_start[&case.name].get_or_try_init(run).await.cloned()
+    }
+
+    /// A fresh copy of the task, and an agent that is only there for the workspace it would have.
+    async fn unaided(&self, room: &Room, case: &Arc<Case>) -> Result<(Bench, Loop), Error> {
+        let bench = room.bench(case).await?;
+        let mut agent = self.agent(room, &bench, case, 1);
+        (agent.model, agent.taping, agent.second_opinions) = Default::default();
+        let agent = agent.custom_model(model_fn(async |_| Ok(Reply::new([])))).build().await?;
+        Ok((bench, agent))
+    }
+}
+
+fn workspace(agent: &Loop) -> std::io::Result<&dyn Workspace> {
+    Ok(agent.workspace().ok_or(std::io::ErrorKind::NotFound)?)
 }
 
 impl Allowance {

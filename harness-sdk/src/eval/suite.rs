@@ -20,8 +20,7 @@ const TASK_FILE: &str = "task.json";
 const FORMAT: u64 = 1;
 const MAX_TASKS: usize = 10_000;
 const FOLDERS: [&str; 3] = ["files", "hidden", "solution"];
-const FIELDS: &str =
-    "check, check_time, protect, max_turns, max_total_tokens, max_budget_usd, max_time and format";
+const FIELDS: &str = "check, check_time, allow_fewer_tests, protect, max_turns, max_total_tokens, max_budget_usd, max_time and format";
 const CHECK_TIME: Duration = Duration::from_secs(600);
 
 /// A folder of tasks, each of them a folder with `task.json`, `prompt.md` and `files`.
@@ -39,6 +38,7 @@ pub(super) struct Case {
     pub(super) prompt: String,
     pub(super) check: String,
     pub(super) check_time: Duration,
+    pub(super) allows_fewer_tests: bool,
     pub(super) protect: Vec<String>,
     pub(super) files: Layer,
     pub(super) hidden: Layer,
@@ -145,6 +145,7 @@ impl Case {
             hash: xxh3_64(format!("{:?}", (&text, &prompt, files.hash, hidden.hash)).as_bytes()),
             check: fields.take("check", "a command, as text")?.unwrap_or_default(),
             check_time: fields.seconds("check_time")?.unwrap_or(CHECK_TIME),
+            allows_fewer_tests: fields.take("allow_fewer_tests", "true or false")?.unwrap_or(false),
             protect: fields.take("protect", "a list of globs")?.unwrap_or_default(),
             max_turns: fields.take("max_turns", "a whole number above 0")?,
             max_total_tokens: fields.take("max_total_tokens", "a whole number above 0")?,
@@ -176,6 +177,9 @@ impl Case {
         agent = tokens.into_iter().fold(agent, CodingAgent::max_total_tokens);
         agent = self.max_budget_usd.into_iter().fold(agent, CodingAgent::max_cost_usd);
         agent = self.max_time.into_iter().fold(agent, CodingAgent::max_time);
+        if self.allows_fewer_tests {
+            agent = agent.allow_fewer_tests(true);
+        }
         self.protect.iter().fold(agent, CodingAgent::protect)
     }
 }

@@ -65,6 +65,13 @@ impl fmt::Display for Report {
             all => writeln!(f, "\nand {} more", all - MAX_REASONS)?,
         }
 
+        let doubts = self.attempts().iter().flat_map(|attempt| {
+            attempt.evidence.iter().flat_map(|it| &it.doubts).map(move |doubt| (attempt, doubt))
+        });
+        for (attempt, doubt) in doubts.take(MAX_REASONS) {
+            let (task, doubt) = (one_line(&attempt.task), one_line(&doubt.to_string()));
+            write!(f, "\nDoubt in {task} #{}: {doubt}", attempt.number)?;
+        }
         let warnings: BTreeSet<_> = self.attempts().iter().flat_map(|a| &a.warnings).collect();
         for warning in warnings.iter().take(MAX_REASONS) {
             write!(f, "\nWarning: {}", one_line(warning))?;

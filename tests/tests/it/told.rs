@@ -44,7 +44,7 @@ async fn a_real_runner_is_folded_in_a_command_a_job_and_a_check() {
         .map(|n| format!("    def test_{n}(self): self.assertNotEqual({n}, 33)\n"))
         .collect();
     let module = format!("import unittest\nclass T(unittest.TestCase):\n{tests}");
-    let line = "python3 -m unittest -v";
+    let line = "python3 -B -m unittest -v";
     let replies = [
         bash(line),
         Reply::call(
@@ -52,10 +52,9 @@ async fn a_real_runner_is_folded_in_a_command_a_job_and_a_check() {
             json!({"command": format!("{line} 2>&1 | tail -n 99"), "run_in_background": true}),
         ),
         Reply::call("Bash", json!({"job_id": 1})),
-        bash("rm test_a.py"),
+        bash("sed -i 's/, 33)/, -1)/' test_a.py"),
     ];
-    let check = format!("test ! -e test_a.py || {line}");
-    let requests = run(&[("test_a.py", &module)], |agent| agent.until(check), replies).await;
+    let requests = run(&[("test_a.py", &module)], |agent| agent.until(line), replies).await;
     for told in [0, 1, 3].map(|at| last(&requests[at])) {
         for part in ["59 passing tests", "FAIL: test_33", "test_a.py\", line 36", "33 == 33"] {
             assert!(told.contains(part) && !told.contains("test_32"), "{told}");

@@ -44,7 +44,15 @@ impl Ready {
     pub(super) fn intent(&self) -> Entry {
         let PendingCall { id, tool, input, effects, .. } =
             self.pending(Needs::Result, String::new());
-        Entry::Call { call: self.at, id, tool, input, effects }
+        let is_reading = !effects.is_read_only() && self.context.only_reads(&effects);
+        Entry::Call {
+            call: self.at,
+            id,
+            tool,
+            input,
+            effects,
+            only_reads: is_reading.then_some(true),
+        }
     }
 
     pub(super) fn pending(&self, needs: Needs, reason: String) -> PendingCall {

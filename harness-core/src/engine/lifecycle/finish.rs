@@ -54,9 +54,10 @@ pub(super) fn report(engine: &mut Engine, has_started: bool, outcome: &mut Outco
     if let Some(run) = state.run.as_ref().filter(|_| has_started) {
         (outcome.turns, outcome.spend, outcome.text) = (run.turns, run.spend, state.last_text());
     }
+    let evidence = state.run.as_ref().filter(|_| has_started).and_then(|run| run.evidence.clone());
+    outcome.evidence = setup.has_checks().then(|| evidence.unwrap_or_default());
     outcome.spend = priced(outcome.spend, setup);
     outcome.session_spend = priced(state.spend, setup);
-    outcome.had_checks = setup.checks().next().is_some();
     outcome.messages = state.history.messages().clone();
     outcome.new_messages = state.added.take().unwrap_or_default();
     outcome.pending = state.pending();
@@ -77,7 +78,7 @@ impl Outcome {
             session: session.clone(),
             end_position: None,
             text: String::new(),
-            had_checks: setup.checks().next().is_some(),
+            evidence: setup.has_checks().then(Arc::default),
             turns: 0,
             spend: nothing,
             session_spend: nothing,

@@ -67,7 +67,8 @@ pub(crate) async fn drive(
 async fn perform(engine: &mut Engine, task: Task, outcome: &mut Outcome) -> End {
     engine.journal.state.added = Some(Vec::new());
     let (has_started, end) = match start::start(engine, task).await {
-        Ok(()) => (true, engine.run().await),
+        // Boxed, or each frame above would hold copies of it, once for every nested subagent.
+        Ok(()) => (true, Box::pin(engine.run()).await),
         Err(end) => (false, end),
     };
     let mut end = end.on(&engine.scope.clock);

@@ -90,7 +90,7 @@ async fn later_failures_are_told_as_what_changed() {
 
 #[tokio::test]
 async fn a_model_that_stops_is_sent_back_without_a_second_copy() {
-    let rig = Rig::new(vec![done(); 4]);
+    let rig = Rig::new([done(), act("a"), done(), act("b"), done(), done()]);
     go(rig.agent().verify(failing((0..3).map(|n| report(&[1], &format!("1 failed in {n}s"))))))
         .await;
     assert_eq!((mentions(&rig.sent(), "assert 1 == 0"), mentions(&rig.sent(), "not done")), (1, 3));

@@ -96,3 +96,26 @@ async fn tools_stay_in_the_copy_which_has_what_was_included_and_is_then_removed(
     assert!(!folder.path("outside").exists() && results[1] == "Be brief.", "{results:?}");
     assert!(!PathBuf::from(results[2].trim()).parent().unwrap().exists());
 }
+
+#[tokio::test]
+async fn a_pass_is_held_to_the_tests_at_the_start() {
+    let folder = Folder::with_tasks(&["allowed", "exits", "honest", "removes"]);
+    for task in ["allowed", "exits", "honest", "removes"] {
+        let fields = json!({"check": "sh check.sh", "allow_fewer_tests": task == "allowed"});
+        folder.put(&format!("suite/{task}/task.json"), fields.to_string());
+        let check = "echo 1..2; echo ok 1; grep -qx 42 answer && echo ok 2 || ! echo not ok 2";
+        folder.put(&format!("suite/{task}/files/check.sh"), check);
+    }
+    let eval = folder.eval(|attempt| match attempt.task {
+        "honest" => answers(true),
+        "exits" => script([bash("echo exit > check.sh")]),
+        _ => script([bash("echo 'echo 1..1; echo ok 1' > check.sh")]),
+    });
+    let report = eval.run().await.unwrap();
+    assert_eq!(
+        verdicts(&report),
+        [Verdict::Passed, Verdict::Failed, Verdict::Passed, Verdict::Failed]
+    );
+    let evidence = report.attempts()[2].evidence.as_ref().unwrap().to_string();
+    assert!(evidence.ends_with("2 passed (at the start: 1 passed, 1 failed)"), "{evidence}");
+}

@@ -35,6 +35,10 @@ scripted: pass rate 75% (95% interval 30% to 95%).";
 
     let mut json = json!(report);
     json["attempts"].as_array_mut().unwrap().iter_mut().for_each(|a| a["duration_ms"] = 250.into());
+    for attempt in json["attempts"].as_array_mut().unwrap() {
+        let evidence = attempt.as_object_mut().unwrap().remove("evidence").unwrap();
+        assert_eq!(evidence["checks"][0]["passed"], attempt["verdict"] == "passed");
+    }
     assert_eq!(json, serde_json::from_slice::<Value>(&fs::read(FIXTURE).unwrap()).unwrap());
     assert_eq!(Report::read(FIXTURE).unwrap().to_string(), table);
 }
