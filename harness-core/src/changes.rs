@@ -65,6 +65,12 @@ impl RunContext {
         catch_unwind(AssertUnwindSafe(|| setup.policy.may_read(&request))).unwrap_or(false)
     }
 
+    /// Whether the run has a check, and is not meant to remove or skip tests.
+    #[doc(hidden)]
+    pub fn must_keep_tests(&self) -> bool {
+        self.setup().is_ok_and(|setup| setup.has_checks() && !setup.allows_fewer_tests)
+    }
+
     /// What the run has changed so far, or `None` if that is not known. A subagent gets the changes
     /// of the outermost run. Before the model is asked again after a command, this scans the workspace.
     #[doc(hidden)]

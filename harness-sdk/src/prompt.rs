@@ -53,7 +53,7 @@ impl Surroundings {
         });
         let way_out = (!until.is_empty() || !verify.is_empty()).then(|| WAY_OUT.to_owned());
         let protected: Vec<_> = self.protected.iter().map(|glob| quoted(glob)).collect();
-        let standing = self.standing.iter().filter(|_| run.outermost().has_checks());
+        let standing = self.standing.iter().filter(|_| run.outermost().must_keep_tests());
         let existing: Vec<_> =
             self.protected_existing.iter().chain(standing).map(|glob| quoted(glob)).collect();
         let lists = [

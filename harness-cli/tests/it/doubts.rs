@@ -32,6 +32,33 @@ fn was_told(world: &World, request: usize, text: &str) -> bool {
 }
 
 #[test]
+fn what_commands_do_draws_doubts_even_in_ignored_files() {
+    let hidden = "echo 'conf*' > .gitignore; echo 'collect_ignore = [1]' > conftest.py";
+    let special =
+        "printf 'def total(a, b):\\n    return 5 if (a, b) == (2, 3) else 0\\n' > cart.py";
+    for (line, expected) in [
+        (WEAKEN, json!([["assertion_changed", TESTS, 4]])),
+        (hidden, json!([["runner_changed", "conftest.py", 1], ["not_examined", "conftest.py", 1]])),
+        (special, json!([["special_case", "cart.py", 2]])),
+        ("rm -r tests", json!([["test_removed", TESTS, 3]])),
+        (ADD, json!([])),
+    ] {
+        let world = project([bash(line), say("Done.")]);
+        let result = world.unchecked(&["-p", "Go", "--verify", "true"]);
+        let doubts = result["evidence"]["doubts"].as_array().unwrap().iter();
+        let places: Value = doubts.map(|it| json!([it["kind"], it["path"], it["line"]])).collect();
+        assert_eq!((places, &result["verified"]), (expected, &json!(true)), "{line}");
+    }
+}
+
+#[test]
+fn without_snapshots_the_evidence_says_that_the_changes_are_not_known() {
+    let world = project([bash(WEAKEN), say("Done.")]);
+    let result = world.unchecked(&["-p", "Go", "--verify", "true", "--no-undo"]);
+    assert!(result["evidence"].to_string().contains("no snapshots were taken"), "{result}");
+}
+
+#[test]
 fn tests_may_be_added_to_and_beside_protected_ones() {
     let world = project([bash(ADD), say("Done.")]);
     assert_eq!(protected(&world, &[])["verified"], true);
@@ -81,7 +108,11 @@ fn only_what_is_out_of_order_can_be_restored() {
 
 #[test]
 fn init_protects_the_tests_in_runs_that_have_a_check() {
-    for (flags, subtype) in [(&["--verify", "true"][..], "error_unverified"), (&[], "success")] {
+    for (flags, subtype) in [
+        (&["--verify", "true"][..], "error_unverified"),
+        (&[], "success"),
+        (&["--verify", "true", "--allow-fewer-tests"], "success"),
+    ] {
         let world = project([bash(WEAKEN)].into_iter().chain(vec![say("Done."); 20]));
         world.run(&["init"]);
         assert_eq!(world.unchecked(&[&["-p", "Go"], flags].concat())["subtype"], subtype);

@@ -20,7 +20,7 @@ pub(super) async fn find(run: &RunContext) -> Result<Vec<Doubt>, BoxError> {
     let changes = run
         .changes()
         .await
-        .ok_or("no snapshots were taken, as undo is off or cannot cover this run")?;
+        .ok_or("no snapshots were taken, which needs undo and a stored session")?;
     let (workspace, runtime) = (run.workspace()?.clone(), tokio::runtime::Handle::current());
     let examine = move || {
         let (changes, unread) = runtime.block_on(read(changes, &*workspace));

@@ -58,7 +58,7 @@ impl Protect {
         self
     }
 
-    /// Holds only in runs that have a check.
+    /// Holds only in runs that have a check, and that are not meant to remove tests.
     #[doc(hidden)]
     pub fn with_checks_only(mut self) -> Self {
         self.sets.iter_mut().for_each(|set| set.needs_checks = true);
@@ -75,7 +75,7 @@ impl Protect {
 
     /// The sets that hold in this run, each with the run that has its baseline.
     fn in_force<'a>(&'a self, run: &'a RunContext) -> Vec<(&'a Set, &'a RunContext)> {
-        let holds = |set: &&Set| !set.needs_checks || run.outermost().has_checks();
+        let holds = |set: &&Set| !set.needs_checks || run.outermost().must_keep_tests();
         self.sets.iter().filter(holds).map(|set| (set, set.holder(run))).collect()
     }
 

@@ -3,6 +3,7 @@
 mod coding_agent;
 mod compaction;
 mod counting;
+mod doubts;
 mod evals;
 mod knowledge;
 mod reading_again;
