@@ -35,6 +35,8 @@ mod prompts;
 mod scope;
 mod trial;
 
+use std::pin::Pin;
+
 use tokio::sync::OwnedMutexGuard;
 
 pub use checks::WAY_OUT;
@@ -55,6 +57,12 @@ struct Engine {
 
 /// `Err` ends the run, in whatever way.
 type Step<T = ()> = Result<T, End>;
+
+/// Makes a future on the heap, in a frame that returns at once. A subagent is polled on top of its
+/// parent's frames, which in a debug build hold a copy of each future that they make.
+fn boxed<F: Future>(make: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::pin(make())
+}
 
 impl Engine {
     async fn run(&mut self) -> End {
@@ -80,12 +88,14 @@ impl Engine {
             return prompts::steer(scope, journal, message).await.map(|()| handle.delivered());
         }
         match journal.progress().due {
-            Due::Until if !scope.setup.until.is_empty() => checks::run(scope, journal, false).await,
-            Due::Until | Due::Model | Due::Reply if trial::owes_counts(scope, journal) => {
-                trial::count_at_start(scope, journal).await
+            Due::Until if !scope.setup.until.is_empty() => {
+                boxed(|| checks::run(scope, journal, false)).await
             }
-            Due::Until | Due::Model | Due::Reply => asker.ask(scope, journal).await,
-            Due::Checks => checks::run(scope, journal, true).await,
+            Due::Until | Due::Model | Due::Reply if trial::owes_counts(scope, journal) => {
+                boxed(|| trial::count_at_start(scope, journal)).await
+            }
+            Due::Until | Due::Model | Due::Reply => boxed(|| asker.ask(scope, journal)).await,
+            Due::Checks => boxed(|| checks::run(scope, journal, true)).await,
             Due::End(status) if status.is_done() && !handle.close_if_idle() => Ok(()),
             Due::End(Status::Refused) => {
                 Err(End::new(Status::Refused, "the model declined the task"))

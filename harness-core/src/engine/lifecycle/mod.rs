@@ -11,7 +11,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{End, Engine, Scope, Step};
+use super::{End, Engine, Scope, Step, boxed};
 use crate::agent::Setup;
 use crate::run::{Clock, EventQueue};
 use crate::session::{Session, SessionError};
@@ -34,12 +34,13 @@ pub(crate) async fn drive(
         Ok(setup) => {
             let clock = clock(&setup, &handle);
             let work = pin!(async {
-                let mut engine = open::open(setup, &mut task, &handle, &events, &clock).await?;
+                let mut engine =
+                    boxed(|| open::open(setup, &mut task, &handle, &events, &clock)).await?;
                 trace::run_began(&span, &engine.scope.setup);
                 let holds_session = task.holds_session();
                 let end = perform(&mut engine, task, &mut outcome).await;
                 logged_at_ms = outcome.end_position.map(|_| engine.journal.written_at_ms);
-                finish::let_go(&mut engine, end.status, holds_session).await;
+                boxed(|| finish::let_go(&mut engine, end.status, holds_session)).await;
                 outcome.warnings = engine.scope.run.take_warnings();
                 Ok(end)
             });
@@ -66,15 +67,14 @@ pub(crate) async fn drive(
 
 async fn perform(engine: &mut Engine, task: Task, outcome: &mut Outcome) -> End {
     engine.journal.state.added = Some(Vec::new());
-    let (has_started, end) = match start::start(engine, task).await {
-        // Boxed, or each frame above would hold copies of it, once for every nested subagent.
-        Ok(()) => (true, Box::pin(engine.run()).await),
+    let (has_started, end) = match boxed(|| start::start(engine, task)).await {
+        Ok(()) => (true, boxed(|| engine.run()).await),
         Err(end) => (false, end),
     };
     let mut end = end.on(&engine.scope.clock);
     // A run that never started leaves the session's last run as it was, paused perhaps.
     if has_started {
-        match finish::log_end(engine, &end).await {
+        match boxed(|| finish::log_end(engine, &end)).await {
             Ok(position) => outcome.end_position = position,
             Err(unlogged) => {
                 // What went wrong first says more than the write that failed after it.

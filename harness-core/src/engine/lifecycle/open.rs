@@ -17,7 +17,7 @@ pub(super) async fn open(
     events: &EventQueue,
     clock: &Arc<Clock>,
 ) -> Step<Engine> {
-    let locked = async { session(&setup, task, handle).await?.lock().await };
+    let locked = Box::pin(async { session(&setup, task, handle).await?.lock().await });
     let mut journal = clock.store(locked).await?;
     journal.serve(events.clone(), clock);
     // A subagent whose call runs again has had its prompt.
