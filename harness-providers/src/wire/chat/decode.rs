@@ -76,6 +76,36 @@ pub(super) struct Chunks {
     extra_content: Option<Value>,
     refused: bool,
     finish_reason: String,
+    label: Label,
+}
+
+/// The id, time and model with which every chunk of a stream starts. They are half of its bytes and
+/// none is used, so they are parsed once.
+#[derive(Default)]
+struct Label {
+    /// Up to the comma before `choices`. Empty if the first chunk has anything else there.
+    text: Option<String>,
+    rest: String,
+}
+
+impl Label {
+    fn of(chunk: &str) -> Option<&str> {
+        let label = &chunk[..chunk.find(r#","choices":"#)? + 1];
+        let fields: Map<_, _> = serde_json::from_str(&format!(r#"{label}"":0}}"#)).ok()?;
+        let is_used = |name: &&str| fields.contains_key(*name);
+        (!["choices", "usage", "error", "message", "detail"].iter().any(is_used)).then_some(label)
+    }
+
+    /// `chunk` as an object without the label.
+    fn strip<'a>(&'a mut self, chunk: &'a str) -> &'a str {
+        let label = self.text.get_or_insert_with(|| Self::of(chunk).unwrap_or_default().into());
+        let Some(rest) = chunk.strip_prefix(&**label).filter(|_| !label.is_empty()) else {
+            return chunk;
+        };
+        self.rest.clear();
+        self.rest.extend(["{", rest]);
+        &self.rest
+    }
 }
 
 impl Decoder for Chunks {
@@ -84,28 +114,10 @@ impl Decoder for Chunks {
             draft.ended = true;
             return Ok(());
         }
-        let chunk: Chunk<'_> = serde_json::from_str(data)?;
-        let flat_error = chunk.choices.is_none() && chunk.message.or(chunk.detail).is_some();
-        read_usage(chunk.usage.as_deref(), draft);
-        if chunk.error.as_deref().is_some_and(is_error) || flat_error {
-            return Err(Failure::in_stream(&serde_json::from_str(data)?));
-        }
-        for choice in chunk.choices.into_iter().flatten() {
-            if let Some(error) = choice.error.as_deref().filter(|error| is_error(error)) {
-                return Err(Failure::in_stream(error));
-            }
-            if choice.index.unwrap_or(0) != 0 {
-                continue;
-            }
-            read_usage(choice.usage.as_deref(), draft);
-            if let Some(part) = choice.delta.or(choice.message.map(|message| *message)) {
-                self.part(part, draft)?;
-            }
-            if !choice.finish_reason.text().is_empty() {
-                choice.finish_reason.text().clone_into(&mut self.finish_reason);
-            }
-        }
-        Ok(())
+        let mut label = std::mem::take(&mut self.label);
+        let outcome = self.chunk(label.strip(data), draft);
+        self.label = label;
+        outcome
     }
 
     fn whole(&mut self, json: &str, draft: &mut Draft<'_>) -> Fallible {
@@ -136,6 +148,31 @@ impl Decoder for Chunks {
 }
 
 impl Chunks {
+    fn chunk(&mut self, data: &str, draft: &mut Draft<'_>) -> Fallible {
+        let chunk: Chunk<'_> = serde_json::from_str(data)?;
+        let flat_error = chunk.choices.is_none() && chunk.message.or(chunk.detail).is_some();
+        read_usage(chunk.usage.as_deref(), draft);
+        if chunk.error.as_deref().is_some_and(is_error) || flat_error {
+            return Err(Failure::in_stream(&serde_json::from_str(data)?));
+        }
+        for choice in chunk.choices.into_iter().flatten() {
+            if let Some(error) = choice.error.as_deref().filter(|error| is_error(error)) {
+                return Err(Failure::in_stream(error));
+            }
+            if choice.index.unwrap_or(0) != 0 {
+                continue;
+            }
+            read_usage(choice.usage.as_deref(), draft);
+            if let Some(part) = choice.delta.or(choice.message.map(|message| *message)) {
+                self.part(part, draft)?;
+            }
+            if !choice.finish_reason.text().is_empty() {
+                choice.finish_reason.text().clone_into(&mut self.finish_reason);
+            }
+        }
+        Ok(())
+    }
+
     fn part(&mut self, part: Part<'_>, draft: &mut Draft<'_>) -> Fallible {
         // A server that fills both fields puts the same text in each.
         let fields =
