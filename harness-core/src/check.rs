@@ -34,7 +34,10 @@ use crate::{BoxError, Message, RunContext, TestCounts};
 /// });
 /// ```
 #[derive(Clone)]
-pub struct Check {
+pub struct Check(Parts);
+
+#[derive(Clone)]
+struct Parts {
     kind: Kind,
     reader: Option<Arc<Reader>>,
     is_counted_at_start: bool,
@@ -53,7 +56,7 @@ enum Kind {
 
 impl Check {
     fn of(kind: Kind) -> Self {
-        Self { kind, reader: None, is_counted_at_start: false }
+        Self(Parts { kind, reader: None, is_counted_at_start: false })
     }
 
     /// A closure that runs tests and counts them. It passes if none failed. To tell the model more
@@ -80,28 +83,28 @@ impl Check {
         self,
         reader: impl Fn(&str) -> Option<TestCounts> + Send + Sync + 'static,
     ) -> Self {
-        Self { reader: Some(Arc::new(reader)), ..self }
+        Self(Parts { reader: Some(Arc::new(reader)), ..self.0 })
     }
 
     /// Has a [`verify`](crate::LoopBuilder::verify) check also run at the start, for its counts.
     pub fn counted_at_start(self) -> Self {
-        Self { is_counted_at_start: true, ..self }
+        Self(Parts { is_counted_at_start: true, ..self.0 })
     }
 
     pub(crate) fn is_counted_at_start(&self) -> bool {
-        self.is_counted_at_start
+        self.0.is_counted_at_start
     }
 
     pub(crate) fn can_count(&self) -> bool {
-        matches!(self.kind, Kind::Command(_) | Kind::Counting(_))
+        matches!(self.0.kind, Kind::Command(_) | Kind::Counting(_))
     }
 
     pub(crate) fn is_opinion(&self) -> bool {
-        matches!(self.kind, Kind::Opinion(_))
+        matches!(self.0.kind, Kind::Opinion(_))
     }
 
     pub(crate) fn command(&self) -> Option<&str> {
-        match &self.kind {
+        match &self.0.kind {
             Kind::Command(line) => Some(line),
             _ => None,
         }
@@ -119,7 +122,7 @@ impl Check {
         timeout: Duration,
     ) -> Checked {
         let passed = |output| Checked::new(true, output);
-        let outcome = match &self.kind {
+        let outcome = match &self.0.kind {
             Kind::Command(line) => self.run_command(line, run, timeout).await,
             Kind::Closure(check) => check(run.clone()).await.map(|()| passed(String::new())),
             Kind::Opinion(check) => check(run.clone(), users_words(history)).await.map(passed),
@@ -141,7 +144,7 @@ impl Check {
         let workspace = run.workspace()?;
         let finished = workspace.run(command).await?;
         let (passed, mut output) = (finished.success(), finished.to_string());
-        let tests = match &self.reader {
+        let tests = match &self.0.reader {
             Some(reader) => Reading::given(reader(&finished.output.stdout.to_string())),
             None => Reading::of(line, &output),
         };

@@ -38,9 +38,17 @@ const SERVE_ANY_VENDOR: &[&str] =
 /// let model = model("vllm/qwen3").catalogue(catalogue).build()?;
 /// # Ok::<(), harness_providers::ConfigError>(())
 /// ```
-#[derive(Clone, Debug, Default)]
-pub struct Catalogue {
-    added: Arc<BTreeMap<String, Entry>>,
+#[derive(Clone, Debug)]
+pub struct Catalogue(Arc<Added>);
+
+/// The entries that the user has given. The built-in ones are read when they are asked for.
+type Added = BTreeMap<String, Entry>;
+
+impl Default for Catalogue {
+    /// The built-in entries alone.
+    fn default() -> Self {
+        Self(Arc::default())
+    }
 }
 
 #[derive(Deserialize)]
@@ -69,7 +77,7 @@ impl Catalogue {
             let (preset, model) = crate::builder::parse_name(&name)?;
             let name = format!("{}/{model}", preset.name);
             let entry = new.or(self.listed_as(&name).unwrap_or_default());
-            Arc::make_mut(&mut self.added).insert(name, entry);
+            Arc::make_mut(&mut self.0).insert(name, entry);
         }
         Ok(self)
     }
@@ -126,7 +134,7 @@ impl Catalogue {
                 _ => true,
             };
             // That a vendor gives a model away says nothing of another host, either.
-            let gives_price = self.added.contains_key(listed)
+            let gives_price = self.0.contains_key(listed)
                 || (listed.matches('/').count() == 1 && !entry.is_free());
             Some(if takes_price && gives_price { entry } else { entry.without_price() })
         })?;
@@ -135,7 +143,7 @@ impl Catalogue {
 
     fn listed_as(&self, name: &str) -> Option<Entry> {
         let built_in = || parse(built_in().find(|(listed, _)| *listed == name)?.1);
-        self.added.get(name).cloned().or_else(built_in)
+        self.0.get(name).cloned().or_else(built_in)
     }
 
     /// The first entry for `model` under any provider, and its full name.
@@ -145,7 +153,7 @@ impl Catalogue {
         }
         let mut names = built_in().map(|(name, _)| name);
         let is_it = |listed: &&str| name::is_same_model(listed, model);
-        let added = self.added.keys().map(String::as_str).find(is_it);
+        let added = self.0.keys().map(String::as_str).find(is_it);
         let name = added.or_else(|| names.find(is_it))?;
         Some((name, self.listed_as(name)?))
     }
