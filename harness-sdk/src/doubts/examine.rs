@@ -30,7 +30,13 @@ pub(super) async fn find(run: &RunContext) -> Result<Vec<Doubt>, BoxError> {
         });
         found.chain(unread).collect()
     };
-    Ok(tokio::task::spawn_blocking(examine).await?)
+    let mut found: Vec<Doubt> = tokio::task::spawn_blocking(examine).await?;
+    // A message quotes its file, and a strict run gives it to the model.
+    for doubt in found.iter_mut().filter(|doubt| !run.may_show(doubt.path.as_ref())) {
+        doubt.message =
+            "the change is not quoted, as the rules keep this file from being read".into();
+    }
+    Ok(found)
 }
 
 /// The changes with their texts, and a doubt for each of the first that cannot be read. This blocks.
