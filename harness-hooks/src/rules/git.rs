@@ -10,6 +10,7 @@ use std::time::Duration;
 use harness_core::workspace::Command;
 
 use super::judge::Judge;
+use super::reading::changes_nothing;
 use super::verdict::Finding;
 use crate::paths::normalize;
 use crate::shell::git::{Shown, is_pathspec_magic};
@@ -31,7 +32,7 @@ impl Judge<'_> {
         let Some(folders) = self.places(&shown.folder, command, start).await else {
             return self.unknown_path(&shown.folder.raw, false);
         };
-        let is_settled = earlier.iter().all(changes_nothing);
+        let is_settled = earlier.iter().all(|it| changes_nothing(it) && is_plain_reader(it));
         if let Some(listing) = shown.listing.as_ref().filter(|_| is_settled)
             && self.is_in_own_repository(command, start).await
             && let Some(names) = self.ask_git(self.root, listing).await
@@ -136,7 +137,8 @@ impl Judge<'_> {
     }
 }
 
-fn changes_nothing(command: &Simple) -> bool {
+/// Whether it is a known reader with its arguments written out, and redirects only to nowhere.
+fn is_plain_reader(command: &Simple) -> bool {
     let only_reads = |program| {
         let class = Usage::of(program, command.arguments()).class;
         matches!(class, Class::ReadOnly | Class::GitQuery { .. })

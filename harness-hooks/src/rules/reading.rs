@@ -15,7 +15,7 @@ pub(super) fn only_reads(line: &str, home: Option<&Path>) -> bool {
     script.doubt.is_none() && script.commands.iter().all(changes_nothing)
 }
 
-fn changes_nothing(command: &Simple) -> bool {
+pub(super) fn changes_nothing(command: &Simple) -> bool {
     let writes_a_file = |Redirect { writes, target, .. }: &Redirect| {
         *writes && !target.literal().is_some_and(|path| DISCARDS.contains(&path))
     };

@@ -234,6 +234,11 @@ async fn git_is_denied_just_what_would_show_a_denied_file() {
     let usual = ["git diff", "git log -p", "git grep a", "git add -A && git diff --cached"];
     project.expect(&ignored_only, Allow, &usual).await;
     project.expect(&ignored_only, Deny, &["git add -f .env; git diff --cached"]).await;
+
+    // A script is not known to only read, whatever it is called.
+    let private = rules(Mode::BypassPermissions, &[], &[], &deny);
+    project.expect(&private, Allow, &["ls && git diff --cached"]).await;
+    project.expect(&private, Deny, &["./ls && git diff --cached"]).await;
 }
 
 #[tokio::test]
