@@ -41,8 +41,8 @@ pub(super) struct Held {
     /// Whether a file, at a fingerprint, has only gained tests.
     #[cfg(any(feature = "languages", feature = "c-languages"))]
     pub(super) verdicts: HashMap<(String, String), bool>,
-    /// The files that the model knows to be out of order.
-    pub(super) told: HashSet<String>,
+    /// The files that the model knows to be out of order, for each hook by the keys of its sets.
+    pub(super) told: HashMap<Vec<String>, HashSet<String>>,
 }
 
 /// How a scan reads files.

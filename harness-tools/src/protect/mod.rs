@@ -6,6 +6,7 @@ mod scan;
 mod set;
 mod snapshot;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -147,17 +148,20 @@ impl Hook for Protect {
         if call.only_reads(call.effects()) {
             return Ok(());
         }
-        let (own, mut wrong) = (call.session().live::<Memory>(), Vec::new());
+        let (own, mut wrong) = (call.session().live::<Memory>(), HashSet::new());
+        let hook: Vec<_> = self.sets.iter().map(|set| set.key.clone()).collect();
         for (set, holder) in self.in_force(call) {
             let reader = Reader::Hasty(holder.session().live());
             let mut breaches = set.breaches(holder, reader).await.unwrap_or_default();
             wrong.extend(breaches.iter().map(|breach| breach.name.clone()));
-            breaches.retain(|breach| lock(&own.0).told.insert(breach.name.clone()));
+            let told = &mut lock(&own.0).told;
+            let told = told.entry(hook.clone()).or_default();
+            breaches.retain(|breach| told.insert(breach.name.clone()));
             if let Some(complaint) = self.complaint(set, &breaches) {
                 call.add_context(complaint);
             }
         }
-        lock(&own.0).told = wrong.into_iter().collect();
+        lock(&own.0).told.insert(hook, wrong);
         Ok(())
     }
 

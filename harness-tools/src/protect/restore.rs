@@ -88,7 +88,7 @@ async fn put_back(
     Ok(format!("Restored {name}."))
 }
 
-/// A workspace has no other way to delete a file or to set its mode.
+/// A workspace has no way to set a mode, and its own removal may not take a link that leads nowhere.
 async fn run(
     workspace: &dyn Workspace,
     program: &str,

@@ -1,4 +1,4 @@
-use harness_core::{Hook, Status};
+use harness_core::{Effects, Hook, Status};
 use harness_tools::{Bash, Protect};
 use serde_json::json;
 
@@ -124,4 +124,25 @@ fn a_bad_glob_is_named() {
     for glob in ["tests/[a", "", "../tests", "!tests/a", "{a,b"] {
         assert_has(&Protect::new([glob]).unwrap_err().to_string(), &[&format!("`{glob}`")]);
     }
+}
+
+#[tokio::test]
+async fn each_of_two_hooks_tells_of_a_file_once() {
+    let project = Project::new();
+    FILES.iter().for_each(|file| project.put(file, "original"));
+    let hooks = ["tests/**", "pkg/**"].map(|glob| Protect::new([glob]).unwrap());
+    for hook in &hooks {
+        hook.run_start(&mut project.run.run_start()).await.unwrap();
+    }
+    project.put("tests/a.py", "changed");
+    let mut told = Vec::new();
+    for _ in 0..3 {
+        let call = project.run.before_tool("Bash", json!({}), Effects::unknown()).await;
+        let mut ended = project.run.after_tool(call, Ok("".into()));
+        for hook in &hooks {
+            hook.after_tool(&mut ended).await.unwrap();
+        }
+        told.push(project.run.take_added_context().len());
+    }
+    assert_eq!(told, [1, 0, 0]);
 }
