@@ -23,6 +23,7 @@ pub struct Server {
     pub(super) dir: PathBuf,
     pub(super) runner: Runner,
     pub(super) start_time: Duration,
+    is_start_time_chosen: bool,
     pub(super) call_time: Option<Duration>,
     pub(super) restarts: usize,
     pub(super) disabled: Option<String>,
@@ -67,6 +68,7 @@ impl Server {
             dir: PathBuf::new(),
             runner: Runner::new(),
             start_time: START_TIME,
+            is_start_time_chosen: false,
             call_time: None,
             restarts: 3,
             disabled: None,
@@ -106,13 +108,13 @@ impl Server {
 
     /// Sets how long it has to start and to list what it offers, in place of 30 s.
     pub fn start_time(self, time: Duration) -> Self {
-        Self { start_time: time.min(FOREVER), ..self }
+        Self { start_time: time.min(FOREVER), is_start_time_chosen: true, ..self }
     }
 
     /// Shortens the default time to start. One that was chosen stands.
     #[doc(hidden)]
     pub fn start_within(self, time: Duration) -> Self {
-        if self.start_time == START_TIME { self.start_time(time.min(START_TIME)) } else { self }
+        if self.is_start_time_chosen { self } else { self.start_time(time.min(START_TIME)) }
     }
 
     /// Sets how long one call may take, in place of the loop's limit.

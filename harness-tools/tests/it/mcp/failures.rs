@@ -253,3 +253,11 @@ async fn keys_stay_out_of_errors_and_debug() {
         json!({"isError": true, "content": [{"type": "text", "text": "bad hunter2hunter2"}]});
     assert_eq!(project.err(tool(&servers, "reply"), failure).await, "bad [hidden]");
 }
+
+#[tokio::test]
+async fn a_start_time_that_was_chosen_stands_even_if_it_is_the_default() {
+    let project = Project::new();
+    let server = fake(&project, "s", json!({})).start_time(Duration::from_secs(30));
+    let servers = Servers::connect([server.start_within(Duration::ZERO)]).await;
+    assert!(names(&servers).iter().any(|name| name.ends_with("echo")), "{}", warnings(&servers));
+}
