@@ -39,7 +39,8 @@ pub(super) fn trials<'a>(
             let place = || if check.can_count() { format!("\0{closures}") } else { String::new() };
             let id = check.command().map_or_else(place, str::to_owned);
             let start = Start::new(&scope.run, &id, journal.progress().started_at);
-            let is_early = check.can_count() && (is_early || check.is_counted_at_start());
+            let is_early =
+                !is_holdout && check.can_count() && (is_early || check.is_counted_at_start());
             all.push(Trial { scope, journal, check, start, is_holdout, is_early });
         }
     }

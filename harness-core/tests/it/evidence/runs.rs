@@ -115,6 +115,24 @@ async fn a_holdout_runs_last_and_never_reaches_the_model() {
 }
 
 #[tokio::test]
+async fn a_holdout_is_never_run_at_the_start() {
+    let rig = Rig::new([act("3 0 0"), done()]);
+    let outcome = go(rig.agent().holdout(suite(&rig, "2 1 0").counted_at_start())).await;
+    assert_eq!(outcome.status(), Status::Verified);
+    assert_eq!(rig.ran.lines(), ["3 0 0", "check"]);
+}
+
+#[test]
+fn a_test_of_a_stop_hook_can_read_what_it_reported() {
+    let mut stop = testing::TestRun::builder().build().stop("Done.", 0);
+    assert_eq!((stop.doubts(), stop.changes_unknown()), (&[][..], None));
+    let doubt = Doubt::new("test_removed", "tests/a.py", Some(3), "a test is gone");
+    stop.doubt(doubt.clone());
+    stop.set_changes_unknown("no snapshots");
+    assert_eq!((stop.doubts(), stop.changes_unknown()), (&[doubt][..], Some("no snapshots")));
+}
+
+#[tokio::test]
 async fn a_model_that_stops_twice_at_the_same_failure_ends_with_its_words() {
     let blocked = || Reply::text("I need the\npassword.");
     let rig = Rig::new([
