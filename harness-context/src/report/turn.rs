@@ -106,15 +106,6 @@ impl Turn {
             1 => name.clone(),
             _ => format!("{name} ×{calls}"),
         };
-        // A tool that is called through another has its own name on the result.
-        let is_listed =
-            |result: &&ResultSize| self.tools.iter().any(|(name, _)| *name == result.tool);
-        let mut tools = self.tools.clone();
-        for result in self.results.iter().filter(|result| !is_listed(result)).take(MAX_TOOLS) {
-            if tools.iter().all(|(name, _)| *name != result.tool) {
-                tools.push((result.tool.clone(), 1));
-            }
-        }
         let with_sizes = |tool: &(String, usize)| {
             let results = self.results.iter().filter(|result| result.tool == tool.0);
             let sizes: Vec<_> = results.map(|result| grouped(result.tokens)).collect();
@@ -124,7 +115,7 @@ impl Turn {
                 format!("{} ({})", name(tool), sizes.join(" + "))
             }
         };
-        tools.iter().map(with_sizes).collect::<Vec<_>>().join(", ")
+        self.tools.iter().map(with_sizes).collect::<Vec<_>>().join(", ")
     }
 }
 
