@@ -1,5 +1,6 @@
-//! What an error's words say of its cause. Only the words are read, so this serves a program's own
-//! model and a tape as well as ours. No list of wordings is complete: they choose what is tried first.
+//! What an error's words say of its cause. But for a bare HTTP 500, only the words are read, so this
+//! serves a program's own model and a tape as well as ours. No list of wordings is complete: they
+//! choose what is tried first.
 
 use super::{ModelError, ModelErrorKind};
 

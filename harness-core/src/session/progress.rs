@@ -26,7 +26,7 @@ pub(crate) struct Progress {
     /// Turns in a row in which every call and its result had been seen before.
     pub(crate) repeats: u32,
     pub(crate) ended: Option<Status>,
-    /// A hash of the last feedback from the checks.
+    /// A hash of the last feedback from the checks. It is stored, but only its presence is read.
     pub(crate) feedback: Option<u32>,
     recent: VecDeque<u32>,
     /// The position of the entry that has its prompt.
