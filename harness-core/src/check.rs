@@ -9,7 +9,6 @@ use futures::future::BoxFuture;
 
 use crate::evidence::Checked;
 use crate::evidence::read::Reading;
-use crate::message::Role;
 use crate::text::describe;
 use crate::workspace::output::OUTPUT_BYTES;
 use crate::workspace::{Command, Exit};
@@ -156,7 +155,7 @@ impl Check {
 }
 
 fn users_words(history: &[Message]) -> String {
-    let said = history.iter().filter(|message| message.role() == Role::User && !message.is_note());
+    let said = history.iter().filter(|message| message.is_users_words());
     said.map(Message::text).collect::<Vec<_>>().join("\n\n")
 }
 

@@ -34,7 +34,7 @@ struct Shared {
     /// Absent when no loop is behind the run.
     setup: Option<Arc<Setup>>,
     values: Values,
-    subagents_started: Arc<AtomicU32>,
+    subagents_started: AtomicU32,
     events: EventQueue,
     halt: OnceLock<String>,
     /// The first value that was looked for, and that the run had only before it was resumed.
@@ -66,10 +66,7 @@ impl RunContext {
         let meter = setup.as_ref().map(|setup| setup.meter.for_run(&setup.limits));
         let lineage = setup.as_ref().and_then(|setup| setup.lineage.clone());
         let shared = Arc::new(Shared {
-            subagents_started: lineage
-                .as_ref()
-                .map(|above| above.started.clone())
-                .unwrap_or_default(),
+            subagents_started: AtomicU32::new(0),
             meter: meter.unwrap_or_default(),
             halt: OnceLock::new(),
             missed_value: OnceLock::new(),
@@ -191,8 +188,9 @@ impl RunContext {
         self.shared.setup.as_ref().ok_or_else(|| "this needs a run of a real loop".into())
     }
 
-    pub(crate) fn subagents_started(&self) -> &Arc<AtomicU32> {
-        &self.shared.subagents_started
+    /// How many the outermost run and all below it have started.
+    pub(crate) fn subagents_started(&self) -> &AtomicU32 {
+        &self.outermost().shared.subagents_started
     }
 
     pub(crate) fn meter(&self) -> &Meter {

@@ -4,6 +4,7 @@
 compile_error!("harness-hooks runs commands, which needs Unix; on Windows, use WSL");
 
 mod command;
+mod git;
 mod guards;
 mod paths;
 mod rules;

@@ -48,7 +48,7 @@ impl Size {
     fn and(self, messages: &[Message]) -> Self {
         messages.iter().fold(self, |size, message| Self {
             estimated: size.estimated + message.estimated_tokens(),
-            bound: size.bound + message.tokens(&Bytes) + images(message.content()) * IMAGE_EXCESS,
+            bound: size.bound + message.tokens(&Bytes) + message.images() as u64 * IMAGE_EXCESS,
         })
     }
 
@@ -67,14 +67,6 @@ impl TokenCounter for Bytes {
     fn count(&self, text: &str) -> u64 {
         text.len() as u64
     }
-}
-
-fn images(blocks: &[Block]) -> u64 {
-    let count = |block: &Block| match block {
-        Block::Result(result) => images(&result.content),
-        other => matches!(other, Block::Image(_)).into(),
-    };
-    blocks.iter().map(count).sum()
 }
 
 fn with_margin(tokens: u64) -> u64 {

@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use xxhash_rust::xxh3::xxh3_64;
-
 use super::Cleaned;
 use super::errors::{Sign, is_pytest_title, sign};
+use crate::text::fingerprint;
 
 /// The lines shown on each side of a new one.
 const CONTEXT: usize = 2;
@@ -25,7 +24,7 @@ impl Cleaned<'_> {
     /// The same for two outputs that have the same lines, in any order.
     pub(crate) fn fingerprint(&self) -> u32 {
         let lines = self.steady_lines().filter(|line| !line.is_empty());
-        lines.fold(0, |sum, line| sum.wrapping_add(xxh3_64(line.as_bytes()) as u32))
+        lines.fold(0, |sum, line| sum.wrapping_add(fingerprint(&line)))
     }
 
     /// Words the difference between what was shown of an earlier output and what would be of this.

@@ -146,6 +146,12 @@ impl Message {
         &self.0.tokens.counted
     }
 
+    /// How many pictures it holds, those in a result too.
+    pub(crate) fn images(&self) -> usize {
+        let blocks = self.result().map_or(self.content(), |result| &result.content);
+        blocks.iter().filter(|block| matches!(block, Block::Image(_))).count()
+    }
+
     pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

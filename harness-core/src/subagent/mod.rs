@@ -4,7 +4,7 @@ mod inherit;
 mod tool;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 
 use futures::FutureExt;
 use futures::future::{Either, select};
@@ -28,8 +28,6 @@ pub struct Lineage {
     name: String,
     parent: SessionId,
     depth: u32,
-    /// How many subagents the outermost run and all below it have started.
-    pub(crate) started: Arc<AtomicU32>,
     outermost: RunContext,
 }
 
@@ -133,7 +131,7 @@ impl ToolContext {
             let most = parent.limits.subagent_depth;
             return Err(format!("Subagents nest at most {most} deep. Do this yourself.").into());
         }
-        let (started, most) = (self.subagents_started().clone(), parent.limits.subagents);
+        let (started, most) = (self.subagents_started(), parent.limits.subagents);
         let one_more = |count| (count < most).then_some(count + 1);
         if started.fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_more).is_err() {
             return Err(format!("A run may start {most} subagents. Do this yourself.").into());
@@ -151,7 +149,6 @@ impl ToolContext {
             name: name.into(),
             parent: self.session().id().clone(),
             depth,
-            started,
             outermost: self.outermost().clone(),
         };
         let run = (**self).clone();

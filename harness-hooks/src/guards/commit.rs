@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use harness_core::BoxError;
-use harness_core::workspace::{Command, Output};
+use harness_core::workspace::Output;
 
 use super::call::{Call, Step};
 use super::settings::Setting;
 use super::{on_stop, state};
+use crate::git::inert_git;
 use crate::shell::GIT_OPTIONS;
 use crate::shell::options::Arguments;
 
@@ -102,10 +103,7 @@ async fn head(call: &Call<'_>, folder: &Path) -> Option<String> {
 }
 
 async fn git(call: &Call<'_>, folder: &Path, arguments: &[&str]) -> Option<Output> {
-    // A repository's own settings could name a program to run, or a remote to fetch from.
-    let inert = ["-c", "core.fsmonitor=false", "-c", "protocol.allow=never"];
-    let command = Command::program("git", inert.iter().chain(arguments).copied()).with_dir(folder);
-    let command = command.with_env("GIT_NO_LAZY_FETCH", "1").with_separate_stderr();
+    let command = inert_git(folder, arguments.iter().copied());
     let finished = call.workspace?.run(command.with_timeout(GIT_TIMEOUT)).await.ok()?;
     finished.success().then_some(finished.output)
 }

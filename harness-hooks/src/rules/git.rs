@@ -7,11 +7,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use harness_core::workspace::Command;
-
 use super::judge::Judge;
 use super::reading::changes_nothing;
 use super::verdict::Finding;
+use crate::git::inert_git;
 use crate::paths::normalize;
 use crate::shell::git::{Shown, is_pathspec_magic};
 use crate::shell::programs::{Class, Reach, Touch, Usage};
@@ -120,14 +119,10 @@ impl Judge<'_> {
 
     /// The names that git prints, or `None` if it fails or prints something else.
     async fn ask_git(&self, folder: &Path, arguments: &[impl AsRef<str>]) -> Option<String> {
-        // A repository's own settings could name a program to run, or a remote to fetch from.
-        let inert = "--no-optional-locks -c core.fsmonitor=false -c protocol.allow=never \
-            -c log.showSignature=false";
-        let arguments = inert.split(' ').chain(arguments.iter().map(AsRef::as_ref));
-        let command = Command::program("git", arguments)
-            .with_dir(folder)
-            .with_env("GIT_NO_LAZY_FETCH", "1")
-            .with_separate_stderr()
+        // Git may not write the index either, or run a program that checks signatures.
+        let options = ["--no-optional-locks", "-c", "log.showSignature=false"];
+        let arguments = options.into_iter().chain(arguments.iter().map(AsRef::as_ref));
+        let command = inert_git(folder, arguments)
             .with_output_limit(MAX_LISTING_BYTES)
             .with_timeout(LISTING_TIME);
         let finished = self.workspace?.run(command).await.ok()?;

@@ -1,5 +1,7 @@
 //! A reply while it is arriving.
 
+use std::borrow::Cow;
+
 use harness_core::message::{Block, ProviderData};
 use harness_core::model::{Delta, Reply, Request, StopReason};
 use harness_core::{Cost, Usage};
@@ -168,7 +170,9 @@ impl<'a> Draft<'a> {
             }
             if self.target.traits.plain_properties {
                 let called = tools.iter().filter(|tool| tool.name == call.name);
-                call.arguments = Renamed::among(called).as_meant(call).into_owned();
+                if let Cow::Owned(arguments) = Renamed::among(called).as_meant(call) {
+                    call.arguments = arguments;
+                }
             }
         }
         let mut reply = Reply::new(self.blocks).with_stop(stop);

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{End, Engine, Scope, Step, boxed};
 use crate::agent::Setup;
 use crate::run::{Clock, EventQueue};
-use crate::session::{Session, SessionError};
+use crate::session::{Journal, Session, SessionError};
 use crate::{
     Event, EventKind, Failure, Outcome, RunContext, RunError, RunHandle, SessionId, Status, Task,
     trace,
@@ -129,6 +129,11 @@ pub(crate) async fn compact(
     let freed: Step<u64> = clock.keep_time(work).await;
     let failure = |end: End| end.failure.unwrap_or(Failure::NotCompacted(end.reason));
     freed.map_err(|end| failure(end.on(&clock)))
+}
+
+/// Whether the task goes on with a run that has only been suspended since its last step.
+fn is_next_step(task: &Task, journal: &Journal) -> bool {
+    task.one_step && task.prompt.is_none() && journal.state.is_mid_run()
 }
 
 fn clock(setup: &Setup, handle: &RunHandle) -> Arc<Clock> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::is_next_step;
 use crate::agent::{SessionRef, Setup, Target};
 use crate::engine::ask::Asker;
 use crate::engine::{Engine, Scope, Step};
@@ -25,7 +26,7 @@ pub(super) async fn open(
         (task.prompt, task.history) = (None, Vec::new());
     }
     let resumed = journal.state.run.as_ref().filter(|_| task.prompt.is_none());
-    let is_next_step = task.one_step && resumed.is_some() && journal.state.is_mid_run();
+    let is_next_step = is_next_step(task, &journal);
     let omitted = task.make_up_for(resumed.map(|run| &run.given), &mut setup)?;
     let values = std::mem::take(&mut task.values).or(&setup.values).lacking(&omitted.values);
     let (context, token) = (journal.context.clone(), handle.token.clone());

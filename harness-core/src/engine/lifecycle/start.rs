@@ -1,5 +1,6 @@
 //! Tells the hooks that a run starts, and logs its prompt.
 
+use super::is_next_step;
 use crate::engine::prompts::{screen, screen_history};
 use crate::engine::{End, Engine, Scope, Step};
 use crate::hook::{RunStart, SessionStart};
@@ -15,7 +16,7 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
         let session = scope.run.session().id().clone();
         return Err(SessionError::NothingToResume { session }.into());
     }
-    if task.one_step && task.prompt.is_none() && journal.state.is_mid_run() {
+    if is_next_step(&task, journal) {
         journal.unannounced = None;
         return Ok(());
     }

@@ -6,7 +6,7 @@ use super::trial::Trial;
 use crate::engine::ask::Turn;
 use crate::engine::ask::compaction::is_due;
 use crate::engine::ask::window::has_prompt_too_large;
-use crate::model::{ModelError, ModelErrorKind};
+use crate::model::{ModelError, ModelErrorKind, ModelInfo};
 use Rung::{Alone, Further};
 
 /// What a refusal seems to be about.
@@ -81,6 +81,10 @@ impl Cause {
     }
 }
 
+pub(super) fn takes_no_images(model: &ModelInfo, error: &ModelError) -> bool {
+    error.says_text_only() || model.takes_images == Some(false)
+}
+
 /// `was_stuck` if an earlier run was refused at this same place, and nothing cured that.
 pub(super) fn for_cause(
     turn: &Turn<'_>,
@@ -89,8 +93,7 @@ pub(super) fn for_cause(
     error: &ModelError,
     was_stuck: bool,
 ) -> Vec<Rung> {
-    let is_blind = error.says_text_only() || turn.model.takes_images == Some(false);
-    let images = if is_blind { NO_IMAGES } else { IMAGES };
+    let images = if takes_no_images(&turn.model, error) { NO_IMAGES } else { IMAGES };
     let first = if was_stuck { REFUSED_BEFORE } else { &[] };
     let shorter = || {
         let history = refused.as_too_long();

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ladder::Cause;
-use super::remedy::{Remedy, images, last_reply, unanswered};
+use super::ladder::{Cause, takes_no_images};
+use super::remedy::{Remedy, last_reply, unanswered};
 use super::trial::Trial;
 use crate::Message;
 use crate::engine::ask::Turn;
@@ -90,14 +90,13 @@ pub(super) fn learn(turn: &mut Turn<'_>, cure: &Trial, refusal: &ModelError, rep
         learnt.reasoning_cures =
             in_a_row(learnt.reasoning_cures, taken.iter().any(Message::has_reasoning));
     }
-    let has_images = |messages: &[Message]| messages.iter().any(|message| images(message) > 0);
+    let has_images = |messages: &[Message]| messages.iter().any(|message| message.images() > 0);
     let took_images = cure.has(Remedy::NewImages) || cure.has(Remedy::AllImages);
     if took_images && !has_images(cure.messages()) {
-        learnt.image_cures =
-            match refusal.says_text_only() || turn.model.takes_images == Some(false) {
-                true => IMAGE_CURES,
-                false => in_a_row(learnt.image_cures, has_images(taken)),
-            };
+        learnt.image_cures = match takes_no_images(&turn.model, refusal) {
+            true => IMAGE_CURES,
+            false => in_a_row(learnt.image_cures, has_images(taken)),
+        };
     }
     save(turn);
 }
@@ -109,7 +108,7 @@ pub(super) fn answered(turn: &mut Turn<'_>, reply: &mut Reply) {
         save(turn);
     }
     let sent = turn.journal.state.history.messages();
-    if turn.learnt.image_cures > 0 && unanswered(sent).any(|(_, message)| images(message) > 0) {
+    if turn.learnt.image_cures > 0 && unanswered(sent).any(|(_, message)| message.images() > 0) {
         turn.learnt.image_cures = 0;
         save(turn);
     }

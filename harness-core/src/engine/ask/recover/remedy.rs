@@ -45,7 +45,7 @@ impl Remedy {
                     edit.replace(at..at + 1, message.without_reasoning())
                 }),
             Self::OlderImages => {
-                without_images(all(), messages.iter().map(images).sum::<usize>() / 2)
+                without_images(all(), messages.iter().map(Message::images).sum::<usize>() / 2)
             }
             Self::NewImages => without_images(unanswered(messages), usize::MAX),
             Self::AllImages => without_images(all(), usize::MAX),
@@ -101,11 +101,6 @@ pub(super) fn unanswered(messages: &[Message]) -> impl Iterator<Item = (usize, &
     messages.iter().enumerate().skip(last_reply(messages).map_or(0, |at| at + 1))
 }
 
-pub(super) fn images(message: &Message) -> usize {
-    let blocks = message.result().map_or(message.content(), |result| &result.content);
-    blocks.iter().filter(|block| matches!(block, Block::Image(_))).count()
-}
-
 /// Puts a note in the place of the first `count` images among `messages`.
 fn without_images<'a>(
     messages: impl Iterator<Item = (usize, &'a Message)>,
@@ -113,7 +108,7 @@ fn without_images<'a>(
 ) -> HistoryEdit {
     let mut edit = HistoryEdit::new();
     for (at, message) in messages {
-        if count > 0 && images(message) > 0 {
+        if count > 0 && message.images() > 0 {
             edit = edit
                 .replace(at..at + 1, [message.with_content(noted(message.content(), &mut count))]);
         }
