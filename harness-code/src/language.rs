@@ -51,6 +51,11 @@ impl Language {
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
         LANGUAGES.iter().copied().find(|language| language.extensions.contains(&&*extension))
     }
+
+    /// Its usual extension, by which code tells it from the others.
+    pub(crate) fn extension(&self) -> &'static str {
+        self.extensions[0]
+    }
 }
 
 /// The first with a file's extension reads it, so C++ reads headers where both it and C are built.

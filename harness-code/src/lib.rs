@@ -7,6 +7,10 @@ mod language;
 #[cfg(feature = "grammars")]
 mod outline;
 #[cfg(feature = "grammars")]
+mod privacy;
+#[cfg(feature = "grammars")]
+mod references;
+#[cfg(feature = "grammars")]
 mod source;
 mod syntax;
 
@@ -14,6 +18,8 @@ use std::borrow::Cow;
 
 #[cfg(feature = "grammars")]
 pub use outline::Definition;
+#[cfg(feature = "grammars")]
+pub use references::Reference;
 #[cfg(feature = "grammars")]
 pub use source::{ParseError, Source};
 pub use syntax::{SyntaxError, added_syntax_errors};

@@ -7,6 +7,7 @@ use std::time::Instant;
 use tree_sitter::{Node, QueryCursor, StreamingIterator};
 
 use crate::one_line;
+use crate::privacy::Privacy;
 use crate::source::{MAX_TIME, Source, first_line, last_line};
 
 const MAX_NAME_CHARS: usize = 200;
@@ -24,6 +25,7 @@ pub struct Definition {
     signature: String,
     lines: RangeInclusive<usize>,
     depth: usize,
+    is_private: bool,
 }
 
 impl Definition {
@@ -51,6 +53,12 @@ impl Definition {
     pub fn depth(&self) -> usize {
         self.depth
     }
+
+    /// Whether its language hides it from other modules: it lacks `pub` or `export`, is `private`
+    /// or C's `static`, or starts with Python's underscore or Go's small letter.
+    pub fn is_private(&self) -> bool {
+        self.is_private
+    }
 }
 
 /// One match of the query.
@@ -64,6 +72,7 @@ struct Found<'a> {
 pub(crate) fn of(source: &Source) -> Vec<Definition> {
     let started = Instant::now();
     let mut outline = Vec::new();
+    let privacy = Privacy::of(source);
     // Where each definition around the present one ends, and its full name.
     let mut around: Vec<(usize, String)> = Vec::new();
     for Found { node, name, owner, .. } in find(source) {
@@ -82,6 +91,7 @@ pub(crate) fn of(source: &Source) -> Vec<Definition> {
             signature: signature(source, whole, node, name),
             lines: start_of_prelude(source, whole)..=last_line(whole),
             depth: around.len(),
+            is_private: privacy.hides(node, source.text_of(name)),
         });
         around.push((node.end_byte(), full_name));
     }

@@ -2,4 +2,5 @@
 
 mod doubts;
 mod outline;
+mod references;
 mod syntax;
