@@ -17,7 +17,7 @@ use crate::http::{Network, is_loopback};
 use crate::key::{Key, Secret};
 use crate::preset::{self, Preset};
 use crate::wire::{Format, Target};
-use crate::{Catalogue, ConfigError, Retry, RetryPolicy};
+use crate::{ApiEmbedder, Catalogue, ConfigError, Retry, RetryPolicy};
 
 /// Fields that hold the conversation, in one format or another.
 const RESERVED_FIELDS: &[&str] =
@@ -185,7 +185,18 @@ impl ModelBuilder {
     }
 
     /// Checks the settings and reads the key. Nothing is sent.
-    pub fn build(mut self) -> Result<ApiModel, ConfigError> {
+    pub fn build(self) -> Result<ApiModel, ConfigError> {
+        let retry = self.retry;
+        Ok(ApiModel(Arc::new(Retry::new(self.endpoint()?).with_policy(retry))))
+    }
+
+    /// As [`build`](Self::build), for a model that gives embeddings in OpenAI's format.
+    pub fn build_embedder(self) -> Result<ApiEmbedder, ConfigError> {
+        let retry = self.retry;
+        ApiEmbedder::new(self.endpoint()?, retry)
+    }
+
+    fn endpoint(mut self) -> Result<Endpoint, ConfigError> {
         let (mut preset, model) = parse_name(&self.name)?;
         preset.chat.reports_cost &= self.price.is_none();
         let format = preset
@@ -215,7 +226,7 @@ impl ModelBuilder {
             extra_fields: std::mem::take(&mut self.fields),
             extra_tools,
         };
-        let endpoint = Endpoint {
+        Ok(Endpoint {
             key: self.key(&preset, &url)?,
             headers,
             client: self.network.client(&url)?,
@@ -225,8 +236,7 @@ impl ModelBuilder {
             info,
             idle_timeout: self.idle_timeout,
             timeout: self.timeout,
-        };
-        Ok(ApiModel(Arc::new(Retry::new(endpoint).with_policy(self.retry))))
+        })
     }
 
     fn info(&self, preset: &Preset, model: &str) -> Result<ModelInfo, ConfigError> {

@@ -13,6 +13,7 @@
 mod builder;
 mod catalogue;
 mod choice;
+mod embed;
 mod endpoint;
 mod error;
 mod failure;
@@ -28,6 +29,7 @@ mod wire;
 
 pub use builder::{ApiModel, ModelBuilder, model};
 pub use catalogue::Catalogue;
+pub use embed::ApiEmbedder;
 pub use error::ConfigError;
 pub use fallback::Fallback;
 pub use key::{ApiKeys, CacheScope};

@@ -1,6 +1,7 @@
 //! One attempt at one request.
 
 mod continuation;
+mod exchange;
 mod wording;
 
 use std::error::Error;
@@ -13,7 +14,7 @@ use harness_core::model::{
 };
 use harness_core::{Model, async_trait};
 use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Method, Response, Url};
+use reqwest::{Method, Url};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -100,25 +101,16 @@ impl Endpoint {
         key: Option<&Secret>,
         draft: &mut Draft<'_>,
     ) -> Fallible<StopReason> {
-        let response = self.send(request, key).await?;
-        if !response.status().is_success() {
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            let (mut response, mut body) = (Bursts::new(response), Vec::new());
-            // The status says enough if the body fails to come.
-            let reading = self.read_up_to(MAX_ERROR_BYTES, &mut response, &mut body);
-            let _ = timeout(ERROR_BODY_TIMEOUT, reading).await;
-            return Err(Failure::from_response(status, &headers, &String::from_utf8_lossy(&body)));
-        }
-
+        let body = reqwest::Body::wrap(self.format.body(&self.target, request));
+        let (mut response, mut start) = (self.send(body, key).await?, Vec::new());
         // The first bytes tell a stream from a whole reply more surely than the content type.
-        let (mut response, mut start) = (Bursts::new(response), Vec::new());
         self.read_up_to(16, &mut response, &mut start).await?;
         if start.starts_with(b"\xef\xbb\xbf") {
             start.drain(..3);
         }
         let mut decoder = self.format.decoder();
         if matches!(start.trim_ascii_start().first(), Some(b'{' | b'[' | b'<')) {
-            self.read_whole(start, response, &mut *decoder, draft).await?;
+            decoder.whole(&self.read_text(start, response).await?, draft)?;
         } else {
             self.read_stream(start, response, &mut *decoder, draft).await?;
         }
@@ -127,7 +119,8 @@ impl Endpoint {
         stop.ok_or_else(|| Failure::broken("it ended before its final event"))
     }
 
-    async fn send(&self, request: &Request, key: Option<&Secret>) -> Fallible<Response> {
+    /// Gives the body of a successful response.
+    async fn send(&self, body: reqwest::Body, key: Option<&Secret>) -> Fallible<Bursts> {
         let mut post = reqwest::Request::new(Method::POST, self.url.clone());
         *post.headers_mut() = self.headers.clone();
         for &(name, scheme) in self.target.preset.key_headers {
@@ -142,8 +135,17 @@ impl Endpoint {
             value.set_sensitive(true);
             post.headers_mut().entry(name).or_insert(value);
         }
-        *post.body_mut() = Some(reqwest::Body::wrap(self.format.body(&self.target, request)));
-        self.unless_silent(self.client.execute(post)).await
+        *post.body_mut() = Some(body);
+        let response = self.unless_silent(self.client.execute(post)).await?;
+        if !response.status().is_success() {
+            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let (mut response, mut body) = (Bursts::new(response), Vec::new());
+            // The status says enough if the body fails to come.
+            let reading = self.read_up_to(MAX_ERROR_BYTES, &mut response, &mut body);
+            let _ = timeout(ERROR_BODY_TIMEOUT, reading).await;
+            return Err(Failure::from_response(status, &headers, &String::from_utf8_lossy(&body)));
+        }
+        Ok(Bursts::new(response))
     }
 
     async fn read_stream(
@@ -176,13 +178,7 @@ impl Endpoint {
         reader.finish(&mut |event| take(event, decoder, draft))
     }
 
-    async fn read_whole(
-        &self,
-        mut body: Vec<u8>,
-        mut response: Bursts,
-        decoder: &mut dyn Decoder,
-        draft: &mut Draft<'_>,
-    ) -> Fallible {
+    async fn read_text(&self, mut body: Vec<u8>, mut response: Bursts) -> Fallible<String> {
         self.read_up_to(MAX_EVENT_BYTES, &mut response, &mut body).await?;
         if body.len() >= MAX_EVENT_BYTES {
             let detail = format!("it is larger than {} MiB", MAX_EVENT_BYTES >> 20);
@@ -193,7 +189,7 @@ impl Endpoint {
             let detail = format!("it is {}; check the base URL", page_title(&body));
             return Err(Failure::broken(detail).permanent());
         }
-        decoder.whole(&body, draft)
+        Ok(body.into_owned())
     }
 
     /// Reads until `body` holds at least `limit` bytes or there are no more.

@@ -151,13 +151,21 @@ fn give_notice(request: &Request, error: &ModelError, wait: Duration, left: Dura
         .warn(format!("waiting {wait} s to try again, and up to {left} s in all: {error}"));
 }
 
-#[async_trait]
-impl<M: Model> Model for Retry<M> {
-    async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+impl<M> Retry<M> {
+    pub(crate) fn inner(&self) -> &M {
+        &self.model
+    }
+
+    /// Repeats `attempt` as the policy allows. Whoever made `request` hears of the waits.
+    pub(crate) async fn persist<T, Fut: Future<Output = Result<T, ModelError>>>(
+        &self,
+        request: &Request,
+        attempt: impl Fn() -> Fut,
+    ) -> Result<T, ModelError> {
         let started = Instant::now();
         let (mut failures, mut faults, mut waited) = (0, 0, Duration::ZERO);
         loop {
-            let result = request.clone().send_to(&self.model).await;
+            let result = attempt().await;
             if !result.as_ref().is_err_and(never_arrived) {
                 self.reached.store(true, Ordering::Relaxed);
             }
@@ -182,10 +190,17 @@ impl<M: Model> Model for Retry<M> {
             let before = waited;
             waited = waited.saturating_add(wait);
             if before <= QUIET_WAITING && waited > QUIET_WAITING && !chain::has_given_notice() {
-                give_notice(&request, &error, wait, deadline.saturating_sub(started.elapsed()));
+                give_notice(request, &error, wait, deadline.saturating_sub(started.elapsed()));
             }
             tokio::time::sleep(wait).await;
         }
+    }
+}
+
+#[async_trait]
+impl<M: Model> Model for Retry<M> {
+    async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+        self.persist(&request, || request.clone().send_to(&self.model)).await
     }
 
     fn info(&self) -> ModelInfo {
