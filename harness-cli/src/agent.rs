@@ -36,6 +36,7 @@ pub(crate) fn describe(
     let agent = equip(coding_agent(project.folder()), model, access)
         .home(home)
         .undo(!args.session.no_undo)
+        .each(args.session.pause_for_questions.then_some(Pause), CodingAgent::respondent)
         .clean_output(!args.no_clean_output)
         .each(std::env::home_dir(), CodingAgent::user_settings)
         .each(&args.append_system_prompt, CodingAgent::instructions)

@@ -60,6 +60,14 @@ pub(crate) enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
     },
+    /// Answer a paused run's questions; --resume ID then continues it
+    Answer {
+        #[command(flatten)]
+        calls: Calls,
+        /// One for each question: an option's number or label, or your own words
+        #[arg(required = true, value_name = "ANSWER")]
+        answers: Vec<String>,
+    },
     /// Put files and conversation back, by turns that changed files or by your messages
     Undo {
         /// The session; the latest if left out
@@ -299,6 +307,9 @@ pub(crate) struct SessionArgs {
     /// Take no snapshots
     #[arg(long)]
     pub(crate) no_undo: bool,
+    /// Let the model ask questions in a run with -p, which pauses for `harness answer`
+    #[arg(long)]
+    pub(crate) pause_for_questions: bool,
     /// The id of the new session or of the fork [default: random]
     #[arg(long, value_name = "ID")]
     pub(crate) session_id: Option<String>,

@@ -11,6 +11,7 @@ mod manage;
 mod output;
 mod printer;
 mod problem;
+mod questions;
 mod report;
 mod resume;
 mod signals;

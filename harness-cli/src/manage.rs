@@ -24,6 +24,9 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
         Command::Deny { calls, reason } => {
             answer(project, calls, Answer::Deny(reason.unwrap_or_default())).await
         }
+        Command::Answer { calls, answers } => {
+            crate::questions::answer(project, calls, answers).await
+        }
         Command::Undo { id, turns, messages, force } => {
             crate::undo::undo(project, id, turns, messages, force).await
         }
@@ -111,10 +114,13 @@ async fn answer(
 ) -> Result<(), Problem> {
     let session = project.sessions().open(&id).await?;
     let pending = session.pending().await?;
-    let needs_approval = |pending: &&PendingCall| pending.needs == Needs::Approval;
+    // A question can be denied too.
+    let is_meant = |pending: &&PendingCall| {
+        pending.needs == Needs::Approval || matches!(answer, Answer::Deny(_))
+    };
     let chosen: Vec<_> = match call {
         Some(call) => vec![call],
-        None => pending.iter().filter(needs_approval).map(|pending| pending.id.clone()).collect(),
+        None => pending.iter().filter(is_meant).map(|pending| pending.id.clone()).collect(),
     };
     match (&answer, chosen.len()) {
         (_, 0) => {

@@ -70,6 +70,7 @@ impl CodingAgent {
         let sandbox = self.sandbox_for(&folder, &settings, project.as_ref());
         let is_sandboxed = sandbox.is_some();
         let workspace = self.open_workspace(&folder, &settings, sandbox)?;
+        self.offer_questions();
         if let Some(project) = project.as_ref().filter(|_| !self.sources.bare) {
             self.access.allow.extend(project.allowed_rules()?);
         }

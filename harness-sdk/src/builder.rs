@@ -38,6 +38,7 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         home: None,
         steps: Vec::new(),
         subagents: Vec::new(),
+        asking: None,
         #[cfg(feature = "mcp")]
         servers: Default::default(),
     }
@@ -65,6 +66,7 @@ pub struct CodingAgent {
     pub(crate) home: Option<PathBuf>,
     pub(crate) steps: Vec<Step>,
     pub(crate) subagents: Vec<Subagent>,
+    pub(crate) asking: Option<harness_tools::ask::AskUserQuestion>,
     #[cfg(feature = "mcp")]
     pub(crate) servers: crate::mcp::GivenServers,
 }

@@ -21,6 +21,7 @@ mod model_names;
 mod opinion;
 mod project;
 mod prompt;
+mod questions;
 #[cfg(feature = "json-schema")]
 mod schema;
 mod settings;

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod agent;
+pub mod ask;
 mod bash;
 mod dialects;
 mod files;

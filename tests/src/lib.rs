@@ -33,6 +33,7 @@ pages! {
     permissions: "docs/permissions.md",
     postgres: "docs/postgres.md",
     providers: "docs/providers.md",
+    questions: "docs/questions.md",
     replay: "docs/replay.md",
     report: "docs/report.md",
     sandbox: "docs/sandbox.md",

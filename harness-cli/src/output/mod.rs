@@ -213,9 +213,8 @@ impl Output {
 
     fn explain(&self, outcome: &Outcome) {
         let id = &self.session;
-        for call in outcome.pending() {
-            note(&format!("{} awaits approval: {} {}", call.id, call.tool, call.input));
-        }
+        outcome.pending().iter().for_each(crate::questions::show);
+        let is_question = |call| harness_sdk::tools::ask::Question::of_call(call).is_some();
         let raise = |flag| {
             format!("{}; raise {flag} and go on with `harness --resume {id}`", outcome.reason())
         };
@@ -229,6 +228,9 @@ impl Output {
                     outcome.usage().total()
                 )
             }
+            Status::Paused if outcome.pending().iter().any(is_question) => format!(
+                "answer with `harness answer {id} ANSWER...` or `harness deny {id}`, then `harness --resume {id}`"
+            ),
             Status::Paused => format!(
                 "answer with `harness approve {id}` or `harness deny {id}`, then `harness --resume {id}`"
             ),

@@ -36,6 +36,8 @@ pub(crate) fn subject(tool: &str, input: &Value, root: &Path) -> String {
         }),
         "TodoWrite" => input["todos"].as_array().map(|todos| plan(todos)),
         "Agent" => text("description").or(text("prompt")).map(Into::into),
+        "AskUserQuestion" => input["questions"][0]["question"].as_str().map(Into::into),
+        "WebFetch" => text("url").map(Into::into),
         "Skill" => text("skill").map(Into::into),
         _ => None,
     };

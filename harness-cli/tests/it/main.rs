@@ -12,6 +12,7 @@ mod knowledge;
 mod mcp;
 mod output;
 mod promises;
+mod questions;
 mod report;
 mod sessions;
 mod settings;

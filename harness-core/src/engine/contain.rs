@@ -9,6 +9,7 @@ use futures::FutureExt;
 use futures::future::{Either, select};
 
 use crate::hook::HookEvent;
+use crate::tool::waiting::Waiting;
 use crate::{Failure, Hook, RunContext};
 
 /// The run was cancelled, or is out of time.
@@ -39,6 +40,18 @@ pub(super) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Fault> {
 pub(super) async fn contain<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, Fault> {
     let work = AssertUnwindSafe(work).catch_unwind();
     Ok(tokio::time::timeout(limit, work).await.map_err(|_| Fault::TimedOut(limit))??)
+}
+
+/// As [`contain`], but the time spent waiting for a person does not count.
+pub(super) async fn contain_call<T>(
+    limit: Duration,
+    waiting: &Waiting,
+    work: impl Future<Output = T>,
+) -> Result<T, Fault> {
+    match select(pin!(AssertUnwindSafe(work).catch_unwind()), pin!(waiting.outlast(limit))).await {
+        Either::Left((done, _)) => Ok(done?),
+        Either::Right(_) => Err(Fault::TimedOut(limit)),
+    }
 }
 
 /// Work that is ready wins over a cancellation, so that no finished result is thrown away.

@@ -16,6 +16,7 @@ use crate::agent::Setup;
 use crate::message::Role;
 use crate::session::{Answer, PendingCall};
 use crate::text::describe;
+use crate::tool::waiting::Waiting;
 use crate::{
     BuildError, EventKind, Failure, Message, Outcome, Run, RunContext, RunError, SessionId, Status,
     Task, ToolContext, ToolError,
@@ -29,6 +30,8 @@ pub struct Lineage {
     parent: SessionId,
     depth: u32,
     outermost: RunContext,
+    /// That of the call which runs it.
+    pub(crate) waiting: Arc<Waiting>,
 }
 
 impl Lineage {
@@ -150,6 +153,7 @@ impl ToolContext {
             parent: self.session().id().clone(),
             depth,
             outermost: self.outermost().clone(),
+            waiting: self.waiting().clone(),
         };
         let run = (**self).clone();
         Ok(task

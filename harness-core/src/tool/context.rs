@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::waiting::Waiting;
 use crate::permission::{PathRequest, PermissionPolicy};
 use crate::subagent::Relayed;
-use crate::{EventKind, RunContext};
+use crate::{EventKind, Limits, RunContext};
 
 /// What a call can reach. It derefs to the [`RunContext`], and clones are cheap.
 #[derive(Clone)]
@@ -22,6 +23,7 @@ struct Call {
     policy: Arc<dyn PermissionPolicy>,
     relayed: Option<Relayed>,
     subagents: AtomicU32,
+    waiting: Arc<Waiting>,
 }
 
 impl ToolContext {
@@ -32,7 +34,8 @@ impl ToolContext {
         policy: Arc<dyn PermissionPolicy>,
         relayed: Option<Relayed>,
     ) -> Self {
-        let call = Call { id, key, policy, relayed, subagents: AtomicU32::new(0) };
+        let waiting = Arc::new(Waiting::below(run.subagent().map(|it| it.waiting.clone())));
+        let call = Call { id, key, policy, relayed, subagents: AtomicU32::new(0), waiting };
         Self { run: run.child(), call: Arc::new(call) }
     }
 
@@ -43,6 +46,19 @@ impl ToolContext {
     /// Numbers the subagents of this call.
     pub(crate) fn next_subagent(&self) -> u32 {
         self.call.subagents.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(crate) fn waiting(&self) -> &Arc<Waiting> {
+        &self.call.waiting
+    }
+
+    /// Waits for a person's `answer`, while the timeout of this call stands still, and those of
+    /// the calls whose subagent made it. Gives `None` after [`Limits::approval_time`].
+    pub async fn wait_for_person<T>(&self, answer: impl Future<Output = T>) -> Option<T> {
+        let usual = |_| Limits::default().approval_time;
+        let limit = self.setup().map_or_else(usual, |setup| setup.limits.approval_time);
+        let _wait = self.call.waiting.begin();
+        tokio::time::timeout(limit, answer).await.ok()
     }
 
     /// The call's id, as events name it.

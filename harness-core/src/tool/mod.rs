@@ -12,6 +12,7 @@ pub(crate) mod pager;
 pub(crate) mod schema;
 pub(crate) mod search;
 pub(crate) mod validate;
+pub(crate) mod waiting;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,6 +1,7 @@
 //! The tools, through their public API, on real files and processes.
 #![cfg(unix)]
 
+mod ask;
 mod bash;
 mod changes;
 mod definitions;

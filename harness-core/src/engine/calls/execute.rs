@@ -10,7 +10,7 @@ use tracing::Instrument;
 use super::fate::Fate;
 use super::result::finalise;
 use crate::engine::Scope;
-use crate::engine::contain::{Fault, contain, unless_cancelled};
+use crate::engine::contain::{Fault, contain, contain_call, unless_cancelled};
 use crate::message::{Block, CallStatus, ToolCall};
 use crate::session::batch::{INTERRUPTED, NOT_STARTED};
 use crate::session::{CallRef, Entry, Needs, PendingCall};
@@ -163,7 +163,8 @@ async fn call_in_time(ready: &Ready, has_waited: &mut bool) -> Option<ToolResult
         *has_waited |= polled.is_pending();
         polled
     });
-    let timed_out = match unless_cancelled(context, contain(*timeout, &mut call)).await {
+    let in_time = contain_call(*timeout, context.waiting(), &mut call);
+    let timed_out = match unless_cancelled(context, in_time).await {
         Ok(Ok(result)) => return Some(result),
         Ok(Err(fault @ Fault::Panicked(_))) => {
             return Some(Err(format!("The tool {fault}").into()));

@@ -1,0 +1,23 @@
+//! Whom the model can ask.
+
+use harness_core::AnyTool;
+use harness_tools::ask::{AskUserQuestion, Respondent};
+
+use crate::CodingAgent;
+
+impl CodingAgent {
+    /// Sets who answers the model's questions. With nobody, [`AskUserQuestion`] is not offered.
+    pub fn respondent(self, respondent: impl Respondent) -> Self {
+        Self { asking: Some(AskUserQuestion::new(respondent)), ..self }
+    }
+
+    pub(crate) fn offer_questions(&mut self) {
+        let is_wanted = self.toolbox.wants("AskUserQuestion");
+        let Some(asking) = self.asking.take() else { return };
+        if is_wanted {
+            self.toolbox.add_default(AnyTool::new(asking.clone()));
+        }
+        // Other tools can then ask too.
+        self.steps.insert(0, Box::new(|builder| builder.value(asking)));
+    }
+}
