@@ -61,10 +61,12 @@ impl Parts {
 impl CodingAgent {
     /// This blocks.
     pub(crate) fn read_parts(mut self) -> Result<Parts, Error> {
-        let folder = self.folder.canonicalize().map_err(Error::folder(&self.folder))?;
-        let project = self.home.as_ref().map(|home| Project::new(&folder, home)).transpose()?;
+        let (folder, runs_in) = self.find_folder()?;
+        let project =
+            self.home.as_ref().map(|home| Project::at(folder.clone(), home)).transpose()?;
         let remembered = project.as_ref().and_then(Project::trusted_fingerprint);
         let mut settings = self.sources.read(&folder, remembered.as_deref())?;
+        self.add_workspace_settings(&folder, &mut settings)?;
         let knowledge = self.load_knowledge(&folder, project.as_ref(), &mut settings)?;
         self.model.of_skills = SkillModels::new(&knowledge, &self.model, &mut settings.warnings);
         let sandbox = self.sandbox_for(&folder, &settings, project.as_ref());
@@ -75,7 +77,7 @@ impl CodingAgent {
             self.access.allow.extend(project.allowed_rules()?);
         }
         let (policy, watchers) =
-            self.access.assemble(&settings, &folder, project.as_ref(), is_sandboxed)?;
+            self.access.assemble(&settings, &runs_in, project.as_ref(), is_sandboxed)?;
         let policy = Arc::new(policy);
 
         if self.toolbox.wants("Agent") {
@@ -118,7 +120,7 @@ impl CodingAgent {
             protect,
             surroundings,
             #[cfg(feature = "mcp")]
-            servers: self.servers.choose(&mut settings, &folder, &policy)?,
+            servers: self.servers.choose(&mut settings, &runs_in, &policy)?,
             toolbox: self.toolbox,
             warnings: settings.warnings,
             steps: self.steps,

@@ -149,7 +149,8 @@ impl CodingAgent {
         self
     }
 
-    /// Works in this, such as a container, in place of the local folders.
+    /// Works in this, such as a container, in place of the local folders, and reads the project's
+    /// knowledge through it. The agent's folder may then be one that only the workspace has.
     pub fn workspace(self, workspace: impl Workspace) -> Self {
         Self { workspace: Some(Arc::new(workspace)), ..self }
     }

@@ -10,6 +10,7 @@ mod attended;
 mod audit;
 mod builder;
 mod doubts;
+mod elsewhere;
 mod error;
 pub mod eval;
 mod init;

@@ -44,8 +44,12 @@ pub struct Grant {
 impl Project {
     /// The state under `home` of `folder`, which must exist. Nothing is written yet.
     pub fn new(folder: impl AsRef<Path>, home: impl AsRef<Path>) -> Result<Self, Error> {
-        let (folder, home) = (folder.as_ref(), home.as_ref());
-        let folder = folder.canonicalize().map_err(Error::folder(folder))?;
+        let folder = folder.as_ref();
+        Self::at(folder.canonicalize().map_err(Error::folder(folder))?, home.as_ref())
+    }
+
+    /// `folder` is a real path, on this machine or in a workspace.
+    pub(crate) fn at(folder: PathBuf, home: &Path) -> Result<Self, Error> {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
         let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
         let name = format!("{name}-{:016x}", xxh3_64(folder.as_os_str().as_encoded_bytes()));

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, Tag};
+use super::files::Files;
 use super::load::Dialect;
 use super::markdown::{Mention, mentions};
 use super::reader::Reader;
@@ -82,7 +83,9 @@ impl Gathered {
             {
                 continue;
             }
-            let target = match (from_home, &reader.user_home) {
+            let files = reader.files().clone();
+            let home = reader.user_home.as_ref().filter(|_| matches!(files, Files::Host));
+            let target = match (from_home, home) {
                 (Some(rest), Some(home)) => home.join(rest),
                 (Some(_), None) => {
                     reader.warn(
@@ -95,7 +98,7 @@ impl Gathered {
                 }
                 (None, _) => folder.join(import.replace('\\', "/")),
             };
-            match target.canonicalize().ok().filter(|real| !real.is_dir()) {
+            match files.real(&target).ok().filter(|real| !files.is_dir(real)) {
                 Some(real) if self.seen.contains(&real) || !reader.may_reach(path, &real) => {}
                 Some(_) if depth == 0 => {
                     reader.warn(
@@ -104,7 +107,7 @@ impl Gathered {
                     );
                 }
                 Some(real) => self.add(&real.clone(), real, depth - 1, reader),
-                None if is_broken(&import, &folder) && !target.is_dir() => {
+                None if is_broken(&import, &folder, &files) && !files.is_dir(&target) => {
                     reader.warn(path, format_args!("imports @{import}, which does not exist"));
                     reader.broken_imports.push((reader.shown(path), import));
                 }
@@ -114,8 +117,9 @@ impl Gathered {
     }
 }
 
-fn is_broken(import: &str, folder: &Path) -> bool {
-    let is_in_folder = import.split_once('/').is_some_and(|(top, _)| folder.join(top).is_dir());
+fn is_broken(import: &str, folder: &Path, files: &Files) -> bool {
+    let is_in_folder =
+        import.split_once('/').is_some_and(|(top, _)| files.is_dir(&folder.join(top)));
     match Mention::of(import) {
         Mention::File => true,
         Mention::Code => is_in_folder,

@@ -5,9 +5,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_core::workspace::Workspace;
+
 use super::document::Document;
+use super::files::Files;
 use super::instructions::{FILES, Gathered};
-use super::reader::{Filter, Reader, Scope, is_absent, name_below};
+use super::reader::{Filter, Reader, Scope, name_below};
 use super::{AgentDefinition, Knowledge, Parts, Plugin, Rule, Skill, memory, plugin};
 
 /// Strongest first.
@@ -91,19 +94,36 @@ impl Loader {
 
     /// Reads the files, blocking meanwhile. What cannot be read is a [warning](Knowledge::warnings).
     pub fn load(self) -> Knowledge {
-        let mut reader = Reader { readable: self.readable.clone(), ..Reader::default() };
-        reader.user_home = self.user_home.as_ref().and_then(|home| home.canonicalize().ok());
+        let mut reader = Reader::default();
         reader.project = self.project.as_ref().and_then(|folder| real(folder, &mut reader));
+        self.read(reader)
+    }
+
+    /// Like [`load`](Self::load), but the project is the root of `workspace`, and is read through it.
+    /// The [user's](Self::user) files and the [plugins](Self::plugin) are still this machine's.
+    pub async fn load_from(self, workspace: impl Workspace) -> Knowledge {
+        let project = Some(workspace.root().into());
+        let workspace = Some(Files::of(Arc::new(workspace)));
+        let reader = Reader { project, workspace, ..Reader::default() };
+        tokio::task::spawn_blocking(|| self.read(reader)).await.unwrap_or_else(|error| {
+            let warning = format!("the workspace's knowledge cannot be read: {error}");
+            Knowledge::new().with(|parts| parts.reader.add_warning(warning))
+        })
+    }
+
+    fn read(self, mut reader: Reader) -> Knowledge {
+        reader.readable = self.readable.clone();
+        reader.user_home = self.user_home.as_ref().and_then(|home| home.canonicalize().ok());
         let home = Vec::from_iter(reader.user_home.clone().map(|home| (home, Scope::Own)));
         // In the home folder, the project's files are the user's own.
-        let repository: Vec<_> = (reader.project.iter().flat_map(|project| up_to_top(project)))
-            .filter(|folder| reader.user_home.as_deref() != Some(folder))
+        let repository: Vec<_> = (reader.project.iter().flat_map(|it| up_to_top(it, &reader)))
+            .filter(|folder| reader.home_beside_project() != Some(folder))
             .map(|folder| (folder.to_owned(), self.scope(folder)))
             .collect();
 
         let mut parts = Parts { instructions: self.instructions(&mut reader), ..Parts::default() };
         let mut found = Found::default();
-        for (folder, dialect, scope) in config_folders([&home, &repository]) {
+        for (folder, dialect, scope) in config_folders([&home, &repository], &reader) {
             reader.scope = scope;
             let rules = folder.join("rules");
             for path in reader.markdown_below(&rules) {
@@ -113,7 +133,7 @@ impl Loader {
             found.commands_in(&folder.join("commands"), None, dialect, &mut reader);
             parts.others_memory.extend(memory::read_only(&folder.join("memory"), &mut reader));
         }
-        for (folder, _, scope) in config_folders([&repository, &home]) {
+        for (folder, _, scope) in config_folders([&repository, &home], &reader) {
             reader.scope = scope;
             found.agents_in(&folder.join("agents"), None, &mut reader);
         }
@@ -125,7 +145,7 @@ impl Loader {
         }
         for folder in &self.plugins {
             match real(folder, &mut reader) {
-                Some(real) if plugin::is_plugin(&real) => {
+                Some(real) if plugin::is_plugin(&real, &reader) => {
                     _ = plugin::read(&real, &mut found, &mut reader)
                 }
                 Some(_) => {
@@ -135,10 +155,11 @@ impl Loader {
             }
         }
         // Plugins bring hooks and servers, which like settings are not looked for above the project.
-        for (folder, _, scope) in config_folders([&home, &repository[..repository.len().min(1)]]) {
+        let owners = [&home, &repository[..repository.len().min(1)]];
+        for (folder, _, scope) in config_folders(owners, &reader) {
             reader.scope = scope;
             for folder in reader.list(&folder.join("plugins")) {
-                if plugin::is_plugin(&folder) {
+                if plugin::is_plugin(&folder, &reader) {
                     plugin::read(&folder, &mut found, &mut reader);
                 }
             }
@@ -163,10 +184,10 @@ impl Loader {
             }
         }
         let Some(project) = reader.project.clone() else { return gathered.documents };
-        let top = up_to_top(&project).pop().unwrap_or(&project);
+        let top = up_to_top(&project, reader).pop().unwrap_or(&project);
         for folder in project.ancestors().collect::<Vec<_>>().into_iter().rev() {
             reader.scope = match &reader.user_home {
-                Some(home) if home == folder => Scope::Own,
+                _ if reader.home_beside_project() == Some(folder) => Scope::Own,
                 _ if folder.starts_with(top) => self.scope(folder),
                 Some(_) => Scope::Confined(folder.into()),
                 None => continue,
@@ -181,11 +202,12 @@ impl Loader {
 }
 
 /// The project's folder, then those above it as far as the root of its git repository.
-fn up_to_top(project: &Path) -> Vec<&Path> {
+fn up_to_top<'a>(project: &'a Path, reader: &Reader) -> Vec<&'a Path> {
+    let files = reader.workspace.as_ref().unwrap_or(&Files::Host);
     // A home folder under version control is not the project's repository.
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
     let mut below_home = project.ancestors().take_while(|folder| home.as_deref() != Some(folder));
-    let above = below_home.position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    let above = below_home.position(|folder| files.exists(&folder.join(".git"))).unwrap_or(0);
     project.ancestors().take(above + 1).collect()
 }
 
@@ -194,11 +216,15 @@ fn real(folder: &Path, reader: &mut Reader) -> Option<PathBuf> {
     folder.canonicalize().map_err(unreadable).ok()
 }
 
-fn config_folders(owners: [&[(PathBuf, Scope)]; 2]) -> Vec<(PathBuf, Dialect, Scope)> {
+fn config_folders(
+    owners: [&[(PathBuf, Scope)]; 2],
+    reader: &Reader,
+) -> Vec<(PathBuf, Dialect, Scope)> {
     let of_owner = |(root, scope): &(PathBuf, Scope)| {
         FOLDERS.map(|(name, dialect)| (root.join(name), dialect, scope.clone()))
     };
-    owners.into_iter().flatten().flat_map(of_owner).filter(|(folder, ..)| folder.exists()).collect()
+    let folders = owners.into_iter().flatten().flat_map(of_owner);
+    folders.filter(|(folder, _, scope)| reader.files_of(scope).exists(folder)).collect()
 }
 
 fn other_products_memory(reader: &Reader) -> Vec<PathBuf> {
@@ -227,10 +253,10 @@ impl Found {
         dialect: Dialect,
         reader: &mut Reader,
     ) {
-        let is_one = plugin.is_some() && folder.join("SKILL.md").exists();
+        let is_one = plugin.is_some() && reader.files().exists(&folder.join("SKILL.md"));
         for folder in if is_one { vec![folder.into()] } else { reader.list(folder) } {
-            let Some(file) = skill_file(&folder) else {
-                if looks_like_skills(&folder) {
+            let Some(file) = skill_file(&folder, reader.files()) else {
+                if looks_like_skills(&folder, reader.files()) {
                     reader.warn(&folder, "is not loaded, as a skill must be skills/NAME/SKILL.md");
                 }
                 continue;
@@ -267,19 +293,19 @@ impl Found {
 }
 
 /// On macOS and Windows, any of these is `SKILL.md`.
-fn skill_file(folder: &Path) -> Option<PathBuf> {
-    let files = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"].map(|name| folder.join(name));
-    files.into_iter().find(|file| !file.symlink_metadata().is_err_and(|error| is_absent(&error)))
+fn skill_file(folder: &Path, files: &Files) -> Option<PathBuf> {
+    let spellings = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"].map(|name| folder.join(name));
+    spellings.into_iter().find(|file| !files.lacks(file))
 }
 
 /// Whether it is a skill with no folder, or a folder with skills one level too deep.
-fn looks_like_skills(path: &Path) -> bool {
-    let Ok(inside) = path.read_dir() else {
+fn looks_like_skills(path: &Path, files: &Files) -> bool {
+    let Some(Ok(inside)) = files.is_dir(path).then(|| files.list(path)) else {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_about_them = ["README", "AGENTS", "CLAUDE"].iter().any(|it| name.starts_with(it));
         return name.ends_with(".md") && !is_about_them;
     };
-    inside.flatten().take(20).any(|entry| entry.path().join("SKILL.md").exists())
+    inside.keys().take(20).any(|entry| files.exists(&entry.join("SKILL.md")))
 }
 
 /// A name that can be typed after a slash, and the plugin's root.

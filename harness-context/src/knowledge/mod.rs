@@ -13,6 +13,7 @@
 mod agent;
 mod arguments;
 mod document;
+mod files;
 mod front_matter;
 mod instructions;
 mod invoke;

@@ -4,8 +4,9 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
+use super::files::Files;
 use super::load::{Dialect, Found};
-use super::reader::Reader;
+use super::reader::{MAX_FILE_BYTES, Reader};
 
 const MANIFESTS: [(&str, Dialect); 3] = [
     (".harness-plugin/plugin.json", Dialect::Claude),
@@ -48,9 +49,9 @@ pub enum PluginConfig {
     Inline(Value),
 }
 
-pub(super) fn is_plugin(folder: &Path) -> bool {
+pub(super) fn is_plugin(folder: &Path, reader: &Reader) -> bool {
     let mut parts = MANIFESTS.iter().map(|(name, _)| name).chain(&DEFAULT_PARTS);
-    parts.any(|part| folder.join(part).exists())
+    parts.any(|part| reader.files().exists(&folder.join(part)))
 }
 
 struct Manifest {
@@ -64,7 +65,8 @@ struct Manifest {
 pub(super) fn read(folder: &Path, found: &mut Found, reader: &mut Reader) -> Option<()> {
     let root = reader.locate(folder)?;
     let declared = MANIFESTS.map(|(name, dialect)| (root.join(name), dialect));
-    let (file, dialect) = declared.into_iter().find(|(file, _)| file.exists()).unzip();
+    let (file, dialect) =
+        declared.into_iter().find(|(file, _)| reader.files().exists(file)).unzip();
     let json = match &file {
         Some(file) => parse(&reader.read(file)?)
             .map_err(|problem| {
@@ -99,6 +101,16 @@ pub(super) fn read(folder: &Path, found: &mut Found, reader: &mut Reader) -> Opt
     Some(())
 }
 
+/// Hooks and servers run on this machine, so a workspace's count only if it has the same file.
+fn is_here(file: &Path, what: &str, reader: &mut Reader) -> bool {
+    let text = |files: &Files| files.head(file, MAX_FILE_BYTES as u64).ok();
+    let is_here = text(reader.files()) == text(&Files::Host);
+    if !is_here {
+        reader.warn(file, format_args!("{what} are not loaded, as they are not on this machine"));
+    }
+    is_here
+}
+
 fn parse(text: &str) -> Result<Value, String> {
     let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default());
     match parsed.map_err(|error| format!("is not JSON: {error}"))?.value.map(Value::from) {
@@ -124,7 +136,7 @@ impl Manifest {
             let leaves = path.components().any(|part| part == Component::ParentDir);
             let problem = match () {
                 () if leaves || !path.starts_with(&self.root) => "is outside the plugin",
-                () if !path.exists() => "does not exist",
+                () if !reader.files().exists(&path) => "does not exist",
                 () => return Some(path),
             };
             reader.warn(&self.file, format_args!("{named} in {key} {problem}"));
@@ -149,12 +161,14 @@ impl Manifest {
             if let Some(file) = reader.locate(&path).map(PluginConfig::File)
                 && !configs.contains(&file)
                 && reader.permits(&path, what)
+                && is_here(&path, what, reader)
             {
                 configs.push(file);
             }
         }
         let inline = self.values(key).iter().filter(|value| value.is_object());
-        let permitted = inline.filter(|_| reader.permits(&self.file, what));
+        let permitted = inline
+            .filter(|_| reader.permits(&self.file, what) && is_here(&self.file, what, reader));
         configs.extend(permitted.cloned().map(PluginConfig::Inline));
         configs
     }

@@ -1,13 +1,11 @@
 //! Reads files within bounds, and within what their project may reach.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use walkdir::WalkDir;
-
+use super::files::Files;
 use super::markdown::one_line;
 
 pub(super) const MAX_FILE_BYTES: usize = 128 << 10;
@@ -33,6 +31,8 @@ pub(super) enum Scope {
 #[derive(Clone, Default)]
 pub(super) struct Reader {
     pub(super) project: Option<PathBuf>,
+    /// Where the project is, if it is read through a workspace.
+    pub(super) workspace: Option<Files>,
     pub(super) user_home: Option<PathBuf>,
     pub(super) readable: Option<Filter>,
     pub(super) scope: Scope,
@@ -50,13 +50,30 @@ impl Reader {
         Some(Self {
             scope: Scope::Confined(project.clone()?),
             project,
+            workspace: self.workspace.as_ref().map(Files::afresh),
             readable,
             ..Self::default()
         })
     }
 
+    /// Where the files that are being read are.
+    pub(super) fn files(&self) -> &Files {
+        self.files_of(&self.scope)
+    }
+
+    pub(super) fn files_of(&self, scope: &Scope) -> &Files {
+        self.workspace.as_ref().filter(|_| !matches!(scope, Scope::Own)).unwrap_or(&Files::Host)
+    }
+
+    /// The user's home folder, if it is where the project is.
+    pub(super) fn home_beside_project(&self) -> Option<&Path> {
+        self.user_home.as_deref().filter(|_| self.workspace.is_none())
+    }
+
     pub(super) fn absorb(&mut self, other: Self) {
-        self.project = self.project.take().or(other.project);
+        if self.project.is_none() {
+            (self.project, self.workspace) = (other.project, other.workspace);
+        }
         self.readable = self.readable.take().or(other.readable);
         self.warnings.extend(other.warnings);
         self.grants.extend(other.grants);
@@ -128,10 +145,10 @@ impl Reader {
 
     /// The real path of what is at `path`, if something is and it may be read.
     pub(super) fn locate(&mut self, path: &Path) -> Option<PathBuf> {
-        if path.symlink_metadata().is_err_and(|error| is_absent(&error)) {
+        if self.files().lacks(path) {
             return None;
         }
-        let real = path.canonicalize().map_err(|error| self.unreadable(path, &error)).ok()?;
+        let real = self.files().real(path).map_err(|error| self.unreadable(path, &error)).ok()?;
         self.may_reach(path, &real).then_some(real)
     }
 
@@ -142,7 +159,9 @@ impl Reader {
 
     /// The text of a file that has been located, with `\n` for its line ends.
     pub(super) fn text_of(&mut self, path: &Path) -> Option<String> {
-        let mut bytes = head(path).map_err(|error| self.unreadable(path, &error)).ok()?;
+        // One byte more than is loaded tells whether there is more.
+        let head = self.files().head(path, MAX_FILE_BYTES as u64 + 1);
+        let mut bytes = head.map_err(|error| self.unreadable(path, &error)).ok()?;
         let is_cut = bytes.len() > MAX_FILE_BYTES;
         bytes.truncate(MAX_FILE_BYTES);
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
@@ -180,49 +199,42 @@ impl Reader {
 
     fn below(&mut self, start: &Path, depth: usize) -> Vec<PathBuf> {
         let mut found = Vec::new();
-        if self.locate(start).is_none() {
-            return found;
+        if let Some(real) = self.locate(start) {
+            found.push(start.into());
+            self.descend(start, &[real], depth, &mut found);
         }
-        let mut walk =
-            WalkDir::new(start).follow_links(true).max_depth(depth).sort_by_file_name().into_iter();
-        for _ in 0..MAX_ENTRIES {
-            match walk.next() {
-                None => return found,
-                Some(Err(error)) => {
-                    let cause = error
-                        .io_error()
-                        .map_or("it links to a folder above it".into(), ToString::to_string);
-                    self.unreadable(error.path().unwrap_or(start), &cause);
-                }
-                Some(Ok(entry)) if entry.depth() == 0 => found.push(entry.into_path()),
-                Some(Ok(entry)) => {
-                    let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-                    if !is_hidden
-                        && (!entry.path_is_symlink() || self.locate(entry.path()).is_some())
-                    {
-                        found.push(entry.into_path());
-                    } else if entry.file_type().is_dir() {
-                        walk.skip_current_dir();
-                    }
-                }
-            }
+        if found.len() > MAX_ENTRIES {
+            found.truncate(MAX_ENTRIES);
+            self.warn(start, format_args!("only its first {MAX_ENTRIES} entries are loaded"));
         }
-        self.warn(start, format_args!("only its first {MAX_ENTRIES} entries are loaded"));
         found
     }
-}
 
-/// One byte more than is loaded, to tell whether there is more.
-fn head(path: &Path) -> io::Result<Vec<u8>> {
-    // Opening a pipe would wait.
-    let metadata = path.metadata()?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+    /// `way` has the real paths of the folders that led to `folder`, and last its own.
+    fn descend(&mut self, folder: &Path, way: &[PathBuf], depth: usize, found: &mut Vec<PathBuf>) {
+        if depth == 0 || !self.files().is_dir(folder) {
+            return;
+        }
+        let listed = self.files().list(folder).map_err(|error| self.unreadable(folder, &error));
+        for (path, is_link) in listed.unwrap_or_default() {
+            let name = path.file_name().unwrap_or_default();
+            if found.len() > MAX_ENTRIES || name.as_encoded_bytes().starts_with(b".") {
+                continue;
+            }
+            let real =
+                if is_link { self.locate(&path) } else { way.last().map(|it| it.join(name)) };
+            match real {
+                Some(real) if way.contains(&real) => {
+                    self.unreadable(&path, &"it links to a folder above it");
+                }
+                Some(real) => {
+                    found.push(path.clone());
+                    self.descend(&path, &[way, &[real]].concat(), depth - 1, found);
+                }
+                None => {}
+            }
+        }
     }
-    let most = MAX_FILE_BYTES as u64 + 1;
-    let mut bytes = Vec::with_capacity(metadata.len().min(most) as usize + 1);
-    File::open(path)?.take(most).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 pub(super) fn is_absent(error: &io::Error) -> bool {

@@ -194,7 +194,7 @@ impl Skill {
             model: front.text("model").filter(|model| reader.permits_model(path, model)),
             file: Some(path.into()),
             // Installers link a skill's folder, and a rule for a link does not cover its target.
-            folder: folder.and_then(|folder| folder.canonicalize().ok()),
+            folder: folder.and_then(|folder| reader.files().real(folder).ok()),
             plugin_root: plugin_root.map(Into::into),
             argument_names: front.words("arguments").unwrap_or_default(),
             counts_from: usize::from(dialect == Dialect::CodeBuddy),

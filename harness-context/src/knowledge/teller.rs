@@ -104,13 +104,10 @@ impl Teller {
             (documents, warnings) = spawn_blocking(move || {
                 let (mut gathered, project) =
                     (Gathered::default(), reader.project.clone().unwrap_or_default());
-                for folder in folders
-                    .iter()
-                    .rev()
-                    .map(|folder| project.join(folder))
-                    .filter(|folder| folder.is_dir())
-                {
-                    gathered.folder(&folder, &mut reader);
+                for folder in folders.iter().rev().map(|folder| project.join(folder)) {
+                    if reader.files().is_dir(&folder) {
+                        gathered.folder(&folder, &mut reader);
+                    }
                 }
                 (gathered.documents, reader.warnings)
             })

@@ -49,7 +49,8 @@ impl CodingAgent {
         project: Option<&Project>,
         settings: &mut Settings,
     ) -> Result<Knowledge, Error> {
-        let (rules, root) = (self.restrictions(settings)?, folder.to_owned());
+        let root = self.workspace.as_ref().map_or(folder, |workspace| workspace.root()).to_owned();
+        let rules = self.restrictions(settings)?;
         let mut loader = Knowledge::loader()
             .trust(settings.distrust.is_none())
             .readable(move |path| rules.lets_read(&root, path));
@@ -66,7 +67,8 @@ impl CodingAgent {
             loader =
                 loader.plugin(folder.join(plugin).canonicalize().map_err(Error::folder(plugin))?);
         }
-        let loaded = memory.into_iter().fold(loader.load(), Knowledge::with_memory);
+        let loaded = self.load_where_it_works(loader, settings);
+        let loaded = memory.into_iter().fold(loaded, Knowledge::with_memory);
         settings.add_knowledge(&loaded, folder)?;
         let mut knowledge = loaded.merge(std::mem::take(&mut self.knowing.given));
         settings.warnings.extend(skill_rules::unusable(&knowledge));

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::Error;
 
-const MAX_BYTES: u64 = 4 << 20;
+pub(crate) const MAX_BYTES: u64 = 4 << 20;
 
 /// The file's text, or `None` if there is no such file.
 pub(crate) fn read(path: &Path) -> Result<Option<String>, Error> {
@@ -28,11 +28,15 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>, Error> {
     std::fs::File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
         .map_err(unreadable)?;
+    decode(&bytes, path).map(Some)
+}
+
+pub(crate) fn decode(bytes: &[u8], path: &Path) -> Result<String, Error> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(Error::settings(path, "is larger than 4 MiB"));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(Some(text.into_owned())),
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
         _ => Err(Error::settings(path, "is not UTF-8; save it as that")),
     }
 }

@@ -53,7 +53,7 @@ pub(crate) struct SandboxSettings {
 
 impl Layer {
     /// `anchor` is where a `/x` pattern starts.
-    pub(super) fn parse(text: &str, path: &Path, anchor: &Path) -> Result<Self, Error> {
+    pub(crate) fn parse(text: &str, path: &Path, anchor: &Path) -> Result<Self, Error> {
         let json = file::parse(text, path)?;
         let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
         let dialect = if folder == ".codebuddy" { Dialect::CodeBuddy } else { Dialect::ClaudeCode };
@@ -110,7 +110,7 @@ impl Layer {
     }
 
     /// Drops all that runs or grants something, and names each thing dropped.
-    pub(super) fn withhold(&mut self) -> Vec<String> {
+    pub(crate) fn withhold(&mut self) -> Vec<String> {
         let hooks = self.hooks.take().map(|hooks| hooks.commands()).unwrap_or_default();
         let mut withheld: Vec<_> = hooks
             .into_iter()

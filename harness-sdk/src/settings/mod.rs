@@ -28,6 +28,8 @@ pub(crate) struct Sources {
     pub(crate) user_home: Option<PathBuf>,
     pub(crate) given: Vec<Given>,
     pub(crate) trusted: bool,
+    /// Whether the project's folder is only in a workspace, and not on this machine.
+    pub(crate) is_elsewhere: bool,
 }
 
 pub(crate) enum Given {
@@ -99,7 +101,10 @@ impl Sources {
             }
         }
         if !self.bare {
-            let mut project = ProjectSettings::read(folder)?;
+            let mut project = match self.is_elsewhere {
+                true => ProjectSettings::default(),
+                false => ProjectSettings::read(folder)?,
+            };
             settings.distrust = match remembered {
                 _ if self.trusted => None,
                 Some(known) if project.clone().with_knowledge()?.fingerprint() == known => None,
@@ -132,6 +137,12 @@ impl Sources {
     }
 }
 
+/// Where a project's settings may be, weakest first.
+pub(crate) fn project_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let in_each_folder = |name| FOLDERS.map(|config| folder.join(config).join(name));
+    ["settings.json", "settings.local.json"].into_iter().flat_map(in_each_folder)
+}
+
 fn read_layer(path: &Path, anchor: &Path) -> Result<Option<Layer>, Error> {
     file::read(path)?.map(|text| Layer::parse(&text, path, anchor)).transpose()
 }
@@ -145,14 +156,10 @@ fn scripts_of(line: &str, folder: &Path) -> Vec<PathBuf> {
 impl ProjectSettings {
     pub(crate) fn read(folder: &Path) -> Result<Self, Error> {
         let mut project = Self { folder: folder.into(), ..Self::default() };
-        for name in ["settings.json", "settings.local.json"] {
-            for path in FOLDERS.map(|config| folder.join(config).join(name)) {
-                let text = file::read(&path)?;
-                project.take_in(text.as_deref().unwrap_or_default());
-                project
-                    .layers
-                    .extend(text.map(|text| Layer::parse(&text, &path, folder)).transpose()?);
-            }
+        for path in project_files(folder) {
+            let text = file::read(&path)?;
+            project.take_in(text.as_deref().unwrap_or_default());
+            project.layers.extend(text.map(|text| Layer::parse(&text, &path, folder)).transpose()?);
         }
         let path = folder.join(servers::FILE_NAME);
         project.server_file = ServerFile::read(&path, Origin::Project, &mut project.warnings);

@@ -2,6 +2,7 @@
 
 mod audit;
 mod commands;
+mod elsewhere;
 mod files;
 mod fixture;
 mod memory;
