@@ -3,6 +3,8 @@
 #[cfg(feature = "grammars")]
 mod doubts;
 #[cfg(feature = "grammars")]
+mod imports;
+#[cfg(feature = "grammars")]
 mod language;
 #[cfg(feature = "grammars")]
 mod outline;
@@ -10,6 +12,7 @@ mod outline;
 mod privacy;
 #[cfg(feature = "grammars")]
 mod references;
+mod rules;
 #[cfg(feature = "grammars")]
 mod source;
 mod syntax;
@@ -31,6 +34,13 @@ pub mod __private {
     pub use crate::doubts::{
         Change, Finding, doubts, is_examined, may_hold_tests, only_adds_tests,
     };
+    #[cfg(feature = "grammars")]
+    pub use crate::imports::{Cycle, ImportGraph, Imports, ProjectFile};
+    #[cfg(feature = "patterns")]
+    pub use crate::rules::patterns::Patterns;
+    pub use crate::rules::{Forbidden, LayerRules, PatternRule};
+    #[cfg(feature = "grammars")]
+    pub use crate::rules::{Violation, layers::Layers};
 }
 
 /// The largest text that is parsed.

@@ -1,6 +1,8 @@
 //! The crate, through its public API.
 
 mod doubts;
+mod imports;
 mod outline;
 mod references;
+mod rules;
 mod syntax;
