@@ -12,6 +12,7 @@ use harness_tools::{EndedJobs, LocalWorkspace, Protect, Sandbox, Snapshots};
 
 use crate::access::{Policy, Watchers};
 use crate::builder::Step;
+use crate::constraints::ConstraintsHook;
 use crate::doubts::Doubts;
 use crate::knowledge::SkillModels;
 use crate::prompt::{SECTIONS, Surroundings};
@@ -33,6 +34,7 @@ pub(crate) struct Parts {
     knowledge: Knowledge,
     steps: Vec<Step>,
     watchers: Watchers,
+    constraints: ConstraintsHook,
     snapshots: Option<Snapshots>,
     protect: Option<Protect>,
     surroundings: Surroundings,
@@ -53,7 +55,7 @@ impl Parts {
         builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
         builder = self.watchers.attach(builder);
         builder = self.snapshots.into_iter().fold(builder, LoopBuilder::hook);
-        builder = builder.hook(Doubts);
+        builder = builder.hook(self.constraints).hook(Doubts);
         Ok(self.protect.into_iter().fold(builder, LoopBuilder::hook).build()?)
     }
 }
@@ -79,6 +81,8 @@ impl CodingAgent {
         let (policy, watchers) =
             self.access.assemble(&settings, &runs_in, project.as_ref(), is_sandboxed)?;
         let policy = Arc::new(policy);
+        let constraints =
+            ConstraintsHook::new(self.constraints.among(&settings), settings.files(&folder))?;
 
         if self.toolbox.wants("Agent") {
             let (models, warnings) =
@@ -127,6 +131,7 @@ impl CodingAgent {
             policy,
             knowledge,
             watchers,
+            constraints,
         })
     }
 

@@ -64,6 +64,9 @@ pub enum Error {
     /// A rule, a hook or a guard is malformed.
     #[error(transparent)]
     Guard(#[from] harness_hooks::ConfigError),
+    /// A layer, a forbidden import or a pattern is malformed.
+    #[error("a constraint cannot be used: {0}")]
+    Constraint(String),
     /// The sandbox cannot be enforced.
     #[error(transparent)]
     Sandbox(#[from] harness_tools::SandboxError),

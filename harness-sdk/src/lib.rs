@@ -9,6 +9,7 @@ mod attended;
 #[cfg(feature = "audit")]
 mod audit;
 mod builder;
+mod constraints;
 mod doubts;
 mod elsewhere;
 mod error;
@@ -33,6 +34,7 @@ mod toolbox;
 
 pub use attended::Allowances;
 pub use builder::{CodingAgent, coding_agent};
+pub use constraints::Constraints;
 pub use error::Error;
 pub use harness_core::{
     BoxError, Budget, Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task,
@@ -47,3 +49,10 @@ pub use {
     harness_context as context, harness_core as core, harness_hooks as hooks,
     harness_providers as providers, harness_tools as tools,
 };
+
+/// What our own crates share. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(any(feature = "languages", feature = "c-languages"))]
+    pub use crate::constraints::rules::{Rules, compile};
+}

@@ -112,9 +112,9 @@ impl Guards {
             let entry = format!("guards.{key}");
             let Some(guard) = Guard::ALL.into_iter().find(|guard| guard.keys().0 == key) else {
                 let known = Guard::ALL.map(|guard| guard.keys().0).join(", ");
-                return Err(
-                    source.error(entry, format!("is not a guard; use recommended, {known}"))
-                );
+                let of_sdk = "or, with harness-sdk, layers, patterns and reuse";
+                let problem = format!("is not a guard; use recommended, {known} {of_sdk}");
+                return Err(source.error(entry, problem));
             };
             if !value.is_null() {
                 read.settings.insert(guard, Entry { guard, source }.setting(&entry, value)?);

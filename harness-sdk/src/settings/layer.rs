@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::file;
 use super::servers::ServerChoice;
-use crate::Error;
+use crate::{Constraints, Error};
 
 const OUR_KEYS: [&str; 11] = [
     "permissions",
@@ -34,6 +34,7 @@ pub(crate) struct Layer {
     pub(crate) fails_open: Option<bool>,
     pub(crate) env: Vec<(String, String)>,
     pub(crate) guards: Guards,
+    pub(crate) constraints: Constraints,
     pub(crate) protect_existing: Vec<String>,
     pub(crate) sandbox: SandboxSettings,
     #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
@@ -90,6 +91,9 @@ impl Layer {
         harness_tools::Protect::existing(&protect_existing).map_err(|error| {
             Error::settings(path, format!("has a malformed protectExisting: {error}"))
         })?;
+        let mut guards = json["guards"].clone();
+        let constraints = Constraints::take_from(&mut guards)
+            .map_err(|error| Error::settings(path, format!("has a malformed guard: {error}")))?;
         Ok(Self {
             file: path.into(),
             permissions,
@@ -97,7 +101,8 @@ impl Layer {
             disables_hooks: key(&json, "disableAllHooks", path)?,
             fails_open: key(&json, "failOpen", path)?,
             env: env(key(&json, "env", path)?.unwrap_or_default(), path)?,
-            guards: Guards::from_json(&json["guards"], &source)?,
+            guards: Guards::from_json(&guards, &source)?,
+            constraints,
             protect_existing,
             sandbox: sandbox.unwrap_or_default(),
             servers: ServerChoice {
@@ -119,6 +124,7 @@ impl Layer {
         withheld.extend(self.permissions.withhold_grants());
         withheld.extend(self.env.drain(..).map(|(name, _)| format!("env {name}")));
         withheld.extend(self.guards.withhold_grants());
+        withheld.extend(self.constraints.withhold_grants());
         for (name, switch) in
             [("disableAllHooks", &mut self.disables_hooks), ("failOpen", &mut self.fails_open)]
         {

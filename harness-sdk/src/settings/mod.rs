@@ -230,6 +230,15 @@ impl Settings {
         self.layers.iter().chain(&self.managed)
     }
 
+    /// The files that were read, and those of the project that could be added.
+    pub(crate) fn files(&self, folder: &Path) -> Vec<PathBuf> {
+        let local = FOLDERS.map(|name| folder.join(name));
+        let local = local
+            .iter()
+            .flat_map(|it| ["settings.json", "settings.local.json"].map(|name| it.join(name)));
+        self.all().map(|layer| layer.file.clone()).chain(local).collect()
+    }
+
     /// Weakest first, so that a later value replaces an earlier.
     pub(crate) fn env(&self) -> impl Iterator<Item = &(String, String)> {
         self.all().flat_map(|layer| &layer.env)

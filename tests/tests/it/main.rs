@@ -2,6 +2,7 @@
 
 mod coding_agent;
 mod compaction;
+mod constraints;
 mod counting;
 mod doubts;
 mod evals;
