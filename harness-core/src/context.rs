@@ -14,7 +14,7 @@ use crate::run::EventQueue;
 use crate::session::{Entry, SessionContext};
 use crate::store::SessionInfo;
 use crate::workspace::Workspace;
-use crate::{Event, EventKind, Lineage, Message, SessionId, Spend, ToolError, lock};
+use crate::{Event, EventKind, Lineage, Message, Refusal, SessionId, Spend, ToolError, lock};
 
 const MAX_KEPT_WARNINGS: usize = 100;
 
@@ -22,6 +22,7 @@ const MAX_KEPT_WARNINGS: usize = 100;
 #[derive(Clone)]
 pub struct RunContext {
     shared: Arc<Shared>,
+    agent: Arc<Agent>,
     cancellation: Arc<Cancellation>,
     workspace: Option<Arc<dyn Workspace>>,
     lineage: Option<Arc<Lineage>>,
@@ -31,15 +32,19 @@ pub struct RunContext {
 
 struct Shared {
     session: SessionContext,
-    /// Absent when no loop is behind the run.
-    setup: Option<Arc<Setup>>,
-    values: Values,
     subagents_started: AtomicU32,
     events: EventQueue,
-    halt: OnceLock<String>,
+    halt: OnceLock<(String, Option<Refusal>)>,
     /// The first value that was looked for, and that the run had only before it was resumed.
     missed_value: OnceLock<&'static str>,
     warnings: Mutex<Vec<String>>,
+}
+
+/// What changes when the conversation is handed over.
+struct Agent {
+    /// Absent when no loop is behind the run.
+    setup: Option<Arc<Setup>>,
+    values: Values,
     meter: Meter,
 }
 
@@ -67,17 +72,24 @@ impl RunContext {
         let lineage = setup.as_ref().and_then(|setup| setup.lineage.clone());
         let shared = Arc::new(Shared {
             subagents_started: AtomicU32::new(0),
-            meter: meter.unwrap_or_default(),
             halt: OnceLock::new(),
             missed_value: OnceLock::new(),
             warnings: Mutex::default(),
             session,
-            setup,
-            values,
             events,
         });
+        let agent = Arc::new(Agent { setup, values, meter: meter.unwrap_or_default() });
         let cancellation = Arc::new(Cancellation { token, watched: AtomicBool::new(false) });
-        Self { shared, cancellation, workspace, lineage, nesting: 0 }
+        Self { shared, agent, cancellation, workspace, lineage, nesting: 0 }
+    }
+
+    /// The same run with other tools, or in another agent's hands.
+    pub(crate) fn with_setup(&self, setup: Arc<Setup>) -> Self {
+        let (values, mut meter) = (self.values().clone().or(&setup.values), self.meter().clone());
+        meter.add_budgets_of(&setup.meter);
+        let workspace = setup.workspace.clone();
+        let agent = Arc::new(Agent { setup: Some(setup), values, meter });
+        Self { agent, workspace, ..self.clone() }
     }
 
     /// For a request that no run makes.
@@ -116,9 +128,9 @@ impl RunContext {
     /// The value of this type that was given to the [task](crate::Task::value) or the
     /// [loop](crate::LoopBuilder::value), such as the user or a database handle.
     pub fn value<T: Any + Send + Sync>(&self) -> Option<&T> {
-        let (Shared { values, missed_value, .. }, name) = (&*self.shared, type_name::<T>());
+        let (values, name) = (self.values(), type_name::<T>());
         if values.lacking.iter().any(|lacking| lacking == name) {
-            missed_value.get_or_init(|| name);
+            self.shared.missed_value.get_or_init(|| name);
         }
         values.get()
     }
@@ -156,7 +168,11 @@ impl RunContext {
     /// Ends the run as [halted](crate::Status::Halted). Calls that are running finish, and
     /// nothing new starts.
     pub fn halt(&self, reason: impl Into<String>) {
-        self.shared.halt.get_or_init(|| reason.into());
+        self.halt_for(reason.into(), None);
+    }
+
+    pub(crate) fn halt_for(&self, reason: String, refusal: Option<Refusal>) {
+        self.shared.halt.get_or_init(|| (reason, refusal));
     }
 
     /// A request of your own, with no system prompt and no tools. [`Request::send_to`] holds it to
@@ -185,7 +201,7 @@ impl RunContext {
     }
 
     pub(crate) fn setup(&self) -> Result<&Arc<Setup>, ToolError> {
-        self.shared.setup.as_ref().ok_or_else(|| "this needs a run of a real loop".into())
+        self.agent.setup.as_ref().ok_or_else(|| "this needs a run of a real loop".into())
     }
 
     /// How many the outermost run and all below it have started.
@@ -194,11 +210,11 @@ impl RunContext {
     }
 
     pub(crate) fn meter(&self) -> &Meter {
-        &self.shared.meter
+        &self.agent.meter
     }
 
     pub(crate) fn values(&self) -> &Values {
-        &self.shared.values
+        &self.agent.values
     }
 
     pub(crate) fn token(&self) -> &CancellationToken {
@@ -222,8 +238,8 @@ impl RunContext {
         self.shared.missed_value.get().map(|name| name.to_string())
     }
 
-    pub(crate) fn halted(&self) -> Option<&str> {
-        self.shared.halt.get().map(String::as_str)
+    pub(crate) fn halted(&self) -> Option<&(String, Option<Refusal>)> {
+        self.shared.halt.get()
     }
 
     pub(crate) fn events(&self) -> &EventQueue {

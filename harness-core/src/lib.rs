@@ -43,11 +43,13 @@ pub use compact::Compactor;
 pub use context::{NoWorkspace, RunContext};
 pub use embed::Embedder;
 pub use evidence::{CheckResult, Doubt, Evidence, TestCounts};
-pub use hook::Hook;
+pub use hook::{Hook, hook_fn};
 pub use message::Message;
 pub use model::Model;
 pub use permission::{AllowAll, Mode, PermissionPolicy};
-pub use run::{Event, EventKind, Failure, Outcome, Run, RunError, RunHandle, SendError, Status};
+pub use run::{
+    Event, EventKind, Failure, Outcome, Refusal, Run, RunError, RunHandle, SendError, Status,
+};
 pub use session::{Session, SessionId};
 pub use spend::{Cost, Price, Spend, Usage};
 pub use store::ContextStore;
@@ -58,6 +60,7 @@ pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolR
 /// What the harness crates share. It is no part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::answer::parse_answer;
     pub use crate::changes::{ChangedFile, RunChanges};
     pub use crate::check::check_commands;
     pub use crate::check_failure::{is_check_failure, is_whole_check_failure};

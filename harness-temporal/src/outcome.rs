@@ -1,6 +1,6 @@
 use futures::TryStreamExt;
 use harness_core::session::{PendingCall, Sessions};
-use harness_core::{Cost, EventKind, Message, SessionId, Spend, Status, Usage};
+use harness_core::{Cost, EventKind, Message, Refusal, SessionId, Spend, Status, Usage};
 
 use crate::Error;
 use crate::wire::Report;
@@ -11,6 +11,7 @@ pub struct Outcome {
     session: SessionId,
     status: Status,
     reason: String,
+    refusal: Option<Refusal>,
     text: String,
     turns: u32,
     spend: Spend,
@@ -27,6 +28,16 @@ impl Outcome {
     /// Why, in a line. It is empty for a run that is done.
     pub fn reason(&self) -> &str {
         &self.reason
+    }
+
+    /// What a guard refused, if that is why it halted.
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusal.as_ref()
+    }
+
+    /// The last reply as a `T`, for a run whose tasks had [`output`](harness_core::Task::output).
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        harness_core::__private::parse_answer(&self.text)
     }
 
     /// The text of the run's last reply.
@@ -73,6 +84,7 @@ impl Outcome {
         let mut outcome = Self {
             status: report.status,
             reason: String::new(),
+            refusal: None,
             text: String::new(),
             turns: 0,
             spend: Spend::default(),
@@ -90,6 +102,7 @@ impl Outcome {
             outcome.note(event.kind);
         }
         outcome.reason = report.reason.unwrap_or(outcome.reason);
+        outcome.refusal = report.refusal.or(outcome.refusal);
         Ok(outcome)
     }
 
@@ -103,7 +116,9 @@ impl Outcome {
                 self.spend += spend;
             }
             EventKind::Spent { spend, .. } => self.spend += spend,
-            EventKind::Ended { reason, .. } => self.reason = reason,
+            EventKind::Ended { reason, refusal, .. } => {
+                (self.reason, self.refusal) = (reason, refusal)
+            }
             _ => {}
         }
     }

@@ -1,7 +1,7 @@
 //! What Temporal's history holds. This is a stored format, which `docs/temporal.md` describes: a
 //! field that is added needs a default, and any other change needs new names that end in `.v2`.
 
-use harness_core::{SessionId, Status};
+use harness_core::{Refusal, SessionId, Status};
 use serde::{Deserialize, Serialize};
 
 /// The memo that holds a [`Pause`].
@@ -66,6 +66,9 @@ pub(crate) struct Report {
     pub(crate) steered: bool,
     /// Why the run ended, only if the log cannot say: it never started, or ran out of time.
     pub(crate) reason: Option<String>,
+    /// The same for a prompt that a hook refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) refusal: Option<Refusal>,
 }
 
 /// Takes letters out of the inbox.

@@ -25,7 +25,7 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
         Self { model, policy, setup }
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Setup)) -> Self {
+    pub(super) fn with(mut self, change: impl FnOnce(&mut Setup)) -> Self {
         change(&mut self.setup);
         self
     }
@@ -170,6 +170,8 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
 
     /// Checks the setup and makes the loop.
     pub fn build(self) -> Result<Loop<M, P>, BuildError> {
-        Ok(Loop { model: self.model, policy: self.policy, setup: Arc::new(self.setup.seal()?) })
+        let setup = self.setup.seal()?;
+        setup.check_colleagues()?;
+        Ok(Loop { model: self.model, policy: self.policy, setup: Arc::new(setup) })
     }
 }

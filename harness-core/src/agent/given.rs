@@ -4,11 +4,12 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{BuildError, Setup, Task};
-use crate::Tool;
 use crate::permission::{Decision, policy_fn};
 use crate::subagent::Stricter;
+use crate::{Tool, TypedAnswer};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +27,9 @@ pub(crate) struct Given {
     /// The names of the values' types.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) values: Vec<String>,
+    /// The schema of its typed answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) output: Option<Arc<Value>>,
 }
 
 impl Given {
@@ -60,6 +64,7 @@ impl Task {
         let given = &mut self.given;
         if let Some(tools) = &mut given.tools {
             *tools = setup.prefix.tools.iter().map(|tool| tool.name().to_owned()).collect();
+            tools.extend(setup.colleagues_tools());
         }
         given.values = self.values.type_names().map(str::to_owned).collect();
         let Some(before) = before.filter(|before| !before.is_empty()) else {
@@ -76,13 +81,16 @@ impl Task {
             workspace: (before.workspace.clone())
                 .filter(|old| given.workspace.is_none() && is_elsewhere(old)),
             values: before.values.iter().filter(is_missing).cloned().collect(),
+            output: before.output.clone().filter(|_| given.output.is_none()),
         };
         // The next resume is held to all of it too.
         given.tools = given.tools.take().or(before.tools.clone());
         given.workspace = given.workspace.take().or(before.workspace.clone());
         (given.policy, given.hooks) = (given.policy | before.policy, given.hooks | before.hooks);
         given.values.extend(omitted.values.iter().cloned());
-        if omitted.tools.is_some() || omitted.policy || omitted.workspace.is_some() {
+        given.output = given.output.take().or(before.output.clone());
+        let Given { tools, policy, workspace, output, .. } = &omitted;
+        if tools.is_some() || *policy || workspace.is_some() || output.is_some() {
             *setup = Arc::new(narrowed(Setup::clone(setup), &omitted, &self.own_tools)?);
         }
         Ok(omitted)
@@ -91,7 +99,12 @@ impl Task {
 
 fn narrowed(mut setup: Setup, omitted: &Given, own_tools: &[String]) -> Result<Setup, BuildError> {
     if let Some(tools) = &omitted.tools {
-        setup.retain_tools(|name| tools.iter().chain(own_tools).any(|kept| kept == name));
+        let kept: Vec<_> = tools.iter().chain(own_tools).cloned().collect();
+        let is_kept = move |name: &str| kept.iter().any(|kept| kept == name);
+        setup.change_every_agent(move |agent| agent.retain_tools(&is_kept));
+    }
+    if let Some(schema) = &omitted.output {
+        setup.set_output(TypedAnswer::logged(schema.clone()));
     }
     if omitted.policy || omitted.workspace.is_some() {
         let what = if omitted.policy { "policy" } else { "workspace" };

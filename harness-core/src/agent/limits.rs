@@ -36,7 +36,8 @@ pub struct Limits {
     pub result_chars: usize,
     /// Characters of a failing check's output that the model is shown: 8,000.
     pub feedback_chars: usize,
-    /// Times that a model that has stopped is sent back to work: 8.
+    /// Times that a model that has stopped is sent back to work, and replies in a row that a
+    /// guardrail sends back: 8.
     pub send_backs: u32,
     /// Further tries after replies in a row that are empty, cut short, or have a call only as
     /// text: 2.
@@ -54,6 +55,9 @@ pub struct Limits {
     pub subagent_depth: u32,
     /// One call that runs a subagent, unless its tool says otherwise: two hours.
     pub subagent_time: Duration,
+    /// Times that the conversation is [handed over](crate::LoopBuilder::handoff) before the user
+    /// speaks again: 6. The agent that has it then must answer.
+    pub handoffs: u32,
 }
 
 impl Default for Limits {
@@ -79,6 +83,7 @@ impl Default for Limits {
             subagents: 32,
             subagent_depth: 2,
             subagent_time: Duration::from_secs(7200),
+            handoffs: 6,
         }
     }
 }

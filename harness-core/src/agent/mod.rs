@@ -2,6 +2,7 @@
 
 mod builder;
 mod given;
+pub(crate) mod handoff;
 mod limits;
 mod setup;
 mod task;

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Limits;
+use super::handoff::{Colleague, HAND_BACK};
 use crate::budget::Meter;
 use crate::compact::DropMiddle;
 use crate::context::Values;
@@ -17,7 +18,7 @@ use crate::tool::{READ_RESULT, ToolSpec, choice, pager, search};
 use crate::workspace::Workspace;
 use crate::{
     AnyTool, Check, Compactor, Hook, Lineage, Model, PermissionPolicy, QuickEstimate, TokenCounter,
-    Tool,
+    Tool, TypedAnswer,
 };
 
 /// Why a loop or a task cannot run as it was set up.
@@ -60,6 +61,11 @@ pub enum BuildError {
         "an approved call needs the run's value of {0}; give it to the resuming task, and the approval still holds"
     )]
     MissingValue(String),
+    /// A run has one set of limits, whichever agent has the conversation.
+    #[error(
+        "the agent {0} has its own limit on tokens, cost or time, which cannot hold after a handoff; set it on the first loop, or give the agent a `Budget`"
+    )]
+    HandoffLimits(String),
 }
 
 #[derive(Clone)]
@@ -84,12 +90,24 @@ pub(crate) struct Setup {
     pub(crate) traces_content: bool,
     pub(crate) cleans_output: bool,
     pub(crate) lineage: Option<Arc<Lineage>>,
-    pub(super) tools: Vec<AnyTool>,
+    pub(crate) tools: Vec<AnyTool>,
     pub(super) sections: Vec<(String, String)>,
-    offers_pager: bool,
+    pub(super) offers_pager: bool,
+    /// The tools that are left out for now, as their conditions have never held.
+    pub(crate) hidden: Vec<String>,
+    /// The task's typed answer, which is among the hooks too.
+    pub(crate) output: Option<TypedAnswer>,
+    pub(crate) colleagues: Vec<Colleague>,
+    /// The names that lead from the first agent to this one.
+    pub(crate) holder: Vec<String>,
+    pub(super) may_hand_back: bool,
+    /// Those of the task's changes that hold after a handoff too.
+    pub(crate) for_every_agent: Vec<Arc<SharedChange>>,
     /// Made from the tools and sections by [`Setup::seal`].
     pub(crate) prefix: Arc<Prefix>,
 }
+
+pub(crate) type SharedChange = dyn Fn(&mut Setup) + Send + Sync;
 
 /// What every request starts with.
 #[derive(Default)]
@@ -129,13 +147,54 @@ impl Setup {
             tools: Vec::new(),
             sections: Vec::new(),
             offers_pager: true,
+            hidden: Vec::new(),
+            output: None,
+            colleagues: Vec::new(),
+            holder: Vec::new(),
+            may_hand_back: true,
+            for_every_agent: Vec::new(),
             prefix: Arc::default(),
         }
     }
 
     pub(super) fn retain_tools(&mut self, keep: impl Fn(&str) -> bool) {
         self.tools.retain(|tool| keep(tool.name()));
+        self.colleagues.retain(|colleague| keep(&colleague.tool_name()));
         self.offers_pager &= keep(READ_RESULT);
+        self.may_hand_back &= keep(HAND_BACK);
+    }
+
+    /// Makes `change` here, and in each agent that the conversation is handed to.
+    pub(super) fn change_every_agent(
+        &mut self,
+        change: impl Fn(&mut Self) + Send + Sync + 'static,
+    ) {
+        change(self);
+        self.for_every_agent.push(Arc::new(change));
+    }
+
+    pub(super) fn set_output(&mut self, answer: TypedAnswer) {
+        let earlier = self.output.replace(answer.clone());
+        match earlier.and_then(|_| self.hooks.iter().rposition(TypedAnswer::is)) {
+            Some(at) => self.hooks[at] = Arc::new(answer),
+            None => self.hooks.push(Arc::new(answer)),
+        }
+    }
+
+    pub(crate) fn holds_text(&self) -> bool {
+        self.hooks.iter().any(|hook| hook.holds_text())
+    }
+
+    pub(crate) fn hands_over(&self) -> bool {
+        !(self.colleagues.is_empty() && self.holder.is_empty())
+    }
+
+    pub(crate) fn conditional_tools(&self) -> impl Iterator<Item = &AnyTool> {
+        self.tools.iter().filter(|tool| tool.has_condition())
+    }
+
+    pub(crate) fn hiding(&self, hidden: Vec<String>) -> Result<Self, BuildError> {
+        Self { hidden, ..self.clone() }.seal()
     }
 
     pub(super) fn set_section(&mut self, name: String, text: String) {
@@ -169,7 +228,7 @@ impl Setup {
     }
 
     /// Checks the setup, and works out its prefix.
-    pub(super) fn seal(mut self) -> Result<Self, BuildError> {
+    pub(crate) fn seal(mut self) -> Result<Self, BuildError> {
         let model = self.model.info();
         if (self.limits.cost.is_some() || self.meter.needs_price()) && model.price.is_none() {
             return Err(BuildError::UnknownPrice(model.name));
@@ -178,6 +237,8 @@ impl Setup {
             return Err(BuildError::EmptyCheck);
         }
         let mut tools = choice::suited(&self.tools, &model.name);
+        tools.retain(|tool| !self.hidden.iter().any(|name| name == tool.name()));
+        tools.extend(self.handoff_tools());
         if self.offers_pager && !tools.is_empty() {
             tools.push(pager::tool(self.limits.result_chars));
         }

@@ -1,19 +1,22 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 
 use super::{BuildError, Given, Limits, Setup};
 use crate::context::Values;
 use crate::message::{Role, check_history};
 use crate::model::Settings;
-use crate::session::Session;
+use crate::session::{Answer, Session};
 use crate::subagent::{Relayed, Stricter};
 use crate::workspace::Workspace;
 use crate::{
     AnyTool, Budget, Check, Cost, Hook, Message, Model, PermissionPolicy, RunContext, SessionId,
-    Tool,
+    Tool, TypedAnswer, lock,
 };
 
 /// What to run, and how this one run differs from its [`Loop`](super::Loop).
@@ -42,6 +45,7 @@ pub struct Task {
     pub(crate) relayed: Option<Relayed>,
     pub(crate) screens_history: bool,
     pub(crate) given: Given,
+    pub(crate) answers: Vec<(String, Answer)>,
     /// The names of the tools that it adds.
     pub(super) own_tools: Vec<String>,
     changes: Vec<Change>,
@@ -75,6 +79,35 @@ impl Task {
         Self::with_prompt(None).session(session)
     }
 
+    /// Answers a [pending](crate::Outcome::pending) call before the run goes on. If one of a task's
+    /// answers does not fit, the run fails and none is taken. An answer that a call has already is
+    /// no error while that call is open.
+    pub fn answer(mut self, call_id: impl Into<String>, answer: Answer) -> Self {
+        self.answers.push((call_id.into(), answer));
+        self
+    }
+
+    /// Lets a pending call run as it was shown: `Task::resume(session).approve(call_id)`.
+    pub fn approve(self, call_id: impl Into<String>) -> Self {
+        self.answer(call_id, Answer::Approve)
+    }
+
+    /// Wants the answer as a `T`, which [`Outcome::parse`](crate::Outcome::parse) gives once the
+    /// run is done. A misfit goes back to the model, and the run's reader gets
+    /// [partial values](crate::EventKind::PartialOutput).
+    ///
+    /// The schema is logged, so a resume that does not repeat this still holds the answer to it. The
+    /// session's later runs are not told of it.
+    pub fn output<T: DeserializeOwned + JsonSchema>(self) -> Self {
+        self.output_fitting(TypedAnswer::of::<T>())
+    }
+
+    /// As [`output`](Self::output), for a schema or a check that is known only at run time.
+    pub fn output_fitting(mut self, answer: TypedAnswer) -> Self {
+        self.given.output = Some(answer.schema.clone());
+        self.with(|setup| setup.set_output(answer))
+    }
+
     fn with_prompt(prompt: Option<Message>) -> Self {
         let (labels, values) = Default::default();
         Self {
@@ -88,6 +121,7 @@ impl Task {
             relayed: None,
             screens_history: false,
             given: Given::default(),
+            answers: Vec::new(),
             own_tools: Vec::new(),
             changes: Vec::new(),
         }
@@ -147,16 +181,20 @@ impl Task {
         self
     }
 
+    fn with_every_agent(self, change: impl Fn(&mut Setup) + Send + Sync + 'static) -> Self {
+        self.with(|setup| setup.change_every_agent(change))
+    }
+
     /// Adds a paragraph to the system prompt.
     pub fn instructions(self, text: impl Into<String>) -> Self {
         let text = text.into();
-        self.with(|setup| setup.add_instructions(text))
+        self.with_every_agent(move |setup| setup.add_instructions(text.clone()))
     }
 
     /// Adds or replaces a named paragraph, as [`LoopBuilder::section`](super::LoopBuilder::section) does.
     pub fn section(self, name: impl Into<String>, text: impl Into<String>) -> Self {
         let (name, text) = (name.into(), text.into());
-        self.with(|setup| setup.set_section(name, text))
+        self.with_every_agent(move |setup| setup.set_section(name.clone(), text.clone()))
     }
 
     /// Adds a policy. The loop's own still holds, and the stricter of the two decides.
@@ -168,13 +206,15 @@ impl Task {
     /// Offers one more tool.
     pub fn tool(mut self, tool: impl Tool) -> Self {
         self.own_tools.push(tool.name().into());
-        self.with(|setup| setup.tools.push(AnyTool::new(tool)))
+        let tool = AnyTool::new(tool);
+        self.with_every_agent(move |setup| setup.tools.push(tool.clone()))
     }
 
     /// Offers only those of the tools so far whose names pass `keep`.
     pub fn retain_tools(mut self, keep: impl Fn(&str) -> bool + Send + 'static) -> Self {
         self.given.tools = Some(Vec::new());
-        self.with(|setup| setup.retain_tools(keep))
+        let keep = Mutex::new(keep);
+        self.with_every_agent(move |setup| setup.retain_tools(&*lock(&keep)))
     }
 
     /// Adds a hook, after the loop's own.
@@ -196,7 +236,8 @@ impl Task {
     /// Uses another workspace.
     pub fn workspace(mut self, workspace: impl Workspace) -> Self {
         self.given.workspace = Some(workspace.root().to_string_lossy().into());
-        self.with(|setup| setup.workspace = Some(Arc::new(workspace)))
+        let workspace: Arc<dyn Workspace> = Arc::new(workspace);
+        self.with_every_agent(move |setup| setup.workspace = Some(workspace.clone()))
     }
 
     /// Sets whether output is cleaned, as [`LoopBuilder::clean_output`](super::LoopBuilder::clean_output) does.
@@ -280,6 +321,7 @@ impl Task {
             let mut own = Arc::unwrap_or_clone(setup);
             self.changes.drain(..).for_each(|change| change(&mut own));
             setup = Arc::new(own.seal()?);
+            setup.check_colleagues()?;
         }
         if let (None, Some(line)) = (&setup.workspace, setup.checks().find_map(Check::command)) {
             return Err(BuildError::CheckWithoutWorkspace(line.into()));

@@ -184,7 +184,9 @@ impl Request {
             Delta::Retry(error) => {
                 error.take_uncounted().into_iter().for_each(|spend| self.run.charge(spend))
             }
-            Delta::Text(text) | Delta::Thinking(text) if self.run.meter().is_limited() => {
+            Delta::Text(text) | Delta::Thinking(text) | Delta::Arguments(_, text)
+                if self.run.meter().is_limited() =>
+            {
                 if let Some(attempt) = self.attempt.upgrade() {
                     attempt.streamed_bytes.fetch_add(text.len().max(1) as u64, Ordering::Relaxed);
                 }

@@ -50,8 +50,12 @@ impl Meter {
         }
     }
 
+    pub(crate) fn add_budgets_of(&mut self, other: &Self) {
+        other.budgets.iter().for_each(|budget| self.add(budget.clone()));
+    }
+
     pub(crate) fn add_payer(&mut self, run: &RunContext) {
-        run.meter().budgets.iter().for_each(|budget| self.add(budget.clone()));
+        self.add_budgets_of(run.meter());
         self.payers.extend(run.meter().payers.iter().chain([run.session()]).cloned());
     }
 

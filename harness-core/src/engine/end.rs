@@ -3,18 +3,23 @@ use crate::model::ModelError;
 use crate::run::Clock;
 use crate::session::SessionError;
 use crate::store::StoreError;
-use crate::{BuildError, Failure, Status};
+use crate::{BuildError, Failure, Refusal, Status};
 
 /// Why the loop stops.
 pub(super) struct End {
     pub(super) status: Status,
     pub(super) reason: String,
     pub(super) failure: Option<Failure>,
+    pub(super) refusal: Option<Box<Refusal>>,
 }
 
 impl End {
     pub(super) fn new(status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), failure: None }
+        Self { status, reason: reason.into(), failure: None, refusal: None }
+    }
+
+    pub(super) fn halted(reason: impl Into<String>, refusal: Option<Refusal>) -> Self {
+        Self { refusal: refusal.map(Box::new), ..Self::new(Status::Halted, reason) }
     }
 
     /// Names the limit on time or the cancellation, where that is what cut a wait short.
@@ -32,7 +37,14 @@ impl End {
 
 impl From<Failure> for End {
     fn from(failure: Failure) -> Self {
-        Self { status: Status::Failed, reason: failure.to_string(), failure: Some(failure) }
+        let reason = failure.to_string();
+        Self { failure: Some(failure), ..Self::new(Status::Failed, reason) }
+    }
+}
+
+impl From<Refusal> for End {
+    fn from(refusal: Refusal) -> Self {
+        Self::halted(refusal.to_string(), Some(refusal))
     }
 }
 

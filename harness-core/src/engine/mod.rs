@@ -8,7 +8,7 @@
 //!             |
 //!          send: reserve from the budgets, ask the model, settle --refused--> recover
 //!             |
-//!          reply: log it, after_model hooks ------------no calls------------+
+//!          reply: before_reply hooks, log it, after_model hooks --no calls--+
 //!             |                                                             |
 //! calls/   gate: parse, before_tool hooks, policy, approval (for each call) |
 //!             |                                                             |
@@ -23,7 +23,8 @@
 //! ```
 //!
 //! `lifecycle/` has all that comes before the first step and after the last. A step gets the
-//! [`Scope`], which never changes, and the [`Journal`], which is the only thing that does.
+//! [`Scope`], which it cannot change, and the [`Journal`], which it can. Between turns the
+//! [`Lineup`] replaces the scope, after a handoff or when a tool comes on.
 
 mod ask;
 mod calls;
@@ -31,6 +32,7 @@ mod checks;
 mod contain;
 mod end;
 mod lifecycle;
+mod lineup;
 mod prompts;
 mod scope;
 mod trial;
@@ -42,6 +44,7 @@ use tokio::sync::OwnedMutexGuard;
 pub use checks::WAY_OUT;
 use end::End;
 pub(crate) use lifecycle::{close, compact, drive};
+use lineup::Lineup;
 use scope::Scope;
 
 use crate::session::{Due, Journal};
@@ -49,6 +52,7 @@ use crate::{RunHandle, Status};
 
 struct Engine {
     scope: Scope,
+    lineup: Lineup,
     journal: OwnedMutexGuard<Journal>,
     handle: RunHandle,
     asker: ask::Asker,
@@ -76,13 +80,16 @@ impl Engine {
     }
 
     async fn step(&mut self) -> Step {
-        let Self { scope, journal, handle, asker, .. } = self;
+        let Self { scope, lineup, journal, handle, asker, .. } = self;
         scope.pause_for_reader().await?;
         if asker.owes_hooks_a_reply(journal) {
             asker.show_hooks_the_reply(scope, journal).await?;
         }
         if journal.state.batch.is_some() {
             return calls::run(scope, journal).await;
+        }
+        if Lineup::is_handoff_due(scope) {
+            return boxed(|| lineup.hand_over(scope, journal)).await;
         }
         if let Some(message) = handle.steering() {
             return prompts::steer(scope, journal, message).await.map(|()| handle.delivered());
@@ -94,7 +101,10 @@ impl Engine {
             Due::Until | Due::Model | Due::Reply if trial::owes_counts(scope, journal) => {
                 boxed(|| trial::count_at_start(scope, journal)).await
             }
-            Due::Until | Due::Model | Due::Reply => boxed(|| asker.ask(scope, journal)).await,
+            Due::Until | Due::Model | Due::Reply => {
+                lineup.update_tools(scope)?;
+                boxed(|| asker.ask(scope, journal)).await
+            }
             Due::Checks => boxed(|| checks::run(scope, journal, true)).await,
             Due::End(status) if status.is_done() && !handle.close_if_idle() => Ok(()),
             Due::End(Status::Refused) => {

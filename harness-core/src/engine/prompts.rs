@@ -1,19 +1,20 @@
 //! How the user's words get past the `prompt` hooks and into the conversation.
 
-use super::{Scope, Step};
-use crate::Message;
+use super::{End, Scope, Step};
+use crate::agent::handoff::HANDOFFS;
 use crate::hook::Prompt;
 use crate::message::Role;
 use crate::session::{Entry, Journal};
+use crate::{Message, Refusal};
 
-/// What the hooks leave of something, or why it may not be sent.
-type Screened<T> = Result<T, String>;
+/// What the hooks leave of something, or the end of a run that cannot do without it.
+type Screened<T> = Result<T, End>;
 
 /// The step that takes a steering message or a follow-up into the conversation.
 pub(super) async fn steer(scope: &Scope, journal: &mut Journal, message: Message) -> Step {
     match screen(scope, message, false).await? {
         Ok(message) => journal.append([Entry::Message { message }]).await?,
-        Err(denial) => scope.run.warn(denial),
+        Err(denial) => scope.run.warn(denial.reason),
     }
     Ok(())
 }
@@ -24,12 +25,22 @@ pub(super) async fn screen(
     is_history: bool,
 ) -> Step<Screened<Message>> {
     let mut prompt = Prompt { run: scope.run.clone(), message, denial: None, is_history };
-    scope.hooks(&mut prompt).await?;
+    let mut denier = None;
+    for hook in &scope.setup.hooks {
+        scope.try_hook(&**hook, &mut prompt).await??;
+        denier = denier.or(prompt.denial.as_ref().map(|_| hook.name()));
+    }
     let what = if is_history { "a message of the history" } else { "the prompt" };
-    Ok(match prompt.denial {
-        Some(reason) => Err(format!("a hook refused {what}: {reason}")),
-        None if prompt.message.is_prompt() => Ok(prompt.message),
-        None => Err(format!("a hook left {what} empty")),
+    Ok(match prompt.denial.zip(denier) {
+        Some((reason, hook)) => {
+            let words = format!("a hook refused {what}: {reason}");
+            Err(End::halted(words, Some(Refusal::Prompt { hook: hook.into(), reason })))
+        }
+        None if prompt.message.is_prompt() => {
+            scope.run.session().remove_state(HANDOFFS);
+            Ok(prompt.message)
+        }
+        None => Err(End::halted(format!("a hook left {what} empty"), None)),
     })
 }
 

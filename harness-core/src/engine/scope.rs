@@ -8,8 +8,9 @@ use super::{End, Step};
 use crate::agent::Setup;
 use crate::hook::HookEvent;
 use crate::run::Clock;
-use crate::{Failure, Hook, RunContext, Status};
+use crate::{Failure, Hook, RunContext};
 
+#[derive(Clone)]
 pub(super) struct Scope {
     pub(super) setup: Arc<Setup>,
     pub(super) run: RunContext,
@@ -21,6 +22,11 @@ impl Scope {
     pub(super) fn of(setup: Arc<Setup>, run: RunContext) -> Self {
         let clock = Clock::new(run.token().clone(), None, setup.limits.wind_down_time);
         Self { setup, run, clock }
+    }
+
+    pub(super) fn with_setup(&self, setup: Setup) -> Self {
+        let setup = Arc::new(setup);
+        Self { run: self.run.with_setup(setup.clone()), setup, clock: self.clock.clone() }
     }
 
     /// Lets the reader and other tasks catch up, then ends the run if anyone has asked for that.
@@ -35,7 +41,9 @@ impl Scope {
         if self.run.is_cancelled() || self.clock.is_out_of_time() {
             return Err(Interrupted.into());
         }
-        self.run.halted().map_or(Ok(()), |reason| Err(End::new(Status::Halted, reason)))
+        self.run
+            .halted()
+            .map_or(Ok(()), |(reason, refusal)| Err(End::halted(reason, refusal.clone())))
     }
 
     /// Waits for `work` until it ends, faults or the run is interrupted.
@@ -53,9 +61,18 @@ impl Scope {
         hook: &dyn Hook,
         event: &mut impl HookEvent,
     ) -> Step<Result<(), Failure>> {
-        let called = call_hook(hook, event, self.setup.limits.hook_time);
-        let outcome = unless_cancelled(&self.run, called).await?;
+        let outcome = self.call_hook(hook, event).await?;
         self.may_go_on().map(|()| outcome)
+    }
+
+    /// The same, where what is under way must finish although the run has been halted.
+    pub(super) async fn call_hook(
+        &self,
+        hook: &dyn Hook,
+        event: &mut impl HookEvent,
+    ) -> Step<Result<(), Failure>> {
+        let called = call_hook(hook, event, self.setup.limits.hook_time);
+        Ok(unless_cancelled(&self.run, called).await?)
     }
 
     /// Sends `event` to every hook. A failure ends the run.
@@ -68,7 +85,11 @@ impl Scope {
 
     /// For the hooks that run even after a cancellation, and whose failures change nothing.
     pub(super) async fn notify<E: HookEvent>(&self, event: &mut E) {
-        for hook in &self.setup.hooks {
+        self.notify_these(&self.setup.hooks, event).await
+    }
+
+    pub(super) async fn notify_these<E: HookEvent>(&self, hooks: &[Arc<dyn Hook>], event: &mut E) {
+        for hook in hooks {
             let called = call_hook(&**hook, event, self.setup.limits.hook_time);
             let outcome = self.clock.unless_late(called).await.unwrap_or_else(|late| {
                 let hook = hook.name().to_owned();

@@ -222,9 +222,11 @@ impl AfterTool {
         &self.output
     }
 
-    /// Replaces the output. The original is not logged.
+    /// Replaces the output. The original is not logged. Its [payload](ToolOutput::with_payload)
+    /// stays unless the new output has one; a null payload removes it.
     pub fn set_output(&mut self, output: impl Into<ToolOutput>) {
-        self.output = output.into();
+        let old = std::mem::replace(&mut self.output, output.into());
+        self.output.payload = self.output.payload.take().or(old.payload);
     }
 }
 

@@ -1,15 +1,20 @@
 //! The [`Hook`] trait: code that runs at fixed points of a run.
 
+mod closure;
 mod events;
+mod reply;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub use closure::{FnHook, hook_fn};
 pub use events::{
     AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeTool, Prompt, RunEnd, RunStart,
     SessionEnd, SessionSource, SessionStart, Stop,
 };
+pub use reply::BeforeReply;
+pub(crate) use reply::Withheld;
 
 use crate::changes::RunChanges;
 use crate::{BoxError, RunContext};
@@ -17,7 +22,8 @@ use crate::{BoxError, RunContext};
 /// What a hook returns. `?` works on any error.
 pub type HookResult = Result<(), BoxError>;
 
-/// Watches and steers a run. Implement the methods that you need; the rest do nothing.
+/// Watches and steers a run. Implement the methods that you need; the rest do nothing. For
+/// a single event, [`hook_fn`] makes a hook of a closure.
 ///
 /// Hooks run one after another, in the order in which they were added, and each sees what the
 /// earlier ones changed; only `after_tool` can be under way for several calls at once. Every event derefs to the [`RunContext`](crate::RunContext), so any hook
@@ -69,6 +75,18 @@ pub trait Hook: Send + Sync + 'static {
     /// Before each request to the model. A failure ends the run.
     async fn before_model(&self, event: &mut BeforeModel) -> HookResult {
         Ok(())
+    }
+
+    /// Before each reply is logged: a guardrail on output. A failure withholds the reply and ends
+    /// the run.
+    async fn before_reply(&self, event: &mut BeforeReply) -> HookResult {
+        Ok(())
+    }
+
+    /// Whether the run's reader must hear nothing of a reply until [`before_reply`](Self::before_reply)
+    /// has passed it. Its text then comes as one piece, and its thinking and arguments do not stream.
+    fn holds_text(&self) -> bool {
+        false
     }
 
     /// After each reply is logged, before its calls run. A failure ends the run. A reply that the
@@ -144,6 +162,19 @@ macro_rules! for_each_event {
             fn deref(&self) -> &crate::RunContext {
                 &self.run
             }
+        }
+
+        #[async_trait]
+        impl Hook for FnHook<$event> {
+            fn name(&self) -> &str {
+                &self.name
+            }
+            fn holds_text(&self) -> bool {
+                self.holds_text
+            }
+            async fn $method(&self, event: &mut $event) -> HookResult {
+                (self.handle)(event).await
+            }
         })*
 
         for_each_event!(@forward Arc $($method($event))*);
@@ -154,6 +185,9 @@ macro_rules! for_each_event {
         impl<T: Hook + ?Sized> Hook for $pointer<T> {
             fn name(&self) -> &str {
                 (**self).name()
+            }
+            fn holds_text(&self) -> bool {
+                (**self).holds_text()
             }
             async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
                 (**self).changes(run).await
@@ -170,6 +204,7 @@ macro_rules! for_each_event {
 
 for_each_event! {
     session_start(SessionStart) run_start(RunStart) prompt(Prompt)
-    before_model(BeforeModel) after_model(AfterModel) before_tool(BeforeTool) after_tool(AfterTool)
+    before_model(BeforeModel) before_reply(BeforeReply) after_model(AfterModel)
+    before_tool(BeforeTool) after_tool(AfterTool)
     before_compact(BeforeCompact) stop(Stop) run_end(RunEnd) session_end(SessionEnd)
 }

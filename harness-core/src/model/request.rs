@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use super::watch::Watch;
 use super::{ModelError, Settings};
 use crate::budget::Attempt;
-use crate::message::Role;
+use crate::message::{Role, ToolCall};
 use crate::tool::ToolSpec;
 use crate::{Message, RunContext, lock};
 
@@ -48,6 +48,8 @@ pub enum Delta<'a> {
     /// An attempt failed and another follows, so the text so far is void. The loop counts the
     /// error's [spend](ModelError::spend).
     Retry(&'a ModelError),
+    /// More of a call's arguments: the call as it now stands, and the part that is new in it.
+    Arguments(&'a ToolCall, &'a str),
 }
 
 impl Request {

@@ -7,7 +7,7 @@ use futures::task::AtomicWaker;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Status;
+use super::{Refusal, Status};
 use crate::message::CallResult;
 use crate::model::Reply;
 use crate::session::PendingCall;
@@ -40,8 +40,8 @@ impl Event {
     }
 }
 
-/// What happened. `TextDelta`, `ThinkingDelta`, `Retry`, `Progress`, `Warning` and
-/// `Subagent` are not logged.
+/// What happened. `RequestStarted`, the three deltas, `PartialOutput`, `Retry`, `Progress`,
+/// `Warning` and `Subagent` are not logged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -70,7 +70,8 @@ pub enum EventKind {
         /// The new text.
         text: String,
     },
-    /// An attempt at a reply failed and another follows. Its text so far is void.
+    /// An attempt at a reply failed, or a hook changed or withheld the reply. What has streamed
+    /// since the request started is void.
     #[non_exhaustive]
     Retry {
         /// What went wrong.
@@ -107,6 +108,9 @@ pub enum EventKind {
         call_id: String,
         /// The news.
         text: String,
+        /// The same for a program, if the tool [gave that](crate::ToolContext::progress_with).
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        data: Option<Value>,
     },
     /// Something happened in a subagent. Its own session, which `event` names, has its log.
     #[non_exhaustive]
@@ -123,6 +127,9 @@ pub enum EventKind {
     CallFinished {
         /// The result, as the model sees it.
         result: CallResult,
+        /// What the tool gave [for the caller alone](crate::ToolOutput::with_payload).
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        payload: Option<Arc<Value>>,
     },
     /// A call waits for an answer from outside.
     #[non_exhaustive]
@@ -177,6 +184,41 @@ pub enum EventKind {
         status: Status,
         /// Why, unless it is done.
         reason: String,
+        /// What a guard refused, if that is why it halted.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refusal: Option<Refusal>,
+    },
+    /// The model is being asked for a reply.
+    #[non_exhaustive]
+    RequestStarted {
+        /// Which turn of the run this is, from 1.
+        turn: u32,
+        /// The model's name.
+        model: String,
+    },
+    /// More of a call's arguments, from a model that streams them. They are not yet checked, and
+    /// the call may never run.
+    #[non_exhaustive]
+    ArgumentsDelta {
+        /// The call's id.
+        call_id: String,
+        /// The tool's name, as the model wrote it.
+        tool: String,
+        /// The new part of the JSON text.
+        text: String,
+    },
+    /// The [typed answer](crate::Task::output) as far as it has come. It is not yet checked, fields
+    /// may be missing, and its last string may be unfinished.
+    #[non_exhaustive]
+    PartialOutput {
+        /// All of it so far.
+        value: Value,
+    },
+    /// The conversation was [handed over](crate::LoopBuilder::handoff).
+    #[non_exhaustive]
+    Handoff {
+        /// The agent that has it now; `None` for the first.
+        to: Option<String>,
     },
 }
 
@@ -193,7 +235,7 @@ struct Queue {
 
 impl EventQueue {
     pub(crate) fn push(&self, event: impl FnOnce() -> Option<Event>) {
-        let Some(event) = self.0.is_read.load(Ordering::Relaxed).then(event).flatten() else {
+        let Some(event) = self.is_read().then(event).flatten() else {
             return;
         };
         let mut events = lock(&self.0.events);
@@ -213,10 +255,14 @@ impl EventQueue {
         self.0.is_read.store(is_read, Ordering::Relaxed);
     }
 
+    pub(crate) fn is_read(&self) -> bool {
+        self.0.is_read.load(Ordering::Relaxed)
+    }
+
     /// Waits until the reader has seen every event, so that it can react before the run goes on.
     pub(crate) async fn drained(&self) {
         std::future::poll_fn(|task| {
-            if !self.0.is_read.load(Ordering::Relaxed) || lock(&self.0.events).is_empty() {
+            if !self.is_read() || lock(&self.0.events).is_empty() {
                 return Poll::Ready(());
             }
             task.waker().wake_by_ref();

@@ -4,6 +4,7 @@ mod clock;
 mod event;
 mod handle;
 mod outcome;
+mod refusal;
 mod status;
 mod work;
 
@@ -20,6 +21,7 @@ pub(crate) use event::EventQueue;
 pub use event::{Event, EventKind};
 pub use handle::{RunHandle, SendError};
 pub use outcome::{Failure, Outcome, RunError};
+pub use refusal::Refusal;
 pub use status::Status;
 use work::Work;
 

@@ -3,7 +3,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Status;
+use serde_json::Value;
+
+use super::{Refusal, Status};
 use crate::model::ModelError;
 use crate::session::{PendingCall, SessionError};
 use crate::{BoxError, BuildError, Cost, Evidence, Message, SessionId, Spend, Usage};
@@ -13,6 +15,9 @@ use crate::{BoxError, BuildError, Cost, Evidence, Message, SessionId, Spend, Usa
 pub struct Outcome {
     pub(crate) status: Status,
     pub(crate) reason: String,
+    pub(crate) refusal: Option<Refusal>,
+    pub(crate) agent: Option<String>,
+    pub(crate) payloads: Vec<(String, Arc<Value>)>,
     pub(crate) session: SessionId,
     pub(crate) end_position: Option<u64>,
     pub(crate) text: String,
@@ -37,6 +42,22 @@ impl Outcome {
     /// Why, in a line. It is empty for a run that is done.
     pub fn reason(&self) -> &str {
         &self.reason
+    }
+
+    /// What a guard refused, if that is why it [halted](Status::Halted).
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.refusal.as_ref()
+    }
+
+    /// The agent that has the conversation, if it was [handed over](crate::LoopBuilder::handoff).
+    pub fn agent(&self) -> Option<&str> {
+        self.agent.as_deref()
+    }
+
+    /// The [payloads](crate::ToolOutput::with_payload) of its calls since it was started or resumed,
+    /// each with its call's id.
+    pub fn payloads(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.payloads.iter().map(|(id, payload)| (id.as_str(), &**payload))
     }
 
     /// The text of the run's last reply.
@@ -127,6 +148,11 @@ impl RunError {
     /// How it ended.
     pub fn status(&self) -> Status {
         self.outcome.status
+    }
+
+    /// What a guard refused, if that is why it [halted](Status::Halted).
+    pub fn refusal(&self) -> Option<&Refusal> {
+        self.outcome.refusal()
     }
 
     /// What it said and spent on the way.

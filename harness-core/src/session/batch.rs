@@ -101,8 +101,12 @@ impl Batch {
         })
     }
 
-    pub(super) fn was_answered(&self, id: &str) -> bool {
-        self.slots.iter().any(|slot| slot.call.id == id && slot.answer.is_some())
+    /// The answer that was given for the pending call of this id.
+    pub(crate) fn answer_to(&self, id: &str) -> Option<&Answer> {
+        let is_named = |slot: &&Slot| {
+            slot.call.id == id || slot.pending.as_ref().is_some_and(|pending| pending.id == id)
+        };
+        self.slots.iter().find(is_named)?.answer.as_ref()
     }
 
     /// Whether someone outside has been asked about any call that is still open.

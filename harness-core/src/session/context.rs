@@ -231,6 +231,11 @@ impl SessionContext {
         &self.0.aside
     }
 
+    /// Whether a call in the conversation has this id.
+    pub(crate) fn has_call(&self, id: &str) -> bool {
+        self.view().has_call(id)
+    }
+
     pub(super) fn view(&self) -> View {
         lock(&self.0.held).view.clone()
     }

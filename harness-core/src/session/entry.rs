@@ -11,10 +11,11 @@ use super::touched::Touched;
 use super::unknown::unknown_kind;
 use super::{Answer, PendingCall, SessionId};
 use crate::agent::Given;
+use crate::agent::handoff::HOLDER;
 use crate::compact::HistoryEdit;
 use crate::model::Reply;
 use crate::store::{Record, StoreError};
-use crate::{Effects, Event, EventKind, Evidence, Message, Spend, Status};
+use crate::{Effects, Event, EventKind, Evidence, Message, Refusal, Spend, Status};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -53,6 +54,10 @@ pub(crate) enum Entry {
     Spent {
         spend: Spend,
     },
+    /// A reply that a hook kept out of the log.
+    Withheld {
+        spend: Spend,
+    },
     /// The intent to run a call.
     Call {
         call: CallRef,
@@ -78,6 +83,9 @@ pub(crate) enum Entry {
         message: Message,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         kept: Option<String>,
+        /// For the caller alone.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        payload: Option<Arc<Value>>,
     },
     /// A tool's or a hook's state. `null` removes it.
     State {
@@ -116,6 +124,8 @@ pub(crate) enum Entry {
     Ended {
         status: Status,
         reason: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        refusal: Option<Refusal>,
     },
     /// Stands in a fork for a record that its parent had lost.
     Lost,
@@ -193,7 +203,7 @@ impl Entry {
             reply: Reply, spend: Spend, call_as_text: Option<String>, at_ms: u64
         });
         read_directly!("call" => Call { call: CallRef, id: String, tool: String, input: Value, effects: Effects, only_reads: Option<bool> });
-        read_directly!("result" => Result { call: CallRef, message: Message, kept: Option<String> });
+        read_directly!("result" => Result { call: CallRef, message: Message, kept: Option<String>, payload: Option<Arc<Value>> });
         serde_json::from_str(json)
     }
 
@@ -218,7 +228,9 @@ impl Entry {
 
     pub(super) fn spend(&self) -> Option<Spend> {
         match self {
-            Self::Reply { spend, .. } | Self::Spent { spend } => Some(*spend),
+            Self::Reply { spend, .. } | Self::Spent { spend } | Self::Withheld { spend } => {
+                Some(*spend)
+            }
             _ => None,
         }
     }
@@ -245,13 +257,13 @@ impl Entry {
             }
             Self::Message { message } => EventKind::Message { message },
             Self::Reply { reply, spend, .. } => EventKind::Reply { reply, spend },
-            Self::Spent { spend } => EventKind::Spent { spend },
+            Self::Spent { spend } | Self::Withheld { spend } => EventKind::Spent { spend },
             Self::Call { id, tool, input, .. } => {
                 EventKind::CallStarted { call_id: id, tool, input }
             }
             Self::Pending { pending, .. } => EventKind::Pending { call: pending },
-            Self::Result { message, .. } => {
-                EventKind::CallFinished { result: message.result()?.clone() }
+            Self::Result { message, payload, .. } => {
+                EventKind::CallFinished { result: message.result()?.clone(), payload }
             }
             Self::Passed { evidence, .. } => {
                 EventKind::Checked { passed: true, feedback: String::new(), evidence }
@@ -268,7 +280,11 @@ impl Entry {
                 to: checkpoint.rewound_to?,
                 messages: checkpoint.messages.len(),
             },
-            Self::Ended { status, reason } => EventKind::Ended { status, reason },
+            Self::Ended { status, reason, refusal } => EventKind::Ended { status, reason, refusal },
+            Self::State { key, value } if key == HOLDER => {
+                let to = value.as_array().and_then(|names| names.last()?.as_str());
+                EventKind::Handoff { to: to.map(str::to_owned) }
+            }
             Self::History { .. } | Self::Answer { .. } | Self::State { .. } | Self::Lost => {
                 return None;
             }

@@ -48,6 +48,8 @@ pub(crate) struct History {
     pub(crate) settled: Range<usize>,
     /// The provider's last count of the context, and how many messages it covered.
     counted: Option<(u64, usize)>,
+    /// The same from before a change that freed nothing, such as a handoff. Only budgets go by it.
+    counted_before: Option<(u64, usize)>,
     tally: Mutex<Tally>,
 }
 
@@ -74,9 +76,24 @@ impl History {
 
     /// The provider's last count plus a count of what is new, unless it has changed since.
     pub(crate) fn tokens(&self, counter: &Counter) -> Option<u64> {
-        self.counted.map(|(tokens, covered)| {
-            tokens.saturating_add(counter.messages(&self.messages[covered..]))
-        })
+        self.counted.map(|count| self.with_new(count, counter))
+    }
+
+    /// What that would be if the last change had cost nothing, until the provider counts again.
+    pub(crate) fn tokens_before_change(&self, counter: &Counter) -> Option<u64> {
+        self.counted_before.map(|count| self.with_new(count, counter))
+    }
+
+    fn with_new(&self, (tokens, covered): (u64, usize), counter: &Counter) -> u64 {
+        tokens.saturating_add(counter.messages(&self.messages[covered..]))
+    }
+
+    /// Makes a change that leaves the messages about as large as they were.
+    pub(super) fn keeping_size(&mut self, change: impl FnOnce(&mut Self)) {
+        let (count, before) = (self.counted.or(self.counted_before), self.messages.len());
+        change(self);
+        let covered = |covered| self.messages.len().saturating_sub(before - covered);
+        self.counted_before = count.map(|(tokens, old)| (tokens, covered(old)));
     }
 
     /// The count of every message by `counter` alone.
@@ -91,7 +108,7 @@ impl History {
     }
 
     pub(super) fn counted_as(&mut self, tokens: u64) {
-        self.counted = Some((tokens, self.messages.len()));
+        (self.counted, self.counted_before) = (Some((tokens, self.messages.len())), None);
     }
 
     pub(crate) fn sources(&self) -> &Arc<Vec<Option<Source>>> {

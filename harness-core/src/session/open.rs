@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use super::entry::Entry;
 use super::journal::Journal;
 use super::{Answer, PendingCall, SessionContext, SessionError, SessionId};
 use crate::store::StoreError;
@@ -52,23 +51,11 @@ impl Session {
     }
 
     /// Answers a pending call, once and for good. It takes effect when the run is
-    /// [resumed](crate::Task::resume).
+    /// [resumed](crate::Task::resume). [`Task::answer`](crate::Task::answer) does both at once.
     pub async fn answer(&self, call_id: &str, answer: Answer) -> Result<(), SessionError> {
         let mut journal = self.lock().await?;
-        let batch = journal.state.batch.as_ref();
-        let call_id = call_id.to_owned();
-        let Some((call, pending)) =
-            batch.and_then(|batch| batch.waiting().find(|(_, pending)| pending.id == call_id))
-        else {
-            return Err(match batch.is_some_and(|batch| batch.was_answered(&call_id)) {
-                true => SessionError::AlreadyAnswered { call_id },
-                false => SessionError::NotPending { call_id },
-            });
-        };
-        if !answer.meets(pending.needs) {
-            return Err(SessionError::WrongAnswer { call_id, needs: pending.needs });
-        }
-        Ok(journal.append([Entry::Answer { call, answer }]).await?)
+        let entry = journal.state.answer(call_id, answer)?;
+        Ok(journal.append([entry]).await?)
     }
 
     /// Puts the conversation and the state of tools and hooks back as they stood before the entry

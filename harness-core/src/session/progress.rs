@@ -18,6 +18,9 @@ pub(crate) struct Progress {
     pub(crate) turns: u32,
     pub(crate) spend: Spend,
     pub(crate) send_backs: u32,
+    /// Replies in a row that a hook withheld.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) withheld: u32,
     /// Replies in a row that were empty, cut short, or had a call only as text.
     pub(crate) bad_replies: u32,
     pub(crate) last_was_cut: bool,
@@ -49,6 +52,10 @@ pub(crate) struct Progress {
     /// Why the checks ended it as unverified.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) gave_up: String,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// A failure that the model stopped at.
@@ -84,7 +91,7 @@ impl Progress {
         self.given = given;
         // Whoever resumes a run that gave up wants it to try again. A crash gains no new tries.
         if self.ended.take().is_some_and(|status| status != Status::Paused) {
-            (self.send_backs, self.bad_replies, self.repeats) = (0, 0, 0);
+            (self.send_backs, self.withheld, self.bad_replies, self.repeats) = (0, 0, 0, 0);
         }
         // The workspace may have changed in the meantime, so old evidence does not count.
         let was_stuck = self.impasse.take().is_some();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::PendingCall;
 use super::batch::{Batch, Slot};
 use super::entry::{CallRef, Checkpoint, Entry, PrefixPart};
 use super::history::{History, Source, Sourced, sourced};
 use super::progress::{Due, Progress};
 use super::touched::Touched;
+use super::{Answer, PendingCall, SessionError};
 use crate::compact::HistoryEdit;
 use crate::message::Block;
 use crate::model::{Reply, StopReason};
@@ -30,6 +30,8 @@ pub(crate) struct State {
     pub(crate) prefix: Option<(u64, Vec<PrefixPart>)>,
     /// Collects what joins the conversation, while a run wants to know.
     pub(crate) added: Option<Vec<Message>>,
+    /// The same for calls' payloads.
+    pub(crate) payloads: Option<Vec<(String, Arc<Value>)>>,
     pub(super) values: BTreeMap<String, (u64, Arc<Value>)>,
     pub(super) turn_start: u64,
     pub(crate) touched: Touched,
@@ -68,7 +70,7 @@ impl State {
             }
             Entry::Prefix { parts, .. } => {
                 if self.prefix.replace((position, parts)).is_some() {
-                    self.history.prefix_changed();
+                    self.history.keeping_size(History::prefix_changed);
                     self.cached_at_ms = Some(0);
                 }
             }
@@ -83,6 +85,11 @@ impl State {
                 self.replied(position, reply, spend, call_as_text.is_some());
             }
             Entry::Spent { spend } => self.spent(spend),
+            Entry::Withheld { spend } => {
+                self.spent(spend);
+                let run = self.progress();
+                run.withheld = run.withheld.saturating_add(1);
+            }
             Entry::Call { call, input, effects, only_reads, .. } => {
                 self.touched.note(&effects);
                 self.update(call, |slot| {
@@ -94,7 +101,10 @@ impl State {
                 self.update(call, |slot| (slot.pending, slot.answer) = (Some(pending), None))
             }
             Entry::Answer { call, answer } => self.update(call, |slot| slot.answered(answer)),
-            Entry::Result { call, message, .. } => {
+            Entry::Result { call, message, payload, .. } => {
+                if let (Some(payloads), Some(payload)) = (&mut self.payloads, payload) {
+                    payloads.extend(message.result().map(|result| (result.id.clone(), payload)));
+                }
                 self.update(call, |slot| slot.result = Some(sourced(position, 0, message)))
             }
             Entry::State { key, value } if value.is_null() => drop(self.values.remove(&key)),
@@ -115,10 +125,13 @@ impl State {
                 }
             }
             Entry::Compacted { edit, withdrawn: true, .. } => self.withdraw(position, &edit),
-            Entry::Compacted { edit, .. } => {
+            Entry::Compacted { edit, freed_tokens, .. } => {
                 // Calls are open here only if a result was lost, and the edit counts that too.
                 self.close_batch();
-                self.history.edit(position, &edit)
+                match freed_tokens {
+                    0 => self.history.keeping_size(|history| history.edit(position, &edit)),
+                    _ => self.history.edit(position, &edit),
+                }
             }
             Entry::Ended { status, .. } => self.progress().ended = Some(status),
             Entry::Lost => self.batch.iter_mut().for_each(Batch::lost_a_record),
@@ -202,7 +215,7 @@ impl State {
         let goes_on = is_bad || stop == StopReason::Paused || self.batch.is_some();
 
         let run = self.progress();
-        run.turns = run.turns.saturating_add(1);
+        (run.turns, run.withheld) = (run.turns.saturating_add(1), 0);
         run.bad_replies = if is_bad { run.bad_replies.saturating_add(1) } else { 0 };
         run.last_had_call_as_text = missed_call;
         (run.last_was_cut, run.is_reply_unjudged) = (is_cut, true);
@@ -256,6 +269,23 @@ impl State {
 
     pub(crate) fn pending(&self) -> Vec<PendingCall> {
         self.batch.iter().flat_map(Batch::waiting).map(|(_, pending)| pending.clone()).collect()
+    }
+
+    /// The entry that gives a waiting call its answer.
+    pub(crate) fn answer(&self, call_id: &str, answer: Answer) -> Result<Entry, SessionError> {
+        let (batch, call_id) = (self.batch.as_ref(), call_id.to_owned());
+        let Some((call, pending)) =
+            batch.and_then(|batch| batch.waiting().find(|(_, pending)| pending.id == call_id))
+        else {
+            return Err(match batch.and_then(|batch| batch.answer_to(&call_id)) {
+                Some(_) => SessionError::AlreadyAnswered { call_id },
+                None => SessionError::NotPending { call_id },
+            });
+        };
+        match answer.meets(pending.needs) {
+            true => Ok(Entry::Answer { call, answer }),
+            false => Err(SessionError::WrongAnswer { call_id, needs: pending.needs }),
+        }
     }
 
     /// Only whole turns can be pointed at, so there must be no open batch.

@@ -8,18 +8,21 @@ use super::Lineage;
 use crate::agent::Setup;
 use crate::changes::RunChanges;
 use crate::hook::{
-    AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeTool, HookResult, RunEnd, RunStart,
-    SessionEnd, SessionStart, Stop,
+    AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeReply, BeforeTool, HookResult, RunEnd,
+    RunStart, SessionEnd, SessionStart, Stop,
 };
 use crate::permission::{Decision, PathRequest, PermissionRequest};
 use crate::{AllowAll, Hook, PermissionPolicy, RunContext};
 
 impl Setup {
     /// This setup without its checks, and without what [`inherit`](Self::inherit) gives back.
-    pub(super) fn blank_for_subagent(&self) -> Self {
+    pub(super) fn blank_for_subagent(&self, parent: &RunContext) -> Self {
         let mut blank = self.clone();
         (blank.hooks, blank.until, blank.verify, blank.holdout, blank.meter) = Default::default();
         (blank.limits.total_tokens, blank.limits.cost, blank.limits.time) = (None, None, None);
+        // Its reader is its parent, so it has no conversation to hand over and no typed answer.
+        (blank.colleagues, blank.holder, blank.for_every_agent, blank.output) = Default::default();
+        blank.tools.iter_mut().for_each(|tool| tool.bind_conditions_to(parent));
         blank.policy = Arc::new(AllowAll);
         blank.settings.tool_choice = Default::default();
         blank
@@ -98,6 +101,9 @@ macro_rules! inherited {
             fn name(&self) -> &str {
                 self.0.name()
             }
+            fn holds_text(&self) -> bool {
+                self.0.holds_text()
+            }
             async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
                 self.0.changes(run).await
             }
@@ -112,6 +118,7 @@ inherited! {
     session_start(SessionStart) => session_start
     run_start(RunStart) => run_start
     before_model(BeforeModel) => before_model
+    before_reply(BeforeReply) => before_reply
     after_model(AfterModel) => after_model
     before_tool(BeforeTool) => before_tool
     after_tool(AfterTool) => after_tool

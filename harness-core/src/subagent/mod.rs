@@ -93,7 +93,7 @@ impl ToolContext {
     ///     .with_effects(|_| Effects::none().delegates());
     /// ```
     pub async fn run_subagent(&self, name: &str, task: Task) -> Result<Outcome, ToolError> {
-        let blank = self.setup()?.blank_for_subagent();
+        let blank = self.setup()?.blank_for_subagent(self);
         self.delegate(Arc::new(blank), name, task).await
     }
 
@@ -180,7 +180,7 @@ impl ToolContext {
         }
         // The hook that halted it guards this run as well.
         if error.status() == Status::Halted {
-            self.halt(error.outcome().reason());
+            self.halt_for(error.outcome().reason().into(), error.outcome().refusal().cloned());
         }
         let work = work_so_far(error.outcome().messages());
         Err(format!("The subagent {name} did not finish: {}\n{work}", describe(&error)).into())

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use crate::compact::{Compaction, Trigger};
 use crate::context::Values;
 use crate::hook::{
-    AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeTool, Prompt, RunEnd, RunStart,
-    SessionEnd, SessionSource, SessionStart, Stop,
+    AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeReply, BeforeTool, Prompt, RunEnd,
+    RunStart, SessionEnd, SessionSource, SessionStart, Stop,
 };
 use crate::message::CallStatus;
 use crate::model::{Reply, Request, Settings};
@@ -144,7 +144,7 @@ impl TestRun {
 
     /// Why the run was halted, if it was.
     pub fn halted(&self) -> Option<&str> {
-        self.run.halted()
+        self.run.halted().map(|(reason, _)| reason.as_str())
     }
 
     /// Mends and checks `input` as the loop would, and calls the tool. A parameter that the tool
@@ -225,6 +225,11 @@ impl TestRun {
     ) -> BeforeModel {
         let messages = Arc::new(messages.into_iter().collect());
         BeforeModel { run: self.run.clone(), messages, settings: Settings::default(), turn }
+    }
+
+    /// For [`Hook::before_reply`](crate::Hook::before_reply).
+    pub fn before_reply(&self, reply: Reply) -> BeforeReply {
+        BeforeReply::new(self.run.clone(), reply)
     }
 
     /// For [`Hook::after_model`](crate::Hook::after_model).

@@ -1,5 +1,6 @@
 use std::any::{Any, TypeId};
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,10 +30,16 @@ struct Erased {
     dialect: Option<&'static dyn Dialect>,
     is_wrapper: bool,
     checks: Vec<Arc<InputCheck>>,
+    /// It is on while all of these hold.
+    conditions: Vec<Arc<Condition>>,
+    /// A call needs approval if any of these says so.
+    asks: Vec<Arc<Ask>>,
     tool: Arc<dyn TakesJson>,
 }
 
 type InputCheck = dyn Fn(&Value, &RunContext) -> Result<(), String> + Send + Sync;
+type Condition = dyn Fn(&RunContext) -> bool + Send + Sync;
+type Ask = dyn Fn(&Value, &RunContext) -> bool + Send + Sync;
 
 /// What the loop must know before it lets a call run.
 pub(crate) struct Plan {
@@ -43,7 +50,11 @@ pub(crate) struct Plan {
 impl AnyTool {
     /// Erases `tool`. Its name, description and schema are read once, now.
     pub fn new(tool: impl Tool) -> Self {
-        if let Some(erased) = (&tool as &dyn Any).downcast_ref::<Self>() {
+        let any = &tool as &dyn Any;
+        let erased = (any.downcast_ref::<Self>())
+            .or_else(|| any.downcast_ref::<Arc<Self>>().map(|tool| &**tool))
+            .or_else(|| any.downcast_ref::<Box<Self>>().map(|tool| &**tool));
+        if let Some(erased) = erased {
             return erased.clone();
         }
         let mut spec = ToolSpec::new(tool.name(), tool.description(), tool.schema());
@@ -58,6 +69,8 @@ impl AnyTool {
             dialect,
             is_wrapper: false,
             checks: Vec::new(),
+            conditions: Vec::new(),
+            asks: Vec::new(),
             tool: Arc::new(tool),
         }))
     }
@@ -82,7 +95,54 @@ impl AnyTool {
             own.checks.extend(inner.0.checks.iter().cloned());
             own.is_wrapper = true;
         }
+        if !Arc::ptr_eq(&self.0.tool, &inner.0.tool) {
+            let own = Arc::make_mut(&mut self.0);
+            own.conditions.extend(inner.0.conditions.iter().cloned());
+            own.asks.extend(inner.0.asks.iter().cloned());
+        }
         self
+    }
+
+    pub(super) fn on_when(mut self, condition: Arc<Condition>) -> Self {
+        Arc::make_mut(&mut self.0).conditions.push(condition);
+        self
+    }
+
+    pub(super) fn asking(mut self, ask: Arc<Ask>) -> Self {
+        Arc::make_mut(&mut self.0).asks.push(ask);
+        self
+    }
+
+    /// For a subagent, which has a session of its own and must not find on what its parent has off.
+    pub(crate) fn bind_conditions_to(&mut self, parent: &RunContext) {
+        if self.has_condition() {
+            let (tool, parent) = (self.clone(), parent.clone());
+            Arc::make_mut(&mut self.0).conditions = vec![Arc::new(move |_| tool.is_on(&parent))];
+        }
+    }
+
+    pub(crate) fn has_condition(&self) -> bool {
+        !self.0.conditions.is_empty()
+    }
+
+    /// A condition that panics does not hold.
+    pub(crate) fn is_on(&self, run: &RunContext) -> bool {
+        let holds = || self.0.conditions.iter().all(|condition| condition(run));
+        catch_unwind(AssertUnwindSafe(holds)).unwrap_or(false)
+    }
+
+    /// Says in words for the model that it is off, if it is.
+    pub(crate) fn check_is_on(&self, run: &RunContext) -> Result<(), String> {
+        match self.is_on(run) {
+            true => Ok(()),
+            false => Err(format!("the tool {} cannot be used for now", self.name())),
+        }
+    }
+
+    /// A closure that panics asks.
+    pub(crate) fn asks_approval(&self, input: &Value, run: &RunContext) -> bool {
+        let asks = || self.0.asks.iter().any(|ask| ask(input, run));
+        catch_unwind(AssertUnwindSafe(asks)).unwrap_or(true)
     }
 
     /// The tool as the model is told of it.
@@ -103,7 +163,11 @@ impl AnyTool {
     }
 
     pub(super) fn is_built_in(&self) -> bool {
-        self.0.dialect.is_some() && !self.0.is_wrapper && self.0.checks.is_empty()
+        self.0.dialect.is_some()
+            && !self.0.is_wrapper
+            && self.0.checks.is_empty()
+            && self.0.conditions.is_empty()
+            && self.0.asks.is_empty()
     }
 
     pub(super) fn is_typed(&self) -> bool {
@@ -148,6 +212,8 @@ impl Tool for AnyTool {
     }
 
     async fn call(&self, input: Value, context: &ToolContext) -> ToolResult {
+        // A call beside this one may have turned it off since it passed the gate.
+        self.check_is_on(context)?;
         self.0.tool.call_json(input, context).await
     }
 
@@ -230,7 +296,7 @@ impl<T: Tool> TakesJson for T {
     }
 }
 
-fn parse<T: Tool>(input: &Value) -> Result<T::Input, String> {
+pub(super) fn parse<T: Tool>(input: &Value) -> Result<T::Input, String> {
     // Keeping track of the path costs, and only an error needs it.
     T::Input::deserialize(input).or_else(|_| serde_path_to_error::deserialize(input)).or_else(
         |error| {

@@ -5,6 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use serde::Serialize;
+use serde_json::Value;
+
 use super::waiting::Waiting;
 use crate::permission::{PathRequest, PermissionPolicy};
 use crate::subagent::Relayed;
@@ -74,7 +77,22 @@ impl ToolContext {
 
     /// Tells whoever is reading the run how the call is going. The model does not see it.
     pub fn progress(&self, text: impl Into<String>) {
-        self.run.emit(|| EventKind::Progress { call_id: self.call.id.clone(), text: text.into() });
+        self.report_progress(text, || None);
+    }
+
+    /// The same, with `data` for a program, such as `{"done": 3, "of": 10}`.
+    pub fn progress_with(&self, text: impl Into<String>, data: &impl Serialize) {
+        let warn = |error| self.warn(format!("a call's progress is not JSON: {error}"));
+        self.report_progress(text, || serde_json::to_value(data).map_err(warn).ok());
+    }
+
+    fn report_progress(&self, text: impl Into<String>, data: impl FnOnce() -> Option<Value>) {
+        let call_id = || self.call.id.clone();
+        self.run.emit(|| EventKind::Progress {
+            call_id: call_id(),
+            text: text.into(),
+            data: data(),
+        });
     }
 
     /// The policy's verdict on a file that the call came across, given as an absolute path. A tool

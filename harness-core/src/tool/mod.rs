@@ -112,6 +112,42 @@ pub trait Tool: Send + Sync + 'static {
         false
     }
 
+    /// The same tool, each call of which needs approval even where the policy would allow it. The
+    /// loop's approver is asked. If it has none, the run pauses until a task
+    /// [approves](crate::Task::approve) the call.
+    fn needs_approval(self) -> AnyTool
+    where
+        Self: Sized,
+    {
+        AnyTool::new(self).asking(Arc::new(|_, _| true))
+    }
+
+    /// As [`needs_approval`](Self::needs_approval), for the calls of which `is_needed` holds.
+    fn needs_approval_if(
+        self,
+        is_needed: impl Fn(&Self::Input, &RunContext) -> bool + Send + Sync + 'static,
+    ) -> AnyTool
+    where
+        Self: Sized,
+    {
+        let asks = move |input: &Value, run: &RunContext| {
+            any::parse::<Self>(input).map_or(true, |input| is_needed(&input, run))
+        };
+        AnyTool::new(self).asking(Arc::new(asks))
+    }
+
+    /// The same tool, which is on only while `condition` holds. A tool that is off cannot run.
+    ///
+    /// The condition is asked often, so keep it quick, and base it on the run's values or the
+    /// session's state. The model is not shown the tool until it is first on. After that it stays
+    /// in the request, for the sake of the provider's cache, and a note says when it is off.
+    fn only_when(self, condition: impl Fn(&RunContext) -> bool + Send + Sync + 'static) -> AnyTool
+    where
+        Self: Sized,
+    {
+        AnyTool::new(self).on_when(Arc::new(condition))
+    }
+
     #[doc(hidden)]
     fn __dialect(&self) -> Option<&'static dyn dialect::Dialect> {
         None

@@ -1,5 +1,6 @@
 use std::error::Error;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,6 +19,8 @@ pub struct ToolOutput {
     pub(crate) text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) images: Vec<Image>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) payload: Option<Arc<Value>>,
     #[serde(skip)]
     pub(crate) later: bool,
     #[serde(skip)]
@@ -28,6 +31,7 @@ pub struct ToolOutput {
 impl PartialEq for ToolOutput {
     fn eq(&self, other: &Self) -> bool {
         (&self.text, &self.images, self.later) == (&other.text, &other.images, other.later)
+            && self.payload == other.payload
     }
 }
 
@@ -46,6 +50,19 @@ impl ToolOutput {
     pub fn with_image(mut self, image: Image) -> Self {
         self.images.push(image);
         self
+    }
+
+    /// Adds data for the run's caller alone, such as the rows behind a chart. It is logged, comes
+    /// whole with the [call's event](crate::EventKind::CallFinished) and the
+    /// [outcome](crate::Outcome::payloads), and is never sent to the model. One of over 16 MiB, or
+    /// over 100 levels deep, fails the call.
+    pub fn with_payload(self, payload: impl Into<Value>) -> Self {
+        Self { payload: Some(Arc::new(payload.into())), ..self }
+    }
+
+    /// Its payload, if it has one.
+    pub fn payload(&self) -> Option<&Value> {
+        self.payload.as_deref().filter(|payload| !payload.is_null())
     }
 
     /// Says that the text is what this shell command printed, so that it is

@@ -19,6 +19,11 @@ pub(super) fn check(input: &Value, schema: &Value, rules: Rules) -> Result<(), S
     Ok(walk(input, schema, rules, 0)?)
 }
 
+/// For a value of any type, of which only the schema is known.
+pub(crate) fn shape_and_bounds(value: &Value, schema: &Value) -> Result<(), String> {
+    Ok(walk(value, schema, Rules::All, 0)?)
+}
+
 /// For a value whose shape serde has checked.
 pub(crate) fn bounds(value: &Value, schema: &Value) -> Result<(), String> {
     Ok(walk(value, schema, Rules::BoundsOnly, 0)?)

@@ -27,7 +27,8 @@ async fn a_streamed_run_tells_each_step_in_serde_values() {
         stream(Rig::new([act("a"), done()]).agent().build().unwrap().run("go")).await;
     let values = serde_json::to_value(&events).unwrap();
     let kinds: Vec<_> = values.as_array().unwrap().iter().map(|event| &event["type"]).collect();
-    let expected = "started reply call_started call_finished text_delta reply checked ended";
+    let expected = "started request_started reply call_started call_finished request_started \
+        text_delta reply checked ended";
     assert_eq!(kinds, expected.split(' ').collect::<Vec<_>>());
     assert_eq!(serde_json::from_value::<Vec<Event>>(values).unwrap(), events);
     assert!(events.iter().all(|event| event.session == *outcome.session_id()));
@@ -50,7 +51,7 @@ async fn deltas_are_streamed_and_a_failed_attempt_is_paid_for() {
     let live: Vec<_> =
         events.iter().filter(|event| !event.logged).map(|event| json!(event.kind)).collect();
     let live: Vec<_> = live.iter().map(|kind| &kind["type"]).collect();
-    assert_eq!(live, ["text_delta", "retry", "thinking_delta", "text_delta"]);
+    assert_eq!(live, ["request_started", "text_delta", "retry", "thinking_delta", "text_delta"]);
     assert_eq!(outcome.usage(), Usage::new(14, 3));
 }
 

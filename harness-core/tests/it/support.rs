@@ -8,7 +8,7 @@ use harness_core::hook::*;
 pub(crate) use harness_core::message::CallStatus::{self, *};
 pub(crate) use harness_core::message::{Block, Role, check_history};
 pub(crate) use harness_core::model::{
-    ModelError, ModelErrorKind, ModelInfo, Reply, Request, StopReason, model_fn,
+    Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, StopReason, model_fn,
 };
 pub(crate) use harness_core::testing::ScriptedModel;
 pub(crate) use harness_core::*;
@@ -150,6 +150,61 @@ pub(crate) fn texts(messages: &[Message]) -> Vec<String> {
 
 pub(crate) fn mentions(messages: &[Message], text: &str) -> usize {
     messages.iter().filter(|message| message.text().contains(text)).count()
+}
+
+/// Plays `model`'s script as a stream, three characters at a time.
+pub(crate) fn streaming(model: &ScriptedModel) -> impl Model {
+    let model = model.clone();
+    model_fn(async move |request| {
+        let reply = model.respond(request.clone()).await?;
+        let pieces = |text: &str| -> Vec<String> {
+            text.chars().collect::<Vec<_>>().chunks(3).map(String::from_iter).collect()
+        };
+        for block in reply.message.content() {
+            match block {
+                Block::Text { text, .. } => {
+                    pieces(text).iter().for_each(|piece| request.emit(Delta::Text(piece)))
+                }
+                Block::Thinking { text, .. } => request.emit(Delta::Thinking(text)),
+                Block::Call(call) => {
+                    let mut so_far = message::ToolCall::new(&call.id, &call.name, "");
+                    for piece in pieces(&call.arguments) {
+                        so_far.arguments += &piece;
+                        request.emit(Delta::Arguments(&so_far, &piece));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(reply)
+    })
+}
+
+/// The text that a reader has on its screen once it has taken back what was voided.
+pub(crate) fn shown(events: &[Event]) -> String {
+    let (mut text, mut kept) = (String::new(), 0);
+    for event in events {
+        match &event.kind {
+            EventKind::RequestStarted { .. } => kept = text.len(),
+            EventKind::TextDelta { text: more, .. } => text += more,
+            EventKind::Retry { .. } => text.truncate(kept),
+            _ => {}
+        }
+    }
+    text
+}
+
+/// A session's whole log, as its store has it.
+pub(crate) async fn log_of(store: &impl ContextStore, session: &str) -> String {
+    use futures::TryStreamExt;
+    let id = SessionId::new(session).unwrap();
+    let records = store.read(store::ReadRequest::new(&id, std::iter::once(0..u64::MAX)));
+    records.await.unwrap().map_ok(|record| record.json).try_collect().await.unwrap()
+}
+
+pub(crate) fn offered(request: &Request) -> Vec<&str> {
+    let names = request.tools().iter().map(|tool| tool.name.as_str());
+    names.filter(|name| *name != tool::READ_RESULT).collect()
 }
 
 pub(crate) fn warnings(events: &[Event]) -> Vec<&str> {

@@ -88,7 +88,10 @@ impl<'a> Draft<'a> {
                 text.push_str(more);
                 self.request.emit(Delta::Thinking(more));
             }
-            Block::Call(call) => call.arguments.push_str(more),
+            Block::Call(call) => {
+                call.arguments.push_str(more);
+                self.request.emit(Delta::Arguments(call, more));
+            }
             _ => {}
         }
     }

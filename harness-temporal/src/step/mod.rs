@@ -118,6 +118,7 @@ impl Attempt<'_> {
             to: self.session.context().position(),
             steered: logged.steering && self.step.steering.is_some(),
             reason: None,
+            refusal: None,
         };
         match logged.end {
             Some(Status::Paused) if has_news || self.session.pending().await?.is_empty() => {}
@@ -147,6 +148,7 @@ impl Attempt<'_> {
         };
         if !self.has_ended && outcome.status() != Status::Suspended {
             report.reason.get_or_insert_with(|| shorten(outcome.reason()));
+            report.refusal = outcome.refusal().cloned();
         }
         Ok(Report { status: outcome.status(), to: self.session.context().position(), ..report })
     }

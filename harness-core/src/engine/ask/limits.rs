@@ -52,7 +52,9 @@ pub(super) fn brief_budgets(turn: &Turn<'_>) -> Step {
     }
     meter.catch_up(run.spend);
     let was_sent_before = turn.journal.state.spend.usage.total() > 0;
-    turn.request(Settings::default()).expect_input(turn.request_tokens(), was_sent_before);
+    let before = turn.journal.state.history.tokens_before_change(&turn.scope.setup.counter);
+    let tokens = turn.request_tokens().max(before.unwrap_or(0));
+    turn.request(Settings::default()).expect_input(tokens, was_sent_before);
     if run.last_was_cut {
         meter.expect_long_replies();
     }

@@ -2,6 +2,7 @@
 //! budget, at the price of estimates that err high.
 
 mod compaction;
+mod guardrails;
 mod limits;
 mod recap;
 mod recover;
@@ -14,8 +15,9 @@ use crate::compact::Trigger;
 use crate::hook::BeforeModel;
 use crate::model::watch::Watch;
 use crate::model::{ModelInfo, Request, Settings};
-use crate::session::{Due, Entry, Journal, PrefixPart};
+use crate::session::{Due, Entry, Journal, PrefixPart, Source};
 use crate::store::StoreError;
+use crate::{EventKind, answer};
 
 /// The session's state under which a step tells the next that compacting now would be in vain.
 const COMPACT_AGAIN_AT: &str = "compact_again_at";
@@ -60,15 +62,22 @@ impl Asker {
     pub(super) async fn ask(&mut self, scope: &Scope, journal: &mut Journal) -> Step {
         limits::check_counts(scope, journal)?;
         let mut turn = Turn::begin(scope, journal, self).await?;
+        turn.drop_old_demands().await?;
         recover::prepare(&mut turn).await?;
         compaction::compact(&mut turn, Trigger::Turn).await?;
         let settings = turn.before_model().await?;
         window::fit(&mut turn).await?;
         limits::brief_budgets(&turn)?;
+        let number = turn.journal.progress().turns.saturating_add(1);
         scope.pause_for_reader().await?;
+        scope
+            .run
+            .emit(|| EventKind::RequestStarted { turn: number, model: turn.model.name.clone() });
         let (reply, spend) = recover::answer(&mut turn, settings).await?;
-        reply::log(&mut turn, reply, spend).await?;
-        self.show_hooks_the_reply(scope, journal).await
+        match reply::log(&mut turn, reply, spend).await? {
+            true => self.show_hooks_the_reply(scope, journal).await,
+            false => Ok(()),
+        }
     }
 
     pub(super) async fn compact_by_hand(
@@ -139,6 +148,22 @@ impl<'a> Turn<'a> {
         }
         let learnt = recover::Learnt::recall(scope.run.session(), &model);
         Ok(Self { scope, journal, asker, model, learnt })
+    }
+
+    /// What an earlier run demanded of its answer must not bind this one.
+    async fn drop_old_demands(&mut self) -> Step {
+        let (run, history) = (self.journal.progress(), &self.journal.state.history);
+        if run.turns > 0 {
+            return Ok(());
+        }
+        let is_prompt = |source: &Option<Source>| source.is_some_and(|it| it.0 == run.started_at);
+        let own = history.sources().iter().rposition(is_prompt).unwrap_or(0);
+        let edit = answer::without_old_demands(history.messages(), own);
+        if !edit.is_empty() {
+            let entry = Entry::Compacted { edit, freed_tokens: 0, withdrawn: false, refusal: None };
+            self.journal.append([entry]).await?;
+        }
+        Ok(())
     }
 
     fn request(&self, settings: Settings) -> Request {

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
 use super::Turn;
+use super::guardrails::{self, Passed};
 use crate::engine::{Scope, Step};
 use crate::hook::AfterModel;
 use crate::markup::{self, Expected, Stream};
 use crate::message::{Block, Role};
-use crate::model::{ModelError, ModelErrorKind, Reply, Request, StopReason};
+use crate::model::{Delta, ModelError, ModelErrorKind, Reply, Request, StopReason};
 use crate::session::{Entry, Journal};
 use crate::{Message, Spend, TypedAnswer, lock, unix_millis};
 
@@ -19,8 +20,7 @@ const CALL_AS_TEXT: &str = "You wrote a tool call as text in your last reply, so
     only show such markup, put it in a code fence.";
 
 fn expected(scope: &Scope) -> Expected {
-    let mut hooks = scope.setup.hooks.iter();
-    let json = hooks.any(|hook| hook.name() == std::any::type_name::<TypedAnswer>());
+    let json = scope.setup.hooks.iter().any(TypedAnswer::is);
     Expected { tools: scope.setup.prefix.specs.clone(), json }
 }
 
@@ -29,10 +29,14 @@ pub(super) async fn receive(
     request: Request,
 ) -> Step<Result<(Reply, Spend), ModelError>> {
     let stream = Arc::new(Mutex::new(Stream::new(scope.run.clone(), expected(scope))));
-    let listener = stream.clone();
-    let request = request.with_listener(move |delta| lock(&listener).hear(delta));
+    let (listener, is_held) = (stream.clone(), scope.setup.holds_text());
+    let request = request.with_listener(move |delta| {
+        if !is_held || matches!(delta, Delta::Retry(_)) {
+            lock(&listener).hear(delta)
+        }
+    });
     let outcome = receive_quietly(scope, request).await?;
-    if let Ok((reply, _)) = &outcome {
+    if let (Ok((reply, _)), false) = (&outcome, is_held) {
         lock(&stream).finish(reply);
     }
     Ok(outcome)
@@ -53,8 +57,18 @@ pub(super) fn show_whole(scope: &Scope, reply: &Reply) {
     Stream::new(scope.run.clone(), expected(scope)).finish(reply);
 }
 
-pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> Step {
-    let call_as_text = markup::sift(&mut reply.message, &expected(turn.scope));
+/// Says whether the reply was logged. It is not if a hook sent it back.
+pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> Step<bool> {
+    let mut call_as_text = markup::sift(&mut reply.message, &expected(turn.scope));
+    if !turn.scope.setup.hooks.is_empty() {
+        let passed = guardrails::screen(turn, reply, spend).await?;
+        let Some(Passed { reply: passed, is_changed }) = passed else { return Ok(false) };
+        reply = passed;
+        // No hook has seen that markup, and it may hold what they keep out of the log.
+        if is_changed || turn.scope.setup.holds_text() {
+            call_as_text.iter_mut().for_each(String::clear);
+        }
+    }
     let Turn { scope: Scope { run, .. }, journal, asker, model, .. } = turn;
     let is_taken = |id: &str| journal.state.history.has_call(id);
     reply.message = tidied(&reply, run.session().position(), is_taken);
@@ -76,7 +90,8 @@ pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> 
     };
     let nudge = nudge.map(|text| Entry::Message { message: Message::note(text) });
     let reply = Entry::Reply { reply, spend, call_as_text, at_ms: unix_millis() };
-    Ok(journal.append([reply].into_iter().chain(nudge)).await?)
+    journal.append([reply].into_iter().chain(nudge)).await?;
+    Ok(true)
 }
 
 /// Shows the hooks the last reply, as the log has it.

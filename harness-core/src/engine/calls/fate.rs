@@ -1,5 +1,9 @@
 //! What came of a call, whether it ran or not, and the one way in which that reaches the log.
 
+use std::sync::Arc;
+
+use serde_json::Value;
+
 use crate::engine::{Scope, Step};
 use crate::message::{CallResult, CallStatus, ToolCall};
 use crate::session::{CallRef, Entry, Journal, PendingCall};
@@ -11,6 +15,7 @@ pub(super) enum Fate {
         result: CallResult,
         /// The attachment that has the whole of it, if it was cut.
         kept: Option<String>,
+        payload: Option<Arc<Value>>,
         /// The tool's error, if that ends the run.
         fatal: Option<Failure>,
     },
@@ -24,7 +29,7 @@ impl Fate {
     /// A result in the loop's own words, which no hook needs to see.
     pub(super) fn told(scope: &Scope, call: &ToolCall, status: CallStatus, text: &str) -> Self {
         let result = CallResult::new(call, status, shorten(text, scope.setup.limits.result_chars));
-        Self::Result { result, kept: None, fatal: None }
+        Self::Result { result, kept: None, payload: None, fatal: None }
     }
 }
 
@@ -34,10 +39,10 @@ pub(super) async fn log(scope: &Scope, journal: &mut Journal, fates: Vec<(CallRe
     let (mut entries, mut failure) = (Vec::new(), None);
     for (call, fate) in fates {
         match fate {
-            Fate::Result { mut result, kept, fatal } => {
+            Fate::Result { mut result, kept, payload, fatal } => {
                 // Providers pair a result with its call by the name that the model used.
                 result.name = batch.called_as(call).into();
-                entries.push(Entry::Result { call, message: result.into(), kept });
+                entries.push(Entry::Result { call, message: result.into(), kept, payload });
                 failure = failure.or(fatal);
             }
             Fate::Paused(pending) if scope.run.session().is_stored() => {

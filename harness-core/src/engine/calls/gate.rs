@@ -75,6 +75,8 @@ pub(super) struct Gate<'a> {
     /// Whether there is anyone who could be asked.
     may_ask: bool,
     was_answered: bool,
+    /// Whether the tool itself wants this call approved.
+    tool_asks: bool,
     /// The input that a hook or a tool gave, which is not mended.
     given: Option<Value>,
     /// As it was mended, and then rewritten or edited.
@@ -106,6 +108,7 @@ impl<'a> Gate<'a> {
             relayed,
             may_ask: true,
             was_answered: approved.is_some(),
+            tool_asks: false,
             given: None,
             next: None,
             approved,
@@ -155,10 +158,12 @@ impl<'a> Gate<'a> {
         // An input that a hook rewrites or a person edits goes round again.
         loop {
             let mut ready = self.plan().await?;
-            if !wave.has_room_for(&ready.effects) {
+            if !wave.has_room_for(&ready) {
                 self.next = Some(Mended { tool: ready.tool, input: ready.input, note: ready.note });
                 return Err(Stopped::BehindWave);
             }
+            ready.tool.check_is_on(&ready.context).map_err(Stopped::Denied)?;
+            self.tool_asks = ready.tool.asks_approval(&ready.input, &ready.context);
             ready.parts = plan::parts(self.scope, &ready).await?;
             self.parts = ready.parts.len();
             let changed = match self.judge_parts(&ready).await? {
@@ -300,20 +305,25 @@ impl<'a> Gate<'a> {
         all: &Effects,
     ) -> Result<Option<PermissionRequest>, Stopped> {
         let Scope { setup, run, .. } = self.scope;
+        let mut hooks_said = self.hooks_said.clone();
+        if self.tool_asks {
+            let ask = Decision::ask(format!("{} needs approval", part.tool));
+            hooks_said = Some(hooks_said.unwrap_or(Decision::Allow).and(ask));
+        }
         let request = PermissionRequest {
             run: run.clone(),
             id: self.call.id.clone(),
             tool: part.tool.into(),
             input: part.input.clone(),
             effects: part.effects.clone(),
-            hooks_said: self.hooks_said.clone(),
+            hooks_said: hooks_said.clone(),
             reason: String::new(),
             subagent_runs: Vec::new(),
         };
         let decide = async { setup.policy.decide(&request).await };
         let decision = (self.scope.wait(setup.limits.hook_time, decide).await?)
             .unwrap_or_else(|fault| Decision::deny(format!("the policy {fault}")))
-            .and(self.hooks_said.clone().unwrap_or(Decision::Allow));
+            .and(hooks_said.unwrap_or(Decision::Allow));
         let covers =
             |approved: &Approved| approved.effects.as_ref().is_none_or(|shown| shown == all);
         match decision {
@@ -333,8 +343,12 @@ impl<'a> Gate<'a> {
                 "{}. That needs approval, and there is nobody to ask.",
                 request.reason.trim_end_matches('.')
             ));
-            // Whoever answered the first time can answer again.
-            return if self.was_answered { Ok(Approval::Pause) } else { Err(nobody) };
+            // Whoever answered the first time can answer again, and whoever marked the tool means to.
+            return if self.was_answered || self.tool_asks {
+                Ok(Approval::Pause)
+            } else {
+                Err(nobody)
+            };
         };
         let approve = async { approver.approve(request).await };
         let approval = self.scope.wait(setup.limits.approval_time, approve).await?;

@@ -1,5 +1,7 @@
 //! Makes a tool's output fit for the log: the hooks see it, and it is cleaned and cut to size.
 
+use serde_json::Value;
+
 use super::fate::Fate;
 use crate::ToolOutput;
 use crate::clean::keep::{Printed, Shown, needs_nothing};
@@ -11,6 +13,9 @@ use crate::session::{CallRef, PendingCall};
 use crate::tool::pager;
 
 const MAX_IMAGES: usize = 20;
+const MAX_PAYLOAD_BYTES: usize = 16 << 20;
+/// Shallow enough to be read back from inside a log entry.
+const MAX_PAYLOAD_DEPTH: usize = 100;
 
 /// An output as the hooks leave it. They see it once for each of the call's `parts`, if it has any.
 pub(super) async fn review(
@@ -57,14 +62,24 @@ pub(super) async fn finalise(
     at: CallRef,
     call: PendingCall,
     parts: &[PendingCall],
-    status: CallStatus,
+    mut status: CallStatus,
     output: ToolOutput,
 ) -> Fate {
     let (id, name) = (call.id.clone(), call.tool.clone());
     let command = output.command.clone();
     // Hooks come before the cut, so that what one redacts is not kept for paging.
-    let ToolOutput { text, images, .. } = review(scope, call, parts, status, output).await;
+    let ToolOutput { text, images, mut payload, .. } =
+        review(scope, call, parts, status, output).await;
     let Shown { mut text, kept } = show(scope, at, command.as_deref(), text).await;
+    payload.take_if(|payload| payload.is_null());
+    if payload.take_if(|payload| is_too_large(payload)).is_some() {
+        let mib = MAX_PAYLOAD_BYTES >> 20;
+        let problem =
+            format!("is over {mib} MiB or {MAX_PAYLOAD_DEPTH} levels deep, and was dropped");
+        scope.run.warn(format!("the payload of {name} {problem}"));
+        text += &format!("\n[The call ran, but what it had for the user {problem}.]");
+        status = CallStatus::Failed;
+    }
     if images.len() > MAX_IMAGES {
         text += &format!("\n[Only the first {MAX_IMAGES} of {} images are shown.]", images.len());
     } else if text.trim().is_empty() {
@@ -76,7 +91,19 @@ pub(super) async fn finalise(
         .into_iter()
         .chain(images.into_iter().take(MAX_IMAGES).map(Block::Image))
         .collect();
-    Fate::Result { result: CallResult { id, name, status, content }, kept, fatal: None }
+    Fate::Result { result: CallResult { id, name, status, content }, kept, payload, fatal: None }
+}
+
+fn is_too_large(payload: &Value) -> bool {
+    fn is_deeper(value: &Value, levels: usize) -> bool {
+        let is_inner_deeper = |inner| levels == 0 || is_deeper(inner, levels - 1);
+        match value {
+            Value::Array(items) => items.iter().any(is_inner_deeper),
+            Value::Object(fields) => fields.values().any(is_inner_deeper),
+            _ => false,
+        }
+    }
+    is_deeper(payload, MAX_PAYLOAD_DEPTH) || payload.to_string().len() > MAX_PAYLOAD_BYTES
 }
 
 /// What the model is shown. Only what a `command` printed is cleaned before it is cut.

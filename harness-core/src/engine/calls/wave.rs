@@ -8,7 +8,7 @@ use futures::stream::FuturesUnordered;
 
 use super::execute::{Ready, execute};
 use super::fate;
-use crate::Effects;
+use crate::Tool;
 use crate::engine::{Scope, Step};
 use crate::session::Journal;
 
@@ -23,9 +23,13 @@ impl Wave {
         Self { calls: Vec::new(), most: most.max(1) }
     }
 
-    pub(super) fn has_room_for(&self, effects: &Effects) -> bool {
-        self.calls.len() < self.most
-            && !self.calls.iter().any(|earlier| earlier.effects.conflicts_with(effects))
+    pub(super) fn has_room_for(&self, call: &Ready) -> bool {
+        // A call of another tool may be what turns this one on or off.
+        let is_in_the_way = |earlier: &Ready| {
+            earlier.effects.conflicts_with(&call.effects)
+                || (call.tool.has_condition() && earlier.tool.name() != call.tool.name())
+        };
+        self.calls.len() < self.most && !self.calls.iter().any(is_in_the_way)
     }
 
     pub(super) fn add(&mut self, call: Ready) {

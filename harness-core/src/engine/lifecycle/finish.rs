@@ -23,7 +23,8 @@ pub(super) async fn log_end(engine: &mut Engine, end: &End) -> Step<Option<u64>>
     let settled = calls::settle_open(scope, journal).await;
     scope.notify(&mut RunEnd { run: scope.run.clone(), status: end.status }).await;
     settled.and(journal.flush().await.map_err(End::from))?;
-    let ended = Entry::Ended { status: end.status, reason: end.reason.clone() };
+    let (reason, refusal) = (end.reason.clone(), end.refusal.as_deref().cloned());
+    let ended = Entry::Ended { status: end.status, reason, refusal };
     Ok(Some(journal.append_unannounced(ended).await?))
 }
 
@@ -60,6 +61,8 @@ pub(super) fn report(engine: &mut Engine, has_started: bool, outcome: &mut Outco
     outcome.session_spend = priced(state.spend, setup);
     outcome.messages = state.history.messages().clone();
     outcome.new_messages = state.added.take().unwrap_or_default();
+    outcome.payloads = state.payloads.take().unwrap_or_default();
+    outcome.agent = setup.holder.last().cloned();
     outcome.pending = state.pending();
 }
 
@@ -75,6 +78,9 @@ impl Outcome {
         Self {
             status: Status::Failed,
             reason: String::new(),
+            refusal: None,
+            agent: None,
+            payloads: Vec::new(),
             session: session.clone(),
             end_position: None,
             text: String::new(),

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{End, Engine, Scope, Step, boxed};
+use super::{End, Engine, Lineup, Scope, Step, boxed};
 use crate::agent::Setup;
 use crate::run::{Clock, EventQueue};
 use crate::session::{Journal, Session, SessionError};
@@ -51,7 +51,9 @@ pub(crate) async fn drive(
     // Held back until the session is closed, so that a reader who sees it can open the session.
     let (position, logged) =
         (outcome.end_position.unwrap_or_default(), outcome.end_position.is_some());
-    let kind = EventKind::Ended { status: end.status, reason: end.reason.clone() };
+    outcome.refusal = end.refusal.take().map(|refusal| *refusal);
+    let (reason, refusal) = (end.reason.clone(), outcome.refusal.clone());
+    let kind = EventKind::Ended { status: end.status, reason, refusal };
     let at_ms = logged_at_ms.unwrap_or_else(crate::unix_millis);
     events.push(|| Some(Event { session: outcome.session.clone(), position, logged, at_ms, kind }));
 
@@ -67,6 +69,7 @@ pub(crate) async fn drive(
 
 async fn perform(engine: &mut Engine, task: Task, outcome: &mut Outcome) -> End {
     engine.journal.state.added = Some(Vec::new());
+    engine.journal.state.payloads = Some(Vec::new());
     let (has_started, end) = match boxed(|| start::start(engine, task)).await {
         Ok(()) => (true, boxed(|| engine.run()).await),
         Err(end) => (false, end),
@@ -104,7 +107,8 @@ pub(crate) async fn close(
     let (context, values, token) =
         (journal.context.clone(), setup.values.clone(), CancellationToken::new());
     let run = RunContext::new(Some(setup.clone()), context, values, events.clone(), token);
-    finish::end_session(&Scope::of(setup.clone(), run), &mut journal).await?;
+    let lineup = Lineup(Scope::of(setup.clone(), run));
+    finish::end_session(&lineup.scope().unwrap_or(lineup.0), &mut journal).await?;
     Ok(std::iter::from_fn(|| events.pop()).collect())
 }
 

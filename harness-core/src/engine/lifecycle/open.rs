@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::is_next_step;
 use crate::agent::{SessionRef, Setup, Target};
 use crate::engine::ask::Asker;
-use crate::engine::{Engine, Scope, Step};
+use crate::engine::{Engine, Lineup, Scope, Step};
 use crate::run::{Clock, EventQueue};
 use crate::session::{Journal, Session, SessionError};
 use crate::store::{OpenMode, StoreError};
@@ -35,9 +35,10 @@ pub(super) async fn open(
         run.meter().catch_up(resumed.spend);
     }
     omitted.warning().into_iter().chain(journal.damage.drain(..)).for_each(|text| run.warn(text));
-    let scope = Scope { setup, run, clock: clock.clone() };
+    let lineup = Lineup(Scope { setup, run, clock: clock.clone() });
+    let scope = lineup.scope()?;
     let asker = Asker::new(&scope, is_next_step);
-    Ok(Engine { scope, journal, handle: handle.clone(), asker, one_step: task.one_step })
+    Ok(Engine { scope, lineup, journal, handle: handle.clone(), asker, one_step: task.one_step })
 }
 
 async fn session(

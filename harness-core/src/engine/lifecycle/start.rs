@@ -2,10 +2,10 @@
 
 use super::is_next_step;
 use crate::engine::prompts::{screen, screen_history};
-use crate::engine::{End, Engine, Scope, Step};
+use crate::engine::{End, Engine, Lineup, Scope, Step};
 use crate::hook::{RunStart, SessionStart};
-use crate::session::{Entry, SessionError};
-use crate::{Message, Status, Task};
+use crate::session::{Answer, Entry, Journal, SessionError};
+use crate::{Message, Task};
 
 const DOUBLED: &str = "the session has a conversation already, and the task's history was added after it; give a history only with a session's first prompt";
 
@@ -15,6 +15,10 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
     if task.prompt.is_none() && !journal.state.can_resume() {
         let session = scope.run.session().id().clone();
         return Err(SessionError::NothingToResume { session }.into());
+    }
+    let answers = answers(journal, std::mem::take(&mut task.answers))?;
+    if !answers.is_empty() {
+        journal.append(answers).await?;
     }
     if is_next_step(&task, journal) {
         journal.unannounced = None;
@@ -38,17 +42,31 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
         }
         entries.insert(0, Entry::History { messages: history });
     }
+    Lineup::note_holder(scope)?;
     entries.push(Entry::Started { prompt, given: task.given });
     Ok(journal.append(entries).await?)
 }
 
+/// The entries for a task's answers. A task that is tried again may repeat one.
+fn answers(journal: &Journal, given: Vec<(String, Answer)>) -> Result<Vec<Entry>, SessionError> {
+    let (state, mut entries) = (&journal.state, Vec::new());
+    for (at, (id, answer)) in given.iter().enumerate() {
+        let earlier = given[..at].iter().find(|(other, _)| other == id).map(|(_, answer)| answer);
+        match earlier.or(state.batch.as_ref().and_then(|batch| batch.answer_to(id))) {
+            Some(known) if known == answer => {}
+            Some(_) => return Err(SessionError::AlreadyAnswered { call_id: id.clone() }),
+            None => entries.push(state.answer(id, answer.clone())?),
+        }
+    }
+    Ok(entries)
+}
+
 /// The task's history and its prompt, as the hooks leave them.
 async fn screened(scope: &Scope, task: &mut Task) -> Step<(Vec<Message>, Option<Message>)> {
-    let halt = |denial| End::new(Status::Halted, denial);
     let mut history = std::mem::take(&mut task.history);
     if task.screens_history {
-        history = screen_history(scope, history).await?.map_err(halt)?;
+        history = screen_history(scope, history).await??;
     }
     let Some(prompt) = task.prompt.take() else { return Ok((history, None)) };
-    Ok((history, Some(screen(scope, prompt, false).await?.map_err(halt)?)))
+    Ok((history, Some(screen(scope, prompt, false).await??)))
 }

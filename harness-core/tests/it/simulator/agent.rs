@@ -1,13 +1,13 @@
 //! The simulated product: its tools, its policies and its guard.
 
-use harness_core::hook::AfterModel;
+use harness_core::hook::{AfterModel, BeforeReply};
 use harness_core::permission::{Decision, Pause, policy_fn};
 use harness_core::tool::external_tool;
 use tokio::time::sleep;
 
 use super::store::Disk;
 use super::vendor::{Retrying, Vendor};
-use super::world::{LEAK, World};
+use super::world::{LEAK, SECRETS, World};
 use crate::support::*;
 
 pub(super) fn build(world: &World, session: &str) -> LoopBuilder {
@@ -22,7 +22,18 @@ pub(super) fn build(world: &World, session: &str) -> LoopBuilder {
             after.halt("a leak");
         }
     });
+    let specialist = Loop::builder(model.clone(), AllowAll)
+        .tools(
+            [work("work", world), work("hidden", world), work("special", world)].map(AnyTool::new),
+        )
+        .build()
+        .unwrap();
     Loop::builder(model.clone(), policy)
+        .handoff("specialist", "Specialises.", &specialist)
+        .tool(work("careful", world).needs_approval())
+        .tool(switch())
+        .tool(work("switched", world).only_when(is_switched_on))
+        .hook(guardrail())
         .tool(work("work", world))
         .tool(work("hidden", world))
         .tool(delegate())
@@ -43,9 +54,47 @@ pub(super) fn restrict(task: Task) -> Task {
     task.policy(policy).retain_tools(|name| name != "hidden")
 }
 
-fn work(name: &str, world: &World) -> impl Tool {
+fn guardrail() -> impl Hook {
+    let guard = hook_fn(async |reply: &mut BeforeReply| {
+        let Some(secret) = SECRETS.iter().position(|secret| reply.text() == *secret) else {
+            return Ok(());
+        };
+        // Long enough for a cancellation to fall into it.
+        sleep(SECOND * 2).await;
+        match secret {
+            0 => reply.set_text("nothing"),
+            1 => reply.send_back("Say less."),
+            _ => reply.refuse("it says too much"),
+        }
+        Ok(())
+    });
+    guard.hold_text()
+}
+
+fn is_switched_on(run: &RunContext) -> bool {
+    run.session().state("on").unwrap_or(false)
+}
+
+fn switch() -> impl Tool {
+    let switch = async |(), context: ToolContext| {
+        context.session().set_state("on", &!is_switched_on(&context))?;
+        Ok("switched".into())
+    };
+    tool_fn("switch", "Switches.", switch).with_effects(|_| Effects::none().uses_session("on"))
+}
+
+fn work(name: &'static str, world: &World) -> impl Tool + use<> {
     let world = world.clone();
-    let work = async move |input: Value, _| {
+    let work = async move |input: Value, context: ToolContext| {
+        let is_allowed = match name {
+            "special" => context.agent().is_some(),
+            "switched" => is_switched_on(&context) || context.subagent().is_some(),
+            _ => true,
+        };
+        if !is_allowed {
+            world.violation(format!("{name} ran although the run did not have it"));
+        }
+        world.saw(name);
         // Calls that end at the same moment are the ones that meet at the store.
         sleep(SECOND * world.pick(0..2) as u32).await;
         world.effect(&input);

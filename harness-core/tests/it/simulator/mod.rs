@@ -7,6 +7,8 @@
 //! - every run ends within its limit, and nobody is left waiting for the store's lock;
 //! - every session can take another prompt;
 //! - no effect happens twice, no denied call runs, and no refused reply is given as an answer;
+//! - no reader and no model gets what a guardrail withheld, no tool runs that is off or another
+//!   agent's, and a typed answer has its type, whatever a resuming task leaves out;
 //! - the bill is counted and stays within the budgets, but for requests in flight at a crash.
 //!
 //! `HARNESS_SIMULATOR_SEEDS` sets how many seeds run, and `HARNESS_SIMULATOR_SEED` the first. A
@@ -25,6 +27,7 @@ use world::World;
 use crate::support::*;
 
 const SEEDS: u64 = 100;
+const TYPED: &str = "give me numbers";
 /// The time to wind down, and a second for each of the last writes.
 const WIND_DOWN: Duration = Duration::from_secs(9);
 
@@ -47,7 +50,7 @@ fn no_seed_breaks_an_invariant() {
     assert_eq!(failures, 0, "each line above has a seed that repeats its failure");
     // A simulator that never gets somewhere proves nothing of it.
     let places = "answered paused suspended cancelled refused halted failed max_time max_tokens \
-        killed compacted subagent steered";
+        killed compacted subagent steered guarded special switched careful typed";
     let missed: Vec<_> = places.split(' ').filter(|place| !seen.contains(*place)).collect();
     assert!(missed.is_empty() || seeds.count() < SEEDS as usize, "no seed reached {missed:?}");
 }
@@ -90,6 +93,9 @@ async fn attend(world: &World, session: &str) {
             // A resuming program may forget what the first task had.
             true if world.chance(30) => Task::resume(session),
             true => agent::restrict(Task::resume(session)),
+            false if world.chance(20) => {
+                agent::restrict(Task::new(TYPED).session(session).output::<Vec<u8>>())
+            }
             false => agent::restrict(Task::new(world.prompt()).session(session)),
         };
         let task = if world.chance(10) { task.one_step() } else { task };
@@ -109,6 +115,9 @@ async fn attend(world: &World, session: &str) {
 async fn watch(world: &World, mut run: Run) -> Outcome {
     let is_read = world.chance(50);
     while is_read && let Some(event) = run.next().await {
+        if says(&event).contains("secret") {
+            world.violation("a reader got a reply that a guardrail withheld");
+        }
         match event.kind {
             EventKind::Compacted { .. } => world.saw("compacted"),
             EventKind::Subagent { .. } => world.saw("subagent"),
@@ -116,7 +125,25 @@ async fn watch(world: &World, mut run: Run) -> Outcome {
             _ => {}
         }
     }
-    end(run).await
+    let outcome = end(run).await;
+    let mut prompts =
+        outcome.messages().iter().filter(|it| it.role() == Role::User && !it.is_note());
+    if outcome.status().is_done() && prompts.next_back().is_some_and(|last| last.text() == TYPED) {
+        world.saw("typed");
+        if outcome.parse::<Vec<u8>>().is_err() {
+            world.violation(format!("a typed answer was {:?}", outcome.text()));
+        }
+    }
+    outcome
+}
+
+fn says(event: &Event) -> String {
+    match &event.kind {
+        EventKind::Subagent { event, .. } => says(event),
+        EventKind::TextDelta { text, .. } => text.clone(),
+        EventKind::Reply { reply, .. } => reply.message.text(),
+        _ => String::new(),
+    }
 }
 
 async fn meddle(world: World, handle: RunHandle) {

@@ -1,9 +1,9 @@
 //! A model's server that bills as it goes, refuses, breaks off, and makes calls of every kind.
 
-use harness_core::model::{Delta, ModelErrorKind::*};
+use harness_core::model::ModelErrorKind::*;
 use tokio::time::{Instant, sleep};
 
-use super::world::{LEAK, RunId, World};
+use super::world::{LEAK, RunId, SECRETS, World};
 use crate::support::*;
 
 const TOKENS_A_SECOND: u64 = 200;
@@ -45,12 +45,18 @@ impl Vendor {
         let world = &self.world;
         let kinds = ["read", "read", "read", "write", "write", "risky", "forbidden", "private"];
         let input = |kind| json!({"name": world.new_name(), "kind": kind});
-        match world.pick(0..24) {
+        match world.pick(0..31) {
             0..3 => reply.and_call("delegate", input("subagent")),
             3 => reply.and_call("consult", input("request")),
             4 => reply.and_call("browser", input("external")),
             5 => reply.and_call("hidden", input("hidden")),
             6 => reply.and_call("work", "{"),
+            7 | 8 => reply.and_call("transfer_to_specialist", "{}"),
+            9 => reply.and_call("transfer_back", "{}"),
+            10 => reply.and_call("special", input("special")),
+            11 => reply.and_call("switch", "{}"),
+            12 => reply.and_call("switched", input("write")),
+            13 => reply.and_call("careful", input("careful")),
             _ => reply.and_call("work", input(kinds[world.pick(0..8) as usize])),
         }
     }
@@ -63,7 +69,9 @@ impl Vendor {
             1 => self.call(done()).with_stop(StopReason::MaxTokens),
             2 => Reply::new([]),
             3 => Reply::text(LEAK),
-            4..10 => done(),
+            4 | 5 => self.call(Reply::text(SECRETS[world.pick(0..3) as usize])),
+            6 | 7 => Reply::text("[1, 2]"),
+            8..12 => done(),
             _ => (0..world.pick(1..6)).fold(Reply::new([]), |reply, _| self.call(reply)),
         }
     }
@@ -80,6 +88,10 @@ impl Model for Vendor {
         };
         if let Err(problem) = check_history(request.messages()) {
             world.violation(format!("a history was sent that providers refuse: {problem}"));
+        }
+        let mut replies = request.messages().iter().filter(|it| it.role() == Role::Assistant);
+        if replies.any(|reply| reply.text().contains("secret")) {
+            world.violation("a reply that a guardrail withheld was sent to the model");
         }
         let input = request.messages().iter().map(|message| self.count(message)).sum::<u64>() + 10;
         let fate = if world.is_calm() { u64::MAX } else { world.pick(0..40) };
@@ -105,6 +117,7 @@ impl Model for Vendor {
         let (run, began) = (world.run_of(&self.session), Instant::now());
         let _till = Till { world, run, requester, input, output, began };
         request.emit(Delta::Thinking("hm"));
+        request.emit(Delta::Text(&reply.message.text()));
         sleep(SECOND * output as u32 / TOKENS_A_SECOND as u32 + world.millis(1_000)).await;
         match fate {
             2 | 3 => Err(ModelError::new(BrokenStream, "the stream broke off")),

@@ -12,6 +12,9 @@ use crate::support::*;
 /// A reply that says this is refused by a hook.
 pub(super) const LEAK: &str = "the card number is";
 
+/// A guardrail rewrites the first, sends the second back and refuses the third.
+pub(super) const SECRETS: [&str; 3] = ["a small secret", "a big secret", "a grave secret"];
+
 #[derive(Clone)]
 pub(super) struct World(Arc<Shared>);
 
@@ -141,6 +144,9 @@ impl World {
         if outcome.status().is_done() && outcome.text().contains(LEAK) {
             self.violation("a reply that the guard refuses was given as the answer");
         }
+        if outcome.refusal().is_some() {
+            self.saw("guarded");
+        }
         let run = self.run_of(outcome.session_id().as_ref());
         let known = self.facts().bills.get(&run).map_or(0, |bill| bill.tokens - bill.excused);
         let counted = outcome.usage().total();
@@ -160,7 +166,9 @@ impl World {
     pub(super) fn effect(&self, input: &Value) {
         let (name, kind) = (input["name"].to_string(), input["kind"].as_str().unwrap());
         let is_approved = self.facts().approved.contains(&name);
-        if ["forbidden", "private", "hidden"].contains(&kind) || (kind == "risky" && !is_approved) {
+        if ["forbidden", "private", "hidden"].contains(&kind)
+            || (["risky", "careful"].contains(&kind) && !is_approved)
+        {
             self.violation(format!("a call ran that may not: {input}"));
         }
         if kind != "read" && !self.facts().effects.insert(name) {

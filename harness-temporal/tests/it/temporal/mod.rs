@@ -3,6 +3,7 @@
 mod control;
 mod history;
 mod processes;
+mod product;
 mod retries;
 mod tls;
 

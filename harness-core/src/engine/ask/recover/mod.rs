@@ -179,7 +179,9 @@ async fn confirm(
         }
         Err(again) => {
             run.emit(|| EventKind::Retry { reason: again.to_string() });
-            reply::show_whole(turn.scope, &answer.0);
+            if !turn.scope.setup.holds_text() {
+                reply::show_whole(turn.scope, &answer.0);
+            }
             Ok(Cure { trial, answer, refusal: Some(error) })
         }
     }

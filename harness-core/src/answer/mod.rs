@@ -1,5 +1,7 @@
 //! Answers that a program can use: JSON that fits a schema.
 
+mod partial;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,29 +10,35 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub(crate) use partial::Partial;
+
+use crate::compact::HistoryEdit;
 use crate::hook::{Hook, HookResult, Prompt, Stop};
 use crate::tool::{schema, validate};
-use crate::{BoxError, Loop, Outcome, RunError, Task};
+use crate::{BoxError, Loop, Message, Outcome, RunError, Task};
+
+const DEMAND: &str = "Your final reply must be only JSON that fits this schema: ";
 
 /// A hook that asks for the answer as JSON, and sends a misfit back to the model, as often as
 /// [`Limits::send_backs`](crate::Limits::send_backs) allows. The request is a note after the
 /// prompt, so it works with any model and leaves the cached prefix as it is.
 ///
-/// [`Loop::run_as`] is the short way. To read events too, add this to a task:
+/// [`Task::output`] and [`Loop::run_as`] are the short ways. Add this to a loop whose every answer
+/// has one type, or give it to [`Task::output_fitting`].
 ///
 /// ```
 /// use harness_core::model::{Reply, model_fn};
-/// use harness_core::{AllowAll, Loop, Task, TypedAnswer};
+/// use harness_core::{AllowAll, Loop, TypedAnswer};
 ///
 /// # #[tokio::main(flavor = "current_thread")] async fn main() -> Result<(), harness_core::BoxError> {
-/// # let agent = Loop::builder(model_fn(async |_| Ok(Reply::text("[2, 3, 5]"))), AllowAll).build()?;
-/// let task = Task::new("Name three primes").hook(TypedAnswer::of::<Vec<u32>>());
-/// let primes: Vec<u32> = agent.run(task).await?.parse()?;
+/// # let model = model_fn(async |_| Ok(Reply::text("[2, 3, 5]")));
+/// let agent = Loop::builder(model, AllowAll).hook(TypedAnswer::of::<Vec<u32>>()).build()?;
+/// let primes: Vec<u32> = agent.run("Name three primes").await?.parse()?;
 /// # assert_eq!(primes, [2, 3, 5]); Ok(()) }
 /// ```
 #[derive(Clone)]
 pub struct TypedAnswer {
-    schema: Arc<Value>,
+    pub(crate) schema: Arc<Value>,
     check: Arc<Validator>,
 }
 
@@ -54,9 +62,40 @@ impl TypedAnswer {
         Self { schema: Arc::new(schema), check: Arc::new(check) }
     }
 
-    fn demand(&self) -> String {
-        format!("Your final reply must be only JSON that fits this schema: {}", self.schema)
+    /// For a resumed run, whose type is known only by the schema in its log.
+    pub(crate) fn logged(schema: Arc<Value>) -> Self {
+        let wanted = schema.clone();
+        let check = move |answer: &Value| Ok(validate::shape_and_bounds(answer, &wanted)?);
+        Self { schema, check: Arc::new(check) }
     }
+
+    pub(crate) fn is(hook: &Arc<dyn Hook>) -> bool {
+        hook.name() == std::any::type_name::<Self>()
+    }
+
+    fn demand(&self) -> String {
+        format!("{DEMAND}{}", self.schema)
+    }
+}
+
+/// The edit that takes out what earlier runs demanded of their answers. This run's messages begin at
+/// `own`. A demand that it repeats stays, so that the provider's cache does.
+pub(crate) fn without_old_demands(messages: &[Message], own: usize) -> HistoryEdit {
+    let demands = |message: &Message| -> Vec<String> {
+        let text = if message.is_note() { message.text() } else { String::new() };
+        text.lines().filter(|line| line.starts_with(DEMAND)).map(str::to_owned).collect()
+    };
+    let current: Vec<_> = messages[own..].iter().flat_map(demands).collect();
+    let is_old = |line: &str| line.starts_with(DEMAND) && !current.iter().any(|now| now == line);
+    let mut edit = HistoryEdit::new();
+    for (at, note) in messages[..own].iter().enumerate() {
+        if demands(note).iter().any(|line| is_old(line)) {
+            let rest =
+                note.text().lines().filter(|line| !is_old(line)).collect::<Vec<_>>().join("\n");
+            edit = edit.replace(at..at + 1, (!rest.trim().is_empty()).then(|| Message::note(rest)));
+        }
+    }
+    edit
 }
 
 #[async_trait]
@@ -97,21 +136,26 @@ fn json_in(text: &str) -> Result<Value, serde_json::Error> {
     })
 }
 
+/// A reply's text as a `T`.
+pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(json_in(text)?)
+}
+
 impl Outcome {
-    /// The last reply as a `T`. This succeeds for a run that is done with a [`TypedAnswer`] of `T`.
+    /// The last reply as a `T`. This succeeds for a run that is done with an [output](Task::output) of `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
-        serde_json::from_value(json_in(self.text())?)
+        parse_answer(self.text())
     }
 }
 
 impl<M: ?Sized, P: ?Sized> Loop<M, P> {
     /// Runs a task whose answer is a `T`. A run that pauses has no answer yet, so it is an error here:
-    /// where one may pause, use [`run`](Self::run) with a [`TypedAnswer`].
+    /// where one may pause, use [`run`](Self::run) with [`Task::output`].
     pub async fn run_as<T: DeserializeOwned + JsonSchema>(
         &self,
         task: impl Into<Task>,
     ) -> Result<(T, Outcome), RunError> {
-        let outcome = self.run(task.into().hook(TypedAnswer::of::<T>())).await?;
+        let outcome = self.run(task.into().output::<T>()).await?;
         match outcome.parse() {
             Ok(answer) if outcome.status().is_done() => Ok((answer, outcome)),
             _ => Err(RunError { outcome: Box::new(outcome), failure: None }),

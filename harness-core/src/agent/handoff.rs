@@ -1,0 +1,192 @@
+//! Agents that pass a conversation between them.
+//!
+//! They form a tree: each can hand over to those that it lists, and back to the one that lists it.
+//! The session keeps only the names that lead to the holder, so any process with the same tree goes
+//! on with the same agent. A handoff is a call, and takes effect once its reply's calls are all done.
+
+use std::sync::Arc;
+
+use super::{BuildError, Limits, Loop, LoopBuilder, Setup, Task};
+use crate::subagent::Stricter;
+use crate::{AnyTool, Effects, Model, PermissionPolicy, RunContext, ToolContext, tool_fn};
+
+/// The session's state that has the names which lead from the first agent to the holder.
+pub(crate) const HOLDER: &str = "handoff.holder";
+/// The same, for the agent that takes over once the open calls are done.
+pub(crate) const NEXT_HOLDER: &str = "handoff.next";
+/// The session's state that counts the handoffs since the user last spoke.
+pub(crate) const HANDOFFS: &str = "handoff.count";
+
+pub(super) const HAND_BACK: &str = "transfer_back";
+
+/// An agent that a conversation can be handed to.
+#[derive(Clone)]
+pub(crate) struct Colleague {
+    name: String,
+    description: String,
+    pub(super) setup: Arc<Setup>,
+}
+
+impl Colleague {
+    pub(super) fn tool_name(&self) -> String {
+        format!("transfer_to_{}", self.name)
+    }
+}
+
+impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
+    /// Lets the model pass the conversation to `agent`, with a tool called `transfer_to_NAME`.
+    /// `description` says what the agent is for.
+    ///
+    /// That agent then speaks to the user, with its own model, instructions and tools, in this run
+    /// and in the session's later ones, until it calls `transfer_back`. This loop's policy, hooks,
+    /// checks and budgets hold beside its own. The store and the limits are this loop's.
+    ///
+    /// ```
+    /// use harness_core::model::{Reply, model_fn};
+    /// use harness_core::{AllowAll, Loop};
+    ///
+    /// # let model = || model_fn(async |_| Ok(Reply::text("Done.")));
+    /// let billing = Loop::builder(model(), AllowAll).instructions("You settle invoices.").build()?;
+    /// let front_desk = Loop::builder(model(), AllowAll)
+    ///     .handoff("billing", "Invoices and refunds.", &billing)
+    ///     .build()?;
+    /// # Ok::<(), harness_core::BuildError>(())
+    /// ```
+    pub fn handoff<N: ?Sized, Q: ?Sized>(
+        self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        agent: &Loop<N, Q>,
+    ) -> Self {
+        self.with(|setup| setup.colleagues.push(colleague(name, description, agent)))
+    }
+}
+
+impl Task {
+    /// Adds an agent to hand over to, as [`LoopBuilder::handoff`] does. Give it to each later task of
+    /// the session too, or the conversation comes back.
+    pub fn handoff<N: ?Sized, Q: ?Sized>(
+        mut self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        agent: &Loop<N, Q>,
+    ) -> Self {
+        let colleague = colleague(name, description, agent);
+        self.own_tools.push(colleague.tool_name());
+        self.with(|setup| setup.colleagues.push(colleague))
+    }
+}
+
+fn colleague<N: ?Sized, Q: ?Sized>(
+    name: impl Into<String>,
+    description: impl Into<String>,
+    agent: &Loop<N, Q>,
+) -> Colleague {
+    Colleague { name: name.into(), description: description.into(), setup: agent.setup.clone() }
+}
+
+impl RunContext {
+    /// The name of the agent that the conversation was [handed to](LoopBuilder::handoff), if any.
+    pub fn agent(&self) -> Option<&str> {
+        self.setup().ok()?.holder.last().map(String::as_str)
+    }
+}
+
+impl Setup {
+    /// This setup once it has handed over to `name`, if it lists such an agent. It is not sealed.
+    pub(crate) fn handed_to(&self, name: &str) -> Option<Self> {
+        let theirs = &*self.colleagues.iter().find(|known| known.name == name)?.setup;
+        let mut next = Self {
+            model: theirs.model.clone(),
+            policy: Arc::new(Stricter(self.policy.clone(), theirs.policy.clone())),
+            approver: self.approver.clone().or(theirs.approver.clone()),
+            compactor: theirs.compactor.clone(),
+            counter: theirs.counter.clone(),
+            // Ours come last, so that they judge what theirs leave.
+            hooks: theirs.hooks.iter().chain(&self.hooks).cloned().collect(),
+            workspace: theirs.workspace.clone().or(self.workspace.clone()),
+            values: self.values.clone().or(&theirs.values),
+            settings: theirs.settings.clone(),
+            is_strict: self.is_strict || theirs.is_strict,
+            tools: theirs.tools.clone(),
+            sections: theirs.sections.clone(),
+            offers_pager: theirs.offers_pager,
+            colleagues: theirs.colleagues.clone(),
+            may_hand_back: theirs.may_hand_back,
+            hidden: Vec::new(),
+            ..self.clone()
+        };
+        next.holder.push(name.into());
+        next.meter.add_budgets_of(&theirs.meter);
+        next.until.extend(theirs.until.iter().cloned());
+        next.verify.extend(theirs.verify.iter().cloned());
+        next.holdout.extend(theirs.holdout.iter().cloned());
+        self.for_every_agent.iter().for_each(|change| change(&mut next));
+        Some(next)
+    }
+
+    /// The names of the tools of every agent that it can lead to.
+    pub(super) fn colleagues_tools(&self) -> Vec<String> {
+        let agents = self.colleagues.iter().filter_map(|known| self.handed_to(&known.name));
+        let names = |agent: Self| {
+            let own = agent.tools.iter().cloned().chain(agent.handoff_tools());
+            let own = own.map(|tool| tool.spec().name.clone());
+            own.chain(agent.colleagues_tools()).collect::<Vec<_>>()
+        };
+        agents.flat_map(names).collect()
+    }
+
+    /// Finds now what would otherwise fail only at a handoff.
+    pub(super) fn check_colleagues(&self) -> Result<(), BuildError> {
+        for Colleague { name, setup, .. } in &self.colleagues {
+            let Limits { total_tokens, cost, time, .. } = setup.limits;
+            if total_tokens.is_some() || cost.is_some() || time.is_some() {
+                return Err(BuildError::HandoffLimits(name.clone()));
+            }
+            if let Some(agent) = self.handed_to(name) {
+                agent.seal()?.check_colleagues()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn handoff_tools(&self) -> impl Iterator<Item = AnyTool> {
+        let onward = self.colleagues.iter().map(|known| {
+            let description = format!("Passes the conversation on. {}", known.description);
+            let to = self.holder.iter().chain([&known.name]).cloned().collect();
+            transfer(known.tool_name(), description, to)
+        });
+        let back = self.holder.split_last().filter(|_| self.may_hand_back).map(|(_, to)| {
+            let description = "Passes the conversation back to the agent that gave it to you. \
+                Use it when the user needs what you cannot do.";
+            transfer(HAND_BACK.into(), description.into(), to.to_vec())
+        });
+        onward.chain(back)
+    }
+}
+
+fn transfer(name: String, description: String, to: Vec<String>) -> AnyTool {
+    let call = async move |(), context: ToolContext| {
+        let (session, most) = (context.session(), context.setup()?.limits.handoffs);
+        let count = session.state::<u32>(HANDOFFS).unwrap_or(0).saturating_add(1);
+        match session.state::<Vec<String>>(NEXT_HOLDER) {
+            // The call runs again after a crash, or the model made it twice.
+            Some(next) if next == to => return Ok("Handed over.".into()),
+            Some(_) => return Err("An earlier call has handed the conversation over.".into()),
+            None if count > most => {
+                return Err(format!(
+                    "The conversation has changed hands {most} times since the user spoke, which \
+                    is the limit. Answer the user yourself."
+                )
+                .into());
+            }
+            None => {}
+        }
+        session.set_state(NEXT_HOLDER, &to)?;
+        session.set_state(HANDOFFS, &count)?;
+        let holder = to.last().map_or("the first agent", String::as_str);
+        Ok(format!("Handed over ({count} of at most {most}). You are now {holder}.").into())
+    };
+    let effects = |_: &()| Effects::none().uses_session("handoff");
+    AnyTool::new(tool_fn(name, description, call).with_effects(effects).with_always_offered(true))
+}
