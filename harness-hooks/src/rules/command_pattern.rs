@@ -1,5 +1,6 @@
 //! The specifier of a `Bash` rule.
 
+use super::prefixes::routine_words;
 use crate::shell::options::{Arguments, listed};
 use crate::shell::{GIT_OPTIONS, Simple, Word, join};
 use crate::wildcard::{self, ANY};
@@ -8,16 +9,6 @@ use crate::wildcard::{self, ANY};
 const HARMLESS_VARIABLES: &str = "CI DEBUG LANG LC_ALL TZ TERM COLUMNS NO_COLOR FORCE_COLOR \
     NODE_ENV RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE \
     GOOS GOARCH CGO_ENABLED";
-
-/// Subcommands whose further arguments are offered for remembering too.
-const ROUTINE: &[(&str, &str)] = &[
-    ("cargo", "build check test clippy fmt doc bench tree"),
-    ("git", "add commit status diff log show"),
-    ("go", "build test vet fmt"),
-    ("npm", "test"),
-    ("pnpm", "test"),
-    ("yarn", "test"),
-];
 
 #[derive(Clone, Debug)]
 pub(super) struct CommandPattern {
@@ -156,11 +147,8 @@ pub(super) fn sets_nothing_of_note(command: &Simple) -> bool {
 
 /// An allow rule that matches the command.
 pub(super) fn rule_for(command: &Simple) -> String {
-    if let [program, subcommand, ..] = &command.words[..]
-        && sets_nothing_of_note(command)
-        && ROUTINE.iter().any(|(name, subs)| *name == program.raw && listed(subs, &subcommand.raw))
-    {
-        return format!("Bash({} {} *)", program.raw, subcommand.raw);
+    if let Some(count) = routine_words(&command.words).filter(|_| sets_nothing_of_note(command)) {
+        return format!("Bash({} *)", join(command.words[..count].iter().map(|word| &*word.raw)));
     }
     let escaped = command.written().replace('*', "\\*").replace('(', "\\(").replace(')', "\\)");
     format!("Bash({escaped})")

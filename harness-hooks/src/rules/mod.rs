@@ -11,6 +11,7 @@ mod judge;
 mod nearest;
 pub(crate) mod path_pattern;
 mod permissions;
+mod prefixes;
 mod reading;
 mod rule;
 mod verdict;

@@ -234,6 +234,54 @@ async fn remembered_rules_match_the_command_that_prompted_them() {
 }
 
 #[tokio::test]
+async fn only_a_routine_command_is_offered_with_any_arguments() {
+    let (project, rules) = (Project::new(), rules(Mode::Default, &[], &[], &[]));
+    let offered = async |line: &str| rules.judge(&project.bash(line).await).await;
+    for prefix in [
+        "npx tsc",
+        "npm run test:unit",
+        "pnpm lint",
+        "pytest",
+        "uv run python -m pytest",
+        "./node_modules/.bin/eslint",
+        "poetry run ruff check",
+        "cargo nextest run",
+        "bundle exec rspec",
+    ] {
+        let verdict = offered(&format!("CI=1 {prefix} --quiet src")).await;
+        assert_eq!(verdict.rules_to_remember(), [format!("Bash({prefix} *)")]);
+    }
+    for line in [
+        "bash check.sh",
+        "sh -e check.sh",
+        "npx cowsay hi",
+        "npx --package other tsc",
+        "npx tsc@1 -v",
+        "npm exec tsc",
+        "npm run deploy",
+        "npm install left-pad",
+        "python3 -c pass",
+        "python3 -m pip install x",
+        "uv run --with other pytest",
+        "node a.js",
+        "make test",
+        "git push origin",
+        "git -c core.pager=other log",
+        "cargo run",
+        "other/pytest -q",
+        "PYTHONPATH=other pytest",
+        "sudo make",
+        "docker run image pytest",
+    ] {
+        let verdict = offered(line).await;
+        let offers = verdict.rules_to_remember();
+        assert!(!offers.is_empty() && !offers.concat().contains('*'), "{line}: {offers:?}");
+    }
+    let verdict = offered("sudo pytest -q").await;
+    assert_eq!(verdict.rules_to_remember(), ["Bash(pytest *)", "Bash(sudo pytest -q)"]);
+}
+
+#[tokio::test]
 async fn no_rule_is_offered_that_would_not_allow_just_that_command() {
     let (project, rules) = (Project::new(), rules(Mode::Default, &[], &[], &[]));
     let long = format!("make {}", "*".repeat(70_000));
