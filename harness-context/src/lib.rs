@@ -20,3 +20,9 @@ pub use postgres::{PostgresError, PostgresLedger, PostgresStore, PostgresStoreBu
 pub use report::{CacheMiss, HistoryChange, MissCause, Report, ResultSize, Turn};
 #[cfg(feature = "tiktoken")]
 pub use tiktoken::Tiktoken;
+
+/// What the harness crates share. It is no part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::knowledge::markdown::{Mention, mentions};
+}

@@ -70,6 +70,7 @@ pub mod __private {
     pub use crate::evidence::judge_command;
     pub use crate::model::watch::{is_accounted_for, unless_suspect, without_stale_reasoning};
     pub use crate::per_runtime::PerRuntime;
+    pub use crate::permission::again::decide_again;
     pub use crate::session::view::{already_shown, result_in_view};
     pub use crate::workspace::keys::PROVIDER_KEYS;
     pub use crate::workspace::output::OUTPUT_BYTES;

@@ -10,9 +10,16 @@ mod paths;
 mod rules;
 mod shell;
 mod source;
+mod switched;
 mod wildcard;
 
 pub use command::{CommandHooks, HookSettings};
 pub use guards::{Guard, Guards};
 pub use rules::{Permissions, Rules, Verdict};
 pub use source::{ConfigError, Dialect, Source, Warning};
+
+/// What the harness crates share. It is no part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::switched::{switch_mode, switched_mode};
+}

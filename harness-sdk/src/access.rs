@@ -1,5 +1,6 @@
 //! What the agent may do: the builder's choices and the settings, made into a policy and hooks.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -24,6 +25,8 @@ pub(crate) struct Access {
 /// The rules, and the caller's own policy, of which the stricter decides.
 pub(crate) struct Policy {
     pub(crate) rules: Rules,
+    /// Whether the caller named the mode, which then outranks one that a session was left in.
+    pub(crate) is_mode_given: bool,
     own: Option<Arc<dyn PermissionPolicy>>,
     guards: Guards,
 }
@@ -87,7 +90,10 @@ impl Access {
             guards: guards.clone(),
             approver: self.approver,
         };
-        Ok((Policy { rules, own: self.policy, guards }, watchers))
+        Ok((
+            Policy { rules, is_mode_given: self.mode.is_some(), own: self.policy, guards },
+            watchers,
+        ))
     }
 
     fn mode(&self, settings: &Settings) -> Result<Mode, Error> {
@@ -148,17 +154,34 @@ impl Policy {
     pub(crate) fn hides(&self, tool: &str) -> bool {
         self.rules.hides(tool)
     }
+
+    /// It has none if the caller's policy stands in for the mode.
+    pub(crate) fn has_modes(&self) -> bool {
+        self.own.is_none()
+    }
+
+    pub(crate) fn rules_in(&self, mode: Mode) -> Cow<'_, Rules> {
+        match mode == self.rules.mode() {
+            true => Cow::Borrowed(&self.rules),
+            false => Cow::Owned(self.rules.clone().with_mode(mode)),
+        }
+    }
+
+    pub(crate) async fn decide_in(&self, mode: Mode, call: &PermissionRequest) -> Decision {
+        let rules = self.rules_in(mode);
+        let for_skills = crate::knowledge::with_skills_in_use(&rules, call);
+        match (for_skills.as_ref().unwrap_or(&rules).decide(call).await, &self.own) {
+            (denial @ Decision::Deny { .. }, _) => denial,
+            (decision, Some(own)) => decision.and(own.decide(call).await),
+            (decision, None) => decision,
+        }
+    }
 }
 
 #[async_trait]
 impl PermissionPolicy for Policy {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
-        let for_skills = crate::knowledge::with_skills_in_use(&self.rules, call);
-        match (for_skills.as_ref().unwrap_or(&self.rules).decide(call).await, &self.own) {
-            (denial @ Decision::Deny { .. }, _) => denial,
-            (decision, Some(own)) => decision.and(own.decide(call).await),
-            (decision, None) => decision,
-        }
+        self.decide_in(self.mode_of(call.outermost().session()), call).await
     }
 
     fn may_read(&self, file: &PathRequest<'_>) -> bool {

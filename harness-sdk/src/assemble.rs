@@ -12,6 +12,7 @@ use harness_tools::{EndedJobs, LocalWorkspace, Protect, Sandbox, Snapshots};
 
 use crate::access::{Policy, Watchers};
 use crate::builder::Step;
+use crate::chat::Setting;
 use crate::constraints::ConstraintsHook;
 use crate::doubts::Doubts;
 use crate::knowledge::SkillModels;
@@ -78,6 +79,7 @@ impl CodingAgent {
         if let Some(project) = project.as_ref().filter(|_| !self.sources.bare) {
             self.access.allow.extend(project.allowed_rules()?);
         }
+        let can_ask = self.access.approver.is_some();
         let (policy, watchers) =
             self.access.assemble(&settings, &runs_in, project.as_ref(), is_sandboxed)?;
         let policy = Arc::new(policy);
@@ -108,6 +110,11 @@ impl CodingAgent {
             let check = crate::second_opinion(models.named(name)?);
             self.steps.push(Box::new(|builder| builder.verify(check)));
         }
+        let for_chat = self.is_interactive.then(|| {
+            let (has_undo, has_tape) = (self.undo, self.taping.is_on());
+            Setting { policy: policy.clone(), project: project.clone(), has_undo, has_tape }
+                .equip(&mut self.toolbox, can_ask)
+        });
         let (model, unplayed) = self.taping.model(self.model)?;
         let mut builder = Loop::builder(model, policy.clone())
             .value(models)
@@ -115,6 +122,7 @@ impl CodingAgent {
             .workspace(workspace)
             .compactor(Tiers::default());
         builder = unplayed.into_iter().fold(builder, LoopBuilder::hook);
+        builder = for_chat.into_iter().fold(builder, |builder, step| step(builder));
         builder =
             SECTIONS.into_iter().fold(builder, |builder, (name, text)| builder.section(name, text));
         let snapshots = || project.as_ref().map(Project::snapshots).ok_or(Error::NoHome);

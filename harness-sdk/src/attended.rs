@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use harness_core::__private::decide_again;
 use harness_core::permission::{Decision, PermissionRequest};
 use harness_core::{Mode, PermissionPolicy};
 use harness_hooks::Rules;
@@ -50,12 +51,16 @@ impl Allowances {
     /// Allow rules that together would let this call run unasked. There are none if no rules could,
     /// as when an ask rule or a hook wants approval.
     pub async fn rules_for(&self, call: &PermissionRequest) -> Vec<String> {
-        self.policy.rules.judge(call).await.rules_to_remember().to_vec()
+        let rules = self.policy.rules_in(self.policy.mode_of(call.outermost().session()));
+        rules.judge(call).await.rules_to_remember().to_vec()
     }
 
     /// Whether the call could now run unasked, as it may after waiting behind another.
     pub async fn allows(&self, call: &PermissionRequest) -> bool {
-        self.policy.decide(call).await == Decision::Allow
+        match decide_again(call).await {
+            Some(decision) => decision == Decision::Allow,
+            None => self.policy.decide(call).await == Decision::Allow,
+        }
     }
 
     /// Adds an allow rule, which holds at once. An agent with a [home](crate::CodingAgent::home) also

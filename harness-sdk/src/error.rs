@@ -58,6 +58,13 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// What was typed in a [chat](crate::chat::Chat) cannot be done.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    Chat {
+        /// Why not, in words for the person.
+        problem: String,
+    },
     /// A baseline has nothing to compare an eval with.
     #[error("the baseline has no result for any of these tasks; save one from this suite")]
     ForeignBaseline,
@@ -91,6 +98,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn chat(problem: impl ToString) -> Self {
+        Self::Chat { problem: problem.to_string() }
+    }
+
     pub(crate) fn settings(file: impl Into<PathBuf>, problem: impl Into<String>) -> Self {
         Self::Settings { file: file.into(), problem: problem.into() }
     }

@@ -9,6 +9,7 @@ mod attended;
 #[cfg(feature = "audit")]
 mod audit;
 mod builder;
+pub mod chat;
 mod constraints;
 mod doubts;
 mod elsewhere;

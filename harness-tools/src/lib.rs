@@ -68,3 +68,10 @@ fn plain_enum(schema: &mut schemars::Schema) {
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// What the harness crates share. It is no part of the API.
+#[doc(hidden)]
+pub mod __private {
+    #[cfg(unix)]
+    pub use crate::undo::so_far::session_changes;
+}

@@ -34,7 +34,7 @@ impl Fences {
 }
 
 /// What follows each `@` that starts a word outside code and comments, without the sentence's punctuation.
-pub(super) fn mentions(text: &str) -> Vec<String> {
+pub fn mentions(text: &str) -> Vec<String> {
     let mut fences = Fences::default();
     let prose = text.lines().filter(|line| !fences.is_code(line)).flat_map(outside_spans);
     let (mut found, mut is_in_comment) = (Vec::new(), false);
@@ -94,15 +94,18 @@ fn up_to_extension(word: &str) -> &str {
 
 /// What a mention is, by its looks. It tells a missing file from `@app.route`.
 #[derive(PartialEq)]
-pub(super) enum Mention {
+pub enum Mention {
+    /// A document, or a relative path.
     File,
     /// A source file, or a package with such a name.
     Code,
+    /// Anything else.
     Other,
 }
 
 impl Mention {
-    pub(super) fn of(mention: &str) -> Self {
+    /// What this one is.
+    pub fn of(mention: &str) -> Self {
         let extension = mention.rsplit_once('.').map(|(_, end)| end.to_ascii_lowercase());
         let has = |known: &[&str]| extension.as_deref().is_some_and(|own| known.contains(&own));
         let is_relative = ["./", "../", "~/"].iter().any(|start| mention.starts_with(start));

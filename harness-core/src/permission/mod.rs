@@ -1,5 +1,6 @@
 //! The [`PermissionPolicy`] trait: which calls may run, and who is asked about the rest.
 
+pub(crate) mod again;
 mod approver;
 mod mode;
 

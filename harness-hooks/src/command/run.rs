@@ -97,7 +97,8 @@ impl CommandHooks {
         }
         fields["cwd"] = json!(self.project.to_string_lossy());
         fields["hook_event_name"] = json!(handler.event.name());
-        fields["permission_mode"] = json!(self.mode.to_string());
+        let mode = crate::switched::switched_mode(run.outermost().session()).unwrap_or(self.mode);
+        fields["permission_mode"] = json!(mode.to_string());
         if let Subject::Call { tool, input, effects } = subject {
             let mut input = input.clone();
             if let Some(path) = input["file_path"].as_str() {

@@ -18,6 +18,7 @@ mod restore;
 mod rules;
 mod scan;
 mod shelf;
+pub(crate) mod so_far;
 mod span;
 mod state;
 mod tree;

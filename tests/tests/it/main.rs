@@ -1,5 +1,6 @@
 //! The crates working together, through their public APIs.
 
+mod chat;
 mod coding_agent;
 mod compaction;
 mod constraints;
