@@ -6,11 +6,13 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
+use tokio::sync::oneshot;
+
 use crate::problem::Problem;
-use crate::stop::{Cause, Stop, detached};
+use crate::stop::{Cause, Stop};
 use crate::terminal::note;
 
 /// Once it is time to stop, a reader that takes no piece in this time is given up on.
@@ -53,13 +55,15 @@ pub(crate) struct Printer<'a> {
     lost: Vec<Stream>,
     /// Why standard output is one of them.
     problem: Option<Problem>,
+    /// One for each stream, from its first line on.
+    writers: [Option<Writer>; 2],
 }
 
 impl<'a> Printer<'a> {
     /// From here on, lines are written only by [`flush`](Self::flush).
     pub(crate) fn hold_lines(stop: &'a Stop) -> Self {
         *held() = Some(VecDeque::new());
-        Self { stop, lost: Vec::new(), problem: None }
+        Self { stop, lost: Vec::new(), problem: None, writers: [None, None] }
     }
 
     /// Writes the lines that wait. Returns whether standard output can still be written to.
@@ -93,18 +97,45 @@ impl<'a> Printer<'a> {
         self.problem.map(|problem| problem.status)
     }
 
-    async fn write(&self, stream: Stream, line: String) -> Result<io::Result<()>, Cause> {
-        let has_moved = Arc::new(AtomicBool::new(false));
-        let moves = has_moved.clone();
-        let mut writing = std::pin::pin!(detached(move || {
-            let mut pieces = line.as_bytes().chunks(PIECE_BYTES);
-            pieces.try_for_each(|piece| stream.write(piece).map(|()| moves.store(true, Relaxed)))
-        }));
+    async fn write(&mut self, stream: Stream, line: String) -> Result<io::Result<()>, Cause> {
+        let writer = match &mut self.writers[stream as usize] {
+            Some(writer) => writer,
+            none => match Writer::start(stream) {
+                Ok(writer) => none.insert(writer),
+                Err(error) => return Ok(Err(error)),
+            },
+        };
+        let (tell, mut written) = oneshot::channel();
+        // If the thread is gone, the wait below says so.
+        let _ = writer.lines.send((line, tell));
         loop {
-            match self.stop.bound(PATIENCE, &mut writing).await {
-                Err(_) if has_moved.swap(false, Relaxed) => {}
-                written => return written,
+            match self.stop.bound(PATIENCE, &mut written).await {
+                Err(_) if writer.has_moved.swap(false, Relaxed) => {}
+                written => return written.map(|it| it.map_err(io::Error::other).flatten()),
             }
         }
+    }
+}
+
+/// A thread that nothing waits for at the exit. Each stream has its own, so that one whose reader
+/// is stuck does not hold up the other.
+struct Writer {
+    lines: mpsc::Sender<(String, oneshot::Sender<io::Result<()>>)>,
+    has_moved: Arc<AtomicBool>,
+}
+
+impl Writer {
+    fn start(stream: Stream) -> io::Result<Self> {
+        let (lines, waiting) = mpsc::channel();
+        let writer = Self { lines, has_moved: Arc::default() };
+        let moves = writer.has_moved.clone();
+        std::thread::Builder::new().spawn(move || {
+            for (line, tell) in waiting {
+                moves.store(false, Relaxed);
+                let write = |piece| stream.write(piece).map(|()| moves.store(true, Relaxed));
+                let _ = tell.send(line.as_bytes().chunks(PIECE_BYTES).try_for_each(write));
+            }
+        })?;
+        Ok(writer)
     }
 }
