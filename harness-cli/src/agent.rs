@@ -5,7 +5,6 @@ use std::path::Path;
 use harness_core::model::Settings;
 use harness_core::permission::Pause;
 use harness_core::{Check, Loop};
-use harness_sdk::context::knowledge::Knowledge;
 use harness_sdk::tools::Sandbox;
 use harness_sdk::tools::mcp::Servers;
 use harness_sdk::{CodingAgent, Project, answer_fitting, coding_agent};
@@ -96,20 +95,6 @@ pub(crate) async fn stop_servers(agent: &Loop) {
     if let Some(servers) = agent.value::<Servers>() {
         servers.close().await;
     }
-}
-
-/// The names, arguments and meanings of the commands, skills and prompts that a user may start.
-pub(crate) fn commands(agent: &Loop) -> Vec<(String, String, String)> {
-    let skills =
-        agent.value::<Knowledge>().into_iter().flat_map(Knowledge::commands).map(|skill| {
-            let arguments = skill.argument_hint().unwrap_or_default();
-            (skill.name().into(), arguments.into(), skill.description().into())
-        });
-    let prompts = agent.value::<Servers>().into_iter().flat_map(Servers::prompts).map(|prompt| {
-        let arguments = prompt.usage().split_once(' ').unwrap_or_default().1.to_owned();
-        (prompt.name.clone(), arguments, prompt.description.clone())
-    });
-    skills.chain(prompts).collect()
 }
 
 /// Applies a setter once for each value that a flag was given.

@@ -138,6 +138,9 @@ pub(crate) struct RunArgs {
     /// The prompt, when other flags come between -p and it.
     #[arg(hide = true, requires = "print")]
     pub(crate) prompt: Option<String>,
+    /// Attach standard input to the prompt
+    #[arg(long, requires = "print")]
+    pub(crate) stdin: bool,
     /// What standard output holds
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub(crate) output_format: Format,

@@ -1,6 +1,6 @@
 //! `harness -p`: one run, with nobody to ask.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::time::Duration;
 
@@ -13,11 +13,10 @@ use crate::output::Output;
 use crate::printer::Printer;
 use crate::problem::{FAILED, MISUSED, Problem};
 use crate::resume::{CHANGED_KEY, abandon, bequeath, earlier_session, inherit, new_id};
-use crate::stop::{Cause, Stop, detached};
+use crate::stdin;
+use crate::stop::{Cause, Stop};
 use crate::terminal::note;
 
-/// Larger than any model's window.
-const MAX_PROMPT_BYTES: u64 = 16 << 20;
 /// How long each step of closing may take once it is time to stop.
 const CLOSING_TIME: Duration = Duration::from_secs(2);
 
@@ -80,6 +79,7 @@ async fn perform(
         Some(prompt) => Task::new(prompt).session(&session),
         None => Task::resume(&session),
     };
+    let has_warned = stdin::warn_if_unread();
     let mut run = agent.run(stop.time_left().into_iter().fold(task, Task::max_time));
     output.begin(&agent, &session, project)?;
     follow(&mut run, &mut output, stop, printer).await;
@@ -90,6 +90,10 @@ async fn perform(
             (error.into_outcome(), is_misuse)
         }
     };
+    // Whoever writes to the pipe may have been slower than the start.
+    if !has_warned {
+        stdin::warn_if_unread();
+    }
     if !args.session.no_undo {
         output.set_changed_files(project.snapshots().changed_files(session.context()));
     }
@@ -152,7 +156,7 @@ async fn prompt(args: &mut RunArgs) -> Result<Option<String>, Problem> {
             )));
         }
         (Some(Some(prompt)), _) | (_, Some(prompt)) => prompt,
-        _ if resumes => return Ok(None),
+        _ if resumes && !args.stdin => return Ok(None),
         (Some(None), _) if !io::stdin().is_terminal() => "-".into(),
         (None, _) if args.output_format == Format::Text => {
             return Err(Problem::misuse(
@@ -165,28 +169,10 @@ async fn prompt(args: &mut RunArgs) -> Result<Option<String>, Problem> {
             ));
         }
     };
-    let prompt = if prompt == "-" { read_stdin().await? } else { prompt };
+    let is_piped = prompt == "-";
+    let prompt = if is_piped { stdin::read().await? } else { prompt };
     if prompt.trim().is_empty() {
         return Err(Problem::misuse("the prompt is empty; pass -p PROMPT, or pipe one into -p -"));
     }
-    Ok(Some(prompt))
-}
-
-async fn read_stdin() -> Result<String, Problem> {
-    let read = || {
-        let mut bytes = Vec::new();
-        io::stdin().take(MAX_PROMPT_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
-    };
-    let bytes = detached(read).await?;
-    if bytes.len() as u64 > MAX_PROMPT_BYTES {
-        return Err(Problem::misuse(
-            "the prompt is over 16 MiB; put the bulk in a file for the agent to read",
-        ));
-    }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Problem::misuse(
-            "standard input is not UTF-8; save it as that, or convert it with iconv",
-        )),
-    }
+    Ok(Some(if args.stdin && !is_piped { stdin::attach(prompt).await? } else { prompt }))
 }

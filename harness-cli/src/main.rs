@@ -15,6 +15,7 @@ mod questions;
 mod report;
 mod resume;
 mod signals;
+mod stdin;
 mod stop;
 mod terminal;
 mod undo;

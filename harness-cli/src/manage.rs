@@ -71,7 +71,7 @@ async fn list(project: &Project, query: SessionQuery, as_json: bool) -> Result<(
     Ok(())
 }
 
-async fn summary(project: &Project, stored: StoredSession) -> Value {
+pub(crate) async fn summary(project: &Project, stored: StoredSession) -> Value {
     let (id, sessions) = (&stored.info.id, project.sessions());
     let (mut first_prompt, mut ended, mut pending) = (None, None, Vec::new());
     let read = async {

@@ -89,7 +89,11 @@ pub(crate) fn inherit(args: &mut RunArgs, session: &Session, goes_on: bool) {
         args.goal =
             std::mem::take(&mut args.goal).or(state.state::<Goal>(GOAL_KEY).unwrap_or_default());
     }
-    args.access.sandbox |= state.state(SANDBOX_KEY).unwrap_or(false);
+    args.access.sandbox |= had_sandbox(session);
+}
+
+pub(crate) fn had_sandbox(session: &Session) -> bool {
+    session.context().state(SANDBOX_KEY).unwrap_or(false)
 }
 
 /// Keeps what [`inherit`] reads, before a run that `goes_on` or has a new prompt.

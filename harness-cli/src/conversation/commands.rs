@@ -1,213 +1,158 @@
-//! What a message that starts with a slash does.
+//! Slash commands and `!command` at the terminal. The library does all that is not about the screen
+//! or about which session the conversation is in.
 
-use std::num::NonZeroUsize;
-
-use harness_core::{Session, Task};
 use harness_sdk::Models;
-use harness_sdk::context::knowledge::{Knowledge, Skill};
+use harness_sdk::chat::Performed;
+use tokio::sync::mpsc;
 
 use super::Conversation;
+use super::keyboard::POLL;
 use super::screen::Style;
-use super::transcript::FRAME;
 use crate::problem::Problem;
 
-/// Names, arguments and meanings. These outrank a project's commands of the same name.
-const BUILT_IN: [(&str, &str, &str); 9] = [
-    ("help", "", "Show this"),
-    ("model", "[PROVIDER/NAME]", "Show the model, or switch to another"),
-    ("cost", "", "Show the session's tokens and cost"),
-    ("compact", "[WHAT TO KEEP]", "Shorten the history"),
-    (
-        "undo",
-        "[TURNS] [--messages N] [--force]",
-        "Go back to before your last message that changed files",
-    ),
-    ("redo", "[--force]", "Take the last undo back"),
-    ("allowed", "[clear]", "List or forget the rules from answering \"always\""),
+/// Names, arguments and meanings. But for `/resume`, these outrank a project's commands.
+const OWN: [(&str, &str, &str); 4] = [
+    ("resume", "[ID]", "Go on in an earlier session"),
     ("clear", "", "Start a new session"),
+    ("help", "", "Show this"),
     ("exit", "", "Leave, as Ctrl-D does"),
 ];
 
 const KEYS: &str = "Enter sends. Alt-Enter, or \\ before Enter, starts a new line.
-Up and Ctrl-R find earlier messages, and Tab completes a command.
-Ctrl-C stops a run and keeps the session.";
+@path attaches a file, and Tab completes that or a command. !command runs it yourself.
+Up and Ctrl-R find earlier messages. Shift-Tab switches the mode.
+What you send during a run steers it. Esc stops it and keeps the session.";
 
-/// The command and its arguments. A path, as in `/usr/bin/env is missing`, is not a command.
-pub(super) fn split(message: &str) -> Option<(&str, &str)> {
-    let line = message.trim_end().strip_prefix('/')?;
-    let (name, arguments) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    (!name.contains('/')).then_some((name, arguments.trim()))
+pub(super) fn own_names() -> impl Iterator<Item = &'static str> {
+    OWN.iter().map(|(name, ..)| *name)
 }
 
 impl Conversation {
-    pub(super) fn command_names(&self) -> Vec<String> {
-        let built_in = BUILT_IN.iter().map(|(name, ..)| (*name).to_owned());
-        built_in.chain(self.project_commands().into_iter().map(|(name, ..)| name)).collect()
-    }
-
-    fn project_commands(&self) -> Vec<(String, String, String)> {
-        let mut commands = crate::agent::commands(&self.agent);
-        commands.retain(|(name, ..)| BUILT_IN.iter().all(|(own, ..)| own != name));
-        commands
-    }
-
-    /// A plugin's skill also answers to its short name.
-    fn is_project_command(&self, name: &str) -> bool {
-        let skill = self.agent.value::<Knowledge>().and_then(|knowledge| knowledge.skill(name));
-        let name = skill.map_or(name, Skill::name);
-        self.project_commands().iter().any(|(known, ..)| known == name)
-    }
-
     pub(super) async fn command(&mut self, name: &str, arguments: &str) -> Result<(), Problem> {
+        let is_the_projects = || self.chat.commands().iter().any(|it| it.name() == name);
         match name {
             "help" | "" => self.help(),
-            "model" => self.switch_model(arguments)?,
-            "cost" => self.cost().await?,
-            "compact" => self.compact(arguments).await?,
-            "undo" | "redo" => self.undo(name, arguments).await?,
-            "allowed" => self.allowed(arguments)?,
             "clear" => self.leave_session().await?,
+            "resume" if !is_the_projects() => self.resume(arguments).await?,
             "exit" | "quit" => self.exit = Some(0),
-            _ if self.is_project_command(name) => {
-                self.turn(Some(format!("/{name} {arguments}").trim_end().into())).await?;
-            }
-            _ => {
-                return Err(Problem::misuse(format!(
-                    "there is no command /{name}; /help lists them, and a space before the slash sends it as text"
-                )));
-            }
+            _ => self.perform(name, arguments).await?,
         }
         Ok(())
     }
 
     fn help(&mut self) {
-        let built_in = BUILT_IN
-            .map(|(name, arguments, meaning)| (name.into(), arguments.into(), meaning.into()));
-        for commands in [built_in.to_vec(), self.project_commands()] {
+        let (ours, mut theirs): (Vec<_>, Vec<_>) =
+            self.chat.commands().into_iter().partition(|command| command.is_built_in());
+        theirs.retain(|it| it.name() == "resume" || own_names().all(|own| own != it.name()));
+        let own = OWN.into_iter().filter(|(own, ..)| theirs.iter().all(|it| it.name() != *own));
+        let [ours, theirs] = [&ours, &theirs].map(|commands| {
+            Vec::from_iter(commands.iter().map(|it| (it.name(), it.arguments(), it.description())))
+        });
+        for commands in [ours.into_iter().chain(own).collect(), theirs] {
             self.screen.gap();
             for (name, arguments, meaning) in commands {
-                self.screen.entry(&format!("/{name} {arguments}"), &meaning);
+                self.screen.entry(&format!("/{name} {arguments}"), meaning);
             }
         }
         self.screen.gap();
         self.screen.say(Style::Dim, KEYS);
     }
 
-    fn switch_model(&mut self, name: &str) -> Result<(), Problem> {
-        if let Some(models) = self.agent.value::<Models>().filter(|_| !name.is_empty()) {
-            if self.args.model.record.is_some() || self.args.model.replay.is_some() {
-                return Err(Problem::misuse("a tape is of one model; start again with --model"));
-            }
-            let model = models.named(name)?;
-            if self.has_cost_limit && model.info().price.is_none() {
-                return Err(Problem::misuse(format!(
-                    "--max-budget-usd needs the price of {name}; start again with --price"
-                )));
-            }
-            self.model = Some(model);
+    async fn perform(&mut self, name: &str, arguments: &str) -> Result<(), Problem> {
+        let chat = self.chat.clone();
+        if let Some(models) = chat.agent().value::<Models>()
+            && self.has_cost_limit
+            && name == "model"
+            && !arguments.is_empty()
+            && models.named(arguments)?.info().price.is_none()
+        {
+            return Err(Problem::misuse(format!(
+                "--max-budget-usd needs the price of {arguments}; start again with --price"
+            )));
         }
-        let info = self.model_info();
-        let price = info.price.map_or("no known price".into(), |price| {
-            format!("${} in and ${} out per million", price.input.as_usd(), price.output.as_usd())
-        });
-        let line = format!("{} · {} tokens of context · {price}", info.name, info.context_window);
-        self.screen.say(Style::Plain, &line);
+        let performing = chat.perform(name, arguments);
+        let performed = match name {
+            "compact" => (self.unless_stopped("compacting", performing, None).await)
+                .ok_or_else(|| Problem::failure("stopped; the history is as it was"))??,
+            _ => performing.await?,
+        };
+        if matches!(name, "compact" | "undo" | "redo") {
+            self.context_tokens = None;
+        }
+        match performed {
+            Performed::Prompt(prompt) => self.turn(Some(prompt)).await?,
+            Performed::Diff(diff) => self.show_diff(&diff),
+            // A rule is shown as exactly as it was when it was offered.
+            _ if name == "allowed" && !self.project.allowed_rules()?.is_empty() => {
+                for rule in self.project.allowed_rules()? {
+                    self.screen.quote("  ", Style::Plain, &rule);
+                }
+            }
+            text => _ = self.screen.say(Style::Plain, &text.to_string()),
+        }
+        if let Some(session) = chat.session().filter(|_| name == "cost") {
+            let window = chat.model_info().context_window;
+            if let Some(tokens) = self.context_tokens {
+                self.screen.say(Style::Plain, &format!("context  {tokens} of {window} tokens"));
+            }
+            self.screen.say(Style::Dim, &format!("By turn: harness report {}", session.id()));
+        }
         Ok(())
     }
 
-    async fn cost(&mut self) -> Result<(), Problem> {
-        let session = self.begun()?;
-        let spend = session.spend().await?;
-        let (usage, window) = (spend.usage, self.model_info().context_window);
-        let cost = spend.cost.map_or("unknown; pass --price".into(), |cost| cost.to_string());
-        let input = format!(
-            "{} tokens: {} fresh, {} read from the cache, {} written to it",
-            usage.total_input(),
-            usage.input,
-            usage.cache_read,
-            usage.cache_write
-        );
-        let context =
-            self.context_tokens.map(|tokens| format!("context  {tokens} of {window} tokens\n"));
-        let (output, context) = (usage.output, context.unwrap_or_default());
-        let table =
-            format!("cost     {cost}\ninput    {input}\noutput   {output} tokens\n{context}");
-        self.screen.say(Style::Plain, &table);
-        self.screen.say(Style::Dim, &format!("By turn: harness report {}", session.id()));
-        Ok(())
+    fn show_diff(&mut self, diff: &str) {
+        for line in diff.lines() {
+            let style = match line.as_bytes() {
+                [b'-', b'-', b'-', b' ', ..] | [b'+', b'+', b'+', b' ', ..] => Style::Bold,
+                [b'-', ..] => Style::Red,
+                [b'+', ..] => Style::Green,
+                [b'@', ..] => Style::Cyan,
+                _ => Style::Plain,
+            };
+            self.screen.verbatim(style, line);
+        }
     }
 
-    async fn compact(&mut self, instructions: &str) -> Result<(), Problem> {
-        let task = self.with_model(Task::resume(&self.begun()?));
-        let agent = self.agent.clone();
-        let mut compacting = std::pin::pin!(agent.compact(task, instructions));
+    pub(super) async fn shell(&mut self, line: &str) -> Result<(), Problem> {
+        let (chat, (printed, mut lines)) = (self.chat.clone(), mpsc::unbounded_channel());
+        let running = chat.shell(line, move |line| drop(printed.send(line.to_owned())));
+        let exit = self.unless_stopped("running", running, Some(&mut lines)).await;
+        match exit.ok_or_else(|| Problem::failure("stopped; the model is not told of it"))?? {
+            harness_core::workspace::Exit::Code(0) => Ok(()),
+            exit => Err(Problem::failure(exit)),
+        }
+    }
+
+    /// Waits for `work`, and shows the `lines` that it sends. `None` is Esc or a signal.
+    async fn unless_stopped<T>(
+        &mut self,
+        doing: &str,
+        work: impl Future<Output = T>,
+        mut lines: Option<&mut mpsc::UnboundedReceiver<String>>,
+    ) -> Option<T> {
+        let mut work = std::pin::pin!(work);
         self.signals.forget_interrupt();
-        let freed = loop {
+        loop {
             self.keyboard.gather();
-            self.screen.status("compacting · Ctrl-C stops");
-            tokio::select! {
+            if self.keyboard.take_escape() {
+                return None;
+            }
+            self.screen.status(&format!("{doing} · Esc or Ctrl-C stops"));
+            let done = tokio::select! {
+                biased;
                 status = self.signals.next() => {
                     self.signalled(status);
-                    return Err(Problem::failure("stopped; the history is as it was"));
+                    return None;
                 }
-                freed = &mut compacting => break freed.map_err(Problem::failure)?,
-                () = tokio::time::sleep(FRAME) => {}
+                done = &mut work => Some(done),
+                () = tokio::time::sleep(POLL) => None,
+            };
+            while let Some(line) = lines.as_mut().and_then(|lines| lines.try_recv().ok()) {
+                self.screen.verbatim(Style::Plain, super::calls::as_last_drawn(&line));
             }
-        };
-        self.context_tokens = self.context_tokens.map(|tokens| tokens.saturating_sub(freed));
-        self.screen.say(Style::Plain, &format!("Compacted the history by about {freed} tokens."));
-        Ok(())
-    }
-
-    async fn undo(&mut self, name: &str, arguments: &str) -> Result<(), Problem> {
-        let (forced, words): (Vec<_>, Vec<_>) = (arguments.split([' ', '\t', '=']))
-            .filter(|word| !word.is_empty())
-            .partition(|word| *word == "--force");
-        let count = |word: &str| word.parse::<NonZeroUsize>().map_err(|_| usage(name));
-        let (turns, messages) = match (name, &words[..]) {
-            (_, []) => (None, None),
-            ("undo", [turns] | ["--turns", turns]) => (Some(count(turns)?), None),
-            ("undo", ["--messages", messages]) => (None, Some(count(messages)?)),
-            _ => return Err(usage(name)),
-        };
-        let (session, snapshots) = (self.begun()?, self.project.snapshots());
-        let workspace = self.agent.workspace().ok_or_else(|| usage(name))?;
-        let force = !forced.is_empty();
-        let undo = snapshots.undo(&session, &**workspace).force(force);
-        let report = match (name, turns, messages) {
-            ("redo", ..) => snapshots.redo(&session, &**workspace, force).await?,
-            (_, Some(turns), _) => undo.turns(turns.get()).await?,
-            (_, _, Some(messages)) => undo.messages(messages.get()).await?,
-            _ => undo.to_message().await?,
-        };
-        self.context_tokens = None;
-        self.screen.say(Style::Plain, &format!("{report:#}"));
-        Ok(())
-    }
-
-    fn allowed(&mut self, arguments: &str) -> Result<(), Problem> {
-        let rules = self.project.allowed_rules()?;
-        match arguments {
-            "" | "clear" if rules.is_empty() => {
-                self.screen.say(Style::Plain, "No rule is kept for this folder.");
+            if done.is_some() {
+                return done;
             }
-            "" => rules.iter().for_each(|rule| _ = self.screen.quote("  ", Style::Plain, rule)),
-            "clear" => {
-                self.project.forget_allowed_rules()?;
-                self.screen
-                    .say(Style::Plain, "Forgotten. They still hold until you leave harness.");
-            }
-            _ => return Err(usage("allowed")),
         }
-        Ok(())
     }
-
-    fn begun(&self) -> Result<Session, Problem> {
-        self.session.clone().ok_or_else(|| Problem::failure("nothing has been said yet"))
-    }
-}
-
-fn usage(command: &str) -> Problem {
-    let arguments = BUILT_IN.iter().find(|(name, ..)| *name == command).map_or("", |it| it.1);
-    Problem::misuse(format!("the form is /{command} {arguments}"))
 }

@@ -6,24 +6,30 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use harness_core::Mode;
+use harness_sdk::chat::Chat;
 use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
-use rustyline::completion::Completer;
+use rustyline::completion::{Completer, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::highlight::Highlighter;
-use rustyline::hint::Hinter;
+use rustyline::hint::{Hint, Hinter};
 use rustyline::history::{FileHistory, History};
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{
     Cmd, CompletionType, ConditionalEventHandler, Config, Context, Editor, Event, EventContext,
     EventHandler, Helper, KeyCode, KeyEvent, Modifiers, RepeatCount,
 };
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::screen::Style;
+use crate::terminal::inert;
 
 pub(super) const PROMPT: &str = "> ";
 const HISTORY_ENTRIES: usize = 1000;
+/// Without a limit, an Esc that came too late for a run would swallow the next key.
+const ESCAPE_MILLIS: u16 = 100;
 
 pub(super) enum Typed {
     Message(String),
@@ -34,15 +40,12 @@ pub(super) enum Typed {
 }
 
 /// Reads a message on a thread of its own, so that signals, jobs and servers are still looked after.
-pub(super) async fn read(
-    history: PathBuf,
-    commands: Vec<String>,
-    draft: String,
-    has_colour: bool,
-) -> Typed {
+pub(super) async fn read(history: PathBuf, chat: Chat, draft: String, has_colour: bool) -> Typed {
+    let helping =
+        Helping { chat, runtime: Handle::current(), has_colour, continued: RefCell::default() };
     let (sender, typed) = oneshot::channel();
     // Not one of the runtime's threads, which its shutdown would wait for.
-    std::thread::spawn(move || sender.send(edit(&history, commands, &draft, has_colour)));
+    std::thread::spawn(move || sender.send(edit(&history, helping, &draft)));
     match typed.await {
         Ok(Ok(message)) => Typed::Message(message),
         Ok(Err(ReadlineError::Interrupted)) => Typed::Dropped,
@@ -61,19 +64,17 @@ pub(super) fn record(history: &Path, message: &str) {
 }
 
 fn config() -> Config {
-    let config = Config::builder().completion_type(CompletionType::List);
+    let config =
+        Config::builder().completion_type(CompletionType::List).keyseq_timeout(Some(ESCAPE_MILLIS));
     config.clone().max_history_size(HISTORY_ENTRIES).unwrap_or(config).build()
 }
 
 /// An editor takes SIGINT for as long as it lives, so each message has a new one.
-fn edit(
-    history: &Path,
-    commands: Vec<String>,
-    draft: &str,
-    has_colour: bool,
-) -> rustyline::Result<String> {
+fn edit(history: &Path, helping: Helping, draft: &str) -> rustyline::Result<String> {
     let mut editor = Editor::with_config(config())?;
-    editor.set_helper(Some(Helping { commands, has_colour, continued: RefCell::default() }));
+    let cycle = EventHandler::Conditional(Box::new(CycleMode(helping.chat.clone())));
+    editor.set_helper(Some(helping));
+    editor.bind_sequence(KeyEvent(KeyCode::BackTab, Modifiers::NONE), cycle);
     editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
     editor.bind_sequence(KeyEvent::ctrl('Z'), EventHandler::Conditional(Box::new(Suspend)));
     let _ = editor.load_history(history);
@@ -107,26 +108,47 @@ impl ConditionalEventHandler for Suspend {
     }
 }
 
+/// Shift-Tab.
+struct CycleMode(Chat);
+
+impl ConditionalEventHandler for CycleMode {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, _: &EventContext<'_>) -> Option<Cmd> {
+        self.0.cycle_mode().ok().map(|()| Cmd::Repaint)
+    }
+}
+
 struct Helping {
-    /// The names that may follow a slash.
-    commands: Vec<String>,
+    chat: Chat,
+    runtime: Handle,
     has_colour: bool,
     /// The lines that ended with a backslash when Enter was pressed.
     continued: RefCell<Vec<String>>,
 }
 
 impl Completer for Helping {
-    type Candidate = String;
+    type Candidate = Pair;
 
     fn complete(
         &self,
         line: &str,
         cursor: usize,
         _: &Context<'_>,
-    ) -> rustyline::Result<(usize, Vec<String>)> {
-        let names = self.commands.iter().map(|name| format!("/{name} "));
-        let typed = &line[..cursor];
-        Ok((0, names.filter(|name| !typed.is_empty() && name.starts_with(typed)).collect()))
+    ) -> rustyline::Result<(usize, Vec<Pair>)> {
+        let (start, mut offers) = self.runtime.block_on(self.chat.complete(&line[..cursor]));
+        let typed = &line[start..cursor];
+        let own = super::commands::own_names().map(|name| format!("/{name} "));
+        offers
+            .extend(own.filter(|name| start == 0 && !typed.is_empty() && name.starts_with(typed)));
+        offers.retain(|offer| inert(offer) == *offer);
+        offers.sort();
+        offers.dedup();
+        // What several offers start with takes the word's place, which must not lose the word.
+        let extends = offers.len() == 1 || offers.iter().all(|offer| offer.starts_with(typed));
+        let pair = |offer: String| Pair {
+            replacement: if extends { offer.clone() } else { typed.into() },
+            display: offer,
+        };
+        Ok((start, offers.into_iter().map(pair).collect()))
     }
 }
 
@@ -141,13 +163,35 @@ impl Validator for Helping {
     }
 }
 
+/// The row under the prompt. It is no text to be accepted.
+struct Footer(String);
+
+impl Hint for Footer {
+    fn display(&self) -> &str {
+        &self.0
+    }
+
+    fn completion(&self) -> Option<&str> {
+        None
+    }
+}
+
 impl Hinter for Helping {
-    type Hint = String;
+    type Hint = Footer;
+
+    fn hint(&self, _: &str, _: usize, _: &Context<'_>) -> Option<Footer> {
+        let mode = Some(self.chat.mode()).filter(|mode| *mode != Mode::Default)?;
+        Some(Footer(format!("\n  {mode} mode · Shift-Tab")))
+    }
 }
 
 impl Highlighter for Helping {
     fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {
         if self.has_colour { Style::Cyan.paint(prompt).into() } else { prompt.into() }
+    }
+
+    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
+        if self.has_colour { Style::Dim.paint(hint).into() } else { hint.into() }
     }
 }
 

@@ -1,35 +1,56 @@
 //! The keyboard, while the line editor does not have it.
 //!
-//! What is typed during a run is gathered for the next prompt, and so never answers a question.
+//! What is typed before a question appears is a draft of a message, and so never answers it.
 
+use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
+use harness_sdk::chat::Input;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
 };
 
+use super::keys::Key;
 use super::screen::Screen;
 
 /// Reading is by polling, since a thread that waits in `read` cannot be called back.
-const POLL: Duration = Duration::from_millis(25);
+pub(super) const POLL: Duration = Duration::from_millis(25);
+/// The bytes of one key, and the lines of one paste, come closer together than this.
+const BURST: Duration = Duration::from_millis(50);
 /// A question waits for a pause this long in the user's typing.
 const PAUSE: Duration = Duration::from_millis(700);
 const MAX_TYPED_BYTES: usize = 1 << 20;
 
 pub(super) struct Keyboard {
     original: Termios,
-    typed: Vec<u8>,
+    unread: VecDeque<u8>,
+    last_byte: Instant,
+    draft: String,
+    /// When the draft last changed.
     last_key: Option<Instant>,
-    /// What was typed may have been meant for a question, so it is not sent unseen.
+    /// Whether that was by Enter.
+    is_entered: bool,
+    /// Things are not as they were when it was typed, so the draft is not sent unseen.
     is_doubtful: bool,
+    has_escape: bool,
+    shift_tabs: usize,
 }
 
 impl Keyboard {
     pub(super) fn open() -> io::Result<Self> {
-        let original = tcgetattr(io::stdin())?;
-        Ok(Self { original, typed: Vec::new(), last_key: None, is_doubtful: false })
+        Ok(Self {
+            original: tcgetattr(io::stdin())?,
+            unread: VecDeque::new(),
+            last_byte: Instant::now(),
+            draft: String::new(),
+            last_key: None,
+            is_entered: false,
+            is_doubtful: false,
+            has_escape: false,
+            shift_tabs: 0,
+        })
     }
 
     /// Echoes and edits lines, as it did at the start.
@@ -37,87 +58,135 @@ impl Keyboard {
         let _ = tcsetattr(io::stdin(), OptionalActions::Now, &self.original);
     }
 
-    /// Stops echoing, and takes in all keys so far. Ctrl-C is still a signal.
-    pub(super) fn gather(&mut self) {
+    /// Stops echoing, and takes in all bytes so far. Ctrl-C is still a signal. Says whether the
+    /// terminal is still there.
+    fn read(&mut self) -> bool {
         let mut quiet = self.original.clone();
         quiet.local_modes.remove(LocalModes::ECHO | LocalModes::ICANON);
         quiet.special_codes[SpecialCodeIndex::VMIN] = 1;
         quiet.special_codes[SpecialCodeIndex::VTIME] = 0;
         let _ = tcsetattr(io::stdin(), OptionalActions::Now, &quiet);
-        while let Some(keys) = read_ready().filter(|keys| !keys.is_empty()) {
-            self.typed.extend(keys.iter().take(MAX_TYPED_BYTES - self.typed.len()));
-            self.last_key = Some(Instant::now());
+        while let Some(bytes) = read_ready() {
+            if bytes.is_empty() {
+                return false;
+            }
+            self.unread.extend(bytes.iter().take(MAX_TYPED_BYTES - self.unread.len()));
+            self.last_byte = Instant::now();
+        }
+        true
+    }
+
+    fn next_key(&mut self) -> Option<Key> {
+        let are_stale = self.last_byte.elapsed() > BURST;
+        let (key, len) = Key::first(self.unread.make_contiguous(), are_stale)?;
+        self.unread.drain(..len);
+        Some(key)
+    }
+
+    /// Takes all keys so far into the draft.
+    pub(super) fn gather(&mut self) {
+        self.read();
+        while let Some(key) = self.next_key() {
+            match key {
+                Key::Escape => self.has_escape = true,
+                Key::ShiftTab => self.shift_tabs += 1,
+                Key::End | Key::Other => {}
+                Key::Char(_) | Key::Enter if self.draft.len() >= MAX_TYPED_BYTES => {}
+                _ => {
+                    self.is_entered = key == Key::Enter && !self.draft.ends_with('\\');
+                    key.edit(&mut self.draft);
+                    self.last_key = Some(Instant::now());
+                }
+            }
         }
     }
 
-    /// Waits until the user is not in the middle of typing something else.
-    pub(super) async fn settle(&mut self) {
-        self.gather();
-        while self.last_key.is_some_and(|at| at.elapsed() < PAUSE) {
-            tokio::time::sleep(POLL).await;
+    /// Whether Esc was pressed since this was last asked.
+    pub(super) fn take_escape(&mut self) -> bool {
+        std::mem::take(&mut self.has_escape)
+    }
+
+    pub(super) fn take_shift_tabs(&mut self) -> usize {
+        std::mem::take(&mut self.shift_tabs)
+    }
+
+    /// Waits until the user is not in the middle of typing something else. `None` is Esc.
+    pub(super) async fn settle(&mut self) -> Option<()> {
+        loop {
             self.gather();
+            if self.take_escape() {
+                return None;
+            }
+            if self.unread.is_empty() && self.last_key.is_none_or(|at| at.elapsed() > PAUSE) {
+                return Some(());
+            }
+            tokio::time::sleep(POLL).await;
         }
     }
 
-    /// A line that was typed wholly after `prompt` appeared, or `None` for Ctrl-D.
+    /// A line that was typed wholly after `prompt` appeared, or `None` for Esc and Ctrl-D.
     pub(super) async fn answer(&mut self, screen: &mut Screen, prompt: &str) -> Option<String> {
         self.gather();
-        self.is_doubtful |= !self.typed.is_empty();
-        self.release();
-        screen.prompt(prompt);
-        let line = loop {
-            match read_ready() {
-                Some(line) => break line,
-                None => tokio::time::sleep(POLL).await,
+        let (mut field, mut line) = (screen.prompt(prompt), String::new());
+        while self.read() {
+            while let Some(key) = self.next_key() {
+                match key {
+                    Key::Escape | Key::End => return None,
+                    Key::Enter => {
+                        screen.echo(&mut field, &line);
+                        screen.end_line();
+                        return Some(line.trim().into());
+                    }
+                    Key::Char(_) if line.len() >= MAX_TYPED_BYTES => {}
+                    _ => key.edit(&mut line),
+                }
             }
-        };
-        let line = line.strip_suffix(b"\n")?;
-        screen.echoed();
-        Some(String::from_utf8_lossy(line).trim().into())
+            screen.echo(&mut field, &line);
+            tokio::time::sleep(POLL).await;
+        }
+        None
     }
 
-    /// Keeps what was typed from being sent before the user has seen it again.
-    pub(super) fn doubt(&mut self) {
+    /// Puts messages that were not sent before the draft, and keeps all that from being sent before
+    /// the user has seen it again.
+    pub(super) fn hold_back(&mut self, unsent: impl IntoIterator<Item = String>) {
+        let unsent: String = unsent.into_iter().map(|message| message + "\n").collect();
+        self.draft.insert_str(0, &unsent);
         self.is_doubtful = true;
     }
 
-    /// What has been typed, as a line editor would have it.
-    pub(super) fn draft(&self) -> String {
-        let (keys, mut draft) = (String::from_utf8_lossy(&self.typed), String::new());
-        let mut keys = keys.chars();
-        while let Some(key) = keys.next() {
-            match key {
-                '\x7f' | '\x08' => drop(draft.pop()),
-                '\x15' => draft.clear(),
-                '\x17' => {
-                    let kept =
-                        draft.trim_end_matches(' ').trim_end_matches(|c: char| !c.is_whitespace());
-                    draft.truncate(kept.len());
-                }
-                // An arrow or a function key.
-                '\x1b' if keys.as_str().starts_with(['[', 'O']) => {
-                    keys.by_ref().skip(1).find(|c| matches!(c, '@'..='~'));
-                }
-                '\n' | '\t' => draft.push(key),
-                _ if key.is_control() => {}
-                _ => draft.push(key),
-            }
-        }
-        draft
+    pub(super) fn draft(&self) -> &str {
+        self.draft.trim_start_matches('\n')
     }
 
-    /// The draft, and whether it is finished: ended with Enter, and meant as the next message.
+    /// Whether the draft was ended with Enter, and is plainly meant as one message.
+    fn is_finished(&self) -> bool {
+        let draft = self.draft().trim_end();
+        // An answer to a question that never came.
+        let is_stray =
+            || draft.lines().all(|line| matches!(line.trim(), "y" | "a" | "e" | "n" | ""));
+        // Lines with a command among them may be several messages.
+        let is_unclear =
+            || draft.contains('\n') && draft.lines().any(|line| Input::of(line) != Input::Prompt);
+        self.is_entered && !self.is_doubtful && !is_stray() && !is_unclear()
+    }
+
+    /// The draft, if it is finished and no more of a paste can follow.
+    pub(super) fn take_message(&mut self) -> Option<String> {
+        let is_ready = self.last_key.is_some_and(|at| at.elapsed() > BURST) && self.is_finished();
+        is_ready.then(|| {
+            self.is_entered = false;
+            std::mem::take(&mut self.draft).trim_matches('\n').into()
+        })
+    }
+
+    /// The draft, and whether it is finished. Other keys that came too late are forgotten.
     pub(super) fn take_draft(&mut self) -> (String, bool) {
         self.gather();
-        let draft = self.draft();
-        // An answer to a question that never came.
-        let is_stray = draft.lines().all(|line| matches!(line.trim(), "y" | "a" | "n" | ""));
-        // A backslash may be pasted or mean "go on", and lines with a command may be several messages.
-        let is_unclear = draft.contains("\\\n")
-            || draft.trim().contains('\n') && draft.lines().any(|line| line.starts_with('/'));
-        let is_finished = !self.is_doubtful && !is_stray && !is_unclear && draft.ends_with('\n');
-        (self.typed, self.is_doubtful, self.last_key) = Default::default();
-        (draft.trim_matches('\n').into(), is_finished)
+        let is_finished = self.is_finished();
+        (self.unread, self.last_key, self.is_entered, self.is_doubtful) = Default::default();
+        (self.has_escape, self.shift_tabs) = Default::default();
+        (std::mem::take(&mut self.draft).trim_matches('\n').into(), is_finished)
     }
 }
 
@@ -127,7 +196,7 @@ impl Drop for Keyboard {
     }
 }
 
-/// What can be read without waiting. It is empty after Ctrl-D, and when the terminal is gone.
+/// What can be read without waiting. It is empty when the terminal is gone.
 fn read_ready() -> Option<Vec<u8>> {
     let stdin = io::stdin();
     let at_once = Timespec { tv_sec: 0, tv_nsec: 0 };

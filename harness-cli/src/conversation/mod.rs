@@ -1,10 +1,15 @@
 //! `harness` with no `-p`: a conversation in the terminal's own scrollback.
 
-mod approval;
+mod ask;
+mod calls;
 mod commands;
+mod earlier;
 mod editor;
 mod follow;
 mod keyboard;
+mod keys;
+mod markdown;
+mod person;
 mod proposal;
 mod screen;
 mod start;
@@ -12,18 +17,18 @@ mod transcript;
 mod trust;
 mod wrap;
 
+use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use harness_core::model::ModelInfo;
-use harness_core::{EventKind, Loop, Model, Session, Task};
+use harness_core::{EventKind, Session};
 use harness_sdk::Project;
+use harness_sdk::chat::{Chat, Input};
 use tokio::sync::mpsc;
 
-use approval::Question;
 use editor::Typed;
 use keyboard::Keyboard;
+use person::Question;
 use screen::{Screen, Style};
 pub(crate) use start::run;
 
@@ -44,14 +49,13 @@ pub(crate) fn is_wanted(args: &RunArgs) -> bool {
 struct Conversation {
     args: RunArgs,
     project: Project,
-    agent: Loop,
-    /// The one that `/model` chose, in place of the agent's.
-    model: Option<Arc<dyn Model>>,
+    /// It has no session until the first message, so that a look around leaves nothing to `--continue`.
+    chat: Chat,
     has_cost_limit: bool,
-    /// There is none until the first message, so that a look around leaves nothing to `--continue`.
-    session: Option<Session>,
     context_tokens: Option<u64>,
     history: PathBuf,
+    /// What was sent during a run, and waits for its end.
+    queued: VecDeque<String>,
     questions: mpsc::Receiver<Question>,
     screen: Screen,
     keyboard: Keyboard,
@@ -64,25 +68,30 @@ impl Conversation {
     async fn talk(mut self) -> Result<u8, Problem> {
         while self.exit.is_none() {
             let Some(message) = self.read().await else { continue };
-            let done = match commands::split(&message) {
-                Some((name, arguments)) => self.command(name, arguments).await,
-                None => self.turn(Some(message)).await,
+            let done = match Input::of(&message) {
+                Input::Command(name, arguments) => self.command(name, arguments).await,
+                Input::Shell(line) => self.shell(line).await,
+                _ => self.turn(Some(message)).await,
             };
             if let Err(problem) = done {
-                self.keyboard.doubt();
+                self.hold_back(Vec::new());
                 self.screen.say(Style::Red, &problem.message);
             }
         }
         self.leave_session().await?;
-        crate::agent::stop_servers(&self.agent).await;
+        crate::agent::stop_servers(self.chat.agent()).await;
         Ok(self.exit.unwrap_or_default())
     }
 
     /// The next message, if what the user does next is to send one.
     async fn read(&mut self) -> Option<String> {
-        let (draft, is_finished) = self.keyboard.take_draft();
+        let (draft, is_finished) = match self.queued.pop_front() {
+            Some(message) => (message, true),
+            None => self.keyboard.take_draft(),
+        };
         self.screen.gap();
-        let message = if is_finished {
+        // A line of a paste may start with `!`, so none runs that was not seen at the prompt.
+        let message = if is_finished && !matches!(Input::of(&draft), Input::Shell(_)) {
             self.screen.say(Style::Bold, &format!("{}{draft}", editor::PROMPT));
             draft
         } else {
@@ -91,15 +100,24 @@ impl Conversation {
         if message.trim().is_empty() {
             return None;
         }
-        editor::record(&self.history, &message);
+        self.record(&message);
         Some(message.trim_end().to_owned())
+    }
+
+    fn record(&self, message: &str) {
+        editor::record(&self.history, message);
+    }
+
+    /// Things went otherwise than the user expected, so all that they typed ahead waits at the prompt.
+    fn hold_back(&mut self, undelivered: Vec<String>) {
+        self.keyboard.hold_back(undelivered.into_iter().chain(self.queued.drain(..)));
     }
 
     async fn edit(&mut self, draft: String) -> Option<String> {
         self.keyboard.release();
         let mut typing = std::pin::pin!(editor::read(
             self.history.clone(),
-            self.command_names(),
+            self.chat.clone(),
             draft,
             self.screen.has_colour
         ));
@@ -116,7 +134,7 @@ impl Conversation {
         self.screen.echoed();
         match typed {
             Typed::Message(message) => return Some(message),
-            Typed::Dropped => self.screen.say(Style::Dim, "Ctrl-D or /exit leaves."),
+            Typed::Dropped => _ = self.screen.say(Style::Dim, "Ctrl-D or /exit leaves."),
             Typed::End => self.exit = Some(0),
         }
         None
@@ -130,34 +148,27 @@ impl Conversation {
     }
 
     async fn session(&mut self) -> Result<Session, Problem> {
-        let session = match self.session.take() {
-            Some(session) => session,
-            None => self.project.sessions().create(new_id(&self.args.session)).await?,
-        };
-        Ok(self.session.insert(session).clone())
+        if let Some(session) = self.chat.session() {
+            return Ok(session);
+        }
+        let session = self.project.sessions().create(new_id(&self.args.session)).await?;
+        self.chat.enter(session.clone());
+        Ok(session)
     }
 
     async fn leave_session(&mut self) -> Result<(), Problem> {
-        let Some(session) = self.session.take() else { return Ok(()) };
+        let Some(session) = self.chat.leave() else { return Ok(()) };
         self.context_tokens = None;
         if self.exit.is_none_or(|status| status == 0) && session.pending().await?.is_empty() {
             session.context().set_state(LEFT_KEY, &true).map_err(Problem::failure)?;
         }
         let id = session.id().clone();
-        for event in self.agent.close(session).await? {
+        for event in self.chat.agent().close(session).await? {
             if let EventKind::Warning { message, .. } = event.kind {
                 self.screen.say(Style::Yellow, &format!("! {message}"));
             }
         }
         self.screen.say(Style::Dim, &format!("To come back: harness --resume {id}"));
         Ok(())
-    }
-
-    fn with_model(&self, task: Task) -> Task {
-        self.model.iter().cloned().fold(task, Task::model)
-    }
-
-    fn model_info(&self) -> ModelInfo {
-        self.model.as_deref().unwrap_or(self.agent.model()).info()
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use harness_core::Effects;
 use harness_core::tool::Effect;
 use harness_core::workspace::Workspace;
+use harness_sdk::chat::Chat;
 use harness_sdk::tools::{EditInput, Preview, WriteInput};
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,6 +25,8 @@ pub(super) struct Proposal {
     pub(super) reason: String,
     /// What "always" would remember.
     pub(super) rules: Vec<String>,
+    /// Whether "all edits in this session" is an answer.
+    pub(super) offers_edits: bool,
     input: Value,
     effects: Effects,
     preview: Option<Preview>,
@@ -52,11 +55,16 @@ impl Proposal {
             tool: tool.into(),
             reason: reason.into(),
             rules: Vec::new(),
+            offers_edits: false,
             input: input.clone(),
             effects: effects.clone(),
             preview,
             root: workspace.map(|workspace| workspace.root().into()).unwrap_or_default(),
         }
+    }
+
+    pub(super) fn plan(&self) -> Option<&str> {
+        Chat::plan_in(&self.tool, &self.input)
     }
 
     /// Gives how many rows it took. `asker` is the subagent whose call it is.

@@ -2,19 +2,19 @@
 //! given can hold one.
 
 use std::io::{self, Write};
-use std::time::{Duration, Instant};
 
 use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory};
 use icu_properties::{CodePointMapData, CodePointSetData};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthChar;
 
-use super::wrap::Wrap;
+use super::markdown::Markdown;
+use super::wrap::{Row, columns_of, fit, fit_end, styled, text_width, wrap};
 use crate::terminal::{inert, one_line};
 
 /// More marks than this on one letter spill over the lines around it.
 const MAX_COMBINING: usize = 3;
-/// A reply that is silent for this long, as while it writes a call, gets the status row below it.
-const LULL: Duration = Duration::from_millis(600);
+/// With less room than this after a prompt, the answer is typed on a row of its own.
+const MIN_ANSWER_COLUMNS: usize = 16;
 
 /// Each is its own number in an escape sequence.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,6 +22,8 @@ pub(super) enum Style {
     Plain,
     Bold = 1,
     Dim = 2,
+    Italic = 3,
+    Underlined = 4,
     Reversed = 7,
     Red = 31,
     Green = 32,
@@ -40,26 +42,22 @@ pub(super) struct Screen {
     can_redraw: bool,
     /// How many newlines the output ends with, up to two.
     newlines: usize,
-    shows_status: bool,
-    /// A streamed piece ended with a CR, which may be half of a CRLF.
-    holds_cr: bool,
-    reply: Wrap,
-    last_streamed: Instant,
+    /// The status, and the bytes that drew it, while it is on the screen.
+    status: Option<(String, String)>,
+    reply: Markdown,
+}
+
+/// The place where an answer is being typed.
+pub(super) struct Field {
+    room: usize,
+    shown: String,
 }
 
 impl Screen {
     pub(super) fn new() -> Self {
         let can_redraw = std::env::var_os("TERM").is_none_or(|term| term != "dumb");
         let has_colour = can_redraw && std::env::var_os("NO_COLOR").is_none_or(|no| no.is_empty());
-        Self {
-            has_colour,
-            can_redraw,
-            newlines: 2,
-            shows_status: false,
-            holds_cr: false,
-            reply: Wrap::default(),
-            last_streamed: Instant::now(),
-        }
+        Self { has_colour, can_redraw, newlines: 2, status: None, reply: Markdown::new(has_colour) }
     }
 
     /// Rows and columns.
@@ -72,22 +70,74 @@ impl Screen {
         }
     }
 
-    /// More of a reply.
+    /// More of a reply, in Markdown. Its unfinished row is shown with the [status](Self::status).
     pub(super) fn stream(&mut self, text: &str) {
-        let text = if self.holds_cr { format!("\r{text}") } else { text.to_owned() };
-        self.holds_cr = text.ends_with('\r');
-        self.last_streamed = Instant::now();
-        let (text, columns) = (inert(text.strip_suffix('\r').unwrap_or(&text)), self.size().1);
-        let ready = self.reply.push(&text, columns);
-        self.write(Style::Plain, &ready);
+        let rows = self.reply.push(text, self.size().1);
+        let status = self.status.as_ref().filter(|_| !rows.is_empty()).map(|it| it.0.clone());
+        self.put(&rows);
+        status.iter().for_each(|status| self.status(status));
     }
 
-    /// Text on lines of its own.
-    pub(super) fn say(&mut self, style: Style, text: &str) {
-        self.end_line();
-        let (mut wrap, columns) = (Wrap::default(), self.size().1);
-        self.write(style, &(wrap.push(&inert(text), columns) + &wrap.flush(columns)));
-        self.end_line();
+    pub(super) fn end_reply(&mut self) {
+        let rows = self.reply.finish(self.size().1);
+        self.put(&rows);
+    }
+
+    /// The last rows of a whole reply.
+    pub(super) fn end_of_reply(&mut self, text: &str, most: usize) {
+        let (mut reply, columns) = (Markdown::new(self.has_colour), self.size().1);
+        let mut rows = [reply.push(text, columns), reply.finish(columns)].concat();
+        if rows.len() > most {
+            rows.splice(..rows.len() - most, [styled(Style::Dim, "…")]);
+        }
+        self.put(&rows);
+    }
+
+    /// Text on lines of its own, broken between words. Gives how many rows it took.
+    pub(super) fn say(&mut self, style: Style, text: &str) -> usize {
+        let line = |line: &str| {
+            let bare = line.trim_start_matches(' ');
+            self.item(&line[..line.len() - bare.len()], &[(style, bare)])
+        };
+        text.lines().map(line).sum()
+    }
+
+    /// One line after a `mark`, with its later rows indented as far. Gives how many rows it took.
+    pub(super) fn item(&mut self, mark: &str, parts: &[(Style, &str)]) -> usize {
+        let rows = self.hanging(mark, parts);
+        self.put(&rows);
+        rows.len()
+    }
+
+    fn hanging(&self, mark: &str, parts: &[(Style, &str)]) -> Vec<Row> {
+        let columns = self.size().1;
+        let indent = text_width(mark).min(columns / 2);
+        let line: Row = parts.iter().flat_map(|&(style, text)| styled(style, text)).collect();
+        let style =
+            parts.first().filter(|_| !mark.trim().is_empty()).map_or(Style::Plain, |it| it.0);
+        let margins = std::iter::repeat(styled(Style::Plain, &" ".repeat(indent)));
+        let margins = [styled(style, mark)].into_iter().chain(margins);
+        margins.zip(wrap(&line, columns - 1 - indent)).map(|(a, b)| [a, b].concat()).collect()
+    }
+
+    /// One line as it is, for the terminal to fold.
+    pub(super) fn verbatim(&mut self, style: Style, line: &str) {
+        self.put(&[line.chars().map(|c| (style, c)).collect()]);
+    }
+
+    fn put(&mut self, rows: &[Row]) {
+        for row in rows {
+            self.end_line();
+            send(&(self.painted(row) + "\n"));
+            self.newlines = if row.is_empty() { 2 } else { 1 };
+        }
+    }
+
+    fn painted(&self, row: &[(Style, char)]) -> String {
+        let paint = |run: &[(Style, char)]| {
+            self.styled(run[0].0, &inert(&String::from_iter(run.iter().map(|(_, c)| c))))
+        };
+        row.chunk_by(|a, b| a.0 == b.0).map(paint).collect()
     }
 
     /// One row, cut to the screen's width.
@@ -97,7 +147,7 @@ impl Screen {
         self.write(Style::Plain, &" ".repeat(indent));
         for (index, &(style, text)) in parts.iter().filter(|(_, it)| !it.is_empty()).enumerate() {
             let text = fit(&format!("{}{}", &" "[..index.min(1)], one_line(text, room + 1)), room);
-            room -= text.width().min(room);
+            room -= text_width(&text).min(room);
             self.write(style, &text);
         }
         self.end_line();
@@ -105,32 +155,34 @@ impl Screen {
 
     /// One row of a list of names and meanings.
     pub(super) fn entry(&mut self, name: &str, meaning: &str) {
-        self.end_line();
+        const NAME_COLUMNS: usize = 24;
         let columns = self.size().1;
-        let name = format!("{:24}  ", fit(&one_line(name, columns), columns - 2));
-        self.write(Style::Bold, &name);
-        self.write(
-            Style::Plain,
-            &fit(&one_line(meaning, columns), columns.saturating_sub(name.width())),
-        );
-        self.end_line();
+        let (name, meaning) = (one_line(name, columns), one_line(meaning, 2 * columns));
+        let used = text_width(&name).max(NAME_COLUMNS) + 2;
+        if used + text_width(&meaning).min(columns / 2) >= columns {
+            self.say(Style::Bold, &name);
+            self.item("    ", &[(Style::Plain, &meaning)]);
+            return;
+        }
+        let rest = " ".repeat(used - text_width(&name)) + &fit(&meaning, columns - used);
+        self.put(&[[styled(Style::Bold, &name), styled(Style::Plain, &rest)].concat()]);
     }
 
     /// One line of something to be approved, with nothing cut and nothing unseen. Each of its rows
     /// has a gutter, so that it cannot pass for anything else. Gives how many rows it took.
     pub(super) fn quote(&mut self, gutter: &str, style: Style, line: &str) -> usize {
         self.end_line();
-        let room = self.size().1.saturating_sub(gutter.width()).max(10);
+        let room = self.size().1.saturating_sub(text_width(gutter)).max(10);
         let (mut rows, mut used, mut combining, mut run) = (1, 0, 0, String::new());
         self.write(if style == Style::Plain { Style::Dim } else { style }, gutter);
         for c in line.chars() {
             combining = if c.width() == Some(0) { combining + 1 } else { 0 };
             let code = (is_unseen(c) || combining > MAX_COMBINING)
                 .then(|| format!("<U+{:04X}>", u32::from(c)));
-            let width = code.as_ref().map_or(c.width().unwrap_or(1), String::len);
+            let width = code.as_ref().map_or(columns_of(c), String::len);
             if used + width > room {
                 self.write(style, &std::mem::take(&mut run));
-                self.write(Style::Dim, &format!("\n{:>1$}", "↪ ", gutter.width()));
+                self.write(Style::Dim, &format!("\n{:>1$}", "↪ ", text_width(gutter)));
                 (rows, used) = (rows + 1, 0);
             }
             used += width;
@@ -147,13 +199,35 @@ impl Screen {
         rows
     }
 
-    /// Leaves the cursor after `text`.
-    pub(super) fn prompt(&mut self, text: &str) {
+    /// Leaves the cursor after `text`, which is indented by two and ends in a space.
+    pub(super) fn prompt(&mut self, text: &str) -> Field {
+        let mut rows = self.hanging("  ", &[(Style::Bold, text.trim())]);
+        let columns = self.size().1;
+        let room_after = |row: &Row| columns.saturating_sub(super::wrap::width(row) + 2);
+        let last = rows.pop_if(|last| room_after(last) >= MIN_ANSWER_COLUMNS);
+        let last = last.unwrap_or_else(|| styled(Style::Bold, "  >"));
+        self.put(&rows);
         self.end_line();
-        self.write(Style::Bold, text);
+        send(&self.painted(&[&last[..], &[(Style::Bold, ' ')]].concat()));
+        self.newlines = 0;
+        Field { room: room_after(&last), shown: String::new() }
     }
 
-    /// The terminal has echoed a line that the user typed.
+    /// Shows the end of what has been typed. It stays on one row, so backspaces can take it back.
+    pub(super) fn echo(&mut self, field: &mut Field, typed: &str) {
+        let text = fit_end(&inert(&typed.replace(['\n', '\t'], " ")), field.room);
+        match text.strip_prefix(&field.shown) {
+            Some(more) => send(more),
+            None => {
+                let drawn = unicode_width::UnicodeWidthStr::width(&*field.shown);
+                let back = "\x08".repeat(drawn);
+                send(&format!("{back}{:drawn$}{back}{text}", ""));
+            }
+        }
+        field.shown = text;
+    }
+
+    /// The line editor has shown a line that the user typed.
     pub(super) fn echoed(&mut self) {
         self.newlines = 1;
     }
@@ -166,30 +240,33 @@ impl Screen {
         }
     }
 
-    /// A row that whatever comes next replaces.
+    /// A row that whatever comes next replaces, under the row of a reply that is still growing.
     pub(super) fn status(&mut self, text: &str) {
-        let (columns, is_lull) = (self.size().1, self.last_streamed.elapsed() > LULL);
-        if is_lull {
-            let word = self.reply.flush(columns);
-            self.write(Style::Plain, &word);
+        let columns = self.size().1;
+        let (settled, mut growing) = self.reply.peek(columns);
+        self.put(&settled);
+        if !self.can_redraw || self.newlines == 0 {
+            return;
         }
-        let text = self.styled(Style::Dim, &fit(&one_line(text, columns), columns - 1));
-        match self.newlines {
-            _ if !self.can_redraw => return,
-            1.. => send(&format!("\r{text}\x1b[K")),
+        let status =
+            self.styled(Style::Dim, &fit(&inert(&text.replace(['\n', '\t'], " ")), columns - 1));
+        let mut used = 0;
+        growing.retain(|&(_, c)| {
+            used += columns_of(c);
+            used < columns
+        });
+        let drawing = match self.painted(&growing) {
+            growing if growing.is_empty() => format!("\r{status}\x1b[J"),
             // Makes sure of a row below, saves the cursor's place, and comes back to it.
-            0 if is_lull && !self.reply.is_at_edge() => {
-                send(&format!("\x1bD\x1bM\x1b7\n{text}\x1b[K\x1b8"));
-            }
-            0 => return,
+            growing => format!("\r{growing}\x1b[K\x1bD\x1bM\x1b7\n{status}\x1b[K\x1b8"),
+        };
+        if self.status.as_ref().is_none_or(|(_, drawn)| *drawn != drawing) {
+            send(&drawing);
+            self.status = Some((text.into(), drawing));
         }
-        self.shows_status = true;
     }
 
     pub(super) fn end_line(&mut self) {
-        self.holds_cr = false;
-        let word = std::mem::take(&mut self.reply).flush(self.size().1);
-        self.write(Style::Plain, &word);
         self.write(Style::Plain, if self.newlines == 0 { "\n" } else { "" });
         self.clear_status();
     }
@@ -201,8 +278,8 @@ impl Screen {
     }
 
     fn clear_status(&mut self) {
-        if std::mem::take(&mut self.shows_status) {
-            send(if self.newlines > 0 { "\r\x1b[K" } else { "\x1b[J" });
+        if self.status.take().is_some() {
+            send("\r\x1b[J");
         }
     }
 
@@ -229,18 +306,6 @@ impl Screen {
 fn send(bytes: &str) {
     let mut stdout = io::stdout().lock();
     let _ = stdout.write_all(bytes.as_bytes()).and_then(|()| stdout.flush());
-}
-
-fn fit(text: &str, columns: usize) -> String {
-    if text.width() <= columns {
-        return text.into();
-    }
-    let mut used = 1;
-    let fits = |c: &char| {
-        used += c.width().unwrap_or(1);
-        used <= columns
-    };
-    text.chars().take_while(fits).chain((columns > 0).then_some('…')).collect()
 }
 
 /// Whether a reader could miss it, or take it for a plain space.

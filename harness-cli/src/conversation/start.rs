@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use futures::TryStreamExt;
-use harness_core::message::Role;
-use harness_core::{Budget, EventKind, Message, Session};
+use harness_core::{Budget, EventKind, Session};
 use harness_sdk::Project;
+use harness_sdk::chat::Chat;
 
-use super::approval::Person;
 use super::keyboard::Keyboard;
+use super::person::Person;
 use super::screen::{Screen, Style};
 use super::{Conversation, trust};
 use crate::agent::describe;
@@ -16,9 +16,6 @@ use crate::args::RunArgs;
 use crate::problem::Problem;
 use crate::resume::{LEFT_KEY, abandon, earlier_session, inherit};
 use crate::signals::{INTERRUPTED, Signals};
-
-/// How much of the last reply is shown again after a resume.
-const RECALLED_LINES: usize = 12;
 
 /// Talks until the user leaves, and gives the exit status.
 pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Result<u8, Problem> {
@@ -51,7 +48,8 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
 
     let (person, questions) = Person::new();
     let building = async {
-        let agent = describe(&args, project, home)?.approver(person);
+        let agent = describe(&args, project, home)?.interactive(true);
+        let agent = agent.approver(person.clone()).respondent(person);
         Ok(budgets.fold(agent, |agent, budget| agent.budget(budget)).build().await?)
     };
     let built = tokio::select! {
@@ -66,16 +64,17 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
             );
         }
     };
+    let chat = Chat::new(agent)?;
+    earlier.into_iter().for_each(|session| chat.enter(session));
     let mut conversation = Conversation {
         history: project.history_file()?,
         project: project.clone(),
         has_cost_limit: usd.is_some(),
-        session: earlier,
-        model: None,
+        queued: Default::default(),
         context_tokens: None,
         exit: None,
         args,
-        agent,
+        chat,
         questions,
         screen,
         keyboard,
@@ -86,7 +85,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
 }
 
 /// Whether the last run stopped short, and nobody has since chosen to leave it so.
-async fn is_unfinished(session: &Session, project: &Project) -> Result<bool, Problem> {
+pub(super) async fn is_unfinished(session: &Session, project: &Project) -> Result<bool, Problem> {
     if !session.pending().await?.is_empty() {
         return Ok(true);
     }
@@ -108,14 +107,14 @@ async fn is_unfinished(session: &Session, project: &Project) -> Result<bool, Pro
 
 impl Conversation {
     async fn open(&mut self, goes_on: bool) -> Result<(), Problem> {
-        let earlier = self.session.clone();
+        let earlier = self.chat.session();
         if self.args.session.session_id.is_some() {
             self.session().await?;
             self.args.session.session_id = None;
         }
         self.greet();
         let Some(session) = earlier else { return Ok(()) };
-        self.recall(&session.messages().await?);
+        self.recall(&session).await?;
         if goes_on && self.answer_pending(&session).await? {
             self.screen.gap();
             self.screen.say(Style::Dim, "Going on with the unfinished run.");
@@ -125,7 +124,7 @@ impl Conversation {
     }
 
     fn greet(&mut self) {
-        let model = format!("{} · {}", env!("CARGO_PKG_VERSION"), self.model_info().name);
+        let model = format!("{} · {}", env!("CARGO_PKG_VERSION"), self.chat.model_info().name);
         let folder = format!("· {}", self.project.folder().display());
         self.screen.gap();
         self.screen
@@ -134,22 +133,5 @@ impl Conversation {
             self.screen.say(Style::Dim, &format!("The model may stop only when `{check}` passes."));
         }
         self.screen.say(Style::Dim, "/help lists the commands. Ctrl-D leaves.");
-    }
-
-    /// Shows where the session left off.
-    fn recall(&mut self, messages: &[Message]) {
-        let is_prompt = |message: &Message| message.role() == Role::User && !message.is_note();
-        let Some(asked) = messages.iter().rposition(is_prompt) else { return };
-        self.screen.gap();
-        self.screen.row(0, &[(Style::Dim, ">"), (Style::Dim, &messages[asked].text())]);
-        let replies = messages[asked..].iter().filter(|message| message.role() == Role::Assistant);
-        let reply =
-            replies.map(Message::text).rfind(|text| !text.trim().is_empty()).unwrap_or_default();
-        let mut lines: Vec<_> = reply.trim().lines().collect();
-        if lines.len() > RECALLED_LINES {
-            lines.splice(..lines.len() - RECALLED_LINES, ["…"]);
-        }
-        self.screen.gap();
-        self.screen.say(Style::Dim, &lines.join("\n"));
     }
 }

@@ -4,15 +4,22 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use harness_core::message::{CallResult, CallStatus};
-use harness_core::{Event, EventKind, Outcome, SessionId, Spend, Status};
+use harness_core::message::{CallResult, CallStatus, Role};
+use harness_core::{Event, EventKind, Message, Mode, Outcome, SessionId, Spend, Status};
+use harness_sdk::chat::Chat;
+use harness_sdk::tools::{Todo, TodoWriteInput};
+use serde::Deserialize;
 
+use super::calls::{show_output, show_todos};
+use super::editor::PROMPT;
 use super::screen::{Screen, Style};
+use super::wrap::{fit, fit_end, text_width};
 use crate::output::{failure, meant, notes, subject};
-use crate::terminal::one_line;
+use crate::terminal::{inert, one_line};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
-pub(super) const FRAME: Duration = Duration::from_millis(100);
+const FRAME: Duration = Duration::from_millis(100);
+const NARROW: usize = 60;
 
 pub(super) struct Transcript {
     root: PathBuf,
@@ -27,6 +34,9 @@ pub(super) struct Transcript {
     subagents: HashMap<SessionId, (String, String)>,
     /// Whose line was printed last.
     last: Last,
+    /// The last message that was sent to the run, until the model has it.
+    steering: Option<String>,
+    pub(super) has_refused_plan: bool,
 }
 
 struct Call {
@@ -34,6 +44,7 @@ struct Call {
     id: String,
     tool: String,
     subject: String,
+    todos: Vec<Todo>,
     has_started: bool,
 }
 
@@ -48,7 +59,17 @@ impl Transcript {
     pub(super) fn new(root: impl Into<PathBuf>, spend: Spend) -> Self {
         let (calls, subagents) = Default::default();
         let (root, began) = (root.into(), Instant::now());
-        Self { root, began, spend, context_tokens: None, calls, subagents, last: Last::Nothing }
+        Self {
+            root,
+            began,
+            spend,
+            context_tokens: None,
+            calls,
+            subagents,
+            last: Last::Nothing,
+            steering: None,
+            has_refused_plan: false,
+        }
     }
 
     pub(super) fn show(&mut self, screen: &mut Screen, event: Event) {
@@ -57,12 +78,30 @@ impl Transcript {
             EventKind::Reply { spend, .. } => {
                 self.spend += *spend;
                 self.context_tokens = Some(spend.usage.total());
-                screen.end_line();
+                screen.end_reply();
             }
+            EventKind::Retry { .. } => screen.end_reply(),
+            EventKind::Message { message, .. } => self.joined(screen, &event.session, message),
             EventKind::Spent { spend, .. } => self.spend += *spend,
             _ => {}
         }
         self.show_at(screen, event, 0);
+    }
+
+    pub(super) fn steered(&mut self, message: String) {
+        self.steering = Some(message);
+    }
+
+    /// The user's words are shown at the point where the model gets them.
+    fn joined(&mut self, screen: &mut Screen, session: &SessionId, message: &Message) {
+        if let Some(path) = Chat::attached_file(message) {
+            self.make_room(screen, session, 0);
+            screen.row(0, &[(Style::Green, "✓"), (Style::Bold, "Attached"), (Style::Plain, &path)]);
+        } else if message.role() == Role::User && !message.is_note() {
+            screen.gap();
+            screen.say(Style::Bold, &format!("{PROMPT}{}", message.text()));
+            (self.steering, self.last) = (None, Last::Nothing);
+        }
     }
 
     fn text(&mut self, screen: &mut Screen, mut text: &str) {
@@ -95,7 +134,8 @@ impl Transcript {
                 let Some(notes) = notes(&reply) else { return };
                 self.make_room(screen, &session, depth);
                 let indent = "  ".repeat(depth);
-                return screen.say(Style::Dim, &format!("{indent}{}", one_line(&notes, 600)));
+                screen.say(Style::Dim, &format!("{indent}{}", one_line(&notes, 600)));
+                return;
             }
             EventKind::CallStarted { call_id, tool, input, .. } => {
                 return self.note_call(&session, &call_id, &tool, &input, true);
@@ -106,8 +146,8 @@ impl Transcript {
             EventKind::Warning { message, .. } => {
                 self.make_room(screen, &session, depth);
                 let indent = "  ".repeat(depth);
-                return screen
-                    .say(Style::Yellow, &format!("{indent}! {}", one_line(&message, 4000)));
+                screen.item(&format!("{indent}! "), &[(Style::Yellow, &one_line(&message, 4000))]);
+                return;
             }
             EventKind::Retry { reason, .. } => {
                 (Style::Yellow, "↻", format!("trying again: {reason}"))
@@ -141,7 +181,9 @@ impl Transcript {
     ) {
         self.take_call(session, id);
         let (session, subject) = (session.clone(), subject(tool, input, &self.root));
-        self.calls.push(Call { session, id: id.into(), tool: tool.into(), subject, has_started });
+        let list = (tool == "TodoWrite").then(|| TodoWriteInput::deserialize(input).ok()).flatten();
+        let (id, tool, todos) = (id.into(), tool.into(), list.map_or(vec![], |list| list.todos));
+        self.calls.push(Call { session, id, tool, subject, todos, has_started });
     }
 
     fn find_call(&self, session: &SessionId, id: &str) -> Option<usize> {
@@ -159,10 +201,14 @@ impl Transcript {
         result: &CallResult,
         depth: usize,
     ) {
-        let (tool, subject) = match self.take_call(session, &result.id) {
-            Some(call) => (call.tool, call.subject),
-            None => (result.name.clone(), String::new()),
+        let (tool, mut subject, todos) = match self.take_call(session, &result.id) {
+            Some(call) => (call.tool, call.subject, call.todos),
+            None => (result.name.clone(), String::new(), Vec::new()),
         };
+        let has_list = !todos.is_empty() && result.status == CallStatus::Done;
+        if has_list {
+            subject.truncate(subject.find(';').unwrap_or(subject.len()));
+        }
         let (style, mark, why) = match result.status {
             CallStatus::Done => (Style::Green, "✓", String::new()),
             CallStatus::Interrupted => (Style::Yellow, "✗", "stopped".into()),
@@ -175,15 +221,23 @@ impl Transcript {
         };
         // A long subject leaves room for what went wrong.
         let columns = screen.size().1;
-        let room = columns.saturating_sub(2 * depth + tool.len() + why.chars().count() + 8);
-        let subject =
-            one_line(&subject, if why.is_empty() { columns } else { room.max(columns / 4) });
-        let why = if why.is_empty() { why } else { format!("· {}", why.trim_end_matches('.')) };
+        let room = columns.saturating_sub(2 * depth + tool.len() + text_width(&why) + 7);
+        let room = if why.is_empty() { columns } else { room.max(columns / 4) };
+        let (subject, ending) =
+            (fit(&one_line(&subject, columns), room), why.trim_end_matches('.'));
+        let why = if ending.is_empty() { String::new() } else { format!("· {ending}") };
         self.make_room(screen, session, depth);
         screen.row(
             2 * depth,
             &[(style, mark), (Style::Bold, &tool), (Style::Plain, &subject), (style, &why)],
         );
+        match result.status {
+            _ if has_list => show_todos(screen, 2 * depth, &todos),
+            CallStatus::Done | CallStatus::Failed if tool == "Bash" => {
+                show_output(screen, 2 * depth, &result.text(), ending);
+            }
+            _ => {}
+        }
     }
 
     /// Sets calls apart from text, and names a subagent whenever the lines become its own.
@@ -208,36 +262,55 @@ impl Transcript {
         self.last = Last::Nothing;
     }
 
-    /// What is going on, for how long, and at what cost so far.
-    pub(super) fn status(&self, is_stopping: bool, draft: &str) -> String {
+    /// What is going on, for how long, and at what cost so far; or what the user is typing.
+    /// `next` is a command that waits for the run's end.
+    pub(super) fn status(
+        &self,
+        mode: Mode,
+        draft: &str,
+        next: Option<&String>,
+        columns: usize,
+    ) -> String {
+        let mode = if mode == Mode::Default { String::new() } else { format!(" · {mode}") };
+        let start = self.clock() + &mode;
+        if !draft.is_empty() {
+            let room = columns.saturating_sub(text_width(&start) + PROMPT.len() + 2);
+            let end = &draft[draft.floor_char_boundary(draft.len().saturating_sub(8 * columns))..];
+            return format!("{start} {PROMPT}{}", fit_end(&inert(&end.replace('\n', "⏎")), room));
+        }
+        let doing = match (&self.steering, next, self.calls.iter().rfind(|call| call.has_started)) {
+            (Some(message), ..) => format!("after this step: {}", one_line(message, columns)),
+            (_, Some(next), _) => format!("next: {}", one_line(next, columns)),
+            (.., Some(call)) => format!("{} {}", call.tool, one_line(&call.subject, columns)),
+            _ => "Esc or Ctrl-C stops".into(),
+        };
+        // In a narrow window, what is going on matters more than what it costs.
+        let cost =
+            if columns < NARROW { String::new() } else { format!(" · {}", amount(self.spend)) };
+        format!("{start}{cost} · {doing}")
+    }
+
+    pub(super) fn stopping(&self) -> String {
+        format!("{} · stopping", self.clock())
+    }
+
+    fn clock(&self) -> String {
         let elapsed = self.began.elapsed();
         let frame = SPINNER[(elapsed.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
-        let doing = match self.calls.iter().rfind(|call| call.has_started) {
-            _ if is_stopping => "stopping".into(),
-            _ if !draft.is_empty() => {
-                let hidden = draft.chars().count().saturating_sub(40);
-                format!(
-                    "next: {}",
-                    draft.chars().skip(hidden).collect::<String>().replace('\n', "⏎")
-                )
-            }
-            Some(call) => format!("{} {}", call.tool, call.subject),
-            None => "Ctrl-C stops".into(),
-        };
-        format!("{frame} {}s · {} · {doing}", elapsed.as_secs(), amount(self.spend))
+        format!("{frame} {}s", elapsed.as_secs())
     }
 
     pub(super) fn finish(&self, screen: &mut Screen, outcome: &Outcome, window: u64) {
+        screen.end_reply();
         screen.gap();
-        match outcome.status() {
-            Status::Verified => screen.say(Style::Green, "✓ The checks pass."),
-            Status::Answered => {}
-            Status::Cancelled => screen.say(Style::Yellow, "Stopped. The session is kept."),
-            Status::Failed => screen.say(Style::Red, &format!("Failed: {}", outcome.reason())),
-            status => {
-                screen.say(Style::Yellow, &format!("Stopped, {status}: {}", outcome.reason()))
-            }
-        }
+        let (style, ending) = match outcome.status() {
+            Status::Verified => (Style::Green, "✓ The checks pass.".into()),
+            Status::Answered => (Style::Plain, String::new()),
+            Status::Cancelled => (Style::Yellow, "Stopped. The session is kept.".into()),
+            Status::Failed => (Style::Red, format!("Failed: {}", outcome.reason())),
+            status => (Style::Yellow, format!("Stopped, {status}: {}", outcome.reason())),
+        };
+        screen.say(style, &ending);
         if let Some(evidence) = outcome.evidence() {
             // The first lines are those of the checks, one each.
             for (at, line) in evidence.to_string().lines().enumerate() {

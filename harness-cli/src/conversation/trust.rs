@@ -6,7 +6,7 @@ use super::keyboard::Keyboard;
 use super::screen::{Screen, Style};
 use crate::problem::Problem;
 
-/// Whether the project is to be trusted for this start alone. `None` is Ctrl-D.
+/// Whether the project is to be trusted for this start alone. `None` is Esc or Ctrl-D.
 pub(super) async fn ask(
     screen: &mut Screen,
     keyboard: &mut Keyboard,
@@ -17,7 +17,9 @@ pub(super) async fn ask(
         if grants.is_empty() || project.is_trusted()? {
             return Ok(Some(false));
         }
-        keyboard.settle().await;
+        if keyboard.settle().await.is_none() {
+            return Ok(None);
+        }
         screen.gap();
         screen.say(Style::Bold, "? This folder's files would run or grant:");
         for of_file in grants.chunk_by(|a, b| a.file == b.file) {

@@ -1,65 +1,84 @@
-//! Breaks prose between words as it streams in. Code and tables are left for the terminal to fold,
-//! so that they can be copied as they were written.
+//! Fits styled text to a width: prose is broken between words, and a single row is cut.
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthChar;
 
-#[derive(Default)]
-pub(super) struct Wrap {
-    column: usize,
-    /// The spaces and the word that wait until it is known whether they fit.
-    spaces: usize,
-    word: String,
-    /// The first characters of the line after its indentation, which tell code from prose.
-    head: String,
-    is_in_fence: bool,
+use super::screen::Style;
+use crate::terminal::inert;
+
+/// Text with a style for each character.
+pub(super) type Row = Vec<(Style, char)>;
+
+/// In Chinese and Japanese, no row starts with one of these.
+const CLOSING: &str = "，。、；：！？）」』】》";
+
+/// Control characters are spelled out here, so that they count towards the width.
+pub(super) fn styled(style: Style, text: &str) -> Row {
+    inert(text).replace('\t', "    ").chars().map(|c| (style, c)).collect()
 }
 
-impl Wrap {
-    /// What can be printed now that `text` has come.
-    pub(super) fn push(&mut self, text: &str, columns: usize) -> String {
-        let mut ready = String::new();
-        for c in text.chars() {
-            match c {
-                '\n' => {
-                    ready += &(self.flush(columns) + "\n");
-                    self.is_in_fence ^= self.head == "```";
-                    *self = Self { is_in_fence: self.is_in_fence, ..Self::default() };
-                }
-                ' ' => {
-                    ready += &self.flush(columns);
-                    self.spaces += 1;
-                }
-                _ => {
-                    self.head.extend((self.head.len() < 3).then_some(c));
-                    self.word.push(c);
-                    // Chinese and Japanese have no spaces to wait for.
-                    if c.width() != Some(1) || self.word.len() >= columns {
-                        ready += &self.flush(columns);
-                    }
-                }
+/// It errs on the wide side, as terminals differ over emoji.
+pub(super) fn columns_of(c: char) -> usize {
+    const AS_EMOJI: char = '\u{fe0f}';
+    if c == AS_EMOJI { 1 } else { c.width().unwrap_or(1) }
+}
+
+pub(super) fn width(row: &[(Style, char)]) -> usize {
+    row.iter().map(|&(_, c)| columns_of(c)).sum()
+}
+
+pub(super) fn text_width(text: &str) -> usize {
+    text.chars().map(columns_of).sum()
+}
+
+/// Breaks one line into rows of at most `room` columns. A longer word has a row to itself and is
+/// left for the terminal to fold, so that a path or a URL can be copied.
+pub(super) fn wrap(line: &[(Style, char)], room: usize) -> Vec<Row> {
+    let is_one_word = |&(_, a): &(Style, char), &(_, b): &(Style, char)| match (a, b) {
+        (' ', _) | ('\u{200d}', _) => true,
+        (_, ' ') => false,
+        (_, '\u{fe0f}' | '\u{1f3fb}'..='\u{1f3ff}') => true,
+        _ if columns_of(b) == 0 || CLOSING.contains(b) => true,
+        // Chinese and Japanese have no spaces to wait for.
+        _ => columns_of(a) < 2 && columns_of(b) < 2,
+    };
+    let (mut rows, mut row, mut used) = (Vec::new(), Row::new(), 0);
+    for mut word in line.chunk_by(is_one_word) {
+        if used > 0 && used + width(word) > room {
+            word = &word[word.iter().take_while(|(_, c)| *c == ' ').count()..];
+            if word.is_empty() {
+                continue;
             }
+            rows.push(std::mem::take(&mut row));
+            used = 0;
         }
-        ready
+        row.extend(word);
+        used += width(word);
     }
+    rows.push(row);
+    rows
+}
 
-    /// The word that was waiting.
-    pub(super) fn flush(&mut self, columns: usize) -> String {
-        if self.word.is_empty() {
-            return String::new();
-        }
-        let (spaces, word) = (std::mem::take(&mut self.spaces), std::mem::take(&mut self.word));
-        let is_prose = !self.is_in_fence && !self.head.starts_with('|');
-        let end = self.column + spaces + word.width();
-        if is_prose && spaces > 0 && self.column > 0 && end >= columns {
-            self.column = word.width() % columns;
-            return format!("\n{word}");
-        }
-        self.column = end % columns;
-        " ".repeat(spaces) + &word
+/// The start of `text`, with a mark if that is not all.
+pub(super) fn fit(text: &str, columns: usize) -> String {
+    match text_width(text) <= columns {
+        true => text.into(),
+        false => within(text.chars(), columns).collect(),
     }
+}
 
-    /// Whether the cursor may be waiting at the right edge, where moving it would lose that place.
-    pub(super) fn is_at_edge(&self) -> bool {
-        self.column == 0
+/// The end of `text`, with a mark if that is not all.
+pub(super) fn fit_end(text: &str, columns: usize) -> String {
+    match text_width(text) <= columns {
+        true => text.into(),
+        false => Vec::from_iter(within(text.chars().rev(), columns)).iter().rev().collect(),
     }
+}
+
+fn within(text: impl Iterator<Item = char>, columns: usize) -> impl Iterator<Item = char> {
+    let mut used = 1;
+    let fits = move |c: &char| {
+        used += columns_of(*c);
+        used <= columns
+    };
+    text.take_while(fits).chain((columns > 0).then_some('…'))
 }

@@ -112,7 +112,9 @@ pub(super) fn init(agent: &Loop, folder: &Path) -> Value {
     let servers = agent.value::<Servers>().into_iter().flat_map(Servers::statuses);
     let servers =
         servers.map(|server| json!({"name": server.name, "status": server.state.to_string()}));
-    let commands = crate::agent::commands(agent).into_iter().map(|(name, ..)| name);
+    let commands = harness_sdk::chat::SlashCommand::of_project(agent)
+        .into_iter()
+        .map(|it| it.name().to_owned());
     json!({
         "type": "system",
         "subtype": "init",

@@ -38,6 +38,7 @@ pub(crate) fn subject(tool: &str, input: &Value, root: &Path) -> String {
         "Agent" => text("description").or(text("prompt")).map(Into::into),
         "AskUserQuestion" => input["questions"][0]["question"].as_str().map(Into::into),
         "WebFetch" => text("url").map(Into::into),
+        "ExitPlanMode" => Some(String::new()),
         "Skill" => text("skill").map(Into::into),
         _ => None,
     };

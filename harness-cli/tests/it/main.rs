@@ -17,6 +17,7 @@ mod report;
 mod sessions;
 mod settings;
 mod signals;
+mod stdin;
 mod subagents;
 mod support;
 mod tape;

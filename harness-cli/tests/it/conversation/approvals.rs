@@ -161,8 +161,8 @@ fn always_is_not_offered_where_no_rule_could_hold() {
 }
 
 #[test]
-fn ctrl_c_or_ctrl_d_at_a_question_stops_the_run() {
-    for key in ["y\x03", "y\x04"] {
+fn esc_ctrl_c_or_ctrl_d_at_a_question_stops_the_run() {
+    for key in ["y\x1b", "y\x03", "y\x04"] {
         let world = World::new([bash("touch made"), say("Still here.")]);
         let mut terminal = talk(&world, &[]);
         terminal.press("Go\r");

@@ -2,8 +2,12 @@
 
 mod approvals;
 mod commands;
+mod display;
+mod input;
+mod modes;
 mod pty;
 mod sessions;
+mod steering;
 mod subagents;
 
 use serde_json::json;
@@ -44,7 +48,8 @@ fn it_shows_text_a_line_for_each_call_and_the_running_cost() {
     let world = World::new([two, say("It says alpha."), say("You are welcome.")]);
     world.put("a.txt", "alpha");
     let mut terminal = talk(&world, &[&BYPASS[..], &["--price", "100,100,100,100"]].concat());
-    let lines = "\n\n✓ Read a.txt\n✗ Bash echo no exit 3 · exit code 3\n\nIt says alpha.\n\n";
+    let lines =
+        "\n\n✓ Read a.txt\n✗ Bash echo no exit 3 · exit code 3\n  ┆ no\n\nIt says alpha.\n\n";
     assert_shows(
         &terminal.say("What is in it?"),
         &[lines, "$0.2020 · session $0.2020 · context 1%"],
@@ -62,7 +67,7 @@ fn text_is_shown_as_it_comes_with_prose_broken_between_words_and_code_left_whole
     let mut terminal = talk(&world, &[]);
     terminal.press("Go\r");
     let words = |count: usize| vec!["seventeen-letters"; count].join(" ");
-    let expected = format!("\n{}\n{}\n```\n  {}\n```\nunfinished", words(5), words(2), words(7));
+    let expected = format!("\n{}\n{}\n───\n  {line}\n───\nunfinished", words(5), words(2));
     assert_shows(&terminal.until("unfinished"), &[&expected]);
     terminal.until("Ctrl-C stops");
 }
@@ -138,32 +143,6 @@ fn ctrl_c_stops_the_run_and_keeps_the_session() {
     assert!(was_sent(&world, "Think") && was_sent(&world, "may have had effects"));
     assert!(!was_sent(&world, "never mind"));
     terminal.leave();
-}
-
-#[test]
-fn what_is_typed_during_a_run_is_the_next_message() {
-    let world = World::new([bash(WAITING), say("First."), say("Second.")]);
-    let mut terminal = talk(&world, &BYPASS);
-    terminal.press("Go\r");
-    wait_until("the call starts", || world.read("started").is_some());
-    terminal.press("and thex\x7fn\x1b[D that \x17this\r");
-    terminal.until("next: and then this");
-    world.put("go", "");
-    assert_shows(&terminal.ready(), &["First.", "> and then this\n", "Second."]);
-    assert_eq!(last_prompt(&world), "and then this");
-}
-
-#[test]
-fn typed_lines_that_may_be_several_messages_wait_at_the_prompt() {
-    let world = World::new([bash(WAITING), say("First.")]);
-    let mut terminal = talk(&world, &BYPASS);
-    terminal.press("Go\r");
-    wait_until("the call starts", || world.read("started").is_some());
-    terminal.press("/compact\rthen this\r");
-    terminal.until("then this");
-    world.put("go", "");
-    assert_shows(&terminal.ready(), &["First."]);
-    assert_eq!(world.requests().len(), 2);
 }
 
 #[test]

@@ -101,6 +101,11 @@ impl Terminal {
         shown
     }
 
+    pub(super) fn resize(&self, ws_col: u16) {
+        let size = Winsize { ws_row: 30, ws_col, ws_xpixel: 0, ws_ypixel: 0 };
+        tcsetwinsize(self.master.as_ref().unwrap(), size).unwrap();
+    }
+
     pub(super) fn raw(&self) -> String {
         String::from_utf8_lossy(&self.output).into()
     }
@@ -155,7 +160,7 @@ impl Drop for Terminal {
 }
 
 /// The lines that stay on the screen: what follows each one's last CR, with no CSI sequences.
-fn rendered(raw: &str) -> String {
+pub(super) fn rendered(raw: &str) -> String {
     let past_status = |piece: &str| piece.split_once("\x1b8").map_or(piece, |it| it.1).to_owned();
     let raw: String = raw.split("\x1bD").map(past_status).collect();
     let mut pieces = raw.split("\x1b[");
