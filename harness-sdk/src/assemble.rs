@@ -12,7 +12,7 @@ use harness_tools::{EndedJobs, LocalWorkspace, Protect, Sandbox, Snapshots};
 
 use crate::access::{Policy, Watchers};
 use crate::builder::Step;
-use crate::chat::Setting;
+use crate::chat::{PlanningEnds, Setting};
 use crate::constraints::ConstraintsHook;
 use crate::doubts::Doubts;
 use crate::knowledge::SkillModels;
@@ -122,6 +122,7 @@ impl CodingAgent {
             .workspace(workspace)
             .compactor(Tiers::default());
         builder = unplayed.into_iter().fold(builder, LoopBuilder::hook);
+        builder = builder.hook(PlanningEnds(policy.clone()));
         builder = for_chat.into_iter().fold(builder, |builder, step| step(builder));
         builder =
             SECTIONS.into_iter().fold(builder, |builder, (name, text)| builder.section(name, text));

@@ -157,7 +157,7 @@ impl Screen {
     pub(super) fn entry(&mut self, name: &str, meaning: &str) {
         const NAME_COLUMNS: usize = 24;
         let columns = self.size().1;
-        let (name, meaning) = (one_line(name, columns), one_line(meaning, 2 * columns));
+        let (name, meaning) = (one_line(name, 200), one_line(meaning, 200));
         let used = text_width(&name).max(NAME_COLUMNS) + 2;
         if used + text_width(&meaning).min(columns / 2) >= columns {
             self.say(Style::Bold, &name);

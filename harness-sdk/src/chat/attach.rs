@@ -41,7 +41,9 @@ impl Hook for Attachments {
         let ran = std::mem::take(&mut *untold.0.lock().unwrap_or_else(PoisonError::into_inner));
         for Ran { line, output, exit } in ran {
             let output = show_output(prompt, &line, output.trim_end(), OUTPUT_CHARS).await;
-            prompt.add_context(format!("The user ran `{line}` ({exit}):\n{output}"));
+            prompt.add_context(format!(
+                "Before that message, the user ran `{line}` ({exit}):\n{output}"
+            ));
         }
 
         let (text, mut seen, mut files) = (prompt.message().text(), HashSet::new(), 0);

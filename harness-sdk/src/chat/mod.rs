@@ -7,7 +7,7 @@ mod attach;
 mod commands;
 mod completion;
 mod diff;
-pub(crate) mod modes;
+mod modes;
 mod plan;
 mod shell;
 
@@ -17,6 +17,7 @@ use harness_core::workspace::Workspace;
 use harness_core::{AnyTool, Loop, Message, Mode, Model, Session, Task};
 
 pub use commands::{Input, Performed, SlashCommand};
+pub(crate) use plan::PlanningEnds;
 
 use crate::access::Policy;
 use crate::toolbox::Toolbox;

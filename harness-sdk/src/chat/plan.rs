@@ -56,6 +56,28 @@ impl Tool for ExitPlanMode {
     }
 }
 
+/// Tells a model that was planning when it no longer is. Every coding agent has it, as a single
+/// run may go on in a conversation's session.
+pub(crate) struct PlanningEnds(pub(crate) Arc<Policy>);
+
+#[async_trait]
+impl Hook for PlanningEnds {
+    async fn session_start(&self, start: &mut SessionStart) -> HookResult {
+        // This brings a logged plan mode back before any command hook is told the mode.
+        self.0.mode_of(start.outermost().session());
+        Ok(())
+    }
+
+    async fn before_model(&self, turn: &mut BeforeModel) -> HookResult {
+        let was_told = turn.session().state(TOLD) == Some(true);
+        if was_told && self.0.mode_of(turn.outermost().session()) != Mode::Plan {
+            turn.add_context("Plan mode is over.");
+            turn.session().remove_state(TOLD);
+        }
+        Ok(())
+    }
+}
+
 pub(super) struct Planning {
     pub(super) policy: Arc<Policy>,
     /// Whether the tool of that name is ours.
@@ -64,12 +86,6 @@ pub(super) struct Planning {
 
 #[async_trait]
 impl Hook for Planning {
-    async fn session_start(&self, start: &mut SessionStart) -> HookResult {
-        // This brings a logged plan mode back before any command hook is told the mode.
-        self.policy.mode_of(start.outermost().session());
-        Ok(())
-    }
-
     async fn before_model(&self, turn: &mut BeforeModel) -> HookResult {
         let (session, outermost) = (turn.session(), turn.outermost().session());
         modes::keep(outermost);
@@ -86,10 +102,9 @@ impl Hook for Planning {
                 }
                 (None, false) => format!("{PLAN} When you know what to do, answer with your plan."),
             });
-        } else if was_told && !is_planning {
-            turn.add_context("Plan mode is over.");
+            session.set_state(TOLD, &true)?;
         }
-        Ok(session.set_state(TOLD, &is_planning.then_some(true))?)
+        Ok(())
     }
 
     async fn before_tool(&self, call: &mut BeforeTool) -> HookResult {

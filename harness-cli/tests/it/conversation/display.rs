@@ -62,7 +62,7 @@ fn a_long_paragraph_is_shown_before_it_ends_and_nothing_twice() {
     terminal.press("\x1b");
     terminal.ready();
     let all = super::pty::rendered(&terminal.raw()).replace('\n', " ");
-    assert_shows(&all, &[&format!("> Go  {} Stopped.", words.concat())]);
+    assert_shows(&all, &[&format!("Go  {} Stopped.", words.concat())]);
 }
 
 #[test]

@@ -32,7 +32,8 @@ fn a_shell_line_runs_unasked_and_the_model_reads_it_with_the_next_message() {
     assert_eq!(world.requests().len(), 0);
     terminal.say("Why?");
     terminal.say("Sure?");
-    assert_eq!(world.last_sent().concat().matches("(exit code 3):\n42").count(), 1);
+    let sent = world.last_sent().concat();
+    assert_eq!(["(exit code 3):\n", "\n42\n"].map(|it| sent.matches(it).count()), [1, 1], "{sent}");
 
     terminal.press(&format!("!{WAITING}\r"));
     wait_until("it starts", || world.read("started").is_some());

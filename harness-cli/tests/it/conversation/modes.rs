@@ -129,4 +129,7 @@ fn a_session_that_was_left_planning_still_is_unless_a_flag_says_otherwise() {
     assert_shows(&mode(&[]), &["plan mode: "]);
     assert_shows(&mode(&["--permission-mode", "acceptEdits"]), &["acceptEdits mode: "]);
     assert_shows(&mode(&[]), &["default mode: "]);
+    world.then([say("Done.")]);
+    world.result(&["-p", "Do it", "--continue"]);
+    assert!(was_sent(&world, "Plan mode is over"));
 }
