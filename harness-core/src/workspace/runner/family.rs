@@ -69,11 +69,30 @@ impl Family {
     }
 
     pub(super) async fn is_alive(self: &Arc<Self>) -> bool {
-        let has_strays = |family: &Self| family.strays().next().is_some();
-        let alive = !self.all_gone.load(Relaxed)
-            && (self.group_exists() || self.off_thread(has_strays).await);
-        self.all_gone.fetch_or(!alive, Relaxed);
+        if self.all_gone.load(Relaxed) {
+            return false;
+        }
+        let has_group = self.group_exists();
+        let look = |family: &Self| {
+            // The group may be reaped during the first look at it.
+            let has_members =
+                family.group_exists() && !family.has_only_zombies() && family.group_exists();
+            has_members || family.strays().next().is_some()
+        };
+        let alive = self.off_thread(look).await;
+        self.all_gone.fetch_or(!alive && !has_group, Relaxed);
         alive
+    }
+
+    /// Where nothing reaps orphans, as in many containers, the dead keep their group in being.
+    fn has_only_zombies(&self) -> bool {
+        let leader = self.leader.as_raw_pid();
+        if self.start_tick.is_none() || Stat::of(leader).is_some_and(|stat| !stat.is_zombie) {
+            return false;
+        }
+        let stats = self.candidates().into_iter().filter_map(Stat::of);
+        let mut members = stats.filter(|stat| stat.group == leader).peekable();
+        members.peek().is_some() && members.all(|stat| stat.is_zombie)
     }
 
     pub(super) async fn terminate(self: &Arc<Self>) {
@@ -167,6 +186,7 @@ struct Stat {
     start_tick: u64,
     /// Threads have numbers too.
     is_process: bool,
+    is_zombie: bool,
 }
 
 impl Stat {
@@ -179,6 +199,7 @@ impl Stat {
             group: field(5)?.parse().ok()?,
             start_tick: field(22)?.parse().ok()?,
             is_process: field(38)? != "-1",
+            is_zombie: field(3)? == "Z" && field(20)? == "1",
         })
     }
 }
