@@ -34,7 +34,8 @@ pub enum Block {
     Call(ToolCall),
     /// What came of a call.
     Result(CallResult),
-    /// A block that only its provider understands.
+    /// A block that only its provider understands. In a user's message it is sent as it is, to the
+    /// provider that its origin names, such as `anthropic`.
     Opaque(ProviderData),
 }
 

@@ -171,10 +171,11 @@ impl Message {
 
     /// Whether it holds thinking, signatures or anything else that only its provider reads.
     pub(crate) fn has_reasoning(&self) -> bool {
-        self.content().iter().any(|block| match block {
-            Block::Text { data, .. } | Block::Call(ToolCall { data, .. }) => data.is_some(),
-            other => matches!(other, Block::Thinking { .. } | Block::Opaque(_)),
-        })
+        self.role() != Role::User
+            && self.content().iter().any(|block| match block {
+                Block::Text { data, .. } | Block::Call(ToolCall { data, .. }) => data.is_some(),
+                other => matches!(other, Block::Thinking { .. } | Block::Opaque(_)),
+            })
     }
 
     /// The message without any of that, unless nothing would be left.
@@ -182,7 +183,7 @@ impl Message {
         let plain = self.with_content(self.content().iter().filter_map(|block| match block {
             Block::Text { text, .. } => (!text.is_empty()).then(|| Block::text(text)),
             Block::Call(call) => Some(ToolCall { data: None, ..call.clone() }.into()),
-            Block::Thinking { .. } | Block::Opaque(_) => None,
+            Block::Thinking { .. } | Block::Opaque(_) if self.role() != Role::User => None,
             other => Some(other.clone()),
         }));
         (!plain.is_blank()).then_some(plain)

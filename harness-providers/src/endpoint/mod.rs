@@ -101,6 +101,7 @@ impl Endpoint {
         key: Option<&Secret>,
         draft: &mut Draft<'_>,
     ) -> Fallible<StopReason> {
+        self.target.check_prompt(request.messages())?;
         let body = reqwest::Body::wrap(self.format.body(&self.target, request));
         let (mut response, mut start) = (self.send(body, key).await?, Vec::new());
         // The first bytes tell a stream from a whole reply more surely than the content type.

@@ -65,7 +65,7 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
         }
         let numbered = new.iter().zip(request.messages().len() - new.len() + 1..);
         blocks.extend(numbered, |(message, count), buffer, start| {
-            encoder.message(&mut Out { buffer, start }, target, message);
+            encoder.message(&mut Out { buffer, start }, target, &target.sendable(message));
             if let Some(breakpoints) = encoder.breakpoints() {
                 breakpoints.after_messages(count, request.settled());
             }

@@ -8,6 +8,7 @@ mod chat;
 mod draft;
 #[cfg(feature = "gemini")]
 mod gemini;
+mod given;
 mod history;
 mod json;
 mod names;

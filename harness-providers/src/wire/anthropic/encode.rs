@@ -217,7 +217,7 @@ fn shown_thinking() -> Value {
 fn is_sendable(block: &Block) -> bool {
     match block {
         Block::Text { text, .. } => !is_blank(text),
-        other => matches!(other, Block::Image(_)),
+        other => matches!(other, Block::Image(_) | Block::Opaque(_)),
     }
 }
 
@@ -229,6 +229,7 @@ fn write_block(out: &mut Out<'_>, block: &Block) {
             .field("media_type", image.media_type())
             .field("data", image.base64())
             .raw("}}"),
+        Block::Opaque(data) => out.value(&data.value),
         _ => out,
     };
 }

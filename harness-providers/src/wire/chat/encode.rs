@@ -248,7 +248,7 @@ impl Turns {
         }
         self.start(out, "user");
         // Servers for models without vision take only a string.
-        if images(&content).next().is_none() {
+        if !content.iter().any(|block| matches!(block, Block::Image(_) | Block::Opaque(_))) {
             return self.end_with_text(out, &texts(&content).collect::<Vec<_>>().join("\n\n"));
         }
         out.raw(r#","content":["#);
@@ -262,6 +262,7 @@ impl Turns {
                     }
                 }
                 Block::Image(image) => write_image_part(out.item(&mut any_part), image),
+                Block::Opaque(data) => _ = out.item(&mut any_part).value(&data.value),
                 _ => {}
             }
         }

@@ -148,6 +148,7 @@ impl Contents {
                     self.next_part(out, Turn::User).raw(r#"{"inlineData":{"mimeType":"#);
                     out.value(image.media_type()).field("data", image.base64()).raw("}}");
                 }
+                Block::Opaque(data) => _ = self.next_part(out, Turn::User).value(&data.value),
                 _ => {}
             }
         }

@@ -153,6 +153,7 @@ fn write_parts(out: &mut Out<'_>, blocks: &[Block]) {
                 out.item(&mut any_yet).raw(r#"{"type":"input_image","detail":"auto""#);
                 out.field("image_url", &data_url(image)).raw("}");
             }
+            Block::Opaque(data) => _ = out.item(&mut any_yet).value(&data.value),
             _ => {}
         }
     }

@@ -1,0 +1,49 @@
+//! Blocks that the user wrote in a provider's own form, such as a document or a file's id.
+
+use std::borrow::Cow;
+
+use harness_core::Message;
+use harness_core::message::{Block, Role};
+use harness_core::model::ModelErrorKind;
+
+use super::Target;
+use crate::failure::{Failure, Fallible};
+
+const LEFT_OUT: &str = "[An attachment was here, in a form that this model does not take.]";
+
+impl Target {
+    /// The origin of a block that cannot go to this model. One for its provider or its name can.
+    fn foreign<'a>(&self, block: &'a Block) -> Option<&'a str> {
+        let Block::Opaque(data) = block else { return None };
+        let rest = self.origin.strip_prefix(&data.origin);
+        let is_own = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '@']));
+        (!is_own).then_some(&data.origin)
+    }
+
+    /// Refuses a prompt that would lose a block. Earlier ones pass, so that a session can go on.
+    pub(crate) fn check_prompt(&self, messages: &[Message]) -> Fallible {
+        let mut unanswered = messages.iter().rev().take_while(|it| it.role() != Role::Assistant);
+        let prompt = unanswered.find(|it| it.role() == Role::User && !it.is_note());
+        match prompt.into_iter().flat_map(Message::content).find_map(|block| self.foreign(block)) {
+            None => Ok(()),
+            Some(origin) => Err(Failure::new(
+                ModelErrorKind::Other,
+                format!(
+                    "the prompt has an opaque block for {origin:?}; write it in this provider's form, with the origin {:?}",
+                    self.preset.name
+                ),
+            )),
+        }
+    }
+
+    /// The message with a note in the place of each block of the user's that cannot be sent.
+    pub(super) fn sendable<'a>(&self, message: &'a Message) -> Cow<'a, Message> {
+        let is_foreign = |block: &Block| self.foreign(block).is_some();
+        if message.role() != Role::User || !message.content().iter().any(is_foreign) {
+            return Cow::Borrowed(message);
+        }
+        let noted =
+            |block: &Block| if is_foreign(block) { Block::text(LEFT_OUT) } else { block.clone() };
+        Cow::Owned(message.with_content(message.content().iter().map(noted)))
+    }
+}
