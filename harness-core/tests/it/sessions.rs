@@ -226,3 +226,24 @@ async fn state_that_is_set_after_a_failed_append_is_kept() {
     session.save().await.unwrap();
     assert_eq!(["lost", "kept"].map(|key| session.context().state(key)), [None, Some(2)]);
 }
+
+#[tokio::test]
+async fn tenants_may_give_their_sessions_any_name_and_the_same_one() {
+    use harness_core::SessionId;
+
+    let rig = Rig::new([done(), done(), done()]);
+    let agent = rig.agent().build().unwrap();
+    let name = format!("../chat:1|{}", "é".repeat(500));
+    for (owner, messages) in [("ann@example.com", 1), ("auth0|bo", 1), ("ann@example.com", 3)] {
+        agent.run(task(SessionId::derive(owner, &name)).owner(owner)).await.unwrap();
+        assert_eq!(rig.sent().len(), messages);
+    }
+    assert_ne!(SessionId::derive("ab", "c"), SessionId::derive("a", "bc"));
+    // Stored sessions are found by these, so they can never change.
+    let id = SessionId::derive("ann", "chat-1");
+    assert_eq!(
+        id,
+        SessionId::new("3dd441abd4d76ed6482c89484cbd62c8-52becdd61d2215f98e919257410da00b")
+            .unwrap()
+    );
+}
