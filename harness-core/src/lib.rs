@@ -2,6 +2,8 @@
 
 mod agent;
 mod answer;
+mod ask;
+mod blocking;
 pub mod budget;
 mod changes;
 mod check;
@@ -36,7 +38,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use agent::{BuildError, Limits, Loop, LoopBuilder, SessionRef, Task};
 pub use answer::TypedAnswer;
+pub use ask::Ask;
 pub use async_trait::async_trait;
+pub use blocking::block_on;
 pub use budget::Budget;
 pub use check::Check;
 pub use compact::Compactor;
@@ -72,7 +76,7 @@ pub mod __private {
     pub use crate::per_runtime::PerRuntime;
     pub use crate::permission::again::decide_again;
     pub use crate::session::view::{already_shown, result_in_view};
-    pub use crate::workspace::keys::PROVIDER_KEYS;
+    pub use crate::workspace::keys::{PROVIDER_KEYS, UNATTENDED};
     pub use crate::workspace::output::OUTPUT_BYTES;
 }
 

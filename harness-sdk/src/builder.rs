@@ -19,6 +19,7 @@ use crate::tape::Taping;
 use crate::toolbox::Toolbox;
 
 /// Starts on an agent that reads, edits and runs commands in `folder`.
+#[doc(alias = "agent")]
 pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
     CodingAgent {
         folder: folder.into(),

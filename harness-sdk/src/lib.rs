@@ -38,7 +38,7 @@ pub use builder::{CodingAgent, coding_agent};
 pub use constraints::Constraints;
 pub use error::Error;
 pub use harness_core::{
-    BoxError, Budget, Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task,
+    Ask, BoxError, Budget, Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task, block_on,
 };
 pub use init::{Init, InitReport, init};
 pub use opinion::second_opinion;

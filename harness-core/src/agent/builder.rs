@@ -13,6 +13,7 @@ use crate::{
 
 /// Sets up a [`Loop`].
 #[must_use]
+#[doc(alias = "AgentBuilder")]
 pub struct LoopBuilder<M: ?Sized = dyn Model, P: ?Sized = dyn PermissionPolicy> {
     model: Arc<M>,
     policy: Arc<P>,

@@ -27,6 +27,7 @@ use crate::{Event, Failure, Model, PermissionPolicy, Run, engine};
 ///
 /// It holds nothing of any one run, so build it once and use it for many sessions at a time.
 /// Clones are cheap.
+#[doc(alias = "agent", alias = "assistant", alias = "runner")]
 pub struct Loop<M: ?Sized = dyn Model, P: ?Sized = dyn PermissionPolicy> {
     model: Arc<M>,
     policy: Arc<P>,

@@ -41,6 +41,12 @@ use crate::Price;
 ///     }
 /// }
 /// ```
+#[doc(alias = "llm", alias = "provider")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a model",
+    note = "for a provider's, use `harness_providers::model(name).build()?`",
+    note = "for a closure, use `harness_core::model::model_fn`"
+)]
 #[async_trait]
 pub trait Model: Send + Sync + 'static {
     /// Answers a request. A reply that did not arrive whole must be an error.

@@ -35,6 +35,10 @@ use crate::{Effects, RunContext};
 ///     }
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a permission policy",
+    note = "use `AllowAll` or a `Mode`, or make one of a closure with `policy_fn`"
+)]
 #[async_trait]
 pub trait PermissionPolicy: Send + Sync + 'static {
     /// Allows the call, denies it, or passes it to the [`Approver`].

@@ -42,6 +42,7 @@ pub type Records = BoxStream<'static, Result<Record, StoreError>>;
 /// assert!(matches!(store.open(request).await, Err(StoreError::Busy { .. })));
 /// # Ok(()) }
 /// ```
+#[doc(alias = "persistence", alias = "storage")]
 #[async_trait]
 pub trait ContextStore: Send + Sync + 'static {
     /// Opens or creates a session for its one writer. While the lease lives, any other `open` or

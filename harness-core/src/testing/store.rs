@@ -1,29 +1,28 @@
 //! The conformance suite for a [`ContextStore`].
 
-use std::fmt::Debug;
 use std::ops::Range;
 use std::time::Duration;
 
 use futures::TryStreamExt;
 use futures::future::join_all;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
+use super::rule::Rule;
 use crate::store::{
-    Append, Lease, OpenMode, OpenRequest, ReadRequest, Record, SessionInfo, SessionQuery,
+    Append, Head, Lease, OpenMode, OpenRequest, ReadRequest, Record, SessionInfo, SessionQuery,
     StoreError,
 };
 use crate::{ContextStore, SessionId};
 
-/// How long one group of rules may take.
-const PATIENCE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(20);
-const EVERYTHING: Range<u64> = 0..u64::MAX;
+pub(super) const EVERYTHING: Range<u64> = 0..u64::MAX;
 
 /// Tests a store against the rules of [`ContextStore`] and [`Lease`].
 ///
 /// The store need not be empty: the suite makes sessions with random ids under a random owner,
 /// and deletes them when it passes. It cannot test what takes a second process or a power cut:
 /// that a lease ends when its owner dies, and that a durable append is durable.
+/// For a store that outlives its handle, use [`check_shared_store`](super::check_shared_store).
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
@@ -35,7 +34,7 @@ const EVERYTHING: Range<u64> = 0..u64::MAX;
 ///
 /// At the first rule that the store breaks, naming it.
 pub async fn check_store(store: impl ContextStore) {
-    let suite = Suite { store: &store, owner: SessionId::random().to_string() };
+    let suite = Suite::new(&store, SessionId::random().as_str());
     suite.group("creating", suite.creating()).await;
     suite.group("leases", suite.leases()).await;
     suite.group("appending", suite.appending()).await;
@@ -45,31 +44,13 @@ pub async fn check_store(store: impl ContextStore) {
     suite.group("deleting", suite.deleting()).await;
 }
 
-/// One promise of a store.
-#[derive(Clone, Copy)]
-struct Rule(&'static str);
+pub(super) fn promise(says: &'static str) -> Rule {
+    Rule { of: "store", says }
+}
 
 impl Rule {
     #[track_caller]
-    fn broken(self, detail: impl AsRef<str>) -> ! {
-        let detail: String = detail.as_ref().chars().take(2000).collect();
-        panic!("the store breaks the rule \"{}\": {detail}", self.0)
-    }
-
-    #[track_caller]
-    fn ok<T>(self, result: Result<T, StoreError>) -> T {
-        result.unwrap_or_else(|error| self.broken(format!("it failed with {error:?}")))
-    }
-
-    #[track_caller]
-    fn same<T: Debug + PartialEq>(self, found: T, expected: T) {
-        if found != expected {
-            self.broken(format!("expected {expected:?}, found {found:?}"));
-        }
-    }
-
-    #[track_caller]
-    fn refuses<T>(self, result: Result<T, StoreError>, expected: StoreError) {
+    pub(super) fn refuses<T>(self, result: Result<T, StoreError>, expected: StoreError) {
         match result {
             Err(error) if std::mem::discriminant(&error) == std::mem::discriminant(&expected) => {}
             Err(error) => self.broken(format!("expected {expected:?}, found {error:?}")),
@@ -78,29 +59,30 @@ impl Rule {
     }
 }
 
-fn records(positions: impl IntoIterator<Item = u64>) -> Vec<Record> {
+pub(super) fn records(positions: impl IntoIterator<Item = u64>) -> Vec<Record> {
     positions
         .into_iter()
         .map(|at| Record::new(at, at % 10 == 3, format!(r#"{{"n":{at}}}"#)))
         .collect()
 }
 
-fn append(positions: Range<u64>) -> Append {
+pub(super) fn append(positions: Range<u64>) -> Append {
     Append::new(records(positions), false)
 }
 
-struct Suite<'a> {
-    store: &'a dyn ContextStore,
+pub(super) struct Suite<'a> {
+    pub(super) store: &'a dyn ContextStore,
     owner: String,
 }
 
-impl Suite<'_> {
-    async fn group(&self, name: &str, rules: impl Future<Output = ()>) {
-        if timeout(PATIENCE, Box::pin(rules)).await.is_err() {
-            Rule("no call waits for long, not even for a lease")
-                .broken(format!("the tests of {name} took over {PATIENCE:?}"));
-        }
-        let rule = Rule("a session whose lease was released can be deleted");
+impl<'a> Suite<'a> {
+    pub(super) fn new(store: &'a dyn ContextStore, owner: &str) -> Self {
+        Self { store, owner: owner.into() }
+    }
+
+    pub(super) async fn group(&self, name: &str, rules: impl Future<Output = ()>) {
+        promise("no call waits for long, not even for a lease").in_time(name, rules).await;
+        let rule = promise("a session whose lease was released can be deleted");
         for id in self.list(rule, SessionQuery::default()).await {
             for child in self.list(rule, SessionQuery::default().with_parent(&id)).await {
                 rule.ok(self.store.delete(&child).await);
@@ -109,29 +91,33 @@ impl Suite<'_> {
         }
     }
 
-    fn info(&self) -> SessionInfo {
+    pub(super) fn info(&self) -> SessionInfo {
         SessionInfo { owner: Some(self.owner.clone()), ..SessionInfo::new(SessionId::random()) }
     }
 
-    async fn open(&self, info: &SessionInfo, mode: OpenMode) -> Result<Box<dyn Lease>, StoreError> {
+    pub(super) async fn open(
+        &self,
+        info: &SessionInfo,
+        mode: OpenMode,
+    ) -> Result<Box<dyn Lease>, StoreError> {
         self.store.open(OpenRequest::new(info.clone(), mode)).await
     }
 
-    async fn create(&self, info: &SessionInfo) -> Box<dyn Lease> {
-        Rule("an unused id can be created").ok(self.open(info, OpenMode::New).await)
+    pub(super) async fn create(&self, info: &SessionInfo) -> Box<dyn Lease> {
+        promise("an unused id can be created").ok(self.open(info, OpenMode::New).await)
     }
 
-    async fn release(&self, lease: Box<dyn Lease>) {
-        Rule("a lease can be released").ok(lease.release().await);
+    pub(super) async fn release(&self, lease: Box<dyn Lease>) {
+        promise("a lease can be released").ok(lease.release().await);
     }
 
     async fn reopen(&self, lease: Box<dyn Lease>) -> Box<dyn Lease> {
         let info = lease.head().info;
         self.release(lease).await;
-        Rule("a released session opens at once").ok(self.open(&info, OpenMode::Existing).await)
+        promise("a released session opens at once").ok(self.open(&info, OpenMode::Existing).await)
     }
 
-    async fn read(
+    pub(super) async fn read(
         &self,
         id: &SessionId,
         ranges: impl IntoIterator<Item = Range<u64>>,
@@ -139,12 +125,12 @@ impl Suite<'_> {
         self.store.read(ReadRequest::new(id, ranges)).await?.try_collect().await
     }
 
-    async fn list(&self, rule: Rule, mut query: SessionQuery) -> Vec<SessionId> {
+    pub(super) async fn list(&self, rule: Rule, mut query: SessionQuery) -> Vec<SessionId> {
         query.owner = Some(self.owner.clone());
         rule.ok(self.store.list(&query).await).into_iter().map(|found| found.info.id).collect()
     }
 
-    async fn absent(&self, rule: Rule, info: &SessionInfo) {
+    pub(super) async fn absent(&self, rule: Rule, info: &SessionInfo) {
         let not_found = || StoreError::not_found(&info.id);
         rule.refuses(self.open(info, OpenMode::Existing).await, not_found());
         rule.refuses(self.store.info(&info.id).await, not_found());
@@ -158,23 +144,23 @@ impl Suite<'_> {
             SessionId::new(format!("{:_<128}", format!("A.{}", info.id))).expect("a valid id");
         info.labels.insert("naïve 'name'".into(), "\"line\"\nbreak %_\\".into());
         info.forked_from = Some(SessionId::random());
-        self.absent(Rule("a session that was never created is NotFound"), &info).await;
+        self.absent(promise("a session that was never created is NotFound"), &info).await;
 
-        let rule = Rule("Either creates a missing session, with an empty log");
+        let rule = promise("Either creates a missing session, with an empty log");
         let lease = rule.ok(self.open(&info, OpenMode::Either).await);
         let head = lease.head();
         rule.same((head.next, head.checkpoint, head.damage), (0, None, Vec::new()));
         rule.same(rule.ok(self.read(&info.id, [EVERYTHING]).await), Vec::new());
 
-        let rule = Rule("all of a SessionInfo comes back");
+        let rule = promise("all of a SessionInfo comes back");
         rule.same(&head.info, &info);
         rule.same(&rule.ok(self.store.info(&info.id).await).info, &info);
         self.release(lease).await;
 
-        Rule("New refuses a taken id with Exists")
+        promise("New refuses a taken id with Exists")
             .refuses(self.open(&info, OpenMode::New).await, StoreError::exists(&info.id));
 
-        let rule = Rule("an existing session keeps its own SessionInfo");
+        let rule = promise("an existing session keeps its own SessionInfo");
         for mode in [OpenMode::Existing, OpenMode::Either] {
             let lease = rule.ok(self.open(&SessionInfo::new(info.id.clone()), mode).await);
             rule.same(&lease.head().info, &info);
@@ -185,40 +171,47 @@ impl Suite<'_> {
     async fn leases(&self) {
         let info = self.info();
         let busy = || StoreError::busy(&info.id);
-        let rule = Rule("of those who open a session at once, one gets it and the rest are Busy");
+        let rule =
+            promise("of those who open a session at once, one gets it and the rest are Busy");
         let racers = join_all((0..8).map(|_| self.open(&info, OpenMode::Either))).await;
         let (mut won, lost): (Vec<_>, Vec<_>) = racers.into_iter().partition(Result::is_ok);
         lost.into_iter().for_each(|result| rule.refuses(result, busy()));
         rule.same(won.len(), 1);
         let lease = rule.ok(won.remove(0));
 
-        let rule = Rule("a leased session is Busy to open and to delete");
+        let rule = promise("a leased session is Busy to open and to delete");
         rule.refuses(self.open(&info, OpenMode::Existing).await, busy());
         rule.refuses(self.store.delete(&info.id).await, busy());
-        let rule = Rule("reading a session does not end its lease");
+        let rule = promise("reading a session does not end its lease");
         rule.ok(self.read(&info.id, [EVERYTHING]).await);
         rule.refuses(self.open(&info, OpenMode::Either).await, busy());
 
-        let rule = Rule("a lease covers one session only");
+        let rule = promise("a lease covers one session only");
         self.release(rule.ok(self.open(&self.info(), OpenMode::New).await)).await;
 
-        let rule = Rule("dropping a lease ends it, within ten seconds");
         drop(lease);
-        let mut again = self.open(&info, OpenMode::Existing).await;
+        self.open_once_dropped(&info).await;
+    }
+
+    pub(super) async fn open_once_dropped(&self, info: &SessionInfo) -> Head {
+        let mut again = self.open(info, OpenMode::Existing).await;
         for _ in 0..500 {
             if !matches!(again, Err(StoreError::Busy { .. })) {
                 break;
             }
             sleep(POLL).await;
-            again = self.open(&info, OpenMode::Existing).await;
+            again = self.open(info, OpenMode::Existing).await;
         }
-        self.release(rule.ok(again)).await;
+        let lease = promise("dropping a lease ends it, within ten seconds").ok(again);
+        let head = lease.head();
+        self.release(lease).await;
+        head
     }
 
     async fn appending(&self) {
         let info = self.info();
         let mut lease = self.create(&info).await;
-        let rule = Rule("the head gives the next position and the last checkpoint");
+        let rule = promise("the head gives the next position and the last checkpoint");
         for (positions, checkpoint) in
             [(0..2, None), (2..2, None), (2..25, Some(23)), (25..26, Some(23))]
         {
@@ -227,20 +220,20 @@ impl Suite<'_> {
             rule.same((lease.head().next, lease.head().checkpoint), expected);
             let head = lease.head();
             lease = self.reopen(lease).await;
-            Rule("opening again gives the same head").same(lease.head(), head);
+            promise("opening again gives the same head").same(lease.head(), head);
         }
 
-        let rule = Rule("an append that is not at the head is a Conflict, and changes nothing");
+        let rule = promise("an append that is not at the head is a Conflict, and changes nothing");
         for positions in [0..1, 25..27, 27..28] {
             rule.refuses(lease.append(append(positions)).await, StoreError::conflict(&info.id));
         }
         rule.same(rule.ok(self.read(&info.id, [EVERYTHING]).await), records(0..26));
 
-        let rule = Rule("of two appends at one position, one succeeds");
+        let rule = promise("of two appends at one position, one succeeds");
         let both = join_all([lease.append(append(26..27)), lease.append(append(26..27))]).await;
         rule.same(both.iter().filter(|result| result.is_ok()).count(), 1);
 
-        let rule = Rule("an entry comes back byte for byte");
+        let rule = promise("an entry comes back byte for byte");
         let large = format!(r#"{{"text":"{}"}}"#, "é".repeat(2 << 20));
         let entries = [
             "{}",
@@ -262,14 +255,14 @@ impl Suite<'_> {
     async fn reading(&self) {
         let (info, other) = (self.info(), self.info());
         let (lease, other_lease) = (self.create(&info).await, self.create(&other).await);
-        let rule = Rule("each session has a log of its own");
+        let rule = promise("each session has a log of its own");
         rule.ok(lease.append(append(0..2500)).await);
         rule.ok(other_lease.append(append(0..3)).await);
         rule.same(rule.ok(self.read(&other.id, [EVERYTHING]).await), records(0..3));
         self.release(other_lease).await;
 
         let rule =
-            Rule("a read gives the records in its ranges, in order, with or without a lease");
+            promise("a read gives the records in its ranges, in order, with or without a lease");
         for lease in [Some(lease), None] {
             for ranges in [
                 vec![],
@@ -289,7 +282,7 @@ impl Suite<'_> {
 
     async fn attachments(&self) {
         let (lease, other) = (self.create(&self.info()).await, self.create(&self.info()).await);
-        let rule = Rule("an attachment comes back byte for byte, after opening again too");
+        let rule = promise("an attachment comes back byte for byte, after opening again too");
         let contents =
             [("bytes.bin", (0..=255).cycle().take(1 << 20).collect()), ("empty", Vec::new())];
         for (name, content) in &contents {
@@ -302,13 +295,13 @@ impl Suite<'_> {
                 Some(content),
             );
         }
-        let rule = Rule("attaching replaces what had that name");
+        let rule = promise("attaching replaces what had that name");
         rule.ok(lease.attach("bytes.bin", b"short".to_vec()).await);
         rule.same(
             rule.ok(self.store.attachment(&lease.head().info.id, "bytes.bin").await),
             Some(b"short".to_vec()),
         );
-        let rule = Rule("a name that this session never attached gives None");
+        let rule = promise("a name that this session never attached gives None");
         rule.same(rule.ok(self.store.attachment(&other.head().info.id, "bytes.bin").await), None);
         self.release(lease).await;
         self.release(other).await;
@@ -324,7 +317,7 @@ impl Suite<'_> {
             ids.push(info.id);
         }
         // The store's clock may be coarse, so append until it has moved.
-        let rule = Rule("an append moves `updated` on, within five seconds");
+        let rule = promise("an append moves `updated` on, within five seconds");
         let mut last = rule.ok(self.store.info(&ids[2]).await).updated;
         for index in [1, 2, 0] {
             let before = last;
@@ -360,9 +353,9 @@ impl Suite<'_> {
             ),
         ] {
             let expected = expected.iter().map(|&index| ids[index].clone()).collect();
-            Rule(rule).same(self.list(Rule(rule), query).await, expected);
+            promise(rule).same(self.list(promise(rule), query).await, expected);
         }
-        let rule = Rule("a list has only its owner's sessions");
+        let rule = promise("a list has only its owner's sessions");
         for owner in [None, Some(format!("{}-other", self.owner))] {
             let found = rule.ok(self.store.list(&SessionQuery { owner, ..all() }).await);
             rule.same(found.iter().find(|found| ids.contains(&found.info.id)), None);
@@ -375,7 +368,7 @@ impl Suite<'_> {
     async fn deleting(&self) {
         let (info, mut neighbour) = (self.info(), self.info());
         neighbour.id = SessionId::new(format!("{}.1", info.id)).expect("a valid id");
-        let rule = Rule("a deleted session is gone");
+        let rule = promise("a deleted session is gone");
         for info in [&info, &neighbour] {
             let lease = self.create(info).await;
             rule.ok(lease.append(append(0..5)).await);
@@ -390,7 +383,7 @@ impl Suite<'_> {
             ("a deleted session's id starts again with nothing", &info, (0, None)),
             ("deleting leaves other sessions alone", &neighbour, (5, Some(vec![1]))),
         ] {
-            let rule = Rule(rule);
+            let rule = promise(rule);
             let lease = rule.ok(self.open(info, OpenMode::Either).await);
             let length = rule.ok(self.read(&info.id, [EVERYTHING]).await).len();
             rule.same(

@@ -13,6 +13,9 @@ use super::{Effects, Tool, ToolContext, ToolOutput, ToolResult, schema};
 
 /// Makes a tool of an async closure or function.
 ///
+/// It returns a [`ToolResult`]: `Ok(text.into())` for a string, or
+/// [`ToolOutput::json(&value)`](ToolOutput::json) for a struct.
+///
 /// ```
 /// use harness_core::{Effects, tool_fn};
 ///

@@ -65,6 +65,12 @@ pub mod __private {
 ///     }
 /// }
 /// ```
+#[doc(alias = "function")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tool",
+    note = "make one of an async closure or function with `tool_fn(name, description, call)`",
+    note = "a call returns `Ok(text.into())` for a string, or `ToolOutput::json(&value)` for a struct"
+)]
 #[async_trait]
 pub trait Tool: Send + Sync + 'static {
     /// Its arguments: a struct, `()` for none, or [`Value`] with a [`schema`](Self::schema) of

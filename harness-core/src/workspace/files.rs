@@ -76,12 +76,16 @@ pub struct Walk {
     pub start: PathBuf,
     /// Whether to leave out `.git` and what ignore files such as `.gitignore` name.
     pub skip_ignored: bool,
+    /// A hint that the visitor only wants the files whose text has one of these, in upper or lower
+    /// case. Each is printable ASCII. A workspace may leave other regular files out, to save
+    /// fetching them. If it is empty, as by default, all are wanted.
+    pub containing: Vec<String>,
 }
 
 impl Walk {
     /// Everything from `start` down.
     pub fn new(start: impl Into<PathBuf>) -> Self {
-        Self { start: start.into(), skip_ignored: false }
+        Self { start: start.into(), skip_ignored: false, containing: Vec::new() }
     }
 
     /// Leaves out `.git` and what ignore files name.

@@ -1,4 +1,18 @@
-//! The variables that no command inherits.
+//! The variables that every command gets, and those that none inherits.
+
+/// Nobody is there to page, edit, type a password or see colours.
+pub const UNATTENDED: &[(&str, &str)] = &[
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("MANPAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+];
 
 /// Where model providers' keys are kept. A test in `harness-providers` holds its presets against this.
 pub const PROVIDER_KEYS: &[&str] = &[

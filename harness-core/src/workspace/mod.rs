@@ -1,8 +1,8 @@
 //! Where an agent's files and processes live.
 //!
 //! Tools, checks and guards reach the machine only through a [`Workspace`], so implementing that
-//! one trait points all of them at a container or a remote host. `harness-tools` has the one for a
-//! local folder.
+//! one trait points all of them at a container or a remote host. `harness-tools` has one for a
+//! local folder, and one that works through `docker exec` or `ssh`.
 
 mod command;
 mod files;
@@ -26,9 +26,10 @@ pub use runner::Runner;
 
 /// The files and processes that tools, checks and guards work on.
 ///
-/// Relative paths start from [`root`](Self::root). A workspace does not confine them: the
-/// permission policy decides what may be touched, from [`resolve`](Self::resolve) and
-/// [`contains`](Self::contains).
+/// Relative paths start from [`root`](Self::root), and an empty path is the root. A workspace does
+/// not confine them: the permission policy decides what may be touched, from
+/// [`resolve`](Self::resolve) and [`contains`](Self::contains). With the `testing` feature,
+/// `testing::check_workspace` tests an implementation.
 ///
 /// ```
 /// use harness_core::workspace::{Command, Workspace};
@@ -39,6 +40,10 @@ pub use runner::Runner;
 ///     Ok(workspace.run(Command::program("cargo", ["test", flag])).await?.success())
 /// }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a workspace",
+    note = "for a folder, use `harness_tools::LocalWorkspace::new(path)?`"
+)]
 #[async_trait]
 pub trait Workspace: Send + Sync + 'static {
     /// The folder that relative paths start from. It is absolute and has no symlinks.

@@ -1,9 +1,11 @@
 //! The loop and its sessions, through the public API.
 
+mod ask;
 mod budget;
 mod calls;
 mod checks;
 mod compaction;
+mod conformance;
 mod evidence;
 mod faulty_store;
 mod folder;

@@ -415,3 +415,46 @@ async fn thinking_that_the_server_no_longer_accepts_is_dropped() {
         assert_eq!(server.seen().len(), 3);
     }
 }
+
+#[tokio::test]
+async fn every_format_and_wrapper_passes_the_suite() {
+    use harness_core::testing::check_model;
+    use harness_providers::{Fallback, Router};
+
+    for wire in WIRES {
+        let server = Server::start(move |seen, _| {
+            let may_call =
+                seen.raw.contains("lookup") && !seen.raw.to_lowercase().contains("\"none\"");
+            wire.strictly(seen, || if may_call { Turn::busy() } else { Turn::done() })
+        })
+        .await;
+        let model = wire.model(&server).build().unwrap();
+        check_model(model.clone()).await;
+        check_model(Fallback::new(model.clone()).or(model.clone())).await;
+        check_model(Router::by_size(model.clone(), model.clone(), model)).await;
+    }
+}
+
+#[tokio::test]
+async fn a_users_opaque_block_is_sent_or_refused_and_the_session_goes_on() {
+    let document = json!({"type": "document", "file_id": "file-7"});
+    let prompt = |origin: &str| {
+        let block = Block::Opaque(ProviderData::new(origin, document.clone()));
+        Task::new(Message::new(Role::User, [Block::text("Sum it up."), block])).session("chat")
+    };
+    for wire in WIRES {
+        let server = Server::script([wire.answer(&Turn::done())]).await;
+        let model = wire.model(&server).build().unwrap();
+        let name = model.info().name;
+        let agent = agent(model).0.build().unwrap();
+
+        let error = agent.run(prompt("elsewhere")).await.unwrap_err().to_string();
+        assert!(error.contains("opaque block for \"elsewhere\""), "{error}");
+        assert_eq!(server.count(), 0);
+
+        agent.run(prompt(name.split('/').next().unwrap())).await.unwrap();
+        let sent = server.last().raw;
+        assert_eq!(sent.matches("file-7").count(), 1, "{sent}");
+        assert!(sent.contains("An attachment was here"), "{sent}");
+    }
+}

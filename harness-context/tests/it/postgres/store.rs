@@ -6,7 +6,7 @@ use harness_context::{PostgresError, PostgresStore};
 use harness_core::store::{
     Append, OpenMode, OpenRequest, ReadRequest, Record, SessionInfo, SessionQuery, StoreError,
 };
-use harness_core::testing::check_store;
+use harness_core::testing::{check_shared_store, check_store};
 use harness_core::{Budget, ContextStore, SessionId};
 
 use super::{connect, eventually, fresh, open, read, setting, sql};
@@ -15,7 +15,8 @@ use crate::support::{append, id, records};
 #[tokio::test]
 #[ignore = "needs tests/services.sh"]
 async fn it_conforms() {
-    check_store(connect(&fresh().await).await).await;
+    let url = fresh().await;
+    check_shared_store(|| connect(&url)).await;
 }
 
 #[tokio::test]

@@ -11,24 +11,10 @@ use std::process::Stdio;
 use std::sync::{Arc, LazyLock};
 use std::{env, fs, io};
 
-use super::keys::PROVIDER_KEYS;
+use super::keys::{PROVIDER_KEYS, UNATTENDED};
 use super::{Command, Process, Program};
 use family::Mark;
 use process::{LocalProcess, Stream};
-
-/// Nobody is there to page, edit, type a password or see colours.
-const UNATTENDED: &[(&str, &str)] = &[
-    ("PAGER", "cat"),
-    ("GIT_PAGER", "cat"),
-    ("MANPAGER", "cat"),
-    ("EDITOR", "true"),
-    ("VISUAL", "true"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_SEQUENCE_EDITOR", "true"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("TERM", "dumb"),
-    ("NO_COLOR", "1"),
-];
 
 static SHELL: LazyLock<PathBuf> = LazyLock::new(|| {
     env::split_paths(&env::var_os("PATH").unwrap_or_default())
