@@ -21,8 +21,10 @@ impl CodingAgent {
             Err(error) => Error::folder(&self.folder)(error),
         };
         let Some(workspace) = &self.workspace else { return Err(missing) };
-        let found = wait(workspace.metadata(&self.folder));
-        if found.map_err(Error::folder(&self.folder))?.kind != FileKind::Directory {
+        let is_there = workspace.root().ends_with(&self.folder)
+            || wait(workspace.metadata(&self.folder))
+                .is_ok_and(|it| it.kind == FileKind::Directory);
+        if !is_there {
             return Err(missing);
         }
         if self.undo {

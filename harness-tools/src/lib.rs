@@ -13,6 +13,8 @@ mod near;
 mod notebook;
 mod pattern;
 mod protect;
+#[cfg(unix)]
+mod remote;
 #[cfg(all(feature = "sandbox", unix))]
 mod sandbox;
 mod search;
@@ -34,6 +36,8 @@ pub use files::{
 pub use local::LocalWorkspace;
 pub use pattern::GlobError;
 pub use protect::{Protect, ProtectedFiles};
+#[cfg(unix)]
+pub use remote::RemoteWorkspace;
 #[cfg(all(feature = "sandbox", unix))]
 pub use sandbox::{Sandbox, SandboxError};
 pub use search::{Glob, GlobInput, Grep, GrepInput, OutputMode};

@@ -37,6 +37,7 @@ pages! {
     postgres: "docs/postgres.md",
     providers: "docs/providers.md",
     questions: "docs/questions.md",
+    remote: "docs/remote.md",
     replay: "docs/replay.md",
     report: "docs/report.md",
     sandbox: "docs/sandbox.md",

@@ -206,7 +206,7 @@ fn regular(metadata: fs::Metadata) -> io::Result<fs::Metadata> {
     }
 }
 
-fn not_regular(kind: FileKind) -> io::Error {
+pub(crate) fn not_regular(kind: FileKind) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, format!("it is {kind}, not a regular file"))
 }
 

@@ -3,6 +3,7 @@
 mod excerpt;
 mod glob;
 mod grep;
+mod literals;
 mod query;
 
 use std::io;
@@ -29,6 +30,11 @@ trait Finder: Send + Sync + 'static {
         true
     }
 
+    /// Texts of which a file that matches has one, if there are any such.
+    fn texts(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     fn considers(&self, file: &dyn WalkEntry) -> bool;
 
     /// How many matches a file holds.
@@ -51,6 +57,8 @@ async fn find(
     context: &ToolContext,
 ) -> Result<Found, ToolError> {
     let workspace = context.workspace()?;
+    let mut walk = Walk::new(start).skip_ignored();
+    walk.containing = finder.texts();
     let search = Arc::new(Search {
         finder,
         context: context.clone(),
@@ -58,7 +66,7 @@ async fn find(
         failures: AtomicUsize::new(0),
         first_failure: Mutex::default(),
     });
-    let walked = workspace.walk(Walk::new(start).skip_ignored(), search.clone()).await;
+    let walked = workspace.walk(walk, search.clone()).await;
     walked.map_err(|error| format!("cannot search {}: {error}", shown(start, workspace.root())))?;
 
     let mut files = std::mem::take(&mut *lock(&search.files));

@@ -11,7 +11,8 @@ use harness_core::ToolError;
 use harness_core::workspace::{FileKind, WalkEntry};
 use ignore::types::{Types, TypesBuilder};
 
-use super::{Finder, GrepInput, OutputMode};
+use super::excerpt::Kept;
+use super::{Finder, GrepInput, OutputMode, literals};
 use crate::lock;
 use crate::pattern::Pattern;
 use crate::text::searchable;
@@ -22,6 +23,9 @@ const MAX_BUFFER: usize = 64 << 20;
 pub(super) struct Query {
     pub(super) matcher: RegexMatcher,
     pub(super) searcher: SearcherBuilder,
+    /// For a search that shows lines.
+    pub(super) kept: Option<Kept>,
+    texts: Vec<String>,
     root: PathBuf,
     start: PathBuf,
     included: Vec<Pattern>,
@@ -49,6 +53,8 @@ impl Query {
         Ok(Self {
             matcher: matcher(input, multiline)?,
             searcher,
+            kept: (input.output_mode == Some(OutputMode::Content)).then(|| Kept::new(input)),
+            texts: literals::required(&input.pattern),
             root: root.into(),
             start: start.into(),
             included,
@@ -75,6 +81,10 @@ impl Finder for Query {
         folder == self.start || !self.any_matches(&self.excluded, folder)
     }
 
+    fn texts(&self) -> Vec<String> {
+        self.texts.clone()
+    }
+
     fn considers(&self, file: &dyn WalkEntry) -> bool {
         let path = file.path();
         file.kind() == FileKind::File
@@ -91,6 +101,9 @@ impl Finder for Query {
         let mut counter =
             Counter { matches: 0, first_is_enough: self.first_is_enough, binary: false };
         searcher.search_reader(&self.matcher, reader, &mut counter)?;
+        if let Some(kept) = self.kept.as_ref().filter(|_| counter.matches > 0) {
+            kept.offer(file, &mut buffer)?;
+        }
         lock(&self.idle).push((searcher, buffer));
         if counter.binary && counter.matches == 0 && file.path() == self.start {
             return Err(io::Error::other("it is a binary file"));

@@ -15,6 +15,8 @@ mod processes;
 mod protect;
 mod read;
 #[cfg(target_os = "linux")]
+mod remote;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod search;
 mod support;

@@ -9,6 +9,13 @@ use proptest::prelude::*;
 use crate::support::{Project, seeded};
 
 #[tokio::test]
+async fn it_conforms() {
+    let project = Project::new();
+    tokio::spawn(harness_core::testing::check_workspace(project.workspace.clone())).await.unwrap();
+    assert_eq!(fs::read_dir(project.root()).unwrap().count(), 0);
+}
+
+#[tokio::test]
 async fn resolving_follows_links_before_dots_and_past_what_exists() {
     let project = Project::new();
     project.put("real/deep/file", "");

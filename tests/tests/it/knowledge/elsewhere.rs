@@ -71,3 +71,42 @@ async fn trust_in_the_hosts_files_is_not_trust_in_the_workspaces() {
     let ran = run(host.agent_with_state().workspace(workspace(&far)), "Hi", []).await;
     ran.warned(&["go.md", "not those that were trusted", "allowed-tools"]);
 }
+
+#[cfg(target_os = "linux")]
+async fn works_in(agent: harness_sdk::CodingAgent, far: harness_tools::RemoteWorkspace) {
+    let hook =
+        r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "true"}]}]}}"#;
+    let agent = agent.workspace(far).settings_json(hook);
+    let ran = run(agent, "Go", [read("notes.txt"), super::bash("cat notes.txt")]).await;
+    assert_eq!(found(&ran.last(), &["FAR", "NOTES"]), ["FAR", "NOTES", "NOTES"]);
+    assert_eq!((ran.failure, ran.warnings), (None, vec![]));
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_folder_that_only_the_workspace_has_is_enough() {
+    let far = Folder::with([("AGENTS.md", "FAR"), ("notes.txt", "NOTES")]);
+    let prefix = ["env", "-C", &far.path("../").display().to_string()].map(String::from);
+    let workspace = harness_tools::RemoteWorkspace::connect(prefix, "project").await.unwrap();
+    let agent = |folder| harness_sdk::coding_agent(folder).home(far.path("../state"));
+    works_in(agent("project"), workspace.clone()).await;
+
+    for (agent, words) in [(agent("projcet"), "projcet"), (agent("project").undo(true), "undo")] {
+        let error = agent.workspace(workspace.clone()).build().await.unwrap_err().to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "needs user namespaces"]
+async fn a_path_in_another_namespace_is_enough() {
+    let far =
+        Folder::with([("app/AGENTS.md", "FAR"), ("app/notes.txt", "NOTES"), ("../far/x", "")]);
+    let enter = r#"mount --bind "$0/project" "$0/far" && exec "$@""#;
+    let (top, app) = (far.path("../").display().to_string(), far.path("../far/app"));
+    let prefix = ["unshare", "-Urm", "sh", "-c", enter, &top];
+    let workspace = harness_tools::RemoteWorkspace::connect(prefix, &app).await.unwrap();
+    assert!(!app.exists());
+    works_in(harness_sdk::coding_agent(app), workspace).await;
+}
