@@ -100,6 +100,9 @@ pub(crate) enum Command {
         /// Write a page with charts to this file
         #[arg(long, value_name = "FILE")]
         html: Option<PathBuf>,
+        /// Show what keeps going wrong over all this folder's sessions, and what would end it
+        #[arg(long, conflicts_with_all = ["id", "html"])]
+        all: bool,
     },
     /// Run a suite of tasks, and compare the result with a baseline
     Eval(Box<crate::eval::EvalArgs>),

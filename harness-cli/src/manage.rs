@@ -31,7 +31,8 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
             crate::undo::undo(project, id, turns, messages, force).await
         }
         Command::Redo { id, force } => crate::undo::redo(project, id, force).await,
-        Command::Report { id, json, html } => {
+        Command::Report { all: true, json, .. } => crate::report::all(project, json).await,
+        Command::Report { id, json, html, .. } => {
             let id = named_or_latest(id, project).await?;
             crate::report::run(project, &id, json, html.as_deref()).await
         }

@@ -28,3 +28,12 @@ pub(crate) async fn run(
     }
     Ok(())
 }
+
+pub(crate) async fn all(project: &Project, as_json: bool) -> Result<(), Problem> {
+    let overview = project.overview().await?;
+    overview.warnings().iter().for_each(|warning| note(&format!("warning: {warning}")));
+    Ok(print(&match as_json {
+        true => serde_json::to_string(&overview).map_err(Problem::failure)?,
+        false => overview.to_string(),
+    })?)
+}

@@ -17,7 +17,9 @@ pub use file_store::FileStore;
 pub use knowledge::Knowledge;
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresError, PostgresLedger, PostgresStore, PostgresStoreBuilder};
-pub use report::{CacheMiss, HistoryChange, MissCause, Report, ResultSize, Turn};
+pub use report::{
+    CacheMiss, HistoryChange, MissCause, Overview, Report, ResultSize, ToolUse, Trouble, Turn,
+};
 #[cfg(feature = "tiktoken")]
 pub use tiktoken::Tiktoken;
 

@@ -14,6 +14,7 @@ use crate::run::EventQueue;
 use crate::session::{Entry, SessionContext};
 use crate::store::SessionInfo;
 use crate::workspace::Workspace;
+use crate::workspace::worktree::is_copy;
 use crate::{Event, EventKind, Lineage, Message, Refusal, SessionId, Spend, ToolError, lock};
 
 const MAX_KEPT_WARNINGS: usize = 100;
@@ -106,9 +107,13 @@ impl RunContext {
         Self { cancellation: Arc::new(cancellation), ..self.clone() }
     }
 
-    /// This run, but naming the subagent that `below` is.
+    /// This run, but naming the subagent that `below` is, and in its worktree if it has one.
     pub(crate) fn on_behalf_of(&self, below: &Self) -> Self {
-        Self { lineage: below.lineage.clone(), ..self.clone() }
+        let workspace = match (&below.workspace, &self.workspace) {
+            (Some(theirs), Some(ours)) if is_copy(theirs.root(), ours.root()) => &below.workspace,
+            _ => &self.workspace,
+        };
+        Self { lineage: below.lineage.clone(), workspace: workspace.clone(), ..self.clone() }
     }
 
     #[cfg(feature = "testing")]

@@ -71,13 +71,21 @@ pub mod __private {
     pub use crate::clean::files::shows_a_file;
     pub use crate::clean::keep::show_output;
     pub use crate::engine::WAY_OUT;
+    pub use crate::engine::calls::direct::judge_call;
     pub use crate::evidence::judge_command;
     pub use crate::model::watch::{is_accounted_for, unless_suspect, without_stale_reasoning};
     pub use crate::per_runtime::PerRuntime;
     pub use crate::permission::again::decide_again;
+    pub use crate::session::sessions::lost_records;
     pub use crate::session::view::{already_shown, result_in_view};
+    pub use crate::tool::output::is_pause;
     pub use crate::workspace::keys::{PROVIDER_KEYS, UNATTENDED};
     pub use crate::workspace::output::OUTPUT_BYTES;
+
+    /// Where subagents' git worktrees lie.
+    pub mod worktree {
+        pub use crate::workspace::worktree::{FOLDER, is_in_other_checkout, original, root_of};
+    }
 }
 
 /// Any error.

@@ -74,6 +74,8 @@ impl CodingAgent {
         self.model.of_skills = SkillModels::new(&knowledge, &self.model, &mut settings.warnings);
         let sandbox = self.sandbox_for(&folder, &settings, project.as_ref());
         let is_sandboxed = sandbox.is_some();
+        #[cfg(feature = "web")]
+        let may_fetch = self.fetches && sandbox.as_ref().is_none_or(Sandbox::allows_network);
         let workspace = self.open_workspace(&folder, &settings, sandbox)?;
         self.offer_questions();
         if let Some(project) = project.as_ref().filter(|_| !self.sources.bare) {
@@ -83,6 +85,8 @@ impl CodingAgent {
         let (policy, watchers) =
             self.access.assemble(&settings, &runs_in, project.as_ref(), is_sandboxed)?;
         let policy = Arc::new(policy);
+        #[cfg(feature = "web")]
+        crate::web::offer(&mut self.toolbox, &policy, may_fetch);
         let constraints =
             ConstraintsHook::new(self.constraints.among(&settings), settings.files(&folder))?;
 

@@ -42,6 +42,8 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         steps: Vec::new(),
         subagents: Vec::new(),
         asking: None,
+        #[cfg(feature = "web")]
+        fetches: false,
         #[cfg(feature = "mcp")]
         servers: Default::default(),
     }
@@ -72,6 +74,8 @@ pub struct CodingAgent {
     pub(crate) steps: Vec<Step>,
     pub(crate) subagents: Vec<Subagent>,
     pub(crate) asking: Option<harness_tools::ask::AskUserQuestion>,
+    #[cfg(feature = "web")]
+    pub(crate) fetches: bool,
     #[cfg(feature = "mcp")]
     pub(crate) servers: crate::mcp::GivenServers,
 }

@@ -32,6 +32,8 @@ mod subagents;
 mod switch;
 mod tape;
 mod toolbox;
+#[cfg(feature = "web")]
+mod web;
 
 pub use attended::Allowances;
 pub use builder::{CodingAgent, coding_agent};

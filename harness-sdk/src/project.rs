@@ -67,6 +67,12 @@ impl Project {
         Sessions::new(self.store())
     }
 
+    /// What keeps going wrong over its sessions, with the rule or setting that would end it.
+    pub async fn overview(&self) -> Result<harness_context::Overview, Error> {
+        let rules_for = harness_hooks::__private::rules_for_line;
+        Ok(harness_context::Overview::of_files(self.store(), rules_for).await?)
+    }
+
     /// The snapshots of the runs that had [`undo`](crate::CodingAgent::undo) on, with which to undo them.
     pub fn snapshots(&self) -> Snapshots {
         Snapshots::new(&self.home)

@@ -59,7 +59,7 @@ impl Staff<'_> {
 
     fn subagent(&mut self, file: &AgentDefinition) -> Option<Subagent> {
         let mut warn = |text| self.warnings.push(format!("the subagent {} {text}", file.name));
-        let mut subagent = Subagent::new(&file.name, &file.description);
+        let mut subagent = Subagent::new(&file.name, &file.description).worktree(file.in_worktree);
         if !file.prompt.is_empty() {
             subagent = subagent.instructions(&file.prompt);
         }

@@ -19,9 +19,13 @@ mod remote;
 mod sandbox;
 mod search;
 mod text;
+#[cfg(any(all(feature = "mcp", unix), feature = "web"))]
+mod tls;
 mod todo;
 #[cfg(unix)]
 mod undo;
+#[cfg(feature = "web")]
+pub mod web;
 
 use std::io;
 use std::path::Path;

@@ -50,4 +50,5 @@ pages! {
     tools: "docs/tools.md",
     traces: "docs/traces.md",
     undo: "docs/undo.md",
+    web: "docs/web.md",
 }

@@ -31,7 +31,7 @@ fn a_file_gives_a_subagent_its_prompt_tools_model_and_skills() {
 
     let requests = world.requests();
     assert!(requests[0]["tools"].to_string().contains("helper: Helps out."));
-    assert_eq!(tools(&requests[1]), ["Read", "Bash", "ReadResult"]);
+    assert_eq!(tools(&requests[1]), ["Read", "Bash", "WebFetch", "ReadResult"]);
     let child = requests[1].to_string();
     for text in ["You are the helper.", "Use tabs.", "Prices are in cents.", r#""model":"small""#] {
         assert!(child.contains(text), "{text} not in {child}");

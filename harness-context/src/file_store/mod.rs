@@ -96,6 +96,22 @@ impl FileStore {
         Self { folder: folder.into(), indexes: Arc::default() }
     }
 
+    /// Every session, whoever its owner or parent is, and the logs that cannot be listed.
+    pub(crate) async fn every_log(&self) -> Result<(Vec<StoredSession>, Vec<PathBuf>), StoreError> {
+        let folder = self.folder.clone();
+        blocking(move || {
+            let (mut stored, mut unlisted) = (Vec::new(), Vec::new());
+            for paths in disk::logs_in(&folder)? {
+                match header::to_list(&paths) {
+                    Ok(Some(session)) => stored.push(session),
+                    Ok(None) | Err(_) => unlisted.push(paths.log),
+                }
+            }
+            Ok((stored, unlisted))
+        })
+        .await
+    }
+
     fn paths(&self, session: &SessionId) -> Paths {
         Paths::new(&self.folder, session)
     }

@@ -31,6 +31,8 @@ pub struct AgentDefinition {
     pub max_turns: Option<u32>,
     /// The names of the skills that it starts with.
     pub skills: Vec<String>,
+    /// Whether it works in a git worktree of its own: `isolation: worktree`.
+    pub in_worktree: bool,
     /// Its file's absolute path.
     pub path: Option<PathBuf>,
 }
@@ -64,6 +66,10 @@ impl AgentDefinition {
         let max_turns = front.text("maxTurns").and_then(|turns| {
             turns.parse().map_err(|_| reader.warn(path, "maxTurns is not a whole number")).ok()
         });
+        let isolation = front.text("isolation");
+        if let Some(other) = isolation.as_ref().filter(|it| *it != "worktree") {
+            reader.warn(path, format!("isolation {other:?} is ignored; only worktree is known"));
+        }
         let root = plugin.map(|(_, root)| ("PLUGIN_ROOT", root.display().to_string()));
         Some(Self {
             name: plugin.map(|(plugin, _)| format!("{plugin}:{name}")).unwrap_or(name),
@@ -78,6 +84,7 @@ impl AgentDefinition {
             }),
             max_turns,
             skills: front.list("skills").unwrap_or_default(),
+            in_worktree: isolation.is_some_and(|it| it == "worktree"),
             path: Some(path.into()),
         })
     }

@@ -156,7 +156,9 @@ impl Teller {
     /// `path` from the project's folder, if it is below that.
     fn inside<'a>(&self, path: &'a Path, run: &RunContext) -> Option<&'a Path> {
         let workspace = run.workspace().ok().map(|workspace| workspace.root());
-        let mut roots = self.knowledge.0.reader.project.as_deref().into_iter().chain(workspace);
+        // A worktree lies below the project, and stands for it.
+        let worktree = harness_core::__private::worktree::root_of(run).into_iter();
+        let mut roots = worktree.chain(self.knowledge.0.reader.project.as_deref()).chain(workspace);
         let inside = roots.find_map(|root| path.strip_prefix(root).ok()).unwrap_or(path);
         let is_below =
             inside.components().all(|part| matches!(part, std::path::Component::Normal(_)));

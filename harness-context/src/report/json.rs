@@ -66,7 +66,7 @@ struct SpendJson {
 }
 
 #[derive(Serialize)]
-struct UsageJson {
+pub(super) struct UsageJson {
     input_tokens: u64,
     cache_read_input_tokens: u64,
     cache_creation_input_tokens: u64,

@@ -5,6 +5,7 @@ mod chart;
 mod html;
 mod json;
 mod miss;
+mod overview;
 mod table;
 mod turn;
 pub(crate) mod words;
@@ -17,6 +18,7 @@ use harness_core::{Event, EventKind, Evidence, SessionId, Spend};
 
 use cache::CacheWatch;
 pub use miss::{CacheMiss, MissCause};
+pub use overview::{Overview, ToolUse, Trouble};
 pub use turn::{HistoryChange, ResultSize, Turn};
 use words::{PROMPT_CHARS, label};
 

@@ -307,3 +307,25 @@ fn the_chart_is_drawn_for_any_number_of_turns_and_any_usage() {
         assert_eq!(count("NaN") + count("inf"), 0);
     }
 }
+
+#[tokio::test]
+async fn an_overview_reads_any_store_with_its_subagents() {
+    use harness_core::testing::ScriptedModel;
+    use harness_core::{AllowAll, Loop, Mode, Task, tool_fn};
+
+    let turns = || [Reply::call("refund", serde_json::json!({})), Reply::text("Denied.")];
+    let clerk = Loop::builder(ScriptedModel::new([turns(), turns()].concat()), Mode::Default)
+        .tool(tool_fn("refund", "", async |(): (), _| Ok("Paid.".into())));
+    let turns =
+        || [Reply::call("clerk", serde_json::json!({"prompt": "Pay."})), Reply::text("No.")];
+    let desk = Loop::builder(ScriptedModel::new([turns(), turns()].concat()), AllowAll)
+        .tool(clerk.build().unwrap().as_tool("clerk", ""));
+    let desk = desk.build().unwrap();
+    for session in ["a", "b"] {
+        desk.run(Task::new("Refund").session(session)).await.unwrap();
+    }
+    let overview = harness_context::Overview::read(&desk.sessions()).await.unwrap();
+    let [trouble] = overview.troubles() else { panic!("{overview}") };
+    assert_eq!((overview.sessions(), trouble.sessions), (2, 2));
+    assert_eq!(trouble.what, "refund is refused: it has unknown effects");
+}

@@ -27,7 +27,7 @@
 //! [`Lineup`] replaces the scope, after a handoff or when a tool comes on.
 
 mod ask;
-mod calls;
+pub(crate) mod calls;
 mod checks;
 mod contain;
 mod end;

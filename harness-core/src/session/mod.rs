@@ -13,7 +13,7 @@ mod open;
 mod pending;
 mod progress;
 mod said;
-mod sessions;
+pub(crate) mod sessions;
 mod state;
 mod tail;
 mod touched;

@@ -225,3 +225,14 @@ impl fmt::Debug for Sessions {
         f.debug_struct("Sessions").field("owner", &self.owner).finish_non_exhaustive()
     }
 }
+
+/// How many records are missing between those of a log that can be read.
+pub async fn lost_records(sessions: &Sessions, id: &SessionId) -> Result<u64, SessionError> {
+    let id = sessions.info(id).await?.info.id;
+    let mut records = in_time(sessions.store.read(ReadRequest::starting_at(&id, 0))).await?;
+    let (mut found, mut lost) = (0, 0);
+    while let Some(record) = records.try_next().await? {
+        (found, lost) = (found + 1, record.position.saturating_sub(found));
+    }
+    Ok(lost)
+}

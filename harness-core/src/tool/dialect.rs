@@ -84,6 +84,11 @@ impl Toolset<'_> {
         self.0.iter().any(|tool| tool.name() == name)
     }
 
+    /// Whether it has a tool of this name that is the user's own, and wraps no built-in one.
+    pub fn has_own(&self, name: &str) -> bool {
+        self.0.iter().any(|tool| tool.name() == name && tool.__dialect().is_none())
+    }
+
     /// Whether its tool of this name is a wrapper or a replacement, which nothing may go around.
     pub fn has_custom(&self, name: &str) -> bool {
         self.0.iter().any(|tool| tool.name() == name && !tool.is_built_in())

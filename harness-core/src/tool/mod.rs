@@ -7,7 +7,7 @@ mod context;
 mod dialect;
 mod effects;
 pub(crate) mod mend;
-mod output;
+pub(crate) mod output;
 pub(crate) mod pager;
 pub(crate) mod schema;
 pub(crate) mod search;

@@ -161,6 +161,11 @@ impl ToolError {
     }
 }
 
+/// Whether this is no failure: a subagent has paused, and its call will run again.
+pub fn is_pause(error: &ToolError) -> bool {
+    error.waits_for.is_some()
+}
+
 impl<E: Into<BoxError>> From<E> for ToolError {
     fn from(error: E) -> Self {
         Self::new(error)

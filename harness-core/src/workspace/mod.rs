@@ -10,6 +10,7 @@ pub(crate) mod keys;
 pub(crate) mod output;
 #[cfg(all(feature = "process", unix))]
 mod runner;
+pub(crate) mod worktree;
 
 use std::io;
 use std::ops::Range;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::future::join_all;
+use harness_core::__private::worktree;
 use harness_core::workspace::{Command, Exit, Finished};
 use harness_core::{Effects, Lineage, RunContext, SessionId};
 use serde_json::{Value, json};
@@ -57,7 +58,10 @@ impl CommandHooks {
         }
         let runs = matching.into_iter().map(|handler| {
             let input = self.input(handler, run, root, subject, fields());
-            self.answer(handler, self.command(handler, &input))
+            let command = self.command(handler, &input);
+            // A worktree's copy of a script is not the one that was trusted.
+            let worktree = worktree::root_of(run).filter(|_| !handler.scripts.any_is_relative);
+            self.answer(handler, worktree.into_iter().fold(command, Command::with_dir))
         });
         let mut answers = join_all(runs).await;
         let rejected =
@@ -95,7 +99,7 @@ impl CommandHooks {
             fields["agent_type"] = json!(subagent.name());
             fields["agent_transcript_path"] = transcript(own);
         }
-        fields["cwd"] = json!(self.project.to_string_lossy());
+        fields["cwd"] = json!(worktree::root_of(run).unwrap_or(&self.project).to_string_lossy());
         fields["hook_event_name"] = json!(handler.event.name());
         let mode = crate::switched::switched_mode(run.outermost().session()).unwrap_or(self.mode);
         fields["permission_mode"] = json!(mode.to_string());

@@ -23,6 +23,8 @@ pub(super) struct Scripts {
     pub(super) all: Vec<PathBuf>,
     /// Where the script may be, if the command does nothing but interpret one.
     main: Vec<PathBuf>,
+    /// Whether one is named by a path from the working directory.
+    pub(super) any_is_relative: bool,
 }
 
 impl Scripts {
@@ -67,6 +69,8 @@ pub(super) fn named_by(handler: &Handler, project: &Path) -> Scripts {
                 .collect::<Vec<_>>()
         };
         scripts.all.extend(script_words(&command).flat_map(places));
+        scripts.any_is_relative |=
+            script_words(&command).filter_map(path).any(|it| it.is_relative());
         let mut operands = script_words(&command).filter(|word| word.raw != command.words[0].raw);
         if let Some(script) = operands.next().filter(|_| interprets(&command)) {
             scripts.main = places(script);

@@ -10,8 +10,10 @@ use super::command_pattern::{
 };
 use super::judge::Judge;
 use super::nearest;
+use super::reading::changes_nothing;
 use super::rule::{Rule, Target};
 use super::verdict::Finding;
+use crate::paths::normalize;
 use crate::shell::programs::{self, Class, Usage};
 use crate::shell::{Script, Simple, WordKind};
 use crate::wildcard;
@@ -46,6 +48,11 @@ impl<'a> Judge<'a> {
                 break;
             }
             let spellings = faithful_spellings(command);
+            if !changes_nothing(command) {
+                for folder in command.directories.iter().flat_map(|all| all.iter()) {
+                    self.keep_to_worktree("runs a command in", &normalize(&start.join(folder)));
+                }
+            }
             let wrapper = command.wrapper.and_then(|index| allowed_by[index]);
             let rule =
                 wrapper.filter(|r| r.command_is(|p| p.spells_out(&spellings[0]))).or_else(|| {

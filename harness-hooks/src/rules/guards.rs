@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use harness_core::__private::worktree;
+
 use super::path_pattern::PathPattern;
 use super::rule::{Rule, Target};
 use super::verdict::{Finding, Level};
@@ -95,7 +97,12 @@ impl Guards {
         // A workspace may itself lie in such a folder, as worktrees do.
         let mut names = path.strip_prefix(root).unwrap_or(path).iter();
         names.any(|name| PROTECTED.iter().any(|protected| name.eq_ignore_ascii_case(protected)))
-            || self.protected.iter().any(|protected| path.starts_with(protected))
+            || self.is_listed(path)
+            || worktree::original(path).is_some_and(|path| self.is_listed(&path))
+    }
+
+    fn is_listed(&self, path: &Path) -> bool {
+        self.protected.iter().any(|protected| path.starts_with(protected))
     }
 
     /// Whether the name of something protected stands anywhere in a command line.

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
+use harness_core::__private::worktree::is_in_other_checkout;
 use harness_core::Mode;
 use harness_core::permission::{Decision, PermissionRequest};
 use harness_core::tool::Effect;
@@ -11,7 +12,7 @@ use harness_core::workspace::Workspace;
 
 use super::rule::{List, Rule, Target};
 use super::verdict::{Finding, Level, Verdict};
-use super::{Rules, path_pattern};
+use super::{Rules, path_pattern, web};
 use crate::paths::normalize;
 use crate::shell::programs::Reach;
 
@@ -75,7 +76,7 @@ impl<'a> Judge<'a> {
                     self.refuse_in_plan(format_args!("it {effect}"));
                 }
                 _ if self.tool_is_allowed => {}
-                _ => self.ask(format_args!("it {effect}"), || Some(tool.into())),
+                _ => self.ask(format_args!("it {effect}"), || web::rule_for_call(tool, input)),
             }
         }
         self.conclude()
@@ -119,6 +120,17 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// A subagent in a worktree changes no other checkout.
+    pub(super) fn keep_to_worktree(&mut self, verb: &str, path: &Path) {
+        if self.call.subagent().is_some() && is_in_other_checkout(self.root, path) {
+            let (path, root) = (path.display(), self.root.display());
+            self.find(Finding::new(
+                Level::Deny,
+                format!("it {verb} {path}, outside your worktree {root}"),
+            ));
+        }
+    }
+
     /// The first allow rule that `matches`, which the verdict then names.
     pub(super) fn allowed(&mut self, matches: impl Fn(&Rule) -> bool) -> Option<&'a Rule> {
         let rule = self.allow.iter().find(|rule| matches(rule))?;
@@ -144,6 +156,7 @@ impl<'a> Judge<'a> {
         }
         if writes {
             self.refuse_in_plan(format_args!("it writes {}", resolved.display()));
+            self.keep_to_worktree("writes", &resolved);
         }
     }
 

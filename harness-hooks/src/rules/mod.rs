@@ -12,9 +12,11 @@ mod nearest;
 pub(crate) mod path_pattern;
 mod permissions;
 mod prefixes;
+pub(crate) mod proposal;
 mod reading;
 mod rule;
 mod verdict;
+mod web;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -112,8 +114,7 @@ impl Rules {
 
     /// Decides on a call, with the reason and the rules that would let it run unasked.
     pub async fn judge(&self, call: &PermissionRequest) -> Verdict {
-        let allow = self.allow.read().unwrap_or_else(PoisonError::into_inner).clone();
-        Judge::new(self, &allow, call).call().await
+        Judge::new(self, &self.allow_rules(), call).call().await
     }
 
     /// Adds an allow rule while in use, such as one that a [`Verdict`] offered. It is not saved.
@@ -134,6 +135,10 @@ impl Rules {
         self
     }
 
+    fn allow_rules(&self) -> Arc<Vec<Arc<Rule>>> {
+        self.allow.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     fn push_allow(&self, rule: Rule) {
         let mut allow = self.allow.write().unwrap_or_else(PoisonError::into_inner);
         Arc::make_mut(&mut allow).push(Arc::new(rule));
@@ -143,7 +148,7 @@ impl Rules {
 /// A copy does not share what is [remembered](Rules::remember) afterwards.
 impl Clone for Rules {
     fn clone(&self) -> Self {
-        let allow = RwLock::new(self.allow.read().unwrap_or_else(PoisonError::into_inner).clone());
+        let allow = RwLock::new(self.allow_rules());
         let (guards, directories) = (self.guards.clone(), self.directories.clone());
         Self { mode: self.mode, guards, allow, directories, home: self.home.clone() }
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet};
+use harness_core::__private::worktree::original;
 use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 
 use crate::paths::spellings;
@@ -146,8 +147,14 @@ impl PathPattern {
         Ok((base, vec![glob(&parts.join("/"))?, glob(&below)?]))
     }
 
-    /// `path` is absolute, with no `..`.
+    /// `path` is absolute, with no `..`. What matches a file matches its copy in a worktree.
     pub(crate) fn matches(&self, root: &Path, path: &Path) -> bool {
+        let in_main =
+            |path: PathBuf| self.matches_here(original(root).as_deref().unwrap_or(root), &path);
+        self.matches_here(root, path) || original(path).is_some_and(in_main)
+    }
+
+    fn matches_here(&self, root: &Path, path: &Path) -> bool {
         self.0.iter().any(|Group { base, compiled, .. }| {
             let under = |base: &Path| below(base, path).is_some_and(|rest| compiled.is_match(rest));
             match base {

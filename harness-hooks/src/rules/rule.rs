@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::command_pattern::CommandPattern;
-use super::entry;
 use super::path_pattern::PathPattern;
+use super::{entry, web};
 use crate::source::quoted;
 use crate::{ConfigError, Source, wildcard};
 
@@ -144,13 +144,10 @@ impl Rule {
                 let skill = skill.trim().trim_start_matches('/');
                 wildcard::matches(name, skill) || name.strip_suffix(" \0") == Some(skill)
             }),
-            (Target::Domain(domain), "WebFetch") => {
-                let url = input["url"].as_str().and_then(|url| url::Url::parse(url).ok());
-                match url.as_ref().and_then(url::Url::host_str) {
-                    Some(host) => wildcard::matches(domain, host.trim_end_matches('.')),
-                    None => self.list != List::Allow,
-                }
-            }
+            (Target::Domain(domain), "WebFetch") => match web::host_of(input) {
+                Some(host) => wildcard::matches(domain, &host),
+                None => self.list != List::Allow,
+            },
             _ => self.covers_tool(tool),
         }
     }
@@ -192,7 +189,7 @@ fn target(
                 specifier.strip_prefix("domain:").ok_or("must be `WebFetch(domain:host)`")?;
             let host = url::Host::parse(domain.trim().trim_end_matches('.'));
             let host = host.map_err(|error| format!("does not name a host: {error}"))?;
-            Target::Domain(wildcard::from_stars(&host.to_string()))
+            Target::Domain(wildcard::from_stars(&web::one_spelling(&host)))
         }
         (_, Some(_)) if allows => {
             return Ok((Target::Nothing, Some("has no effect, as this tool takes no specifier")));

@@ -32,6 +32,28 @@ async fn rules_match_tools_servers_agents_skills_and_domains() {
 }
 
 #[tokio::test]
+async fn a_page_is_remembered_by_its_host_and_only_an_exact_rule_names_an_address() {
+    let allow = ["WebFetch(domain:127.1)", "WebFetch(domain:[::1])", "WebFetch(domain:10.*)"];
+    let denied = ["WebFetch(domain:[0::1])", "WebFetch(domain:203.0.113.7)"];
+    let (rules, run) = (rules(Mode::Default, &allow, &[], &denied), TestRun::default());
+    assert_eq!(
+        ["127.0.0.1", "[::1]", "10.0.0.1"].map(|it| rules.names_host(it)),
+        [true, false, false]
+    );
+    for (url, expected, remembered) in [
+        ("https://Docs.RS./a", Ask, &["WebFetch(domain:docs.rs)"][..]),
+        ("https://*.rs/", Ask, &[]),
+        ("http://[::ffff:cb00:7107]/", Deny, &[]),
+    ] {
+        let call =
+            run.permission_request("WebFetch", json!({"url": url}), Effects::unknown()).await;
+        let verdict = rules.judge(&call).await;
+        assert_eq!(said(verdict.decision()), expected, "{url}");
+        assert_eq!(verdict.rules_to_remember(), remembered);
+    }
+}
+
+#[tokio::test]
 async fn any_tool_gets_path_and_command_rules_from_its_effects() {
     let project = Project::new();
     let rules = rules(Mode::Default, &["deploy"], &[], &["Bash(mark *)", "Edit(/src/*.rs)"]);

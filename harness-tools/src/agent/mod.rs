@@ -1,6 +1,7 @@
 //! The tool that hands a task to a subagent.
 
 mod subagent;
+pub(crate) mod worktree;
 
 use harness_core::tool::__private::Dialect;
 use harness_core::{Effects, Task, Tool, ToolContext, ToolResult, async_trait};
@@ -40,6 +41,9 @@ pub struct AgentInput {
     /// Which subagent.
     #[serde(default = "general")]
     pub subagent_type: String,
+    /// `worktree` gives any subagent [a worktree](Subagent::worktree). The model is not told of
+    /// this, but skills that were written for Claude Code ask for it.
+    pub isolation: Option<String>,
 }
 
 fn general() -> String {
@@ -131,6 +135,13 @@ impl Tool for Agent {
             let (asked, known) = (input.subagent_type, known.join(", "));
             return Err(format!("There is no subagent {asked:?}. There are: {known}.").into());
         };
+        if let Some(other) = input.isolation.as_deref().filter(|it| !["", "worktree"].contains(it))
+        {
+            return Err(format!("There is no isolation {other:?}, only \"worktree\".").into());
+        }
+        if subagent.in_worktree || input.isolation.is_some_and(|it| it == "worktree") {
+            return worktree::run(subagent, &input.prompt, context).await;
+        }
         let task = subagent.set_up(Task::new(input.prompt));
         Ok(context.run_subagent(subagent.name(), task).await?.text().into())
     }

@@ -15,13 +15,19 @@ const REPORT: &str = "You are a subagent. Whoever gave you the task sees only yo
 pub struct Subagent {
     name: String,
     description: String,
+    pub(super) in_worktree: bool,
     changes: Vec<Arc<dyn Fn(Task) -> Task + Send + Sync>>,
 }
 
 impl Subagent {
     /// The model chooses a subagent by its `description`.
     pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
-        Self { name: name.into(), description: description.into(), changes: Vec::new() }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            in_worktree: false,
+            changes: Vec::new(),
+        }
     }
 
     pub(super) fn general(name: String) -> Self {
@@ -77,6 +83,12 @@ impl Subagent {
     /// Limits its turns.
     pub fn max_turns(self, turns: u32) -> Self {
         self.configure(move |task| task.max_turns(turns))
+    }
+
+    /// Gives each of its runs a git worktree and a branch of its own, so that it collides with
+    /// nobody. Its report names the branch. A worktree in which nothing changed is removed.
+    pub fn worktree(self, in_worktree: bool) -> Self {
+        Self { in_worktree, ..self }
     }
 
     /// Sets anything else on each of its tasks, such as a tool or a check of its own.

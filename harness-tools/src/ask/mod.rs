@@ -174,6 +174,11 @@ fn check(asked: &Question, earlier: &[Question]) -> Result<(), String> {
 struct Asking;
 
 impl Dialect for Asking {
+    /// It gives way to a user's tool of its name, also to one that a task adds.
+    fn suits(&self, _: &str, tools: Toolset<'_>) -> bool {
+        !tools.has_own(NAME)
+    }
+
     fn names(&self) -> &[&str] {
         &["ask_user", "ask_question", "ask_followup_question", "request_user_input"]
     }

@@ -91,6 +91,17 @@ impl LocalWorkspace {
         Self { runner: self.runner.pass_env(name), ..self }
     }
 
+    /// In a subagent's worktree, git's own folder is all that is left of the checkout around it.
+    #[cfg(feature = "sandbox")]
+    fn writable_for(&self, command: &Command) -> Vec<PathBuf> {
+        let named = command.env.iter().find(|(name, _)| name == crate::agent::worktree::VARIABLE);
+        let narrowed = |folder: &PathBuf| match named.map(|(_, top)| Path::new(top)) {
+            Some(top) if top.starts_with(folder) => vec![top.into(), folder.join(".git")],
+            _ => vec![folder.clone()],
+        };
+        self.all_folders().flat_map(narrowed).collect()
+    }
+
     fn all_folders(&self) -> impl Iterator<Item = &PathBuf> {
         self.folders.iter().chain([&self.root])
     }
@@ -156,7 +167,7 @@ impl Workspace for LocalWorkspace {
         command.dir = self.root.join(&command.dir);
         #[cfg(feature = "sandbox")]
         if let Some(sandbox) = self.sandbox.clone() {
-            let folders: Vec<_> = self.all_folders().cloned().collect();
+            let folders = self.writable_for(&command);
             let confine = blocking(move || sandbox.prepare(&folders)).await??;
             return self.runner.spawn_with(command, confine);
         }

@@ -11,9 +11,6 @@ use reqwest::{Client, Url, redirect};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rustls::crypto::CryptoProvider;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::Verifier;
 
 use super::Server;
 use super::http_client::HttpClient;
@@ -59,7 +56,7 @@ fn client(url: &Url) -> Result<Client, BoxError> {
         .connect_timeout(CONNECT_TIME)
         .redirect(redirects)
         .referer(false)
-        .tls_backend_preconfigured(tls(url)?);
+        .tls_backend_preconfigured(crate::tls::config(url.scheme() == "https")?);
     Ok(if is_loopback(url) { builder.no_proxy() } else { builder }.build()?)
 }
 
@@ -69,19 +66,4 @@ fn is_loopback(url: &Url) -> bool {
         Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
         Err(_) => host == "localhost",
     }
-}
-
-/// Uses the program's crypto provider if it has installed one, and never installs one itself.
-fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
-    let ring = || Arc::new(rustls::crypto::ring::default_provider());
-    let crypto = CryptoProvider::get_default().cloned().unwrap_or_else(ring);
-    let builder = ClientConfig::builder_with_provider(crypto.clone())
-        .with_safe_default_protocol_versions()?;
-    let builder = if url.scheme() == "https" {
-        builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier::new(crypto)?))
-    } else {
-        builder.with_root_certificates(RootCertStore::empty())
-    };
-    Ok(builder.with_no_client_auth())
 }

@@ -10,6 +10,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use harness_core::__private::worktree;
 use harness_core::hook::{AfterTool, BeforeTool, HookResult, RunEnd, RunStart, Stop};
 use harness_core::tool::Effect;
 use harness_core::{AnyTool, Hook, RunContext, async_trait};
@@ -174,6 +175,11 @@ impl Hook for Protect {
             }
         }
         Ok(())
+    }
+
+    // What other subagents change is seen when their parent stops.
+    async fn subagent_stop(&self, stop: &mut Stop) -> HookResult {
+        if worktree::root_of(stop).is_some() { self.stop(stop).await } else { Ok(()) }
     }
 
     async fn run_end(&self, run: &mut RunEnd) -> HookResult {

@@ -147,6 +147,9 @@ impl Selection {
     }
 
     fn is_leftover(&self, name: &Path) -> bool {
+        if name.ends_with(harness_core::__private::worktree::FOLDER) {
+            return true;
+        }
         let Some(last) = name.file_name().and_then(OsStr::to_str) else { return false };
         let has_extension = |extension: &&str| {
             last.ends_with(extension) && !self.globs.iter().any(|glob| glob.ends_with(extension))

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path};
 
+use harness_core::__private::worktree;
 use harness_core::{BoxError, RunContext};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -44,10 +45,11 @@ impl Set {
         Ok(Self { globs, patterns, allows_new, needs_checks: false, key })
     }
 
-    /// The run that has the baseline: for a subagent, the outermost one if it can.
+    /// The run that has the baseline: for a subagent, the outermost one if it can, unless the
+    /// subagent works on other files, in a worktree.
     pub(super) fn holder<'a>(&self, run: &'a RunContext) -> &'a RunContext {
         let is_above = run.subagent().is_some() && self.baseline(run.outermost()).is_some();
-        if is_above { run.outermost() } else { run }
+        if is_above && worktree::root_of(run).is_none() { run.outermost() } else { run }
     }
 
     pub(super) fn baseline(&self, holder: &RunContext) -> Option<Fingerprints> {

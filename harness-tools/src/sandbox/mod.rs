@@ -74,6 +74,11 @@ impl Sandbox {
         self
     }
 
+    /// Whether commands may use the network.
+    pub fn allows_network(&self) -> bool {
+        self.network
+    }
+
     /// Keeps commands from reading a file, or the files in a folder. It need not exist yet, and
     /// cannot be inside a writable folder.
     pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {

@@ -42,7 +42,7 @@ impl Format {
         (self.encoding != UTF_8).then(|| self.encoding.name())
     }
 
-    fn decode(self, bytes: &[u8]) -> Cow<'_, str> {
+    pub(crate) fn decode(self, bytes: &[u8]) -> Cow<'_, str> {
         self.encoding.decode_without_bom_handling(&bytes[self.bom_len..]).0
     }
 

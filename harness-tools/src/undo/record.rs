@@ -3,7 +3,7 @@
 //! A subagent's calls join the span of the outermost run, whose turn they are part of.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use harness_core::__private::RunChanges;
@@ -84,6 +84,7 @@ impl Hook for Snapshots {
         let (mut wanted, mut needs_span) = (Vec::new(), false);
         for effect in call.effects().iter() {
             match effect {
+                Effect::Write { resolved, .. } if is_in_worktree(call, resolved) => {}
                 Effect::Write { resolved, .. } if workspace.contains(resolved) => {
                     let folders = resolved.ancestors().skip(1);
                     let folders =
@@ -119,6 +120,7 @@ impl Hook for Snapshots {
             return Ok(());
         };
         let written = call.effects().iter().filter_map(|effect| match effect {
+            Effect::Write { resolved, .. } if is_in_worktree(call, resolved) => None,
             Effect::Write { resolved, .. } if call.status() == CallStatus::Done => {
                 Some(resolved.clone())
             }
@@ -161,6 +163,11 @@ impl Hook for Snapshots {
         let found = self.work(run.session(), move |work| work.run_changes(&root)).await;
         found.inspect_err(|error| run.warn(error.to_string())).ok()?
     }
+}
+
+/// What a subagent does in a worktree is kept by git, and no undo takes it away.
+fn is_in_worktree(run: &RunContext, path: &Path) -> bool {
+    harness_core::__private::worktree::root_of(run).is_some_and(|root| path.starts_with(root))
 }
 
 /// Whether the run has turns of its own to undo.

@@ -21,5 +21,6 @@ mod sandbox;
 mod search;
 mod support;
 mod undo;
+mod web;
 mod workspace;
 mod write;

@@ -23,7 +23,7 @@ impl RunContext {
     pub async fn call_tool(&self, name: &str, input: Value) -> ToolResult {
         let run = self.nested(MAX_NESTING).ok_or("calls that make calls nest too deep")?;
         let scope = Scope::of(self.setup()?.clone(), run);
-        let asked = ToolCall::new(format!("direct_{}", uuid::Uuid::new_v4().simple()), name, "");
+        let asked = direct_call(name);
         let verdict = Gate::direct(&scope, &asked, input).judge(&Wave::new(1)).await;
         let ready = match verdict.map_err(|end| end.reason)? {
             Some(Verdict::Run(ready)) => ready,
@@ -48,4 +48,26 @@ impl RunContext {
             _ => Err(ToolError::new(text)),
         }
     }
+}
+
+/// Takes a call through the hooks and the policy without running it, and gives its input as they
+/// left it, or the refusal. Unless it `is_approved` already, one that needs approval is refused.
+pub async fn judge_call(
+    run: &RunContext,
+    name: &str,
+    input: Value,
+    is_approved: bool,
+) -> Result<Value, String> {
+    let scope = Scope::of(run.setup().map_err(|error| error.to_string())?.clone(), run.clone());
+    let asked = direct_call(name);
+    let mut gate = Gate::direct(&scope, &asked, input).approved_if(is_approved);
+    match gate.judge(&Wave::new(1)).await.map_err(|end| end.reason)? {
+        Some(Verdict::Run(ready)) => Ok(ready.input),
+        Some(Verdict::Refuse(_, text)) => Err(text),
+        Some(Verdict::Ask(_)) | None => Err(CANNOT_PAUSE.into()),
+    }
+}
+
+fn direct_call(name: &str) -> ToolCall {
+    ToolCall::new(format!("direct_{}", uuid::Uuid::new_v4().simple()), name, "")
 }

@@ -128,6 +128,12 @@ impl<'a> Gate<'a> {
         Self { key: call.id.clone(), may_ask: false, given: Some(input), ..gate }
     }
 
+    /// It can then still be denied.
+    pub(super) fn approved_if(self, is_approved: bool) -> Self {
+        let approved = is_approved.then_some(Approved { input: Value::Null, effects: None });
+        Self { approved, ..self }
+    }
+
     /// `None` if `wave` must run first. Ask again once it has.
     pub(super) async fn judge(&mut self, wave: &Wave) -> Step<Option<Verdict>> {
         let (status, text) = match self.admit(wave).await {

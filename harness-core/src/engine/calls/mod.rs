@@ -4,7 +4,7 @@
 //! conflicts with it. A call is thus judged on the world that the calls before it left, at the
 //! price of waiting for a whole wave where one of its calls would do.
 
-mod direct;
+pub(crate) mod direct;
 mod execute;
 mod fate;
 mod gate;

@@ -1,0 +1,45 @@
+//! `WebFetch(domain:…)` rules, which go by a URL's host.
+
+use serde_json::{Value, json};
+use url::{Host, Url};
+
+use super::Rules;
+use super::rule::Target;
+
+impl Rules {
+    /// Whether an allow rule names exactly this host, with no `*`, and no deny or ask rule matches
+    /// it. `WebFetch` reaches a private address only then.
+    pub fn names_host(&self, host: &str) -> bool {
+        let input = json!({"url": format!("http://{host}/")});
+        let Some(host) = host_of(&input) else { return false };
+        let mut restrictions =
+            self.guards.rules.iter().filter(|r| matches!(r.target, Target::Domain(_)));
+        self.allow_rules()
+            .iter()
+            .any(|rule| matches!(&rule.target, Target::Domain(it) if *it == host))
+            && !restrictions.any(|rule| rule.matches_call("WebFetch", &input))
+    }
+}
+
+/// The host of a call's `url`.
+pub(super) fn host_of(input: &Value) -> Option<String> {
+    Some(one_spelling(&Url::parse(input["url"].as_str()?).ok()?.host()?.to_owned()))
+}
+
+/// An IPv4 address can be written as an IPv6 one, and a name with a dot after it.
+pub(super) fn one_spelling(host: &Host) -> String {
+    match host {
+        Host::Ipv6(address) if let Some(inner) = address.to_ipv4_mapped() => inner.to_string(),
+        _ => host.to_string().trim_end_matches('.').into(),
+    }
+}
+
+/// The allow rule to offer for a call that is allowed by its tool's name: for a page, only its host.
+pub(super) fn rule_for_call(tool: &str, input: &Value) -> Option<String> {
+    match host_of(input).filter(|_| tool == "WebFetch") {
+        // In a rule, that would be a wildcard.
+        Some(host) if host.contains('*') => None,
+        Some(host) => Some(format!("WebFetch(domain:{host})")),
+        None => Some(tool.into()),
+    }
+}
