@@ -13,6 +13,9 @@ mod privacy;
 #[cfg(feature = "grammars")]
 mod references;
 mod rules;
+mod search;
+#[cfg(feature = "grammars")]
+mod shape;
 #[cfg(feature = "grammars")]
 mod source;
 mod syntax;
@@ -41,6 +44,9 @@ pub mod __private {
     pub use crate::rules::{Forbidden, LayerRules, PatternRule};
     #[cfg(feature = "grammars")]
     pub use crate::rules::{Violation, layers::Layers};
+    pub use crate::search::{Bm25, DocumentId, Scores, Terms, words};
+    #[cfg(feature = "grammars")]
+    pub use crate::shape::{blocks, same_tree};
 }
 
 /// The largest text that is parsed.

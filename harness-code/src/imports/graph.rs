@@ -160,6 +160,14 @@ impl ImportGraph {
         pairs
     }
 
+    /// The files that one imports, sorted, with those that its imports pass names on from.
+    pub fn imported_by(&self, path: &str) -> Vec<&str> {
+        let edges = self.project.ids.get(path).and_then(|&file| self.resolved[file].as_ref());
+        let edges = edges.into_iter().flat_map(|resolved| &resolved.edges);
+        let paths: BTreeSet<_> = edges.map(|edge| self.path(edge.to)).collect();
+        paths.into_iter().collect()
+    }
+
     /// How many imports look like the project's own, and lead to no file.
     pub fn unresolved(&self) -> usize {
         self.resolved.iter().flatten().map(|resolved| resolved.unresolved).sum()

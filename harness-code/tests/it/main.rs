@@ -5,4 +5,5 @@ mod imports;
 mod outline;
 mod references;
 mod rules;
+mod search;
 mod syntax;
