@@ -74,7 +74,7 @@ pub struct ModelBuilder {
     price: Option<Price>,
     catalogue: Catalogue,
     caching: bool,
-    retry: RetryPolicy,
+    pub(crate) retry: RetryPolicy,
     idle_timeout: Duration,
     timeout: Duration,
 }
@@ -196,7 +196,7 @@ impl ModelBuilder {
         ApiEmbedder::new(self.endpoint()?, retry)
     }
 
-    fn endpoint(mut self) -> Result<Endpoint, ConfigError> {
+    pub(crate) fn endpoint(mut self) -> Result<Endpoint, ConfigError> {
         let (mut preset, model) = parse_name(&self.name)?;
         preset.chat.reports_cost &= self.price.is_none();
         let format = preset

@@ -20,6 +20,7 @@ mod failure;
 mod fallback;
 mod family;
 mod http;
+mod json_endpoint;
 mod key;
 mod preset;
 mod retry;
@@ -38,3 +39,9 @@ pub use router::{Router, Routing};
 pub use tape::{Recorder, Replay, TapeError};
 #[doc(hidden)]
 pub use wire::tool_as_sent;
+
+/// What our own crates share. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::json_endpoint::JsonEndpoint;
+}

@@ -28,7 +28,7 @@ pub(crate) struct Policy {
     /// Whether the caller named the mode, which then outranks one that a session was left in.
     pub(crate) is_mode_given: bool,
     own: Option<Arc<dyn PermissionPolicy>>,
-    guards: Guards,
+    pub(crate) guards: Guards,
 }
 
 /// The hooks that guard calls, and who answers for the calls that ask.

@@ -25,6 +25,7 @@ mod opinion;
 mod project;
 mod prompt;
 mod questions;
+mod readable;
 #[cfg(feature = "json-schema")]
 mod schema;
 mod settings;
@@ -58,4 +59,5 @@ pub use {
 pub mod __private {
     #[cfg(any(feature = "languages", feature = "c-languages"))]
     pub use crate::constraints::rules::{Rules, compile};
+    pub use crate::readable::{Readable, readable};
 }

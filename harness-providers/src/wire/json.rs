@@ -102,7 +102,7 @@ fn plain_bytes(word: u64) -> usize {
 }
 
 /// Lays `patch` over `fields`, object by object. A null in either removes its field.
-pub(super) fn merge(fields: &mut Map<String, Value>, patch: &Map<String, Value>) {
+pub(crate) fn merge(fields: &mut Map<String, Value>, patch: &Map<String, Value>) {
     for (name, value) in patch {
         match (fields.get_mut(name), value) {
             (Some(Value::Object(inner)), Value::Object(patch)) => merge(inner, patch),

@@ -24,6 +24,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use cache_key::CacheKeys;
 pub(crate) use draft::Draft;
+pub(crate) use json::merge;
 pub(crate) use names::IdStyle;
 
 use crate::builder::parse_name;
