@@ -108,6 +108,8 @@ pub(crate) enum Command {
     Eval(Box<crate::eval::EvalArgs>),
     /// Show what every request carries before the first word, by source, and what is waste
     Audit(Box<crate::audit::AuditArgs>),
+    /// Fill in code at a cursor, for a script or an editor, or score a model at that
+    Complete(Box<crate::complete::CompleteArgs>),
     /// Trust what this folder's files run or grant, until they or their scripts change
     Trust {
         /// Only list what they would run or grant
@@ -416,7 +418,7 @@ pub(crate) fn seconds(text: &str) -> Result<Duration, String> {
     time.ok_or_else(|| "give a number of seconds above 0".into())
 }
 
-fn price(text: &str) -> Result<Price, String> {
+pub(crate) fn price(text: &str) -> Result<Price, String> {
     match text.split(',').map(amount).collect::<Result<Vec<_>, _>>()?[..] {
         [input, output, read, write] => {
             Ok(Price::usd_per_million(input, output).with_cache(read, write))

@@ -3,6 +3,7 @@
 mod agent;
 mod args;
 mod audit;
+mod complete;
 mod conversation;
 mod eval;
 mod headless;
@@ -47,6 +48,9 @@ fn start(cli: Cli) -> Result<u8, Problem> {
     let status = runtime.block_on(async {
         match cli.command {
             Some(Command::Eval(args)) => eval::run(*args, &home).await,
+            Some(Command::Complete(args)) => {
+                complete::run(*args, project.folder()).await.map(|()| 0)
+            }
             Some(Command::Audit(args)) => {
                 audit::run(*args, cli.run, &project, &home).await.map(|()| 0)
             }

@@ -1,1 +1,49 @@
-//! Fills in the middle of a file with the right context, and scores the result.
+#![doc = include_str!("../README.md")]
+
+mod completer;
+mod cursor;
+mod dense;
+mod error;
+pub mod eval;
+mod family;
+mod filler;
+mod index;
+mod language;
+#[cfg(feature = "lsp")]
+mod lsp;
+mod markers;
+mod prompt;
+mod retrieve;
+mod trim;
+mod typing;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use completer::{Completer, Completion};
+pub use cursor::Cursor;
+pub use error::Error;
+pub use family::Family;
+pub use filler::{Endpoint, Filler};
+pub use index::Index;
+#[cfg(feature = "lsp")]
+pub use lsp::serve_lsp;
+pub use prompt::{Prompt, Snippet};
+pub use typing::Typing;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/completion.md")]
+struct Manual;
+
+/// Our locks guard plain data that a panic cannot leave half changed, so poisoning is ignored.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and will drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
