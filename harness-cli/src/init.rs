@@ -11,6 +11,17 @@ pub(crate) fn run(project: &Project, checks: bool) -> Result<(), Problem> {
     for (verb, files) in [("wrote", &report.written), ("kept ", &report.kept)] {
         files.iter().try_for_each(|file| print(&format!("{verb} {}", file.display())))?;
     }
+    if !report.layers.is_empty() {
+        let layers = serde_json::json!(report.layers);
+        note(&match report.written.iter().any(|file| file.ends_with("settings.json")) {
+            true => format!(
+                "the imports suggest these layers, the top one first, and the settings now hold runs to them: {layers}"
+            ),
+            false => format!(
+                "the imports suggest layers; to hold runs to them, put this under \"guards\" in .harness/settings.json: \"layers\": {layers}"
+            ),
+        });
+    }
     let (languages, tests) = (report.languages.join(", "), report.test_commands.join("` and `"));
     note(&match (tests.is_empty(), checks) {
         (true, _) => "found no test command; name yours in the instructions".into(),

@@ -1,10 +1,14 @@
 //! Times the graph of a project's imports: `cargo bench -p harness-code --bench imports -- FOLDER`.
-//! With `--edges` it prints each importer and what it imports, to compare with other tools.
+//! With `--edges` it prints each importer and what it imports, to compare with other tools. With
+//! `--edits` it times what the guards compute after an edit.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Instant;
 
-use harness_code::__private::{ImportGraph, Imports, ProjectFile};
+use harness_code::__private::{
+    ImportGraph, Imports, LayerRules, Layers, PatternRule, Patterns, ProjectFile,
+};
 use harness_code::Source;
 
 fn main() -> std::io::Result<()> {
@@ -46,5 +50,37 @@ fn main() -> std::io::Result<()> {
     if std::env::args().any(|it| it == "--edges") {
         edges.iter().for_each(|(importer, imported)| println!("{importer}\t{imported}"));
     }
+    if std::env::args().any(|it| it == "--edits") {
+        time_edits(&root, &mut graph)?;
+    }
+    Ok(())
+}
+
+/// Times what the guards do after an edit, for 200 files. Each folder two levels down is a layer.
+fn time_edits(root: &Path, graph: &mut ImportGraph) -> std::io::Result<()> {
+    let importers: BTreeSet<String> = graph.direct().iter().map(|it| it.0.into()).collect();
+    let folders = importers.iter().filter_map(|it| Some(&it[..it.match_indices('/').nth(1)?.0]));
+    let order = BTreeSet::from_iter(folders).into_iter().map(|it| vec![it.into()]).collect();
+    let layers = Layers::new(&[LayerRules { order, ..LayerRules::default() }]);
+    let matcher = serde_json::json!({"rule": {"pattern": "print($$$)"}});
+    let rule = PatternRule { matcher, message: "No.".into(), ..PatternRule::default() };
+    let (layers, patterns) =
+        (layers.expect("the names are plain"), Patterns::new(&[rule]).expect("it is whole"));
+    let (mut times, mut found) = (Vec::new(), 0);
+    for path in importers.iter().step_by(importers.len().div_ceil(200).max(1)) {
+        let text = std::fs::read_to_string(root.join(path))?;
+        graph.remove(path);
+        let started = Instant::now();
+        let source = Source::parse(path, &text).map_err(std::io::Error::other)?;
+        graph.set(path, ProjectFile::Code(Imports::of(&source)));
+        graph.resolve();
+        found = patterns.violations(path, &source).len()
+            + layers.violations_and_detours(graph, &Default::default()).len()
+            + graph.new_cycles(|_, _| true, |_| 0).len();
+        times.push(started.elapsed());
+    }
+    times.sort();
+    let at = |percent: usize| times.get(times.len() * percent / 100).copied().unwrap_or_default();
+    eprintln!("an edit: median {:.1?}, 90% within {:.1?}, with {found} violations", at(50), at(90));
     Ok(())
 }

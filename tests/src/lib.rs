@@ -20,6 +20,7 @@ pages! {
     command_hooks: "docs/command-hooks.md",
     compatibility: "docs/compatibility.md",
     configuration: "docs/configuration.md",
+    constraints: "docs/constraints.md",
     context: "docs/context.md",
     evals: "docs/evals.md",
     doubts: "docs/doubts.md",

@@ -107,3 +107,27 @@ fn a_file_in_the_way_is_named() {
     world.put(".harness", "");
     world.run(&["init"]).refused(1, &[".harness", "cannot be written"]);
 }
+
+#[test]
+fn layers_are_proposed_from_the_imports_and_written_only_into_new_settings() {
+    let mut files = vec![
+        ("app/web/views.py", "from app.domain import cart\nfrom app.jobs import mail"),
+        ("app/domain/cart.py", "from app.store import a, b, c, d, db\nfrom app.jobs import mail"),
+        ("app/jobs/mail.py", "from app.domain import cart"),
+        ("app/store/db.py", "from app.domain import cart  # a stray"),
+        ("tests/unit/test_cart.py", "from app.domain import cart"),
+    ];
+    files.extend(
+        ["app/store/a.py", "app/store/b.py", "app/store/c.py", "app/store/d.py"].map(|it| (it, "")),
+    );
+    let world = started(&files);
+    let layers = serde_json::json!(["app/web/**", "app/{domain,jobs}/**", "app/store/**"]);
+    let settings: serde_json::Value =
+        serde_json::from_str(&world.read(".harness/settings.json").unwrap()).unwrap();
+    assert_eq!(settings["guards"]["layers"], layers);
+
+    world.put(".harness/settings.json", "{}");
+    assert!(world.run(&["init"]).stderr.contains(&format!("\"layers\": {layers}")));
+    assert_eq!(world.read(".harness/settings.json").unwrap(), "{}");
+    assert!(!started(&files[..1]).read(".harness/settings.json").unwrap().contains("layers"));
+}

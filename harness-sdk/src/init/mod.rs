@@ -1,6 +1,8 @@
 //! A starter set of instructions, rules and guards.
 
 mod detect;
+#[cfg(any(feature = "languages", feature = "c-languages"))]
+mod layers;
 mod text;
 
 use std::fs::{self, File};
@@ -48,6 +50,9 @@ pub struct InitReport {
     pub languages: Vec<String>,
     /// The commands that run their tests.
     pub test_commands: Vec<String>,
+    /// The layers that the project's imports suggest, the top one first. They are in
+    /// `.harness/settings.json` if that is among the files written.
+    pub layers: Vec<String>,
     /// The files that it created.
     pub written: Vec<PathBuf>,
     /// The files that were there already, and that it left as they were.
@@ -68,9 +73,11 @@ impl Init {
         let mut report = InitReport {
             languages: stacks.iter().map(|stack| stack.language.name.into()).collect(),
             test_commands: stacks.iter().filter_map(|stack| stack.test.clone()).collect(),
+            #[cfg(any(feature = "languages", feature = "c-languages"))]
+            layers: layers::propose(&self.folder),
             ..InitReport::default()
         };
-        for (name, text) in self.files(&stacks) {
+        for (name, text) in self.files(&stacks, &report.layers) {
             match create(&self.folder.join(&name), &text) {
                 Ok(true) => report.written.push(name.into()),
                 Ok(false) => report.kept.push(name.into()),
@@ -82,7 +89,7 @@ impl Init {
         Ok(report)
     }
 
-    fn files(&self, stacks: &[Stack]) -> Vec<(String, String)> {
+    fn files(&self, stacks: &[Stack], layers: &[String]) -> Vec<(String, String)> {
         let exists = |name: &&str| self.folder.join(name).symlink_metadata().is_ok();
         let instructions = INSTRUCTIONS.into_iter().find(exists).unwrap_or(INSTRUCTIONS[0]);
         let mut files = vec![(instructions.into(), text::instructions(stacks))];
@@ -91,7 +98,7 @@ impl Init {
             add(&format!("rules/{}.md", language.file), text::language_rule(language));
         }
         add("rules/tests.md", text::tests_rule(stacks));
-        add("settings.json", text::settings(stacks));
+        add("settings.json", text::settings(stacks, layers));
         if let Some(checks) = text::checks(stacks).filter(|_| self.checks) {
             add("settings.local.json", checks);
             add(".gitignore", "settings.local.json\n".into());

@@ -154,8 +154,12 @@ fn test_paths(stacks: &[Stack]) -> Vec<&'static str> {
 }
 
 /// They only restrict, so they hold in a fresh clone, with no question of trust.
-pub(super) fn settings(stacks: &[Stack]) -> String {
-    let settings = json!({"guards": {"recommended": true}, "protectExisting": test_paths(stacks)});
+pub(super) fn settings(stacks: &[Stack], layers: &[String]) -> String {
+    let mut settings =
+        json!({"guards": {"recommended": true}, "protectExisting": test_paths(stacks)});
+    if !layers.is_empty() {
+        settings["guards"]["layers"] = json!(layers);
+    }
     format!("{settings:#}\n")
 }
 

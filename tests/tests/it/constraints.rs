@@ -1,5 +1,6 @@
 use std::fs;
 
+use harness_core::hook::{HookResult, SessionStart};
 use harness_core::model::Reply;
 use harness_core::testing::ScriptedModel;
 use harness_core::{Outcome, Status};
@@ -278,4 +279,29 @@ async fn only_a_trusted_file_switches_a_guard_off() {
         Constraints::from_json(&layers()).unwrap()
     );
     shop.run_as(shop.agent().trust(true), Task::new("Go"), [bash(UPWARD)]).await.is_done();
+}
+
+/// Puts a record into the session, as an earlier process would have.
+struct Stored(Value);
+
+#[harness_core::async_trait]
+impl harness_core::Hook for Stored {
+    async fn session_start(&self, start: &mut SessionStart) -> HookResult {
+        Ok(start.session().set_state("constraints", &self.0)?)
+    }
+}
+
+#[tokio::test]
+async fn a_stored_record_opens_and_a_later_one_is_refused() {
+    let mut record: Value =
+        serde_json::from_str(include_str!("../fixtures/constraints-1.json")).unwrap();
+    let shop = Shop::new(json!({}));
+    let agent = shop.agent().hook(Stored(record.clone()));
+    let ran = shop.run_as(agent, Task::new("Go"), [write("app/a.py", "print(1)")]).await;
+    ran.is_refused_for("app/store/old.py:1 imports");
+    assert!(ran.results[0].contains("app/a.py:1 matches"), "{}", ran.results[0]);
+
+    record["format"] = 2.into();
+    let ran = shop.run_as(shop.agent().hook(Stored(record)), Task::new("Go"), []).await;
+    assert!(ran.outcome.reason().contains("a later release"), "{}", ran.outcome.reason());
 }
