@@ -53,16 +53,15 @@ pub(super) fn read(source: &Source, imports: &mut Imports) {
                 }
                 let names = &mut imports.declared.rust;
                 let name = || field(source, node, "name").trim_start_matches("r#");
+                let has_body = || node.child_by_field_name("body").is_some();
                 let (mut paths, mut how) = (Vec::new(), Kind::Mention);
                 match kind {
-                    "mod_item" if node.child_by_field_name("body").is_some() => {
-                        if scope.len() < MAX_PATH_BYTES {
-                            names.inline.push([&scope, name()].concat());
-                            open.push((node.end_byte(), scope.len()));
-                            scope.extend([name(), "::"]);
-                        }
+                    "mod_item" if has_body() && scope.len() < MAX_PATH_BYTES => {
+                        names.inline.push([&scope, name()].concat());
+                        open.push((node.end_byte(), scope.len()));
+                        scope.extend([name(), "::"]);
                     }
-                    "mod_item" => {
+                    "mod_item" if !has_body() => {
                         let path = attributes.iter().find_map(|it| it.strip_prefix("#[path=\""));
                         let path = path.map(|path| path.trim_end_matches("\"]").into());
                         names.modules.push(Declaration {
