@@ -27,4 +27,5 @@ pub use tiktoken::Tiktoken;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::knowledge::markdown::{Mention, mentions};
+    pub use crate::knowledge::shared::*;
 }

@@ -70,9 +70,13 @@ pub mod __private {
     pub use crate::check_failure::{is_check_failure, is_whole_check_failure};
     pub use crate::clean::files::shows_a_file;
     pub use crate::clean::keep::show_output;
+    pub use crate::compact::dropping::{
+        DropWatcher, summary_has_wishes, watch_for_drops, wishes_for_summary,
+    };
     pub use crate::engine::WAY_OUT;
     pub use crate::engine::calls::direct::judge_call;
     pub use crate::evidence::judge_command;
+    pub use crate::hook::shared::*;
     pub use crate::model::watch::{is_accounted_for, unless_suspect, without_stale_reasoning};
     pub use crate::per_runtime::PerRuntime;
     pub use crate::permission::again::decide_again;

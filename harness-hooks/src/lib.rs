@@ -21,6 +21,7 @@ pub use source::{ConfigError, Dialect, Source, Warning};
 /// What the harness crates share. It is no part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::command::shared::*;
     pub use crate::rules::proposal::rules_for_line;
     pub use crate::switched::{switch_mode, switched_mode};
 }

@@ -23,13 +23,17 @@ pub struct Source {
     pub(crate) dialect: Dialect,
     pub(crate) anchor: PathBuf,
     pub(crate) plugin_root: Option<PathBuf>,
+    pub(crate) plugin_data: Option<PathBuf>,
+    /// How many folders above the workspace the project that it belongs to is.
+    pub(crate) levels_up: usize,
 }
 
 impl Source {
     /// `file` names it in messages, and is not read. `anchor` is where a `/x` pattern starts: the
     /// project's root, or for user settings the folder that holds them.
     pub fn new(file: impl Into<PathBuf>, dialect: Dialect, anchor: impl Into<PathBuf>) -> Self {
-        Self { file: file.into(), dialect, anchor: anchor.into(), plugin_root: None }
+        let (file, anchor) = (file.into(), anchor.into());
+        Self { file, dialect, anchor, plugin_root: None, plugin_data: None, levels_up: 0 }
     }
 
     /// Says that it belongs to a plugin, whose hooks get this folder as `CLAUDE_PLUGIN_ROOT`.

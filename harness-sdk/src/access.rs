@@ -1,13 +1,16 @@
 //! What the agent may do: the builder's choices and the settings, made into a policy and hooks.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use harness_core::permission::{Approval, Approver, Decision, PathRequest, PermissionRequest};
 use harness_core::{LoopBuilder, Mode, PermissionPolicy, async_trait};
+use harness_hooks::__private::{limit_posts, models_named, with_env_folder, with_models};
 use harness_hooks::{CommandHooks, Guards, Rules};
 
+use crate::model::ModelChoice;
 use crate::settings::{Layer, Settings};
 use crate::{Error, Project};
 
@@ -57,6 +60,7 @@ impl Access {
         let mut commands = command_hooks(settings, &active, folder).mode(mode);
         if let Some(project) = project {
             commands = commands.transcripts(project.sessions_folder());
+            commands = with_env_folder(commands, project.hook_env_folder());
         }
         if is_sandboxed {
             commands = commands.pin_scripts();
@@ -124,6 +128,16 @@ fn command_hooks(settings: &Settings, active: &[&Layer], folder: &Path) -> Comma
         .iter()
         .filter_map(|layer| layer.hooks.clone())
         .fold(CommandHooks::new(folder).runner(settings.runner()), CommandHooks::with);
+    // The lists add up, unless a managed file has one.
+    let listed = |list: fn(&Layer) -> Option<Vec<String>>| {
+        let of = |layers: &[Layer]| layers.iter().filter_map(list).reduce(|a, b| [a, b].concat());
+        of(&settings.managed).or_else(|| of(&settings.layers))
+    };
+    let hooks = limit_posts(
+        hooks,
+        listed(|it| it.hook_urls.clone()),
+        listed(|it| it.hook_variables.clone()),
+    );
     if settings.all().rev().find_map(|layer| layer.fails_open) == Some(true) {
         hooks.fail_open()
     } else {
@@ -132,6 +146,28 @@ fn command_hooks(settings: &Settings, active: &[&Layer], folder: &Path) -> Comma
 }
 
 impl Watchers {
+    /// Finds the models that `prompt` hooks name. Without `choice`, the run's own answers them all.
+    pub(crate) fn with_models(
+        mut self,
+        choice: Option<&ModelChoice>,
+        settings: &mut Settings,
+    ) -> Self {
+        let named = settings.all().flat_map(|layer| &layer.hooks).flat_map(models_named);
+        let mut models = Vec::new();
+        for name in named.map(str::to_owned).collect::<BTreeSet<_>>() {
+            let model =
+                choice.map_or(Ok(None), |choice| choice.resolve(&name)).unwrap_or_else(|error| {
+                    settings
+                        .warnings
+                        .push(format!("hooks will ask the agent's model, not {name}: {error}"));
+                    None
+                });
+            models.push((name, model));
+        }
+        self.commands = self.commands.map(|commands| with_models(commands, models));
+        self
+    }
+
     pub(crate) fn attach(self, mut builder: LoopBuilder) -> LoopBuilder {
         let is_attended = self.approver.is_some();
         let person = async move |call| match self.approver {

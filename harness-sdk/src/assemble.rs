@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_context::__private::Forks;
 use harness_context::Tiers;
 use harness_context::knowledge::Knowledge;
 use harness_core::hook::{HookResult, SessionStart};
@@ -18,7 +19,7 @@ use crate::doubts::Doubts;
 use crate::knowledge::SkillModels;
 use crate::prompt::{SECTIONS, Surroundings};
 use crate::settings::Settings;
-use crate::subagents::Staff;
+use crate::subagents::{ForSkills, OwnTools, Staff};
 use crate::toolbox::Toolbox;
 use crate::{Allowances, CodingAgent, Error, Models, Project};
 
@@ -45,7 +46,7 @@ impl Parts {
     pub(crate) async fn assemble(mut self) -> Result<Loop, Error> {
         // Their hook comes after the knowledge's, so that a server's prompt cannot start a skill.
         #[cfg(feature = "mcp")]
-        self.steps.insert(0, self.servers.start(&mut self.toolbox).await);
+        self.steps.insert(0, self.servers.start(&mut self.toolbox, &mut self.warnings).await);
         self.warnings.extend(self.toolbox.miscased(|tool| self.policy.hides(tool)));
         let mut builder = self.toolbox.offer(self.builder, |tool| self.policy.hides(tool))?;
 
@@ -89,14 +90,26 @@ impl CodingAgent {
         crate::web::offer(&mut self.toolbox, &policy, may_fetch);
         let constraints =
             ConstraintsHook::new(self.constraints.among(&settings), settings.files(&folder))?;
+        let models = (!self.taping.is_on()).then_some(&self.model);
+        let watchers = watchers.with_models(models, &mut settings);
+        let (mut subagents, own_tools) = (Vec::new(), OwnTools::default());
 
         if self.toolbox.wants("Agent") {
-            let (models, warnings) =
-                ((!self.taping.is_on()).then_some(&self.model), &mut settings.warnings);
+            let warnings = &mut settings.warnings;
             let tools = self.toolbox.names().chain(["Agent", "Skill", "Memory"]);
             let tools = tools.map(String::from).collect();
-            let staff = Staff { knowledge: &knowledge, policy: &policy, models, tools, warnings };
+            let staff = Staff {
+                knowledge: &knowledge,
+                policy: &policy,
+                project: project.as_ref(),
+                own_tools: &own_tools,
+                models,
+                tools,
+                warnings,
+            };
             if let Some(tool) = staff.tool(self.subagents) {
+                subagents =
+                    tool.subagents().iter().filter(|_| !policy.hides("Agent")).cloned().collect();
                 self.toolbox.add_default(AnyTool::new(tool));
             }
         }
@@ -122,6 +135,7 @@ impl CodingAgent {
         let (model, unplayed) = self.taping.model(self.model)?;
         let mut builder = Loop::builder(model, policy.clone())
             .value(models)
+            .value(Forks(Box::new(ForSkills(subagents))))
             .value(Allowances { policy: policy.clone(), project: project.clone() })
             .workspace(workspace)
             .compactor(Tiers::default());
@@ -137,7 +151,7 @@ impl CodingAgent {
             protect,
             surroundings,
             #[cfg(feature = "mcp")]
-            servers: self.servers.choose(&mut settings, &runs_in, &policy)?,
+            servers: self.servers.choose(&mut settings, &runs_in, &policy, own_tools)?,
             toolbox: self.toolbox,
             warnings: settings.warnings,
             steps: self.steps,

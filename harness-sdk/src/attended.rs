@@ -84,7 +84,7 @@ impl Project {
     /// Whether it was [trusted](Self::trust), and has not changed since.
     pub fn is_trusted(&self) -> Result<bool, Error> {
         let Some(trusted) = self.trusted_fingerprint() else { return Ok(false) };
-        Ok(ProjectSettings::read(self.folder())?.with_knowledge()?.fingerprint() == trusted)
+        ProjectSettings::read(self.folder())?.has_fingerprint(&trusted)
     }
 
     /// The rules that were [remembered](Allowances::remember) for it. Every agent that is built with

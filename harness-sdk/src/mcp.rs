@@ -1,14 +1,17 @@
 //! Which MCP servers a coding agent starts.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use futures::future::{join, join_all};
 use harness_tools::mcp::{Server, Servers};
 use serde_json::Value;
 
 use crate::access::Policy;
 use crate::builder::Step;
 use crate::settings::{Given, Origin, ServerFile, Settings};
+use crate::subagents::OwnTools;
 use crate::toolbox::Toolbox;
 use crate::{CodingAgent, Error};
 
@@ -45,7 +48,12 @@ impl CodingAgent {
 }
 
 /// Servers that are yet to start, weakest first.
-pub(crate) struct Chosen(Vec<Server>);
+pub(crate) struct Chosen {
+    shared: Vec<Server>,
+    /// By the subagent whose own they are.
+    own: BTreeMap<String, Vec<Server>>,
+    own_tools: OwnTools,
+}
 
 impl GivenServers {
     /// Adds to the warnings of `settings`.
@@ -54,18 +62,21 @@ impl GivenServers {
         settings: &mut Settings,
         folder: &Path,
         policy: &Policy,
+        own_tools: OwnTools,
     ) -> Result<Chosen, Error> {
         let (mut servers, mut warnings) = (Vec::new(), Vec::new());
         let reader = Reader { settings, folder };
+        let mut own = BTreeMap::new();
         for file in &settings.server_files {
-            match reader.of_file(file) {
-                Ok(found) => servers.extend(found),
-                Err(error) => warnings.push(error.to_string()),
+            match (reader.of_file(file), &file.origin) {
+                (Ok(found), Origin::Subagent(name, _)) => _ = own.insert(name.clone(), found),
+                (Ok(found), _) => servers.extend(found),
+                (Err(error), _) => warnings.push(error.to_string()),
             }
         }
         for given in &self.files {
             let (path, json) = given.json(folder)?;
-            servers.extend(reader.parse(&json, &path, None)?);
+            servers.extend(reader.parse(&json, &path, None, None)?);
         }
         servers.extend(self.servers);
 
@@ -78,17 +89,25 @@ impl GivenServers {
             let server = self.max_time.into_iter().fold(server, Server::start_within);
             if is_denied { server.disabled("a deny rule covers it") } else { server }
         };
-        Ok(Chosen(servers.into_iter().map(finish).collect()))
+        let finish_all = |servers: Vec<Server>| servers.into_iter().map(&finish).collect();
+        let own = own.into_iter().map(|(name, servers)| (name, finish_all(servers))).collect();
+        Ok(Chosen { shared: finish_all(servers), own, own_tools })
     }
 }
 
 impl Chosen {
     /// Gives the step that attaches them to the loop.
-    pub(crate) async fn start(self, toolbox: &mut Toolbox) -> Step {
-        if self.0.is_empty() {
+    pub(crate) async fn start(self, toolbox: &mut Toolbox, warnings: &mut Vec<String>) -> Step {
+        let has_shared = !self.shared.is_empty();
+        let connect = async |(name, servers)| (name, Servers::connect(servers).await);
+        let own = join_all(self.own.into_iter().map(connect));
+        let (servers, own) = join(Servers::connect(self.shared), own).await;
+        warnings.extend(own.iter().flat_map(|(_, own)| own.warnings()).map(Into::into));
+        self.own_tools
+            .get_or_init(|| own.into_iter().map(|(name, own)| (name, own.tools())).collect());
+        if !has_shared {
             return Box::new(|builder| builder);
         }
-        let servers = Servers::connect(self.0).await;
         servers.tools().into_iter().for_each(|tool| toolbox.add_default(tool));
         Box::new(|builder| builder.value(servers.clone()).hook(servers))
     }
@@ -104,9 +123,13 @@ impl Reader<'_> {
         &self,
         ServerFile { path, json, origin }: &ServerFile,
     ) -> Result<Vec<Server>, Error> {
-        let root = if let Origin::Plugin(plugin) = origin { Some(&*plugin.root) } else { None };
+        let (root, data) = match origin {
+            Origin::Plugin(plugin, data) => (Some(&*plugin.root), data.as_deref()),
+            Origin::Subagent(_, root) => (root.as_deref(), None),
+            _ => (None, None),
+        };
         let place = |server: Server| match origin {
-            Origin::Plugin(plugin) => {
+            Origin::Plugin(plugin, _) => {
                 let name = format!("plugin:{}:{}", plugin.name, server.name());
                 server.named(name)
             }
@@ -115,7 +138,7 @@ impl Reader<'_> {
             }
             _ => server,
         };
-        Ok(self.parse(json, path, root)?.into_iter().map(place).collect())
+        Ok(self.parse(json, path, root, data)?.into_iter().map(place).collect())
     }
 
     fn parse(
@@ -123,11 +146,15 @@ impl Reader<'_> {
         json: &Value,
         path: &Path,
         plugin: Option<&Path>,
+        data: Option<&Path>,
     ) -> Result<Vec<Server>, Error> {
         let shown = |folder: &Path| folder.to_string_lossy().into_owned();
         let variable = |name: &str| match name {
             "CLAUDE_PROJECT_DIR" | "CODEBUDDY_PROJECT_DIR" => Some(shown(self.folder)),
             "CLAUDE_PLUGIN_ROOT" | "CODEBUDDY_PLUGIN_ROOT" => plugin.map(shown),
+            "CLAUDE_PLUGIN_DATA" | "CODEBUDDY_PLUGIN_DATA" => {
+                data.filter(|folder| std::fs::create_dir_all(folder).is_ok()).map(shown)
+            }
             _ => self.variable(name),
         };
         let servers = Server::from_json(json, variable)

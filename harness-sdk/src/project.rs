@@ -88,6 +88,10 @@ impl Project {
     /// Removes a session and all that is kept for it.
     pub async fn delete(&self, session: &str) -> Result<(), Error> {
         self.sessions().delete(session).await?;
+        let variables = self.hook_env_folder().join(session_id(session)?.to_string());
+        if variables.exists() {
+            fs::remove_dir_all(&variables).map_err(Error::folder(&variables))?;
+        }
         Ok(self.snapshots().forget(&session_id(session)?).await?)
     }
 
@@ -136,6 +140,19 @@ impl Project {
 
     pub(crate) fn memory_folder(&self) -> PathBuf {
         self.state.join("memory")
+    }
+
+    pub(crate) fn agent_memory_folder(&self, is_for_all_projects: bool) -> PathBuf {
+        let shared = self.state.with_file_name("all");
+        if is_for_all_projects { &shared } else { &self.state }.join("agent-memory")
+    }
+
+    pub(crate) fn plugin_data_folder(&self) -> PathBuf {
+        self.state.join("plugins")
+    }
+
+    pub(crate) fn hook_env_folder(&self) -> PathBuf {
+        self.state.join("hook-env")
     }
 
     pub(crate) fn store(&self) -> FileStore {

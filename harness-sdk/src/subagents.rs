@@ -1,17 +1,21 @@
 //! From subagents' files, and those given in code, to the `Agent` tool.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
-use harness_context::knowledge::{AgentDefinition, Knowledge, Skill};
+use harness_context::__private::{AgentMemory, Delegate, MemoryScope, declared};
+use harness_context::knowledge::{AgentDefinition, Knowledge, Memory, Skill};
 use harness_core::hook::{HookResult, Prompt};
 use harness_core::permission::{Decision, PathRequest, PermissionRequest};
-use harness_core::{Hook, Mode, PermissionPolicy, async_trait};
+use harness_core::{
+    AnyTool, Hook, Mode, PermissionPolicy, Task, Tool, ToolContext, ToolResult, async_trait,
+};
 use harness_hooks::Rules;
 use harness_tools::{Agent, Subagent};
 
-use crate::CodingAgent;
 use crate::access::Policy;
 use crate::model::ModelChoice;
+use crate::{CodingAgent, Project};
 
 /// What other products call our tools.
 const OTHER_NAMES: [(&str, &str); 10] = [
@@ -36,10 +40,34 @@ impl CodingAgent {
     }
 }
 
+/// The tools of the MCP servers that subagents define, by subagent, once those have started.
+pub(crate) type OwnTools = Arc<OnceLock<BTreeMap<String, Vec<AnyTool>>>>;
+
+/// The subagents that a forked skill can name.
+pub(crate) struct ForSkills(pub(crate) Vec<Subagent>);
+
+#[async_trait]
+impl Delegate for ForSkills {
+    async fn run(
+        &self,
+        agent: &str,
+        prompt: &str,
+        start: Arc<dyn Hook>,
+        context: &ToolContext,
+    ) -> Option<ToolResult> {
+        let subagent = self.0.iter().find(|subagent| subagent.name() == agent)?.clone();
+        let tool = Agent::new().with(subagent.configure(move |task| task.hook(start.clone())));
+        let input = serde_json::json!({"prompt": prompt, "subagent_type": agent});
+        Some(tool.call(serde_json::from_value(input).ok()?, context).await)
+    }
+}
+
 /// All that a subagent's file can refer to.
 pub(crate) struct Staff<'a> {
     pub(crate) knowledge: &'a Knowledge,
     pub(crate) policy: &'a Arc<Policy>,
+    pub(crate) project: Option<&'a Project>,
+    pub(crate) own_tools: &'a OwnTools,
     /// There is none under a tape, which holds one model's replies.
     pub(crate) models: Option<&'a ModelChoice>,
     /// The names of the agent's tools, apart from those of MCP servers.
@@ -64,6 +92,9 @@ impl Staff<'_> {
             subagent = subagent.instructions(&file.prompt);
         }
         subagent = file.max_turns.into_iter().fold(subagent, Subagent::max_turns);
+        let mut all = declared(self.knowledge).iter();
+        let of_file =
+            all.find(|of| Some(&of.file) == file.path.as_ref()).cloned().unwrap_or_default();
 
         if let Some(names) = &file.tools {
             let names: Vec<_> = names.iter().map(|rule| tool_of(rule, &self.tools)).collect();
@@ -75,7 +106,24 @@ impl Staff<'_> {
             if !names.is_empty() && !names.iter().any(may_exist) {
                 warn(format!("has no tools, as there is none named {}", names.join(" or ")));
             }
-            subagent = subagent.only_tools(names);
+            let servers = of_file.shared_servers.iter().map(|name| format!("mcp__{name}"));
+            let memory = of_file.memory.iter().map(|_| "Memory".into());
+            subagent = subagent
+                .only_tools(names.into_iter().map(String::from).chain(servers).chain(memory));
+        }
+        if !of_file.servers.is_empty() {
+            let (all, name) = (self.own_tools.clone(), file.name.clone());
+            subagent = subagent.configure(move |task| {
+                all.get()
+                    .and_then(|all| all.get(&name))
+                    .into_iter()
+                    .flatten()
+                    .cloned()
+                    .fold(task, Task::tool)
+            });
+        }
+        if let Some(memory) = of_file.memory {
+            subagent = with_memory(subagent, memory, self.project);
         }
         let (rules, names): (Vec<_>, Vec<_>) =
             file.disallowed_tools.iter().partition(|rule| rule.contains('('));
@@ -110,6 +158,15 @@ impl Staff<'_> {
         }
         Some(subagent)
     }
+}
+
+/// Its notes go beside the project's, and what another product has kept is only read.
+fn with_memory(subagent: Subagent, memory: AgentMemory, project: Option<&Project>) -> Subagent {
+    let all = project.map(|project| project.agent_memory_folder(memory.scope == MemoryScope::User));
+    let own = all.map(|all| Memory::in_folder(all.join(&memory.folder_name)));
+    subagent.configure(move |task| {
+        own.iter().cloned().fold(task.section("memory", &memory.kept_by_others), Task::value)
+    })
 }
 
 /// Our name for the tool that a rule, such as `Bash(git *)`, is about.

@@ -298,7 +298,9 @@ fn a_guard_that_a_slip_leaves_idle_is_named() {
         (hook("PreToolUse", "exit 2"), "PreToolUse is not a setting"),
         (json!({"permissions": {"deny": ["bash"]}}), "`bash` does not match the tool Bash"),
         (json!({"hooks": miscased}), "matcher: does not match the tool Bash"),
-        (json!({"model": "opus", "permissions": {"deny": ["Glob"]}}), ""),
+        (json!({"model": "opus", "permissions": {"deny": ["Glob"]}}), "ignored: model"),
+        (json!({"permissions": {"allow": ["Edit:*"]}}), "has no effect; write `Edit`"),
+        (json!({"$schema": "", "permissions": {"deny": ["Glob"]}}), ""),
     ] {
         let world = World::new([]);
         world.put(".claude/settings.json", settings.to_string());

@@ -3,6 +3,7 @@
 mod blocks;
 mod filler;
 mod repeats;
+mod signs;
 mod skills;
 mod sources;
 mod table;
@@ -105,6 +106,8 @@ pub enum FindingKind {
     SideEffects,
     /// A skill that repeats, and never says when to stop.
     NoExitCondition,
+    /// A file about the rules, such as a README, that loads as one.
+    NotARule,
 }
 
 impl Audit {

@@ -16,6 +16,8 @@ const LEAST_REPEAT: u64 = 30;
 const LEAST_REPEAT_OF_DEFERRED: u64 = 100;
 /// A file that repeats this share of itself is best deleted.
 const MOSTLY: f64 = 0.8;
+/// One that repeats this share of another product's file is its counterpart.
+const TWIN: f64 = 0.5;
 const LARGE_RULE: u64 = 1_000;
 const LARGE_RULE_ON_A_SUBJECT: u64 = 400;
 const LARGE_RULE_WITH_GLOBS: u64 = 100;
@@ -67,6 +69,7 @@ pub(super) fn find(
     };
     let mut texts: Vec<_> = knowledge.standing().into_iter().chain(memory).map(text).collect();
     let mut search = Search { counter, findings: Vec::new() };
+    texts.iter_mut().for_each(|text| search.not_a_rule(text, knowledge));
     search.repeats(&mut texts, knowledge);
     search.broken_imports(&mut texts, knowledge);
     for text in &mut texts {
@@ -106,6 +109,21 @@ impl Search<'_> {
         self.findings.push(Finding { kind, paths, tokens, message });
     }
 
+    fn not_a_rule(&mut self, text: &mut Text<'_>, knowledge: &Knowledge) {
+        let Some(rule) = knowledge.rule_of(text.document).filter(|it| it.path().is_some()) else {
+            return;
+        };
+        let own_name = rule.name().rsplit('/').next().unwrap_or_default().to_lowercase();
+        if ["readme", "changelog", "license"]
+            .contains(&own_name.split('.').next().unwrap_or_default())
+        {
+            let (name, all) = (&text.document.name, Vec::from_iter(0..text.blocks.len()));
+            let message =
+                format!("{name} loads as a rule, with every request. Move it out of that folder.");
+            self.report(FindingKind::NotARule, &[name], text.claim(&all, self.counter), message);
+        }
+    }
+
     fn repeats(&mut self, texts: &mut [Text<'_>], knowledge: &Knowledge) {
         // What loads only when needed comes first, as it is the standing copy that should go.
         let shown = |path: Option<_>, name: &str| {
@@ -140,6 +158,18 @@ impl Search<'_> {
                 let (name, other, first) = (&names[own], &names[origin], text.quote(blocks[0]));
                 let message = if origin == own {
                     format!("{name} repeats itself, from {first} on. Say each thing once.")
+                } else if are_for_two_products(name, other) {
+                    // Each product reads only its own, so neither can go.
+                    let is_twin = tokens as f64 >= text.left as f64 * TWIN;
+                    match (is_twin, origin < deferred) {
+                        (false, _) => continue,
+                        (true, true) => format!(
+                            "{name} is sent with every request, while its twin {other} waits until it is needed. Have it wait too."
+                        ),
+                        (true, false) => format!(
+                            "{name} and its twin {other} differ a little, so both are sent. Give them the same text, which then loads once."
+                        ),
+                    }
                 } else if tokens as f64 >= text.left as f64 * MOSTLY {
                     blocks = (0..text.blocks.len()).collect();
                     format!(
@@ -256,6 +286,14 @@ impl Search<'_> {
             );
         }
     }
+}
+
+fn are_for_two_products(one: &str, other: &str) -> bool {
+    let product = |path: &str| {
+        let folders = [".claude/rules/", ".codebuddy/rules/", ".cursor/rules/", ".agents/rules/"];
+        folders.into_iter().find(|folder| path.contains(folder))
+    };
+    product(one).zip(product(other)).is_some_and(|(one, other)| one != other)
 }
 
 fn and_more(first: String, count: usize) -> String {

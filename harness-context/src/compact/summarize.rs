@@ -1,6 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use harness_core::__private::{summary_has_wishes, wishes_for_summary};
 use harness_core::compact::{Compaction, HistoryEdit};
 use harness_core::model::{ModelErrorKind, StopReason};
 use harness_core::{BoxError, Compactor, Message, Model, async_trait};
@@ -44,7 +45,12 @@ impl Summarize {
         Self { model: Some(Arc::new(model)) }
     }
 
-    async fn write(&self, history: &Compaction, end: usize) -> Result<String, BoxError> {
+    async fn write(
+        &self,
+        history: &Compaction,
+        end: usize,
+        of_hooks: &str,
+    ) -> Result<String, BoxError> {
         let window = self
             .model
             .as_ref()
@@ -54,10 +60,12 @@ impl Summarize {
             .instructions()
             .filter(|text| !text.is_empty())
             .map(|text| format!("\nThe user adds: {text}"));
+        let of_hooks = (!of_hooks.is_empty()).then(|| format!("\nA hook adds: {of_hooks}"));
         let ask = Message::note(format!(
-            "{ASK}\nUse at most {} words.{}",
+            "{ASK}\nUse at most {} words.{}{}",
             output / 5,
-            wishes.unwrap_or_default()
+            wishes.unwrap_or_default(),
+            of_hooks.unwrap_or_default()
         ));
 
         let without_tail = |edit: HistoryEdit| edit.replace(end..history.messages().len(), []);
@@ -108,8 +116,13 @@ impl Compactor for Summarize {
         if size(history) - size(&most) < LEAST_TO_SUMMARIZE || most.is_full() {
             return Ok(HistoryEdit::new());
         }
-        let summary = Message::note(format!("{HEADING}{}", self.write(history, older.end).await?));
-        Ok(edit.drop_turns(messages, older, Some(summary)))
+        let Some(of_hooks) = wishes_for_summary(history).await else {
+            // The loop refuses this edit as it would the summary, which is thus not paid for.
+            return Ok(edit.drop_turns(messages, older, None));
+        };
+        let summary = self.write(history, older.end, &of_hooks).await?;
+        summary_has_wishes(history);
+        Ok(edit.drop_turns(messages, older, Some(Message::note(format!("{HEADING}{summary}")))))
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use harness_core::Mode;
 
+use super::declared::Declared;
 use super::front_matter;
 use super::reader::Reader;
 use super::skill::with_folders;
@@ -71,7 +72,7 @@ impl AgentDefinition {
             reader.warn(path, format!("isolation {other:?} is ignored; only worktree is known"));
         }
         let root = plugin.map(|(_, root)| ("PLUGIN_ROOT", root.display().to_string()));
-        Some(Self {
+        let agent = Self {
             name: plugin.map(|(plugin, _)| format!("{plugin}:{name}")).unwrap_or(name),
             description,
             prompt: with_folders(body.trim(), root),
@@ -86,6 +87,11 @@ impl AgentDefinition {
             skills: front.list("skills").unwrap_or_default(),
             in_worktree: isolation.is_some_and(|it| it == "worktree"),
             path: Some(path.into()),
-        })
+        };
+        let declared =
+            Declared::read(&agent.name, path, plugin.map(|(_, root)| root), &front, reader);
+        declared.of_subagent(&front, reader).keep(reader);
+        reader.note_unread("subagents", path, &front);
+        Some(agent)
     }
 }

@@ -16,8 +16,39 @@ pub(super) enum Part<'a> {
     Shell(&'a str),
 }
 
-/// Splits a body at each `` !`command` `` and each fence that is tagged `!`.
+/// Splits a body at each `` !`command` `` outside a code span, and each fence that is tagged `!`.
 pub(super) fn parts(body: &str) -> Vec<Part<'_>> {
+    split(body, false)
+}
+
+pub(super) fn parts_in_spans_too(body: &str) -> Vec<Part<'_>> {
+    split(body, true)
+}
+
+/// Where the next `` !` `` from `from` on is, that no code span holds.
+fn next_outside_spans(line: &str, mut from: usize) -> Option<usize> {
+    let ticks_at = |at: usize| line[at..].len() - line[at..].trim_start_matches('`').len();
+    loop {
+        let open = from + line[from..].find('`')?;
+        let before = line[from..open].strip_suffix('!').map(|_| &line[..open - 1]);
+        if before.is_some_and(|it| it.chars().next_back().is_none_or(char::is_whitespace)) {
+            return Some(open - 1);
+        }
+        let (ticks, is_escaped) = (ticks_at(open), line[..open].ends_with('\\'));
+        from = open + ticks;
+        let mut at = from;
+        while let Some(close) = line[at..].find('`').map(|found| at + found).filter(|_| !is_escaped)
+        {
+            at = close + ticks_at(close);
+            if at - close == ticks {
+                from = at;
+                break;
+            }
+        }
+    }
+}
+
+fn split(body: &str, in_spans: bool) -> Vec<Part<'_>> {
     let (mut parts, mut done, mut end) = (Vec::new(), 0, 0);
     let mut cut = |whole: std::ops::Range<usize>, command| {
         parts.extend([Part::Text(&body[done..whole.start]), Part::Shell(command)]);
@@ -42,7 +73,11 @@ pub(super) fn parts(body: &str) -> Vec<Part<'_>> {
             }
             None => {
                 let mut from = 0;
-                while let Some(at) = line[from..].find("!`").map(|found| from + found) {
+                let next = |from: usize| match in_spans {
+                    true => line[from..].find("!`").map(|found| from + found),
+                    false => next_outside_spans(line, from),
+                };
+                while let Some(at) = next(from) {
                     from = at + 2;
                     let starts_word =
                         line[..at].chars().next_back().is_none_or(char::is_whitespace);
@@ -186,6 +221,7 @@ impl<'a> Arguments<'a> {
             match (name, indexed.and_then(|(index, rest)| Some((index.parse().ok()?, rest)))) {
                 ("ARGUMENTS", Some((index, rest))) => (word(index)?, rest),
                 ("ARGUMENTS", None) => (Filling::All, rest),
+                _ if is_number && is_a_price(rest) => return None,
                 _ if is_number => {
                     (word(name.parse::<usize>().ok()?.checked_sub(self.skill.counts_from)?)?, rest)
                 }
@@ -197,6 +233,13 @@ impl<'a> Arguments<'a> {
         self.were_used.set(true);
         Some(found)
     }
+}
+
+/// Whether what follows a number makes it an amount, as in `$0.50`, `$1,200` and `$2M`.
+fn is_a_price(rest: &str) -> bool {
+    let word = rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+    rest.strip_prefix(['.', ',']).is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+        || ["k", "K", "m", "M", "B", "bn"].contains(&word)
 }
 
 /// Splits at spaces outside quotes. Only a quote that starts a word and is closed counts, as "don't"

@@ -1,5 +1,6 @@
 //! Front matter as people write it. Each key is read alone, so one that is not YAML spoils no other.
 
+use std::cell::RefCell;
 use std::path::Path;
 
 use serde_json::Value;
@@ -8,10 +9,15 @@ use super::reader::Reader;
 
 const FLAGS: [&str; 4] = ["alwaysApply", "enabled", "disable-model-invocation", "user-invocable"];
 
+/// These describe a file to people, and do nothing in any product.
+const LABELS: [&str; 5] = ["name", "license", "compatibility", "metadata", "description"];
+
 #[derive(Default)]
 pub(super) struct FrontMatter<'a> {
     /// Each top-level key, and all the text from its colon to the next key.
     fields: Vec<(&'a str, String)>,
+    /// The keys that have been asked for.
+    asked: RefCell<Vec<String>>,
 }
 
 /// The front matter and the body of the file at `path`.
@@ -47,6 +53,7 @@ pub(super) fn split<'a>(
                     );
                 }
             }
+            front.asked.take();
             return (front, &start[length..]);
         }
         match (keyed(line), front.fields.last_mut()) {
@@ -69,12 +76,31 @@ fn keyed(line: &str) -> Option<(&str, &str)> {
     is_key.then_some((key, value))
 }
 
+/// `max-turns`, `max_turns` and `maxTurns` are one key.
+fn letters(key: &str) -> String {
+    key.replace(['-', '_'], "").to_ascii_lowercase()
+}
+
 impl FrontMatter<'_> {
-    /// `max-turns`, `max_turns` and `maxTurns` are one key.
     fn raw(&self, key: &str) -> Option<&str> {
-        let letters = |key: &str| key.replace(['-', '_'], "").to_ascii_lowercase();
         let wanted = letters(key);
+        self.asked.borrow_mut().push(wanted.clone());
         self.fields.iter().find(|(name, _)| letters(name) == wanted).map(|(_, raw)| raw.as_str())
+    }
+
+    /// The keys that nothing has asked for, and that so have no effect.
+    pub(super) fn unread(&self) -> impl Iterator<Item = &str> {
+        let is_unread =
+            |key: String| !LABELS.contains(&&*key) && !self.asked.borrow().contains(&key);
+        self.fields.iter().map(|(key, _)| *key).filter(move |key| is_unread(letters(key)))
+    }
+
+    /// The value, unless it is empty. What is not YAML is given as text.
+    pub(super) fn json(&self, key: &str) -> Option<Value> {
+        let raw = self.raw(key)?;
+        let value = yaml(raw).unwrap_or_else(|| raw.into());
+        Some(value)
+            .filter(|value| !value.is_null() && value.as_object().is_none_or(|it| !it.is_empty()))
     }
 
     pub(super) fn has(&self, key: &str) -> bool {
@@ -91,6 +117,13 @@ impl FrontMatter<'_> {
             _ => unquote(&raw.lines().map(str::trim).collect::<Vec<_>>().join(" ")).to_owned(),
         };
         Some(text).filter(|text| !text.is_empty())
+    }
+
+    /// Whether the key has this value. With any other, it counts as unread.
+    pub(super) fn is(&self, key: &str, value: &str) -> bool {
+        let is = self.text(key).is_some_and(|text| text.eq_ignore_ascii_case(value));
+        self.asked.borrow_mut().pop_if(|_| !is);
+        is
     }
 
     pub(super) fn flag(&self, key: &str) -> Option<bool> {

@@ -1,9 +1,10 @@
 //! Starts a skill: fills in its arguments, runs its inline shell and attaches its files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::ErrorKind;
 use std::path::Path;
 
+use harness_core::__private::STARTED_SKILLS;
 use harness_core::workspace::FileKind;
 use harness_core::{RunContext, ToolOutput};
 use serde_json::json;
@@ -34,7 +35,11 @@ pub(super) async fn start(
     let before = names_in_use(run);
     let others = before.iter().filter(|name| *name != skill.name()).cloned();
     set_in_use(run, &others.chain([skill.name().into()]).collect::<Vec<_>>());
-    expand(skill, arguments, run).await.inspect_err(|_| set_in_use(run, &before))
+    let text = expand(skill, arguments, run).await.inspect_err(|_| set_in_use(run, &before))?;
+    let mut started: BTreeSet<String> = run.session().state(STARTED_SKILLS).unwrap_or_default();
+    started.insert(skill.name().into());
+    let _ = run.session().set_state(STARTED_SKILLS, &started);
+    Ok(text)
 }
 
 enum Step {

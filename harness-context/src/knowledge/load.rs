@@ -53,6 +53,8 @@ pub struct Loader {
     plugins: Vec<PathBuf>,
     is_trusted: bool,
     readable: Option<Filter>,
+    pub(super) plugin_data: Option<PathBuf>,
+    pub(super) counts_quoted_shell: bool,
 }
 
 /// What has been read so far. The first of a name stays.
@@ -121,6 +123,8 @@ impl Loader {
             .map(|folder| (folder.to_owned(), self.scope(folder)))
             .collect();
 
+        (reader.plugin_data, reader.counts_quoted_shell) =
+            (self.plugin_data.clone(), self.counts_quoted_shell);
         let mut parts = Parts { instructions: self.instructions(&mut reader), ..Parts::default() };
         let mut found = Found::default();
         for (folder, dialect, scope) in config_folders([&home, &repository], &reader) {
@@ -167,6 +171,10 @@ impl Loader {
 
         let skills = first_of_each(found.skills.into_iter().chain(found.commands), Skill::name);
         let agents = first_of_each(found.agents, AgentDefinition::name);
+        let of_agents = agents.iter().filter_map(|agent| agent.path.as_deref());
+        let kept: HashSet<_> = skills.iter().filter_map(Skill::path).chain(of_agents).collect();
+        reader.declared.retain(|declared| kept.contains(&*declared.file));
+        reader.warn_of_ignored();
         Knowledge(Arc::new(Parts { skills, agents, plugins: found.plugins, reader, ..parts }))
     }
 

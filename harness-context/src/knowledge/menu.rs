@@ -26,7 +26,7 @@ pub(crate) struct Menu<'a> {
 }
 
 pub(super) fn entries(knowledge: &Knowledge) -> impl Iterator<Item = Entry<'_>> {
-    let skills = knowledge.skills().iter().filter(|skill| skill.is_model_invocable());
+    let skills = knowledge.skills().iter().filter(|skill| skill.load() == Load::OnRequest);
     // A team may keep one rule for each of its products.
     let mut names = HashSet::new();
     let rules = (knowledge.rules().iter())

@@ -12,9 +12,12 @@
 
 mod agent;
 mod arguments;
+mod declared;
 mod document;
 mod files;
+mod fork;
 mod front_matter;
+mod ignored;
 mod instructions;
 mod invoke;
 mod load;
@@ -24,6 +27,7 @@ mod menu;
 mod plugin;
 mod reader;
 mod rule;
+pub(crate) mod shared;
 mod skill;
 pub(crate) mod skill_tool;
 mod teller;
@@ -236,7 +240,9 @@ impl Knowledge {
     /// `Skill` if the model has something to ask for, and `Memory` if there is one to write to.
     #[doc(hidden)]
     pub fn tools(&self) -> Vec<AnyTool> {
-        let skill = menu::entries(self).next().map(|_| skill_tool::SkillTool(self.clone()));
+        let is_needed = menu::entries(self).next().is_some()
+            || self.skills().iter().any(|skill| skill.is_model_invocable() || skill.forks);
+        let skill = is_needed.then(|| skill_tool::SkillTool(self.clone()));
         let memory = self.0.memory.clone().map(memory::MemoryTool);
         let tools = skill.map(AnyTool::new).into_iter().chain(memory.map(AnyTool::new));
         tools.filter(|tool| self.offers(tool.name())).collect()

@@ -102,7 +102,7 @@ pub(super) fn read(folder: &Path, found: &mut Found, reader: &mut Reader) -> Opt
 }
 
 /// Hooks and servers run on this machine, so a workspace's count only if it has the same file.
-fn is_here(file: &Path, what: &str, reader: &mut Reader) -> bool {
+pub(super) fn is_here(file: &Path, what: &str, reader: &mut Reader) -> bool {
     let text = |files: &Files| files.head(file, MAX_FILE_BYTES as u64).ok();
     let is_here = text(reader.files()) == text(&Files::Host);
     if !is_here {

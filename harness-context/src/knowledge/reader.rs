@@ -5,7 +5,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::declared::{Declared, folder_name};
 use super::files::Files;
+use super::ignored::Ignored;
 use super::markdown::one_line;
 
 pub(super) const MAX_FILE_BYTES: usize = 128 << 10;
@@ -39,6 +41,11 @@ pub(super) struct Reader {
     pub(super) warnings: Vec<String>,
     pub(super) grants: Vec<(PathBuf, String)>,
     pub(super) broken_imports: Vec<(PathBuf, String)>,
+    pub(super) declared: Vec<Declared>,
+    pub(super) ignored: Ignored,
+    /// The folder in which each plugin has one for its data.
+    pub(super) plugin_data: Option<PathBuf>,
+    pub(super) counts_quoted_shell: bool,
     /// The size of the instructions so far.
     pub(super) instruction_bytes: usize,
 }
@@ -78,6 +85,11 @@ impl Reader {
         self.warnings.extend(other.warnings);
         self.grants.extend(other.grants);
         self.broken_imports.extend(other.broken_imports);
+        self.declared.extend(other.declared);
+    }
+
+    pub(super) fn data_of(&self, plugin: &str) -> Option<PathBuf> {
+        Some(self.plugin_data.as_ref()?.join(folder_name(plugin)))
     }
 
     pub(super) fn shown(&self, path: &Path) -> PathBuf {

@@ -130,6 +130,20 @@ impl Rule {
         })
     }
 
+    /// What tells the model of a skill once work reaches one of the skill's `globs`.
+    pub(super) fn announcing(
+        line: String,
+        path: &Path,
+        globs: Vec<String>,
+        reader: &mut Reader,
+    ) -> Self {
+        let document = Document::of_file(Tag::Skills, reader.shown(path), line);
+        let way_to_project = reader.way_to_project();
+        let rule = Self { document, way_to_project, ..Self::new("", "").on_paths(globs) };
+        rule.bad_globs().for_each(|warning| reader.add_warning(warning));
+        rule
+    }
+
     /// The rule in the file at `path`, below `folder`, unless it is disabled.
     pub(super) fn read(
         folder: &Path,
@@ -147,12 +161,14 @@ impl Rule {
         let always = match (dialect, front.flag("alwaysApply")) {
             (Dialect::Claude, _) if paths.is_some() => false,
             (_, Some(declared)) => declared,
-            (Dialect::Claude, None) => front.list("globs").is_none_or(|globs| globs.is_empty()),
-            (Dialect::CodeBuddy, None) => true,
             (Dialect::Cursor, None) => false,
+            (_, None) => {
+                paths.is_none() && front.list("globs").is_none_or(|globs| globs.is_empty())
+            }
         };
         let globs = paths.or_else(|| front.list("globs")).unwrap_or_default();
         let description = front.text("description");
+        reader.note_unread("rules", path, &front);
         let load = match () {
             () if always => Load::Always,
             () if !globs.is_empty() => Load::OnMatch,

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::arguments::{Part, parts};
+use super::arguments::{Part, parts, parts_in_spans_too};
+use super::declared::Declared;
 use super::load::Dialect;
 use super::markdown::one_line;
 use super::reader::Reader;
-use super::{Load, front_matter};
+use super::{Load, Rule, front_matter};
 
 /// The longest that the Agent Skills specification allows.
 pub(super) const MAX_DESCRIPTION_CHARS: usize = 1024;
@@ -29,6 +30,15 @@ pub struct Skill {
     file: Option<PathBuf>,
     folder: Option<PathBuf>,
     plugin_root: Option<PathBuf>,
+    plugin_data: Option<PathBuf>,
+    /// What `allowed-tools` says, trusted or not.
+    pub(crate) asked_tools: Vec<String>,
+    /// Whether a subagent carries it out, and which.
+    pub(super) forks: bool,
+    pub(super) agent: Option<String>,
+    /// With `paths`, its line waits outside the menu until work reaches one.
+    pub(super) announcement: Option<Rule>,
+    counts_quoted_shell: bool,
     pub(super) argument_names: Vec<String>,
     /// The number of the first argument.
     pub(super) counts_from: usize,
@@ -141,7 +151,11 @@ impl Skill {
     }
 
     pub(crate) fn load(&self) -> Load {
-        if self.is_user_only { Load::Manual } else { Load::OnRequest }
+        match self.announcement {
+            _ if self.is_user_only => Load::Manual,
+            Some(_) => Load::OnMatch,
+            None => Load::OnRequest,
+        }
     }
 
     pub(super) fn menu_text(&self) -> String {
@@ -153,10 +167,14 @@ impl Skill {
     }
 
     fn shell_lines(&self) -> impl Iterator<Item = &str> {
-        parts(&self.body).into_iter().filter_map(|part| match part {
+        let line = |part| match part {
             Part::Shell(line) => Some(line),
             Part::Text(_) => None,
-        })
+        };
+        let quoted = self.counts_quoted_shell.then(|| parts_in_spans_too(&self.body));
+        let quoted: Vec<_> = quoted.into_iter().flatten().filter_map(line).collect();
+        let real = parts(&self.body).into_iter().filter_map(line);
+        quoted.clone().into_iter().chain(real.filter(move |line| !quoted.contains(line)))
     }
 
     /// The variables that name its folders, without the `CLAUDE_` or `CODEBUDDY_` before them.
@@ -164,6 +182,7 @@ impl Skill {
         let folders = [
             ("SKILL_DIR", self.folder().or(self.path().and_then(Path::parent))),
             ("PLUGIN_ROOT", self.plugin_root.as_deref()),
+            ("PLUGIN_DATA", self.plugin_data.as_deref()),
         ];
         folders.into_iter().filter_map(|(name, folder)| Some((name, folder?.display().to_string())))
     }
@@ -178,9 +197,12 @@ impl Skill {
     ) -> Option<Self> {
         let text = reader.read(path)?;
         let (front, body) = front_matter::split(&text, path, reader);
-        if front.has("hooks") {
-            reader.warn(path, "a skill's own hooks do not run; move them to the settings");
-        }
+        Declared::read(&name, path, plugin_root, &front, reader).keep(reader);
+        let plugin = plugin_root.and(name.split_once(':')).map(|(plugin, _)| plugin);
+        let plugin_data = plugin.and_then(|plugin| reader.data_of(plugin));
+        let forks = front.is("context", "fork");
+        // Inline shell is always Bash's.
+        front.is("shell", "bash");
         let mut skill = Self {
             name,
             description: front.text("description").unwrap_or_else(|| summary(body)),
@@ -196,11 +218,17 @@ impl Skill {
             // Installers link a skill's folder, and a rule for a link does not cover its target.
             folder: folder.and_then(|folder| reader.files().real(folder).ok()),
             plugin_root: plugin_root.map(Into::into),
+            plugin_data,
+            asked_tools: front.words("allowed-tools").unwrap_or_default(),
+            forks,
+            agent: forks.then(|| front.text("agent")).flatten(),
+            announcement: None,
+            counts_quoted_shell: reader.counts_quoted_shell,
             argument_names: front.words("arguments").unwrap_or_default(),
             counts_from: usize::from(dialect == Dialect::CodeBuddy),
             is_untrusted: !reader.is_trusted(),
         };
-        let allowed = front.words("allowed-tools").unwrap_or_default();
+        let allowed = &skill.asked_tools;
         if !allowed.is_empty()
             && reader.permits(path, format!("allowed-tools {}", allowed.join(" ")))
         {
@@ -210,6 +238,16 @@ impl Skill {
         for line in skill.shell_lines() {
             reader.permits(path, format_args!("the inline command `{line}`"));
         }
+        if let Some(globs) = front.list("paths").filter(|it| !it.is_empty() && !skill.is_user_only)
+        {
+            let line = format!(
+                "- {}: {}",
+                skill.name,
+                one_line(&skill.menu_text(), MAX_DESCRIPTION_CHARS)
+            );
+            skill.announcement = Some(Rule::announcing(line, path, globs, reader));
+        }
+        reader.note_unread("skills and commands", path, &front);
         Some(skill)
     }
 }

@@ -1,6 +1,6 @@
 //! The tool with which the model reads what the menu lists.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use harness_core::message::ToolCall;
 use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
@@ -8,9 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::render_all;
-use super::{Knowledge, Load, Rule, invoke, menu};
+use super::{Knowledge, Load, Rule, Skill, fork, invoke, menu};
 
 pub(super) const NAME: &str = "Skill";
+/// The id of the latest call that loaded each skill.
+const CALLS: &str = "knowledge/loaded_by";
 
 pub(super) struct SkillTool(pub(super) Knowledge);
 
@@ -29,11 +31,13 @@ impl SkillInput {
 
 /// Whether `call` loads a skill that was started since the user last spoke.
 pub(crate) fn loads_skill_in_use(call: &ToolCall, run: &RunContext) -> bool {
-    // The log has the name as the model wrote it, which may be `functions.skill`.
-    call.name.rsplit('.').next().is_some_and(|name| name.eq_ignore_ascii_case(NAME))
-        && serde_json::from_str(&call.arguments).is_ok_and(|input: SkillInput| {
-            invoke::names_in_use(run).iter().any(|name| name == input.name())
-        })
+    // The log has the call as the model wrote it, with whatever names for the tool and its input.
+    let calls: BTreeMap<String, String> = run.session().state(CALLS).unwrap_or_default();
+    let as_written = || serde_json::from_str::<SkillInput>(&call.arguments).ok();
+    invoke::names_in_use(run).iter().any(|name| match calls.get(name) {
+        Some(id) => *id == call.id,
+        None => call.name == NAME && as_written().is_some_and(|input| input.name() == name),
+    })
 }
 
 #[async_trait]
@@ -52,21 +56,31 @@ impl Tool for SkillTool {
         true
     }
 
-    fn effects(&self, _: &SkillInput, _: &ToolContext) -> Effects {
+    fn effects(&self, input: &SkillInput, context: &ToolContext) -> Effects {
+        if self.skill(input.name()).is_some_and(|skill| forks_from(skill, context)) {
+            return Effects::none().delegates();
+        }
         // Its inline shell and its attachments pass the gate as calls of their own.
         Effects::none().uses_session("skills")
     }
 
     async fn call(&self, input: SkillInput, context: &ToolContext) -> ToolResult {
         let name = input.name();
-        // Only the full name will do, as that is what a `Skill(name)` rule is matched against.
-        match self.0.skills().iter().find(|skill| skill.name() == name) {
-            Some(skill) if skill.is_model_invocable() => {
-                Ok(invoke::start(skill, input.args.as_deref().unwrap_or_default(), context).await?)
-            }
-            Some(_) => Err(format!("only the user can start {name}").into()),
-            None => self.rule(name),
+        let Some(skill) = self.skill(name) else { return self.rule(name) };
+        let arguments = match fork::requested(skill, context) {
+            Some(of_the_user) => of_the_user,
+            None if skill.is_model_invocable() => input.args.clone().unwrap_or_default(),
+            None => return Err(format!("only the user can start {name}").into()),
+        };
+        if forks_from(skill, context) {
+            return fork::run(skill, &arguments, context).await;
         }
+        let text = invoke::start(skill, &arguments, context).await?;
+        let mut calls: BTreeMap<String, String> =
+            context.session().state(CALLS).unwrap_or_default();
+        calls.insert(skill.name().into(), context.call_id().into());
+        context.session().set_state(CALLS, &calls)?;
+        Ok(text)
     }
 
     fn recap(&self, run: &RunContext) -> Option<String> {
@@ -81,7 +95,17 @@ impl Tool for SkillTool {
     }
 }
 
+/// Its own subagent only reads it again.
+fn forks_from(skill: &Skill, run: &RunContext) -> bool {
+    skill.forks && invoke::names_in_use(run).iter().all(|name| name != skill.name())
+}
+
 impl SkillTool {
+    /// Only the full name will do, as that is what a `Skill(name)` rule is matched against.
+    fn skill(&self, name: &str) -> Option<&Skill> {
+        self.0.skills().iter().find(|skill| skill.name() == name)
+    }
+
     fn rule(&self, name: &str) -> ToolResult {
         let is_meant = |rule: &&Rule| {
             rule.load() == Load::OnRequest && rule.name() == name.trim_start_matches("rule:")

@@ -16,7 +16,7 @@ use tokio::task::spawn_blocking;
 use super::document::{Document, Tag, render_all};
 use super::instructions::Gathered;
 use super::markdown::mentions;
-use super::{Knowledge, Load, Memory, Rule, invoke};
+use super::{Knowledge, Load, Memory, Rule, fork, invoke, skill_tool};
 
 const TOLD: &str = "knowledge/told";
 const COMPACTED: &str = "knowledge/compacted";
@@ -114,7 +114,11 @@ impl Teller {
             .await?;
             warnings.into_iter().for_each(|warning| run.warn(warning));
         }
-        let rules = self.knowledge.rules().iter().filter(|rule| rule.matches(path));
+        let skills =
+            self.knowledge.skills().iter().filter(|_| self.knowledge.offers(skill_tool::NAME));
+        let of_skills = skills.filter_map(|skill| skill.announcement.as_ref());
+        let rules =
+            self.knowledge.rules().iter().chain(of_skills).filter(|rule| rule.matches(path));
         documents.extend(rules.flat_map(Rule::documents).cloned());
         Ok(documents)
     }
@@ -215,10 +219,15 @@ impl Hook for Teller {
             return Ok(());
         }
         invoke::set_in_use(prompt, &[]);
+        fork::forget_request(prompt);
         let text = prompt.message().text();
         let typed = text.trim().strip_prefix('/').unwrap_or_default();
         let (name, arguments) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
-        if let Some(skill) = self.knowledge.skill(name).filter(|skill| skill.is_user_invocable()) {
+        let skill = self.knowledge.skill(name).filter(|skill| skill.is_user_invocable());
+        if let Some(skill) = skill.filter(|it| it.forks && self.knowledge.offers(skill_tool::NAME))
+        {
+            fork::request(skill, arguments, prompt)?;
+        } else if let Some(skill) = skill {
             let expanded = match invoke::start(skill, arguments, prompt).await {
                 Ok(expanded) => expanded,
                 Err(why) => {

@@ -2,6 +2,7 @@
 
 mod context;
 mod drop_middle;
+pub(crate) mod dropping;
 mod edit;
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 mod closure;
 mod events;
 mod reply;
+pub(crate) mod shared;
 
 use std::sync::Arc;
 

@@ -29,7 +29,7 @@ pub struct Lineage {
     name: String,
     parent: SessionId,
     depth: u32,
-    outermost: RunContext,
+    pub(crate) starter: RunContext,
     /// That of the call which runs it.
     pub(crate) waiting: Arc<Waiting>,
 }
@@ -55,7 +55,7 @@ impl RunContext {
     /// This run or, for a subagent, the one that is nobody's subagent and led to it.
     #[doc(hidden)]
     pub fn outermost(&self) -> &Self {
-        self.subagent().map_or(self, |lineage| &lineage.outermost)
+        self.subagent().map_or(self, |lineage| lineage.starter.outermost())
     }
 }
 
@@ -152,7 +152,7 @@ impl ToolContext {
             name: name.into(),
             parent: self.session().id().clone(),
             depth,
-            outermost: self.outermost().clone(),
+            starter: (**self).clone(),
             waiting: self.waiting().clone(),
         };
         let run = (**self).clone();

@@ -45,7 +45,8 @@ impl Answer {
     pub(super) fn read(handler: &Handler, code: i32, output: &Output) -> Result<Self, String> {
         let stdout = output.stdout.to_string();
         let stdout = stdout.trim_start_matches('\u{feff}').trim();
-        let is_context = matches!(handler.event, Event::SessionStart | Event::UserPromptSubmit);
+        let is_context = matches!(handler.event, Event::SessionStart | Event::UserPromptSubmit)
+            || (handler.event == Event::PreCompact && !stdout.starts_with('{'));
         let Printed { mut answers, text, unreadable } = Printed::read(stdout, is_context);
         let is_amid_text = !text.trim().is_empty();
         if answers.is_empty() {
@@ -72,6 +73,18 @@ impl Answer {
             answer.warnings.push(format!("{handler} {problem}; send that text to standard error"));
         }
         Ok(answer)
+    }
+
+    /// Reads the body of a server's response, which is empty or one JSON object.
+    pub(super) fn from_body(handler: &Handler, body: &str) -> Result<Self, String> {
+        let body = body.trim_start_matches('\u{feff}').trim();
+        match serde_json::from_str(body) {
+            _ if body.is_empty() => Ok(Self::default()),
+            Ok(json @ Value::Object(_)) => {
+                Self::from_json(handler, 0, &json, None, &Output::default())
+            }
+            _ => Err("its response is not a JSON object".into()),
+        }
     }
 
     fn strictness(&self) -> (bool, bool, bool) {
@@ -116,7 +129,7 @@ impl Answer {
             || (json["continue"] == false && codebuddy);
         answer.block = blocks.then(|| reason.clone());
         match handler.event {
-            Event::SessionStart | Event::UserPromptSubmit if code == 0 => {
+            Event::SessionStart | Event::UserPromptSubmit | Event::PreCompact if code == 0 => {
                 answer.context = answer.context.or(plain);
             }
             Event::PreToolUse if !blocks => {

@@ -1,12 +1,12 @@
 //! Each event's own input, and what its answers do.
 
 use harness_core::hook::{
-    AfterTool, BeforeCompact, BeforeTool, HookResult, Prompt, SessionEnd, SessionSource,
-    SessionStart, Stop,
+    AfterTool, BeforeCompact, BeforeModel, BeforeTool, HookResult, Prompt, SessionEnd,
+    SessionSource, SessionStart, Stop,
 };
 use harness_core::message::CallStatus;
 use harness_core::permission::{Approval, Approver, Decision, PermissionRequest};
-use harness_core::{Hook, async_trait};
+use harness_core::{Hook, RunContext, async_trait};
 use serde_json::json;
 
 use super::CommandHooks;
@@ -15,10 +15,15 @@ use super::handler::Event;
 use super::run::Subject;
 
 /// The reasons of all that block or halt, if any do.
-fn objections(answers: &[Answer]) -> Option<String> {
+pub(super) fn objections(answers: &[Answer]) -> Option<String> {
     let reasons: Vec<_> =
         answers.iter().filter_map(|a| a.halt.as_deref().or(a.block.as_deref())).collect();
     (!reasons.is_empty()).then(|| reasons.join("\n"))
+}
+
+/// For the events that cannot be blocked.
+pub(super) fn warn_of_blocks(answers: Vec<Answer>, run: &RunContext) {
+    answers.into_iter().filter_map(|answer| answer.block).for_each(|why| run.warn(why));
 }
 
 #[async_trait]
@@ -33,14 +38,14 @@ impl Hook for CommandHooks {
             SessionSource::Forked => "fork",
             _ => "startup",
         };
-        let (which, name) = match event.subagent() {
-            None => (Event::SessionStart, source),
-            Some(subagent) if source == "startup" => (Event::SubagentStart, subagent.name()),
-            Some(_) => return Ok(()),
-        };
-        let answers =
-            self.fire(which, event, Subject::Name(name), || json!({"source": source})).await;
-        answers.into_iter().filter_map(|answer| answer.block).for_each(|why| event.warn(why));
+        match event.subagent() {
+            None => self.start_session(source, event).await,
+            Some(subagent) if source == "startup" => {
+                let (name, fields) = (Subject::Name(subagent.name()), || json!({"source": source}));
+                warn_of_blocks(self.fire(Event::SubagentStart, event, name, fields).await, event);
+            }
+            Some(_) => {}
+        }
         Ok(())
     }
 
@@ -50,7 +55,12 @@ impl Hook for CommandHooks {
         }
         let fields = || json!({"reason": "other"});
         let answers = self.fire(Event::SessionEnd, event, Subject::Name("other"), fields).await;
-        answers.into_iter().filter_map(|answer| answer.block).for_each(|why| event.warn(why));
+        warn_of_blocks(answers, event);
+        Ok(())
+    }
+
+    async fn before_model(&self, event: &mut BeforeModel) -> HookResult {
+        self.keep_recent(event.messages(), event);
         Ok(())
     }
 
@@ -116,12 +126,7 @@ impl Hook for CommandHooks {
     }
 
     async fn before_compact(&self, event: &mut BeforeCompact) -> HookResult {
-        let trigger = if event.instructions().is_some() { "manual" } else { "auto" };
-        let fields = || json!({"trigger": trigger, "custom_instructions": event.instructions().unwrap_or_default()});
-        let answers = self.fire(Event::PreCompact, event, Subject::Name(trigger), fields).await;
-        if let Some(reason) = objections(&answers) {
-            event.deny(reason);
-        }
+        self.watch(event).await;
         Ok(())
     }
 
@@ -135,6 +140,15 @@ impl Hook for CommandHooks {
 }
 
 impl CommandHooks {
+    pub(super) async fn start_session(&self, source: &str, run: &RunContext) {
+        let fields = || json!({"source": source});
+        warn_of_blocks(
+            self.fire(Event::SessionStart, run, Subject::Name(source), fields).await,
+            run,
+        );
+        self.take_in_env_files(run);
+    }
+
     async fn may_stop(&self, which: Event, event: &mut Stop) -> HookResult {
         let active = event.times_sent_back() > 0;
         let fields = || json!({"stop_hook_active": active, "last_assistant_message": event.text()});

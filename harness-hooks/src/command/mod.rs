@@ -1,22 +1,28 @@
-//! Hooks that are commands, as Claude Code and CodeBuddy run them.
+//! Hooks from settings, as Claude Code and CodeBuddy run them: commands, prompts and requests.
 
 mod answer;
+mod compaction;
+mod env_file;
 mod events;
 mod handler;
 mod matcher;
+mod post;
 mod printed;
+mod process;
+mod question;
 mod run;
 mod scripts;
 mod settings;
+pub(crate) mod shared;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use harness_core::Mode;
 use harness_core::permission::Approver;
 use harness_core::workspace::Runner;
+use harness_core::{Mode, Model};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
@@ -32,6 +38,7 @@ const MAX_IN_BACKGROUND: usize = 64;
 /// A [`Hook`](harness_core::Hook) that runs commands on this machine, outside any sandbox.
 ///
 /// Each gets the event as JSON on its standard input, and answers with its exit code and output.
+/// A hook from [settings](HookSettings) may instead ask a model or, with the `http` feature, a server.
 ///
 /// ```
 /// use harness_hooks::CommandHooks;
@@ -51,10 +58,14 @@ pub struct CommandHooks {
     fails_open: bool,
     pinned: Option<BTreeMap<PathBuf, Fingerprint>>,
     background: Arc<Semaphore>,
+    models: BTreeMap<String, Option<Arc<dyn Model>>>,
+    env_folder: Option<PathBuf>,
+    allowed_urls: Option<Vec<String>>,
+    allowed_variables: Option<Vec<String>>,
 }
 
 impl CommandHooks {
-    /// Starts with no hooks. They will run in `project`.
+    /// Starts with no hooks. They will run in `project`, until Bash moves elsewhere.
     pub fn new(project: impl Into<PathBuf>) -> Self {
         let project = project.into();
         Self {
@@ -67,6 +78,10 @@ impl CommandHooks {
             fails_open: false,
             pinned: None,
             background: Arc::new(Semaphore::new(MAX_IN_BACKGROUND)),
+            models: BTreeMap::new(),
+            env_folder: None,
+            allowed_urls: None,
+            allowed_variables: None,
         }
     }
 
@@ -84,7 +99,7 @@ impl CommandHooks {
     /// Adds the hooks of a settings file.
     pub fn with(mut self, settings: HookSettings) -> Self {
         for mut handler in settings.handlers {
-            handler.scripts = scripts::named_by(&handler, &self.project);
+            handler.scripts = scripts::named_by(&handler, handler.project(&self.project));
             self.handlers.push(Arc::new(handler));
         }
         if self.pinned.is_some() { self.pin_scripts() } else { self }
@@ -103,6 +118,12 @@ impl CommandHooks {
     /// Sets an environment variable for every hook.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Says which model a `prompt` hook means by a name. One that names none asks the run's own.
+    pub fn model(mut self, name: impl Into<String>, model: impl Model) -> Self {
+        self.models.insert(name.into(), Some(Arc::new(model)));
         self
     }
 

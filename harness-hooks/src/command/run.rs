@@ -4,21 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use harness_core::__private::worktree;
-use harness_core::workspace::{Command, Exit, Finished};
+use harness_core::__private::SHELL_DIRECTORY;
 use harness_core::{Effects, Lineage, RunContext, SessionId};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
-use super::answer::{Answer, message};
-use super::handler::{Event, Handler, Launch};
+use super::CommandHooks;
+use super::answer::Answer;
+use super::handler::{Action, Event, Handler};
 use super::scripts::Fingerprint;
-use super::{CommandHooks, MAX_IN_BACKGROUND};
 use crate::Dialect;
 use crate::paths::normalize;
 use crate::rules::Rule;
-
-/// Bytes kept of each stream. A rewritten input can hold a whole file.
-const MAX_OUTPUT: usize = 4 << 20;
 
 /// What a matcher and an `if` are held against.
 #[derive(Clone, Copy)]
@@ -40,7 +37,10 @@ impl CommandHooks {
     ) -> Vec<Answer> {
         let root = run.workspace().map_or(&*self.project, |workspace| workspace.root());
         let mut matching: Vec<&Arc<Handler>> = Vec::new();
-        for handler in self.handlers.iter().filter(|handler| handler.event == event) {
+        for handler in self.handlers.iter().filter(|handler| handler.is_for(event, run)) {
+            if handler.once && run.session().state(&done_key(handler)) == Some(true) {
+                continue;
+            }
             let matches = match subject {
                 Subject::None => true,
                 Subject::Name(name) => handler.matcher.matches(name),
@@ -57,18 +57,19 @@ impl CommandHooks {
             }
         }
         let runs = matching.into_iter().map(|handler| {
-            let input = self.input(handler, run, root, subject, fields());
-            let command = self.command(handler, &input);
-            // A worktree's copy of a script is not the one that was trusted.
-            let worktree = worktree::root_of(run).filter(|_| !handler.scripts.any_is_relative);
-            self.answer(handler, worktree.into_iter().fold(command, Command::with_dir))
+            let mut input = self.input(handler, run, root, subject, fields());
+            input["hook_event_name"] = json!(event.name());
+            self.answer(handler, input, run)
         });
         let mut answers = join_all(runs).await;
         let rejected =
             event == Event::UserPromptSubmit && answers.iter().any(|a| a.block.is_some());
         for answer in &mut answers {
             answer.warnings.drain(..).for_each(|warning| run.warn(warning));
-            if let Some(context) = answer.context.take().filter(|_| !rejected) {
+            // Before a compaction it is for the summary.
+            if let Some(context) =
+                answer.context.take_if(|_| !rejected && event != Event::PreCompact)
+            {
                 run.add_context(context);
             }
             if let Some(reason) = &answer.halt {
@@ -99,8 +100,7 @@ impl CommandHooks {
             fields["agent_type"] = json!(subagent.name());
             fields["agent_transcript_path"] = transcript(own);
         }
-        fields["cwd"] = json!(worktree::root_of(run).unwrap_or(&self.project).to_string_lossy());
-        fields["hook_event_name"] = json!(handler.event.name());
+        fields["cwd"] = json!(self.cwd(run).to_string_lossy());
         let mode = crate::switched::switched_mode(run.outermost().session()).unwrap_or(self.mode);
         fields["permission_mode"] = json!(mode.to_string());
         if let Subject::Call { tool, input, effects } = subject {
@@ -120,42 +120,17 @@ impl CommandHooks {
         fields
     }
 
-    fn command(&self, handler: &Handler, input: &Value) -> Command {
-        let codebuddy = handler.source.dialect == Dialect::CodeBuddy;
-        let folders = [
-            ("PROJECT_DIR", Some(&self.project)),
-            ("PLUGIN_ROOT", handler.source.plugin_root.as_ref()),
-        ];
-        let mut variables = Vec::new();
-        for product in ["CLAUDE"].into_iter().chain(codebuddy.then_some("CODEBUDDY")) {
-            for (name, folder) in folders {
-                variables
-                    .extend(folder.map(|f| (format!("{product}_{name}"), f.display().to_string())));
-            }
-        }
-        let fill = |word: &String| {
-            variables
-                .iter()
-                .fold(word.clone(), |word, (name, v)| word.replace(&format!("${{{name}}}"), v))
-        };
-        let line = &*handler.command;
-        let mut command = match (&handler.launch, std::env::var("SHELL")) {
-            (Launch::Args(args), _) => {
-                Command::program(fill(&handler.command), args.iter().map(fill))
-            }
-            (Launch::Shell, _) if !codebuddy => Command::program("/bin/sh", ["-c", line]),
-            (Launch::Shell, Ok(shell)) if is_shell(&shell) => Command::program(shell, ["-c", line]),
-            _ => Command::shell(line),
-        };
-        command.env = self.env.iter().cloned().chain(variables).collect();
-        command
-            .with_dir(&self.project)
-            .with_stdin(format!("{input}\n"))
-            .with_separate_stderr()
-            .with_output_limit(MAX_OUTPUT)
+    /// Where the agent is working, if that is on this machine: Bash's directory, in a subagent's
+    /// own workspace if it has one.
+    fn cwd(&self, run: &RunContext) -> PathBuf {
+        let root = |run: &RunContext| Some(run.workspace().ok()?.root().to_owned());
+        let moved: PathBuf = run.session().state(SHELL_DIRECTORY).unwrap_or_default();
+        let has_left = !moved.as_os_str().is_empty() || root(run) != root(run.outermost());
+        let place = root(run).filter(|_| has_left).map(|root| normalize(&root.join(moved)));
+        place.filter(|place| place.is_dir()).unwrap_or_else(|| self.project.clone())
     }
 
-    async fn answer(&self, handler: &Handler, command: Command) -> Answer {
+    async fn answer(&self, handler: &Handler, input: Value, run: &RunContext) -> Answer {
         let guards = handler.event.guards_a_call() && !handler.in_background;
         let must_answer = handler.blocks_on_failure.unwrap_or(guards && !self.fails_open);
         let failure = |blocks: bool, problem: String| Answer {
@@ -168,45 +143,25 @@ impl CommandHooks {
                 format!("{handler} was not run: {} changed after the start", script.display());
             return failure(guards || must_answer, problem);
         }
-        let answer = match handler.in_background {
-            true => self.start(handler, command).map(|()| Answer::default()),
-            false => self.finish(handler, command).await,
+        let late = |_| Err(format!("it timed out after {:?}", handler.timeout));
+        let answer = match &handler.action {
+            Action::Run { command, launch } => {
+                self.run_command(handler, (command, launch), &input, run).await
+            }
+            Action::Ask(question) => {
+                let asked = self.ask(handler, question, &input, run);
+                timeout(handler.timeout, asked).await.unwrap_or_else(late)
+            }
+            Action::Post(post) => timeout(handler.timeout, self.post(handler, post, &input))
+                .await
+                .unwrap_or_else(late),
         };
+        if handler.once && answer.as_ref().is_ok_and(|it| it.block.is_none() && it.halt.is_none()) {
+            // A flag always has a JSON form.
+            let _ = run.session().set_state(done_key(handler), &true);
+        }
         answer
             .unwrap_or_else(|why| failure(must_answer, format!("{handler} gave no answer: {why}")))
-    }
-
-    fn start(&self, handler: &Handler, command: Command) -> Result<(), String> {
-        let place = self.background.clone().try_acquire_owned();
-        let place = place.map_err(|_| format!("{MAX_IN_BACKGROUND} hooks are running already"))?;
-        let process = self.runner.spawn(command.with_output_limit(0)).map_err(|e| e.to_string())?;
-        let timeout = handler.timeout;
-        tokio::spawn(async move { drop((process.finish(timeout).await, place)) });
-        Ok(())
-    }
-
-    async fn finish(&self, handler: &Handler, command: Command) -> Result<Answer, String> {
-        let process = self.runner.spawn(command).map_err(|error| error.to_string())?;
-        let finished = process.finish(handler.timeout).await;
-        let Finished { exit, output, .. } = finished.map_err(|error| error.to_string())?;
-        let stderr = message(&output.stderr.to_string());
-        let found_no_file = stderr.as_ref().is_some_and(|stderr| stderr.contains("No such file"));
-        let ending = stderr.map_or(exit.to_string(), |stderr| format!("{exit}: {stderr}"));
-        match exit {
-            // Python and dash exit with 2 when their script is missing, which is no objection.
-            Exit::Code(2) if found_no_file && handler.scripts.main_is_missing() => Err(ending),
-            Exit::Code(code @ (0 | 2)) => Answer::read(handler, code, &output),
-            // The shell's codes for a script that cannot be run or found, and for signals.
-            Exit::Code(126 | 127 | 129..=159) => Err(ending),
-            // Some interpreters exit with 1 when their script is missing.
-            Exit::Code(_) if handler.scripts.main_is_missing() => Err(ending),
-            Exit::Code(code) if handler.blocks_on_failure != Some(true) => {
-                let mut answer = Answer::read(handler, code, &output)?;
-                answer.warnings.push(format!("{handler} ended with {ending}"));
-                Ok(answer)
-            }
-            _ => Err(ending),
-        }
     }
 
     async fn changed_script(&self, handler: &Handler) -> Option<PathBuf> {
@@ -222,6 +177,10 @@ impl CommandHooks {
     }
 }
 
+fn done_key(handler: &Handler) -> String {
+    format!("hooks/done/{}", handler.id())
+}
+
 /// The path with no `..`, which a script's test of a prefix would miss.
 fn absolute(written: &Path, effects: &Effects) -> PathBuf {
     use harness_core::tool::Effect::{Read, Write};
@@ -233,9 +192,4 @@ fn absolute(written: &Path, effects: &Effects) -> PathBuf {
     });
     let climbs = written.components().any(|part| part == std::path::Component::ParentDir);
     resolved.filter(|_| climbs).cloned().unwrap_or_else(|| normalize(written))
-}
-
-/// A service's account has `nologin` or `false` for a shell, which would fail every hook unnoticed.
-fn is_shell(path: &str) -> bool {
-    path.ends_with("sh")
 }

@@ -1,13 +1,21 @@
 //! The `hooks` key of a settings file.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
+use url::Url;
 
-use super::handler::{Event, Handler, Launch};
+use super::handler::{Action, Event, Handler, Launch, Owner};
 use super::matcher::Matcher;
+use super::post::{Post, fill};
+use super::question::Question;
 use crate::rules::{List, Rule};
 use crate::{ConfigError, Source, Warning};
+
+/// A `description` is for people, in every product.
+const GROUP_KEYS: [&str; 3] = ["matcher", "hooks", "description"];
+const COMMON_KEYS: [&str; 5] = ["type", "timeout", "if", "onFailure", "description"];
 
 /// The hooks of one settings file, ready for [`CommandHooks::with`](crate::CommandHooks::with).
 /// Reading them runs nothing.
@@ -15,16 +23,32 @@ use crate::{ConfigError, Source, Warning};
 pub struct HookSettings {
     pub(super) handlers: Vec<Handler>,
     warnings: Vec<Warning>,
+    owner: Option<Owner>,
+    ignored_keys: BTreeSet<String>,
 }
 
 impl HookSettings {
     /// Reads the value of the `hooks` key. Null has no hooks.
     pub fn from_json(hooks: &Value, source: &Source) -> Result<Self, ConfigError> {
-        let mut read = Self::default();
+        Self::read(hooks, source, None)
+    }
+
+    pub(super) fn read(
+        hooks: &Value,
+        source: &Source,
+        owner: Option<Owner>,
+    ) -> Result<Self, ConfigError> {
+        let is_a_subagents = matches!(owner, Some(Owner::Subagent(_)));
+        let (mut read, mut unsupported) = (Self { owner, ..Self::default() }, Vec::new());
         for (name, groups) in source.object("hooks", hooks)? {
             let entry = format!("hooks.{name}");
             let bare = name.replace(['_', '-', ' '], "");
             match Event::ALL.into_iter().find(|event| event.name().eq_ignore_ascii_case(&bare)) {
+                Some(Event::SessionStart | Event::SessionEnd | Event::UserPromptSubmit)
+                    if is_a_subagents =>
+                {
+                    read.leave_out(source, &entry, "a subagent does not have this event");
+                }
                 Some(event) if event.name() == *name => {
                     for (entry, group) in source.list(&entry, groups)? {
                         read.read_group(event, &entry, group, source)?;
@@ -33,8 +57,16 @@ impl HookSettings {
                 Some(event) => {
                     return Err(source.error(entry, format!("must be spelled {event:?}")));
                 }
-                None => read.leave_out(source, &entry, "this event is not supported"),
+                None => unsupported.push(entry),
             }
+        }
+        if !unsupported.is_empty() {
+            read.leave_out(source, &unsupported.join(", "), "such an event is not supported");
+        }
+        if !read.ignored_keys.is_empty() {
+            let keys = Vec::from_iter(std::mem::take(&mut read.ignored_keys)).join(", ");
+            read.warnings
+                .push(source.warning("hooks", format_args!("these keys are ignored: {keys}")));
         }
         Ok(read)
     }
@@ -47,11 +79,12 @@ impl HookSettings {
     /// Each hook's event and command, to show to whoever is asked to trust the file.
     #[doc(hidden)]
     pub fn commands(&self) -> Vec<(String, String)> {
-        let line = |handler: &Handler| match &handler.launch {
-            Launch::Args(args) => format!("{} {args:?}", handler.command),
-            _ => handler.command.clone(),
-        };
-        self.handlers.iter().map(|handler| (handler.event.name(), line(handler))).collect()
+        self.handlers.iter().map(|hook| (hook.event.name(), hook.action.to_string())).collect()
+    }
+
+    fn ignore_all_but(&mut self, object: &Value, is_known: impl Fn(&str) -> bool) {
+        let keys = object.as_object().into_iter().flat_map(Map::keys);
+        self.ignored_keys.extend(keys.filter(|key| !is_known(key)).cloned());
     }
 
     fn leave_out(&mut self, source: &Source, entry: &str, why: &str) {
@@ -74,25 +107,70 @@ impl HookSettings {
         if let Some(problem) = matcher.oddity().filter(|_| event.is_about_a_call()) {
             self.warnings.push(source.warning(&format!("{entry}.matcher"), problem));
         }
+        self.ignore_all_but(group, |key| GROUP_KEYS.contains(&key));
         for (entry, value) in source.list(&format!("{entry}.hooks"), &group["hooks"])? {
-            let fields = Fields { entry: &entry, value, source };
-            let why = match (fields.text("type")?, fields.text("shell")?) {
-                (Some(kind), _) if kind != "command" => format!("type {kind:?} is not supported"),
-                (_, Some(shell)) if shell != "bash" => format!("shell {shell:?} is not supported"),
-                _ if !value["if"].is_null() && !event.is_about_a_call() => {
-                    "`if` never holds at an event that has no call".into()
-                }
-                _ => {
-                    self.handlers.push(fields.handler(event, matcher.clone())?);
-                    continue;
-                }
-            };
-            self.leave_out(source, &entry, &why);
+            self.read_handler(event, &matcher, Fields { entry: &entry, value, source })?;
         }
+        Ok(())
+    }
+
+    fn read_handler(
+        &mut self,
+        event: Event,
+        matcher: &Matcher,
+        fields: Fields,
+    ) -> Result<(), ConfigError> {
+        let Fields { entry, value, source } = fields;
+        let mut leave_out = |why: &str| {
+            self.leave_out(source, entry, why);
+            Ok(())
+        };
+        let can_be_judged =
+            event.is_about_a_call() || event.is_a_stop() || event == Event::UserPromptSubmit;
+        let (action, own_keys): (_, &[&str]) = match (fields.text("type")?, fields.text("shell")?) {
+            _ if !value["if"].is_null() && !event.is_about_a_call() => {
+                return leave_out("`if` never holds at an event that has no call");
+            }
+            (None | Some("command"), Some(shell)) if shell != "bash" => {
+                return leave_out(&format!("shell {shell:?} is not supported"));
+            }
+            (None | Some("command"), _) => {
+                (fields.command()?, &["command", "args", "shell", "async"])
+            }
+            (Some("prompt"), _) if !can_be_judged => {
+                return leave_out("a prompt has nothing to judge at this event");
+            }
+            (Some("prompt"), _) => (fields.question()?, &["prompt", "model", "continueOnBlock"]),
+            (Some("http"), _) => {
+                let post = fields.post()?;
+                let note = |name: &str| {
+                    if !post.variables.iter().any(|listed| listed == name) {
+                        let problem =
+                            format_args!("${name} is left empty, as allowedEnvVars lacks it");
+                        self.warnings.push(source.warning(entry, problem));
+                    }
+                    None
+                };
+                fill(
+                    &post.headers.iter().flat_map(|(_, text)| [text, " "]).collect::<String>(),
+                    note,
+                );
+                (Action::Post(post), &["url", "headers", "allowedEnvVars"])
+            }
+            (Some(kind), _) => return leave_out(&format!("type {kind:?} is not supported")),
+        };
+        let is_a_skills = matches!(self.owner, Some(Owner::Skill(_)));
+        self.ignore_all_but(value, |key| {
+            COMMON_KEYS.contains(&key) || own_keys.contains(&key) || (key == "once" && is_a_skills)
+        });
+        let once = is_a_skills && fields.flag("once")? == Some(true);
+        let handler = fields.handler(event, matcher.clone(), action)?;
+        self.handlers.push(Handler { once, owner: self.owner.clone(), ..handler });
         Ok(())
     }
 }
 
+#[derive(Clone, Copy)]
 struct Fields<'a> {
     entry: &'a str,
     value: &'a Value,
@@ -121,12 +199,58 @@ impl<'a> Fields<'a> {
         self.get(key, "a string", Value::as_str)
     }
 
-    fn handler(&self, event: Event, matcher: Matcher) -> Result<Handler, ConfigError> {
-        let command = self.text("command")?.filter(|command| !command.trim().is_empty());
-        let command = command.ok_or_else(|| self.error("command", "is missing or empty"))?;
-        let args =
-            self.get("args", "a list of strings", |v| serde_json::from_value(v.clone()).ok())?;
+    fn flag(&self, key: &str) -> Result<Option<bool>, ConfigError> {
+        self.get(key, "true or false", Value::as_bool)
+    }
+
+    fn words(&self, key: &str) -> Result<Option<Vec<String>>, ConfigError> {
+        self.get(key, "a list of strings", |list| serde_json::from_value(list.clone()).ok())
+    }
+
+    fn required(&self, key: &str) -> Result<&'a str, ConfigError> {
+        let text = self.text(key)?.filter(|text| !text.trim().is_empty());
+        text.ok_or_else(|| self.error(key, "is missing or empty"))
+    }
+
+    fn command(&self) -> Result<Action, ConfigError> {
+        let command = self.required("command")?.into();
         let shell = if self.text("shell")?.is_some() { Launch::Bash } else { Launch::Shell };
+        Ok(Action::Run { command, launch: self.words("args")?.map_or(shell, Launch::Args) })
+    }
+
+    fn question(&self) -> Result<Action, ConfigError> {
+        Ok(Action::Ask(Question {
+            prompt: self.required("prompt")?.into(),
+            model: self.text("model")?.map(Into::into),
+            halts: self.flag("continueOnBlock")? == Some(false),
+        }))
+    }
+
+    fn post(&self) -> Result<Post, ConfigError> {
+        let url = Url::parse(self.required("url")?).ok();
+        let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let headers = self.get("headers", "an object of strings", |headers| {
+            let header =
+                |(name, text): (&String, &Value)| Some((name.clone(), text.as_str()?.into()));
+            headers.as_object()?.iter().map(header).collect()
+        })?;
+        Ok(Post {
+            url: url.ok_or_else(|| self.error("url", "must start with http:// or https://"))?,
+            headers: headers.unwrap_or_default(),
+            variables: self.words("allowedEnvVars")?.unwrap_or_default(),
+        })
+    }
+
+    fn handler(
+        &self,
+        event: Event,
+        matcher: Matcher,
+        action: Action,
+    ) -> Result<Handler, ConfigError> {
+        let usual_time = match action {
+            Action::Ask(_) => Duration::from_secs(30),
+            _ => event.default_timeout(self.source.dialect),
+        };
         let timeout = self.get("timeout", "a positive number of seconds", |seconds| {
             Duration::try_from_secs_f64(seconds.as_f64()?).ok().filter(|time| !time.is_zero())
         })?;
@@ -143,10 +267,12 @@ impl<'a> Fields<'a> {
             event,
             matcher,
             conditions: condition.transpose()?.unwrap_or_default(),
-            command: command.into(),
-            launch: args.map_or(shell, Launch::Args),
-            timeout: timeout.unwrap_or(event.default_timeout(self.source.dialect)),
-            in_background: self.get("async", "true or false", Value::as_bool)?.unwrap_or(false),
+            owner: None,
+            timeout: timeout.unwrap_or(usual_time),
+            in_background: matches!(action, Action::Run { .. })
+                && self.flag("async")? == Some(true),
+            action,
+            once: false,
             blocks_on_failure: self.get("onFailure", r#""block" or "continue""#, blocks)?,
             source: self.source.clone(),
             scripts: Default::default(),

@@ -30,6 +30,9 @@ pub(super) async fn before(guards: &Guards, call: &Call<'_>) {
             let found = marks::find(setting, workspace, path).await;
             file.known_marks = found.iter().map(|mark| mark.hash).collect();
         }
+        if guards.on(Guard::LongFiles).is_some_and(|on| follows_length(on, call, path)) {
+            file.lines = lines(workspace, path).await.unwrap_or_default();
+        }
         state::set(session, &key, &file);
     }
 }
@@ -49,9 +52,9 @@ pub(super) async fn after(guards: &Guards, call: &Call<'_>, succeeded: bool) {
         if !is_file && state::get::<File>(session, &key).is_none() {
             continue;
         }
-        let (existed, is_new) = state::update(session, &key, |file: &mut File| {
+        let (existed, was, is_new) = state::update(session, &key, |file: &mut File| {
             file.unchecked = true;
-            (file.existed, !std::mem::replace(&mut file.edited, true))
+            (file.existed, file.lines, !std::mem::replace(&mut file.edited, true))
         });
         if is_new
             && !state::add_edited(session, call.relative(path))
@@ -60,7 +63,7 @@ pub(super) async fn after(guards: &Guards, call: &Call<'_>, succeeded: bool) {
             call.run.warn(format!("the guards follow only the first {MAX_FILES} edited files"));
         }
         if let Some(setting) = guards.on(Guard::LongFiles) {
-            long.extend(length_if_long(setting, call, path).await);
+            long.extend(length_if_long(setting, call, path, was).await);
         }
         let usual = || language(path).is_some() && SHARED_FILES.matches(call.root, path);
         if existed
@@ -80,16 +83,28 @@ pub(super) async fn after(guards: &Guards, call: &Call<'_>, succeeded: bool) {
     call.run.add_context(notes.join("\n"));
 }
 
-/// The file's name and length, the first time that it is found too long.
-async fn length_if_long(setting: &Setting, call: &Call<'_>, path: &Path) -> Option<String> {
+fn follows_length(setting: &Setting, call: &Call<'_>, path: &Path) -> bool {
+    setting.covers(call.root, path, language(path).is_some())
+}
+
+async fn lines(workspace: &dyn Workspace, path: &Path) -> Option<u64> {
+    Some(text(workspace, path).await?.lines().count() as u64)
+}
+
+/// The file's name and length, the first time that it is found too long, and longer than it `was`.
+async fn length_if_long(
+    setting: &Setting,
+    call: &Call<'_>,
+    path: &Path,
+    was: u64,
+) -> Option<String> {
     let (session, key) = (call.run.session(), format!("long:{}", call.relative(path).display()));
-    if !setting.covers(call.root, path, language(path).is_some())
-        || state::get(session, &key) == Some(true)
-    {
+    if !follows_length(setting, call, path) || state::get(session, &key) == Some(true) {
         return None;
     }
-    let lines = text(call.workspace?, path).await?.lines().count() as u64;
-    let is_news = lines > setting.number.unwrap_or(MAX_LINES) && state::first_time(session, &key);
+    let lines = lines(call.workspace?, path).await?;
+    let is_news =
+        lines > setting.number.unwrap_or(MAX_LINES).max(was) && state::first_time(session, &key);
     is_news.then(|| format!("{} ({lines})", call.shown(path)))
 }
 

@@ -18,6 +18,8 @@ pub(super) struct File {
     pub(super) existed: bool,
     /// Hashes of its debug marks that are older than that, or that the model has been told of.
     pub(super) known_marks: Vec<u32>,
+    /// Its length before the first write.
+    pub(super) lines: u64,
     pub(super) edited: bool,
     /// Whether it has changed since the guards last let a run stop.
     pub(super) unchecked: bool,

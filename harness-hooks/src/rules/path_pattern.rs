@@ -43,6 +43,25 @@ impl PathPattern {
         Self::compile(Self::read(pattern, anchor, restricts)?)
     }
 
+    /// The pattern as it is meant in a file `levels` above the workspace. One that `restricts` also
+    /// holds from the workspace, as it does for whoever starts there.
+    pub(super) fn raised(mut self, levels: usize, restricts: bool) -> Self {
+        if levels == 0 {
+            return self;
+        }
+        let raise = |group: &Group| match group.base {
+            Base::Fixed(_) => None,
+            Base::Workspace(up) => {
+                Some(Group { base: Base::Workspace(up + levels), ..group.clone() })
+            }
+            Base::Anywhere => Some(Group { base: Base::Workspace(levels), ..group.clone() }),
+        };
+        let raised: Vec<_> = self.0.iter().filter_map(raise).collect();
+        self.0.retain(|group| restricts || matches!(group.base, Base::Fixed(_)));
+        self.0.extend(raised);
+        self
+    }
+
     /// Any of the project's own patterns, which restrict.
     pub(crate) fn built_in(patterns: &[&str]) -> Self {
         let read = |pattern: &&str| Self::read(pattern, None, true).expect("it is well formed");

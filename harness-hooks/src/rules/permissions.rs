@@ -79,6 +79,13 @@ impl Permissions {
     ) -> Result<(), ConfigError> {
         for (entry, text) in source.list(entry, value)? {
             let text = source.text(&entry, text)?;
+            // Popular set-ups have such as `Edit:*`, and an allow rule that is lost opens nothing.
+            let tool = text.strip_suffix(":*").filter(|it| it.chars().all(char::is_alphabetic));
+            if let Some(tool) = tool.filter(|_| list == List::Allow) {
+                let problem = format_args!("{} has no effect; write `{tool}`", quoted(text));
+                self.warnings.push(source.warning(&entry, problem));
+                continue;
+            }
             let rules = Rule::parse_entry(text, list, Some(source))
                 .map_err(|problem| source.error(&entry, format!("{} {problem}", quoted(text))))?;
             let note = rules

@@ -162,7 +162,10 @@ fn target(
     let allows = list == List::Allow;
     let path = || {
         let anchor = source.map(|source| &*source.anchor);
-        specifier.map(|pattern| PathPattern::new(pattern, anchor, !allows)).transpose()
+        let levels = source.map_or(0, |source| source.levels_up);
+        let read =
+            |pattern| Ok(PathPattern::new(pattern, anchor, !allows)?.raised(levels, !allows));
+        specifier.map::<Result<_, String>, _>(read).transpose()
     };
     let target = match (tool, specifier) {
         ("Bash", Some(line)) if !allows && is_like_a_regex(line) => {

@@ -334,6 +334,8 @@ fn malformed_hooks_are_errors_and_unsupported_ones_warnings() {
         (json!({"Stop": {}}), "hooks.Stop"),
         (json!({"Stop": [{"command": "true"}]}), "hooks.Stop[0]"),
         (json!({"PreToolUse": [{"matcher": "(", "hooks": []}]}), "hooks.PreToolUse[0].matcher"),
+        (handler(json!({"type": "prompt"})), "hooks.PreToolUse[0].hooks[1].prompt"),
+        (handler(json!({"type": "http", "url": "a:1"})), "hooks.PreToolUse[0].hooks[1].url"),
         (handler(json!("true")), "hooks.PreToolUse[0].hooks[1].command"),
         (
             handler(json!({"command": "true", "timeout": -1})),
@@ -344,12 +346,12 @@ fn malformed_hooks_are_errors_and_unsupported_ones_warnings() {
         let message = HookSettings::from_json(&hooks, &source).unwrap_err().to_string();
         assert!(message.starts_with(&format!("settings.json: {entry}: ")), "{message}");
     }
-    let mut hooks = handler(json!({"type": "prompt", "prompt": "Is it safe?"}));
+    let mut hooks = handler(json!({"type": "agent", "prompt": "Is it safe?"}));
     hooks["Notification"] = json!([]);
     let settings = HookSettings::from_json(&hooks, &source).unwrap();
     assert_eq!(settings.commands(), [("PreToolUse".into(), "true".into())]);
     let warnings = format!("{:?}", settings.warnings());
-    assert!(warnings.contains("hooks.Notification") && warnings.contains("prompt"), "{warnings}");
+    assert!(warnings.contains("hooks.Notification") && warnings.contains("agent"), "{warnings}");
 }
 
 #[test]

@@ -88,7 +88,9 @@ async fn real_settings_files_load() {
         let hooks = HookSettings::from_json(&json["hooks"], &source).unwrap();
         for (event, count) in expected["hooks_per_event"].as_object().unwrap() {
             let found = hooks.commands().iter().filter(|(name, _)| name == event).count();
-            let named = |warning: &String| warning.contains(&format!("hooks.{event}:"));
+            let named = |warning: &String| {
+                [':', ','].iter().any(|end| warning.contains(&format!("hooks.{event}{end}")))
+            };
             let warned = hooks.warnings().iter().map(ToString::to_string).any(|w| named(&w));
             assert_eq!(
                 found as u64,

@@ -6,6 +6,7 @@ mod skill_rules;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_context::__private::with_plugin_data;
 use harness_context::knowledge::{Knowledge, Memory};
 use harness_core::{Mode, Model};
 use harness_hooks::Rules;
@@ -63,13 +64,16 @@ impl CodingAgent {
                 .fold(loader.project(folder), |loader, home| loader.user(home));
             memory = project.map(|project| Memory::in_folder(project.memory_folder()));
         }
+        if let Some(project) = project {
+            loader = with_plugin_data(loader, project.plugin_data_folder());
+        }
         for plugin in &self.knowing.plugins {
             loader =
                 loader.plugin(folder.join(plugin).canonicalize().map_err(Error::folder(plugin))?);
         }
         let loaded = self.load_where_it_works(loader, settings);
         let loaded = memory.into_iter().fold(loaded, Knowledge::with_memory);
-        settings.add_knowledge(&loaded, folder)?;
+        let loaded = settings.add_knowledge(loaded, folder)?;
         let mut knowledge = loaded.merge(std::mem::take(&mut self.knowing.given));
         settings.warnings.extend(skill_rules::unusable(&knowledge));
 

@@ -1,8 +1,10 @@
-//! Lets the model that a skill names answer while that skill is in use.
+//! Lets the model that a skill names answer while that skill is in use, and makes the call that
+//! starts a forked skill for the user.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use harness_context::__private::{fork_due, has_forks};
 use harness_context::knowledge::{Knowledge, Skill};
 use harness_core::model::{Delta, ModelError, ModelInfo, Reply, Request};
 use harness_core::{Model, async_trait};
@@ -14,7 +16,10 @@ const FAILED: &str = "knowledge/failed_model";
 
 /// The models that skills name and that this agent can ask, by those names.
 #[derive(Clone, Default)]
-pub(crate) struct SkillModels(BTreeMap<String, Arc<dyn Model>>);
+pub(crate) struct SkillModels {
+    by_name: BTreeMap<String, Arc<dyn Model>>,
+    some_skill_forks: bool,
+}
 
 struct Switch {
     own: Arc<dyn Model>,
@@ -41,11 +46,15 @@ impl SkillModels {
                 )),
             }
         }
-        Self(models)
+        Self { by_name: models, some_skill_forks: has_forks(knowledge) }
     }
 
     pub(crate) fn around(self, own: Arc<dyn Model>) -> Arc<dyn Model> {
-        if self.0.is_empty() { own } else { Arc::new(Switch { own, others: self }) }
+        if self.by_name.is_empty() && !self.some_skill_forks {
+            own
+        } else {
+            Arc::new(Switch { own, others: self })
+        }
     }
 }
 
@@ -55,13 +64,16 @@ impl Switch {
         let name =
             run.value::<Knowledge>()?.in_use(run).into_iter().rev().find_map(Skill::model)?;
         let has_failed = run.session().state::<String>(FAILED).is_some_and(|failed| failed == name);
-        self.others.0.get_key_value(name).filter(|_| !has_failed)
+        self.others.by_name.get_key_value(name).filter(|_| !has_failed)
     }
 }
 
 #[async_trait]
 impl Model for Switch {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+        if let Some(call) = fork_due(&request) {
+            return Ok(call);
+        }
         if let Some((name, model)) = self.wanted(&request) {
             let error = match request.clone().send_to(&**model).await {
                 Ok(reply) => return Ok(reply),

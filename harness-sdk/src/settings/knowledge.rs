@@ -2,34 +2,54 @@
 
 use std::path::{Path, PathBuf};
 
+use harness_context::__private::{
+    Declared, as_first_released, declared, plugin_data, without_owner,
+};
 use harness_context::knowledge::{Knowledge, Plugin, PluginConfig};
+use harness_hooks::__private::{
+    Owner, above_workspace, has_newer_kinds, hooks_of, with_plugin_data,
+};
 use harness_hooks::{Dialect, HookSettings, Source};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Layer, Origin, ProjectSettings, ServerFile, Settings, file, scripts_of};
+use super::above::levels_to_root;
+use super::{Layer, NEWER_HOOKS, Origin, ProjectSettings, ServerFile, Settings, file, scripts_of};
 use crate::Error;
 
+const CONFIG_FOLDERS: [&str; 5] = [".harness", ".claude", ".codebuddy", ".cursor", ".agents"];
+
 impl Settings {
-    /// Adds the plugins' hooks and servers as the weakest, and warns of what was withheld.
+    /// Adds the knowledge's hooks and servers as the weakest, and warns of what was withheld. A skill
+    /// or a subagent whose hooks are malformed is taken out, since they may be its guards.
     pub(crate) fn add_knowledge(
         &mut self,
-        knowledge: &Knowledge,
+        mut knowledge: Knowledge,
         folder: &Path,
-    ) -> Result<(), Error> {
-        let mut layers = hook_layers(knowledge, folder)?;
+    ) -> Result<Knowledge, Error> {
+        let mut layers = hook_layers(&knowledge, folder)?;
+        for of in declared(&knowledge.clone()).iter().filter(|of| !of.hooks.is_null()) {
+            match declared_layer(of, &knowledge, folder) {
+                Ok(layer) => layers.push(layer),
+                Err(error) => {
+                    self.warnings.push(format!("{} is not loaded: {error}", of.owner));
+                    knowledge = without_owner(knowledge, of);
+                }
+            }
+        }
         self.warnings
             .extend(layers.iter_mut().flat_map(|layer| std::mem::take(&mut layer.warnings)));
         self.layers.splice(..0, layers);
-        self.server_files.splice(..0, server_files(knowledge, &mut self.warnings));
-        self.warn_of_withheld(by_file(knowledge.grants()));
-        Ok(())
+        self.server_files.splice(..0, server_files(&knowledge, &mut self.warnings));
+        self.warn_of_withheld_knowledge(by_file(knowledge.grants()));
+        Ok(knowledge)
     }
 }
 
 impl ProjectSettings {
     /// Takes in all that the project's knowledge would run or grant if it were trusted.
     pub(crate) fn with_knowledge(mut self) -> Result<Self, Error> {
-        let knowledge = Knowledge::loader().project(&self.folder).trust(true).load();
+        let loader = Knowledge::loader().project(&self.folder).trust(true);
+        let knowledge = if self.counts_widely { as_first_released(loader) } else { loader }.load();
         let mut texts: Vec<_> = knowledge
             .grants()
             .iter()
@@ -38,6 +58,13 @@ impl ProjectSettings {
         for config in knowledge.plugins().iter().flat_map(|plugin| &plugin.hooks) {
             texts.push(text_of(config)?);
         }
+        let with_hooks = || declared(&knowledge).iter().filter(|of| !of.hooks.is_null());
+        texts.extend(with_hooks().map(|of| of.hooks.to_string()));
+        let mut layers = hook_layers(&knowledge, &self.folder)?;
+        if layers.iter().flat_map(|layer| &layer.hooks).any(has_newer_kinds) {
+            texts.push(NEWER_HOOKS.into());
+        }
+        layers.extend(with_hooks().flat_map(|of| declared_layer(of, &knowledge, &self.folder)));
         texts.iter().for_each(|text| self.take_in(text));
 
         for skill in knowledge.skills() {
@@ -47,14 +74,22 @@ impl ProjectSettings {
                     || skill.folder().is_some_and(|folder| script.starts_with(folder))
             };
             for command in skill.shell_commands() {
-                self.scripts.extend(scripts_of(&command, &self.folder).into_iter().filter(is_own));
+                self.scripts.extend(
+                    scripts_of(&command, &self.folder, self.counts_widely)
+                        .into_iter()
+                        .filter(is_own),
+                );
             }
         }
+        self.of_knowledge = by_file(knowledge.grants());
         for file in server_files(&knowledge, &mut Vec::new()) {
             self.take_in_servers(&file);
+            if let Origin::Subagent(..) = file.origin {
+                let shown = file.path.strip_prefix(&self.folder).unwrap_or(&file.path);
+                self.of_knowledge.push((shown.into(), file.grants()));
+            }
         }
-        self.layers.extend(hook_layers(&knowledge, &self.folder)?);
-        self.of_knowledge = by_file(knowledge.grants());
+        self.layers.extend(layers);
         Ok(self)
     }
 }
@@ -78,7 +113,7 @@ fn server_files(knowledge: &Knowledge, warnings: &mut Vec<String>) -> Vec<Server
     let mut files = Vec::new();
     for plugin in knowledge.plugins() {
         for config in &plugin.mcp {
-            let origin = Origin::Plugin(plugin.clone().into());
+            let origin = Origin::Plugin(plugin.clone().into(), plugin_data(knowledge, plugin));
             files.extend(match config {
                 PluginConfig::File(path) => ServerFile::read(path, origin, warnings),
                 PluginConfig::Inline(json) => (plugin.manifest.clone()).map(|path| ServerFile {
@@ -90,31 +125,88 @@ fn server_files(knowledge: &Knowledge, warnings: &mut Vec<String>) -> Vec<Server
             });
         }
     }
+    for of in declared(knowledge).iter().filter(|of| !of.servers.is_empty()) {
+        let origin = Origin::Subagent(of.owner.clone(), of.plugin_root.clone());
+        files.push(ServerFile {
+            path: of.file.clone(),
+            json: json!({"mcpServers": of.servers}),
+            origin,
+        });
+    }
     files
 }
 
 fn hook_layers(knowledge: &Knowledge, folder: &Path) -> Result<Vec<Layer>, Error> {
     let layers = knowledge.plugins().iter().flat_map(|plugin| {
-        plugin.hooks.iter().map(move |config| hook_layer(plugin, config, folder))
+        plugin.hooks.iter().map(move |config| hook_layer(plugin, config, knowledge, folder))
     });
     layers.collect()
 }
 
-fn hook_layer(plugin: &Plugin, config: &PluginConfig, folder: &Path) -> Result<Layer, Error> {
+fn hook_layer(
+    plugin: &Plugin,
+    config: &PluginConfig,
+    knowledge: &Knowledge,
+    folder: &Path,
+) -> Result<Layer, Error> {
     let path = match config {
         PluginConfig::File(path) => path,
         _ => plugin.manifest.as_ref().unwrap_or(&plugin.root),
     };
-    let json = file::parse(&text_of(config)?, path)?;
-    let is_codebuddy = plugin
-        .manifest
-        .as_ref()
-        .is_some_and(|file| file.ends_with(".codebuddy-plugin/plugin.json"));
+    hooks_in(&text_of(config)?, path, &plugin_source(path, plugin, knowledge, folder), folder)
+}
+
+fn plugin_source(file: &Path, plugin: &Plugin, knowledge: &Knowledge, folder: &Path) -> Source {
+    let is_codebuddy = match &plugin.manifest {
+        Some(manifest) => manifest.ends_with(".codebuddy-plugin/plugin.json"),
+        None => plugin.root.parent().is_some_and(|it| it.ends_with(".codebuddy/plugins")),
+    };
     let dialect = if is_codebuddy { Dialect::CodeBuddy } else { Dialect::ClaudeCode };
-    let source = Source::new(path, dialect, folder).with_plugin_root(&plugin.root);
+    let source = Source::new(file, dialect, folder).with_plugin_root(&plugin.root);
+    with_plugin_data(source, plugin_data(knowledge, plugin))
+}
+
+/// Reads a `hooks.json`.
+pub(super) fn hooks_in(
+    text: &str,
+    path: &Path,
+    source: &Source,
+    folder: &Path,
+) -> Result<Layer, Error> {
+    let json = file::parse(text, path)?;
     // A manifest may give the events with no `hooks` around them.
     let events: &Value = json.get("hooks").unwrap_or(&json);
-    let hooks = HookSettings::from_json(events, &source)?;
-    let warnings = hooks.warnings().iter().map(ToString::to_string).collect();
-    Ok(Layer { hooks: Some(hooks), warnings, ..Layer::parse("", path, folder)? })
+    let mut layer = Layer::of_hooks(HookSettings::from_json(events, source)?, path, folder)?;
+    let beside = json.as_object().filter(|all| all.contains_key("hooks")).into_iter().flatten();
+    let ignored: Vec<_> = (beside.map(|(key, _)| key.as_str()))
+        .filter(|key| !["hooks", "description"].contains(key) && !key.starts_with('$'))
+        .collect();
+    if !ignored.is_empty() {
+        layer.warnings.push(format!(
+            "{}: these keys are ignored: {}",
+            path.display(),
+            ignored.join(", ")
+        ));
+    }
+    Ok(layer)
+}
+
+fn declared_layer(of: &Declared, knowledge: &Knowledge, folder: &Path) -> Result<Layer, Error> {
+    let is_its_own = |plugin: &&Plugin| of.plugin_root.as_ref() == Some(&plugin.root);
+    let source = match knowledge.plugins().iter().find(is_its_own) {
+        Some(plugin) => plugin_source(&of.file, plugin, knowledge, folder),
+        None => {
+            let is_config = |above: &&Path| CONFIG_FOLDERS.iter().any(|name| above.ends_with(name));
+            let config = of.file.ancestors().find(is_config).unwrap_or(folder);
+            let is_codebuddy = config.ends_with(".codebuddy");
+            let dialect = if is_codebuddy { Dialect::CodeBuddy } else { Dialect::ClaudeCode };
+            // One from higher up in the repository names its scripts from there.
+            let mut upward = folder.ancestors().take(levels_to_root(folder) + 1).enumerate();
+            let (levels, project) =
+                upward.find(|(_, it)| Some(*it) == config.parent()).unwrap_or((0, folder));
+            above_workspace(Source::new(&of.file, dialect, project), levels)
+        }
+    };
+    let owner = if of.is_subagent { Owner::Subagent } else { Owner::Skill };
+    Layer::of_hooks(hooks_of(owner(of.owner.clone()), &of.hooks, &source)?, &of.file, folder)
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use harness_hooks::__private::above_workspace;
 use harness_hooks::{Dialect, Guards, HookSettings, Permissions, Source};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -11,11 +12,13 @@ use super::file;
 use super::servers::ServerChoice;
 use crate::{Constraints, Error};
 
-const OUR_KEYS: [&str; 11] = [
+const OUR_KEYS: [&str; 13] = [
     "permissions",
     "hooks",
     "disableAllHooks",
     "failOpen",
+    "allowedHttpHookUrls",
+    "httpHookAllowedEnvVars",
     "env",
     "guards",
     "protectExisting",
@@ -32,6 +35,8 @@ pub(crate) struct Layer {
     pub(crate) hooks: Option<HookSettings>,
     pub(crate) disables_hooks: Option<bool>,
     pub(crate) fails_open: Option<bool>,
+    pub(crate) hook_urls: Option<Vec<String>>,
+    pub(crate) hook_variables: Option<Vec<String>>,
     pub(crate) env: Vec<(String, String)>,
     pub(crate) guards: Guards,
     pub(crate) constraints: Constraints,
@@ -55,10 +60,20 @@ pub(crate) struct SandboxSettings {
 impl Layer {
     /// `anchor` is where a `/x` pattern starts.
     pub(crate) fn parse(text: &str, path: &Path, anchor: &Path) -> Result<Self, Error> {
-        let json = file::parse(text, path)?;
+        Self::parse_above(text, path, anchor, 0)
+    }
+
+    /// For a file whose project, `anchor`, is `levels` above the workspace.
+    pub(super) fn parse_above(
+        text: &str,
+        path: &Path,
+        anchor: &Path,
+        levels: usize,
+    ) -> Result<Self, Error> {
+        let mut json = file::parse(text, path)?;
         let folder = path.parent().and_then(Path::file_name).unwrap_or_default();
         let dialect = if folder == ".codebuddy" { Dialect::CodeBuddy } else { Dialect::ClaudeCode };
-        let source = Source::new(path, dialect, anchor);
+        let source = above_workspace(Source::new(path, dialect, anchor), levels);
         let (permissions, hooks) = (
             Permissions::from_json(&json["permissions"], &source)?,
             HookSettings::from_json(&json["hooks"], &source)?,
@@ -79,12 +94,34 @@ impl Layer {
             }
             sandbox => sandbox?,
         };
-        let is_stray = |key: &&String| {
-            let is_ours = folder == ".harness" && !key.starts_with('$');
-            (is_ours || is_slip(key)) && !OUR_KEYS.contains(&key.as_str())
-        };
-        for key in json.as_object().into_iter().flat_map(Map::keys).filter(is_stray) {
+        let mut sandbox = sandbox.unwrap_or_default();
+        let keys = || json.as_object().into_iter().flat_map(Map::keys).map(String::as_str);
+        let strays = keys().filter(|key| !key.starts_with('$') && !OUR_KEYS.contains(key));
+        let (slips, others): (Vec<_>, Vec<_>) =
+            strays.partition(|key| folder == ".harness" || is_slip(key));
+        for key in slips {
             warnings.push(format!("{}: {key} is not a setting, and is ignored", path.display()));
+        }
+        if !others.is_empty() {
+            warnings.push(format!(
+                "{}: these keys are ignored: {}",
+                path.display(),
+                others.join(", ")
+            ));
+        }
+        if levels > 0 {
+            let SandboxSettings { hide, allow_read, allow_write, .. } = &mut sandbox;
+            let paths = [hide, allow_read, allow_write].into_iter().flatten();
+            paths.filter(|path| !path.starts_with("~")).for_each(|path| *path = anchor.join(&path));
+            // Their globs and commands start at the workspace, so here they would mean other files.
+            for key in ["guards", "protectExisting"] {
+                if json.as_object_mut().and_then(|all| all.remove(key)).is_some() {
+                    warnings.push(format!(
+                        "{}: {key} is ignored, as it holds only for a start in that folder",
+                        path.display()
+                    ));
+                }
+            }
         }
         let protect_existing: Vec<String> =
             key(&json, "protectExisting", path)?.unwrap_or_default();
@@ -100,11 +137,13 @@ impl Layer {
             hooks: Some(hooks),
             disables_hooks: key(&json, "disableAllHooks", path)?,
             fails_open: key(&json, "failOpen", path)?,
+            hook_urls: key(&json, "allowedHttpHookUrls", path)?,
+            hook_variables: key(&json, "httpHookAllowedEnvVars", path)?,
             env: env(key(&json, "env", path)?.unwrap_or_default(), path)?,
             guards: Guards::from_json(&guards, &source)?,
             constraints,
             protect_existing,
-            sandbox: sandbox.unwrap_or_default(),
+            sandbox,
             servers: ServerChoice {
                 enabled: key(&json, "enabledMcpjsonServers", path)?.unwrap_or_default(),
                 disabled: key(&json, "disabledMcpjsonServers", path)?.unwrap_or_default(),
@@ -112,6 +151,12 @@ impl Layer {
             },
             warnings,
         })
+    }
+
+    /// A layer that has nothing but `hooks`.
+    pub(super) fn of_hooks(hooks: HookSettings, path: &Path, anchor: &Path) -> Result<Self, Error> {
+        let warnings = hooks.warnings().iter().map(ToString::to_string).collect();
+        Ok(Self { hooks: Some(hooks), warnings, ..Self::parse("", path, anchor)? })
     }
 
     /// Drops all that runs or grants something, and names each thing dropped.

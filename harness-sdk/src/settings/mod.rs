@@ -1,14 +1,18 @@
 //! The settings files: which there are, in what order, and how far they are trusted.
 
+mod above;
 pub(crate) mod file;
 mod knowledge;
 mod layer;
 mod servers;
+mod withheld;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use harness_core::workspace::Runner;
-use harness_hooks::CommandHooks;
+use harness_hooks::__private::{above_workspace, has_newer_kinds, possible_scripts};
+use harness_hooks::{CommandHooks, Dialect, Source};
 use sha2::{Digest, Sha256};
 
 pub(crate) use layer::Layer;
@@ -20,6 +24,9 @@ use crate::Error;
 const FOLDERS: [&str; 3] = [".codebuddy", ".claude", ".harness"];
 const MANAGED: [&str; 2] =
     ["/etc/claude-code/managed-settings.json", "/etc/harness/managed-settings.json"];
+
+/// Sets apart the fingerprint of a project with hooks that were left out when it was trusted.
+const NEWER_HOOKS: &str = "prompt, http and PostCompact hooks";
 
 /// Which settings to read.
 #[derive(Default)]
@@ -68,6 +75,10 @@ pub(crate) struct ProjectSettings {
     scripts: Vec<PathBuf>,
     of_knowledge: Vec<(PathBuf, Vec<String>)>,
     folder: PathBuf,
+    /// The root of its repository, if that is above it.
+    top: Option<PathBuf>,
+    /// Whether scripts and inline shell are counted as release 0.5.0 counted them, which is more widely.
+    counts_widely: bool,
 }
 
 /// All layers, weakest first, with what may not be used already dropped.
@@ -107,7 +118,7 @@ impl Sources {
             };
             settings.distrust = match remembered {
                 _ if self.trusted => None,
-                Some(known) if project.clone().with_knowledge()?.fingerprint() == known => None,
+                Some(known) if project.has_fingerprint(known)? => None,
                 Some(_) => Some("what it runs or grants changed since it was trusted"),
                 None => Some("it is not trusted"),
             };
@@ -148,9 +159,14 @@ fn read_layer(path: &Path, anchor: &Path) -> Result<Option<Layer>, Error> {
 }
 
 /// Where the scripts that a command line names may be.
-fn scripts_of(line: &str, folder: &Path) -> Vec<PathBuf> {
+fn scripts_of(line: &str, folder: &Path, widely: bool) -> Vec<PathBuf> {
     // A hook's command is searched for its scripts in just the way that this needs.
-    CommandHooks::new(folder).on("Stop", "", line).iter().flat_map(CommandHooks::scripts).collect()
+    let hook = CommandHooks::new(folder).on("Stop", "", line);
+    hook.iter().flat_map(|hook| scripts_in(hook, widely)).collect()
+}
+
+fn scripts_in(hooks: &CommandHooks, widely: bool) -> Vec<PathBuf> {
+    if widely { possible_scripts(hooks) } else { hooks.scripts() }
 }
 
 impl ProjectSettings {
@@ -161,12 +177,36 @@ impl ProjectSettings {
             project.take_in(text.as_deref().unwrap_or_default());
             project.layers.extend(text.map(|text| Layer::parse(&text, &path, folder)).transpose()?);
         }
+        let hooks = project.read_hooks_file(folder, 0)?;
+        project.layers.splice(..0, hooks);
+        project.read_above()?;
+        if project.layers.iter().flat_map(|layer| &layer.hooks).any(has_newer_kinds) {
+            project.take_in(NEWER_HOOKS);
+        }
         let path = folder.join(servers::FILE_NAME);
         project.server_file = ServerFile::read(&path, Origin::Project, &mut project.warnings);
         if let Some(file) = project.server_file.clone() {
             project.take_in_servers(&file);
         }
         Ok(project)
+    }
+
+    /// A `.codebuddy` folder may be laid out as a plugin is.
+    fn read_hooks_file(&mut self, folder: &Path, levels: usize) -> Result<Option<Layer>, Error> {
+        let unread = folder.join(".claude/hooks/hooks.json");
+        if unread.exists() {
+            let advice = "is not read, as in Claude Code; its hooks belong in settings.json";
+            self.warnings.push(format!("{}: {advice}", unread.display()));
+        }
+        let (root, path) = (folder.join(".codebuddy"), folder.join(".codebuddy/hooks/hooks.json"));
+        let Some(text) = file::read(&path)? else { return Ok(None) };
+        let source = Source::new(&path, Dialect::CodeBuddy, folder).with_plugin_root(root);
+        let source = above_workspace(source, levels);
+        let layer = knowledge::hooks_in(&text, &path, &source, folder)?;
+        if !layer.clone().withhold().is_empty() {
+            self.take_in(&text);
+        }
+        Ok(Some(layer))
     }
 
     fn take_in_servers(&mut self, file: &ServerFile) {
@@ -179,13 +219,29 @@ impl ProjectSettings {
         self.digest.update(Sha256::digest(text));
     }
 
+    /// Whether `known` was taken of these files, by this release or an earlier one.
+    pub(crate) fn has_fingerprint(&self, known: &str) -> Result<bool, Error> {
+        let counted = |counts_widely| Self { counts_widely, ..self.clone() }.with_knowledge();
+        Ok(counted(false)?.fingerprint() == known || counted(true)?.fingerprint() == known)
+    }
+
     pub(crate) fn fingerprint(&self) -> String {
-        let hooks = self.layers.iter().filter_map(|layer| layer.hooks.clone());
-        let scripts = hooks.fold(CommandHooks::new(&self.folder), CommandHooks::with).scripts();
+        let scripts_of = |layer: &Layer| {
+            let hooks = layer
+                .hooks
+                .iter()
+                .cloned()
+                .fold(CommandHooks::new(&self.folder), CommandHooks::with);
+            // A file above the project's folder has its scripts there.
+            let is_above = !layer.file.starts_with(&self.folder);
+            let within = self.top.as_ref().filter(|_| is_above).unwrap_or(&self.folder);
+            scripts_in(&hooks, self.counts_widely)
+                .into_iter()
+                .filter(move |it| it.starts_with(within))
+        };
+        let scripts: BTreeSet<_> = self.layers.iter().flat_map(scripts_of).collect();
         let mut digest = self.digest.clone();
-        for script in
-            scripts.iter().filter(|script| script.starts_with(&self.folder)).chain(&self.scripts)
-        {
+        for script in scripts.iter().chain(&self.scripts) {
             let mut content = Sha256::new();
             // A script that cannot be read counts as empty, and so differs once it can be.
             if script.is_file() {
@@ -214,17 +270,6 @@ impl ProjectSettings {
 }
 
 impl Settings {
-    fn warn_of_withheld(&mut self, by_file: Vec<(PathBuf, Vec<String>)>) {
-        let Some(why) = self.distrust else { return };
-        self.warnings.extend(by_file.into_iter().map(|(file, withheld)| {
-            format!(
-                "{}: withheld, as {why} (see `harness trust`, or pass --trust): {}",
-                file.display(),
-                withheld.join(", ")
-            )
-        }));
-    }
-
     /// Weakest first.
     pub(crate) fn all(&self) -> impl DoubleEndedIterator<Item = &Layer> {
         self.layers.iter().chain(&self.managed)

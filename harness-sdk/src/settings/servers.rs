@@ -19,8 +19,12 @@ pub(crate) struct ServerFile {
 }
 
 #[derive(Clone)]
+#[cfg_attr(not(feature = "mcp"), allow(dead_code))]
 pub(crate) enum Origin {
-    Plugin(Box<Plugin>),
+    /// With the folder for its data.
+    Plugin(Box<Plugin>, Option<PathBuf>),
+    /// The front matter of the subagent of this name, with the folder of its plugin.
+    Subagent(String, Option<PathBuf>),
     User,
     Project,
 }
@@ -61,7 +65,8 @@ impl ServerFile {
     /// Where the scripts that its entries name may be.
     pub(crate) fn scripts(&self, project: &Path) -> Vec<PathBuf> {
         let plugin_root = match &self.origin {
-            Origin::Plugin(plugin) => plugin.root.to_string_lossy(),
+            Origin::Plugin(plugin, _) => plugin.root.to_string_lossy(),
+            Origin::Subagent(_, Some(root)) => root.to_string_lossy(),
             _ => "".into(),
         };
         let quoted = |word: String| {
@@ -74,7 +79,7 @@ impl ServerFile {
             let folder = quoted(entry["cwd"].as_str().unwrap_or(".").into());
             format!("cd {folder}&& {}", words(entry).map(quoted).collect::<String>())
         };
-        self.entries().map(line).flat_map(|line| scripts_of(&line, project)).collect()
+        self.entries().map(line).flat_map(|line| scripts_of(&line, project, true)).collect()
     }
 }
 

@@ -8,7 +8,9 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use harness_core::__private::{OUTPUT_BYTES, shows_a_file};
+use harness_core::__private::{
+    OUTPUT_BYTES, SHELL_DIRECTORY as DIRECTORY, shell_setup, shows_a_file,
+};
 use harness_core::tool::__private::Dialect;
 use harness_core::workspace::{Command, Exit, FileKind, Finished, Output, Process};
 use harness_core::{
@@ -20,7 +22,6 @@ use serde::Deserialize;
 pub use ended::EndedJobs;
 use jobs::{Job, Jobs};
 
-const DIRECTORY: &str = "bash:directory";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT: Duration = Duration::from_secs(600);
 /// Time to stop a command and report its output before the loop gives up on the call.
@@ -35,6 +36,10 @@ const WRAPPER: &str = concat!(
     r#"trap '{ __harness_end 0; } 2>/dev/null' EXIT; __harness_line=$1; shift; "#,
     r#"eval -- "$__harness_line"; { __harness_end $?; } 2>/dev/null"#,
 );
+
+/// Runs what the session's hooks have left for every command. It comes in a variable, as others
+/// can read a process's arguments.
+const SET_UP: &str = r#"eval -- "$__harness_setup"; unset __harness_setup; "#;
 
 /// Runs shell commands, and starts, polls and stops background jobs.
 #[derive(Clone, Copy, Debug, Default)]
@@ -138,7 +143,8 @@ impl Tool for Bash {
             Action::Start(line) => {
                 jobs.make_room().await?;
                 let process =
-                    spawn(Command::program("bash", ["-c", "--", &line]), &line, context).await?;
+                    spawn(|line| Command::program("bash", ["-c", "--", line]), &line, context)
+                        .await?;
                 let id = jobs.add(Job::new(process, &line, Instant::now()), context)?;
                 Ok(format!("Started job {id}.").into())
             }
@@ -154,10 +160,12 @@ fn directory(context: &RunContext) -> PathBuf {
 }
 
 async fn spawn(
-    command: Command,
+    command: impl FnOnce(&str) -> Command,
     line: &str,
     context: &ToolContext,
 ) -> Result<Box<dyn Process>, ToolError> {
+    let setup = shell_setup(context);
+    let line = if setup.is_empty() { line.into() } else { format!("{SET_UP}{line}") };
     if line.len() > MAX_COMMAND_BYTES {
         return Err("the command is over 128 KiB. Write it to a file, and run that".into());
     }
@@ -174,13 +182,16 @@ async fn spawn(
             format!("nothing was run: the directory {dir} is gone. It is now {root}").into()
         );
     }
+    let mut command = command(&line);
+    command.env.extend((!setup.is_empty()).then(|| ("__harness_setup".into(), setup)));
     let command = command.with_env("PWD", dir.to_string_lossy()).with_output_limit(OUTPUT_BYTES);
     Ok(workspace.spawn(command.with_dir(dir)).await?)
 }
 
 async fn run(line: &str, limit: Duration, context: &ToolContext) -> ToolResult {
     let started = Instant::now();
-    let command = Command::program("bash", ["-c", WRAPPER, "bash", line]).with_separate_stderr();
+    let command =
+        |line: &str| Command::program("bash", ["-c", WRAPPER, "bash", line]).with_separate_stderr();
     let process = spawn(command, line, context).await?;
     let exit =
         tokio::time::timeout(limit, process.wait()).await.unwrap_or(Ok(Exit::TimedOut(limit)))?;

@@ -3,7 +3,7 @@
 use super::recap::recap;
 use super::{Turn, window};
 use crate::check_failure::keep_in_view;
-use crate::compact::{Compaction, HistoryEdit, Trigger};
+use crate::compact::{Compaction, HistoryEdit, Trigger, dropping};
 use crate::engine::contain::catch;
 use crate::engine::{Scope, Step};
 use crate::hook::BeforeCompact;
@@ -54,7 +54,9 @@ pub(super) fn is_due(turn: &Turn<'_>, history: &Compaction) -> bool {
 
 /// Whether the compactor and the hooks would have `history` shortened.
 pub(super) async fn is_allowed(turn: &Turn<'_>, history: &Compaction) -> Step<bool> {
-    Ok(is_due(turn, history) && ask_hooks(turn, history).await?.is_ok())
+    Ok(is_due(turn, history)
+        && ask_hooks(turn, history).await?.is_ok()
+        && ask_watchers(turn).await?.is_ok())
 }
 
 /// The compactor's edit of a request that was refused. It is checked, and not yet logged.
@@ -91,6 +93,7 @@ async fn shorten(turn: &mut Turn<'_>, history: &Compaction) -> Step<Result<u64, 
 async fn ask_hooks(turn: &Turn<'_>, history: &Compaction) -> Step<Result<(), BoxError>> {
     let scope @ Scope { setup, run, .. } = turn.scope;
     let instructions = history.instructions().map(str::to_owned);
+    dropping::begin(run);
     let mut event =
         BeforeCompact { run: run.clone(), tokens: history.tokens, instructions, denial: None };
     for hook in &setup.hooks {
@@ -101,6 +104,22 @@ async fn ask_hooks(turn: &Turn<'_>, history: &Compaction) -> Step<Result<(), Box
     Ok(event.denial.map_or(Ok(()), |reason| Err(format!("a hook refused: {reason}").into())))
 }
 
+async fn ask_watchers(turn: &Turn<'_>) -> Step<Result<String, BoxError>> {
+    let scope @ Scope { setup, run, .. } = turn.scope;
+    let said = scope.wait(setup.limits.hook_time, dropping::ask(run)).await?;
+    Ok(said.unwrap_or_else(|fault| Err(format!("a hook {fault}").into())))
+}
+
+/// Follows the logging of an edit that put `summary` in the place of whole turns.
+pub(super) async fn tell_watchers(turn: &Turn<'_>, summary: Option<String>) -> Step {
+    let (scope @ Scope { setup, run, .. }, Some(summary)) = (turn.scope, summary) else {
+        return Ok(());
+    };
+    let told = scope.wait(setup.limits.hook_time, dropping::tell(run, &summary)).await?;
+    told.unwrap_or_else(|fault| run.warn(format!("after the compaction, a hook {fault}")));
+    Ok(())
+}
+
 async fn propose(turn: &Turn<'_>, history: &Compaction) -> Step<Result<HistoryEdit, BoxError>> {
     let scope @ Scope { setup, run, .. } = turn.scope;
     run.meter().catch_up(turn.journal.progress().spend);
@@ -109,7 +128,12 @@ async fn propose(turn: &Turn<'_>, history: &Compaction) -> Step<Result<HistoryEd
     }
     let compact = async { setup.compactor.compact(history).await };
     let proposal = scope.wait(setup.limits.model_time, compact).await?;
-    Ok(proposal.unwrap_or_else(|fault| Err(format!("the compactor {fault}").into())))
+    Ok(match proposal.unwrap_or_else(|fault| Err(format!("the compactor {fault}").into())) {
+        Ok(edit) if dropping::summary_in(history, &edit).is_some() => {
+            ask_watchers(turn).await?.map(|_| edit)
+        }
+        proposal => proposal,
+    })
 }
 
 /// Makes `after` of `history`, if that frees any tokens, and gives how many.
@@ -138,12 +162,14 @@ pub(super) async fn apply(
         withdrawn: false,
         refusal: None,
     };
+    let summary = dropping::summary_in(history, &edit);
     let mut entries = vec![entry(edit, freed_tokens)];
     let mending = mended_pointers(history, after);
     if !mending.is_empty() {
         entries.push(entry(mending, 0));
     }
-    log_edits(turn, entries).await.map(|()| freed_tokens)
+    log_edits(turn, entries).await?;
+    tell_watchers(turn, summary).await.map(|()| freed_tokens)
 }
 
 /// An edit of `after` that leaves no result pointing at one that is gone.

@@ -151,6 +151,12 @@ impl Runner {
         Ok(Box::new(LocalProcess::adopt(child, mark, stdout, stderr, command)?))
     }
 
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        let set = self.env.0.iter().rfind(|(known, _)| known == name);
+        let value = set.map(|(_, value)| value.clone()).or_else(|| std::env::var(name).ok());
+        value.filter(|_| !self.hidden.contains(name))
+    }
+
     fn prepare(&self, command: &Command) -> io::Result<std::process::Command> {
         let mut system;
         match &command.program {

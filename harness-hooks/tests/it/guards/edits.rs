@@ -79,6 +79,15 @@ async fn a_long_source_file_is_flagged_once() {
 }
 
 #[tokio::test]
+async fn a_file_that_was_long_already_is_flagged_only_when_it_grows() {
+    let (project, guards) = (Project::new(), only(Guard::LongFiles));
+    std::fs::write(project.root.join("a.rs"), "x\n".repeat(500)).unwrap();
+    assert_eq!(project.edit(&guards, "a.rs", &"x\n".repeat(499)).await, NOTHING);
+    assert_eq!(project.edit(&guards, "a.rs", &"y\n".repeat(500)).await, NOTHING);
+    assert_one(&project.edit(&guards, "a.rs", &"x\n".repeat(501)).await, &["a.rs (501)"]);
+}
+
+#[tokio::test]
 async fn those_who_refer_to_a_changed_shared_file_are_listed_once() {
     let (project, guards) = (Project::new(), only(Guard::SharedFiles));
     for (path, content) in [

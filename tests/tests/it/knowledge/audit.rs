@@ -143,6 +143,15 @@ async fn a_negation_excuses_only_the_order_that_it_comes_before() {
         ("If it fails, do not try again.", &[]),
         ("Explain how we deploy the site.", &[]),
         ("不要部署到生产环境。", &[]),
+        ("Then release it:\n```bash\ngit tag v1 && git push --tags\n```", &[SideEffects]),
+        ("When ready:\n- Create the PR with `gh pr create`", &[SideEffects]),
+        ("Suggest a commit:\n```bash\ngit commit -m x\n```", &[]),
+        ("## Example\n```bash\ngit push\n```", &[]),
+        ("```yaml\nrun: kubectl apply -f .\n```", &[]),
+        ("- [ ] Deploy to staging\n\n| step | `git push` |", &[]),
+        ("Review the change before `git commit` is run.", &[]),
+        ("```go\n// Blocks forever, so try again\n```", &[]),
+        ("Show the message \"Please try again\".", &[]),
     ] {
         let text = format!("---\ndescription: Helps.\n---\n{body}");
         let folder = Folder::with([(".claude/skills/s/SKILL.md", &*text)]);
@@ -169,4 +178,33 @@ async fn a_repeat_is_found_rewrapped_in_chinese_and_within_one_file() {
     }
     let same = Folder::with([("AGENTS.md", english), ("CLAUDE.md", english)]);
     assert_eq!(kinds(&same.agent().audit().await.unwrap()), []);
+}
+
+#[tokio::test]
+async fn a_commit_command_has_side_effects_trusted_or_not() {
+    for (name, text) in [
+        ("commit", "Record the staged work."),
+        ("save", "---\nallowed-tools: Bash(git commit:*)\n---\nRecord the work."),
+        ("save", "---\ndescription: Create a git commit\n---\nRecord the work."),
+    ] {
+        let folder = Folder::with([(&*format!(".claude/commands/{name}.md"), text)]);
+        assert_eq!(
+            kinds(&folder.agent().audit().await.unwrap()),
+            [FindingKind::SideEffects],
+            "{text}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn another_products_twin_is_never_to_be_deleted_and_a_readme_is_no_rule() {
+    let text = "Every migration must be reversible, must be tested against a copy of production, and must never lock a table that customers write to during their own working hours, whatever its size may be.";
+    let folder = Folder::with([
+        (".codebuddy/rules/db.md", text),
+        (".cursor/rules/db.mdc", &*format!("---\nalwaysApply: true\n---\n{text} Ask.")),
+        (".codebuddy/rules/README.md", "# Rules\n\nCopy this folder to install them."),
+    ]);
+    let audit = folder.agent().audit().await.unwrap();
+    assert_eq!(kinds(&audit), [FindingKind::Duplicate, FindingKind::NotARule]);
+    assert!(audit.findings()[0].message.contains("Give them the same text"));
 }

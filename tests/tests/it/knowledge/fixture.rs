@@ -74,7 +74,7 @@ pub(super) fn project(has_waste: bool) -> Folder {
         ".claude/rules/handbook.md",
         conditional("alwaysApply: false") + &writer.page("Handbook", 103),
     );
-    let scoped = if has_waste { "" } else { "alwaysApply: false\n" };
+    let scoped = if has_waste { "alwaysApply: true\n" } else { "" };
     folder.put(
         ".codebuddy/rules/db.md",
         format!("---\npaths: db/**\n{scoped}---\n{}", writer.page("Storage", 20)),

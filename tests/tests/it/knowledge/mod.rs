@@ -2,10 +2,15 @@
 
 mod audit;
 mod commands;
+mod compaction_hooks;
 mod elsewhere;
 mod files;
 mod fixture;
+mod front_matter;
+mod hook_kinds;
+mod hook_surroundings;
 mod memory;
+mod repository;
 mod samples;
 mod sessions;
 mod skills;
@@ -57,6 +62,21 @@ impl Folder {
         std::os::unix::fs::symlink(self.path(target), self.path(name)).unwrap();
     }
 
+    fn text(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// Has one hook in its settings.
+    fn hooked(event: &str, hook: serde_json::Value) -> Self {
+        let settings = json!({"hooks": {event: [{"hooks": [hook]}]}}).to_string();
+        Self::with([(".claude/settings.json", &*settings)])
+    }
+
+    /// Is trusted, and asks about nothing.
+    fn free_agent(&self) -> CodingAgent {
+        self.agent().trust(true).mode(harness_core::Mode::BypassPermissions)
+    }
+
     fn load(&self) -> Knowledge {
         Knowledge::loader().project(self.path("")).trust(true).load()
     }
@@ -94,6 +114,10 @@ fn read(path: &str) -> Reply {
 
 fn bash(command: &str) -> Reply {
     Reply::call("Bash", json!({"command": command}))
+}
+
+fn delegate(to: &str) -> Reply {
+    Reply::call("Agent", json!({"prompt": "Work.", "subagent_type": to}))
 }
 
 fn skill(name: &str) -> Reply {

@@ -162,11 +162,17 @@ async fn a_skill_is_not_cleared_while_it_is_in_use() {
     let page = |n: usize| {
         Reply::call("Read", json!({"file_path": "a.txt", "offset": n + 1, "limit": 200}))
     };
-    let ran =
-        run(folder.agent(), "Ship it", [skill("/ship")].into_iter().chain((0..40).map(page))).await;
-    let results = ran.results();
-    assert!(
-        results[0].contains("SHIPPING") && results[1].starts_with("[ReadResult "),
-        "{results:?}"
-    );
+    for call in [
+        skill("/ship"),
+        Reply::call("skill<|channel|>", json!({"Skill": "ship"})),
+        Reply::call("tools:Skill", json!({"arguments": {"skill": "ship"}})),
+    ] {
+        let ran = run(folder.agent(), "Ship it", [call].into_iter().chain((0..40).map(page))).await;
+        let results = ran.results();
+        assert!(
+            results[0].contains("SHIPPING") && results[1].starts_with("[ReadResult "),
+            "{:?}",
+            &results[..2]
+        );
+    }
 }

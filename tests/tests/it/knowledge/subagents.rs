@@ -13,10 +13,6 @@ fn with_agent(fields: &str) -> Folder {
     ])
 }
 
-fn delegate(to: &str) -> Reply {
-    Reply::call("Agent", json!({"prompt": "Work.", "subagent_type": to}))
-}
-
 #[tokio::test]
 async fn a_skills_rules_hold_for_the_subagent_that_starts_it_and_not_for_its_parent() {
     for (fields, first) in [("", Some(skill("careful"))), ("skills: careful", None)] {

@@ -122,3 +122,84 @@ async fn remembered_trust_ends_when_a_grant_or_its_script_changes() {
         assert_eq!(effects(&folder, folder.agent_with_state()).await.0, [stays; 3], "{file}");
     }
 }
+
+/// Whether the project is trusted, if release 0.5.0 stored `fingerprint` for it.
+fn is_trusted_by(folder: &Folder, fingerprint: &str) -> bool {
+    let project = Project::new(folder.path(""), folder.path("../state")).unwrap();
+    project.trust().unwrap();
+    let state = fs::read_dir(folder.path("../state/projects")).unwrap().next().unwrap().unwrap();
+    fs::write(state.path().join("trusted"), fingerprint).unwrap();
+    project.is_trusted().unwrap()
+}
+
+#[test]
+fn the_first_releases_trust_holds_unless_more_would_now_run() {
+    let hook = "hooks:\n  Stop:\n    - hooks:\n        - command: 'true'";
+    let agent = |fields| format!("---\nname: a\ndescription: d\n{fields}\n---\n");
+    for (file, text, stays) in [
+        ("CLAUDE.md", "Words".into(), true),
+        (".claude/agents/a.md", agent("memory: project\nmcpServers: [db]"), true),
+        (".claude/agents/a.md", agent(hook), false),
+        (".claude/agents/a.md", agent("mcpServers:\n  - db:\n      command: 'true'"), false),
+        (".claude/skills/s/SKILL.md", agent(hook), false),
+        (
+            ".codebuddy/hooks/hooks.json",
+            r#"{"Stop": [{"hooks": [{"command": "true"}]}]}"#.into(),
+            false,
+        ),
+    ] {
+        let folder = Folder::with([
+            (
+                ".claude/settings.json",
+                r#"{"permissions": {"allow": ["Bash(touch *)"]}, "hooks": {"Stop": [{"hooks": [{"command": "sed -n 1p a.py"}]}]}}"#,
+            ),
+            ("a.py", "x = 1"),
+            (".claude/commands/c.md", "Say `go !` touch made `stop`, and !`cat a.py`"),
+            (file, &text),
+        ]);
+        let stored = "4ead8fc7e1716ce9e5821ab2d6ff01d05c5609e8cef8759d282b92c3ab4e3f01";
+        assert_eq!(is_trusted_by(&folder, stored), stays, "{text}");
+    }
+    for (hooks, stored) in [
+        (
+            r#""Stop": [{"hooks": [{"type": "prompt", "prompt": "Done?"}]}]"#,
+            "c26006923cff385247365657e2ae915be1860e4ce4ceffe761d9bfcb289c851f",
+        ),
+        (
+            r#""Stop": [{"hooks": [{"type": "http", "url": "http://127.0.0.1:1/"}]}]"#,
+            "826c0c2bf355a8cd826689046e79bbc2829bd0d7b3626a821b2456ac1c289a0d",
+        ),
+        (
+            r#""PostCompact": [{"hooks": [{"command": "true"}]}]"#,
+            "7d0d775752c04f7c6cd0d93013021969701e245c21317d5257405d2b6767a331",
+        ),
+    ] {
+        let folder =
+            Folder::with([(".claude/settings.json", &*format!(r#"{{"hooks": {{{hooks}}}}}"#))]);
+        assert!(!is_trusted_by(&folder, stored), "{hooks}");
+    }
+}
+
+#[test]
+fn a_file_that_a_hook_only_edits_does_not_end_trust() {
+    let folder = Folder::hooked("Stop", json!({"command": "sed -i s/a/b/ a.py"}));
+    let project = Project::new(folder.path(""), folder.path("../state")).unwrap();
+    project.trust().unwrap();
+    folder.put("a.py", "b");
+    assert!(project.is_trusted().unwrap());
+}
+
+#[tokio::test]
+async fn many_skills_make_one_warning_which_does_not_bury_the_hooks() {
+    let folder = Folder::hooked("Stop", json!({"command": "true"}));
+    for n in 0..75 {
+        folder.put(&format!(".claude/skills/s{n}/SKILL.md"), "---\nallowed-tools: Bash\n---\nx");
+    }
+    let ran = run(folder.agent(), "Go", []).await;
+    assert!(
+        ran.warnings.len() == 2 && ran.warnings[0].contains("the Stop hook"),
+        "{:?}",
+        ran.warnings
+    );
+    ran.warned(&["allowed-tools Bash", "72 more files"]);
+}

@@ -179,7 +179,7 @@ impl Trial {
 
     /// Logs its edits, and tells the user of them if there is a `refusal` to tell of.
     pub(super) async fn keep(self, turn: &mut Turn<'_>, refusal: Option<String>) -> Step {
-        let (mut done, mut entries) = (Vec::new(), Vec::new());
+        let (mut done, mut entries, mut summary) = (Vec::new(), Vec::new(), None);
         for Change { remedy, before, edit, freed_tokens } in self.changes {
             if !done.contains(&remedy.done()) {
                 done.push(remedy.done());
@@ -189,6 +189,7 @@ impl Trial {
             }
             if !edit.is_empty() {
                 turn.asker.token_scale = before.scale();
+                summary = summary.or(crate::compact::dropping::summary_in(&before, &edit));
                 let refusal = refusal.clone().filter(|_| entries.is_empty());
                 entries.push(Entry::Compacted { edit, freed_tokens, withdrawn: false, refusal });
             }
@@ -202,6 +203,7 @@ impl Trial {
         }
         keep_in_view(&turn.scope.run, self.history.messages(), false);
         turn.asker.compact_again_at = 0;
-        compaction::log_edits(turn, entries).await
+        compaction::log_edits(turn, entries).await?;
+        compaction::tell_watchers(turn, summary).await
     }
 }

@@ -1,0 +1,141 @@
+//! Hooks of the type `http`: the event is posted, and the response's body is the answer.
+
+use std::fmt;
+
+use harness_core::__private::variable_under;
+use serde_json::Value;
+use url::Url;
+
+use super::CommandHooks;
+use super::answer::Answer;
+use super::handler::Handler;
+use crate::wildcard;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Post {
+    pub(super) url: Url,
+    pub(super) headers: Vec<(String, String)>,
+    /// The variables that the headers may name.
+    pub(super) variables: Vec<String>,
+}
+
+impl CommandHooks {
+    pub(super) async fn post(
+        &self,
+        handler: &Handler,
+        post: &Post,
+        input: &Value,
+    ) -> Result<Answer, String> {
+        let covers = |pattern: &String| {
+            let (pattern, url) = (wildcard::from_stars(pattern), post.url.as_str());
+            wildcard::matches(&pattern, url) || url.strip_suffix('/') == Some(&pattern)
+        };
+        if self.allowed_urls.as_ref().is_some_and(|patterns| !patterns.iter().any(covers)) {
+            return Err("allowedHttpHookUrls does not have its URL".into());
+        }
+        let value_of = |name: &str| {
+            let lists = |names: &Vec<String>| names.iter().any(|listed| listed == name);
+            let is_allowed =
+                lists(&post.variables) && self.allowed_variables.as_ref().is_none_or(lists);
+            let own = self.env.iter().rfind(|(known, _)| known == name).map(|(_, it)| it.clone());
+            own.or_else(|| variable_under(&self.runner, name)).filter(|_| is_allowed)
+        };
+        let headers = post.headers.iter().map(|(name, text)| (name.clone(), fill(text, value_of)));
+        let body = send(&post.url, headers.collect(), input.to_string()).await?;
+        Answer::from_body(handler, &String::from_utf8_lossy(&body))
+    }
+}
+
+/// Replaces each `$NAME` and `${NAME}`, with nothing if it has no value.
+pub(super) fn fill(mut text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
+    let mut filled = String::new();
+    while let Some((before, after)) = text.split_once('$') {
+        let end = after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+        let (name, rest) = braced.unwrap_or(after.split_at(end.unwrap_or(after.len())));
+        filled.push_str(before);
+        text = if name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+            filled.extend(value_of(name));
+            rest
+        } else {
+            filled.push('$');
+            after
+        };
+    }
+    filled + text
+}
+
+#[cfg(not(feature = "http"))]
+async fn send(_: &Url, _: Vec<(String, String)>, _: String) -> Result<Vec<u8>, String> {
+    Err("this program was built without the `http` feature of harness-hooks".into())
+}
+
+#[cfg(feature = "http")]
+async fn send(url: &Url, headers: Vec<(String, String)>, body: String) -> Result<Vec<u8>, String> {
+    use std::error::Error;
+    let with_causes = |error: reqwest::Error| {
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
+        causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    };
+    let mut request = client(url).map_err(|error| error.to_string())?.post(url.clone()).body(body);
+    if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
+        request = request.header("content-type", "application/json");
+    }
+    request = headers.into_iter().fold(request, |request, (name, text)| request.header(name, text));
+    let mut response = request.send().await.map_err(with_causes)?;
+    if !response.status().is_success() {
+        return Err(format!("the server answered {}", response.status()));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(with_causes)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > super::process::MAX_OUTPUT {
+            return Err("its response is over 4 MiB".into());
+        }
+    }
+    Ok(body)
+}
+
+/// Uses the program's crypto provider if it has installed one, and never installs one itself.
+#[cfg(feature = "http")]
+fn client(url: &Url) -> Result<reqwest::Client, harness_core::BoxError> {
+    use std::sync::Arc;
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
+    let ring = || Arc::new(rustls::crypto::ring::default_provider());
+    let crypto = rustls::crypto::CryptoProvider::get_default().cloned().unwrap_or_else(ring);
+    let tls = rustls::ClientConfig::builder_with_provider(crypto.clone())
+        .with_safe_default_protocol_versions()?;
+    let tls = if url.scheme() == "https" {
+        let verifier = rustls_platform_verifier::Verifier::new(crypto)?;
+        tls.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
+    } else {
+        tls.with_root_certificates(rustls::RootCertStore::empty())
+    };
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("harness/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(std::time::Duration::from_secs(10))
+        // A redirect would carry the headers and the call to a place that nobody trusted.
+        .redirect(reqwest::redirect::Policy::none())
+        .tls_backend_preconfigured(tls.with_no_client_auth());
+    let is_loopback = match url.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(url::Host::Ipv6(address)) => address.is_loopback(),
+        _ => url.host_str() == Some("localhost"),
+    };
+    Ok(if is_loopback { builder.no_proxy() } else { builder }.build()?)
+}
+
+/// With no password, query or header, as those may hold keys.
+impl fmt::Display for Post {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "POST {}{}", self.url.origin().ascii_serialization(), self.url.path())?;
+        self.variables.iter().try_for_each(|name| write!(f, " with ${name}"))
+    }
+}
+
+impl fmt::Debug for Post {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
