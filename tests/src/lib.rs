@@ -16,6 +16,7 @@ pages! {
     budget: "docs/budget.md",
     calls: "docs/calls.md",
     catalogue: "docs/catalogue.md",
+    chat: "docs/chat.md",
     cli: "docs/cli.md",
     command_hooks: "docs/command-hooks.md",
     compatibility: "docs/compatibility.md",

@@ -1,0 +1,212 @@
+//! Works out from the session what a request means, and starts the run for it.
+
+use std::sync::Arc;
+
+use harness_core::session::{Answer, Needs, PendingCall, Session, SessionError};
+use harness_core::store::StoreError;
+use harness_core::tool::{ToolSpec, external_tool};
+use harness_core::{Event, EventKind, Run, Status, Task};
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::incoming::{Incoming, Prompt, Rejection};
+use super::live::{Ending, Feed, Listed, LiveRun};
+use super::updates::{PROMPT_ID, Translator};
+use super::{Chats, UserChats};
+
+/// The session's state that has the [`Mark`] of its latest prompt. With `.ID`, that of any.
+const MARK: &str = "web.prompt";
+
+/// Where the log stood before a prompt, which is where to go back to for another answer.
+#[derive(Serialize, Deserialize)]
+struct Mark {
+    position: u64,
+    attempt: Option<String>,
+}
+
+/// A run, and what of its past the client has yet to be told.
+pub(super) struct Started {
+    pub(super) run: LiveRun,
+    pub(super) translator: Translator,
+    pub(super) missed: Vec<Event>,
+}
+
+impl UserChats {
+    pub(super) async fn start(&self, incoming: Incoming) -> Result<Started, Rejection> {
+        let Incoming { chat, prompt, decisions, .. } = &incoming;
+        let request = match prompt {
+            Some(Prompt { id, attempt, .. }) => format!("{id:?} {attempt:?}"),
+            None => format!("{:?}", decisions.iter().map(|(id, _)| id).collect::<Vec<_>>()),
+        };
+        let run = match self.chats.live.get(&self.session_id(chat)) {
+            Some(run) if run.request == request => run,
+            Some(_) if prompt.is_none() => {
+                return Err(SessionError::from(StoreError::busy(&self.session_id(chat))).into());
+            }
+            earlier => {
+                // The user has stopped waiting for that answer.
+                if let Some(earlier) = earlier {
+                    earlier.cancel().await;
+                }
+                self.begin(&incoming, request).await?
+            }
+        };
+        let mut known = self.before(chat, &run, run.prompt_at).await?;
+        let missed = known.split_off(if prompt.is_some() { 0 } else { seen(&known, decisions) });
+        let mut translator = self.translator(&run.page_tools);
+        known.iter().for_each(|event| translator.skip(event));
+        Ok(Started { run, translator, missed })
+    }
+
+    /// The logged events from `position` up to where `run` began.
+    pub(super) async fn before(
+        &self,
+        chat: &str,
+        run: &LiveRun,
+        position: u64,
+    ) -> Result<Vec<Event>, SessionError> {
+        if position >= run.began_at {
+            return Ok(Vec::new());
+        }
+        let mut events = self.logged(chat, position).await?;
+        events.retain(|event| event.position < run.began_at);
+        Ok(events)
+    }
+
+    pub(super) fn translator(&self, page_tools: &Arc<[String]>) -> Translator {
+        Translator::new(page_tools.clone(), self.may_approve.clone())
+    }
+
+    async fn begin(&self, incoming: &Incoming, request: String) -> Result<LiveRun, Rejection> {
+        let (sessions, id) = (self.sessions(), self.session_id(&incoming.chat));
+        let session = match incoming.prompt {
+            Some(_) => sessions.open_or_create(id).await?,
+            None => sessions.open(id).await?,
+        };
+        let declared = incoming.declared_tools.iter().map(|tool| tool.name.clone());
+        let page_tools: Arc<[_]> = self.chats.page_tools.iter().cloned().chain(declared).collect();
+        let task = match self.task_for(incoming, &session, &page_tools).await {
+            Ok(task) => task,
+            Err(rejection) => return session.close().await.map_err(Into::into).and(Err(rejection)),
+        };
+        let context = session.context();
+        let prompt_at = context.state::<Mark>(MARK).map_or(0, |mark| mark.position);
+        let (began_at, (sender, feed)) = (context.position(), watch::channel(Feed::default()));
+        let run = self.chats.agent.run((self.prepare)(task).session(&session).owner(&self.owner));
+        let live = LiveRun { request, prompt_at, began_at, page_tools, handle: run.handle(), feed };
+        let listed = self.chats.live.list(live.clone());
+        tokio::spawn(drive(self.chats.clone(), run, session, listed, sender));
+        Ok(live)
+    }
+
+    async fn task_for(
+        &self,
+        incoming: &Incoming,
+        session: &Session,
+        page_tools: &[String],
+    ) -> Result<Task, Rejection> {
+        let mut task = match &incoming.prompt {
+            Some(prompt) if self.make_room(&incoming.chat, session, prompt).await? => {
+                Task::new(prompt.message.clone())
+            }
+            _ => Task::resume(session),
+        };
+        for call in session.pending().await? {
+            let is_asked = |answer: &Answer| match (call.needs, answer) {
+                (Needs::Approval, Answer::Approve | Answer::Deny(_)) => (self.may_approve)(&call),
+                (Needs::Result, Answer::Output(_) | Answer::Error(_)) => {
+                    page_tools.contains(&call.tool)
+                }
+                _ => false,
+            };
+            let mut decisions = incoming.decisions.iter();
+            if let Some((id, answer)) = decisions.find(|(id, it)| *id == call.id && is_asked(it)) {
+                task = task.answer(id, answer.clone());
+            }
+        }
+        let offer = |task: Task, ToolSpec { name, description, schema, .. }: &ToolSpec| {
+            task.tool(external_tool::<Value>(name, description).with_schema(schema.clone()))
+        };
+        Ok(incoming.declared_tools.iter().fold(task, offer))
+    }
+
+    /// Takes back the earlier answer to `prompt`, if another is wanted, and marks where it goes.
+    /// Gives `false` for a prompt that was only sent twice, whose run goes on.
+    async fn make_room(
+        &self,
+        chat: &str,
+        session: &Session,
+        prompt: &Prompt,
+    ) -> Result<bool, Rejection> {
+        let (context, key) = (session.context(), format!("{MARK}.{}", prompt.id));
+        let ours = prompt.id.strip_prefix(PROMPT_ID).and_then(|position| position.parse().ok());
+        let known = context.state(&key).or(ours.map(|position| Mark { position, attempt: None }));
+        if let Some(Mark { position, attempt }) = known {
+            let since = self.logged(chat, position).await?;
+            let is_prompt =
+                |event: &&Event| matches!(event.kind, EventKind::Started { prompt: Some(_), .. });
+            let prompts: Vec<_> =
+                since.iter().filter(is_prompt).map(|event| event.position).collect();
+            let is_repeat = prompt.attempt.is_none() || prompt.attempt == attempt;
+            match prompts[..] {
+                // A hook refused it, so it never joined the conversation.
+                [] => {}
+                // The client's own id happens to look like one of ours.
+                [first, ..] if ours == Some(position) && first != position => {}
+                [_] if is_repeat => return Ok(false),
+                _ if is_repeat => {
+                    let problem = "that message has been answered, and the chat has gone on since";
+                    return Err(Rejection(StatusCode::CONFLICT, problem.into()));
+                }
+                _ => session.rewind(position).await?,
+            }
+        }
+        let mark = Mark { position: context.position(), attempt: prompt.attempt.clone() };
+        for key in [MARK, &key] {
+            context
+                .set_state(key, &mark)
+                .map_err(|error| SessionError::from(StoreError::backend(error)))?;
+        }
+        Ok(true)
+    }
+}
+
+/// How many of a run's events the client has seen: those up to the pause that it is answering. It
+/// may have missed the rest, if the response to an earlier try was lost.
+fn seen(events: &[Event], decisions: &[(String, Answer)]) -> usize {
+    let is_decided = |call: &PendingCall| decisions.iter().any(|(id, _)| *id == call.id);
+    let asked = events.iter().rposition(
+        |event| matches!(&event.kind, EventKind::Pending { call, .. } if is_decided(call)),
+    );
+    let is_end = |event: &Event| matches!(event.kind, EventKind::Ended { .. });
+    let pause = asked.and_then(|at| Some(at + events[at..].iter().position(is_end)?));
+    pause.map_or(events.len(), |at| at + 1)
+}
+
+async fn drive(
+    chats: Chats,
+    mut run: Run,
+    session: Session,
+    listed: Listed,
+    feed: watch::Sender<Feed>,
+) {
+    while let Some(event) = run.next().await {
+        feed.send_modify(|feed| feed.push(event));
+    }
+    let ending = match run.await {
+        Ok(outcome) if outcome.status() == Status::Paused => Ending::Paused,
+        Ok(_) => Ending::Done,
+        Err(error) if error.status() == Status::Cancelled => Ending::Cancelled,
+        Err(error) => {
+            tracing::warn!(session = %session.id(), %error, "a chat's run did not finish");
+            Ending::Error((chats.describe_error)(&error))
+        }
+    };
+    if let Err(error) = chats.agent.close(session).await {
+        tracing::warn!(%error, "a chat's session was not closed");
+    }
+    drop(listed);
+    feed.send_modify(|feed| feed.ending = Some(ending));
+}

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Has other people's clients talk to our servers, on loopback. It installs them under target/.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+if ! command -v node >/dev/null || ! command -v npm >/dev/null; then
+  apt-get update -q && apt-get install -qy --no-install-recommends nodejs npm
+fi
+
+mkdir -p "${CARGO_TARGET_DIR:-target}/clients"
+target=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)
+npm install --prefix "$target/clients" --ignore-scripts --no-audit --no-fund \
+  ai@6.0.343 @ag-ui/client@1.0.5
+
+cargo build --workspace --all-features --examples
+# Node looks for packages beside the script.
+cp harness-protocols/tests/clients/web.mjs "$target/clients"
+HARNESS_TEST_SERVER=$target/debug/examples/test-server node --test "$target/clients/web.mjs"
