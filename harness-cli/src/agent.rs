@@ -81,6 +81,7 @@ pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) 
         .each(model.context_window, CodingAgent::context_window)
         .each(settings(model), |agent, settings| agent.configure(move |it| it.settings(settings)))
         .each(model.price, CodingAgent::price)
+        .each(model.cache_life, CodingAgent::cache_life)
         .each(&model.mask, CodingAgent::mask)
         .each(access.permission_mode, CodingAgent::mode)
         .each((access.on_ask == OnAsk::Pause).then_some(Pause), CodingAgent::approver)
@@ -115,5 +116,7 @@ impl<T> Each for T {}
 fn settings(model: &ModelArgs) -> Option<Settings> {
     let mut settings = Settings::default();
     (settings.max_output_tokens, settings.effort) = (model.max_output_tokens, model.effort);
+    (settings.service_tier, settings.keeps_cache_warm) =
+        (model.service_tier, model.keep_cache_warm);
     (settings != Settings::default()).then_some(settings)
 }

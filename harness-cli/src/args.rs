@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
-use harness_core::model::Effort;
+use harness_core::model::{Effort, ServiceTier};
 use harness_core::{Mode, Price};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -191,6 +191,15 @@ pub(crate) struct ModelArgs {
     /// How much the model thinks. Each model takes the nearest level that it has
     #[arg(long, value_name = "LEVEL", value_parser = effort())]
     pub(crate) effort: Option<Effort>,
+    /// The vendor's tier. flex is slower at about half the price, and gives way when it has no room
+    #[arg(long, value_name = "TIER", value_parser = service_tier())]
+    pub(crate) service_tier: Option<ServiceTier>,
+    /// Have the provider keep an unused cache this long, such as 1h. Writing it costs more
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    pub(crate) cache_life: Option<Duration>,
+    /// Refresh the provider's cache during long calls, while that is cheaper than a rewrite
+    #[arg(long)]
+    pub(crate) keep_cache_warm: bool,
     /// USD per million tokens
     #[arg(long, value_name = "IN,OUT,CACHE_READ,CACHE_WRITE", value_parser = price)]
     pub(crate) price: Option<Price>,
@@ -401,6 +410,11 @@ pub(crate) fn items(lists: &[String]) -> impl Iterator<Item = &str> {
 fn effort() -> impl TypedValueParser<Value = Effort> {
     PossibleValuesParser::new(["off", "low", "medium", "high", "max"])
         .try_map(|level| serde_json::from_value(level.into()))
+}
+
+fn service_tier() -> impl TypedValueParser<Value = ServiceTier> {
+    PossibleValuesParser::new(["flex", "standard", "priority"])
+        .try_map(|tier| serde_json::from_value(tier.into()))
 }
 
 fn json(text: &str) -> Result<Value, String> {

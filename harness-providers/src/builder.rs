@@ -5,17 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use harness_core::model::{ModelError, ModelInfo, Reply, Request};
+use harness_core::model::{ModelError, ModelInfo, Reply, Request, ServiceTier};
 use harness_core::{BoxError, Model, Price, async_trait};
 use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
-use crate::endpoint::{Endpoint, whole_reply};
+use crate::endpoint::{Endpoint, HOUR, Prices, Tiered, whole_reply};
 use crate::family::Traits;
 use crate::http::{Network, is_loopback};
 use crate::key::{Key, Secret};
-use crate::preset::{self, Preset};
+use crate::preset::{self, Api, Preset};
 use crate::wire::{Format, Target};
 use crate::{ApiEmbedder, Catalogue, ConfigError, Retry, RetryPolicy};
 
@@ -53,6 +53,7 @@ pub fn model(name: impl Into<String>) -> ModelBuilder {
         price: None,
         catalogue: Catalogue::default(),
         caching: true,
+        cache_life: Duration::ZERO,
         retry: RetryPolicy::default(),
         idle_timeout: Duration::from_secs(300),
         timeout: Duration::from_secs(3600),
@@ -75,6 +76,7 @@ pub struct ModelBuilder {
     catalogue: Catalogue,
     caching: bool,
     pub(crate) retry: RetryPolicy,
+    cache_life: Duration,
     idle_timeout: Duration,
     timeout: Duration,
 }
@@ -163,6 +165,13 @@ impl ModelBuilder {
         Self { caching, ..self }
     }
 
+    /// Asks the provider to keep an unused cache for at least this long, at a dearer price for
+    /// writing it. Claude's can last an hour, and OpenAI's twelve from GPT-5.6. A life that the
+    /// provider does not sell is an error.
+    pub fn cache_life(self, cache_life: Duration) -> Self {
+        Self { cache_life, ..self }
+    }
+
     /// Sets how failed requests are tried again.
     pub fn retry(self, retry: RetryPolicy) -> Self {
         Self { retry, ..self }
@@ -187,7 +196,7 @@ impl ModelBuilder {
     /// Checks the settings and reads the key. Nothing is sent.
     pub fn build(self) -> Result<ApiModel, ConfigError> {
         let retry = self.retry;
-        Ok(ApiModel(Arc::new(Retry::new(self.endpoint()?).with_policy(retry))))
+        Ok(ApiModel(Arc::new(Tiered::new(Retry::new(self.endpoint()?).with_policy(retry)))))
     }
 
     /// As [`build`](Self::build), for a model that gives embeddings in OpenAI's format.
@@ -206,7 +215,13 @@ impl ModelBuilder {
         let url = endpoint_url(self.base_url.as_deref(), &preset, format, &model)?;
         let host = url.host_str().unwrap_or_default();
         let preset = preset.at_host(host);
-        let info = self.info(&preset, &model)?;
+        let mut info = self.info(&preset, &model)?;
+        let long_life = self.long_cache_life(&preset, &info)?;
+        let prices =
+            Prices::new(&self.catalogue, &info.name, long_life.unwrap_or_default(), self.price);
+        info.cache_life = long_life.unwrap_or(info.cache_life);
+        info.price = prices.on(ServiceTier::Standard);
+        info.refreshes_cache = self.caching && preset.api == Api::Anthropic;
         let extra_tools = self.take_tools()?;
         let origin = format!("{}@{host}", info.name);
         let headers = self.header_map(format)?;
@@ -222,6 +237,7 @@ impl ModelBuilder {
             context_window: info.context_window,
             max_output_tokens: info.max_output_tokens,
             caching: self.caching,
+            keeps_cache_long: long_life.is_some(),
             cache_keys: Default::default(),
             extra_fields: std::mem::take(&mut self.fields),
             extra_tools,
@@ -234,6 +250,7 @@ impl ModelBuilder {
             format,
             target,
             info,
+            prices,
             idle_timeout: self.idle_timeout,
             timeout: self.timeout,
         })
@@ -242,7 +259,6 @@ impl ModelBuilder {
     fn info(&self, preset: &Preset, model: &str) -> Result<ModelInfo, ConfigError> {
         let mut info = self.catalogue.describe(preset, model, self.context_window);
         info.max_output_tokens = self.max_output_tokens.or(info.max_output_tokens);
-        info.price = self.price.or(info.price);
         match (info.context_window, info.max_output_tokens) {
             (0, _) => Err(ConfigError::invalid("the context window", "is 0; give it in tokens")),
             (_, Some(0)) => {
@@ -250,6 +266,32 @@ impl ModelBuilder {
             }
             _ => Ok(info),
         }
+    }
+
+    /// The provider's longer cache life, if the usual one is shorter than what was asked for.
+    fn long_cache_life(
+        &self,
+        preset: &Preset,
+        info: &ModelInfo,
+    ) -> Result<Option<Duration>, ConfigError> {
+        let is_relayed = preset.chat.relays_cache_control && info.name.contains("anthropic/");
+        let (usual, longest) = match preset.api {
+            _ if is_relayed => (Duration::from_mins(5), HOUR),
+            Api::Anthropic => (info.cache_life, HOUR),
+            Api::Responses if Traits::of(&info.name, preset).caches_at_breakpoints => {
+                (info.cache_life, HOUR * 12)
+            }
+            _ => (Duration::ZERO, Duration::ZERO),
+        };
+        let problem = match self.cache_life {
+            asked if asked <= usual => return Ok(None),
+            asked if asked <= longest && self.caching => return Ok(Some(longest)),
+            _ if longest.is_zero() || !self.caching => {
+                format!("cannot be chosen for {}", info.name)
+            }
+            _ => format!("can be at most {} minutes for {}", longest.as_secs() / 60, info.name),
+        };
+        Err(ConfigError::invalid("the cache's life", problem))
     }
 
     fn take_tools(&mut self) -> Result<Vec<Value>, ConfigError> {
@@ -354,7 +396,7 @@ impl fmt::Debug for ModelBuilder {
 
 /// A model behind an HTTP API, with retry. Clones share their connections.
 #[derive(Clone, Debug)]
-pub struct ApiModel(Arc<Retry<Endpoint>>);
+pub struct ApiModel(Arc<Tiered>);
 
 #[async_trait]
 impl Model for ApiModel {

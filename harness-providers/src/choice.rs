@@ -14,6 +14,8 @@ pub(crate) fn safest<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -
         all.takes_documents = by_all(all.takes_documents, next.takes_documents);
         all.max_output_tokens =
             all.max_output_tokens.into_iter().chain(next.max_output_tokens).min();
+        // A refresh could reach another model than the one whose cache it is meant for.
+        all.refreshes_cache = false;
         all.cache_life = all.cache_life.max(next.cache_life);
         all.price = all.price.zip(next.price).map(|(a, b)| Price::dearest(a, b));
         all

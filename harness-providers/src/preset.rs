@@ -23,6 +23,8 @@ pub(crate) struct Preset {
     pub cache_key: CacheKey,
     /// How long an unused cache lasts, where the vendor states it.
     pub cache_life: Option<std::time::Duration>,
+    /// Whether it sells service tiers.
+    pub has_tiers: bool,
     pub chat: ChatQuirks,
 }
 
@@ -114,6 +116,7 @@ const fn hosted(
         ids: IdStyle::UpTo(40),
         cache_key: CacheKey::None,
         cache_life: None,
+        has_tiers: false,
         chat: CHAT,
     }
 }
@@ -145,12 +148,14 @@ static PRESETS: &[Preset] = &[
         cache_life: Some(std::time::Duration::from_mins(30)),
         ids: IdStyle::UpTo(64),
         cache_key: CacheKey::Routing,
+        has_tiers: true,
         ..hosted("openai", OPENAI_URL, &["OPENAI_API_KEY"])
     },
-    hosted("openai-chat", OPENAI_URL, &["OPENAI_API_KEY"]),
+    Preset { has_tiers: true, ..hosted("openai-chat", OPENAI_URL, &["OPENAI_API_KEY"]) },
     Preset {
         api: Api::Gemini,
         key_headers: &[("x-goog-api-key", "")],
+        has_tiers: true,
         ..hosted(
             "gemini",
             "https://generativelanguage.googleapis.com",

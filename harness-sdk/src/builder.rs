@@ -107,6 +107,12 @@ impl CodingAgent {
         self
     }
 
+    /// Asks the named model's provider to keep an unused cache for at least this long.
+    pub fn cache_life(mut self, life: Duration) -> Self {
+        self.model.cache_life = Some(life);
+        self
+    }
+
     /// Names a model to use while those before it are down. If it is of the first one's provider,
     /// it shares that one's [base URL](Self::base_url).
     pub fn fallback_model(mut self, name: impl Into<String>) -> Self {

@@ -18,6 +18,7 @@ pub(crate) struct ModelChoice {
     pub(crate) base_url: Option<String>,
     pub(crate) context_window: Option<u64>,
     pub(crate) price: Option<Price>,
+    pub(crate) cache_life: Option<std::time::Duration>,
 }
 
 /// A custom model, with the builder's figures in place of its own.
@@ -80,6 +81,11 @@ impl ModelChoice {
         {
             model = model.base_url(url);
         }
+        // Another model may not sell that life, which is no reason to do without it.
+        let lasting = self.cache_life.map(|life| model.clone().cache_life(life));
+        model = lasting
+            .filter(|lasting| name == first || lasting.clone().build().is_ok())
+            .unwrap_or(model);
         // A fallback takes the first model's figures only where the catalogue has none of its own.
         if name != first {
             let as_catalogued = model.clone().build()?;

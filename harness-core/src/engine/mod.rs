@@ -86,7 +86,10 @@ impl Engine {
             asker.show_hooks_the_reply(scope, journal).await?;
         }
         if journal.state.batch.is_some() {
-            return calls::run(scope, journal).await;
+            return match asker.warmer(scope, journal) {
+                Some(warmer) => boxed(|| warmer.during(scope, calls::run(scope, journal))).await,
+                None => calls::run(scope, journal).await,
+            };
         }
         if Lineup::is_handoff_due(scope) {
             return boxed(|| lineup.hand_over(scope, journal)).await;
@@ -96,7 +99,7 @@ impl Engine {
         }
         match journal.progress().due {
             Due::Until if !scope.setup.until.is_empty() => {
-                boxed(|| checks::run(scope, journal, false)).await
+                boxed(|| check_between_turns(scope, journal, asker)).await
             }
             Due::Until | Due::Model | Due::Reply if trial::owes_counts(scope, journal) => {
                 boxed(|| trial::count_at_start(scope, journal)).await
@@ -112,5 +115,13 @@ impl Engine {
             }
             Due::End(status) => Err(End::new(status, &journal.progress().gave_up)),
         }
+    }
+}
+
+/// A check between turns. The last one is not warmed for, as the run most often ends with it.
+async fn check_between_turns(scope: &Scope, journal: &mut Journal, asker: &mut ask::Asker) -> Step {
+    match asker.warmer(scope, journal) {
+        Some(warmer) => warmer.during(scope, checks::run(scope, journal, false)).await,
+        None => checks::run(scope, journal, false).await,
     }
 }

@@ -17,7 +17,7 @@ pub use error::{ModelError, ModelErrorKind};
 pub use reply::{Reply, StopReason};
 pub use request::{Delta, Request};
 pub(crate) use request::{Memos, settled_or_opening};
-pub use settings::{Effort, Settings, ToolChoice};
+pub use settings::{Effort, ServiceTier, Settings, ToolChoice};
 
 use crate::Price;
 
@@ -100,6 +100,8 @@ pub struct ModelInfo {
     pub takes_images: Option<bool>,
     /// Whether it takes PDF documents, if known.
     pub takes_documents: Option<bool>,
+    /// Whether a request that may have no output at all only renews its cache, for the price of a read.
+    pub refreshes_cache: bool,
     guess: guess::WindowGuess,
 }
 
@@ -114,6 +116,7 @@ impl ModelInfo {
             cache_life: Duration::from_secs(3600),
             takes_images: None,
             takes_documents: None,
+            refreshes_cache: false,
             guess: guess::WindowGuess::default(),
         }
     }

@@ -18,6 +18,12 @@ pub struct Settings {
     /// Whether that choice holds only until a run's first reply, after which the model decides.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub tool_choice_once: bool,
+    /// The vendor's service tier.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_tier: Option<ServiceTier>,
+    /// Whether the loop keeps the provider's cache alive while calls, approvers and checks take long.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_cache_warm: bool,
 }
 
 impl Settings {
@@ -52,6 +58,18 @@ impl Settings {
         Self { tool_choice, tool_choice_once: true, ..self }
     }
 
+    /// Sets the vendor's service tier.
+    pub fn with_service_tier(self, tier: ServiceTier) -> Self {
+        Self { service_tier: Some(tier), ..self }
+    }
+
+    /// Has the loop refresh the provider's cache during a long wait, for as long as that is cheaper
+    /// than writing it again, and within the budgets. The model must be
+    /// [able to](super::ModelInfo::refreshes_cache).
+    pub fn with_cache_kept_warm(self, keeps_cache_warm: bool) -> Self {
+        Self { keeps_cache_warm, ..self }
+    }
+
     /// Those for one turn of a run, counted from 1.
     pub(crate) fn for_turn(&self, turn: u32) -> Self {
         let is_spent = self.tool_choice_once && turn > 1;
@@ -75,6 +93,30 @@ pub enum Effort {
     High,
     /// As much as the model allows.
     Max,
+}
+
+/// How soon a vendor serves a request, and so at what price.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ServiceTier {
+    /// On spare capacity: slower, at about half the price. It gives way to the standard tier when
+    /// it has no room.
+    Flex,
+    /// The usual one.
+    Standard,
+    /// Ahead of others, at about twice the price.
+    Priority,
+}
+
+impl std::fmt::Display for ServiceTier {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Flex => "flex",
+            Self::Standard => "standard",
+            Self::Priority => "priority",
+        })
+    }
 }
 
 /// Whether a model must, may or may not call tools.

@@ -34,4 +34,5 @@ mod tools_with_conditions;
 mod typed_answers;
 mod unruly;
 mod waits;
+mod warm_cache;
 mod window;

@@ -17,7 +17,8 @@ impl Endpoint {
     ) -> Result<T, ModelError> {
         let key = self.key(request).await.map_err(|failure| self.word(*failure, None, None))?;
         let attempt = async {
-            let response = self.send(body.to_string().into(), key.as_ref()).await?;
+            let response =
+                self.send(body.to_string().into(), key.as_ref(), self.idle_timeout).await?;
             let text = self.read_text(Vec::new(), response).await?;
             let answer: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
                 .map_err(|error| Failure::broken(format!("it is not JSON ({error})")))?;

@@ -2,6 +2,8 @@
 
 mod continuation;
 mod exchange;
+mod prices;
+mod tier;
 mod wording;
 
 use std::error::Error;
@@ -10,7 +12,7 @@ use std::time::Duration;
 
 use harness_core::__private::{unless_suspect, without_stale_reasoning};
 use harness_core::model::{
-    Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, StopReason,
+    Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, ServiceTier, StopReason,
 };
 use harness_core::{Model, async_trait};
 use reqwest::header::{HeaderMap, HeaderValue};
@@ -19,6 +21,8 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 pub(crate) use continuation::whole_reply;
+pub(crate) use prices::{HOUR, Prices};
+pub(crate) use tier::Tiered;
 
 use crate::ApiKeys;
 use crate::failure::{Failure, Fallible, page_title};
@@ -42,6 +46,7 @@ pub(crate) struct Endpoint {
     pub format: &'static dyn Format,
     pub target: Target,
     pub info: ModelInfo,
+    pub prices: Prices,
     pub idle_timeout: Duration,
     pub timeout: Duration,
 }
@@ -49,6 +54,11 @@ pub(crate) struct Endpoint {
 #[async_trait]
 impl Model for Endpoint {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
+        let is_refresh =
+            self.info.refreshes_cache && request.settings().max_output_tokens == Some(0);
+        if let Some(why) = self.target.hinders_refresh(&request).filter(|_| is_refresh) {
+            return Err(ModelError::new(ModelErrorKind::BadRequest, why));
+        }
         let key = self.key(&request).await.map_err(|failure| self.word(*failure, None, None))?;
         let headers = self.headers.values().filter(|value| value.is_sensitive());
         let keys = headers.filter_map(|value| value.to_str().ok());
@@ -57,7 +67,7 @@ impl Model for Endpoint {
         let attempt = timeout(self.timeout, self.attempt(&request, key.as_ref(), &mut draft)).await;
         let too_slow = |_| Err(Failure::broken(format!("it took over {:?}", self.timeout)));
         match attempt.unwrap_or_else(too_slow) {
-            Ok(stop) => Ok(draft.into_reply(stop).answered_by(&self.info)),
+            Ok(stop) => Ok(self.priced(draft, stop, &request)),
             Err(failure) => {
                 let error = self.word(*failure, key.as_ref(), draft.usage);
                 let Some(plainer) = without_stale_reasoning(&request, &error) else {
@@ -75,6 +85,17 @@ impl Model for Endpoint {
 }
 
 impl Endpoint {
+    fn priced(&self, draft: Draft<'_>, stop: StopReason, request: &Request) -> Reply {
+        let price = self.prices.of_reply(request.settings().service_tier, draft.tier);
+        let cost = price
+            .zip(draft.usage)
+            .map(|(it, usage)| self.prices.cost(it, usage, draft.hour_writes));
+        let cost = draft.cost.or(cost);
+        let mut reply = draft.into_reply(stop).answered_by(&self.info);
+        (reply.price, reply.cost) = (price, cost);
+        reply
+    }
+
     async fn key(&self, request: &Request) -> Fallible<Option<Secret>> {
         let provider = self.target.preset.name;
         if let Some(key) = request.run().value::<ApiKeys>().and_then(|keys| keys.get(provider)) {
@@ -103,7 +124,11 @@ impl Endpoint {
     ) -> Fallible<StopReason> {
         self.target.check_prompt(request.messages())?;
         let body = reqwest::Body::wrap(self.format.body(&self.target, request));
-        let (mut response, mut start) = (self.send(body, key).await?, Vec::new());
+        let silence = match request.settings().service_tier {
+            Some(ServiceTier::Flex) => self.idle_timeout.max(tier::FLEX_SILENCE),
+            _ => self.idle_timeout,
+        };
+        let (mut response, mut start) = (self.send(body, key, silence).await?, Vec::new());
         // The first bytes tell a stream from a whole reply more surely than the content type.
         self.read_up_to(16, &mut response, &mut start).await?;
         if start.starts_with(b"\xef\xbb\xbf") {
@@ -121,7 +146,12 @@ impl Endpoint {
     }
 
     /// Gives the body of a successful response.
-    async fn send(&self, body: reqwest::Body, key: Option<&Secret>) -> Fallible<Bursts> {
+    async fn send(
+        &self,
+        body: reqwest::Body,
+        key: Option<&Secret>,
+        silence: Duration,
+    ) -> Fallible<Bursts> {
         let mut post = reqwest::Request::new(Method::POST, self.url.clone());
         *post.headers_mut() = self.headers.clone();
         for &(name, scheme) in self.target.preset.key_headers {
@@ -137,16 +167,16 @@ impl Endpoint {
             post.headers_mut().entry(name).or_insert(value);
         }
         *post.body_mut() = Some(body);
-        let response = self.unless_silent(self.client.execute(post)).await?;
+        let response = unless_silent(silence, self.client.execute(post)).await?;
         if !response.status().is_success() {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            let (mut response, mut body) = (Bursts::new(response), Vec::new());
+            let (mut response, mut body) = (Bursts::new(response, silence), Vec::new());
             // The status says enough if the body fails to come.
             let reading = self.read_up_to(MAX_ERROR_BYTES, &mut response, &mut body);
             let _ = timeout(ERROR_BODY_TIMEOUT, reading).await;
             return Err(Failure::from_response(status, &headers, &String::from_utf8_lossy(&body)));
         }
-        Ok(Bursts::new(response))
+        Ok(Bursts::new(response, silence))
     }
 
     async fn read_stream(
@@ -174,7 +204,7 @@ impl Endpoint {
                 let _ = timeout(DRAIN_TIMEOUT, drain).await;
                 return Ok(());
             }
-            next = self.unless_silent(response.next()).await?;
+            next = unless_silent(response.silence, response.next()).await?;
         }
         reader.finish(&mut |event| take(event, decoder, draft))
     }
@@ -201,23 +231,21 @@ impl Endpoint {
         body: &mut Vec<u8>,
     ) -> Fallible {
         while body.len() < limit
-            && let Some(bytes) = self.unless_silent(response.next()).await?
+            && let Some(bytes) = unless_silent(response.silence, response.next()).await?
         {
             body.extend_from_slice(&bytes);
         }
         Ok(())
     }
+}
 
-    async fn unless_silent<T>(
-        &self,
-        step: impl Future<Output = reqwest::Result<T>>,
-    ) -> Fallible<T> {
-        match timeout(self.idle_timeout, step).await {
-            Ok(result) => result.map_err(transport_failure),
-            Err(_) => {
-                Err(Failure::broken(format!("the server was silent for {:?}", self.idle_timeout)))
-            }
-        }
+async fn unless_silent<T>(
+    silence: Duration,
+    step: impl Future<Output = reqwest::Result<T>>,
+) -> Fallible<T> {
+    match timeout(silence, step).await {
+        Ok(result) => result.map_err(transport_failure),
+        Err(_) => Err(Failure::broken(format!("the server was silent for {silence:?}"))),
     }
 }
 

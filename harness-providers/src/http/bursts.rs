@@ -7,6 +7,7 @@
 use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
+use std::time::Duration;
 
 use reqwest::{Response, Result};
 use tokio::sync::mpsc;
@@ -19,14 +20,16 @@ const BURST_BYTES: usize = 64 << 10;
 pub(crate) struct Bursts {
     bursts: mpsc::Receiver<Result<Vec<u8>>>,
     gatherer: JoinHandle<()>,
+    /// How long its server may send nothing.
+    pub(crate) silence: Duration,
 }
 
 impl Bursts {
-    pub(crate) fn new(mut response: Response) -> Self {
+    pub(crate) fn new(mut response: Response, silence: Duration) -> Self {
         // They share the connection's buffer, which it could not otherwise use again.
         response.headers_mut().clear();
         let (sender, bursts) = mpsc::channel(1);
-        Self { bursts, gatherer: tokio::spawn(gather(response, sender)) }
+        Self { bursts, gatherer: tokio::spawn(gather(response, sender)), silence }
     }
 
     /// `None` at the body's end.

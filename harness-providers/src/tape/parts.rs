@@ -20,11 +20,13 @@ pub(super) fn all(request: &Request) -> impl Iterator<Item = Value> {
     system.into_iter().chain(tools).chain(request.messages().iter().map(of_message))
 }
 
-/// The settings that are not at their default, but for the output cap, which a budget moves.
+/// The settings that are not at their default, but for the output cap, which a budget moves, and
+/// those that change only the bill.
 pub(super) fn of_settings(settings: &Settings) -> Option<Value> {
     let (mut all, defaults) = (json!(settings), json!(Settings::default()));
     let fields = all.as_object_mut()?;
-    fields.retain(|name, value| name != "max_output_tokens" && *value != defaults[name]);
+    let passed_over = ["max_output_tokens", "service_tier", "keeps_cache_warm"];
+    fields.retain(|name, value| !passed_over.contains(&&**name) && *value != defaults[name]);
     (!fields.is_empty()).then_some(all)
 }
 

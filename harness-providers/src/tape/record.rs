@@ -205,7 +205,10 @@ impl<M: Model> Model for Recorder<M> {
     }
 
     fn info(&self) -> ModelInfo {
-        self.model.info()
+        // A replay has no waits, so it would never ask for a refresh that was recorded.
+        let mut info = self.model.info();
+        info.refreshes_cache = false;
+        info
     }
 
     fn delegates(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use harness_core::message::{Block, ProviderData};
-use harness_core::model::{Delta, Reply, Request, StopReason};
+use harness_core::model::{Delta, Reply, Request, ServiceTier, StopReason};
 use harness_core::{Cost, Usage};
 use serde_json::Value;
 
@@ -26,6 +26,10 @@ pub(crate) struct Draft<'a> {
     pub usage: Option<Usage>,
     /// What the server says that it charged.
     pub cost: Option<Cost>,
+    /// The tier that it says served the request.
+    pub tier: Option<ServiceTier>,
+    /// How many of the tokens written to the cache it keeps for an hour, if it says.
+    pub hour_writes: Option<u64>,
     /// The format's last event has come.
     pub ended: bool,
     /// About the memory that it and its decoder have taken.
@@ -34,7 +38,8 @@ pub(crate) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(crate) fn new(request: &'a Request, target: &'a Target) -> Self {
-        Self { request, target, blocks: Vec::new(), usage: None, cost: None, ended: false, held: 0 }
+        let (blocks, usage, cost, tier, hour_writes) = Default::default();
+        Self { request, target, blocks, usage, cost, tier, hour_writes, ended: false, held: 0 }
     }
 
     pub(super) fn hold(&mut self, bytes: usize) {
@@ -118,6 +123,16 @@ impl<'a> Draft<'a> {
         if usage.total() > 0 {
             self.usage = Some(usage);
         }
+    }
+
+    /// Takes a vendor's name for the tier that served the request. Others, such as `auto`, say nothing.
+    pub(super) fn served_by(&mut self, tier: &str) {
+        self.tier = match tier {
+            "flex" | "ON_DEMAND_FLEX" => Some(ServiceTier::Flex),
+            "default" | "standard" | "ON_DEMAND" => Some(ServiceTier::Standard),
+            "priority" | "ON_DEMAND_PRIORITY" => Some(ServiceTier::Priority),
+            _ => self.tier,
+        };
     }
 
     /// Whether to trust a reply that gave no reason for stopping. Some servers never give one,

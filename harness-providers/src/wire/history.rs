@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Image};
-use harness_core::model::Request;
+use harness_core::model::{Request, ServiceTier};
 use harness_core::tool::ToolSpec;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,9 +14,10 @@ use super::Target;
 use super::json::{Out, merge};
 use crate::CacheScope;
 use crate::http::{Blocks, Body};
-use crate::preset::CacheKey;
+use crate::preset::{Api, CacheKey};
 
 const BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral"}"#;
+const HOUR_BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral","ttl":"1h"}"#;
 
 /// Said for the user where a format cannot have the model speak first, last or twice running.
 pub(super) const GO_ON: &str = "Continue.";
@@ -81,6 +82,15 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
             CacheKey::Salt => fields["cache_salt"] = scope.into(),
             _ => {}
         }
+        match (request.settings().service_tier, target.preset.api) {
+            (None, _) => {}
+            (Some(tier), Api::Gemini) => fields["serviceTier"] = tier.to_string().into(),
+            (Some(ServiceTier::Standard), _) => fields["service_tier"] = "default".into(),
+            (Some(tier), _) => fields["service_tier"] = tier.to_string().into(),
+        }
+        if target.keeps_cache_long && target.preset.api == Api::Responses {
+            fields["prompt_cache_options"]["ttl"] = "12h".into();
+        }
         let mut ending = Vec::with_capacity(256);
         let mut out = Out::new(&mut ending);
         encoder.close(&mut out);
@@ -97,7 +107,8 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
             .filter(|_| target.caching)
             .map(|all| all.offsets())
             .unwrap_or_default();
-        let mut body = blocks.body(&breakpoints, BREAKPOINT);
+        let mut body = blocks
+            .body(&breakpoints, if target.keeps_cache_long { HOUR_BREAKPOINT } else { BREAKPOINT });
         body.push(ending);
         body
     })

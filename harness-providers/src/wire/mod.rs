@@ -109,6 +109,8 @@ pub(crate) struct Target {
     pub context_window: u64,
     pub max_output_tokens: Option<u64>,
     pub caching: bool,
+    /// Whether to ask for the longer of its two cache lives.
+    pub keeps_cache_long: bool,
     pub cache_keys: CacheKeys,
     pub extra_fields: Map<String, Value>,
     /// Tools that the provider runs, in its own form.
@@ -129,6 +131,16 @@ impl Target {
             Reasoning::Unknown => json::items(&data["reasoning_details"]).iter().any(is_signed),
             known => known == Reasoning::Bound,
         }
+    }
+
+    /// Why the request, which only refreshes the cache, would be refused or would miss it.
+    pub(crate) fn hinders_refresh(&self, request: &Request) -> Option<&'static str> {
+        let thinks = self.effort(request).is_some_and(|effort| effort != Effort::Off);
+        if thinks && matches!(self.traits.thinking, Thinking::Budget(_)) {
+            return Some("the cache cannot be refreshed while thinking has a budget");
+        }
+        let is_forced = self.tool_choice(request, true).is_some_and(|it| *it != ToolChoice::None);
+        is_forced.then_some("the cache cannot be refreshed while a call is forced")
     }
 
     /// The limit that was asked for, lowered to the model's own.

@@ -26,5 +26,6 @@ mod server;
 mod settings;
 mod support;
 mod tape;
+mod tiers;
 mod vendor;
 mod wrappers;

@@ -10,17 +10,28 @@ pub(crate) const LIFE: Duration = Duration::from_secs(300);
 const MESSAGE_FRAMING: u64 = 4;
 const READ: f64 = 0.1;
 const WRITE: f64 = 1.25;
+/// The loop refreshes at nine tenths of the life, until that has cost what a rewrite would.
+const REFRESH_SECONDS: f64 = LIFE.as_secs_f64() * 0.9;
+const MOST_REFRESHES: f64 = ((WRITE - READ) / READ).floor();
 
 #[derive(Default)]
 pub(crate) struct Cache {
     /// The last request, and after how many of its messages it had breakpoints.
     messages: Vec<Message>,
     breakpoints: Vec<usize>,
+    tokens: u64,
 }
 
 impl Cache {
     pub(crate) fn expire(&mut self) {
         self.breakpoints.clear();
+    }
+
+    /// What the refreshes of a wait cost, in fresh input tokens, and how long the cache then lay unused.
+    pub(crate) fn keep_warm(&self, wait: Duration) -> (f64, Duration) {
+        let refreshes = (wait.as_secs_f64() / REFRESH_SECONDS).floor().min(MOST_REFRESHES);
+        let warm = Duration::from_secs_f64(refreshes * REFRESH_SECONDS);
+        (refreshes * self.tokens as f64 * READ, wait.saturating_sub(warm))
     }
 
     /// What sending the request costs, in fresh input tokens. Its breakpoints are the providers
@@ -33,7 +44,8 @@ impl Cache {
             breakpoints.iter().filter(|at| **at <= same && self.breakpoints.contains(at)).max();
         let cached = hit.map_or(0, |at| scale.size(history, &messages[..*at]));
         (self.messages, self.breakpoints) = (messages.to_vec(), breakpoints);
-        cached as f64 * READ + (scale.size(history, messages) - cached) as f64 * WRITE
+        self.tokens = scale.size(history, messages);
+        cached as f64 * READ + (self.tokens - cached) as f64 * WRITE
     }
 }
 

@@ -1,5 +1,5 @@
 //! `replay-cost [--json] [--call-overhead=TOKENS] FILE...`: what recorded runs would have been billed for input, under each
-//! way of keeping their history. `docs/benchmarks.md` has the method.
+//! way of keeping their history, and in money with their output. `docs/benchmarks.md` has the method.
 
 mod cache;
 mod trajectory;
@@ -22,10 +22,15 @@ use cache::{Cache, PREFIX_TOKENS, Scale};
 const SUMMARY_AT: u64 = 180_000;
 const SUMMARY_TOKENS: usize = 2_000;
 const KEEP_TURNS: usize = 10;
+/// List prices, in dollars a million tokens.
+const INPUT_USD: f64 = 3.0;
+const OUTPUT_USD: f64 = 15.0;
+const FLEX_SHARE: f64 = 0.5;
 
 #[derive(Clone, Copy)]
 enum Policy {
     Default,
+    KeptWarm,
     AppendOnly,
     Sliding,
 }
@@ -46,23 +51,28 @@ async fn main() -> ExitCode {
     }
     let mut bills = Vec::new();
     for file in &files {
-        let [default, append_only, sliding, uncached] = match bill_file(file, scale).await {
-            Ok(bill) => bill.map(|tokens| tokens.round() as u64),
-            Err(error) => {
-                eprintln!("{}: {error}", file.display());
-                return 1.into();
-            }
-        };
+        let [default, append_only, sliding, uncached, kept_warm, output] =
+            match bill_file(file, scale).await {
+                Ok(bill) => bill.map(|tokens| tokens.round() as u64),
+                Err(error) => {
+                    eprintln!("{}: {error}", file.display());
+                    return 1.into();
+                }
+            };
         let name = file.file_stem().unwrap_or_default().to_string_lossy();
         let share = default as f64 / append_only as f64;
+        let in_usd = |input| (input as f64 * INPUT_USD + output as f64 * OUTPUT_USD) / 1e6;
+        let (usd, flex_usd, warm_usd) =
+            (in_usd(default), in_usd(default) * FLEX_SHARE, in_usd(kept_warm));
         if !as_json {
             println!(
-                "{name:26} default {default:8} ({share:.3})  append_only {append_only:8}  sliding {sliding:8}  uncached {uncached:9}"
+                "{name:26} default {default:8} ({share:.3})  append_only {append_only:8}  sliding {sliding:8}  uncached {uncached:9}  with output ${usd:.2}, flex ${flex_usd:.2}, kept warm ${warm_usd:.2}"
             );
         } else {
             println!(
                 "{}",
-                json!({"name": name, "default": default, "append_only": append_only, "sliding": sliding, "uncached": uncached})
+                json!({"name": name, "default": default, "append_only": append_only, "sliding": sliding, "uncached": uncached,
+                    "output": output, "usd": {"default": usd, "flex": flex_usd, "kept_warm": warm_usd}})
             );
         }
         bills.push((default as f64, append_only as f64));
@@ -80,16 +90,19 @@ async fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-async fn bill_file(file: &Path, scale: Scale) -> Result<[f64; 4], BoxError> {
+async fn bill_file(file: &Path, scale: Scale) -> Result<[f64; 6], BoxError> {
     let (messages, run) =
         (trajectory::read(file)?, TestRun::builder().token_counter(Tiktoken).build());
     let (default, _) = replay(&run, &messages, scale, Policy::Default).await?;
     let (append_only, uncached) = replay(&run, &messages, scale, Policy::AppendOnly).await?;
     let (sliding, _) = replay(&run, &messages, scale, Policy::Sliding).await?;
+    let (kept_warm, _) = replay(&run, &messages, scale, Policy::KeptWarm).await?;
+    let replies = messages.iter().filter(|(message, _)| message.role() == Role::Assistant);
+    let output = replies.map(|(reply, _)| reply.tokens(&Tiktoken)).sum::<u64>() as f64;
     if uncached == 0.0 {
         Err("it has no replies".into())
     } else {
-        Ok([default, append_only, sliding, uncached])
+        Ok([default, append_only, sliding, uncached, kept_warm, output])
     }
 }
 
@@ -109,8 +122,16 @@ async fn replay(
     let (mut cache, mut billed, mut uncached, mut last_sent) = (Cache::default(), 0.0, 0.0, 0.0);
     for (message, time) in messages {
         if message.role() == Role::Assistant {
-            let idle = Duration::try_from_secs_f64(time - std::mem::replace(&mut last_sent, *time))
-                .unwrap_or_default();
+            let mut idle =
+                Duration::try_from_secs_f64(time - std::mem::replace(&mut last_sent, *time))
+                    .unwrap_or_default();
+            // A wait for the user is between runs, where nothing refreshes.
+            let waits_for_a_call =
+                request.messages().last().is_some_and(|last| last.role() == Role::Tool);
+            if matches!(policy, Policy::KeptWarm) && waits_for_a_call {
+                let (cost, unused) = cache.keep_warm(idle);
+                (billed, idle) = (billed + cost, unused);
+            }
             if idle > cache::LIFE {
                 cache.expire();
             }
@@ -141,10 +162,10 @@ impl Policy {
     async fn edit(self, history: &Compaction) -> Result<HistoryEdit, BoxError> {
         let mut edit = HistoryEdit::new();
         match self {
-            Self::Default if ClearResults::new().is_due(history) => {
+            Self::Default | Self::KeptWarm if ClearResults::new().is_due(history) => {
                 edit = ClearResults::new().compact(history).await?
             }
-            Self::Default | Self::AppendOnly => {}
+            Self::Default | Self::KeptWarm | Self::AppendOnly => {}
             Self::Sliding => {
                 for at in history.request().settled().end..start_of_kept(history) {
                     if let Some(mut result) = history.messages()[at].result().cloned() {

@@ -1,6 +1,7 @@
 //! Gets edits of the history from the compactor, checks them and logs them.
 
 use super::recap::recap;
+use super::warm::WARMED_AT;
 use super::{Turn, window};
 use crate::check_failure::keep_in_view;
 use crate::compact::{Compaction, HistoryEdit, Trigger, dropping};
@@ -16,7 +17,9 @@ use crate::{BoxError, Failure, unix_millis};
 /// The request as a compactor sees it.
 pub(super) fn compaction(turn: &Turn<'_>, trigger: Trigger) -> Compaction {
     let (setup, state) = (&turn.scope.setup, &turn.journal.state);
-    let idle_ms = state.cached_at_ms.map_or(0, |then| unix_millis().saturating_sub(then));
+    let warmed = setup.settings.keeps_cache_warm.then(|| turn.scope.run.session().state(WARMED_AT));
+    let used = |cached| if cached == 0 { 0 } else { warmed.flatten().unwrap_or(0_u64).max(cached) };
+    let idle_ms = state.cached_at_ms.map_or(0, |then| unix_millis().saturating_sub(used(then)));
     Compaction {
         request: turn.request(setup.settings.clone()),
         model: setup.model.clone(),

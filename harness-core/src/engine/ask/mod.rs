@@ -8,7 +8,10 @@ mod recap;
 mod recover;
 mod reply;
 mod send;
+mod warm;
 mod window;
+
+use tokio::time::Instant;
 
 use super::{Scope, Step};
 use crate::compact::Trigger;
@@ -31,6 +34,9 @@ pub(super) struct Asker {
     /// The provider's tokens for each of the counter's, as of the last compaction.
     token_scale: f64,
     has_warned_of_usage: bool,
+    has_warned_of_warming: bool,
+    /// When the last request began, and its settings, if the cache is to be kept warm.
+    last_request: Option<(Instant, Settings)>,
     /// The position of the last reply that the `after_model` hooks have passed.
     judged_reply: Option<u64>,
     /// Where the log stood when this run started or was resumed.
@@ -54,6 +60,8 @@ impl Asker {
             compact_again_at: session.state(COMPACT_AGAIN_AT).filter(|_| is_next_step).unwrap_or(0),
             token_scale: 1.0,
             has_warned_of_usage: false,
+            has_warned_of_warming: false,
+            last_request: None,
             judged_reply: session.state(JUDGED_REPLY),
             first_position: session.position(),
         }
@@ -73,6 +81,8 @@ impl Asker {
         scope
             .run
             .emit(|| EventKind::RequestStarted { turn: number, model: turn.model.name.clone() });
+        turn.asker.last_request =
+            settings.keeps_cache_warm.then(|| (Instant::now(), settings.clone()));
         let (reply, spend) = recover::answer(&mut turn, settings).await?;
         match reply::log(&mut turn, reply, spend).await? {
             true => self.show_hooks_the_reply(scope, journal).await,
@@ -167,19 +177,7 @@ impl<'a> Turn<'a> {
     }
 
     fn request(&self, settings: Settings) -> Request {
-        let (prefix, history) = (&self.scope.setup.prefix, &self.journal.state.history);
-        Request {
-            system: prefix.system.clone(),
-            tools: prefix.specs.clone(),
-            messages: history.messages().clone(),
-            settled: history.settled.clone(),
-            memos: history.memos().clone(),
-            settings,
-            run: self.scope.run.clone(),
-            listener: None,
-            attempt: Default::default(),
-            watch: Watch::None,
-        }
+        request(self.scope, self.journal, settings)
     }
 
     fn request_tokens(&self) -> u64 {
@@ -204,6 +202,22 @@ impl<'a> Turn<'a> {
         crate::tool::choice::fit(choice, &setup.prefix.specs, &setup.prefix.tools, &self.scope.run);
         self.journal.flush().await?;
         Ok(event.settings)
+    }
+}
+
+fn request(scope: &Scope, journal: &Journal, settings: Settings) -> Request {
+    let (prefix, history) = (&scope.setup.prefix, &journal.state.history);
+    Request {
+        system: prefix.system.clone(),
+        tools: prefix.specs.clone(),
+        messages: history.messages().clone(),
+        settled: history.settled.clone(),
+        memos: history.memos().clone(),
+        settings,
+        run: scope.run.clone(),
+        listener: None,
+        attempt: Default::default(),
+        watch: Watch::None,
     }
 }
 

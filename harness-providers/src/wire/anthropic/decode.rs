@@ -220,4 +220,6 @@ fn read_usage(counters: &Value, draft: &mut Draft<'_>) {
         }
     }
     draft.count(usage);
+    let hour_writes = counters["cache_creation"]["ephemeral_1h_input_tokens"].as_u64();
+    draft.hour_writes = hour_writes.or(draft.hour_writes);
 }

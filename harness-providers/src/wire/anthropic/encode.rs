@@ -81,7 +81,7 @@ impl Encoder for Messages {
         let default_limit = DEFAULT_OUTPUT_TOKENS.min(target.context_window.div_ceil(4));
         let limit = target.output_limit(request).unwrap_or(default_limit.min(model_limit));
         let choice = target.tool_choice(request, target.traits.forced_calls);
-        let mut fields = json!({"model": target.model, "max_tokens": limit, "stream": true});
+        let mut fields = json!({"model": target.model, "max_tokens": limit, "stream": limit > 0});
         fields["tool_choice"] = choice.map_or(Value::Null, |choice| match choice {
             ToolChoice::Tool(name) => json!({"type": "tool", "name": tool_name(name)}),
             ToolChoice::Required => json!({"type": "any"}),

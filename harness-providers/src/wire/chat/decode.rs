@@ -15,6 +15,8 @@ struct Chunk<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
     usage: Option<Box<Value>>,
+    #[serde(default, borrow)]
+    service_tier: Loose<'a>,
     error: Option<Box<Value>>,
     /// Some servers send an error flat, with no `error` around it.
     message: Option<IgnoredAny>,
@@ -152,6 +154,7 @@ impl Chunks {
         let chunk: Chunk<'_> = serde_json::from_str(data)?;
         let flat_error = chunk.choices.is_none() && chunk.message.or(chunk.detail).is_some();
         read_usage(chunk.usage.as_deref(), draft);
+        draft.served_by(chunk.service_tier.text());
         if chunk.error.as_deref().is_some_and(is_error) || flat_error {
             return Err(Failure::in_stream(&serde_json::from_str(data)?));
         }

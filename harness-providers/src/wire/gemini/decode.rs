@@ -69,6 +69,9 @@ impl Chunks {
             0,
             tokens("candidatesTokenCount").saturating_add(tokens("thoughtsTokenCount")),
         ));
+        for field in ["serviceTier", "trafficType"] {
+            draft.served_by(text(&chunk["usageMetadata"][field]));
+        }
         if !chunk["error"].is_null() {
             return Err(Failure::in_stream(chunk));
         }

@@ -198,6 +198,7 @@ impl Events {
 
     fn end(&mut self, status: &str, response: &Value, draft: &mut Draft<'_>) -> Fallible {
         draft.ended = true;
+        draft.served_by(text(&response["service_tier"]));
         let usage = &response["usage"];
         draft.count(usage_within(
             count(&usage["input_tokens"]),
