@@ -23,6 +23,7 @@ pub fn listen(request: Request) -> (Request, Arc<Mutex<Heard>>) {
         match delta {
             Delta::Text(text) => heard.text.push_str(text),
             Delta::Thinking(text) => heard.thinking.push_str(text),
+            Delta::Arguments(..) => {}
             _ => *heard = Heard { retries: heard.retries + 1, ..Heard::default() },
         }
     });
