@@ -1,57 +1,58 @@
-//! Reviews a git diff, precision first, and prints the findings as JSON.
+//! Reviews a git diff, precision first: `cargo run --example review_diff --features review`.
 //!
-//! With `HARNESS_MODEL` set, it reviews `git diff REVISION` (by default `HEAD`) in the current
-//! folder. Without, a stand-in model reviews a small repository that is made for the purpose.
+//! With `HARNESS_MODEL` set, it reviews the working tree of the current folder against a revision,
+//! by default `HEAD`. Without, a stand-in model reviews a small repository that is made for the purpose.
 
-mod diff;
-mod findings;
-mod review;
 mod stand_in;
-mod triage;
 
 use std::env;
-use std::sync::Arc;
+use std::process::ExitCode;
 
-use harness_core::{BoxError, Model};
+use harness_core::{BoxError, Budget};
+use harness_review::review::{Change, Reviewer};
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> std::process::ExitCode {
+async fn main() -> ExitCode {
     match review_diff().await {
-        Ok(is_whole) => u8::from(!is_whole).into(),
+        Ok(is_complete) => u8::from(!is_complete).into(),
         Err(error) => {
             eprintln!("error: {error}");
-            1.into()
+            ExitCode::FAILURE
         }
     }
 }
 
-/// Says whether every hunk that needed a review had one.
 async fn review_diff() -> Result<bool, BoxError> {
-    let revision = env::args().nth(1).unwrap_or("HEAD".into());
+    let reviewer = Reviewer::new().budget(Budget::tokens(2_000_000));
     let demo;
-    let (folder, model): (_, Arc<dyn Model>) = match env::var("HARNESS_MODEL") {
+    let (folder, reviewer) = match env::var("HARNESS_MODEL") {
         Ok(name) if !name.is_empty() => {
             let mut model = harness_providers::model(name);
             if let Ok(url) = env::var("HARNESS_BASE_URL") {
                 model = model.base_url(url);
             }
-            (env::current_dir()?, Arc::new(model.build()?))
+            (env::current_dir()?, reviewer.model(model.build()?))
         }
         _ => {
             eprintln!("HARNESS_MODEL is not set, so a stand-in model reviews a made-up change.");
             demo = stand_in::repository()?;
-            (demo.path().into(), Arc::new(stand_in::model()))
+            (demo.path().into(), reviewer.model(stand_in::model()))
         }
     };
 
-    let root = diff::repository_root(&folder)?;
-    let mut hunks = diff::hunks(&root, &revision)?;
-    let all = hunks.len();
-    hunks.retain(triage::is_worth_a_model);
-    eprintln!("{} of {all} hunks are worth a model.", hunks.len());
+    let revision = env::args().nth(1).unwrap_or("HEAD".into());
+    let review = reviewer.review(&Change::working_tree(folder, &revision).await?).await?;
+    println!("{review}");
+    Ok(review.is_complete())
+}
 
-    let (review, outcome) = review::review(&root, hunks, model).await?;
-    println!("{}", serde_json::to_string_pretty(&review)?);
-    eprintln!("{} findings for {} tokens.", review.findings.len(), outcome.usage().total());
-    Ok(review.unreviewed.is_empty())
+#[tokio::test]
+async fn weak_claims_are_refuted_and_like_ones_merged() -> Result<(), BoxError> {
+    let repository = stand_in::repository()?;
+    let change = Change::working_tree(repository.path(), "HEAD").await?;
+    let review = Reviewer::new().model(stand_in::model()).review(&change).await?;
+    let [finding] = &review.findings[..] else { panic!("{review}") };
+    assert_eq!((finding.line, finding.others[0].line), (8, 14));
+    assert!(review.is_complete() && review.rejected > 0, "{review}");
+    Ok(())
 }

@@ -1,12 +1,12 @@
 //! A change to review and a model to review it, for running with no key.
 
 use std::fs;
+use std::path::Path;
+use std::process::Command;
 
 use harness_core::model::{Reply, Request, model_fn};
 use harness_core::{BoxError, Message, Model};
-use serde_json::json;
-
-use crate::diff::git;
+use serde_json::{Value, json};
 
 const RULE: &str = "---\npaths: '*.py'\n---\nAn empty list must never raise.\n";
 const BEFORE: &str = r#"import math
@@ -55,25 +55,37 @@ pub fn repository() -> Result<tempfile::TempDir, BoxError> {
     Ok(folder)
 }
 
-/// Finds fault with every added line, and as the sceptic upholds only what it has a rule for.
+fn git(folder: &Path, args: &[&str]) -> Result<(), BoxError> {
+    let status = Command::new("git").current_dir(folder).args(args).status()?;
+    status.success().then_some(()).ok_or_else(|| format!("git {} failed", args.join(" ")).into())
+}
+
+/// Finds fault with every added line, and in the second pass upholds only what it has a rule for.
 pub fn model() -> impl Model {
     model_fn(async |request: Request| {
         let text: String = request.messages().iter().map(Message::text).collect();
-        let answer = if let Some((change, claims)) = text.split_once("The claims:") {
-            let holds = change.contains("must never raise") && claims.contains("Divides by zero");
-            json!({"upheld": if holds { vec![0] } else { vec![] }})
-        } else {
-            let problem = |(number, code): (&str, &str)| {
-                let (severity, summary, evidence) = match code.contains("/ len(") {
-                    true => ("high", "Divides by zero for an empty list.", "values = []"),
-                    false => ("low", "This might be slow.", "It may be called often."),
-                };
-                let line: usize = number.trim().parse().ok()?;
-                Some(
-                    json!({"line": line, "severity": severity, "summary": summary, "evidence": evidence}),
-                )
+        let claim = |line: &str| {
+            let (number, code) = line.split_once(" +")?;
+            let (severity, summary, evidence) = match code.contains("/ len(") {
+                true => ("high", "Divides by zero for an empty list.", "values = []"),
+                false => ("medium", "This might be slow.", "It may be called often."),
             };
-            text.lines().filter_map(|line| problem(line.split_once(" +")?)).collect()
+            let line: usize = number.trim().parse().ok()?;
+            Some(json!({
+                "line": line, "quote": code, "category": "bug",
+                "severity": severity, "summary": summary, "evidence": evidence,
+            }))
+        };
+        let verdict = |line: &str| {
+            let claim =
+                serde_json::Deserializer::from_str(line).into_iter::<Value>().next()?.ok()?;
+            let holds = text.contains("must never raise") && line.contains("Divides by zero");
+            Some(json!({"claim": claim.get("claim")?, "holds": holds}))
+        };
+        let verdicts: Vec<_> = text.lines().filter_map(verdict).collect();
+        let answer = match verdicts.is_empty() {
+            true => json!({"findings": text.lines().filter_map(claim).collect::<Vec<_>>()}),
+            false => json!({"verdicts": verdicts}),
         };
         Ok(Reply::text(answer.to_string()))
     })

@@ -22,7 +22,7 @@ pub(crate) fn describe(
     home: &Path,
 ) -> Result<CodingAgent, Problem> {
     let RunArgs { model, goal, limits, access, .. } = args;
-    let checks = [&goal.until, &goal.verify, &goal.holdout, &goal.second_opinion];
+    let checks = [&goal.until, &goal.verify, &goal.holdout, &goal.second_opinion, &goal.review];
     if goal.strict && checks.iter().all(|checks| checks.is_empty()) {
         crate::terminal::note(
             "warning: with no check, --strict has nothing to verify; add --until or --verify",
@@ -54,7 +54,9 @@ pub(crate) fn describe(
         .each(limits.max_total_tokens, CodingAgent::max_total_tokens)
         .each(limits.max_budget_usd, CodingAgent::max_cost_usd)
         .each(limits.max_time, CodingAgent::max_time);
-    Ok(agent)
+    goal.review
+        .iter()
+        .try_fold(agent, |agent, model| crate::review::add_check(agent, model, project))
 }
 
 /// Applies the flags that a run and an eval share.
@@ -113,7 +115,7 @@ pub(crate) trait Each: Sized {
 impl<T> Each for T {}
 
 /// How the model should answer, if any flag says.
-fn settings(model: &ModelArgs) -> Option<Settings> {
+pub(crate) fn settings(model: &ModelArgs) -> Option<Settings> {
     let mut settings = Settings::default();
     (settings.max_output_tokens, settings.effort) = (model.max_output_tokens, model.effort);
     (settings.service_tier, settings.keeps_cache_warm) =

@@ -110,6 +110,8 @@ pub(crate) enum Command {
     Audit(Box<crate::audit::AuditArgs>),
     /// Fill in code at a cursor, for a script or an editor, or score a model at that
     Complete(Box<crate::complete::CompleteArgs>),
+    /// Review the working tree against a revision, or give feedback on a finding
+    Review(Box<crate::review::ReviewArgs>),
     /// Trust what this folder's files run or grant, until they or their scripts change
     Trust {
         /// Only list what they would run or grant
@@ -230,6 +232,9 @@ pub(crate) struct Goal {
     /// The model may stop only when MODEL accepts its diff for the task
     #[arg(long, value_name = "MODEL", conflicts_with = "no_undo")]
     pub(crate) second_opinion: Vec<String>,
+    /// The model may stop only when a review of its diff by MODEL finds nothing
+    #[arg(long, value_name = "MODEL", conflicts_with = "no_undo")]
+    pub(crate) review: Vec<String>,
     /// A doubt voids "verified" too, and --verify checks also run at the start, for their counts
     #[arg(long)]
     pub(crate) strict: bool,
@@ -375,6 +380,7 @@ impl Goal {
             verify: either(self.verify, earlier.verify),
             holdout: either(self.holdout, earlier.holdout),
             second_opinion: either(self.second_opinion, earlier.second_opinion),
+            review: either(self.review, earlier.review),
             strict: self.strict || earlier.strict,
             allow_fewer_tests: self.allow_fewer_tests || earlier.allow_fewer_tests,
             counted_at_start: earlier.counted_at_start,

@@ -17,7 +17,7 @@ use crate::signals::Signals;
 use crate::terminal::{note, one_line, print};
 
 /// Some attempts met an error or were skipped, so the suite is neither good nor bad.
-const INCOMPLETE: u8 = 3;
+pub(crate) const INCOMPLETE: u8 = 3;
 
 #[derive(Args)]
 #[command(mut_args = crate::args::hide(&["on_ask"]))]
@@ -225,7 +225,7 @@ async fn validate(eval: Eval, tasks: usize) -> Result<u8, Problem> {
     Ok(if flaws.is_empty() { 0 } else { FAILED })
 }
 
-fn progress_bar(attempts: u64) -> ProgressBar {
+pub(crate) fn progress_bar(attempts: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed}");
     let bar = ProgressBar::new(attempts).with_finish(ProgressFinish::AndClear);
     bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));

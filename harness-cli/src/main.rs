@@ -15,6 +15,7 @@ mod problem;
 mod questions;
 mod report;
 mod resume;
+mod review;
 mod signals;
 mod stdin;
 mod stop;
@@ -51,6 +52,7 @@ fn start(cli: Cli) -> Result<u8, Problem> {
             Some(Command::Complete(args)) => {
                 complete::run(*args, project.folder()).await.map(|()| 0)
             }
+            Some(Command::Review(args)) => review::run(*args, &cli.run.access, &home).await,
             Some(Command::Audit(args)) => {
                 audit::run(*args, cli.run, &project, &home).await.map(|()| 0)
             }

@@ -26,6 +26,7 @@ pub use tiktoken::Tiktoken;
 /// What the harness crates share. It is no part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::knowledge::applying::{text_at, text_everywhere};
     pub use crate::knowledge::markdown::{Mention, mentions};
     pub use crate::knowledge::shared::*;
 }

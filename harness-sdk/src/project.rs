@@ -62,6 +62,11 @@ impl Project {
         &self.folder
     }
 
+    /// Where its state is kept, which no agent may change. The folder may not exist yet.
+    pub fn state_folder(&self) -> &Path {
+        &self.state
+    }
+
     /// Its sessions.
     pub fn sessions(&self) -> Sessions {
         Sessions::new(self.store())

@@ -11,6 +11,13 @@ use crate::model::ModelChoice;
 /// has one as a value.
 pub struct Models(pub(crate) ModelChoice);
 
+impl crate::CodingAgent {
+    /// Makes models as the agent would, before it is built.
+    pub fn models(&self) -> Models {
+        Models(self.model.clone())
+    }
+}
+
 impl Models {
     /// The model of this `provider/name`, followed by the agent's fallbacks.
     ///

@@ -16,6 +16,7 @@ mod overview;
 mod promises;
 mod questions;
 mod report;
+mod review;
 mod sessions;
 mod settings;
 mod signals;

@@ -11,6 +11,7 @@
 //! ```
 
 mod agent;
+pub(crate) mod applying;
 mod arguments;
 mod declared;
 mod document;

@@ -13,8 +13,8 @@ use harness_core::{BoxError, Hook, RunContext, async_trait};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
+use super::applying::instructions_in;
 use super::document::{Document, Tag, render_all};
-use super::instructions::Gathered;
 use super::markdown::mentions;
 use super::{Knowledge, Load, Memory, Rule, fork, invoke, skill_tool};
 
@@ -98,20 +98,10 @@ impl Teller {
             |folder: &&Path| !folder.as_os_str().is_empty() && visited.lock().insert(folder.into());
         let folders: Vec<_> = path.ancestors().take_while(is_new).map(PathBuf::from).collect();
         let mut documents = Vec::new();
-        if let Some(mut reader) = self.knowledge.0.reader.confined().filter(|_| !folders.is_empty())
-        {
+        if let Some(reader) = self.knowledge.0.reader.confined().filter(|_| !folders.is_empty()) {
             let warnings;
-            (documents, warnings) = spawn_blocking(move || {
-                let (mut gathered, project) =
-                    (Gathered::default(), reader.project.clone().unwrap_or_default());
-                for folder in folders.iter().rev().map(|folder| project.join(folder)) {
-                    if reader.files().is_dir(&folder) {
-                        gathered.folder(&folder, &mut reader);
-                    }
-                }
-                (gathered.documents, reader.warnings)
-            })
-            .await?;
+            (documents, warnings) =
+                spawn_blocking(move || instructions_in(&folders, reader)).await?;
             warnings.into_iter().for_each(|warning| run.warn(warning));
         }
         let skills =
