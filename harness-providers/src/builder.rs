@@ -229,13 +229,19 @@ impl ModelBuilder {
         let version = headers.get("anthropic-version");
         traits.sampling &= version.is_none_or(|version| *version < *ANTHROPIC_WITHOUT_SAMPLING);
         let target = Target {
-            memo_key: format!("{origin} {} {}", self.caching, Value::from(&*extra_tools)),
+            memo_key: format!(
+                "{origin} {} {} {:?}",
+                self.caching,
+                Value::from(&*extra_tools),
+                info.takes_documents
+            ),
             origin,
             preset,
             traits,
             model,
             context_window: info.context_window,
             max_output_tokens: info.max_output_tokens,
+            takes_documents: info.takes_documents,
             caching: self.caching,
             keeps_cache_long: long_life.is_some(),
             cache_keys: Default::default(),

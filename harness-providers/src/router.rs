@@ -152,10 +152,11 @@ fn size(task: &Routing<'_>) -> &'static str {
     let text = task.prompt().text().trim().to_lowercase();
     let length = text.chars().count();
     let words = || text.split(|c: char| !c.is_alphanumeric());
-    let has_image = task.prompt().content().iter().any(|block| matches!(block, Block::Image(_)));
+    let is_file = |block: &Block| matches!(block, Block::Image(_) | Block::Document(_));
+    let has_file = task.prompt().content().iter().any(is_file);
     let is_light = length <= 200
         && !text.contains('\n')
-        && !has_image
+        && !has_file
         && words().next().is_some_and(|first| LIGHT_OPENINGS.contains(&first))
         && !words().any(|word| WORK.contains(&word));
     let is_large = length > 2_000

@@ -48,7 +48,7 @@ impl Size {
     fn and(self, messages: &[Message]) -> Self {
         messages.iter().fold(self, |size, message| Self {
             estimated: size.estimated + message.estimated_tokens(),
-            bound: size.bound + message.tokens(&Bytes) + message.images() as u64 * IMAGE_EXCESS,
+            bound: size.bound + message.tokens(&Bytes) + pictures(message) * IMAGE_EXCESS,
         })
     }
 
@@ -59,6 +59,12 @@ impl Size {
 }
 
 const IMAGE_EXCESS: u64 = IMAGE_AT_MOST - Block::IMAGE_TOKENS;
+
+/// Each page of a PDF is one too.
+fn pictures(message: &Message) -> u64 {
+    let pages = message.documents().map(|document| u64::from(document.pages()));
+    message.images() as u64 + pages.sum::<u64>()
+}
 
 /// A token is at least one byte.
 struct Bytes;

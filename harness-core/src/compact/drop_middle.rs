@@ -14,7 +14,7 @@ const LEAST_CHARS: usize = 400;
 /// The default compactor, and the last resort, as it needs no model. It drops the oldest turns
 /// until the request is down to its [target](Compaction::target_tokens). What came before the first
 /// reply, the user's own words and the last turn stay. If that turn alone fills the window, its
-/// results are cut to their two ends.
+/// results are cut to their two ends, and their PDFs give way to their text.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DropMiddle;
 
@@ -53,8 +53,15 @@ fn cut_results(history: &Compaction, start: usize, excess: u64, edit: HistoryEdi
     }
     let kept_share = total.saturating_sub(excess) as f64 / total.max(1) as f64;
     results().fold(edit, |edit, (at, message)| {
-        let (Some(mut result), text) = (message.result().cloned(), message.text()) else {
+        let has_documents = message.documents().next().is_some();
+        let plain = message.with_documents_as_text(|_| true);
+        let (Some(mut result), text) = (plain.result().cloned(), plain.text()) else {
             return edit;
+        };
+        // What the pages have given up, the text need not.
+        let kept_share = match has_documents {
+            true => kept_share * history.count(message) as f64 / history.count(&plain) as f64,
+            false => kept_share,
         };
         let limit = LEAST_CHARS.max((text.chars().count() as f64 * kept_share) as usize);
         let id = history.recall_id(at);
@@ -62,7 +69,7 @@ fn cut_results(history: &Compaction, start: usize, excess: u64, edit: HistoryEdi
             pager::gap(id.as_deref(), offset, dropped)
         });
         if cut.len() >= text.len() {
-            return edit;
+            return if has_documents { edit.replace(at..at + 1, [plain]) } else { edit };
         }
         result.content.retain(|block| !matches!(block, Block::Text { .. }));
         result.content.insert(0, Block::text(cut));

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Image;
+use super::{Document, Image};
 use crate::TokenCounter;
 
 /// One part of a [`Message`](super::Message).
@@ -37,6 +37,8 @@ pub enum Block {
     /// A block that only its provider understands. In a user's message it is sent as it is, to the
     /// provider that its origin names, such as `anthropic`.
     Opaque(ProviderData),
+    /// A PDF or a text file.
+    Document(Document),
 }
 
 impl Block {
@@ -69,6 +71,7 @@ impl Block {
         match self {
             Self::Text { text, .. } | Self::Thinking { text, .. } => counter.count(text),
             Self::Image(_) => Self::IMAGE_TOKENS,
+            Self::Document(document) => document.tokens(counter),
             Self::Call(call) => {
                 CALL_FRAMING + counter.count(&call.name) + counter.count(&call.arguments)
             }
@@ -83,6 +86,12 @@ impl Block {
 impl From<Image> for Block {
     fn from(image: Image) -> Self {
         Self::Image(image)
+    }
+}
+
+impl From<Document> for Block {
+    fn from(document: Document) -> Self {
+        Self::Document(document)
     }
 }
 
@@ -172,7 +181,7 @@ pub struct CallResult {
     pub name: String,
     /// How it ended.
     pub status: CallStatus,
-    /// Text and images for the model.
+    /// Text, images and documents for the model.
     pub content: Vec<Block>,
 }
 

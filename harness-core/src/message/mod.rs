@@ -1,6 +1,7 @@
 //! What a conversation is made of.
 
 mod block;
+mod document;
 mod image;
 
 use std::sync::{Arc, OnceLock};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{QuickEstimate, TokenCounter};
 
 pub use block::{Block, CallResult, CallStatus, ProviderData, ToolCall};
+pub use document::{Document, DocumentError};
 pub use image::{Image, ImageError};
 
 /// Who a message is from.
@@ -110,7 +112,8 @@ impl Message {
         Self(Arc::new(Parts { content, tokens: Counts::default(), ..*self.0 }))
     }
 
-    /// Its text, or that of the result it holds, joined with nothing between. Thinking is left out.
+    /// Its text, or that of the result it holds, joined with nothing between. Thinking and
+    /// documents are left out.
     pub fn text(&self) -> String {
         block::joined_text(self.content())
     }
@@ -136,7 +139,7 @@ impl Message {
         *self.0.tokens.estimated.get_or_init(|| self.tokens(&QuickEstimate))
     }
 
-    /// Its size by `counter`, with an allowance for framing and for images.
+    /// Its size by `counter`, with an allowance for framing, images and the pages of PDFs.
     pub fn tokens(&self, counter: &dyn TokenCounter) -> u64 {
         const FRAMING: u64 = 4;
         FRAMING + self.content().iter().map(|block| block.tokens(counter)).sum::<u64>()
@@ -152,6 +155,30 @@ impl Message {
         blocks.iter().filter(|block| matches!(block, Block::Image(_))).count()
     }
 
+    /// The documents that it holds, those in a result too.
+    pub fn documents(&self) -> impl Iterator<Item = &Document> {
+        let blocks = self.result().map_or(self.content(), |result| &result.content);
+        blocks.iter().filter_map(|block| match block {
+            Block::Document(document) => Some(document),
+            _ => None,
+        })
+    }
+
+    /// The message with [its text](Document::to_text) in the place of each document that is chosen.
+    pub fn with_documents_as_text(&self, mut is_chosen: impl FnMut(&Document) -> bool) -> Self {
+        let mut plain = |block: &Block| match block {
+            Block::Document(document) if is_chosen(document) => Block::text(document.to_text()),
+            other => other.clone(),
+        };
+        self.with_content(self.content().iter().map(|block| match block {
+            Block::Result(result) => {
+                let content = result.content.iter().map(&mut plain).collect();
+                Block::Result(CallResult { content, ..result.clone() })
+            }
+            other => plain(other),
+        }))
+    }
+
     pub(crate) fn is_clone_of(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -160,12 +187,12 @@ impl Message {
         self.role() == Role::User && !self.is_note()
     }
 
-    /// Whether it has no text, image, call or result: providers refuse such a message.
+    /// Whether it has no text, image, document, call or result: providers refuse such a message.
     pub(crate) fn is_blank(&self) -> bool {
         self.content().iter().all(|block| match block {
             Block::Text { text, .. } => text.trim().is_empty(),
             Block::Thinking { .. } | Block::Opaque(_) => true,
-            Block::Image(_) | Block::Call(_) | Block::Result(_) => false,
+            Block::Image(_) | Block::Document(_) | Block::Call(_) | Block::Result(_) => false,
         })
     }
 

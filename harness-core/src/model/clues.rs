@@ -56,6 +56,10 @@ impl ModelError {
         self.mentions(&["image", "multimodal", " vision"])
     }
 
+    pub(crate) fn blames_documents(&self) -> bool {
+        self.mentions(&["pdf", "document", "file_data", "input_file", "`file`", "'file'"])
+    }
+
     pub(crate) fn says_text_only(&self) -> bool {
         self.mentions(TEXT_ONLY)
     }

@@ -221,6 +221,7 @@ impl Batch {
                         .iter()
                         .for_each(|part| hash.update(part.as_bytes())),
                     Block::Image(image) => hash.update(image.base64().as_bytes()),
+                    Block::Document(document) => hash.update(document.base64().as_bytes()),
                     _ => {}
                 }
             }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::BoxError;
-use crate::message::Image;
+use crate::message::{Document, Image};
 use crate::session::PendingCall;
 use crate::text::describe;
 
@@ -19,6 +19,8 @@ pub struct ToolOutput {
     pub(crate) text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) images: Vec<Image>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) documents: Vec<Document>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) payload: Option<Arc<Value>>,
     #[serde(skip)]
@@ -31,6 +33,7 @@ pub struct ToolOutput {
 impl PartialEq for ToolOutput {
     fn eq(&self, other: &Self) -> bool {
         (&self.text, &self.images, self.later) == (&other.text, &other.images, other.later)
+            && self.documents == other.documents
             && self.payload == other.payload
     }
 }
@@ -49,6 +52,15 @@ impl ToolOutput {
     /// Adds a picture.
     pub fn with_image(mut self, image: Image) -> Self {
         self.images.push(image);
+        self
+    }
+
+    /// Adds a document. A text file joins the text, so that hooks see it and it is cut to size.
+    pub fn with_document(mut self, document: Document) -> Self {
+        match document.is_pdf() {
+            true => self.documents.push(document),
+            false => self.text += &document.to_text(),
+        }
         self
     }
 
@@ -80,6 +92,11 @@ impl ToolOutput {
     pub fn images(&self) -> &[Image] {
         &self.images
     }
+
+    /// Its PDFs.
+    pub fn documents(&self) -> &[Document] {
+        &self.documents
+    }
 }
 
 impl From<String> for ToolOutput {
@@ -103,6 +120,12 @@ impl From<Value> for ToolOutput {
 impl From<Image> for ToolOutput {
     fn from(image: Image) -> Self {
         Self::default().with_image(image)
+    }
+}
+
+impl From<Document> for ToolOutput {
+    fn from(document: Document) -> Self {
+        Self::default().with_document(document)
     }
 }
 

@@ -92,9 +92,13 @@ pub(crate) fn is_stub(text: &str) -> bool {
     text.len() < 80 && (text == stub(None) || text == stub(id))
 }
 
-/// What reading a cleared message gives: its calls' arguments, or else its text.
+/// What reading a cleared message gives: its calls' arguments, or else its text and its documents'.
 pub(crate) fn recalled(message: &Message) -> String {
     let calls: Vec<_> =
         message.calls().map(|call| format!("{} {}", call.name, call.arguments)).collect();
-    if calls.is_empty() { message.text() } else { calls.join("\n") }
+    match (calls.is_empty(), message.documents().next()) {
+        (true, None) => message.text(),
+        (true, Some(_)) => message.with_documents_as_text(|_| true).text(),
+        (false, _) => calls.join("\n"),
+    }
 }

@@ -55,6 +55,11 @@ fn of_blocks(blocks: &[Block], role: Role) -> Value {
             let hash = format!("{:016x}", xxh3_64(image.base64().as_bytes()));
             json!({"image": image.media_type(), "hash": hash})
         }
+        Block::Document(document) if role != Role::Assistant => {
+            let content = if document.is_pdf() { Some(document.base64()) } else { document.text() };
+            let hash = format!("{:016x}", xxh3_64(content.unwrap_or_default().as_bytes()));
+            json!({"document": document.name(), "hash": hash})
+        }
         other => json!({"block": other}),
     };
     match blocks {

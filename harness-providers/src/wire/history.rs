@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use harness_core::Message;
-use harness_core::message::{Block, CallResult, Image};
+use harness_core::message::{Block, CallResult, Document, Image};
 use harness_core::model::{Request, ServiceTier};
 use harness_core::tool::ToolSpec;
 use serde_json::Value;
@@ -183,6 +183,7 @@ pub(super) fn output_text(result: &CallResult) -> Cow<'_, str> {
     };
     match is_blank(&text) {
         true if images(&result.content).next().is_some() => "(see the image)".into(),
+        true if documents(&result.content).next().is_some() => "(see the document)".into(),
         true => "(no output)".into(),
         false => text,
     }
@@ -210,6 +211,21 @@ pub(super) fn images(blocks: &[Block]) -> impl Iterator<Item = &Image> {
         Block::Image(image) => Some(image),
         _ => None,
     })
+}
+
+pub(super) fn documents(blocks: &[Block]) -> impl Iterator<Item = &Document> {
+    blocks.iter().filter_map(|block| match block {
+        Block::Document(document) => Some(document),
+        _ => None,
+    })
+}
+
+/// The two fields of a PDF in OpenAI's formats, which tell a file's kind by its name.
+pub(super) fn write_file_fields(out: &mut Out<'_>, pdf: &Document) {
+    let name = pdf.name().rsplit(['/', '\\']).next().unwrap_or_default();
+    let stem = name.strip_suffix(".pdf").unwrap_or(name);
+    out.raw(r#""filename":"#).value(&format!("{stem}.pdf"));
+    out.raw(r#","file_data":"data:application/pdf;base64,"#).unquoted(pdf.base64()).raw("\"");
 }
 
 pub(super) fn data_url(image: &Image) -> String {

@@ -108,6 +108,7 @@ pub(crate) struct Target {
     pub memo_key: String,
     pub context_window: u64,
     pub max_output_tokens: Option<u64>,
+    pub takes_documents: Option<bool>,
     pub caching: bool,
     /// Whether to ask for the longer of its two cache lives.
     pub keeps_cache_long: bool,

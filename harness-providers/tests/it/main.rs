@@ -15,6 +15,7 @@ mod compaction;
 mod config;
 mod conformance;
 mod dialects;
+mod documents;
 mod embeddings;
 mod live;
 mod long_run;

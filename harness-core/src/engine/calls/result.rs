@@ -13,6 +13,7 @@ use crate::session::{CallRef, PendingCall};
 use crate::tool::pager;
 
 const MAX_IMAGES: usize = 20;
+const MAX_DOCUMENTS: usize = 5;
 const MAX_PAYLOAD_BYTES: usize = 16 << 20;
 /// Shallow enough to be read back from inside a log entry.
 const MAX_PAYLOAD_DEPTH: usize = 100;
@@ -68,7 +69,7 @@ pub(super) async fn finalise(
     let (id, name) = (call.id.clone(), call.tool.clone());
     let command = output.command.clone();
     // Hooks come before the cut, so that what one redacts is not kept for paging.
-    let ToolOutput { text, images, mut payload, .. } =
+    let ToolOutput { text, images, documents, mut payload, .. } =
         review(scope, call, parts, status, output).await;
     let Shown { mut text, kept } = show(scope, at, command.as_deref(), text).await;
     payload.take_if(|payload| payload.is_null());
@@ -80,6 +81,12 @@ pub(super) async fn finalise(
         text += &format!("\n[The call ran, but what it had for the user {problem}.]");
         status = CallStatus::Failed;
     }
+    if documents.len() > MAX_DOCUMENTS {
+        let all = documents.len();
+        text += &format!("\n[Only the first {MAX_DOCUMENTS} of {all} documents are shown.]");
+    } else if text.trim().is_empty() && !documents.is_empty() {
+        text = "(document)".into();
+    }
     if images.len() > MAX_IMAGES {
         text += &format!("\n[Only the first {MAX_IMAGES} of {} images are shown.]", images.len());
     } else if text.trim().is_empty() {
@@ -90,6 +97,7 @@ pub(super) async fn finalise(
     let content = [Block::text(text)]
         .into_iter()
         .chain(images.into_iter().take(MAX_IMAGES).map(Block::Image))
+        .chain(documents.into_iter().take(MAX_DOCUMENTS).map(Block::Document))
         .collect();
     Fate::Result { result: CallResult { id, name, status, content }, kept, payload, fatal: None }
 }

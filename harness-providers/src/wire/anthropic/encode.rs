@@ -1,5 +1,5 @@
 use harness_core::Message;
-use harness_core::message::{Block, CallResult, Role};
+use harness_core::message::{Block, CallResult, Document, Role};
 use harness_core::model::{Effort, Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
@@ -61,6 +61,11 @@ impl Encoder for Messages {
         for block in message.content() {
             match block {
                 Block::Result(result) => self.result(out, result),
+                // A result's own text says what its document is.
+                Block::Document(pdf) => {
+                    open_document(self.next_block(out, "user"), pdf).field("title", pdf.name());
+                    out.raw("}");
+                }
                 _ if is_sendable(block) => write_block(self.next_block(out, "user"), block),
                 _ => continue,
             }
@@ -213,11 +218,11 @@ fn shown_thinking() -> Value {
     json!({"type": "adaptive", "display": "summarized"})
 }
 
-/// An image, or text that is not blank.
+/// An image, a document, or text that is not blank.
 fn is_sendable(block: &Block) -> bool {
     match block {
         Block::Text { text, .. } => !is_blank(text),
-        other => matches!(other, Block::Image(_) | Block::Opaque(_)),
+        other => matches!(other, Block::Image(_) | Block::Document(_) | Block::Opaque(_)),
     }
 }
 
@@ -229,7 +234,13 @@ fn write_block(out: &mut Out<'_>, block: &Block) {
             .field("media_type", image.media_type())
             .field("data", image.base64())
             .raw("}}"),
+        Block::Document(pdf) => open_document(out, pdf).raw("}"),
         Block::Opaque(data) => out.value(&data.value),
         _ => out,
     };
+}
+
+fn open_document<'o, 'b>(out: &'o mut Out<'b>, pdf: &Document) -> &'o mut Out<'b> {
+    out.raw(r#"{"type":"document","source":{"type":"base64""#);
+    out.field("media_type", pdf.media_type()).field("data", pdf.base64()).raw("}")
 }

@@ -8,7 +8,8 @@ use super::reasoning::SentBack;
 use crate::family::Thinking;
 use crate::preset::EffortField;
 use crate::wire::history::{
-    Breakpoints, Encoder, GO_ON, data_url, images, is_blank, result_text, texts, write_tools,
+    Breakpoints, Encoder, GO_ON, data_url, documents, images, is_blank, result_text, texts,
+    write_file_fields, write_tools,
 };
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::{CallIds, tool_name};
@@ -30,7 +31,7 @@ pub(super) struct Messages {
 struct Turns {
     any_yet: bool,
     /// What makes up the next user message: all that the user and the program have said since the
-    /// last reply, and the images of results, which a tool message cannot hold.
+    /// last reply, and the images and PDFs of results, which a tool message cannot hold.
     waiting: Vec<Block>,
     /// The last result's text is not closed, so a note can join it.
     in_result: bool,
@@ -193,6 +194,10 @@ impl Messages {
             let label = Block::text(format!("Image from tool call {id}:"));
             turns.waiting.extend([label, image.clone().into()]);
         }
+        for pdf in documents(&result.content) {
+            let label = Block::text(format!("Document from tool call {id}:"));
+            turns.waiting.extend([label, pdf.clone().into()]);
+        }
     }
 }
 
@@ -221,7 +226,9 @@ impl Turns {
     /// A note joins the result before it, which spares a filler that the model might learn to
     /// imitate. The user's own words never do: there they would pass for a tool's.
     fn user(&mut self, out: &mut Out<'_>, message: &Message) {
-        let is_plain_note = message.is_note() && images(message.content()).next().is_none();
+        let is_plain_note = message.is_note()
+            && images(message.content()).next().is_none()
+            && message.documents().next().is_none();
         if self.in_result && self.waiting.is_empty() && is_plain_note {
             for text in texts(message.content()) {
                 out.unquoted("\n\n").unquoted(text);
@@ -248,7 +255,10 @@ impl Turns {
         }
         self.start(out, "user");
         // Servers for models without vision take only a string.
-        if !content.iter().any(|block| matches!(block, Block::Image(_) | Block::Opaque(_))) {
+        let is_part = |block: &Block| {
+            matches!(block, Block::Image(_) | Block::Document(_) | Block::Opaque(_))
+        };
+        if !content.iter().any(is_part) {
             return self.end_with_text(out, &texts(&content).collect::<Vec<_>>().join("\n\n"));
         }
         out.raw(r#","content":["#);
@@ -262,6 +272,13 @@ impl Turns {
                     }
                 }
                 Block::Image(image) => write_image_part(out.item(&mut any_part), image),
+                Block::Document(pdf) => {
+                    write_file_fields(
+                        out.item(&mut any_part).raw(r#"{"type":"file","file":{"#),
+                        pdf,
+                    );
+                    out.raw("}}");
+                }
                 Block::Opaque(data) => _ = out.item(&mut any_part).value(&data.value),
                 _ => {}
             }

@@ -1,12 +1,12 @@
 use harness_core::Message;
-use harness_core::message::{Block, CallResult, Role};
+use harness_core::message::{Block, CallResult, Document, Role};
 use harness_core::model::{Effort, Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
 use crate::family::Thinking;
 use crate::wire::history::{
-    Encoder, GO_ON, images, is_blank, output_text, replayable, write_tools,
+    Encoder, GO_ON, documents, images, is_blank, output_text, replayable, write_tools,
 };
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::tool_name;
@@ -26,7 +26,7 @@ pub(super) struct Contents {
     any_part: bool,
     /// For each open call that Gemini gave an id: the loop's id, and Gemini's.
     ids: Vec<(String, Value)>,
-    /// Images from results, with their labels, for the user turn after the last result.
+    /// Files from results, with their labels, for the user turn after the last result.
     waiting: Vec<Block>,
     /// The token that the last message was, if the request is to go on with a reply.
     continuation: Option<Value>,
@@ -62,7 +62,7 @@ impl Encoder for Contents {
             return;
         }
         if let Some(result) = message.result() {
-            return self.result(out, result);
+            return self.result(out, target, result);
         }
         self.write_waiting(out);
         match message.role() {
@@ -148,6 +148,7 @@ impl Contents {
                     self.next_part(out, Turn::User).raw(r#"{"inlineData":{"mimeType":"#);
                     out.value(image.media_type()).field("data", image.base64()).raw("}}");
                 }
+                Block::Document(pdf) => write_pdf(self.next_part(out, Turn::User), pdf),
                 Block::Opaque(data) => _ = self.next_part(out, Turn::User).value(&data.value),
                 _ => {}
             }
@@ -195,16 +196,33 @@ impl Contents {
         }
     }
 
-    fn result(&mut self, out: &mut Out<'_>, result: &CallResult) {
+    fn result(&mut self, out: &mut Out<'_>, target: &Target, result: &CallResult) {
         let name = tool_name(&result.name);
         self.next_part(out, Turn::Results).raw(r#"{"functionResponse":{"name":"#).value(&name);
         if let Some(at) = self.ids.iter().position(|(id, _)| *id == result.id) {
             out.field("id", &self.ids.remove(at).1);
         }
         let field = if result.is_error() { "error" } else { "output" };
-        out.raw(r#","response":{"#).value(field).raw(":").text(&output_text(result)).raw("}}}");
+        out.raw(r#","response":{"#).value(field).raw(":").text(&output_text(result)).raw("}");
+        let mut any_part = false;
+        for pdf in documents(&result.content) {
+            // From Gemini 3 on, a response has parts of its own.
+            if target.traits.thinking == Thinking::Level {
+                out.raw(if any_part { "" } else { r#","parts":["# });
+                write_pdf(out.item(&mut any_part), pdf);
+            } else {
+                let label = Block::text(format!("Document from {name}:"));
+                self.waiting.extend([label, pdf.clone().into()]);
+            }
+        }
+        out.raw(if any_part { "]}}" } else { "}}" });
         for image in images(&result.content) {
             self.waiting.extend([Block::text(format!("Image from {name}:")), image.clone().into()]);
         }
     }
+}
+
+fn write_pdf(out: &mut Out<'_>, pdf: &Document) {
+    out.raw(r#"{"inlineData":{"mimeType":"#).value(pdf.media_type());
+    out.field("data", pdf.base64()).raw("}}");
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::family::Thinking;
 use crate::wire::history::{
-    Encoder, data_url, images, is_blank, replayable, result_text, write_tools,
+    Encoder, data_url, is_blank, replayable, result_text, write_file_fields, write_tools,
 };
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::{CallIds, tool_name};
@@ -131,11 +131,12 @@ impl Items {
         out.item(&mut self.any_yet).raw(r#"{"type":"function_call_output""#);
         out.field("call_id", &self.ids.result(&result.id)).raw(r#","output":"#);
         let text = result_text(result);
-        if images(&result.content).next().is_none() {
+        let is_file = |block: &&Block| matches!(block, Block::Image(_) | Block::Document(_));
+        let mut files = result.content.iter().filter(is_file).cloned().peekable();
+        if files.peek().is_none() {
             out.text(&text);
         } else {
-            let pictures = images(&result.content).cloned().map(Block::Image);
-            write_parts(out, &[Block::text(text)].into_iter().chain(pictures).collect::<Vec<_>>());
+            write_parts(out, &[Block::text(text)].into_iter().chain(files).collect::<Vec<_>>());
         }
         out.raw("}");
     }
@@ -152,6 +153,10 @@ fn write_parts(out: &mut Out<'_>, blocks: &[Block]) {
             Block::Image(image) => {
                 out.item(&mut any_yet).raw(r#"{"type":"input_image","detail":"auto""#);
                 out.field("image_url", &data_url(image)).raw("}");
+            }
+            Block::Document(pdf) => {
+                write_file_fields(out.item(&mut any_yet).raw(r#"{"type":"input_file","#), pdf);
+                out.raw("}");
             }
             Block::Opaque(data) => _ = out.item(&mut any_yet).value(&data.value),
             _ => {}

@@ -34,13 +34,17 @@ pub(super) enum Rung {
 const REASONING: &[Rung] = &[Alone(&[Reasoning])];
 const IMAGES: &[Rung] = &[Alone(&[OlderImages]), Alone(&[NewImages]), Alone(&[AllImages])];
 const NO_IMAGES: &[Rung] = &[Alone(&[AllImages])];
-const FEWER_IMAGES: &[Rung] = &[
-    Alone(&[OlderImages]),
-    Further(&[OlderImages]),
-    Further(&[OlderImages]),
-    Further(&[AllImages]),
+const DOCUMENTS: &[Rung] =
+    &[Alone(&[OlderDocuments]), Alone(&[NewDocuments]), Alone(&[AllDocuments])];
+const NO_DOCUMENTS: &[Rung] = &[Alone(&[AllDocuments])];
+const FEWER_BYTES: &[Rung] = &[
+    Alone(&[OlderImages, OlderDocuments]),
+    Further(&[OlderImages, OlderDocuments]),
+    Further(&[OlderImages, OlderDocuments]),
+    Further(&[AllImages, AllDocuments]),
 ];
-const BOTH: &[Rung] = &[Alone(&[Reasoning, AllImages])];
+const FEWER_PAGES: &[Rung] = &[Further(&[OlderDocuments]), Further(&[AllDocuments])];
+const BOTH: &[Rung] = &[Alone(&[Reasoning, AllImages, AllDocuments])];
 const REFUSED_BEFORE: &[Rung] = &[Alone(&[EarlierPrompts])];
 /// Shorter comes before results: the last request was taken, so leaving out what is new would seem
 /// to cure any limit on length, and at every turn.
@@ -50,7 +54,7 @@ const TEXT: &[Rung] = &[
     Alone(&[EarlierPrompts]),
     Alone(&[Results]),
     Alone(&[Turns]),
-    Further(&[EarlierPrompts, AllImages]),
+    Further(&[EarlierPrompts, AllImages, AllDocuments]),
 ];
 const LESS_OUTPUT: &[Rung] = &[Alone(&[LessOutput])];
 const SHORTER: &[Rung] = &[
@@ -94,18 +98,22 @@ pub(super) fn for_cause(
     was_stuck: bool,
 ) -> Vec<Rung> {
     let images = if takes_no_images(&turn.model, error) { NO_IMAGES } else { IMAGES };
+    let images = &[images, NO_DOCUMENTS].concat()[..];
     let first = if was_stuck { REFUSED_BEFORE } else { &[] };
     let shorter = || {
         let history = refused.as_too_long();
         let is_hopeless = refused.stated_limit.is_some() && has_prompt_too_large(&history);
         if is_due(turn, &history) && !is_hopeless { SHORTER } else { &[] }
     };
-    match cause {
+    let is_of_size = matches!(cause, Cause::Tokens | Cause::Bytes);
+    let blamed = if error.blames_documents() && !is_of_size { DOCUMENTS } else { &[] };
+    let rest = match cause {
         Cause::Images => [images, first, REASONING, BOTH, TEXT].concat(),
-        Cause::Tokens => [first, LESS_OUTPUT, shorter()].concat(),
-        Cause::Bytes => [FEWER_IMAGES, first, LESS_OUTPUT, shorter()].concat(),
+        Cause::Tokens => [first, LESS_OUTPUT, FEWER_PAGES, shorter()].concat(),
+        Cause::Bytes => [FEWER_BYTES, first, LESS_OUTPUT, shorter()].concat(),
         Cause::Reasoning => [REASONING, first, images, BOTH, TEXT].concat(),
         Cause::Fault if !was_stuck => [REASONING, images, BOTH].concat(),
         Cause::Unknown | Cause::Fault => [first, REASONING, images, BOTH, TEXT].concat(),
-    }
+    };
+    [blamed, &rest].concat()
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ladder::{Cause, takes_no_images};
-use super::remedy::{Remedy, last_reply, unanswered};
+use super::remedy::{Remedy, last_reply, pdfs, unanswered};
 use super::trial::Trial;
 use crate::Message;
 use crate::engine::ask::Turn;
@@ -16,6 +16,7 @@ const STUCK: &str = "refused_at";
 /// How many cures in a row show that the server refuses the thing itself, and not one bad example.
 const REASONING_CURES: u8 = 2;
 const IMAGE_CURES: u8 = 3;
+const DOCUMENT_CURES: u8 = 3;
 
 /// It holds for one model with one stated window, and is forgotten when either changes.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -30,6 +31,7 @@ pub(in crate::engine::ask) struct Learnt {
     length_is_suspect: bool,
     reasoning_cures: u8,
     image_cures: u8,
+    document_cures: u8,
     /// Whose cures those are, as a router or a fallback has several models behind one name.
     cured_model: Option<String>,
 }
@@ -58,9 +60,17 @@ impl Learnt {
 /// Whether the next request goes to a model that takes no images. After the user has spoken, that
 /// is left for the server to say: a router may choose anew, and the user is to be told.
 pub(super) fn refuses_images(turn: &Turn<'_>) -> bool {
+    turn.learnt.image_cures >= IMAGE_CURES && goes_to_cured_model(turn)
+}
+
+/// The same for PDFs.
+pub(super) fn refuses_documents(turn: &Turn<'_>) -> bool {
+    turn.learnt.document_cures >= DOCUMENT_CURES && goes_to_cured_model(turn)
+}
+
+fn goes_to_cured_model(turn: &Turn<'_>) -> bool {
     let state = &turn.journal.state;
-    turn.learnt.image_cures >= IMAGE_CURES
-        && state.last_reply.as_ref().is_some_and(|reply| reply.model == turn.learnt.cured_model)
+    state.last_reply.as_ref().is_some_and(|reply| reply.model == turn.learnt.cured_model)
         && !unanswered(state.history.messages()).any(|(_, message)| message.is_users_words())
 }
 
@@ -82,6 +92,7 @@ pub(super) fn learn(turn: &mut Turn<'_>, cure: &Trial, refusal: &ModelError, rep
     if learnt.cured_model != reply.model {
         (learnt.cured_model, learnt.reasoning_cures, learnt.image_cures) =
             (reply.model.clone(), 0, 0);
+        learnt.document_cures = 0;
     }
     // What stands before the last reply, the server has taken.
     let taken = &messages[..last_reply(messages).unwrap_or(0)];
@@ -98,6 +109,11 @@ pub(super) fn learn(turn: &mut Turn<'_>, cure: &Trial, refusal: &ModelError, rep
             false => in_a_row(learnt.image_cures, has_images(taken)),
         };
     }
+    let has_pdfs = |messages: &[Message]| messages.iter().flat_map(pdfs).next().is_some();
+    let is_of_size = matches!(Cause::of(refusal), Some(Cause::Tokens | Cause::Bytes));
+    if has_pdfs(messages) && !has_pdfs(cure.messages()) && !is_of_size {
+        learnt.document_cures = in_a_row(learnt.document_cures, has_pdfs(taken));
+    }
     save(turn);
 }
 
@@ -110,6 +126,13 @@ pub(super) fn answered(turn: &mut Turn<'_>, reply: &mut Reply) {
     let sent = turn.journal.state.history.messages();
     if turn.learnt.image_cures > 0 && unanswered(sent).any(|(_, message)| message.images() > 0) {
         turn.learnt.image_cures = 0;
+        save(turn);
+    }
+    if turn.learnt.document_cures > 0
+        && unanswered(turn.journal.state.history.messages())
+            .any(|(_, message)| pdfs(message).next().is_some())
+    {
+        turn.learnt.document_cures = 0;
         save(turn);
     }
     if turn.learnt.reasoning_cures >= REASONING_CURES

@@ -4,6 +4,7 @@
 //! that is answered is logged, and its reply is the turn's. If none is, the history stays as it was.
 //! Trials cost little, as a refusal is not billed.
 
+mod documents;
 mod ladder;
 mod learnt;
 mod remedy;
@@ -55,8 +56,12 @@ pub(super) async fn answer(turn: &mut Turn<'_>, settings: Settings) -> Step<Answ
     Ok((reply, spend))
 }
 
-/// Takes new images out ahead of the request, if the model is known to refuse them all.
+/// Takes new images out ahead of the request, if the model is known to refuse them all, and
+/// likewise new PDFs.
 pub(super) async fn prepare(turn: &mut Turn<'_>) -> Step {
+    if documents::are_new(turn) {
+        Box::pin(documents::prepare(turn)).await?;
+    }
     if !learnt::refuses_images(turn) {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use crate::Message;
 use crate::compact::{Compaction, HistoryEdit};
-use crate::message::{Block, Role};
+use crate::message::{Block, Document, Role};
 
 const NO_IMAGE: &str = "[An image was here, but the model's provider did not accept it.]";
 const NO_RESULT: &str = "[The call ended, but its output is withheld, as the model's provider refused the request that held it. If you need it, ask for less of it or in another form.]";
@@ -21,6 +21,10 @@ pub(super) enum Remedy {
     /// Those since the last reply.
     NewImages,
     AllImages,
+    /// As for images, but each gives way to its text.
+    OlderDocuments,
+    NewDocuments,
+    AllDocuments,
     /// A lower limit on the reply, where the server counts that towards the window.
     LessOutput,
     /// Whatever the compactor does to halve it.
@@ -49,6 +53,12 @@ impl Remedy {
             }
             Self::NewImages => without_images(unanswered(messages), usize::MAX),
             Self::AllImages => without_images(all(), usize::MAX),
+            Self::OlderDocuments => {
+                let count = messages.iter().flat_map(pdfs).count();
+                as_text(history, began, all(), count / 2)
+            }
+            Self::NewDocuments => as_text(history, began, unanswered(messages), usize::MAX),
+            Self::AllDocuments => as_text(history, began, all(), usize::MAX),
             Self::EarlierPrompts => {
                 let is_earlier =
                     |at: usize| history.sources[at].is_some_and(|source| source.0 < began);
@@ -78,6 +88,9 @@ impl Remedy {
             Self::Reasoning => "earlier reasoning was left out",
             Self::OlderImages | Self::NewImages | Self::AllImages => {
                 "images were taken out of the conversation"
+            }
+            Self::OlderDocuments | Self::NewDocuments | Self::AllDocuments => {
+                "PDFs were replaced by their text"
             }
             Self::LessOutput => "the longest reply was lowered",
             Self::Shorter => "the history was compacted",
@@ -126,6 +139,40 @@ fn noted(blocks: &[Block], count: &mut usize) -> Vec<Block> {
         }
     }
     blocks
+}
+
+pub(super) fn pdfs(message: &Message) -> impl Iterator<Item = &Document> {
+    message.documents().filter(|document| document.is_pdf())
+}
+
+/// Whether message `at` is a prompt of this run that waits for its reply. A PDF in it that has no
+/// text stays, as an answer without it would be no answer.
+pub(super) fn is_open_prompt(history: &Compaction, began: u64, at: usize) -> bool {
+    history.messages()[at].is_users_words()
+        && last_reply(history.messages()) < Some(at)
+        && history.sources[at].is_none_or(|source| source.0 >= began)
+}
+
+/// Puts their text in the place of the first `count` PDFs among `messages`.
+fn as_text<'a>(
+    history: &Compaction,
+    began: u64,
+    messages: impl Iterator<Item = (usize, &'a Message)>,
+    mut count: usize,
+) -> HistoryEdit {
+    let mut edit = HistoryEdit::new();
+    for (at, message) in messages.filter(|(_, message)| pdfs(message).next().is_some()) {
+        let (before, needs_text) = (count, is_open_prompt(history, began, at));
+        let plain = message.with_documents_as_text(|document| {
+            let goes = count > 0 && document.is_pdf() && (!needs_text || document.text().is_some());
+            count -= usize::from(goes);
+            goes
+        });
+        if count < before {
+            edit = edit.replace(at..at + 1, [plain]);
+        }
+    }
+    edit
 }
 
 fn withheld(message: &Message) -> Message {
