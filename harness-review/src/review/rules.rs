@@ -187,7 +187,7 @@ fn copy_before(
     let is_governing = |path: &PathBuf| {
         path.ancestors().skip(1).take(10).any(|folder| path.strip_prefix(folder).is_ok_and(governs))
     };
-    let mut wanted: Vec<_> = changed().cloned().filter(is_governing).collect();
+    let mut wanted: Vec<_> = changed().filter(|&path| is_governing(path)).cloned().collect();
     for folder in folders.into_iter().map(|folder| change.root.join(folder)) {
         let top = folder.clone();
         let leads_on = move |entry: &ignore::DirEntry| {

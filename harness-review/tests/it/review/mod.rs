@@ -80,10 +80,12 @@ impl Repository {
     }
 }
 
+type Answer = dyn Fn(&Request) -> Result<Reply, ModelError> + Send + Sync;
+
 /// A model that answers by a function of the prompt, and keeps the requests.
 #[derive(Clone)]
 pub struct Judge {
-    answer: Arc<dyn Fn(&Request) -> Result<Reply, ModelError> + Send + Sync>,
+    answer: Arc<Answer>,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
