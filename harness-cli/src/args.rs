@@ -112,6 +112,8 @@ pub(crate) enum Command {
     Complete(Box<crate::complete::CompleteArgs>),
     /// Review the working tree against a revision, or give feedback on a finding
     Review(Box<crate::review::ReviewArgs>),
+    /// List the project's garbage: broken layers, cycles, duplicates, unused code and stale docs
+    Sweep(Box<crate::sweep::SweepArgs>),
     /// Trust what this folder's files run or grant, until they or their scripts change
     Trust {
         /// Only list what they would run or grant

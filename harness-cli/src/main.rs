@@ -19,6 +19,7 @@ mod review;
 mod signals;
 mod stdin;
 mod stop;
+mod sweep;
 mod terminal;
 mod undo;
 
@@ -56,6 +57,7 @@ fn start(cli: Cli) -> Result<u8, Problem> {
             Some(Command::Audit(args)) => {
                 audit::run(*args, cli.run, &project, &home).await.map(|()| 0)
             }
+            Some(Command::Sweep(args)) => sweep::run(*args, cli.run, &project, &home).await,
             Some(command) => manage::run(command, &project).await.map(|()| 0),
             None if conversation::is_wanted(&cli.run) => {
                 conversation::run(cli.run, &project, &home).await

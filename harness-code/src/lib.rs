@@ -1,6 +1,10 @@
 #![doc = include_str!("../README.md")]
 
 #[cfg(feature = "grammars")]
+mod clones;
+#[cfg(feature = "grammars")]
+mod declarations;
+#[cfg(feature = "grammars")]
 mod doubts;
 #[cfg(feature = "grammars")]
 mod imports;
@@ -34,8 +38,12 @@ pub use syntax::{SyntaxError, added_syntax_errors};
 #[doc(hidden)]
 pub mod __private {
     #[cfg(feature = "grammars")]
+    pub use crate::clones::{Duplicate, Function, Repeat, Tokens, clones};
+    #[cfg(feature = "grammars")]
+    pub use crate::declarations::{Declarations, Reach, Unmentioned};
+    #[cfg(feature = "grammars")]
     pub use crate::doubts::{
-        Change, Finding, doubts, is_examined, may_hold_tests, only_adds_tests,
+        Change, Finding, doubts, is_examined, is_test, may_hold_tests, only_adds_tests,
     };
     #[cfg(feature = "grammars")]
     pub use crate::imports::{Cycle, ImportGraph, Imports, ProjectFile};
@@ -47,6 +55,8 @@ pub mod __private {
     pub use crate::search::{Bm25, DocumentId, Scores, Terms, words};
     #[cfg(feature = "grammars")]
     pub use crate::shape::{blocks, same_tree};
+    #[cfg(feature = "grammars")]
+    pub use crate::{privacy::words as identifiers, syntax::is_broken};
 }
 
 /// The largest text that is parsed.

@@ -144,7 +144,7 @@ fn unquoted(text: &str) -> &str {
     inside('"').or(inside('\'')).unwrap_or(text)
 }
 
-fn with_wrappers<'a>(source: &Source, mut node: Node<'a>) -> Node<'a> {
+pub(crate) fn with_wrappers<'a>(source: &Source, mut node: Node<'a>) -> Node<'a> {
     let wrappers = source.language.wrappers;
     // One that goes on after the definition is a group, and holds others too.
     while !wrappers.is_empty()
@@ -157,7 +157,7 @@ fn with_wrappers<'a>(source: &Source, mut node: Node<'a>) -> Node<'a> {
     node
 }
 
-fn start_of_prelude(source: &Source, mut node: Node<'_>) -> usize {
+pub(crate) fn start_of_prelude(source: &Source, mut node: Node<'_>) -> usize {
     // A documenting comment may have an empty line under it.
     while let Some(above) = node.prev_named_sibling()
         && let gap = usize::from(source.text_of(above).starts_with("/**"))

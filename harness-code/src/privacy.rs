@@ -100,6 +100,6 @@ impl<'a> Privacy<'a> {
 }
 
 /// The runs of letters, digits and underscores.
-pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }

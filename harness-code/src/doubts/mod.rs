@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 pub use additions::only_adds_tests;
 use file::File;
 use habits::Habits;
-pub use paths::may_hold_tests;
+pub use paths::{is_test, may_hold_tests};
 
 const MAX_DOUBTS: usize = 200;
 const MAX_TIME: Duration = Duration::from_secs(20);

@@ -28,7 +28,8 @@ pub(super) fn is_named_as_test(path: &Path) -> bool {
     fits_any(stem, Habits::of(path).map_or(TEST_FILES, |habits| habits.test_files))
 }
 
-pub(super) fn is_test(path: &Path) -> bool {
+/// Whether its name or its folder says that it holds tests.
+pub fn is_test(path: &Path) -> bool {
     is_named_as_test(path)
         || name(path) == "conftest.py"
         || (Habits::of(path).is_none_or(|habits| habits.test_folders) && is_in_test_folder(path))

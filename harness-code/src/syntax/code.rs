@@ -44,6 +44,21 @@ pub(super) fn added(path: &Path, old: &str, new: &str) -> Option<Vec<SyntaxError
     Some(after)
 }
 
+/// Whether it has an error that no macro, and no known gap in the grammar, explains.
+pub fn is_broken(source: &Source) -> bool {
+    source.tree.root_node().has_error() && !source.language.preprocessed && {
+        let lines: Vec<_> = source.text.lines().collect();
+        // TypeScript's grammar wants a `;` before a call signature that starts with `<`.
+        let starts_a_signature = |line: &&str| line.trim_start().starts_with('<');
+        errors(source).first().is_some_and(|error| {
+            let mut near =
+                lines.iter().take(error.span.end() + 2).skip(error.span.start().saturating_sub(2));
+            let is_gap = source.language.extension() == "ts" && near.any(starts_a_signature);
+            !is_gap && !is_doubtful(source.language, &lines, error)
+        })
+    }
+}
+
 fn is_doubtful(language: &Language, lines: &[&str], error: &SyntaxError) -> bool {
     let lines_of = |first: usize, last: usize| {
         lines.get(first.saturating_sub(1)..last.min(lines.len())).unwrap_or_default().iter()

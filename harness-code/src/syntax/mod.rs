@@ -9,6 +9,9 @@ mod brackets;
 mod code;
 mod data;
 
+#[cfg(feature = "grammars")]
+pub use code::is_broken;
+
 use std::collections::HashSet;
 use std::fmt;
 use std::ops::{Range, RangeInclusive};

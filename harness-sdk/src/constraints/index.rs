@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use harness_code::__private::{ImportGraph, Imports, ProjectFile, Violation};
+use harness_code::__private::{Function, ImportGraph, Imports, ProjectFile, Violation};
 use harness_code::Source;
 use harness_core::workspace::{FileKind, Metadata, Walk, WalkEntry, Workspace};
 use xxhash_rust::xxh3::xxh3_64;
@@ -38,6 +38,8 @@ pub(super) struct File {
     pub(super) lines: Vec<u32>,
     /// What the patterns match in it.
     pub(super) matches: Vec<Violation>,
+    /// Its functions, if copies are looked for.
+    pub(super) functions: Vec<Function>,
     /// Why it was not parsed, though it is source code.
     pub(super) problem: Option<String>,
 }
@@ -284,6 +286,9 @@ impl Reader {
         }
         let source = Source::parse(path, text).map_err(|error| error.to_string())?;
         let former = self.moved.get(path).map_or(path, String::as_str);
+        if self.rules.reuse {
+            file.functions = Function::all(&source);
+        }
         file.lines = moves::line_hashes(text);
         file.matches = self.rules.patterns.violations_after_move(path, former, &source);
         Ok(match self.rules.needs_imports() {

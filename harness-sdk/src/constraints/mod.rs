@@ -12,6 +12,8 @@ mod known;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
 mod moves;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
+mod reuse;
+#[cfg(any(feature = "languages", feature = "c-languages"))]
 pub(crate) mod rules;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
 mod scan;
@@ -116,6 +118,13 @@ impl Constraints {
             paths: vec![paths.into()],
             ..PatternRule::default()
         });
+        self
+    }
+
+    /// Sets whether a new function that copies, or nearly copies, one that exists is pointed to it.
+    /// This is advice: the run may end with the copy in place.
+    pub fn reuse(mut self, reuse: bool) -> Self {
+        self.spec.reuse = reuse;
         self
     }
 

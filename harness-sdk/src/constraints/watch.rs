@@ -66,6 +66,7 @@ impl Watch {
             "This change breaks the project's rules, and the work is not done until it is mended:";
         let mut notes = Vec::new();
         notes.extend(self.list(heading, unknown(own, &self.told)));
+        notes.extend(super::reuse::note(&self.index, &changed, run));
         self.told = standing;
         Ok(notes)
     }
