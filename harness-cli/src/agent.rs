@@ -28,6 +28,9 @@ pub(crate) fn describe(
             "warning: with no check, --strict has nothing to verify; add --until or --verify",
         );
     }
+    if model.native_schema && goal.json_schema.is_none() {
+        return Err(Problem::misuse("--native-schema needs --json-schema"));
+    }
     let verify = |line: &String| match goal.counted_at_start.contains(line) {
         true => Check::from(line.as_str()).counted_at_start(),
         false => Check::from(line.as_str()),
@@ -84,6 +87,7 @@ pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) 
         .each(settings(model), |agent, settings| agent.configure(move |it| it.settings(settings)))
         .each(model.price, CodingAgent::price)
         .each(model.cache_life, CodingAgent::cache_life)
+        .strict_tools(model.strict_tools)
         .each(&model.mask, CodingAgent::mask)
         .each(access.permission_mode, CodingAgent::mode)
         .each((access.on_ask == OnAsk::Pause).then_some(Pause), CodingAgent::approver)
@@ -120,5 +124,6 @@ pub(crate) fn settings(model: &ModelArgs) -> Option<Settings> {
     (settings.max_output_tokens, settings.effort) = (model.max_output_tokens, model.effort);
     (settings.service_tier, settings.keeps_cache_warm) =
         (model.service_tier, model.keep_cache_warm);
+    (settings.native_schema, settings.web_searches) = (model.native_schema, model.web_search);
     (settings != Settings::default()).then_some(settings)
 }

@@ -204,6 +204,15 @@ pub(crate) struct ModelArgs {
     /// Refresh the provider's cache during long calls, while that is cheaper than a rewrite
     #[arg(long)]
     pub(crate) keep_cache_warm: bool,
+    /// With --json-schema, have the provider constrain the reply too
+    #[arg(long)]
+    pub(crate) native_schema: bool,
+    /// Have the provider hold calls to their tools' schemas
+    #[arg(long)]
+    pub(crate) strict_tools: bool,
+    /// Let the provider search the web, up to N times a reply, for a fee
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100))]
+    pub(crate) web_search: Option<u32>,
     /// USD per million tokens
     #[arg(long, value_name = "IN,OUT,CACHE_READ,CACHE_WRITE", value_parser = price)]
     pub(crate) price: Option<Price>,

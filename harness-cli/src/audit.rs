@@ -11,7 +11,7 @@ use crate::problem::Problem;
 use crate::terminal::{note, print};
 
 #[derive(Args)]
-#[command(mut_args = crate::args::hide(&["record", "replay", "mask", "max_output_tokens", "effort", "service_tier", "cache_life", "keep_cache_warm", "on_ask"]))]
+#[command(mut_args = crate::args::hide(&["record", "replay", "mask", "max_output_tokens", "effort", "service_tier", "cache_life", "keep_cache_warm", "native_schema", "strict_tools", "web_search", "on_ask"]))]
 pub(crate) struct AuditArgs {
     /// Print a JSON object
     #[arg(long)]

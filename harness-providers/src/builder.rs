@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use harness_core::model::{ModelError, ModelInfo, Reply, Request, ServiceTier};
-use harness_core::{BoxError, Model, Price, async_trait};
+use harness_core::{BoxError, Cost, Model, Price, async_trait};
 use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
@@ -54,6 +54,8 @@ pub fn model(name: impl Into<String>) -> ModelBuilder {
         catalogue: Catalogue::default(),
         caching: true,
         cache_life: Duration::ZERO,
+        strict_tools: false,
+        search_fee: None,
         retry: RetryPolicy::default(),
         idle_timeout: Duration::from_secs(300),
         timeout: Duration::from_secs(3600),
@@ -77,6 +79,8 @@ pub struct ModelBuilder {
     caching: bool,
     pub(crate) retry: RetryPolicy,
     cache_life: Duration,
+    strict_tools: bool,
+    search_fee: Option<Cost>,
     idle_timeout: Duration,
     timeout: Duration,
 }
@@ -172,6 +176,18 @@ impl ModelBuilder {
         Self { cache_life, ..self }
     }
 
+    /// Has the provider hold calls to their tools' schemas, for each tool whose schema it can. Calls
+    /// are still checked here.
+    pub fn strict_tools(self, strict_tools: bool) -> Self {
+        Self { strict_tools, ..self }
+    }
+
+    /// Sets what one [web search](harness_core::model::Settings::with_web_search) costs, in place of
+    /// the vendor's list price.
+    pub fn search_fee(self, fee: Cost) -> Self {
+        Self { search_fee: Some(fee), ..self }
+    }
+
     /// Sets how failed requests are tried again.
     pub fn retry(self, retry: RetryPolicy) -> Self {
         Self { retry, ..self }
@@ -230,8 +246,9 @@ impl ModelBuilder {
         traits.sampling &= version.is_none_or(|version| *version < *ANTHROPIC_WITHOUT_SAMPLING);
         let target = Target {
             memo_key: format!(
-                "{origin} {} {} {:?}",
+                "{origin} {} {} {} {:?}",
                 self.caching,
+                self.strict_tools,
                 Value::from(&*extra_tools),
                 info.takes_documents
             ),
@@ -243,11 +260,13 @@ impl ModelBuilder {
             max_output_tokens: info.max_output_tokens,
             takes_documents: info.takes_documents,
             caching: self.caching,
+            strict_tools: self.strict_tools,
             keeps_cache_long: long_life.is_some(),
             cache_keys: Default::default(),
             extra_fields: std::mem::take(&mut self.fields),
             extra_tools,
         };
+        info.search_fee = Some(self.search_fee.unwrap_or(target.search_fee()));
         Ok(Endpoint {
             key: self.key(&preset, &url)?,
             headers,

@@ -16,6 +16,7 @@ pub(crate) fn safest<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -
             all.max_output_tokens.into_iter().chain(next.max_output_tokens).min();
         // A refresh could reach another model than the one whose cache it is meant for.
         all.refreshes_cache = false;
+        all.search_fee = all.search_fee.max(next.search_fee);
         all.cache_life = all.cache_life.max(next.cache_life);
         all.price = all.price.zip(next.price).map(|(a, b)| Price::dearest(a, b));
         all

@@ -113,6 +113,12 @@ impl CodingAgent {
         self
     }
 
+    /// Has the named models' providers hold calls to their tools' schemas, where they can.
+    pub fn strict_tools(mut self, strict_tools: bool) -> Self {
+        self.model.strict_tools = strict_tools;
+        self
+    }
+
     /// Names a model to use while those before it are down. If it is of the first one's provider,
     /// it shares that one's [base URL](Self::base_url).
     pub fn fallback_model(mut self, name: impl Into<String>) -> Self {

@@ -18,6 +18,7 @@ pub(crate) struct ModelChoice {
     pub(crate) base_url: Option<String>,
     pub(crate) context_window: Option<u64>,
     pub(crate) price: Option<Price>,
+    pub(crate) strict_tools: bool,
     pub(crate) cache_life: Option<std::time::Duration>,
 }
 
@@ -74,7 +75,7 @@ impl ModelChoice {
 
     pub(crate) fn named(&self, name: &str) -> Result<ApiModel, Error> {
         let first = self.name.as_deref().unwrap_or_default();
-        let mut model = harness_providers::model(name);
+        let mut model = harness_providers::model(name).strict_tools(self.strict_tools);
         // Another vendor's key must not be sent to the first one's server.
         if let Some(url) =
             self.base_url.as_ref().filter(|_| name.split('/').next() == first.split('/').next())

@@ -13,7 +13,7 @@ use serde_json::Value;
 pub(crate) use partial::Partial;
 
 use crate::compact::HistoryEdit;
-use crate::hook::{Hook, HookResult, Prompt, Stop};
+use crate::hook::{BeforeModel, Hook, HookResult, Prompt, Stop};
 use crate::tool::{schema, validate};
 use crate::{BoxError, Loop, Message, Outcome, RunError, Task};
 
@@ -103,6 +103,14 @@ impl Hook for TypedAnswer {
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
         if !prompt.is_history() {
             prompt.add_context(self.demand());
+        }
+        Ok(())
+    }
+
+    async fn before_model(&self, request: &mut BeforeModel) -> HookResult {
+        // A subagent has its parent's hooks, but gives another answer.
+        if request.settings.native_schema && request.subagent().is_none() {
+            request.settings.output_schema = Some(self.schema.clone());
         }
         Ok(())
     }

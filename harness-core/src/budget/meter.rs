@@ -13,10 +13,12 @@ use super::room::{MODEST_OUTPUT, Room, Tolerance, Wish, largest};
 use super::{Amount, Balance, Budget, MemoryLedger};
 use crate::model::{ModelError, ModelErrorKind, ModelInfo, Request};
 use crate::session::SessionContext;
-use crate::{BoxError, BuildError, Limits, Price, RunContext, Spend, Usage, lock};
+use crate::{BoxError, BuildError, Cost, Limits, Price, RunContext, Spend, Usage, lock};
 
 /// Nothing announces what another process settles.
 const POLL: Duration = Duration::from_millis(250);
+/// The input that the results of one web search are taken to add. No vendor states a limit.
+const SEARCH_TOKENS: u64 = 16_000;
 
 #[derive(Clone, Default)]
 pub(crate) struct Meter {
@@ -124,10 +126,14 @@ impl Meter {
             return Err(ModelError::new(ModelErrorKind::Other, unknown.to_string()));
         }
         self.log_earlier_spend(request.run().session()).await?;
-        let (input, price) = (request.input_size(&model.name).at_most, model.price);
+        let searches = u64::from(request.settings().web_searches.unwrap_or(0));
+        let input =
+            request.input_size(&model.name).at_most.saturating_add(searches * SEARCH_TOKENS);
+        let fee = model.search_fee.unwrap_or_default().as_nano_usd();
+        let (price, fees) = (model.price, Cost::from_nano_usd(fee.saturating_mul(searches)));
         let tolerance = lock(&self.learnt).tolerances.get(&model.name).copied().unwrap_or_default();
         let asked = request.settings().max_output_tokens;
-        let wish = Wish { model, asked, input, tolerance, is_second_try };
+        let wish = Wish { model, asked, input, fees, tolerance, is_second_try };
         let began = Instant::now();
         loop {
             // Listening starts before looking, so that no settlement is missed.
@@ -140,7 +146,7 @@ impl Meter {
                 balances.push(balance);
             }
             let room = wish.within(affordable);
-            let worst = worst_case(input, room.output, price);
+            let worst = wish.worst_case(room.output);
             let at = match self.hold_all(Amount::of(worst)).await.map_err(ledger_failed)? {
                 Ok(holds) => return Ok(Reservation { holds, input, room, price }),
                 Err(at) => at,
@@ -171,7 +177,7 @@ impl Meter {
         budget: &Budget,
         Balance { spent, reserved }: Balance,
     ) -> Result<u64, ModelError> {
-        let worst = |output| worst_case(wish.input, output, wish.model.price);
+        let worst = |output| wish.worst_case(output);
         let fits = |taken: Amount| taken.is_within(budget.limit());
         // What others have reserved may come back, so it is waited for and ends no run.
         let all =
@@ -205,6 +211,13 @@ impl Meter {
             }
         }
         Ok(Ok(holds))
+    }
+}
+
+impl Wish<'_> {
+    fn worst_case(&self, output: u64) -> Spend {
+        let tokens = worst_case(self.input, output, self.model.price);
+        Spend { cost: tokens.cost.map(|cost| cost + self.fees), ..tokens }
     }
 }
 

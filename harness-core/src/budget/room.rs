@@ -1,5 +1,6 @@
 //! How long a reply may be. A budget with room for the longest changes nothing in the request.
 
+use crate::Cost;
 use crate::model::ModelInfo;
 
 /// A smaller cap than this buys nothing, and some providers refuse it.
@@ -36,6 +37,8 @@ pub(super) struct Wish<'a> {
     /// The cap in its settings.
     pub(super) asked: Option<u64>,
     pub(super) input: u64,
+    /// What it may cost beside its tokens.
+    pub(super) fees: Cost,
     pub(super) tolerance: Tolerance,
     pub(super) is_second_try: bool,
 }

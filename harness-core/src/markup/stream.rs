@@ -40,6 +40,9 @@ impl Stream {
             }
             Delta::Thinking(text) => self.reader.show(Piece::Thinking(text)),
             Delta::Arguments(call, more) => self.reader.show_arguments(call, more),
+            Delta::Search(query) => {
+                self.reader.run.emit(|| EventKind::WebSearch { query: query.into() })
+            }
             Delta::Retry(error) => {
                 self.sieve = None;
                 self.reader.take_back(error);

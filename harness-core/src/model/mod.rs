@@ -14,12 +14,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use error::{ModelError, ModelErrorKind};
-pub use reply::{Reply, StopReason};
+pub use reply::{Citation, Reply, StopReason};
 pub use request::{Delta, Request};
 pub(crate) use request::{Memos, settled_or_opening};
 pub use settings::{Effort, ServiceTier, Settings, ToolChoice};
 
-use crate::Price;
+use crate::{Cost, Price};
 
 /// A language model: one request in, one whole reply out.
 ///
@@ -102,6 +102,8 @@ pub struct ModelInfo {
     pub takes_documents: Option<bool>,
     /// Whether a request that may have no output at all only renews its cache, for the price of a read.
     pub refreshes_cache: bool,
+    /// What its provider charges for one web search, if known.
+    pub search_fee: Option<Cost>,
     guess: guess::WindowGuess,
 }
 
@@ -117,6 +119,7 @@ impl ModelInfo {
             takes_images: None,
             takes_documents: None,
             refreshes_cache: false,
+            search_fee: None,
             guess: guess::WindowGuess::default(),
         }
     }

@@ -27,6 +27,29 @@ pub struct Reply {
     /// How long that model's cache keeps what is not used, if known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_life: Option<Duration>,
+    /// What the provider [searched the web](super::Settings::with_web_search) for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub searches: Vec<String>,
+    /// The pages that it cites, each once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub citations: Vec<Citation>,
+}
+
+/// A page that a reply rests on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Citation {
+    /// Its address, as the provider gave it.
+    pub url: String,
+    /// Its title, which may be empty.
+    pub title: String,
+}
+
+impl Citation {
+    /// Cites the page at `url`.
+    pub fn new(url: impl Into<String>, title: impl Into<String>) -> Self {
+        Self { url: url.into(), title: title.into() }
+    }
 }
 
 /// Why a reply ended.
@@ -56,6 +79,8 @@ impl Reply {
             model: None,
             price: None,
             cache_life: None,
+            searches: Vec::new(),
+            citations: Vec::new(),
         }
     }
 

@@ -50,6 +50,8 @@ pub enum Delta<'a> {
     Retry(&'a ModelError),
     /// More of a call's arguments: the call as it now stands, and the part that is new in it.
     Arguments(&'a ToolCall, &'a str),
+    /// The provider has searched the web for this.
+    Search(&'a str),
 }
 
 impl Request {

@@ -1,4 +1,7 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// How a model should answer. What is left unset is the provider's default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +27,15 @@ pub struct Settings {
     /// Whether the loop keeps the provider's cache alive while calls, approvers and checks take long.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub keeps_cache_warm: bool,
+    /// Whether a [typed answer](crate::Task::output) gives the provider its schema too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub native_schema: bool,
+    /// The JSON Schema that the provider is to hold the reply's text to. A typed answer sets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Arc<Value>>,
+    /// How often the provider may search the web for one reply.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub web_searches: Option<u32>,
 }
 
 impl Settings {
@@ -68,6 +80,18 @@ impl Settings {
     /// [able to](super::ModelInfo::refreshes_cache).
     pub fn with_cache_kept_warm(self, keeps_cache_warm: bool) -> Self {
         Self { keeps_cache_warm, ..self }
+    }
+
+    /// Has the provider constrain a [typed answer](crate::Task::output) to its schema, where it can.
+    /// The answer is still checked here.
+    pub fn with_native_schema(self, native_schema: bool) -> Self {
+        Self { native_schema, ..self }
+    }
+
+    /// Lets the provider search the web, up to `most` times for a reply. The policy is asked about
+    /// it as `WebSearch`, and each search's fee counts towards the budgets.
+    pub fn with_web_search(self, most: u32) -> Self {
+        Self { web_searches: Some(most).filter(|most| *most > 0), ..self }
     }
 
     /// Those for one turn of a run, counted from 1.

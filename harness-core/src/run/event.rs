@@ -40,7 +40,7 @@ impl Event {
     }
 }
 
-/// What happened. `RequestStarted`, the three deltas, `PartialOutput`, `Retry`, `Progress`,
+/// What happened. `RequestStarted`, the three deltas, `PartialOutput`, `WebSearch`, `Retry`, `Progress`,
 /// `Warning` and `Subagent` are not logged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -213,6 +213,12 @@ pub enum EventKind {
     PartialOutput {
         /// All of it so far.
         value: Value,
+    },
+    /// The provider has searched the web. The reply has all its searches, and is logged.
+    #[non_exhaustive]
+    WebSearch {
+        /// What for.
+        query: String,
     },
     /// The conversation was [handed over](crate::LoopBuilder::handoff).
     #[non_exhaustive]

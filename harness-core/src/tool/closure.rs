@@ -35,7 +35,8 @@ pub fn tool_fn<I, F, Fut>(
 where
     I: DeserializeOwned + JsonSchema + Send + 'static,
     F: FnOnce(I, ToolContext) -> Fut + Clone + Send + Sync + 'static,
-    Fut: Future<Output = ToolResult> + Send + 'static,
+    // The compiler shows the next line, comment and all, to whoever returns something else.
+    Fut: Future<Output = ToolResult> + Send + 'static, // `Ok(text.into())`, `ToolOutput::json(&x)`
 {
     FnTool {
         name: name.into(),

@@ -134,7 +134,13 @@ impl Translator {
                 self.shown.iter_mut().for_each(|shown| shown.repeated = 0);
                 self.updates.extend(self.arriving.take().map(|id| Update::VoidCall { id }));
             }
-            EventKind::Reply { reply, .. } => self.reply(&reply.message),
+            EventKind::Reply { reply, .. } => {
+                self.reply(&reply.message);
+                if !(reply.searches.is_empty() && reply.citations.is_empty()) {
+                    let sources = json!({"searches": reply.searches, "citations": reply.citations});
+                    self.data("sources", &event.position.to_string(), sources);
+                }
+            }
             EventKind::CallStarted { call_id, tool, input, .. } => {
                 self.pending.retain(|call| !is_within(&call.id, call_id));
                 // A page carries out its own tool as soon as it is shown the call.

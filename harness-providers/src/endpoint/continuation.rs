@@ -39,6 +39,8 @@ pub(crate) async fn whole_reply(model: &impl Model, request: Request) -> Result<
             }
             piece.cost = piece.cost.zip(reply.cost).map(|(last, rest)| last + rest);
         }
+        piece.searches.splice(..0, reply.searches);
+        piece.citations.splice(..0, reply.citations);
         reply = piece;
     }
     Ok(reply)

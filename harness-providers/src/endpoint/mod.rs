@@ -14,7 +14,7 @@ use harness_core::__private::{unless_suspect, without_stale_reasoning};
 use harness_core::model::{
     Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, ServiceTier, StopReason,
 };
-use harness_core::{Model, async_trait};
+use harness_core::{Cost, Model, async_trait};
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, Url};
 use serde_json::Value;
@@ -90,7 +90,13 @@ impl Endpoint {
         let cost = price
             .zip(draft.usage)
             .map(|(it, usage)| self.prices.cost(it, usage, draft.hour_writes));
-        let cost = draft.cost.or(cost);
+        let fees = self
+            .info
+            .search_fee
+            .unwrap_or_default()
+            .as_nano_usd()
+            .saturating_mul(draft.searches_to_pay_for());
+        let cost = draft.cost.or(cost.map(|cost| cost + Cost::from_nano_usd(fees)));
         let mut reply = draft.into_reply(stop).answered_by(&self.info);
         (reply.price, reply.cost) = (price, cost);
         reply

@@ -3,15 +3,17 @@
 use std::borrow::Cow;
 
 use harness_core::message::{Block, ProviderData};
-use harness_core::model::{Delta, Reply, Request, ServiceTier, StopReason};
+use harness_core::model::{Citation, Delta, Reply, Request, ServiceTier, StopReason};
 use harness_core::{Cost, Usage};
 use serde_json::Value;
 
 use super::Target;
-use super::json::is_json;
+use super::json::{is_json, text};
 use super::names::tool_name;
 use super::properties::Renamed;
+use super::strict::without_stand_ins;
 use crate::failure::{Failure, Fallible};
+use crate::preset::Api;
 
 const MAX_BLOCKS: usize = 10_000;
 /// The log copies a reply several times, so this is well under what a stream may bring.
@@ -30,6 +32,10 @@ pub(crate) struct Draft<'a> {
     pub tier: Option<ServiceTier>,
     /// How many of the tokens written to the cache it keeps for an hour, if it says.
     pub hour_writes: Option<u64>,
+    pub searches: Vec<String>,
+    /// How many searches it says that it bills.
+    pub billed_searches: Option<u64>,
+    citations: Vec<Citation>,
     /// The format's last event has come.
     pub ended: bool,
     /// About the memory that it and its decoder have taken.
@@ -39,7 +45,21 @@ pub(crate) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub(crate) fn new(request: &'a Request, target: &'a Target) -> Self {
         let (blocks, usage, cost, tier, hour_writes) = Default::default();
-        Self { request, target, blocks, usage, cost, tier, hour_writes, ended: false, held: 0 }
+        let (searches, billed_searches, citations) = Default::default();
+        Self {
+            request,
+            target,
+            blocks,
+            usage,
+            cost,
+            tier,
+            hour_writes,
+            searches,
+            billed_searches,
+            citations,
+            ended: false,
+            held: 0,
+        }
     }
 
     pub(super) fn hold(&mut self, bytes: usize) {
@@ -135,6 +155,33 @@ impl<'a> Draft<'a> {
         };
     }
 
+    pub(super) fn searched(&mut self, query: &str) {
+        self.hold(query.len() + size_of::<String>());
+        self.request.emit(Delta::Search(query));
+        self.searches.push(query.into());
+    }
+
+    pub(crate) fn searches_to_pay_for(&self) -> u64 {
+        let told = self.searches.len() as u64;
+        match self.target.preset.api {
+            // It tells of none, and such a model always makes one.
+            Api::Chat => self.target.searches(self.request).is_some().into(),
+            // Before Gemini 3, the fee is for the request.
+            Api::Gemini if self.target.is_before_gemini_3() => told.min(1),
+            _ => self.billed_searches.unwrap_or(told),
+        }
+    }
+
+    /// Takes an object that has a page's `title`, and its `url` or `uri`. Others cite no page.
+    pub(super) fn cite(&mut self, page: &Value) {
+        let Some(url) = page["url"].as_str().or(page["uri"].as_str()) else { return };
+        if self.citations.len() < MAX_BLOCKS && self.citations.iter().all(|cited| cited.url != url)
+        {
+            self.hold_json(page);
+            self.citations.push(Citation::new(url, text(&page["title"])));
+        }
+    }
+
     /// Whether to trust a reply that gave no reason for stopping. Some servers never give one,
     /// but a proxy may also add the last event to a stream that was cut.
     pub(super) fn looks_whole(&self) -> bool {
@@ -179,12 +226,22 @@ impl<'a> Draft<'a> {
             _ => true,
         });
         let tools = self.request.tools();
+        let has_stand_ins = matches!(self.target.preset.api, Api::Chat | Api::Responses);
+        let schema = self.request.settings().output_schema.as_deref().filter(|_| has_stand_ins);
         for block in &mut self.blocks {
+            if let (Block::Text { text, .. }, Some(schema)) = (&mut *block, schema) {
+                *text = without_stand_ins(text, schema).unwrap_or_else(|| std::mem::take(text));
+            }
             let Block::Call(call) = block else { continue };
             if !tools.iter().any(|tool| tool.name == call.name)
                 && let Some(renamed) = tools.iter().find(|tool| tool_name(&tool.name) == call.name)
             {
                 call.name.clone_from(&renamed.name);
+            }
+            if has_stand_ins && self.target.strict_tools {
+                let tool = tools.iter().find(|tool| tool.name == call.name);
+                let plain = tool.and_then(|tool| without_stand_ins(&call.arguments, &tool.schema));
+                call.arguments = plain.unwrap_or_else(|| std::mem::take(&mut call.arguments));
             }
             if self.target.traits.plain_properties {
                 let called = tools.iter().filter(|tool| tool.name == call.name);
@@ -195,6 +252,7 @@ impl<'a> Draft<'a> {
         }
         let mut reply = Reply::new(self.blocks).with_stop(stop);
         (reply.usage, reply.cost) = (self.usage, self.cost);
+        (reply.searches, reply.citations) = (self.searches, self.citations);
         reply
     }
 }

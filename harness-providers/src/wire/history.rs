@@ -25,7 +25,14 @@ pub(super) const GO_ON: &str = "Continue.";
 /// Writes a body in three parts: an opening and messages, which are kept, and an ending.
 pub(super) trait Encoder: Default + Send + 'static {
     /// From the body's first brace to the start of its list of messages.
-    fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]);
+    fn open(
+        &mut self,
+        out: &mut Out<'_>,
+        target: &Target,
+        system: &str,
+        tools: &[ToolSpec],
+        searches: Option<u32>,
+    );
 
     fn message(&mut self, out: &mut Out<'_>, target: &Target, message: &Message);
 
@@ -51,7 +58,9 @@ struct History<E> {
 
 pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
     let scope = request.run().value::<CacheScope>().map(CacheScope::hash);
-    let memo_key = [&target.memo_key, scope.unwrap_or_default()].concat();
+    let searches = target.searches(request);
+    let mut memo_key = [&target.memo_key, scope.unwrap_or_default()].concat();
+    memo_key.extend(searches.map(|most| format!(" {most}")));
     request.memo(&memo_key, |history: &mut History<E>, new| {
         let History { encoder, blocks, opening_hash } = history;
         if opening_hash.is_none() {
@@ -60,7 +69,7 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
                 None => request.system(),
             };
             blocks.extend([system], |system, buffer, start| {
-                encoder.open(&mut Out { buffer, start }, target, system, request.tools());
+                encoder.open(&mut Out { buffer, start }, target, system, request.tools(), searches);
                 *opening_hash = Some(xxh3_64(buffer));
             });
         }
@@ -73,6 +82,7 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
         });
 
         let mut fields = encoder.fields(target, request);
+        target.add_native_fields(&mut fields, request, searches);
         match target.preset.cache_key {
             CacheKey::Routing if target.caching => {
                 let (opening, session) =
@@ -233,8 +243,18 @@ pub(super) fn data_url(image: &Image) -> String {
 }
 
 /// Writes `"tools":[...],` with the user's provider tools last, or nothing if there are none.
-pub(super) fn write_tools(out: &mut Out<'_>, target: &Target, tools: impl Iterator<Item = Value>) {
-    let tools: Vec<_> = tools.chain(target.extra_tools.iter().cloned()).collect();
+pub(super) fn write_tools(
+    out: &mut Out<'_>,
+    target: &Target,
+    tools: impl Iterator<Item = Value>,
+    searches: Option<u32>,
+) {
+    let mut tools: Vec<_> = tools.collect();
+    if target.strict_tools {
+        target.make_strict(&mut tools);
+    }
+    tools.extend(searches.and_then(|most| target.search_tool(most)));
+    tools.extend(target.extra_tools.iter().cloned());
     if !tools.is_empty() {
         out.raw(r#""tools":"#).value(&tools).raw(",");
     }

@@ -12,10 +12,12 @@ mod given;
 mod history;
 mod json;
 mod names;
+mod native;
 mod properties;
 #[cfg(feature = "openai-responses")]
 mod responses;
 mod schema;
+mod strict;
 
 use harness_core::message::ProviderData;
 use harness_core::model::{Effort, Request, StopReason, ToolChoice};
@@ -112,6 +114,7 @@ pub(crate) struct Target {
     pub caching: bool,
     /// Whether to ask for the longer of its two cache lives.
     pub keeps_cache_long: bool,
+    pub strict_tools: bool,
     pub cache_keys: CacheKeys,
     pub extra_fields: Map<String, Value>,
     /// Tools that the provider runs, in its own form.
@@ -139,6 +142,9 @@ impl Target {
         let thinks = self.effort(request).is_some_and(|effort| effort != Effort::Off);
         if thinks && matches!(self.traits.thinking, Thinking::Budget(_)) {
             return Some("the cache cannot be refreshed while thinking has a budget");
+        }
+        if self.output_schema(request).is_some() {
+            return Some("the cache cannot be refreshed while the answer has a native schema");
         }
         let is_forced = self.tool_choice(request, true).is_some_and(|it| *it != ToolChoice::None);
         is_forced.then_some("the cache cannot be refreshed while a call is forced")

@@ -19,6 +19,7 @@ mod documents;
 mod embeddings;
 mod live;
 mod long_run;
+mod native;
 mod network;
 mod recordings;
 mod refusals;

@@ -23,7 +23,7 @@ pub fn listen(request: Request) -> (Request, Arc<Mutex<Heard>>) {
         match delta {
             Delta::Text(text) => heard.text.push_str(text),
             Delta::Thinking(text) => heard.thinking.push_str(text),
-            Delta::Arguments(..) => {}
+            Delta::Arguments(..) | Delta::Search(_) => {}
             _ => *heard = Heard { retries: heard.retries + 1, ..Heard::default() },
         }
     });

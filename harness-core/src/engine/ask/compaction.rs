@@ -21,7 +21,8 @@ pub(super) fn compaction(turn: &Turn<'_>, trigger: Trigger) -> Compaction {
     let used = |cached| if cached == 0 { 0 } else { warmed.flatten().unwrap_or(0_u64).max(cached) };
     let idle_ms = state.cached_at_ms.map_or(0, |then| unix_millis().saturating_sub(used(then)));
     Compaction {
-        request: turn.request(setup.settings.clone()),
+        // The policy has not been asked about this request, and a summary needs no search.
+        request: turn.request(setup.settings.clone().with_web_search(0)),
         model: setup.model.clone(),
         info: turn.learnt.narrowed(&turn.model),
         counter: setup.counter.clone(),

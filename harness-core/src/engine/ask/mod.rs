@@ -7,6 +7,7 @@ mod limits;
 mod recap;
 mod recover;
 mod reply;
+mod search;
 mod send;
 mod warm;
 mod window;
@@ -35,6 +36,7 @@ pub(super) struct Asker {
     token_scale: f64,
     has_warned_of_usage: bool,
     has_warned_of_warming: bool,
+    has_warned_of_search: bool,
     /// When the last request began, and its settings, if the cache is to be kept warm.
     last_request: Option<(Instant, Settings)>,
     /// The position of the last reply that the `after_model` hooks have passed.
@@ -61,6 +63,7 @@ impl Asker {
             token_scale: 1.0,
             has_warned_of_usage: false,
             has_warned_of_warming: false,
+            has_warned_of_search: false,
             last_request: None,
             judged_reply: session.state(JUDGED_REPLY),
             first_position: session.position(),
@@ -200,6 +203,7 @@ impl<'a> Turn<'a> {
         drop(event.messages);
         let choice = &mut event.settings.tool_choice;
         crate::tool::choice::fit(choice, &setup.prefix.specs, &setup.prefix.tools, &self.scope.run);
+        self.judge_search(&mut event.settings).await?;
         self.journal.flush().await?;
         Ok(event.settings)
     }

@@ -44,6 +44,7 @@ struct Started {
     json: Value,
     /// The input of a tool that the provider runs.
     partial_json: String,
+    was_told_of: bool,
 }
 
 impl Decoder for Events {
@@ -58,6 +59,11 @@ impl Decoder for Events {
             ("message_start", _) => self.message(&event["message"], draft)?,
             ("content_block_start", _) => {
                 self.start(event["index"].as_u64(), event["content_block"].take(), draft)?;
+            }
+            ("content_block_stop", _) => {
+                let index = event["index"].as_u64();
+                let stopped = self.blocks.iter_mut().rfind(|started| started.index == index);
+                stopped.into_iter().for_each(|started| started.tell_of_search(draft));
             }
             ("message_delta", _) => {
                 self.stop(&event["delta"]);
@@ -133,7 +139,13 @@ impl Events {
         let at = draft.push(block)?;
         draft.append(at, first);
         draft.hold_json(&json);
-        self.blocks.push(Started { index, at, json, partial_json: String::new() });
+        self.blocks.push(Started {
+            index,
+            at,
+            json,
+            partial_json: String::new(),
+            was_told_of: false,
+        });
         Ok(())
     }
 
@@ -173,10 +185,21 @@ impl Events {
 }
 
 impl Started {
-    fn complete(self, draft: &mut Draft<'_>) {
+    fn tell_of_search(&mut self, draft: &mut Draft<'_>) {
+        let is_search = self.json["type"] == "server_tool_use" && self.json["name"] == "web_search";
+        if is_search && !std::mem::replace(&mut self.was_told_of, true) {
+            let input =
+                serde_json::from_str(&self.partial_json).unwrap_or(self.json["input"].clone());
+            draft.searched(text(&input["query"]));
+        }
+    }
+
+    fn complete(mut self, draft: &mut Draft<'_>) {
+        self.tell_of_search(draft);
         let Self { at, mut json, partial_json, .. } = self;
         match &mut draft.blocks[at] {
             Block::Text { .. } if !items(&json["citations"]).is_empty() => {
+                items(&json["citations"]).iter().for_each(|citation| draft.cite(citation));
                 draft.attach(at, json!({"citations": json["citations"]}));
             }
             Block::Thinking { .. } if json["type"] == "redacted_thinking" => {
@@ -220,6 +243,8 @@ fn read_usage(counters: &Value, draft: &mut Draft<'_>) {
         }
     }
     draft.count(usage);
+    let searches = counters["server_tool_use"]["web_search_requests"].as_u64();
+    draft.billed_searches = searches.or(draft.billed_searches);
     let hour_writes = counters["cache_creation"]["ephemeral_1h_input_tokens"].as_u64();
     draft.hour_writes = hour_writes.or(draft.hour_writes);
 }

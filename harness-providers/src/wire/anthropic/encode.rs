@@ -40,14 +40,21 @@ pub(super) fn declare(tool: &ToolSpec) -> Value {
 }
 
 impl Encoder for Messages {
-    fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
+    fn open(
+        &mut self,
+        out: &mut Out<'_>,
+        target: &Target,
+        system: &str,
+        tools: &[ToolSpec],
+        searches: Option<u32>,
+    ) {
         self.renamed = Renamed::among(tools);
-        write_tools(out.raw("{"), target, tools.iter().map(declare));
+        write_tools(out.raw("{"), target, tools.iter().map(declare), searches);
         if !is_blank(system) {
             out.raw(r#""system":[{"type":"text","text":"#).value(system).raw("}");
             self.breakpoints.block_ends_at(out.offset());
             out.raw("],");
-        } else if !tools.is_empty() && target.extra_tools.is_empty() {
+        } else if !tools.is_empty() && target.extra_tools.is_empty() && searches.is_none() {
             self.breakpoints.block_ends_at(out.offset() - "],".len());
         }
         self.breakpoints.after_opening();

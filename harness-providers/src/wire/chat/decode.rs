@@ -46,6 +46,7 @@ struct Part<'a> {
     reasoning_details: Option<Vec<Value>>,
     extra_content: Option<Box<Value>>,
     tool_calls: Option<Vec<CallPart<'a>>>,
+    annotations: Option<Box<Value>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -189,6 +190,9 @@ impl Chunks {
         }
         if let Some(extra) = part.extra_content {
             self.extra_content = Some(*extra);
+        }
+        for annotation in part.annotations.as_deref().map(items).unwrap_or_default() {
+            draft.cite(&annotation["url_citation"]);
         }
         match &part.content {
             Loose::Null => {}

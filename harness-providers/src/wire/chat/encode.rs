@@ -53,7 +53,14 @@ pub(super) fn declare(tool: &ToolSpec) -> Value {
 }
 
 impl Encoder for Messages {
-    fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
+    fn open(
+        &mut self,
+        out: &mut Out<'_>,
+        target: &Target,
+        system: &str,
+        tools: &[ToolSpec],
+        searches: Option<u32>,
+    ) {
         let turns = &mut self.turns;
         turns.cached_parts =
             target.preset.chat.relays_cache_control && target.model.contains("anthropic/");
@@ -72,7 +79,7 @@ impl Encoder for Messages {
             }
             tool
         });
-        write_tools(out.raw("{"), target, tools);
+        write_tools(out.raw("{"), target, tools, searches);
         out.raw(r#""messages":["#);
         if !is_blank(system) {
             turns.start(out, "system");

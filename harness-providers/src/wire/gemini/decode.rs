@@ -88,6 +88,13 @@ impl Chunks {
             }
             read_part(part, draft)?;
         }
+        let grounding = &candidate["groundingMetadata"];
+        for query in items(&grounding["webSearchQueries"]).iter().map(text) {
+            if !query.is_empty() && !draft.searches.iter().any(|told| told == query) {
+                draft.searched(query);
+            }
+        }
+        items(&grounding["groundingChunks"]).iter().for_each(|chunk| draft.cite(&chunk["web"]));
         if let Some(token) = candidate[CONTINUATION].as_str().filter(|token| !token.is_empty()) {
             self.continuation = Some(token.to_owned());
         }

@@ -41,10 +41,17 @@ pub(super) fn declare(tool: &ToolSpec) -> Value {
 }
 
 impl Encoder for Contents {
-    fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
+    fn open(
+        &mut self,
+        out: &mut Out<'_>,
+        target: &Target,
+        system: &str,
+        tools: &[ToolSpec],
+        searches: Option<u32>,
+    ) {
         let declared: Vec<_> = tools.iter().map(declare).collect();
         let functions = (!tools.is_empty()).then(|| json!({"functionDeclarations": declared}));
-        write_tools(out.raw("{"), target, functions.into_iter());
+        write_tools(out.raw("{"), target, functions.into_iter(), searches);
         if !is_blank(system) {
             out.raw(r#""systemInstruction":{"parts":[{"text":"#).value(system).raw("}]},");
         }

@@ -158,6 +158,12 @@ impl Events {
         draft.hold_json(item);
         let parts = items(&item["summary"]).iter().chain(items(&item["content"]));
         self.refused |= parts.clone().any(|part| part["type"] == "refusal");
+        parts.clone().flat_map(|part| items(&part["annotations"])).for_each(|it| draft.cite(it));
+        // Opening a page, or looking for words in one, is no search and has no fee.
+        let action = &item["action"];
+        if item["type"] == "web_search_call" && action.get("type").is_none_or(|it| it == "search") {
+            draft.searched(action["query"].as_str().unwrap_or(text(&action["queries"][0])));
+        }
         let pieces = parts.flat_map(|part| [text(&part["text"]), text(&part["refusal"])]);
         draft.settle(*at, &pieces.chain([text(&item["arguments"])]).collect::<String>());
         match &mut draft.blocks[*at] {

@@ -32,8 +32,15 @@ pub(super) fn declare(tool: &ToolSpec) -> Value {
 }
 
 impl Encoder for Items {
-    fn open(&mut self, out: &mut Out<'_>, target: &Target, system: &str, tools: &[ToolSpec]) {
-        write_tools(out.raw("{"), target, tools.iter().map(declare));
+    fn open(
+        &mut self,
+        out: &mut Out<'_>,
+        target: &Target,
+        system: &str,
+        tools: &[ToolSpec],
+        searches: Option<u32>,
+    ) {
+        write_tools(out.raw("{"), target, tools.iter().map(declare), searches);
         if !is_blank(system) && !target.traits.caches_at_breakpoints {
             out.raw(r#""instructions":"#).value(system).raw(",");
         }
