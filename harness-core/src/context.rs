@@ -116,7 +116,6 @@ impl RunContext {
         Self { lineage: below.lineage.clone(), workspace: workspace.clone(), ..self.clone() }
     }
 
-    #[cfg(feature = "testing")]
     pub(crate) fn in_workspace(&self, workspace: Option<Arc<dyn Workspace>>) -> Self {
         Self { workspace, ..self.clone() }
     }

@@ -6,8 +6,12 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
+
 use super::{BuildError, Limits, Loop, LoopBuilder, Setup, Task};
+use crate::permission::{Decision, PathRequest, PermissionRequest};
 use crate::subagent::Stricter;
+use crate::workspace::Workspace;
 use crate::{AnyTool, Effects, Model, PermissionPolicy, RunContext, ToolContext, tool_fn};
 
 /// The session's state that has the names which lead from the first agent to the holder.
@@ -98,7 +102,6 @@ impl Setup {
         let theirs = &*self.colleagues.iter().find(|known| known.name == name)?.setup;
         let mut next = Self {
             model: theirs.model.clone(),
-            policy: Arc::new(Stricter(self.policy.clone(), theirs.policy.clone())),
             approver: self.approver.clone().or(theirs.approver.clone()),
             compactor: theirs.compactor.clone(),
             counter: theirs.counter.clone(),
@@ -116,6 +119,8 @@ impl Setup {
             hidden: Vec::new(),
             ..self.clone()
         };
+        let ours = InWorkspace(self.policy.clone(), self.workspace.clone());
+        next.policy = Arc::new(Stricter(Arc::new(ours), theirs.policy.clone()));
         next.holder.push(name.into());
         next.meter.add_budgets_of(&theirs.meter);
         next.until.extend(theirs.until.iter().cloned());
@@ -162,6 +167,30 @@ impl Setup {
             transfer(HAND_BACK.into(), description.into(), to.to_vec())
         });
         onward.chain(back)
+    }
+}
+
+/// The policy of an agent that has handed over. Its rules name paths in its own workspace.
+struct InWorkspace(Arc<dyn PermissionPolicy>, Option<Arc<dyn Workspace>>);
+
+impl InWorkspace {
+    fn as_own(&self, run: &RunContext) -> RunContext {
+        run.in_workspace(self.1.clone().or_else(|| run.workspace().ok().cloned()))
+    }
+}
+
+#[async_trait]
+impl PermissionPolicy for InWorkspace {
+    async fn decide(&self, call: &PermissionRequest) -> Decision {
+        self.0.decide(&PermissionRequest { run: self.as_own(call), ..call.clone() }).await
+    }
+
+    fn may_read(&self, file: &PathRequest<'_>) -> bool {
+        self.0.may_read(&PathRequest { run: &self.as_own(file), ..*file })
+    }
+
+    fn only_reads(&self, line: &str) -> bool {
+        self.0.only_reads(line)
     }
 }
 

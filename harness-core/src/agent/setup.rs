@@ -66,6 +66,11 @@ pub enum BuildError {
         "the agent {0} has its own limit on tokens, cost or time, which cannot hold after a handoff; set it on the first loop, or give the agent a `Budget`"
     )]
     HandoffLimits(String),
+    /// The calls that are open are those of an agent that the resuming task cannot reach.
+    #[error(
+        "the run has open calls of the agent {0}; resume it with that `handoff`, or give a new prompt"
+    )]
+    MissingAgent(String),
 }
 
 #[derive(Clone)]

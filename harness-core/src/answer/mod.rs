@@ -152,7 +152,10 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Er
 impl Outcome {
     /// The last reply as a `T`. This succeeds for a run that is done with an [output](Task::output) of `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
-        parse_answer(self.text())
+        parse_answer(self.text()).map_err(|error| match self.status() {
+            status if status.is_done() => error,
+            status => serde::de::Error::custom(format!("the run has no answer, as it is {status}")),
+        })
     }
 }
 

@@ -71,6 +71,12 @@ impl Lineup {
         Ok(())
     }
 
+    /// The name of the agent that has the conversation, if `scope` is another's.
+    pub(super) fn missing(scope: &Scope) -> Option<String> {
+        let logged: Vec<String> = scope.run.session().state(HOLDER)?;
+        logged.into_iter().nth(scope.setup.holder.len())
+    }
+
     pub(super) fn is_handoff_due(scope: &Scope) -> bool {
         scope.setup.hands_over() && scope.run.session().state::<Vec<String>>(NEXT_HOLDER).is_some()
     }

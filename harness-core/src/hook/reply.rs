@@ -36,7 +36,7 @@ impl BeforeReply {
         self.reply.message.text()
     }
 
-    /// Replaces its text, and drops its thinking, which may say the same. Its calls stay. The
+    /// Replaces its text, and drops its thinking and its sources, which may say the same. Its calls stay. The
     /// original is not logged. Giving the text that it has changes nothing.
     pub fn set_text(&mut self, text: impl Into<String>) {
         let text = text.into();
@@ -51,6 +51,7 @@ impl BeforeReply {
     /// Replaces all of it, calls too. The original is not logged.
     pub fn set_message(&mut self, message: Message) {
         (self.reply.message, self.is_changed) = (message, true);
+        (self.reply.searches, self.reply.citations) = Default::default();
     }
 
     /// Drops it, and asks the model again with `reason`. The reason is logged, so do not quote what

@@ -45,7 +45,7 @@ pub(crate) enum Standing {
     /// It gets this result without running.
     Settled(CallStatus, String),
     /// An external tool's result has come.
-    Supplied(PendingCall, CallStatus, ToolOutput),
+    Supplied(Box<PendingCall>, CallStatus, ToolOutput),
     Waiting,
 }
 
@@ -182,10 +182,10 @@ impl Batch {
                 Standing::Settled(CallStatus::Denied, denied_by_user(reason))
             }
             Some(Answer::Output(output)) => {
-                Standing::Supplied(pending.clone(), CallStatus::Done, output.clone())
+                Standing::Supplied(pending.clone().into(), CallStatus::Done, output.clone())
             }
             Some(Answer::Error(text)) => {
-                Standing::Supplied(pending.clone(), CallStatus::Failed, text.as_str().into())
+                Standing::Supplied(pending.clone().into(), CallStatus::Failed, text.as_str().into())
             }
             None if self.passed_over => settled(CallStatus::Denied, PASSED_OVER),
             None => Standing::Waiting,

@@ -201,3 +201,18 @@ async fn a_subagent_cannot_hand_over() {
     office.with(office.desk.agent().tool(help), office.billing.agent()).run("go").await.unwrap();
     assert_eq!(offered(&office.desk.model.requests()[1]), ["act", "help"]);
 }
+
+#[tokio::test]
+async fn an_approval_waits_for_the_agent_whose_call_it_is() {
+    let office = Office::new([to("billing")], [act("a"), done()]);
+    let billing = Loop::builder(office.billing.model.clone(), AllowAll);
+    let whole = office
+        .with(office.desk.agent(), billing.tool(act_tool(&office.billing.ran).needs_approval()));
+    let paused = whole.run(task("s")).await.unwrap();
+    assert_has(paused.parse::<u8>().unwrap_err(), "as it is paused");
+    let approval = || Task::resume("s").approve(&paused.pending()[0].id);
+    let alone = office.desk.agent().store(office.store.clone()).build().unwrap();
+    assert_has(alone.run(approval()).await.unwrap_err(), "open calls of the agent billing");
+    whole.run(approval()).await.unwrap();
+    assert_eq!((office.desk.ran.lines().len(), office.billing.ran.lines().len()), (0, 1));
+}

@@ -22,7 +22,8 @@ pub(super) struct LiveRun {
     /// Where the log stood when it started, after which its events are here.
     pub(super) began_at: u64,
     pub(super) page_tools: Arc<[String]>,
-    pub(super) handle: RunHandle,
+    /// Absent for a run that is over, and is only told again.
+    pub(super) handle: Option<RunHandle>,
     pub(super) feed: watch::Receiver<Feed>,
 }
 
@@ -57,7 +58,7 @@ impl Feed {
 
 impl LiveRun {
     pub(super) async fn cancel(mut self) {
-        self.handle.cancel();
+        self.handle.iter().for_each(RunHandle::cancel);
         // An error means that the run's task is gone, which is an end too.
         drop(self.feed.wait_for(|feed| feed.ending.is_some()).await);
     }
@@ -69,8 +70,8 @@ impl LiveRuns {
     }
 
     /// Lists the run until the result is dropped.
-    pub(super) fn list(&self, run: LiveRun) -> Listed {
-        let listed = Listed(self.clone(), run.handle.session_id().clone(), run.feed.clone());
+    pub(super) fn list(&self, session: SessionId, run: LiveRun) -> Listed {
+        let listed = Listed(self.clone(), session, run.feed.clone());
         self.with(|runs| runs.insert(listed.1.clone(), run));
         listed
     }

@@ -53,7 +53,7 @@ impl Chats {
             page_tools: Arc::default(),
             #[cfg(feature = "ag-ui")]
             accepts_declared_tools: false,
-            describe_error: Arc::new(without_details),
+            describe_error: Arc::new(|error| without_details(error.refusal(), error.status())),
         }
     }
 
@@ -94,8 +94,8 @@ impl Chats {
     }
 }
 
-fn without_details(error: &RunError) -> String {
-    match (error.refusal(), error.status()) {
+fn without_details(refusal: Option<&Refusal>, status: Status) -> String {
+    match (refusal, status) {
         (Some(Refusal::Prompt { reason, .. }), _) => reason.clone(),
         (Some(_), _) => "The reply was withheld.".into(),
         (None, Status::Failed) => "Something went wrong. Try again.".into(),

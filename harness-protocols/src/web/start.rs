@@ -33,6 +33,12 @@ pub(super) struct Started {
     pub(super) missed: Vec<Event>,
 }
 
+enum Next {
+    Run(Box<Task>),
+    /// The request brings nothing new, so the client is only told how the run ended.
+    Retell(Ending),
+}
+
 impl UserChats {
     pub(super) async fn start(&self, incoming: Incoming) -> Result<Started, Rejection> {
         let Incoming { chat, prompt, decisions, .. } = &incoming;
@@ -87,49 +93,61 @@ impl UserChats {
         };
         let declared = incoming.declared_tools.iter().map(|tool| tool.name.clone());
         let page_tools: Arc<[_]> = self.chats.page_tools.iter().cloned().chain(declared).collect();
-        let task = match self.task_for(incoming, &session, &page_tools).await {
-            Ok(task) => task,
+        let next = self.next(incoming, &session).await;
+        let (prompt_at, began_at) = (prompt_at(&session), session.context().position());
+        let (sender, feed) = watch::channel(Feed::default());
+        let mut live = LiveRun { request, prompt_at, began_at, page_tools, handle: None, feed };
+        match next {
+            Ok(Next::Run(task)) => {
+                let task = (self.prepare)(*task).session(&session).owner(&self.owner);
+                let run = self.chats.agent.run(task);
+                live.handle = Some(run.handle());
+                let listed = self.chats.live.list(session.id().clone(), live.clone());
+                tokio::spawn(drive(self.chats.clone(), run, session, listed, sender));
+            }
+            Ok(Next::Retell(ending)) => {
+                session.close().await?;
+                sender.send_modify(|feed| feed.ending = Some(ending));
+            }
             Err(rejection) => return session.close().await.map_err(Into::into).and(Err(rejection)),
-        };
-        let context = session.context();
-        let prompt_at = context.state::<Mark>(MARK).map_or(0, |mark| mark.position);
-        let (began_at, (sender, feed)) = (context.position(), watch::channel(Feed::default()));
-        let run = self.chats.agent.run((self.prepare)(task).session(&session).owner(&self.owner));
-        let live = LiveRun { request, prompt_at, began_at, page_tools, handle: run.handle(), feed };
-        let listed = self.chats.live.list(live.clone());
-        tokio::spawn(drive(self.chats.clone(), run, session, listed, sender));
+        }
         Ok(live)
     }
 
-    async fn task_for(
-        &self,
-        incoming: &Incoming,
-        session: &Session,
-        page_tools: &[String],
-    ) -> Result<Task, Rejection> {
-        let mut task = match &incoming.prompt {
+    async fn next(&self, incoming: &Incoming, session: &Session) -> Result<Next, Rejection> {
+        let (mut task, mut has_news) = match &incoming.prompt {
             Some(prompt) if self.make_room(&incoming.chat, session, prompt).await? => {
-                Task::new(prompt.message.clone())
+                (Task::new(prompt.message.clone()), true)
             }
-            _ => Task::resume(session),
+            _ => (Task::resume(session), false),
         };
-        for call in session.pending().await? {
+        let pending = session.pending().await?;
+        for call in &pending {
+            // A subagent may have a tool of its own by a name that the client declares.
+            let is_declared = call.subagent.is_none()
+                && incoming.declared_tools.iter().any(|tool| tool.name == call.tool);
             let is_asked = |answer: &Answer| match (call.needs, answer) {
-                (Needs::Approval, Answer::Approve | Answer::Deny(_)) => (self.may_approve)(&call),
+                (Needs::Approval, Answer::Approve | Answer::Deny(_)) => (self.may_approve)(call),
                 (Needs::Result, Answer::Output(_) | Answer::Error(_)) => {
-                    page_tools.contains(&call.tool)
+                    is_declared || self.chats.page_tools.contains(&call.tool)
                 }
                 _ => false,
             };
             let mut decisions = incoming.decisions.iter();
             if let Some((id, answer)) = decisions.find(|(id, it)| *id == call.id && is_asked(it)) {
-                task = task.answer(id, answer.clone());
+                (task, has_news) = (task.answer(id, answer.clone()), true);
+            }
+        }
+        if !has_news {
+            let events = self.logged(&incoming.chat, prompt_at(session)).await?;
+            if let Some(ending) = settled(&events, !pending.is_empty()) {
+                return Ok(Next::Retell(ending));
             }
         }
         let offer = |task: Task, ToolSpec { name, description, schema, .. }: &ToolSpec| {
             task.tool(external_tool::<Value>(name, description).with_schema(schema.clone()))
         };
-        Ok(incoming.declared_tools.iter().fold(task, offer))
+        Ok(Next::Run(incoming.declared_tools.iter().fold(task, offer).into()))
     }
 
     /// Takes back the earlier answer to `prompt`, if another is wanted, and marks where it goes.
@@ -170,6 +188,27 @@ impl UserChats {
                 .map_err(|error| SessionError::from(StoreError::backend(error)))?;
         }
         Ok(true)
+    }
+}
+
+fn prompt_at(session: &Session) -> u64 {
+    session.context().state::<Mark>(MARK).map_or(0, |mark| mark.position)
+}
+
+/// How a run ended, unless it is to go on: it failed, its process died, or its calls were answered
+/// elsewhere. A client cannot restart one that was refused, cancelled or stopped at a limit.
+fn settled(events: &[Event], has_pending: bool) -> Option<Ending> {
+    let is_bound =
+        |event: &&Event| matches!(event.kind, EventKind::Started { .. } | EventKind::Ended { .. });
+    let EventKind::Ended { status, refusal, .. } = &events.iter().rfind(is_bound)?.kind else {
+        return None;
+    };
+    match *status {
+        Status::Failed => None,
+        Status::Paused => has_pending.then_some(Ending::Paused),
+        Status::Cancelled => Some(Ending::Cancelled),
+        status if status.is_done() => Some(Ending::Done),
+        status => Some(Ending::Error(super::without_details(refusal.as_ref(), status))),
     }
 }
 

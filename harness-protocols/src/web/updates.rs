@@ -73,6 +73,8 @@ pub(super) struct Translator {
     /// The position of the run's prompt, and the number of its latest request.
     pub(super) place: (u64, u32),
     is_replying: bool,
+    /// Whether the page has a typed answer that may yet be taken back.
+    has_output: bool,
     shown: [Shown; 2],
     /// The call whose arguments are arriving. Only a reply's first does, since a later one may have
     /// to wait behind an approval, and a client would take it for unanswered.
@@ -93,6 +95,7 @@ impl Translator {
             may_approve,
             place: (0, 0),
             is_replying: false,
+            has_output: false,
             shown: Default::default(),
             arriving: None,
             unshown: HashMap::new(),
@@ -130,7 +133,9 @@ impl Translator {
                     self.updates.push(Update::Arguments { id, tool, more });
                 }
             }
+            EventKind::Checked { passed: false, .. } => self.void_output(),
             EventKind::Retry { .. } => {
+                self.void_output();
                 self.shown.iter_mut().for_each(|shown| shown.repeated = 0);
                 self.updates.extend(self.arriving.take().map(|id| Update::VoidCall { id }));
             }
@@ -161,7 +166,10 @@ impl Translator {
             EventKind::Progress { call_id, text, data, .. } => {
                 self.data("progress", call_id, json!({"text": text, "data": data}))
             }
-            EventKind::PartialOutput { value, .. } => self.data("output", "output", value.clone()),
+            EventKind::PartialOutput { value, .. } => {
+                self.has_output = true;
+                self.data("output", "output", value.clone());
+            }
             EventKind::Handoff { to, .. } => {
                 self.data("handoff", &event.position.to_string(), json!({"to": to}))
             }
@@ -301,6 +309,12 @@ impl Translator {
                 true => result.clone(),
                 false => CallResult::new(&ToolCall::new(id, tool, ""), result.status, "(answered)"),
             }));
+        }
+    }
+
+    fn void_output(&mut self) {
+        if std::mem::take(&mut self.has_output) {
+            self.data("output", "output", Value::Null);
         }
     }
 

@@ -224,3 +224,14 @@ async fn a_declared_tool_cannot_stand_in_for_the_loops() {
     assert_eq!(events.last().unwrap()["type"], "RUN_ERROR");
     assert!(!text_of(user.ag_ui_reconnect("t").await).await.contains("forged"));
 }
+
+#[tokio::test]
+async fn a_client_cannot_restart_a_run_that_stopped_at_a_limit() {
+    let chats = chats();
+    let limited = chats.user("ann").task(|task| task.max_turns(1));
+    assert_eq!(answer(&limited, json!([user_says("1", "look")])).await, "On it.");
+    for again in [claims(json!([])), user_says("1", "look")] {
+        let chunks = chunks(post(&chats.user("ann"), json!([again])).await).await;
+        assert_eq!(chunks.last().unwrap()["errorText"], "The agent did not finish: out of turns.");
+    }
+}

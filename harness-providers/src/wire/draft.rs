@@ -11,7 +11,8 @@ use super::Target;
 use super::json::{is_json, text};
 use super::names::tool_name;
 use super::properties::Renamed;
-use super::strict::without_stand_ins;
+use super::schema::adapt;
+use super::strict::{Style, closed, without_stand_ins};
 use crate::failure::{Failure, Fallible};
 use crate::preset::Api;
 
@@ -227,7 +228,8 @@ impl<'a> Draft<'a> {
         });
         let tools = self.request.tools();
         let has_stand_ins = matches!(self.target.preset.api, Api::Chat | Api::Responses);
-        let schema = self.request.settings().output_schema.as_deref().filter(|_| has_stand_ins);
+        let schema = self.request.settings().output_schema.as_deref();
+        let schema = schema.filter(|it| has_stand_ins && closed(it, Style::OpenAi).is_some());
         for block in &mut self.blocks {
             if let (Block::Text { text, .. }, Some(schema)) = (&mut *block, schema) {
                 *text = without_stand_ins(text, schema).unwrap_or_else(|| std::mem::take(text));
@@ -240,6 +242,8 @@ impl<'a> Draft<'a> {
             }
             if has_stand_ins && self.target.strict_tools {
                 let tool = tools.iter().find(|tool| tool.name == call.name);
+                let tool =
+                    tool.filter(|tool| closed(&adapt(&tool.schema), Style::OpenAi).is_some());
                 let plain = tool.and_then(|tool| without_stand_ins(&call.arguments, &tool.schema));
                 call.arguments = plain.unwrap_or_else(|| std::mem::take(&mut call.arguments));
             }

@@ -21,7 +21,9 @@ impl Target {
         let obstacle = match self.preset.api {
             Api::Gemini if self.lacks_built_ins_beside_tools(request) => "not together with tools",
             Api::Anthropic | Api::Gemini | Api::Responses => return Some(most),
-            _ if self.model.contains("search") => return Some(most),
+            _ if self.model.split(['-', '/', '_', ':']).any(|word| word == "search") => {
+                return Some(most);
+            }
             _ => "not over this format",
         };
         self.warn_once(request, format!("{} cannot search the web: {obstacle}", self.model));

@@ -38,6 +38,9 @@ pub(super) async fn screen(
                 void_the_stream("changed");
             }
             if is_changed || is_held {
+                for query in &reply.searches {
+                    scope.run.emit(|| EventKind::WebSearch { query: query.clone() });
+                }
                 show_whole(scope, &reply);
             }
             return Ok(Some(Passed { reply, is_changed }));

@@ -61,6 +61,12 @@ impl Asker {
             &messages[..messages.iter().rposition(|message| message.role() == Role::Assistant)?];
         let settings = match &self.last_request {
             Some((_, settings)) => settings.clone(),
+            // What the policy and the hooks made of these is not in the log.
+            None if scope.setup.settings.web_searches.is_some()
+                || scope.setup.settings.native_schema =>
+            {
+                return None;
+            }
             None => scope.setup.settings.for_turn(journal.progress().turns),
         };
         let ago = |at_ms| Duration::from_millis(unix_millis().saturating_sub(at_ms));

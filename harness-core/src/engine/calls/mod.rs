@@ -34,7 +34,7 @@ pub(super) async fn run(scope: &Scope, journal: &mut Journal) -> Step {
             Standing::Waiting => continue,
             Standing::Settled(status, text) => Fate::told(scope, &call, status, &text),
             Standing::Supplied(pending, status, output) => {
-                result::finalise(scope, at, pending, &[], status, output).await
+                result::finalise(scope, at, *pending, &[], status, output).await
             }
             Standing::Open(approved) => {
                 match judge(scope, journal, &mut wave, at, &call, approved).await? {

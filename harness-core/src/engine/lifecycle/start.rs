@@ -5,7 +5,7 @@ use crate::engine::prompts::{screen, screen_history};
 use crate::engine::{End, Engine, Lineup, Scope, Step};
 use crate::hook::{RunStart, SessionStart};
 use crate::session::{Answer, Entry, Journal, SessionError};
-use crate::{Message, Task};
+use crate::{BuildError, Message, Task};
 
 const DOUBLED: &str = "the session has a conversation already, and the task's history was added after it; give a history only with a session's first prompt";
 
@@ -15,6 +15,12 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
     if task.prompt.is_none() && !journal.state.can_resume() {
         let session = scope.run.session().id().clone();
         return Err(SessionError::NothingToResume { session }.into());
+    }
+    // Another agent's tool of the same name is not what was approved.
+    let would_run_calls =
+        journal.state.batch.is_some() && (task.prompt.is_none() || !task.answers.is_empty());
+    if let Some(agent) = Lineup::missing(scope).filter(|_| would_run_calls) {
+        return Err(BuildError::MissingAgent(agent).into());
     }
     let answers = answers(journal, std::mem::take(&mut task.answers))?;
     if !answers.is_empty() {

@@ -228,7 +228,7 @@ impl Encoder for Events {
                 .custom("file", json!({"mimeType": image.media_type(), "url": data_url(&image)})),
             Update::Data { name, id, value } => {
                 if name == "output" {
-                    self.output = Some(value.clone());
+                    self.output = Some(value.clone()).filter(|value| !value.is_null());
                 }
                 self.custom(name, json!({"id": id, "data": value}));
             }
