@@ -53,6 +53,10 @@ impl Parts {
         // Each hook sees what those before it did, so the ones that judge or record come last.
         let warnings = Warnings(self.warnings);
         builder = builder.value(warnings.clone()).hook(warnings);
+        #[cfg(feature = "pdf")]
+        {
+            builder = builder.hook(harness_tools::pdf::PdfText::new());
+        }
         builder = self.knowledge.attach(builder).hook(self.surroundings).hook(EndedJobs::new());
         builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
         builder = self.watchers.attach(builder);

@@ -74,7 +74,12 @@ impl Dialect for Reading {
     }
 
     fn parameters(&self) -> &[(&str, &[&str])] {
-        &[("offset", &["start_line", "line_start"]), ("limit", &["max_lines", "num_lines"])]
+        &[
+            ("offset", &["start_line", "line_start"]),
+            ("limit", &["max_lines", "num_lines"]),
+            #[cfg(feature = "pdf")]
+            ("pages", &["page", "page_range"]),
+        ]
     }
 
     /// Turns a last line into a number of lines.

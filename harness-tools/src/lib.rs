@@ -12,6 +12,8 @@ pub mod mcp;
 mod near;
 mod notebook;
 mod pattern;
+#[cfg(feature = "pdf")]
+pub mod pdf;
 mod protect;
 #[cfg(unix)]
 mod remote;

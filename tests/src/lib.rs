@@ -24,6 +24,7 @@ pages! {
     constraints: "docs/constraints.md",
     context: "docs/context.md",
     evals: "docs/evals.md",
+    documents: "docs/documents.md",
     doubts: "docs/doubts.md",
     events: "docs/events.md",
     guardrails: "docs/guardrails.md",

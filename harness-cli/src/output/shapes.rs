@@ -163,6 +163,13 @@ fn blocks(blocks: &[Block]) -> Value {
             Block::Image(image) => {
                 json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type(), "data": image.base64()}})
             }
+            Block::Document(file) => {
+                let (kind, data) = match file.is_pdf() {
+                    true => ("base64", file.base64()),
+                    false => ("text", file.text().unwrap_or_default()),
+                };
+                json!({"type": "document", "title": file.name(), "source": {"type": kind, "media_type": file.media_type(), "data": data}})
+            }
             Block::Call(call) => {
                 json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input().unwrap_or(json!({}))})
             }

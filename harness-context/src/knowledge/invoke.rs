@@ -98,6 +98,7 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
         }
     }
 
+    let mut documents = Vec::new();
     let (mut images, mut seen, mut files) = (Vec::new(), HashSet::new(), 0);
     for path in mentions(&written).into_iter().filter(|path| seen.insert(path.clone())) {
         match kind_of(&path, run).await {
@@ -117,6 +118,7 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
             Ok(file) => {
                 text.push_str(&format!("\n\n<file path={path:?}>\n{}\n</file>", file.text()));
                 images.extend_from_slice(file.images());
+                documents.extend_from_slice(file.documents());
             }
             Err(why) => {
                 run.warn(format!("{}: @{path} is not attached: {why}", skill.name()));
@@ -128,7 +130,8 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
     if text.trim().is_empty() {
         return Err(format!("{} has no text", skill.name()));
     }
-    Ok(images.into_iter().fold(text.into(), ToolOutput::with_image))
+    let output = images.into_iter().fold(text.into(), ToolOutput::with_image);
+    Ok(documents.into_iter().fold(output, ToolOutput::with_document))
 }
 
 async fn kind_of(path: &str, run: &RunContext) -> Result<FileKind, String> {

@@ -231,8 +231,9 @@ impl Hook for Teller {
                 .iter()
                 .filter(|block| !matches!(block, Block::Text { .. }));
             let images = expanded.images().iter().cloned().map(Block::Image);
+            let files = images.chain(expanded.documents().iter().cloned().map(Block::Document));
             let content =
-                [Block::text(expanded.text())].into_iter().chain(kept.cloned()).chain(images);
+                [Block::text(expanded.text())].into_iter().chain(kept.cloned()).chain(files);
             let message = prompt.message().with_content(content);
             prompt.set_message(message);
         } else if looks_like_a_command(name) && self.knowledge.commands().next().is_some() {

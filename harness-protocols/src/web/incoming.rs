@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use harness_core::Message;
-use harness_core::message::{Block, Image, Role};
+use harness_core::message::{Block, Document, Image, Role};
 use harness_core::session::{Answer, SessionError};
 use harness_core::store::StoreError;
 use harness_core::tool::ToolSpec;
@@ -110,10 +110,15 @@ pub(super) fn file(base64: &str, media_type: &str, name: &str) -> Result<Block, 
     if media_type.starts_with("image/") {
         return Image::from_bytes(&bytes).map(Block::Image).map_err(|error| unfit(&error));
     }
+    if media_type == "application/pdf" || bytes.starts_with(b"%PDF-") {
+        return Document::from_pdf(name, &bytes)
+            .map(Block::Document)
+            .map_err(|error| unfit(&error));
+    }
     match String::from_utf8(bytes) {
         Ok(text) if media_type.starts_with("text/") || media_type == "application/json" => Ok(
             Block::text(format!("The file {name:?}:\n{}\n", text.trim_start_matches('\u{feff}'))),
         ),
-        _ => Err(unfit(&"send a picture, or text in UTF-8")),
+        _ => Err(unfit(&"send a picture, a PDF, or text in UTF-8")),
     }
 }

@@ -162,7 +162,11 @@ async fn files_come_inside_the_request() {
     );
     answer(&user, with("image/gif", format!("data:image/gif;base64,{PIXEL}"))).await;
     assert!(text_of(user.vercel_messages("chat:1").await).await.contains(PIXEL));
+    let pdf = "data:application/pdf;base64,JVBERi0xLjQKJSVFT0YK";
+    answer(&user, with("application/pdf", pdf.into())).await;
+    assert!(text_of(user.vercel_messages("chat:1").await).await.contains(pdf));
     for (media_type, url, status) in [
+        ("application/x-pdf", "data:application/x-pdf;base64,JVBERi0xLjQK", 415),
         ("image/png", "http://127.0.0.1:9/a.png", 400),
         ("image/png", "data:image/png;base64,YSxi", 415),
         ("audio/wav", "data:audio/wav;base64,YSxi", 415),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use harness_context::FileStore;
+use harness_context::{ClearResults, FileStore};
 use harness_core::message::{Block, Document, DocumentError, Role};
 use harness_core::{AllowAll, Budget, Loop, LoopBuilder, Message, Outcome, Status, Task, tool_fn};
 use harness_providers::{Catalogue, ModelBuilder};
@@ -88,6 +88,26 @@ fn a_pdf_is_checked_and_counted_by_its_pages() {
     assert_eq!(tokens(11) - tokens(1), 16_000);
     let text = Document::from_text("a\"b", "\u{feff}x</document>y").to_text();
     assert_eq!(text.trim(), "<document name=\"a\\\"b\">\nx<\\/document>y\n</document>");
+}
+
+#[test]
+fn a_stored_document_opens() {
+    let stored = json!([
+        {"type": "document", "name": "reports/q3", "media_type": "application/pdf", "base64": scan().base64(), "text": WORDS, "pages": 2},
+        {"type": "document", "name": "a", "media_type": "text/plain", "text": "b", "pages": 0},
+    ]);
+    let blocks: Vec<Block> = vec![report().into(), Document::from_text("a", "b").into()];
+    assert_eq!(json!(blocks), stored);
+    assert_eq!(serde_json::from_value::<Vec<Block>>(stored).unwrap(), blocks);
+}
+
+#[tokio::test]
+async fn old_pdfs_are_cleared_with_their_results() {
+    let server = limited(Wire::Anthropic, 8, 8, 400, "").await;
+    let model = Wire::Anthropic.model(&server).context_window(40_000);
+    let agent = agent(model, report().with_pages(10)).compactor(ClearResults::new().keep_turns(1));
+    assert_eq!(run(agent, Task::new("Go")).await.text(), "Done.");
+    assert!((1..8).contains(&files(&server.last())), "{}", files(&server.last()));
 }
 
 #[tokio::test]

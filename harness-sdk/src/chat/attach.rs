@@ -61,7 +61,9 @@ impl Hook for Attachments {
                         file.text()
                     ));
                     let images = file.images().iter().cloned().map(Block::Image);
-                    let content = prompt.message().content().iter().cloned().chain(images);
+                    let documents = file.documents().iter().cloned().map(Block::Document);
+                    let content =
+                        prompt.message().content().iter().cloned().chain(images).chain(documents);
                     prompt.set_message(prompt.message().with_content(content));
                 }
                 Ok(None) => {}

@@ -223,9 +223,9 @@ impl Hook for ConstraintsHook {
         if !notes.is_empty() {
             let text = format!("{}\n\n{}", call.output().text().trim_end(), notes.join("\n\n"));
             let images = call.output().images().iter().cloned();
-            call.set_output(
-                images.fold(ToolOutput::from(text.trim_start()), ToolOutput::with_image),
-            );
+            let output = images.fold(ToolOutput::from(text.trim_start()), ToolOutput::with_image);
+            let documents = call.output().documents().iter().cloned();
+            call.set_output(documents.fold(output, ToolOutput::with_document));
         }
         Ok(())
     }

@@ -3,19 +3,21 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use harness_core::ToolOutput;
-use harness_core::message::{Block, Image};
+use harness_core::message::{Block, Document, Image};
 use serde_json::Value;
 
 use crate::files::picture;
 
 /// One more than the loop shows, so that it says that there were more.
 const MAX_IMAGES: usize = 21;
+const MAX_DOCUMENTS: usize = 6;
 
-/// Making one decodes pictures, which may block.
+/// Making one decodes pictures and PDFs, which may block.
 #[derive(Default)]
 pub(super) struct Content {
     texts: Vec<String>,
     images: Vec<Image>,
+    documents: Vec<Document>,
 }
 
 impl Content {
@@ -63,7 +65,7 @@ impl Content {
         let field = |name| block[name].as_str().unwrap_or_default();
         match field("type") {
             "text" if block["text"].is_string() => self.texts.push(field("text").into()),
-            "image" | "audio" => self.add_bytes(field("data"), field("mimeType")),
+            "image" | "audio" => self.add_bytes(field("data"), field("mimeType"), ""),
             "resource" => self.add_resource(&block["resource"], true),
             "resource_link" => {
                 let link = format!(
@@ -85,17 +87,28 @@ impl Content {
         }
         match resource["text"].as_str() {
             Some(text) => self.texts.push(text.into()),
-            None => self.add_bytes(field("blob"), field("mimeType")),
+            None => self.add_bytes(field("blob"), field("mimeType"), field("uri")),
         }
     }
 
-    fn add_bytes(&mut self, base64: &str, media_type: &str) {
+    fn add_bytes(&mut self, base64: &str, media_type: &str, uri: &str) {
         let digits = base64.replace(|char: char| char == '=' || char.is_ascii_whitespace(), "");
         let Ok(bytes) = BASE64_STANDARD_NO_PAD.decode(digits) else {
             return self.texts.push(format!("[{media_type} left out: it is not base64]"));
         };
         let left_out = format!("[{} bytes of {media_type} left out]", bytes.len());
-        let text = if !picture::is_picture(&bytes) {
+        let is_pdf = bytes.starts_with(b"%PDF-") || media_type == "application/pdf";
+        let text = if is_pdf && self.documents.len() >= MAX_DOCUMENTS {
+            left_out
+        } else if is_pdf {
+            match show_pdf(uri, bytes) {
+                Ok(shown) => {
+                    self.documents.extend_from_slice(shown.documents());
+                    shown.text().into()
+                }
+                Err(problem) => format!("[{problem}]"),
+            }
+        } else if !picture::is_picture(&bytes) {
             String::from_utf8(bytes).ok().filter(|text| !text.contains('\0')).unwrap_or(left_out)
         } else if self.images.len() >= MAX_IMAGES {
             left_out
@@ -112,13 +125,28 @@ impl Content {
     }
 
     pub(super) fn into_output(self) -> ToolOutput {
-        self.images.into_iter().fold(self.texts.join("\n").into(), ToolOutput::with_image)
+        let output =
+            self.images.into_iter().fold(self.texts.join("\n").into(), ToolOutput::with_image);
+        self.documents.into_iter().fold(output, ToolOutput::with_document)
     }
 
     pub(super) fn into_blocks(self) -> Vec<Block> {
         let text = Some(self.texts.join("\n")).filter(|text| !text.trim().is_empty());
-        text.map(Block::text).into_iter().chain(self.images.into_iter().map(Block::Image)).collect()
+        let images = self.images.into_iter().map(Block::Image);
+        let documents = self.documents.into_iter().map(Block::Document);
+        text.map(Block::text).into_iter().chain(images).chain(documents).collect()
     }
+}
+
+#[cfg(feature = "pdf")]
+fn show_pdf(uri: &str, bytes: Vec<u8>) -> Result<ToolOutput, String> {
+    crate::pdf::show(uri, bytes, &crate::pdf::Wanted::All)
+}
+
+#[cfg(not(feature = "pdf"))]
+fn show_pdf(uri: &str, bytes: Vec<u8>) -> Result<ToolOutput, String> {
+    let pdf = Document::from_pdf(uri, &bytes).map_err(|error| error.to_string())?;
+    Ok(ToolOutput::from("[PDF]").with_document(pdf))
 }
 
 pub(super) fn items(list: &Value) -> &[Value] {

@@ -117,7 +117,7 @@ pub(super) async fn expand(
         return Err(link.notices.about(format!("gave nothing for /{name}")));
     }
     blocks.extend((!left_over.is_empty()).then(|| Block::text(left_over)));
-    blocks
-        .extend(message.content().iter().filter(|block| matches!(block, Block::Image(_))).cloned());
+    let is_file = |block: &&Block| matches!(block, Block::Image(_) | Block::Document(_));
+    blocks.extend(message.content().iter().filter(is_file).cloned());
     Ok(Some(message.with_content(blocks)))
 }

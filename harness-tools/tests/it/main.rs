@@ -11,6 +11,7 @@ mod mcp;
 mod near_misses;
 mod notebooks;
 mod pages;
+mod pdf;
 mod processes;
 mod protect;
 mod read;

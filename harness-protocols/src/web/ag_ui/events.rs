@@ -264,6 +264,13 @@ fn content(blocks: &[Block]) -> Value {
                 json!({"type": "data", "value": image.base64(), "mimeType": image.media_type()});
             Some(json!({"type": "image", "source": source}))
         }
+        Block::Document(pdf) if pdf.is_pdf() => {
+            let source =
+                json!({"type": "data", "value": pdf.base64(), "mimeType": pdf.media_type()});
+            Some(
+                json!({"type": "document", "source": source, "metadata": {"filename": pdf.name()}}),
+            )
+        }
         _ => None,
     };
     let parts: Vec<_> = blocks.iter().filter_map(part).collect();

@@ -160,6 +160,7 @@ fn result(message: &Value) -> Option<(String, Answer)> {
             Answer::Output(blocks.into_iter().fold(ToolOutput::from(text), |output, block| {
                 match block {
                     Block::Image(image) => output.with_image(image),
+                    Block::Document(pdf) => output.with_document(pdf),
                     _ => output,
                 }
             }))

@@ -168,6 +168,10 @@ fn prompt(position: u64, message: &Message) -> Value {
     let parts = message.content().iter().filter_map(|block| match block {
         Block::Text { text, .. } => Some(json!({"type": "text", "text": text})),
         Block::Image(image) => Some(file(image)),
+        Block::Document(pdf) if pdf.is_pdf() => {
+            let url = format!("data:{};base64,{}", pdf.media_type(), pdf.base64());
+            Some(json!({"type": "file", "mediaType": pdf.media_type(), "filename": pdf.name(), "url": url}))
+        }
         _ => None,
     });
     let (id, parts) = (format!("{PROMPT_ID}{position}"), parts.collect::<Vec<_>>());

@@ -2,6 +2,8 @@
 
 mod layout;
 mod outline;
+#[cfg(feature = "pdf")]
+mod pdf;
 mod repeat;
 
 use harness_core::tool::__private::Dialect;
@@ -17,7 +19,8 @@ use crate::{blocking, notebook};
 
 const CHUNK: u64 = Page::CHUNK as u64;
 
-/// Shows a page of a text file, one of its definitions, a notebook's cells, or an image.
+/// Shows a page of a text file, one of its definitions, a notebook's cells, or an image. With the
+/// `pdf` feature it shows pages of a PDF too.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Read;
@@ -34,6 +37,11 @@ pub struct ReadInput {
     pub limit: Option<usize>,
     /// Only this function or type, such as Cart.total
     pub definition: Option<String>,
+    /// Of a PDF, such as 1-5
+    #[cfg(feature = "pdf")]
+    #[serde(default, deserialize_with = "pdf::pages")]
+    #[schemars(with = "Option<String>", transform = pdf::without_default)]
+    pub pages: Option<String>,
 }
 
 impl Read {
@@ -60,7 +68,11 @@ impl Tool for Read {
     }
 
     fn description(&self) -> &str {
-        "Reads a text file, notebook or image. Each line is prefixed with its number and a tab."
+        if cfg!(feature = "pdf") {
+            "Reads a text file, notebook, image or PDF. Each line is prefixed with its number and a tab."
+        } else {
+            "Reads a text file, notebook or image. Each line is prefixed with its number and a tab."
+        }
     }
 
     fn effects(&self, input: &ReadInput, _: &ToolContext) -> Effects {
@@ -76,6 +88,12 @@ impl Tool for Read {
         let start = file.read(0, wanted).await?;
         let whole = ((start.len() as u64) < wanted).then(|| fingerprint(&start));
 
+        #[cfg(feature = "pdf")]
+        if pdf::is_pdf(&file, &start) {
+            file.check_size(size)?;
+            let output = pdf::show(&file, input, start).await?;
+            return whole.map_or(Ok(()), |whole| file.remember(whole)).map(|()| output);
+        }
         let output = if picture::is_picture(&start) {
             file.check_size(size)?;
             blocking(move || picture::show(&start)).await?.map_err(|cause| file.error(cause))?
@@ -121,6 +139,9 @@ async fn show_text(
         stream(file, bytes, format, &wanted).await?
     };
     let text = earlier.tell(layout.map_err(|cause| file.error(cause))?)?;
+    #[cfg(feature = "pdf")]
+    let text =
+        text + input.pages.as_ref().map_or("", |_| "\n[Ignored: `pages`, as this is no PDF.]");
     Ok((text + &encoding_note(format)).into())
 }
 

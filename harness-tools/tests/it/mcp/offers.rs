@@ -92,6 +92,20 @@ async fn five_megabytes_are_capped_and_the_rest_can_be_read() {
 }
 
 #[tokio::test]
+async fn a_pdf_comes_through_with_its_text() {
+    let (project, servers) = connect(json!({})).await;
+    let resource = |bytes: &[u8]| {
+        let blob = BASE64_STANDARD.encode(bytes);
+        json!({"type": "resource", "resource": {"uri": "memo://q3", "mimeType": "application/pdf", "blob": blob}})
+    };
+    let result = json!({"content": [resource(&crate::pdf::book(12)), resource(b"nothing")]});
+    let output = project.output(tool(&servers, "reply"), result).await.unwrap();
+    assert_has(output.text(), &["[PDF, pages 1-12 of 12]", "damaged"]);
+    let [pdf] = output.documents() else { panic!("{output:?}") };
+    assert_has(&pdf.to_text(), &["memo://q3", "Chapter 12"]);
+}
+
+#[tokio::test]
 async fn pictures_and_structured_results_come_through() {
     let (project, servers) = connect(json!({})).await;
     let reply = |result| project.output(tool(&servers, "reply"), result);
