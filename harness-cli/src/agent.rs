@@ -96,6 +96,7 @@ pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) 
         .each(access.sandbox.then(Sandbox::new), CodingAgent::sandbox)
         .each(access.tools.as_deref().map(items), CodingAgent::only_tools)
         .each(&access.add_dir, CodingAgent::add_dir)
+        .each(&access.pass_env, CodingAgent::pass_env)
 }
 
 /// Gives its MCP servers time to tidy up.

@@ -321,6 +321,9 @@ pub(crate) struct AccessArgs {
     /// One more workspace folder; repeatable
     #[arg(long, value_name = "DIR")]
     pub(crate) add_dir: Vec<PathBuf>,
+    /// Let commands inherit a variable that would be hidden; repeatable
+    #[arg(long, value_name = "NAME", value_parser = variable_name)]
+    pub(crate) pass_env: Vec<String>,
 }
 
 #[derive(Args)]
@@ -427,6 +430,11 @@ pub(crate) fn items(lists: &[String]) -> impl Iterator<Item = &str> {
 fn effort() -> impl TypedValueParser<Value = Effort> {
     PossibleValuesParser::new(["off", "low", "medium", "high", "max"])
         .try_map(|level| serde_json::from_value(level.into()))
+}
+
+fn variable_name(text: &str) -> Result<String, &'static str> {
+    let is_name = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || c == '_');
+    is_name.then(|| text.to_owned()).ok_or("give one variable's name, with no value")
 }
 
 fn service_tier() -> impl TypedValueParser<Value = ServiceTier> {

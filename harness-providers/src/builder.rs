@@ -4,17 +4,17 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
 use harness_core::model::{ModelError, ModelInfo, Reply, Request, ServiceTier};
 use harness_core::{BoxError, Cost, Model, Price, async_trait};
 use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
 
+use crate::cloud::{Cloud, Place, Route};
 use crate::endpoint::{Endpoint, HOUR, Prices, Tiered, whole_reply};
 use crate::family::Traits;
 use crate::http::{Network, is_loopback};
-use crate::key::{Key, Secret};
+use crate::key::{Credential, Key, Secret};
 use crate::preset::{self, Api, Preset};
 use crate::wire::{Format, Target};
 use crate::{ApiEmbedder, Catalogue, ConfigError, Retry, RetryPolicy};
@@ -31,7 +31,8 @@ const ANTHROPIC_WITHOUT_SAMPLING: &str = "2026-10-21";
 ///
 /// The providers are `anthropic`, `openai` (Responses), `openai-chat` (any Chat Completions
 /// server), `gemini`, `deepseek`, `glm`, `hunyuan`, `openrouter`, `groq`, `mistral`, `ollama`,
-/// `llama.cpp` and `vllm`.
+/// `llama.cpp` and `vllm`. The clouds are `bedrock`, `vertex`, `azure` and `azure-chat`, each behind
+/// the cargo feature of that cloud.
 ///
 /// ```no_run
 /// let model = harness_providers::model("openai-chat/qwen3")
@@ -43,7 +44,7 @@ const ANTHROPIC_WITHOUT_SAMPLING: &str = "2026-10-21";
 pub fn model(name: impl Into<String>) -> ModelBuilder {
     ModelBuilder {
         name: name.into(),
-        base_url: None,
+        place: Place::default(),
         key: None,
         headers: Vec::new(),
         fields: Map::new(),
@@ -67,7 +68,7 @@ pub fn model(name: impl Into<String>) -> ModelBuilder {
 #[must_use]
 pub struct ModelBuilder {
     name: String,
-    base_url: Option<String>,
+    place: Place,
     key: Option<Key>,
     headers: Vec<(String, Secret)>,
     fields: Map<String, Value>,
@@ -89,8 +90,22 @@ impl ModelBuilder {
     /// Sets the server, as the vendor's own SDK takes it: with `/v1` for OpenAI and its
     /// imitators, and without for Anthropic and Gemini. A loopback URL needs no key, and ignores
     /// the environment's proxy.
-    pub fn base_url(self, url: impl Into<String>) -> Self {
-        Self { base_url: Some(url.into()), ..self }
+    pub fn base_url(mut self, url: impl Into<String>) -> Self {
+        self.place.base_url = Some(url.into());
+        self
+    }
+
+    /// Sets Bedrock's region or Vertex's location, in place of `AWS_REGION` or
+    /// `GOOGLE_CLOUD_LOCATION`.
+    pub fn region(mut self, region: impl Into<String>) -> Self {
+        self.place.region = Some(region.into());
+        self
+    }
+
+    /// Sets Vertex's project, in place of `GOOGLE_CLOUD_PROJECT`.
+    pub fn project(mut self, project: impl Into<String>) -> Self {
+        self.place.project = Some(project.into());
+        self
     }
 
     /// Sets the key, in place of the vendor's usual environment variable.
@@ -105,7 +120,35 @@ impl ModelBuilder {
         F: FnOnce() -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<String, BoxError>> + Send + 'static,
     {
-        Self { key: Some(Key::Fetched(Arc::new(move || fetch.clone()().boxed()))), ..self }
+        let key = Key::fetched(fetch, |key: String| Credential::Key(Secret::new(&key)));
+        Self { key: Some(key), ..self }
+    }
+
+    /// As [`api_key_with`](Self::api_key_with), for an OAuth token such as Google's or Microsoft
+    /// Entra's. It is sent as `Authorization: Bearer`, whatever header the provider's keys go in.
+    pub fn token_with<F, Fut>(self, fetch: F) -> Self
+    where
+        F: FnOnce() -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<String, BoxError>> + Send + 'static,
+    {
+        let key = Key::fetched(fetch, |token: String| Credential::Token(Secret::new(&token)));
+        Self { key: Some(key), ..self }
+    }
+
+    /// Signs requests to Bedrock with this key, in place of any in the environment.
+    #[cfg(feature = "bedrock")]
+    pub fn aws_credentials(self, credentials: crate::AwsCredentials) -> Self {
+        Self { key: Some(Key::given(Credential::Aws(credentials))), ..self }
+    }
+
+    /// As [`api_key_with`](Self::api_key_with), for AWS keys that expire.
+    #[cfg(feature = "bedrock")]
+    pub fn aws_credentials_with<F, Fut>(self, fetch: F) -> Self
+    where
+        F: FnOnce() -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<crate::AwsCredentials, BoxError>> + Send + 'static,
+    {
+        Self { key: Some(Key::fetched(fetch, Credential::Aws)), ..self }
     }
 
     /// Holds no key: a run that does not bring [`ApiKeys`](crate::ApiKeys) fails.
@@ -225,10 +268,16 @@ impl ModelBuilder {
         let (mut preset, model) = parse_name(&self.name)?;
         preset.chat.reports_cost &= self.price.is_none();
         let format = preset
-            .api
-            .format()
+            .cloud
+            .map_or(Ok(()), Cloud::check_built)
+            .and_then(|()| preset.api.format())
             .map_err(|feature| ConfigError::FormatDisabled { provider: preset.name, feature })?;
-        let url = endpoint_url(self.base_url.as_deref(), &preset, format, &model)?;
+        let route = self.place.route(&preset, format, &model)?;
+        let url = endpoint_url(&route, &preset)?;
+        self.headers.splice(..0, route.headers);
+        for (name, value) in route.fields {
+            self.fields.entry(name).or_insert(value);
+        }
         let host = url.host_str().unwrap_or_default();
         let preset = preset.at_host(host);
         let mut info = self.info(&preset, &model)?;
@@ -268,7 +317,8 @@ impl ModelBuilder {
         };
         info.search_fee = Some(self.search_fee.unwrap_or(target.search_fee()));
         Ok(Endpoint {
-            key: self.key(&preset, &url)?,
+            key: self.key(&preset, &url, route.region.as_deref())?,
+            region: route.region,
             headers,
             client: self.network.client(&url)?,
             url,
@@ -303,6 +353,7 @@ impl ModelBuilder {
         let (usual, longest) = match preset.api {
             _ if is_relayed => (Duration::from_mins(5), HOUR),
             Api::Anthropic => (info.cache_life, HOUR),
+            Api::Converse if info.name.contains("claude") => (info.cache_life, HOUR),
             Api::Responses if Traits::of(&info.name, preset).caches_at_breakpoints => {
                 (info.cache_life, HOUR * 12)
             }
@@ -331,12 +382,16 @@ impl ModelBuilder {
         }
     }
 
-    fn key(&self, preset: &Preset, url: &Url) -> Result<Key, ConfigError> {
+    fn key(&self, preset: &Preset, url: &Url, region: Option<&str>) -> Result<Key, ConfigError> {
         let from_environment = || {
             let values = preset.key_variables.iter().filter_map(|name| std::env::var(name).ok());
             values.map(|key| Secret::new(&key)).find(|key| !key.expose().is_empty()).map(Key::Fixed)
         };
-        match self.key.clone().or_else(from_environment) {
+        let mut key = self.key.clone().or_else(from_environment);
+        if let Some(cloud) = preset.cloud.filter(|_| key.is_none()) {
+            key = cloud.credentials(url, region, &self.network)?;
+        }
+        match key {
             Some(Key::Fixed(key)) if !key.expose().bytes().all(|b| matches!(b, b' '..=b'~')) => {
                 let problem = "holds a line break or a character that is not ASCII; copy it again";
                 Err(ConfigError::invalid(format!("the API key for {}", preset.name), problem))
@@ -345,6 +400,7 @@ impl ModelBuilder {
             _ if !preset.needs_key || is_loopback(url) => Ok(Key::None),
             _ => {
                 let variable = preset.key_variables.last().copied().unwrap_or_default();
+                let variable = preset.cloud.map_or(variable, Cloud::main_variable);
                 Err(ConfigError::MissingKey { provider: preset.name, variable })
             }
         }
@@ -379,18 +435,13 @@ pub(crate) fn parse_name(name: &str) -> Result<(Preset, String), ConfigError> {
         .ok_or_else(|| ConfigError::BadName { given: name.to_owned() })?;
     let preset = preset::find(provider)
         .ok_or_else(|| ConfigError::UnknownProvider { provider: provider.to_owned() })?;
-    Ok((preset, model.to_owned()))
+    Ok((preset.for_model(model), model.to_owned()))
 }
 
-fn endpoint_url(
-    base: Option<&str>,
-    preset: &Preset,
-    format: &dyn Format,
-    model: &str,
-) -> Result<Url, ConfigError> {
+fn endpoint_url(route: &Route, preset: &Preset) -> Result<Url, ConfigError> {
     let bad =
         |problem: &str| ConfigError::BadUrl { problem: problem.into(), example: preset.base_url };
-    let base = base.unwrap_or(preset.base_url).trim();
+    let base = route.base_url.trim();
     if !["http://", "https://"].iter().any(|scheme| base.to_ascii_lowercase().starts_with(scheme)) {
         return Err(bad("does not start with http:// or https://"));
     }
@@ -398,7 +449,7 @@ fn endpoint_url(
     if !url.username().is_empty() || url.password().is_some() {
         return Err(bad("holds a user name or password, which belongs in a key or header"));
     }
-    let (segments, query) = format.path(model);
+    let (segments, query) = (&route.segments, route.query);
     // People paste a URL that has the start of the path already, or all of it.
     let given = url.path().trim_end_matches('/').to_owned();
     let ends_with = |count: &usize| given.ends_with(&format!("/{}", segments[..*count].join("/")));
@@ -408,6 +459,10 @@ fn endpoint_url(
         .map_err(|()| bad("cannot take a path"))?
         .pop_if_empty()
         .extend(&segments[present..]);
+    if preset.api == Api::Converse {
+        // As AWS's own clients write a model's id.
+        url.set_path(&url.path().replace(':', "%3A"));
+    }
     let query = [url.query(), query].into_iter().flatten().collect::<Vec<_>>().join("&");
     url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
     Ok(url)

@@ -42,6 +42,7 @@ const TOO_LONG: &[&str] = &[
     "exceeded model token limit",
     "longer than the maximum model length",
     "range of input length",
+    "input tokens exceeded",
     "[1261]",
 ];
 const OUT_OF_CREDIT: &[&str] = &[
@@ -61,6 +62,7 @@ const OUT_OF_CREDIT: &[&str] = &[
     "specified workspace api usage limits",
     "perday",
     "free-models-per-day",
+    "too many tokens per day",
     "[1113]",
     "[1308]",
     "[1310]",
@@ -130,6 +132,17 @@ const IMPLIED_STATUS: &[(&str, u16)] = &[
     ("data_residency", 400),
 ];
 
+/// The same for the names of AWS's exceptions. Any other is the server's own failure.
+const AWS_STATUS: &[(&str, u16)] = &[
+    ("accessdenied", 403),
+    ("expiredtoken", 403),
+    ("unrecognizedclient", 403),
+    ("resourcenotfound", 404),
+    ("throttling", 429),
+    ("servicequotaexceeded", 429),
+    ("validation", 400),
+];
+
 impl Failure {
     pub(crate) fn new(kind: ModelErrorKind, detail: impl Into<String>) -> Box<Self> {
         let detail = detail.into();
@@ -163,11 +176,29 @@ impl Failure {
         Self::classify(None, body)
     }
 
+    /// An exception of AWS's, which is named outside its body.
+    pub(crate) fn from_aws(name: &str, status: Option<u16>, body: &Value) -> Box<Self> {
+        let said = [&body["message"], &body["Message"], &body["originalMessage"], body];
+        let said = said.into_iter().find(|said| !said.is_null()).map(plain).unwrap_or_default();
+        let lower = name.to_lowercase();
+        let named = AWS_STATUS.iter().find(|row| lower.starts_with(row.0)).map(|row| row.1);
+        // With a 424, Bedrock passes on a failure of the model's.
+        let passed_on = body["originalStatusCode"].as_u64().and_then(|it| it.try_into().ok());
+        let meant = named.or(passed_on).or(status).filter(|&status| status != 424);
+        let mut failure = Self::classify(meant, &format!("{name}: {said}").into());
+        failure.status = status;
+        failure
+    }
+
     /// A response whose status is not a success.
     pub(crate) fn from_response(status: u16, headers: &HeaderMap, body: &str) -> Box<Self> {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-        let body = serde_json::from_str(body).unwrap_or_else(|_| page_title(body).into());
-        let mut failure = Self::classify(Some(status), &body);
+        let body: Value = serde_json::from_str(body).unwrap_or_else(|_| page_title(body).into());
+        let mut failure = match header("x-amzn-errortype").and_then(|it| it.split(':').next()) {
+            // Bedrock's routes in the vendors' own formats keep their errors too.
+            Some(name) if body.get("error").is_none() => Self::from_aws(name, Some(status), &body),
+            _ => Self::classify(Some(status), &body),
+        };
         if let (300..400, Some(location)) = (status, header("location")) {
             let location = location.split('?').next().unwrap_or_default();
             failure.detail = format!("it redirects to {location}");

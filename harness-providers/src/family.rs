@@ -158,6 +158,9 @@ static REASONING: &[(&[&str], Reasoning)] = &[
 
 impl Traits {
     pub(crate) fn of(model: &str, preset: &Preset) -> Self {
+        // Vertex writes `claude-…@20251001`.
+        let model =
+            model.split_once('@').filter(|_| preset.cloud.is_some()).map_or(model, |it| it.0);
         let name = format!("{}$", model.rsplit('/').next().unwrap_or(model).replace('.', "-"));
         // Bedrock writes `us.anthropic.claude-…`.
         let name = &name[name.find("claude-").unwrap_or(0)..];
@@ -170,7 +173,8 @@ impl Traits {
             Some(row) => row.1,
             None => Reasoning::Unknown,
         };
-        traits.plain_properties = preset.api == Api::Anthropic || is_among(&["claude-"]);
+        traits.plain_properties =
+            matches!(preset.api, Api::Anthropic | Api::Converse) || is_among(&["claude-"]);
         let only_for = preset.chat.effort_only_for;
         if !only_for.is_empty() && !is_among(only_for) {
             traits.thinking = Thinking::Never;

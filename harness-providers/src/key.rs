@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use harness_core::BoxError;
 
@@ -84,7 +85,44 @@ pub(crate) enum Key {
     /// The server needs none.
     None,
     Fixed(Secret),
-    Fetched(Arc<dyn Fn() -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>),
+    Fetched(Arc<dyn Fn() -> BoxFuture<'static, Result<Credential, BoxError>> + Send + Sync>),
     /// Each run must bring its own.
     PerRun,
+}
+
+impl Key {
+    pub(crate) fn given(credential: Credential) -> Self {
+        Self::fetched(move || std::future::ready(Ok(credential)), |credential| credential)
+    }
+
+    /// Asks `fetch` before each attempt.
+    pub(crate) fn fetched<F, Fut, T: 'static>(fetch: F, kind: fn(T) -> Credential) -> Self
+    where
+        F: FnOnce() -> Fut + Clone + Send + Sync + 'static,
+        Fut: Future<Output = Result<T, BoxError>> + Send + 'static,
+    {
+        Self::Fetched(Arc::new(move || fetch.clone()().map(move |it| it.map(kind)).boxed()))
+    }
+}
+
+/// What one attempt shows for itself.
+#[derive(Clone)]
+pub(crate) enum Credential {
+    /// It goes in the provider's own headers.
+    Key(Secret),
+    /// It goes as a bearer token, whatever the provider.
+    Token(Secret),
+    #[cfg(feature = "bedrock")]
+    Aws(crate::AwsCredentials),
+}
+
+impl Credential {
+    /// What must stay out of errors and tapes.
+    pub(crate) fn secrets(&self) -> Vec<&str> {
+        match self {
+            Self::Key(secret) | Self::Token(secret) => vec![secret.expose()],
+            #[cfg(feature = "bedrock")]
+            Self::Aws(key) => key.secrets(),
+        }
+    }
 }

@@ -3,6 +3,7 @@
 #![cfg_attr(
     not(all(
         feature = "anthropic",
+        feature = "bedrock-chain",
         feature = "gemini",
         feature = "openai-chat",
         feature = "openai-responses"
@@ -13,6 +14,7 @@
 mod builder;
 mod catalogue;
 mod choice;
+mod cloud;
 mod embed;
 mod endpoint;
 mod error;
@@ -30,6 +32,9 @@ mod wire;
 
 pub use builder::{ApiModel, ModelBuilder, model};
 pub use catalogue::Catalogue;
+#[cfg(feature = "bedrock")]
+pub use cloud::AwsCredentials;
+pub use cloud::cloud_variables;
 pub use embed::ApiEmbedder;
 pub use error::ConfigError;
 pub use fallback::Fallback;

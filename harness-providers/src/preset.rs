@@ -1,11 +1,13 @@
 //! What differs between vendors, as data.
 
+use crate::cloud::Cloud;
 use crate::wire::IdStyle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Api {
     Anthropic,
     Chat,
+    Converse,
     Gemini,
     Responses,
 }
@@ -14,6 +16,8 @@ pub(crate) enum Api {
 pub(crate) struct Preset {
     pub name: &'static str,
     pub api: Api,
+    pub cloud: Option<Cloud>,
+    /// For a cloud, only an example.
     pub base_url: &'static str,
     /// The first that is set wins. The last is the one that users are told to set.
     pub key_variables: &'static [&'static str],
@@ -29,9 +33,9 @@ pub(crate) struct Preset {
 }
 
 /// A header that holds the key, and what goes before the key in it.
-type KeyHeader = (&'static str, &'static str);
+pub(crate) type KeyHeader = (&'static str, &'static str);
 
-const BEARER: KeyHeader = ("authorization", "Bearer ");
+pub(crate) const BEARER: KeyHeader = ("authorization", "Bearer ");
 
 /// How a server is told whose cache to use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,6 +113,7 @@ const fn hosted(
     Preset {
         name,
         api: Api::Chat,
+        cloud: None,
         base_url,
         key_variables,
         key_headers: &[BEARER],
@@ -130,6 +135,14 @@ const fn local(
 }
 
 const OPENAI_URL: &str = "https://api.openai.com/v1";
+
+const AZURE: Preset = Preset {
+    cloud: Some(Cloud::Azure),
+    key_headers: &[("api-key", "")],
+    cache_life: Some(std::time::Duration::from_mins(30)),
+    has_tiers: true,
+    ..hosted("azure", "https://RESOURCE.services.ai.azure.com", &["AZURE_OPENAI_API_KEY"])
+};
 
 const TAKE_ANY_ORDER: &[&str] =
     &["api.deepseek.com", "api.z.ai", "open.bigmodel.cn", "api.groq.com", "api.moonshot.ai"];
@@ -207,6 +220,30 @@ static PRESETS: &[Preset] = &[
         },
         ..hosted("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"])
     },
+    Preset {
+        api: Api::Converse,
+        cloud: Some(Cloud::Bedrock),
+        cache_life: Some(std::time::Duration::from_mins(5)),
+        ids: IdStyle::UpTo(64),
+        has_tiers: true,
+        ..hosted(
+            "bedrock",
+            "https://bedrock-runtime.us-east-1.amazonaws.com",
+            &["AWS_BEARER_TOKEN_BEDROCK"],
+        )
+    },
+    Preset {
+        api: Api::Gemini,
+        cloud: Some(Cloud::Vertex),
+        has_tiers: true,
+        ..hosted("vertex", "https://aiplatform.googleapis.com", &[])
+    },
+    Preset { api: Api::Responses, ids: IdStyle::UpTo(64), cache_key: CacheKey::Routing, ..AZURE },
+    Preset {
+        name: "azure-chat",
+        chat: ChatQuirks { max_tokens_field: "max_completion_tokens", ..CHAT },
+        ..AZURE
+    },
     local("ollama", "http://localhost:11434/v1", &["OLLAMA_API_KEY"]),
     local("llama.cpp", "http://localhost:8080/v1", &["LLAMA_API_KEY"]),
     Preset {
@@ -238,7 +275,7 @@ impl Preset {
         self.chat.reasoning_details |= host == "openrouter.ai";
         // Anthropic's SDK sends these the one header, and Bedrock refuses a request with both.
         let is_aws = host.ends_with(".api.aws") || host.ends_with(".amazonaws.com");
-        if self.api == Api::Anthropic && (host == "api.anthropic.com" || is_aws) {
+        if self.name == "anthropic" && (host == "api.anthropic.com" || is_aws) {
             self.key_headers = &[BEARER];
         }
         // The mainland service has keys of its own.

@@ -211,6 +211,7 @@ impl CodingAgent {
         }
         let mut local = LocalWorkspace::new(folder).map_err(Error::folder(folder))?;
         local = settings.env().fold(local, |local, (name, value)| local.with_env(name, value));
+        local = self.hide_secrets(local, settings);
         for extra in &self.extra_folders {
             local = local.add_dir(extra).map_err(Error::folder(extra))?;
         }

@@ -24,6 +24,7 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
     CodingAgent {
         folder: folder.into(),
         extra_folders: Vec::new(),
+        passed_env: Vec::new(),
         workspace: None,
         model: ModelChoice::default(),
         taping: Taping::default(),
@@ -56,6 +57,7 @@ pub(crate) type Step = Box<dyn FnOnce(LoopBuilder) -> LoopBuilder + Send>;
 pub struct CodingAgent {
     pub(crate) folder: PathBuf,
     pub(crate) extra_folders: Vec<PathBuf>,
+    pub(crate) passed_env: Vec<String>,
     pub(crate) workspace: Option<Arc<dyn Workspace>>,
     pub(crate) model: ModelChoice,
     pub(crate) taping: Taping,

@@ -28,6 +28,7 @@ mod questions;
 mod readable;
 #[cfg(feature = "json-schema")]
 mod schema;
+mod secrets;
 mod settings;
 mod subagents;
 mod switch;

@@ -18,6 +18,7 @@ pages! {
     catalogue: "docs/catalogue.md",
     chat: "docs/chat.md",
     cli: "docs/cli.md",
+    clouds: "docs/clouds.md",
     command_hooks: "docs/command-hooks.md",
     compatibility: "docs/compatibility.md",
     configuration: "docs/configuration.md",

@@ -166,6 +166,24 @@ fn commands_and_the_log_never_see_the_key() {
 }
 
 #[test]
+fn a_clouds_credentials_reach_commands_unless_it_serves_a_model() {
+    let on_bedrock = ["--fallback-model", "bedrock/amazon.nova-pro-v1:0"];
+    let passed = [&on_bedrock[..], &["--pass-env", "AWS_SECRET_ACCESS_KEY"]].concat();
+    for (flags, is_inherited) in [(&[][..], true), (&on_bedrock[..], false), (&passed[..], true)] {
+        let world = World::new([bash("echo \"[$AWS_SECRET_ACCESS_KEY]\""), say("Done.")]);
+        let flags = [&["-p", "Go", "--permission-mode", "bypassPermissions"][..], flags].concat();
+        let variables = [
+            ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", &*world.url),
+            ("AWS_ACCESS_KEY_ID", "AKIDMADEUP"),
+            ("AWS_SECRET_ACCESS_KEY", "canary"),
+        ];
+        assert!(world.command(&flags).envs(variables).output().unwrap().status.success());
+        let seen = if is_inherited { "[canary]" } else { "[]" };
+        assert!(world.last_sent().last().unwrap().contains(seen), "{flags:?}");
+    }
+}
+
+#[test]
 fn the_fallback_answers_when_the_first_model_is_down() {
     let world = World::new([
         Turn::Error(429, json!({"code": "insufficient_quota"})),

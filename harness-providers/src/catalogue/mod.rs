@@ -23,8 +23,16 @@ const BUILT_IN: &str = include_str!("../catalogue.json");
 
 /// Their formats or their clouds serve other vendors' models too. A local server is not among
 /// them, as its window is a setting of its own.
-const SERVE_ANY_VENDOR: &[&str] =
-    &["anthropic", "azure", "bedrock", "openai", "openai-chat", "openrouter", "vertex"];
+const SERVE_ANY_VENDOR: &[&str] = &[
+    "anthropic",
+    "azure",
+    "azure-chat",
+    "bedrock",
+    "openai",
+    "openai-chat",
+    "openrouter",
+    "vertex",
+];
 
 /// The windows, output limits and prices of known models. The default is the built-in one.
 ///

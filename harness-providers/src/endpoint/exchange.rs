@@ -6,6 +6,7 @@ use tokio::time::timeout;
 
 use super::Endpoint;
 use crate::failure::{Failure, Fallible};
+use crate::http::Body;
 
 impl Endpoint {
     /// Posts `body`, and gives what `read` makes of the answer. `request` only names the run.
@@ -17,8 +18,10 @@ impl Endpoint {
     ) -> Result<T, ModelError> {
         let key = self.key(request).await.map_err(|failure| self.word(*failure, None, None))?;
         let attempt = async {
-            let response =
-                self.send(body.to_string().into(), key.as_ref(), self.idle_timeout).await?;
+            let mut text = Body::default();
+            text.push(body.to_string());
+            let post = self.post(request, text, key.as_ref())?;
+            let response = self.send(post, self.idle_timeout).await?;
             let text = self.read_text(Vec::new(), response).await?;
             let answer: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
                 .map_err(|error| Failure::broken(format!("it is not JSON ({error})")))?;

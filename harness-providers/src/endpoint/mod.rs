@@ -1,5 +1,6 @@
 //! One attempt at one request.
 
+mod authorise;
 mod continuation;
 mod exchange;
 mod prices;
@@ -15,8 +16,8 @@ use harness_core::model::{
     Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, ServiceTier, StopReason,
 };
 use harness_core::{Cost, Model, async_trait};
-use reqwest::header::{HeaderMap, HeaderValue};
-use reqwest::{Method, Url};
+use reqwest::Url;
+use reqwest::header::HeaderMap;
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -24,16 +25,14 @@ pub(crate) use continuation::whole_reply;
 pub(crate) use prices::{HOUR, Prices};
 pub(crate) use tier::Tiered;
 
-use crate::ApiKeys;
 use crate::failure::{Failure, Fallible, page_title};
-use crate::http::{Bursts, Clients, Event, EventReader, MAX_EVENT_BYTES};
-use crate::key::{Key, Secret};
+use crate::http::{Bursts, Clients, Event, MAX_EVENT_BYTES};
+use crate::key::{Credential, Key};
 use crate::wire::{Decoder, Draft, Format, Target};
 
 const MAX_STREAM_BYTES: usize = 512 << 20;
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
-const KEY_TIMEOUT: Duration = Duration::from_secs(60);
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 /// A connection can be used again only if its body is read to the end.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
@@ -43,6 +42,8 @@ pub(crate) struct Endpoint {
     pub url: Url,
     pub headers: HeaderMap,
     pub key: Key,
+    /// The region that requests are signed for.
+    pub region: Option<String>,
     pub format: &'static dyn Format,
     pub target: Target,
     pub info: ModelInfo,
@@ -62,7 +63,7 @@ impl Model for Endpoint {
         let key = self.key(&request).await.map_err(|failure| self.word(*failure, None, None))?;
         let headers = self.headers.values().filter(|value| value.is_sensitive());
         let keys = headers.filter_map(|value| value.to_str().ok());
-        crate::tape::note_keys(&request, keys.chain(key.as_ref().map(Secret::expose)));
+        crate::tape::note_keys(&request, keys.chain(key.iter().flat_map(Credential::secrets)));
         let mut draft = Draft::new(&request, &self.target);
         let attempt = timeout(self.timeout, self.attempt(&request, key.as_ref(), &mut draft)).await;
         let too_slow = |_| Err(Failure::broken(format!("it took over {:?}", self.timeout)));
@@ -102,39 +103,19 @@ impl Endpoint {
         reply
     }
 
-    async fn key(&self, request: &Request) -> Fallible<Option<Secret>> {
-        let provider = self.target.preset.name;
-        if let Some(key) = request.run().value::<ApiKeys>().and_then(|keys| keys.get(provider)) {
-            return Ok(Some(key.clone()));
-        }
-        let failed = |detail: String| Failure::new(ModelErrorKind::Authentication, detail);
-        match &self.key {
-            Key::None => Ok(None),
-            Key::Fixed(key) => Ok(Some(key.clone())),
-            Key::PerRun => Err(failed(format!("this run has no ApiKeys value for {provider}"))),
-            Key::Fetched(fetch) => match timeout(KEY_TIMEOUT, fetch()).await {
-                Ok(Ok(key)) => Ok(Some(Secret::new(&key))),
-                Ok(Err(error)) => {
-                    Err(failed(format!("no key was fetched: {error}")).caused_by(error))
-                }
-                Err(_) => Err(failed(format!("no key was fetched within {KEY_TIMEOUT:?}"))),
-            },
-        }
-    }
-
     async fn attempt(
         &self,
         request: &Request,
-        key: Option<&Secret>,
+        key: Option<&Credential>,
         draft: &mut Draft<'_>,
     ) -> Fallible<StopReason> {
         self.target.check_prompt(request.messages())?;
-        let body = reqwest::Body::wrap(self.format.body(&self.target, request));
+        let post = self.post(request, self.format.body(&self.target, request), key)?;
         let silence = match request.settings().service_tier {
             Some(ServiceTier::Flex) => self.idle_timeout.max(tier::FLEX_SILENCE),
             _ => self.idle_timeout,
         };
-        let (mut response, mut start) = (self.send(body, key, silence).await?, Vec::new());
+        let (mut response, mut start) = (self.send(post, silence).await?, Vec::new());
         // The first bytes tell a stream from a whole reply more surely than the content type.
         self.read_up_to(16, &mut response, &mut start).await?;
         if start.starts_with(b"\xef\xbb\xbf") {
@@ -152,27 +133,7 @@ impl Endpoint {
     }
 
     /// Gives the body of a successful response.
-    async fn send(
-        &self,
-        body: reqwest::Body,
-        key: Option<&Secret>,
-        silence: Duration,
-    ) -> Fallible<Bursts> {
-        let mut post = reqwest::Request::new(Method::POST, self.url.clone());
-        *post.headers_mut() = self.headers.clone();
-        for &(name, scheme) in self.target.preset.key_headers {
-            let Some(key) = key else { break };
-            let mut value =
-                HeaderValue::try_from([scheme, key.expose()].concat()).map_err(|_| {
-                    Failure::new(
-                        ModelErrorKind::Authentication,
-                        "the key holds a control character",
-                    )
-                })?;
-            value.set_sensitive(true);
-            post.headers_mut().entry(name).or_insert(value);
-        }
-        *post.body_mut() = Some(body);
+    async fn send(&self, post: reqwest::Request, silence: Duration) -> Fallible<Bursts> {
         let response = unless_silent(silence, self.client.execute(post)).await?;
         if !response.status().is_success() {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
@@ -192,7 +153,7 @@ impl Endpoint {
         decoder: &mut dyn Decoder,
         draft: &mut Draft<'_>,
     ) -> Fallible {
-        let mut reader = EventReader::default();
+        let mut reader = self.format.reader();
         let mut next = Some(start);
         let mut received = 0;
         while let Some(bytes) = next {

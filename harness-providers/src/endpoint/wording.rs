@@ -3,7 +3,7 @@ use harness_core::{Spend, Usage};
 
 use super::Endpoint;
 use crate::failure::Failure;
-use crate::key::Secret;
+use crate::key::Credential;
 
 const MAX_QUOTED_CHARS: usize = 600;
 
@@ -12,7 +12,7 @@ impl Endpoint {
     pub(super) fn word(
         &self,
         failure: Failure,
-        key: Option<&Secret>,
+        key: Option<&Credential>,
         usage: Option<Usage>,
     ) -> ModelError {
         use ModelErrorKind::*;
@@ -23,7 +23,9 @@ impl Endpoint {
             format!("check {}, or the key that was given", preset.key_variables.join(" or "));
         let check_names = format!("check the model's name and the base URL (asked {address})");
         let (what, cure) = match (kind, status) {
-            (Authentication, _) => ("not authorised", &*check_key),
+            (Authentication, _) => {
+                ("not authorised", preset.cloud.map_or(&*check_key, |it| it.cure()))
+            }
             (RateLimit, _) => ("rate limited", "try again later"),
             (Quota, _) => ("out of quota", "check the account's credit and limits"),
             (Overloaded, _) => ("the server failed", "try again later"),
@@ -49,7 +51,8 @@ impl Endpoint {
         // Servers quote the credentials that they reject.
         let headers = self.headers.values().filter(|value| value.is_sensitive());
         let secrets = headers.filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        for secret in secrets.chain(key.map(Secret::expose)).filter(|secret| secret.len() >= 8) {
+        let secrets = secrets.chain(key.into_iter().flat_map(Credential::secrets));
+        for secret in secrets.filter(|secret| secret.len() >= 8) {
             detail = detail.replace(secret, "[hidden]");
         }
         let words = detail.split(|c: char| c.is_whitespace() || c.is_control());

@@ -39,7 +39,11 @@ pub(crate) struct Clients {
 
 impl Clients {
     pub(crate) async fn execute(&self, request: Request) -> reqwest::Result<Response> {
-        self.made.get_or_make(&self.make)?.execute(request).await
+        self.get()?.execute(request).await
+    }
+
+    pub(crate) fn get(&self) -> reqwest::Result<Client> {
+        self.made.get_or_make(&self.make)
     }
 }
 

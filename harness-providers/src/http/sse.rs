@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::Reader;
 use crate::failure::{Failure, Fallible};
 
 pub(crate) const MAX_EVENT_BYTES: usize = 32 << 20;
@@ -22,12 +23,11 @@ pub(crate) struct EventReader {
     bare: Vec<u8>,
 }
 
-impl EventReader {
-    /// Passes on each event that `bytes` completes.
-    pub(crate) fn feed(
+impl Reader for EventReader {
+    fn feed(
         &mut self,
         mut bytes: &[u8],
-        on_event: &mut impl FnMut(Event<'_>) -> Fallible,
+        on_event: &mut dyn FnMut(Event<'_>) -> Fallible,
     ) -> Fallible {
         while !bytes.is_empty() {
             if std::mem::take(&mut self.after_carriage_return) && bytes[0] == b'\n' {
@@ -59,11 +59,13 @@ impl EventReader {
 
     /// Some servers leave out the blank line after their last event. One that was cut short
     /// instead will fail to parse.
-    pub(crate) fn finish(&mut self, on_event: &mut impl FnMut(Event<'_>) -> Fallible) -> Fallible {
+    fn finish(&mut self, on_event: &mut dyn FnMut(Event<'_>) -> Fallible) -> Fallible {
         self.feed(b"\n\n\n", on_event)
     }
+}
 
-    fn line(&mut self, line: &[u8], on_event: &mut impl FnMut(Event<'_>) -> Fallible) -> Fallible {
+impl EventReader {
+    fn line(&mut self, line: &[u8], on_event: &mut dyn FnMut(Event<'_>) -> Fallible) -> Fallible {
         if let Some(data) = line.strip_prefix(b"data:") {
             self.data.extend_from_slice(data);
             self.data.push(b'\n');

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use harness_core::message::{Block, ProviderData};
-use harness_core::model::{Citation, Delta, Reply, Request, ServiceTier, StopReason};
+use harness_core::model::{Citation, Delta, Reply, Request, ServiceTier, StopReason, ToolChoice};
 use harness_core::{Cost, Usage};
 use serde_json::Value;
 
@@ -189,6 +189,15 @@ impl<'a> Draft<'a> {
         let is_cut =
             |block: &Block| matches!(block, Block::Call(call) if !is_json(&call.arguments));
         self.ended && !self.blocks.is_empty() && !self.blocks.iter().any(is_cut)
+    }
+
+    /// Drops the calls that the request forbade, for a format that cannot. Says if there were any.
+    pub(super) fn drop_forbidden_calls(&mut self) -> bool {
+        let before = self.blocks.len();
+        if self.request.settings().tool_choice == ToolChoice::None {
+            self.blocks.retain(|block| !matches!(block, Block::Call(_)));
+        }
+        self.blocks.len() < before
     }
 
     /// Keeps data that must go back with a block.

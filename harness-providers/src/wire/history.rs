@@ -18,6 +18,9 @@ use crate::preset::{Api, CacheKey};
 
 const BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral"}"#;
 const HOUR_BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral","ttl":"1h"}"#;
+/// In Converse it is a block of its own, which ends with the brace of the block before it.
+const CACHE_POINT: &str = r#"},{"cachePoint":{"type":"default"}"#;
+const HOUR_CACHE_POINT: &str = r#"},{"cachePoint":{"type":"default","ttl":"1h"}"#;
 
 /// Said for the user where a format cannot have the model speak first, last or twice running.
 pub(super) const GO_ON: &str = "Continue.";
@@ -35,6 +38,9 @@ pub(super) trait Encoder: Default + Send + 'static {
     );
 
     fn message(&mut self, out: &mut Out<'_>, target: &Target, message: &Message);
+
+    /// Adds what only this request says after the messages.
+    fn last_words(&self, _: &mut Out<'_>, _: &Request) {}
 
     /// Ends the list of messages.
     fn close(&self, out: &mut Out<'_>);
@@ -94,6 +100,12 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
         }
         match (request.settings().service_tier, target.preset.api) {
             (None, _) => {}
+            // Vertex takes it in a header.
+            (Some(_), Api::Gemini) if target.preset.cloud.is_some() => {}
+            (Some(ServiceTier::Standard), Api::Converse) => {
+                fields["serviceTier"]["type"] = "default".into();
+            }
+            (Some(tier), Api::Converse) => fields["serviceTier"]["type"] = tier.to_string().into(),
             (Some(tier), Api::Gemini) => fields["serviceTier"] = tier.to_string().into(),
             (Some(ServiceTier::Standard), _) => fields["service_tier"] = "default".into(),
             (Some(tier), _) => fields["service_tier"] = tier.to_string().into(),
@@ -103,6 +115,7 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
         }
         let mut ending = Vec::with_capacity(256);
         let mut out = Out::new(&mut ending);
+        encoder.last_words(&mut out, request);
         encoder.close(&mut out);
         if let Value::Object(fields) = &mut fields {
             merge(fields, &target.extra_fields);
@@ -117,8 +130,13 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
             .filter(|_| target.caching)
             .map(|all| all.offsets())
             .unwrap_or_default();
-        let mut body = blocks
-            .body(&breakpoints, if target.keeps_cache_long { HOUR_BREAKPOINT } else { BREAKPOINT });
+        let mark = match (target.preset.api, target.keeps_cache_long) {
+            (Api::Converse, false) => CACHE_POINT,
+            (Api::Converse, true) => HOUR_CACHE_POINT,
+            (_, false) => BREAKPOINT,
+            (_, true) => HOUR_BREAKPOINT,
+        };
+        let mut body = blocks.body(&breakpoints, mark);
         body.push(ending);
         body
     })

@@ -5,6 +5,8 @@ mod anthropic;
 mod cache_key;
 #[cfg(feature = "openai-chat")]
 mod chat;
+#[cfg(feature = "bedrock")]
+mod converse;
 mod draft;
 #[cfg(feature = "gemini")]
 mod gemini;
@@ -32,7 +34,7 @@ pub(crate) use names::IdStyle;
 use crate::builder::parse_name;
 use crate::failure::Fallible;
 use crate::family::{Reasoning, Thinking, Traits};
-use crate::http::Body;
+use crate::http::{Body, EventReader, Reader};
 use crate::preset::{Api, Preset};
 
 /// Stands in for the signature on a call that Gemini did not sign, or whose signature it refused.
@@ -53,6 +55,10 @@ pub(crate) trait Format: Send + Sync {
     fn declare(&self, tool: &ToolSpec) -> Value;
 
     fn body(&self, target: &Target, request: &Request) -> Body;
+
+    fn reader(&self) -> Box<dyn Reader> {
+        Box::<EventReader>::default()
+    }
 
     fn decoder(&self) -> Box<dyn Decoder>;
 }
@@ -77,6 +83,8 @@ impl Api {
             Self::Chat => Ok(&chat::Chat),
             #[cfg(feature = "anthropic")]
             Self::Anthropic => Ok(&anthropic::Anthropic),
+            #[cfg(feature = "bedrock")]
+            Self::Converse => Ok(&converse::Converse),
             #[cfg(feature = "gemini")]
             Self::Gemini => Ok(&gemini::Gemini),
             #[cfg(feature = "openai-responses")]
@@ -85,6 +93,7 @@ impl Api {
             _ => Err(match self {
                 Self::Anthropic => "anthropic",
                 Self::Chat => "openai-chat",
+                Self::Converse => "bedrock",
                 Self::Gemini => "gemini",
                 Self::Responses => "openai-responses",
             }),
@@ -131,7 +140,7 @@ impl Target {
     fn is_bound(&self, data: &Value) -> bool {
         let is_signed = |part: &Value| !json::text(&part["signature"]).is_empty();
         match self.traits.reasoning {
-            Reasoning::Unknown if self.preset.api == Api::Anthropic => true,
+            Reasoning::Unknown if matches!(self.preset.api, Api::Anthropic | Api::Converse) => true,
             Reasoning::Unknown => json::items(&data["reasoning_details"]).iter().any(is_signed),
             known => known == Reasoning::Bound,
         }

@@ -21,7 +21,7 @@ impl Target {
         let obstacle = match self.preset.api {
             Api::Gemini if self.lacks_built_ins_beside_tools(request) => "not together with tools",
             Api::Anthropic | Api::Gemini | Api::Responses => return Some(most),
-            _ if self.model.split(['-', '/', '_', ':']).any(|word| word == "search") => {
+            Api::Chat if self.model.split(['-', '/', '_', ':']).any(|word| word == "search") => {
                 return Some(most);
             }
             _ => "not over this format",
@@ -33,6 +33,8 @@ impl Target {
     /// The request's output schema in the vendor's form, if it can be held to it.
     pub(super) fn output_schema(&self, request: &Request) -> Option<Value> {
         let schema = request.settings().output_schema.as_deref()?;
+        let has_pdf =
+            || request.messages().iter().flat_map(|it| it.documents()).any(|it| it.is_pdf());
         let adapted = match self.preset.api {
             Api::Anthropic if self.searches(request).is_some() => Err("not together with search"),
             Api::Gemini if self.lacks_built_ins_beside_tools(request) => {
@@ -43,7 +45,11 @@ impl Target {
                 inline_references(&mut schema);
                 Ok(schema)
             }
-            Api::Anthropic => closed(schema, Style::Anthropic)
+            // Claude reads a PDF there with citations, which do not go with a schema.
+            Api::Converse if self.model.contains("claude") && has_pdf() => {
+                Err("not together with a PDF")
+            }
+            Api::Anthropic | Api::Converse => closed(schema, Style::Anthropic)
                 .filter(|closed| is_within(complexity(closed), MOST_COMPLEX))
                 .ok_or("it has a map, a value of any type, recursion or too many optional fields"),
             _ => closed(schema, Style::OpenAi)
@@ -69,6 +75,11 @@ impl Target {
                 Api::Anthropic => {
                     fields["output_config"]["format"] =
                         json!({"type": "json_schema", "schema": schema})
+                }
+                Api::Converse => {
+                    let named = json!({"name": "answer", "schema": schema.to_string()});
+                    fields["outputConfig"]["textFormat"] =
+                        json!({"type": "json_schema", "structure": {"jsonSchema": named}});
                 }
                 Api::Gemini => {
                     fields["generationConfig"]["responseMimeType"] = "application/json".into();
@@ -113,20 +124,22 @@ impl Target {
     /// Makes strict those of the declared tools that can be, in their order.
     pub(super) fn make_strict(&self, tools: &mut [Value]) {
         let (place, field, style) = match self.preset.api {
-            Api::Anthropic => ("", "input_schema", Style::Anthropic),
-            Api::Responses => ("", "parameters", Style::OpenAi),
-            Api::Chat => ("/function", "parameters", Style::OpenAi),
+            Api::Anthropic => ("", "/input_schema", Style::Anthropic),
+            Api::Converse => ("/toolSpec", "/inputSchema/json", Style::Anthropic),
+            Api::Responses => ("", "/parameters", Style::OpenAi),
+            Api::Chat => ("/function", "/parameters", Style::OpenAi),
             _ => return,
         };
         // Half is left to an output schema, which counts towards the same limits and may come later.
         let (mut count, mut used, most) = (0, [0, 0], MOST_COMPLEX.map(|most| most / 2));
         for tool in tools.iter_mut().filter_map(|tool| tool.pointer_mut(place)) {
-            let Some(schema) = closed(&tool[field], style) else { continue };
+            let Some(given) = tool.pointer_mut(field) else { continue };
+            let Some(schema) = closed(given, style) else { continue };
             let [optional, unions] = complexity(&schema);
             let with_it = [used[0] + optional, used[1] + unions];
             if style == Style::OpenAi || (count < MOST_STRICT_TOOLS && is_within(with_it, most)) {
-                (count, used, tool[field], tool["strict"]) =
-                    (count + 1, with_it, schema, true.into());
+                (count, used, *given) = (count + 1, with_it, schema);
+                tool["strict"] = true.into();
             }
         }
     }

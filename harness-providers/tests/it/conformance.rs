@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 
 use crate::server::{Answer, Ending, Server};
 use crate::support::{agent, answered, hello, image, listen, lookup_spec, unmarked};
-use crate::vendor::{Part, Turn, WIRES, Wire};
+use crate::vendor::{EVERY_WIRE, Part, Turn, Wire};
 
 #[tokio::test]
 async fn thinking_text_and_parallel_calls_arrive_however_the_bytes_are_split() {
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         for size in [1, 5, usize::MAX] {
             let server = Server::script([wire.answer(&Turn::busy()).in_pieces_of(size)]).await;
             let (request, heard) = listen(hello());
@@ -43,7 +43,7 @@ async fn thinking_text_and_parallel_calls_arrive_however_the_bytes_are_split() {
 
 #[tokio::test]
 async fn a_loop_runs_on_one_connection_and_each_request_extends_the_last() {
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let second =
             Turn::new([Part::Thinking(""), Part::Text("\n"), Part::Call(3), Part::Call(4)]);
         let server = wire.serve([Turn::busy(), second, Turn::done()]).await;
@@ -65,7 +65,7 @@ async fn a_loop_runs_on_one_connection_and_each_request_extends_the_last() {
 
 #[tokio::test]
 async fn each_token_is_counted_and_priced_once() {
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = wire.serve([Turn::done()]).await;
         let price = Price::usd_per_million(1.0, 10.0).with_cache(0.1, 2.0);
         let (agent, _) = agent(wire.model(&server).price(price).build().unwrap());
@@ -84,7 +84,7 @@ async fn each_token_is_counted_and_priced_once() {
 
 #[tokio::test]
 async fn a_cut_reply_and_a_refusal_say_so() {
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         for stop in [StopReason::MaxTokens, StopReason::Refusal] {
             let server = wire.serve([Turn { stop, ..Turn::busy() }]).await;
             let reply = wire.model(&server).build().unwrap().respond(hello()).await.unwrap();
@@ -95,13 +95,14 @@ async fn a_cut_reply_and_a_refusal_say_so() {
 
 #[tokio::test]
 async fn a_stream_that_closes_at_any_point_before_its_end_is_an_error() {
-    for wire in WIRES {
-        let events = wire.events(&Turn::busy());
-        let needed = events[..events.len() - wire.trailing_events()].concat().trim_end().len();
+    for wire in EVERY_WIRE {
+        let events = wire.frames(&Turn::busy());
+        let needed =
+            events[..events.len() - wire.trailing_events()].concat().trim_ascii_end().len();
         let boundaries = (0..events.len()).map(|count| events[..count].concat().len());
         let cuts: Vec<_> =
             boundaries.chain((0..needed).step_by(37)).filter(|&at| at < needed).collect();
-        let whole = events.concat().into_bytes();
+        let whole = events.concat();
         let answers = cuts.iter().flat_map(|&at| {
             [Ending::Clean, Ending::Dropped].map(|ending| Answer::ok(&whole[..at]).ending(ending))
         });
@@ -116,8 +117,8 @@ async fn a_stream_that_closes_at_any_point_before_its_end_is_an_error() {
 
 #[tokio::test]
 async fn a_broken_attempt_is_void_and_none_of_its_calls_run() {
-    for wire in WIRES {
-        let events = wire.events(&Turn::busy());
+    for wire in EVERY_WIRE {
+        let events = wire.frames(&Turn::busy());
         let cut = Answer::ok(events[..events.len() - wire.trailing_events() - 1].concat());
         let done = wire.answer(&Turn::done());
         let server = Server::script([cut.clone(), done.clone(), cut, done]).await;
@@ -140,9 +141,9 @@ async fn a_broken_attempt_is_void_and_none_of_its_calls_run() {
 
 #[tokio::test]
 async fn a_silent_stream_is_retried_a_bounded_number_of_times() {
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = Server::script([
-            Answer::ok(wire.events(&Turn::busy())[..2].concat()).ending(Ending::Silent)
+            Answer::ok(wire.frames(&Turn::busy())[..2].concat()).ending(Ending::Silent)
         ])
         .await;
         let model = wire.model(&server).idle_timeout(Duration::from_millis(50)).build().unwrap();
@@ -158,9 +159,9 @@ async fn a_silent_stream_is_retried_a_bounded_number_of_times() {
 
 #[tokio::test]
 async fn a_run_can_be_cancelled_while_the_stream_is_silent() {
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = Server::script([
-            Answer::ok(wire.events(&Turn::busy())[..2].concat()).ending(Ending::Silent)
+            Answer::ok(wire.frames(&Turn::busy())[..2].concat()).ending(Ending::Silent)
         ])
         .await;
         let run = agent(wire.model(&server).build().unwrap()).0.build().unwrap().run("Go");
@@ -180,7 +181,7 @@ async fn a_run_can_be_cancelled_while_the_stream_is_silent() {
 async fn signed_thinking_goes_back_unchanged_and_in_order_after_a_resume() {
     let turn =
         Turn::new([Part::Thinking("First."), Part::Call(1), Part::Thinking(""), Part::Call(2)]);
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = wire.serve([turn.clone(), Turn::done()]).await;
         let agent = agent(wire.model(&server).build().unwrap()).0.build().unwrap();
         let stopped = agent.run(Task::new("Go").session("s").max_turns(1)).await.unwrap_err();
@@ -207,7 +208,9 @@ async fn signed_thinking_goes_back_unchanged_and_in_order_after_a_resume() {
 
 #[tokio::test]
 async fn history_stays_valid_across_every_change_of_provider() {
-    for (first, second) in WIRES.into_iter().flat_map(|first| WIRES.map(|second| (first, second))) {
+    for (first, second) in
+        EVERY_WIRE.into_iter().flat_map(|first| EVERY_WIRE.map(|second| (first, second)))
+    {
         let mut history = Vec::new();
         for wire in [first, second, first] {
             let server = wire.serve([Turn::busy(), Turn::done()]).await;
@@ -224,7 +227,7 @@ async fn history_stays_valid_across_every_change_of_provider() {
 }
 
 /// Everything awkward that the loop's history may hold.
-fn awkward_history() -> Vec<Message> {
+pub fn awkward_history() -> Vec<Message> {
     let reply = |blocks: Vec<Block>| Message::new(Role::Assistant, blocks);
     let foreign = ProviderData::new("elsewhere", json!({"type": "secret-of-another"}));
     let calls = [
@@ -270,7 +273,7 @@ async fn awkward_history_is_accepted_wherever_it_ends() {
     let history = awkward_history();
     let whole = (1..=history.len())
         .filter(|&end| harness_core::message::check_history(&history[..end]).is_ok());
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = wire.serve([Turn::done()]).await;
         let model = wire.model(&server).build().unwrap();
         for end in whole.clone() {
@@ -286,14 +289,19 @@ async fn awkward_history_is_accepted_wherever_it_ends() {
             sent.contains("The check failed.") && !sent.contains("secret-of-another"),
             "{wire:?}"
         );
-        let flag = [r#""is_error":true"#, "Error: No such tool.", r#""error":"No such tool.""#];
+        let flag = [
+            r#""is_error":true"#,
+            r#""status":"error""#,
+            "Error: No such tool.",
+            r#""error":"No such tool.""#,
+        ];
         assert!(flag.iter().any(|flag| sent.contains(flag)), "{wire:?}");
     }
 }
 
 #[tokio::test]
 async fn a_long_history_built_turn_by_turn_is_the_same_as_one_built_at_once() {
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let turns = (0..24).map(|n| Turn::new([Part::Thinking("Next."), Part::Call(n)]));
         let server = wire.serve(turns.chain([Turn::done()]).collect::<Vec<_>>()).await;
         let model = wire.model(&server).build().unwrap();
@@ -331,7 +339,7 @@ async fn any_tool_schema_and_name_is_accepted() {
         ),
         ToolSpec::new("3d.render/".repeat(10), "", json!(true)),
     ];
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = wire.serve([Turn::done()]).await;
         wire.model(&server)
             .build()
@@ -378,7 +386,7 @@ async fn every_setting_is_accepted_with_and_without_tools() {
         ToolChoice::Required,
         ToolChoice::Tool("lookup".into()),
     ];
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = wire.serve([Turn::done()]).await;
         let model = wire.model(&server).build().unwrap();
         for (effort, limit) in [(Effort::Off, 1), (Effort::Medium, 4_000), (Effort::Max, u64::MAX)]
@@ -421,7 +429,7 @@ async fn every_format_and_wrapper_passes_the_suite() {
     use harness_core::testing::check_model;
     use harness_providers::{Fallback, Router};
 
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = Server::start(move |seen, _| {
             let may_call =
                 seen.raw.contains("lookup") && !seen.raw.to_lowercase().contains("\"none\"");
@@ -437,12 +445,12 @@ async fn every_format_and_wrapper_passes_the_suite() {
 
 #[tokio::test]
 async fn a_users_opaque_block_is_sent_or_refused_and_the_session_goes_on() {
-    let document = json!({"type": "document", "file_id": "file-7"});
+    let document = json!({"document": {"name": "file-7", "source": {"text": "Sales rose."}}});
     let prompt = |origin: &str| {
         let block = Block::Opaque(ProviderData::new(origin, document.clone()));
         Task::new(Message::new(Role::User, [Block::text("Sum it up."), block])).session("chat")
     };
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = Server::script([wire.answer(&Turn::done())]).await;
         let model = wire.model(&server).build().unwrap();
         let name = model.info().name;

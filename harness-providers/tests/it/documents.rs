@@ -10,7 +10,7 @@ use harness_providers::{Catalogue, ModelBuilder};
 use serde_json::{Value, json};
 
 use crate::server::{Seen, Server};
-use crate::vendor::{Part, Turn, WIRES, Wire, refusal};
+use crate::vendor::{EVERY_WIRE, Part, Turn, WIRES, Wire, refusal};
 
 const BYTES: &[u8] = b"%PDF-1.4\n<</Type/Pages>> <</Type /Page>> <</Type/Page /X 1>>\n%%EOF\r\n";
 const WORDS: &str = "Sales rose.";
@@ -114,7 +114,7 @@ async fn old_pdfs_are_cleared_with_their_results() {
 async fn each_format_carries_a_pdf_from_the_user_and_from_a_tool() {
     let data = scan().base64().to_owned();
     let url = format!("data:application/pdf;base64,{data}");
-    for wire in WIRES {
+    for wire in EVERY_WIRE {
         let server = limited(wire, 1, 2, 400, "").await;
         let outcome =
             run(agent(model(wire, &server, true), report()), Task::new(asking(report()))).await;
@@ -123,6 +123,10 @@ async fn each_format_carries_a_pdf_from_the_user_and_from_a_tool() {
             Wire::Anthropic => (
                 json!({"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": data}}),
                 "/content/0/content/1",
+            ),
+            Wire::Converse => (
+                json!({"format": "pdf", "name": "Document 2", "citations": {"enabled": true}, "source": {"bytes": data}}),
+                "/content/2/document",
             ),
             Wire::Chat => (
                 json!({"type": "file", "file": {"filename": "q3.pdf", "file_data": url}}),
@@ -138,7 +142,10 @@ async fn each_format_carries_a_pdf_from_the_user_and_from_a_tool() {
         };
         let seen = server.last();
         assert_eq!(wire.history(&seen.body).last().unwrap().pointer(place), Some(&part));
-        assert!(wire == Wire::Anthropic || holds(&server.seen()[0].body, &part));
+        assert!(
+            matches!(wire, Wire::Anthropic | Wire::Converse)
+                || holds(&server.seen()[0].body, &part)
+        );
         assert_eq!((files(&seen), seen.raw.contains(WORDS)), (2, false), "{wire:?}");
     }
 }

@@ -11,9 +11,15 @@ mod adapting;
 mod bad_input;
 mod caching;
 mod catalogue;
+#[cfg(all(feature = "azure-chain", feature = "bedrock-chain", feature = "vertex-chain"))]
+mod chains;
+#[cfg(all(feature = "azure", feature = "bedrock", feature = "vertex"))]
+mod clouds;
 mod compaction;
 mod config;
 mod conformance;
+#[cfg(feature = "bedrock")]
+mod converse;
 mod dialects;
 mod documents;
 mod embeddings;

@@ -29,6 +29,7 @@ fn saying(wire: Wire, text: &str) -> Answer {
     Answer::ok(match wire {
         Wire::Anthropic => json!({"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}),
         Wire::Chat => json!({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]}),
+        Wire::Converse => json!({"output": {"message": {"content": [{"text": text}]}}, "stopReason": "end_turn"}),
         Wire::Gemini => json!({"candidates": [{"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}]}),
         Wire::Responses => json!({"output": [{"type": "message", "content": [{"type": "output_text", "text": text}]}]}),
     }
@@ -39,6 +40,7 @@ fn sent_schema(wire: Wire, body: &Value) -> &Value {
     match wire {
         Wire::Anthropic => &body["output_config"]["format"]["schema"],
         Wire::Chat => &body["response_format"]["json_schema"]["schema"],
+        Wire::Converse => &body["outputConfig"]["textFormat"],
         Wire::Gemini => &body["generationConfig"]["responseJsonSchema"],
         Wire::Responses => &body["text"]["format"]["schema"],
     }

@@ -32,7 +32,8 @@ fn recordings() -> Vec<Recording> {
     let mut found = Vec::new();
     for path in folders.flatten().map(|entry| entry.unwrap().path()) {
         let Some(stem) = path.to_str().unwrap().strip_suffix(".expected.json") else { continue };
-        let body = fs::read(format!("{stem}.sse")).or_else(|_| fs::read(format!("{stem}.json")));
+        let kinds = ["sse", "eventstream", "json"];
+        let body = kinds.iter().find_map(|kind| fs::read(format!("{stem}.{kind}")).ok());
         let name = stem.rsplit('/').next().unwrap().to_owned();
         found.push(Recording {
             stem: stem.into(),
@@ -47,16 +48,28 @@ fn recordings() -> Vec<Recording> {
 
 impl Recording {
     fn answer(&self) -> Answer {
-        Answer::new(self.expected["status"].as_u64().unwrap() as u16, self.body.clone())
+        let answer =
+            Answer::new(self.expected["status"].as_u64().unwrap() as u16, self.body.clone());
+        match self.expected["error"]["type"].as_str() {
+            Some(name) if self.expected["api"] == "bedrock" => {
+                answer.header("x-amzn-errortype", name)
+            }
+            _ => answer,
+        }
     }
 
     fn model(&self, server: &Server) -> ApiModel {
         let provider = match (self.expected["api"].as_str().unwrap(), self.name.split('-').next()) {
             ("openai-chat", Some(vendor @ ("deepseek" | "openrouter"))) => vendor,
+            ("openai-chat", Some("azure")) => "azure-chat",
+            (_, Some(cloud @ ("azure" | "vertex"))) => cloud,
             ("openai-responses", _) => "openai",
             (api, _) => api,
         };
-        let builder = model(format!("{provider}/recorded")).base_url(&server.url).no_api_key();
+        let is_resold = self.expected["api"] == "anthropic" && provider != "anthropic";
+        let name = if is_resold || provider == "bedrock" { "claude-recorded" } else { "recorded" };
+        let builder = model(format!("{provider}/{name}")).base_url(&server.url).no_api_key();
+        let builder = if provider == "vertex" { builder.project("recorded") } else { builder };
         builder.retry(RetryPolicy::never()).build().unwrap()
     }
 
@@ -112,6 +125,9 @@ impl Recording {
         assert_eq!(calls.collect::<Value>(), expected["tool_calls"], "{name}");
         let stop = match words("stop_reason") {
             "length" | "max_tokens" | "MAX_TOKENS" | "max_output_tokens" => StopReason::MaxTokens,
+            "model_context_window_exceeded" => StopReason::MaxTokens,
+            "guardrail_intervened" | "content_filtered" => StopReason::Refusal,
+            "pause_turn" => StopReason::Paused,
             _ if !words("refusal").is_empty() => StopReason::Refusal,
             _ => StopReason::Complete,
         };
@@ -127,6 +143,8 @@ impl Recording {
             "mid-stream-quota-error" => (Quota, false),
             "groq-mid-stream-error" => (BrokenStream, true),
             "llamacpp-500" | "openrouter-mid-stream-error" => (BadRequest, false),
+            _ if self.expected["error"]["type"] == "ValidationException" => (BadRequest, false),
+            name if name.starts_with("403") => (Authentication, false),
             other => panic!("say which kind of error {other} is"),
         }
     }
@@ -174,20 +192,29 @@ async fn recorded_replies_go_back_as_the_real_services_accepted_them() {
         history
             .extend(reply.calls().map(|call| CallResult::new(call, CallStatus::Done, "ok").into()));
         model.respond(Request::new(history)).await.unwrap();
-        assert_eq!(replay(server.last().body), replay(read_json(&accepted)), "{}", recording.name);
+        let mut accepted = replay(read_json(&accepted));
+        // After a reply without calls, the recorded user went on in words of their own.
+        accepted.pop_if(|last| reply.calls().next().is_none() && last["role"] == "user");
+        let mut sent = replay(server.last().body);
+        sent.pop_if(|last| reply.calls().next().is_none() && last["role"] == "user");
+        assert_eq!(sent, accepted, "{}", recording.name);
         compared += 1;
     }
     assert!(compared > 0);
 }
 
 /// What follows the prompt, without the results' own text and what each client is free to vary.
-fn replay(mut body: Value) -> Value {
+fn replay(mut body: Value) -> Vec<Value> {
     fn normalise(value: &mut Value) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(normalise),
+            Value::Array(items) => {
+                items.retain(|item| item.get("cachePoint").is_none());
+                items.iter_mut().for_each(normalise);
+            }
             Value::Object(fields) => {
-                let is_result =
-                    fields.contains_key("tool_call_id") || fields.contains_key("tool_use_id");
+                let is_result = fields.contains_key("tool_call_id")
+                    || fields.contains_key("tool_use_id")
+                    || fields.contains_key("toolUseId");
                 fields.retain(|name, value| {
                     let free = ["index", "status", "format", "cache_control", "output", "response"]
                         .contains(&&**name);

@@ -86,7 +86,10 @@ impl Server {
         let log = seen.clone();
         let handler: Handler = Arc::new(move |request| {
             let mut log = log.lock().unwrap();
-            let answer = answer(&request, log.len());
+            let answer = match crate::vendor::converse::objection(&request) {
+                Some(objection) => crate::vendor::refusal(400, &objection),
+                None => answer(&request, log.len()),
+            };
             log.push(request);
             answer
         });
@@ -144,10 +147,14 @@ pub async fn serve(
             .filter_map(|line| line.split_once(": "))
             .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
             .collect();
-        let mut raw = vec![0; headers["content-length"].parse().unwrap()];
+        let mut raw = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
         socket.read_exact(&mut raw).await.ok()?;
         let raw = String::from_utf8(raw).unwrap();
-        let body = serde_json::from_str(&raw).unwrap_or_else(|error| panic!("{error}: {raw}"));
+        // Those who issue tokens take a form, or nothing.
+        let body = match headers.get("content-type").is_some_and(|it| it.contains("json")) {
+            true => serde_json::from_str(&raw).unwrap_or_else(|error| panic!("{error}: {raw}")),
+            false => serde_json::from_str(&raw).unwrap_or_default(),
+        };
 
         let answer = handler(Seen { path, headers, raw, body, connection });
         let mut bytes = format!("HTTP/1.1 {} X\r\ntransfer-encoding: chunked\r\n", answer.status);

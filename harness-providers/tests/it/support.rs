@@ -64,6 +64,7 @@ pub fn agent(model: impl Model) -> (LoopBuilder, Arc<Mutex<Vec<u64>>>) {
 /// A body without its cache breakpoints, which move from one request to the next.
 pub fn unmarked(raw: &str) -> String {
     raw.replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+        .replace(r#",{"cachePoint":{"type":"default"}}"#, "")
 }
 
 /// Runs the test called `name` again in a process that has only these variables, where `body` runs.
@@ -77,7 +78,11 @@ pub async fn in_environment(
         return body.await;
     }
     let mut child = tokio::process::Command::new(std::env::current_exe().unwrap());
-    child.args(["--exact", name]).env_clear().env(MARK, "1").envs(variables.iter().copied());
+    child
+        .args(["--include-ignored", "--exact", name])
+        .env_clear()
+        .env(MARK, "1")
+        .envs(variables.iter().copied());
     let report = String::from_utf8(child.output().await.unwrap().stdout).unwrap();
     assert!(report.contains("1 passed"), "{report}");
 }

@@ -26,7 +26,7 @@ pub(super) struct Messages {
     /// The last reply used the provider's own tools, so it may be a paused turn.
     may_be_paused: bool,
     /// If calls are being answered: whether the turn that made them began with signed thinking.
-    turn_is_signed: Option<bool>,
+    pub(super) turn_is_signed: Option<bool>,
 }
 
 pub(super) fn declare(tool: &ToolSpec) -> Value {

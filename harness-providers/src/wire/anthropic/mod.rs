@@ -12,6 +12,18 @@ use crate::http::Body;
 
 pub(super) struct Anthropic;
 
+/// A tool as Claude takes it, for a format that relays to Claude.
+pub(super) fn declare(tool: &ToolSpec) -> Value {
+    encode::declare(tool)
+}
+
+/// The same for a body's fields beside the conversation.
+pub(super) fn fields(target: &Target, request: &Request, turn_is_signed: Option<bool>) -> Value {
+    let mut messages = encode::Messages::default();
+    messages.turn_is_signed = turn_is_signed;
+    history::Encoder::fields(&messages, target, request)
+}
+
 impl Format for Anthropic {
     fn path(&self, _: &str) -> (Vec<String>, Option<&'static str>) {
         (vec!["v1".into(), "messages".into()], None)

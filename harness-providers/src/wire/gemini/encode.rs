@@ -183,7 +183,9 @@ impl Contents {
                 Block::Call(call) => {
                     let data = target.own(&call.data);
                     out.raw(r#"{"functionCall":{"name":"#).value(&tool_name(&call.name));
-                    if let Some(id) = data.and_then(|data| data.get("id")) {
+                    // Vertex refuses an id.
+                    let id = data.and_then(|data| data.get("id"));
+                    if let Some(id) = id.filter(|_| target.preset.cloud.is_none()) {
                         out.field("id", id);
                         self.ids.push((call.id.clone(), id.clone()));
                     }
