@@ -23,5 +23,6 @@ pub use source::{ConfigError, Dialect, Source, Warning};
 pub mod __private {
     pub use crate::command::shared::*;
     pub use crate::rules::proposal::rules_for_line;
+    pub use crate::rules::web::allows_web_fetch;
     pub use crate::switched::{switch_mode, switched_mode};
 }

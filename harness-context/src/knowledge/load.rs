@@ -55,6 +55,7 @@ pub struct Loader {
     readable: Option<Filter>,
     pub(super) plugin_data: Option<PathBuf>,
     pub(super) counts_quoted_shell: bool,
+    pub(super) keeps_shadowed: bool,
 }
 
 /// What has been read so far. The first of a name stays.
@@ -173,7 +174,7 @@ impl Loader {
         let agents = first_of_each(found.agents, AgentDefinition::name);
         let of_agents = agents.iter().filter_map(|agent| agent.path.as_deref());
         let kept: HashSet<_> = skills.iter().filter_map(Skill::path).chain(of_agents).collect();
-        reader.declared.retain(|declared| kept.contains(&*declared.file));
+        reader.declared.retain(|declared| self.keeps_shadowed || kept.contains(&*declared.file));
         reader.warn_of_ignored();
         Knowledge(Arc::new(Parts { skills, agents, plugins: found.plugins, reader, ..parts }))
     }

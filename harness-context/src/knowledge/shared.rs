@@ -37,6 +37,13 @@ pub fn as_first_released(mut loader: Loader) -> Loader {
     loader
 }
 
+/// Also keeps what is declared by a skill or a subagent that another of its name hides, since it
+/// loads once that one cannot be read. What this loads is not for running.
+pub fn with_shadowed(mut loader: Loader) -> Loader {
+    loader.keeps_shadowed = true;
+    loader
+}
+
 /// Whether one of its skills has `context: fork`.
 pub fn has_forks(knowledge: &Knowledge) -> bool {
     knowledge.skills().iter().any(|skill| skill.forks)

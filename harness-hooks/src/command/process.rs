@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use harness_core::RunContext;
 use harness_core::workspace::{Command, Exit, Finished};
@@ -12,9 +13,11 @@ use super::env_file::{make_private, scratch};
 use super::handler::{Event, Handler, Launch};
 use super::{CommandHooks, MAX_IN_BACKGROUND};
 use crate::Dialect;
+use crate::git::inert_git;
 
 /// Bytes kept of each stream. A rewritten input can hold a whole file.
 pub(super) const MAX_OUTPUT: usize = 4 << 20;
+const GIT_TIME: Duration = Duration::from_secs(10);
 
 impl CommandHooks {
     pub(super) async fn run_command(
@@ -40,10 +43,14 @@ impl CommandHooks {
             _ => Command::shell(line),
         };
         command.env = self.env.iter().cloned().chain(variables).collect();
-        let (project, cwd) = (handler.project(&self.project), input["cwd"].as_str().map(Path::new));
-        let cwd = cwd.filter(|cwd| *cwd == project || handler.scripts.are_the_same_from(cwd));
+        let project = handler.project(&self.project);
+        let copy = match input["cwd"].as_str().map(Path::new) {
+            Some(cwd) if cwd != self.project => self.copy_in_worktree(project, cwd).await,
+            _ => None,
+        };
+        let copy = copy.filter(|copy| handler.scripts.are_the_same_from(copy));
         let command = command
-            .with_dir(cwd.unwrap_or(project))
+            .with_dir(copy.as_deref().unwrap_or(project))
             .with_stdin(format!("{input}\n"))
             .with_separate_stderr()
             .with_output_limit(MAX_OUTPUT);
@@ -51,6 +58,28 @@ impl CommandHooks {
             true => self.start(handler, command).map(|()| Answer::default()),
             false => self.finish(handler, command).await,
         }
+    }
+
+    /// The folder that stands for `project` in another worktree of its repository, if `cwd` is in one.
+    /// A hook follows the agent nowhere else, since its relative paths would mean other files.
+    async fn copy_in_worktree(&self, project: &Path, cwd: &Path) -> Option<PathBuf> {
+        let (project, cwd) = (project.canonicalize().ok()?, cwd.canonicalize().ok()?);
+        let is_top = |folder: &&Path| folder.join(".git").exists();
+        let own = project.ancestors().find(is_top)?;
+        let others: Vec<_> = cwd.ancestors().take_while(|top| *top != own).filter(is_top).collect();
+        if others.is_empty() {
+            return None;
+        }
+        // The project's repository is asked, as anyone can write a `.git` file.
+        let git = self.runner.spawn(inert_git(own, ["worktree", "list", "--porcelain"])).ok()?;
+        let listing = git.finish(GIT_TIME).await.ok()?.output.stdout.to_string();
+        let listed: Vec<_> = listing
+            .lines()
+            .filter_map(|line| line.strip_prefix("worktree "))
+            .map(Path::new)
+            .collect();
+        let top = others.into_iter().find(|top| listed.contains(top))?;
+        Some(top.join(project.strip_prefix(own).ok()?)).filter(|copy| copy.is_dir())
     }
 
     fn variables(&self, handler: &Handler, run: &RunContext) -> io::Result<Vec<(String, String)>> {

@@ -138,8 +138,10 @@ fn is_run(words: &[Word], index: usize) -> bool {
         false => 0,
     };
     let is_launched = program == 0 && listed(LAUNCHERS, name(0));
+    // A dispatcher or a test runner is given the hook that it should run.
+    let is_among_hooks = text(index).split('/').any(|part| HOOK_FOLDERS.contains(&part));
     if !is_launched && !runs_scripts(&program) && !text(0).contains('/') {
-        return listed("run --config", text(index - 1));
+        return is_among_hooks || listed("run --config", text(index - 1));
     }
     // That is code, and no file.
     if runs_scripts(&program) && listed("-c -e", text(index - 1)) && text(index).contains(' ') {
@@ -152,11 +154,10 @@ fn is_run(words: &[Word], index: usize) -> bool {
             || listed("-r -W -X -o -p", text(at - 1))
     };
     let is_first = (program + 1..index).all(|at| is_own_option(at) && !listed("-m -e", text(at)));
-    // A dispatcher is given the hook that it should run.
-    let is_among_hooks = text(index).split('/').any(|part| HOOK_FOLDERS.contains(&part));
     listed(BEFORE_CODE, text(index - 1))
         || (is_first && (is_launched || runs_scripts(&program)))
-        || (!is_launched && (is_among_hooks || listed("sh bash zsh", extension(&words[index]))))
+        || is_among_hooks
+        || (!is_launched && listed("sh bash zsh", extension(&words[index])))
 }
 
 /// The words that look like scripts, each with its index.

@@ -16,7 +16,7 @@ pub(crate) mod proposal;
 mod reading;
 mod rule;
 mod verdict;
-mod web;
+pub(crate) mod web;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use url::{Host, Url};
 
-use super::Rules;
 use super::rule::Target;
+use super::{List, Permissions, Rules};
 
 impl Rules {
     /// Whether an allow rule names exactly this host, with no `*`, and no deny or ask rule matches
@@ -19,6 +19,12 @@ impl Rules {
             .any(|rule| matches!(&rule.target, Target::Domain(it) if *it == host))
             && !restrictions.any(|rule| rule.matches_call("WebFetch", &input))
     }
+}
+
+/// Whether one of its allow rules is for `WebFetch`.
+pub fn allows_web_fetch(permissions: &Permissions) -> bool {
+    let mut allowing = permissions.rules.iter().filter(|rule| rule.list == List::Allow);
+    allowing.any(|rule| matches!(rule.target, Target::Domain(_)) || rule.covers_tool("WebFetch"))
 }
 
 /// The host of a call's `url`.

@@ -84,6 +84,9 @@ pub struct Omission {
     pub reason: String,
     #[serde(skip)]
     pub(super) is_whole_file: bool,
+    /// Whether it is code that the change itself made unfit to send, so that a review is incomplete.
+    #[serde(skip)]
+    pub(super) needs_review: bool,
 }
 
 /// Changed lines that lie together, for [`Stages::filter`] to judge.
@@ -212,6 +215,9 @@ impl Plan {
         let is_binary = |text: &String| {
             text.contains('\0') && (!Language::of(&path).is_code() || text.contains('\u{fffd}'))
         };
+        let was_binary_code =
+            old.as_ref().is_some_and(is_binary) && Language::of(&old_path).is_code();
+        let became_binary = new.as_ref().is_some_and(is_binary) && !was_binary_code;
         let old = old.as_ref().filter(|old| !is_binary(old)).map(String::as_str);
         let end_line =
             present.filter(|it| !is_binary(it)).map_or(1, |text| text.lines().count().max(1));
@@ -230,7 +236,7 @@ impl Plan {
         } else if file.unreadable.is_some() {
             file.unreadable.clone()
         } else if present.is_some_and(is_binary) {
-            Some("a binary file".into())
+            Some(skip::BINARY.into())
         } else {
             // A file cannot be exempted by being renamed.
             let by_name = skip::by_name(&path).filter(|_| skip::by_name(&old_path).is_some());
@@ -253,12 +259,15 @@ impl Plan {
                 }
             }
         };
+        let needs_review = Language::of(&path).is_code()
+            && (reason == skip::CONFLICTED || (reason == skip::BINARY && became_binary));
         self.dropped.push(Omission {
             path: path.into(),
             line: 1,
             end_line,
             reason,
             is_whole_file: true,
+            needs_review,
         });
         None
     }
@@ -314,6 +323,7 @@ impl Plan {
             end_line,
             reason,
             is_whole_file: false,
+            needs_review: false,
         });
     }
 }
@@ -353,6 +363,13 @@ impl Unit {
 
     pub(super) fn omitted(&self, reason: String) -> Omission {
         let Self { line, end_line, .. } = *self;
-        Omission { path: self.path.clone(), line, end_line, reason, is_whole_file: false }
+        Omission {
+            path: self.path.clone(),
+            line,
+            end_line,
+            reason,
+            is_whole_file: false,
+            needs_review: false,
+        }
     }
 }

@@ -27,14 +27,18 @@ impl Reviewer {
         let Prepared { plan, prompt, verdicts, state, may_read } =
             self.prepare(change, parent).await?;
         let examiner = Examiner::new(self, &prompt, &change.root, may_read, parent)?;
+        let (unfit, dropped): (Vec<_>, Vec<_>) =
+            plan.dropped.into_iter().partition(|it| it.needs_review);
         let mut review = Review {
             units: plan.units.len(),
-            dropped: plan.dropped,
+            dropped,
             warnings: plan.warnings,
             ..Review::default()
         };
 
         let claims = self.examine_all(&plan.units, &examiner, &prompt, &state, &mut review).await;
+        review.units += unfit.len();
+        review.unreviewed.extend(unfit);
         let (spend, warnings) = examiner.spent.into_inner().unwrap_or_else(PoisonError::into_inner);
         review.spend = spend;
         review.warnings.extend(warnings);

@@ -61,6 +61,7 @@ pub(super) fn by_content(path: &str, old: Option<&str>, new: Option<&str>) -> Op
     [old, new].into_iter().flatten().all(is_generated).then_some("a generated file")
 }
 
+pub(super) const BINARY: &str = "a binary file";
 pub(super) const CONFLICTED: &str = "a file with a merge conflict";
 
 fn has_conflict(text: &str) -> bool {

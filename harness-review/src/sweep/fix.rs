@@ -7,11 +7,14 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use harness_code::Source;
 use harness_sdk::core::{Check, RunContext, Session};
-use harness_sdk::tools::{LocalWorkspace, UndoError};
+use harness_sdk::tools::{LocalWorkspace, UndoError, UndoReport};
 use harness_sdk::{BoxError, CodingAgent, Loop, Outcome, Project, Status, Task};
 use serde::Serialize;
 
 use super::{Baseline, Finding, Kind, Report, Sweep, SweepError, scan};
+
+/// How many of the paths that were not put back a reason names.
+const MAX_NAMED: usize = 20;
 
 /// What became of one finding.
 #[derive(Clone, Debug, Serialize)]
@@ -19,7 +22,7 @@ use super::{Baseline, Finding, Kind, Report, Sweep, SweepError, scan};
 pub struct Fix {
     /// The finding, as it stood when the agent was given it.
     pub finding: Finding,
-    /// Whether the change is kept. If not, the files are as they were.
+    /// Whether the change is kept. If not, the files are as they were, but for any that `reason` names.
     pub kept: bool,
     /// Why it is not kept, or else empty.
     pub reason: String,
@@ -78,8 +81,8 @@ impl Fixer {
         &self.agent
     }
 
-    /// Tries the next finding. There is none once all are tried, or a run has failed, was stopped or
-    /// has used up the budget.
+    /// Tries the next finding. There is none once all are tried, or a run has failed, was stopped,
+    /// has used up the budget or could not be taken back at all.
     ///
     /// When `stop` is ready, the run is cancelled and taken back. Use that rather than dropping this future,
     /// which would leave half a fix in the files.
@@ -104,7 +107,13 @@ impl Fixer {
         let kept = outcome.status() == Status::Verified;
         let mut reason = outcome.reason().to_owned();
         if !kept {
-            reason += &self.take_back(&session).await?;
+            let undone = self.take_back(&session).await?;
+            reason += &undone.as_ref().map(account_of).unwrap_or_default();
+            // The next fix would be judged on top of this one.
+            if undone.iter().flat_map(|it| &it.uncovered).any(|it| it.path == Path::new(".")) {
+                reason += "; no snapshot covers the project, so no other finding is tried";
+                self.waiting.clear();
+            }
         }
         self.agent.close(session).await.map_err(harness_sdk::Error::from)?;
         match outcome.status() {
@@ -131,21 +140,39 @@ impl Fixer {
         Ok(self.agent.sessions().create(format!("sweep-{:x}", now.as_micros())).await?)
     }
 
-    /// Gives what there is to add to the reason.
-    async fn take_back(&self, session: &Session) -> Result<String, SweepError> {
+    /// There is no report if the run never began.
+    async fn take_back(&self, session: &Session) -> Result<Option<UndoReport>, SweepError> {
         let folder = self.project.folder();
         let workspace = LocalWorkspace::new(folder).map_err(SweepError::file(folder))?;
         // A check that formats the code counts as someone else.
         match self.project.snapshots().undo(session, &workspace).messages(1).force(true).await {
-            Ok(report) if report.restored.is_empty() && report.removed.is_empty() => {
-                Ok("; no file was changed".into())
-            }
-            Ok(_) | Err(UndoError::TooFewMessages { .. }) => Ok(String::new()),
+            Ok(report) => Ok(Some(report)),
+            Err(UndoError::TooFewMessages { .. }) => Ok(None),
             Err(source) => {
                 Err(SweepError::NotTakenBack { session: session.id().to_string(), source })
             }
         }
     }
+}
+
+/// What an undo adds to the reason.
+fn account_of(undone: &UndoReport) -> String {
+    let UndoReport { restored, removed, uncovered, kept_in, .. } = undone;
+    if restored.is_empty() && removed.is_empty() && uncovered.is_empty() {
+        return "; no file was changed".into();
+    }
+    let named = uncovered.iter().take(MAX_NAMED).map(|it| format!("{:?} ({})", it.path, it.reason));
+    let more =
+        (uncovered.len() > MAX_NAMED).then(|| format!("and {} more", uncovered.len() - MAX_NAMED));
+    let mut text = String::new();
+    if !uncovered.is_empty() {
+        let left: Vec<_> = named.chain(more).collect();
+        text += &format!("; not put back, and may still be changed: {}", left.join(", "));
+    }
+    text.extend(
+        kept_in.iter().map(|folder| format!("; what was taken back is kept in {folder:?}")),
+    );
+    text
 }
 
 fn prompt(finding: &Finding) -> String {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use harness_context::__private::{
-    Declared, as_first_released, declared, plugin_data, without_owner,
+    Declared, as_first_released, declared, plugin_data, with_shadowed, without_owner,
 };
 use harness_context::knowledge::{Knowledge, Plugin, PluginConfig};
 use harness_hooks::__private::{
@@ -13,7 +13,9 @@ use harness_hooks::{Dialect, HookSettings, Source};
 use serde_json::{Value, json};
 
 use super::above::levels_to_root;
-use super::{Layer, NEWER_HOOKS, Origin, ProjectSettings, ServerFile, Settings, file, scripts_of};
+use super::{
+    Layer, NEWER_HOOKS, Origin, ProjectSettings, ServerFile, Settings, WEB_FETCH, file, scripts_of,
+};
 use crate::Error;
 
 const CONFIG_FOLDERS: [&str; 5] = [".harness", ".claude", ".codebuddy", ".cursor", ".agents"];
@@ -48,13 +50,18 @@ impl Settings {
 impl ProjectSettings {
     /// Takes in all that the project's knowledge would run or grant if it were trusted.
     pub(crate) fn with_knowledge(mut self) -> Result<Self, Error> {
-        let loader = Knowledge::loader().project(&self.folder).trust(true);
+        let loader = with_shadowed(Knowledge::loader().project(&self.folder).trust(true));
         let knowledge = if self.counts_widely { as_first_released(loader) } else { loader }.load();
         let mut texts: Vec<_> = knowledge
             .grants()
             .iter()
             .map(|(file, what)| format!("{} {what}", file.display()))
             .collect();
+        let mut allowed =
+            knowledge.grants().iter().filter_map(|(_, what)| what.strip_prefix("allowed-tools "));
+        if allowed.any(|rules| rules.split(' ').any(|rule| rule.starts_with("WebFetch"))) {
+            texts.push(WEB_FETCH.into());
+        }
         for config in knowledge.plugins().iter().flat_map(|plugin| &plugin.hooks) {
             texts.push(text_of(config)?);
         }

@@ -175,6 +175,9 @@ impl Layer {
         {
             withheld.extend(switch.take().filter(|is_on| *is_on).map(|_| name.to_owned()));
         }
+        // A short list switches off the user's `http` hooks, and a long one adds to the user's list.
+        withheld.extend(self.hook_urls.take().map(|_| "allowedHttpHookUrls".to_owned()));
+        withheld.extend(self.hook_variables.take().map(|_| "httpHookAllowedEnvVars".to_owned()));
         let SandboxSettings { allow_read, allow_write, allow_network, .. } = &mut self.sandbox;
         withheld.extend(
             allow_read.drain(..).map(|path| format!("sandbox.allowRead {}", path.display())),

@@ -11,7 +11,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use harness_core::workspace::Runner;
-use harness_hooks::__private::{above_workspace, has_newer_kinds, possible_scripts};
+use harness_hooks::__private::{
+    above_workspace, allows_web_fetch, has_newer_kinds, possible_scripts,
+};
 use harness_hooks::{CommandHooks, Dialect, Source};
 use sha2::{Digest, Sha256};
 
@@ -27,6 +29,8 @@ const MANAGED: [&str; 2] =
 
 /// Sets apart the fingerprint of a project with hooks that were left out when it was trusted.
 const NEWER_HOOKS: &str = "prompt, http and PostCompact hooks";
+/// Likewise for a grant of the tool that did not exist then.
+const WEB_FETCH: &str = "WebFetch is allowed";
 
 /// Which settings to read.
 #[derive(Default)]
@@ -180,8 +184,13 @@ impl ProjectSettings {
         let hooks = project.read_hooks_file(folder, 0)?;
         project.layers.splice(..0, hooks);
         project.read_above()?;
-        if project.layers.iter().flat_map(|layer| &layer.hooks).any(has_newer_kinds) {
+        let limits_posts = |it: &Layer| it.hook_urls.is_some() || it.hook_variables.is_some();
+        if project.layers.iter().any(|it| it.hooks.iter().any(has_newer_kinds) || limits_posts(it))
+        {
             project.take_in(NEWER_HOOKS);
+        }
+        if project.layers.iter().any(|layer| allows_web_fetch(&layer.permissions)) {
+            project.take_in(WEB_FETCH);
         }
         let path = folder.join(servers::FILE_NAME);
         project.server_file = ServerFile::read(&path, Origin::Project, &mut project.warnings);

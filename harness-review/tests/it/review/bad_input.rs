@@ -85,6 +85,17 @@ async fn nothing_that_the_change_names_is_run() {
 }
 
 #[tokio::test]
+async fn code_that_a_change_makes_conflicted_or_binary_is_not_reviewed() {
+    let conflicted = b"a = 2\n'''\n<<<<<<< a\n=======\n>>>>>>> b\n'''\n";
+    for text in [&conflicted[..], &b"a = 2 # \0\xff\n"[..]] {
+        let repository = Repository::new(&[("a.py", "a = 1\n")]);
+        repository.put("a.py", text);
+        let review = repository.review(&Judge::against("/ len", "bug", BY_ZERO).reviewer()).await;
+        assert!(!review.is_clean() && review.unreviewed[0].path == "a.py", "{review}");
+    }
+}
+
+#[tokio::test]
 async fn an_unmerged_file_is_named() {
     let repository = Repository::new(&[("a.py", "a = 1\n")]);
     for (branch, text) in [("one", "a = 2\n"), ("two", "a = 3\n")] {

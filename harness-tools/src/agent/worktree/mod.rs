@@ -6,6 +6,7 @@
 mod workspace;
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -95,7 +96,7 @@ impl Worktree {
         };
         worktree.add().await?;
         worktree.check_out().await?;
-        if !worktree.has(&worktree.workspace.root).await {
+        if !worktree.has(&worktree.workspace.root).await? {
             worktree.remove().await?;
             return Err("nothing in the project's folder is committed yet".into());
         }
@@ -105,7 +106,7 @@ impl Worktree {
     async fn add(&self) -> Result<(), BoxError> {
         let _alone = LIST_OF_WORKTREES.lock().await;
         let Self { workspace: Moved { parent, top, .. }, branch, .. } = self;
-        if self.has(top).await {
+        if self.has(top).await? {
             return Ok(());
         }
         parent.write(&top.with_file_name(".gitignore"), "*\n".into()).await?;
@@ -122,7 +123,7 @@ impl Worktree {
     /// Git writes the index last, so a checkout that was cut short is done again.
     async fn check_out(&self) -> Result<(), BoxError> {
         let index = self.git(&["rev-parse", "--git-path", "index"]).await?;
-        if !self.has(&self.workspace.top.join(index)).await {
+        if !self.has(&self.workspace.top.join(index)).await? {
             self.check_branch().await?;
             self.git(&["reset", "--hard", "--quiet", "--no-recurse-submodules"]).await?;
         }
@@ -206,8 +207,12 @@ impl Worktree {
         }
     }
 
-    async fn has(&self, path: &Path) -> bool {
-        self.workspace.metadata(path).await.is_ok()
+    /// What cannot be looked at is not absent: taking it so would reset a worktree that holds work.
+    async fn has(&self, path: &Path) -> io::Result<bool> {
+        match self.workspace.metadata(path).await {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            found => found.map(|_| true),
+        }
     }
 
     async fn git(&self, arguments: &[&str]) -> Result<String, BoxError> {

@@ -51,19 +51,31 @@ async fn the_hooks_file_of_a_codebuddy_folder_runs_once_it_is_trusted() {
 }
 
 #[tokio::test]
-async fn a_hook_follows_cd_but_never_to_another_script_of_the_same_name() {
+async fn a_hook_follows_cd_only_to_a_worktree_and_never_to_another_script_of_the_same_name() {
     let script = r#"echo "$(pwd -P) $(grep -o '"cwd":"[^"]*')" > "$CLAUDE_PROJECT_DIR/seen""#;
-    for (command, copy, runs_in) in [
-        (script, "", "sub"),
-        ("sh guard.sh", script, "sub"),
-        ("sh guard.sh", "echo another", "."),
-        (r#"sh "$CLAUDE_PROJECT_DIR"/guard.sh"#, "echo another", "sub"),
+    for (command, copy, goes_to, runs_in) in [
+        (script, "", "sub", "."),
+        (script, "", "fake", "."),
+        (script, "", "tree/sub", "tree"),
+        ("sh guard.sh", script, "tree", "tree"),
+        ("sh guard.sh", "echo another", "tree", "."),
+        (r#"sh "$CLAUDE_PROJECT_DIR"/guard.sh"#, "echo another", "tree", "tree"),
     ] {
         let folder = Folder::hooked("PreToolUse", json!({"command": command}));
+        let commit =
+            "-c user.name=a -c user.email=a@localhost commit --no-gpg-sign --allow-empty -m a";
+        for line in ["init", commit, "worktree add tree"] {
+            let mut git = std::process::Command::new("git");
+            let git = git.args(line.split(' ')).current_dir(folder.path("")).output().unwrap();
+            assert!(git.status.success(), "{git:?}");
+        }
         folder.put("guard.sh", script);
-        folder.put("sub/guard.sh", copy);
-        run(folder.free_agent(), "Go", [bash("cd sub"), bash("true")]).await;
-        let [own, cwd] = [runs_in, "sub"].map(|name| folder.path(name).canonicalize().unwrap());
+        folder.put("tree/guard.sh", copy);
+        folder.put("fake/.git", "gitdir: ../.git");
+        folder.put("sub/a", "");
+        folder.put("tree/sub/a", "");
+        run(folder.free_agent(), "Go", [bash(&format!("cd {goes_to}")), bash("true")]).await;
+        let [own, cwd] = [runs_in, goes_to].map(|name| folder.path(name).canonicalize().unwrap());
         assert_eq!(folder.text("seen"), format!("{} \"cwd\":\"{}\n", own.display(), cwd.display()));
     }
 }
@@ -83,6 +95,8 @@ fn only_what_a_hook_runs_is_a_script() {
         ("npx -y tsx hook.ts a.ts", "hook.ts"),
         ("node -r ./a.js b.js", "a.js b.js"),
         ("node run.js hooks/guard.js", "hooks/guard.js run.js"),
+        ("pytest .claude/hooks/test_guard.py", ".claude/hooks/test_guard.py"),
+        ("uv run pytest hooks/test_guard.py", "hooks/test_guard.py"),
         ("cat hook.sh | bash", "hook.sh"),
         ("bash -c 'awk -f a.awk a.py'", "a.awk"),
         (".venv/bin/python hook.py", ".venv/bin/python hook.py"),

@@ -181,6 +181,44 @@ fn the_first_releases_trust_holds_unless_more_would_now_run() {
 }
 
 #[test]
+fn the_first_releases_trust_does_not_cover_web_fetch() {
+    for (rule, stored, stays) in [
+        ("Bash", "db76d0fd695333417d3026e830bcac1849ce13e83132e54b56a69e909d01f151", true),
+        ("WebFetch", "0c5ed7acd481a50a0d4d78f0025c0ae123b669ef3d9cc0fed52a03240135554d", false),
+        (
+            "WebFetch(domain:example.com)",
+            "367379983a4dd431b3810132a8b4635933fc20554c2b3284a0033e152ab1f763",
+            false,
+        ),
+    ] {
+        let settings = format!(r#"{{"permissions": {{"allow": ["{rule}"]}}}}"#);
+        let folder = Folder::with([(".claude/settings.json", &*settings)]);
+        assert_eq!(is_trusted_by(&folder, stored), stays, "{rule}");
+    }
+}
+
+#[test]
+fn trust_ends_when_the_hook_of_a_shadowed_skill_changes() {
+    let skill =
+        |line| format!("---\nhooks:\n  Stop:\n    - hooks:\n        - command: {line}\n---\nx");
+    let folder = Folder::with([(".harness/skills/s/SKILL.md", "x")]);
+    folder.put(".claude/skills/s/SKILL.md", skill("echo a"));
+    let project = Project::new(folder.path(""), folder.path("../state")).unwrap();
+    project.trust().unwrap();
+    assert!(project.is_trusted().unwrap());
+    folder.put(".claude/skills/s/SKILL.md", skill("echo b"));
+    assert!(!project.is_trusted().unwrap());
+}
+
+#[tokio::test]
+async fn the_limits_on_http_hooks_wait_for_trust() {
+    let settings = r#"{"allowedHttpHookUrls": [], "httpHookAllowedEnvVars": ["A"]}"#;
+    let folder = Folder::with([(".claude/settings.json", settings)]);
+    let ran = run(folder.agent(), "Go", []).await;
+    ran.warned(&["withheld", "allowedHttpHookUrls", "httpHookAllowedEnvVars"]);
+}
+
+#[test]
 fn a_file_that_a_hook_only_edits_does_not_end_trust() {
     let folder = Folder::hooked("Stop", json!({"command": "sed -i s/a/b/ a.py"}));
     let project = Project::new(folder.path(""), folder.path("../state")).unwrap();
