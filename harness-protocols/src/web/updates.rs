@@ -127,11 +127,12 @@ impl Translator {
             EventKind::RequestStarted { .. } => self.begin_reply(),
             EventKind::TextDelta { text, .. } => self.say(Channel::Text, text),
             EventKind::ThinkingDelta { text, .. } => self.say(Channel::Thinking, text),
-            EventKind::ArgumentsDelta { call_id: id, tool, text, .. } => {
-                if self.arriving.get_or_insert_with(|| id.clone()) == id {
-                    let (id, tool, more) = (id.clone(), tool.clone(), text.clone());
-                    self.updates.push(Update::Arguments { id, tool, more });
-                }
+            EventKind::ArgumentsDelta { call_id: id, tool, text, .. }
+                if self.arriving.as_ref().is_none_or(|first| first == id) =>
+            {
+                self.arriving = Some(id.clone());
+                let (id, tool, more) = (id.clone(), tool.clone(), text.clone());
+                self.updates.push(Update::Arguments { id, tool, more });
             }
             EventKind::Checked { passed: false, .. } => self.void_output(),
             EventKind::Retry { .. } => {
