@@ -74,7 +74,8 @@ pub(crate) async fn run(
 ) -> Result<u8, Problem> {
     let SweepArgs { append_system_prompt, model, goal, limits, access, .. } = args;
     let run = RunArgs { append_system_prompt, model, goal, limits, access, ..defaults };
-    if !args.fix && !(run.goal.verify.is_empty() && run.goal.until.is_empty()) {
+    let has_checks = !(run.goal.verify.is_empty() && run.goal.until.is_empty());
+    if has_checks && !args.fix {
         return Err(Problem::misuse("a sweep runs checks only on its fixes; add --fix"));
     }
     let sweep = Sweep::new(project.folder()).each(&args.exclude, Sweep::exclude);
