@@ -114,6 +114,8 @@ pub(crate) enum Command {
     Review(Box<crate::review::ReviewArgs>),
     /// List the project's garbage: broken layers, cycles, duplicates, unused code and stale docs
     Sweep(Box<crate::sweep::SweepArgs>),
+    /// Serve an editor over the Agent Client Protocol, on standard input and output
+    Acp(Box<AcpArgs>),
     /// Trust what this folder's files run or grant, until they or their scripts change
     Trust {
         /// Only list what they would run or grant
@@ -173,6 +175,23 @@ pub(crate) struct RunArgs {
     pub(crate) access: AccessArgs,
     #[command(flatten, next_help_heading = "Sessions")]
     pub(crate) session: SessionArgs,
+}
+
+#[derive(Args)]
+#[command(mut_args = hide(&["record", "replay", "mask", "native_schema", "on_ask"]))]
+pub(crate) struct AcpArgs {
+    /// More instructions for the model
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub(crate) append_system_prompt: Vec<String>,
+    /// Take no snapshots
+    #[arg(long)]
+    pub(crate) no_undo: bool,
+    #[command(flatten, next_help_heading = "Model")]
+    pub(crate) model: ModelArgs,
+    #[command(flatten, next_help_heading = "Limits")]
+    pub(crate) limits: LimitArgs,
+    #[command(flatten, next_help_heading = "Tools and permissions")]
+    pub(crate) access: AccessArgs,
 }
 
 #[derive(Args)]

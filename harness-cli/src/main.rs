@@ -1,5 +1,6 @@
 //! The `harness` command. It has flags and display only: all that it does is in `harness-sdk`.
 
+mod acp;
 mod agent;
 mod args;
 mod audit;
@@ -49,6 +50,7 @@ fn start(cli: Cli) -> Result<u8, Problem> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let status = runtime.block_on(async {
         match cli.command {
+            Some(Command::Acp(args)) => acp::run(*args, cli.run, &home).await,
             Some(Command::Eval(args)) => eval::run(*args, &home).await,
             Some(Command::Complete(args)) => {
                 complete::run(*args, project.folder()).await.map(|()| 0)

@@ -50,7 +50,7 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
         Command::Eval(_) => unreachable!("an eval has an exit status of its own"),
         Command::Review(_) => unreachable!("a review has an exit status of its own"),
         Command::Complete(_) => unreachable!("it is started with a model of its own"),
-        Command::Audit(_) | Command::Sweep(_) => {
+        Command::Acp(_) | Command::Audit(_) | Command::Sweep(_) => {
             unreachable!("it is started with the flags of a run")
         }
         Command::Delete { id } => Ok(project.delete(&id).await?),

@@ -1,7 +1,8 @@
 //! Which session a run or a conversation is in, and what is kept with it for the next.
 
+use harness_core::hook::RunStart;
 use harness_core::store::SessionQuery;
-use harness_core::{Session, SessionId};
+use harness_core::{Hook, Session, SessionId, hook_fn};
 use harness_sdk::Project;
 
 use crate::args::{Goal, RunArgs, SessionArgs};
@@ -106,4 +107,16 @@ pub(crate) fn bequeath(args: &RunArgs, session: &Session, goes_on: bool) -> Resu
         state.remove_state(CHANGED_KEY);
     }
     Ok(())
+}
+
+/// Does the same for the runs that an editor starts, which have no checks.
+pub(crate) fn bequest(has_sandbox: bool) -> impl Hook {
+    hook_fn(async move |start: &mut RunStart| {
+        let state = start.session();
+        if start.subagent().is_none() {
+            state.set_state(SANDBOX_KEY, &has_sandbox)?;
+            [GOAL_KEY, LEFT_KEY, CHANGED_KEY].into_iter().for_each(|key| state.remove_state(key));
+        }
+        Ok(())
+    })
 }

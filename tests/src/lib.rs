@@ -24,6 +24,7 @@ pages! {
     configuration: "docs/configuration.md",
     constraints: "docs/constraints.md",
     context: "docs/context.md",
+    editors: "docs/editors.md",
     evals: "docs/evals.md",
     documents: "docs/documents.md",
     doubts: "docs/doubts.md",

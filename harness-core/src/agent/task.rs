@@ -203,6 +203,11 @@ impl Task {
         self.with(|setup| setup.policy = Arc::new(Stricter(setup.policy.clone(), Arc::new(policy))))
     }
 
+    /// Sets who is asked about calls that need approval, in place of the loop's own approver.
+    pub fn approver(self, approver: impl crate::permission::Approver) -> Self {
+        self.with(|setup| setup.approver = Some(Arc::new(approver)))
+    }
+
     /// Offers one more tool.
     pub fn tool(mut self, tool: impl Tool) -> Self {
         self.own_tools.push(tool.name().into());
