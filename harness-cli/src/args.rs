@@ -125,6 +125,8 @@ pub(crate) enum Command {
         #[arg(long)]
         revoke: bool,
     },
+    /// Log in to MCP servers, and list them
+    Mcp(Box<crate::mcp::McpArgs>),
     /// Remove a session and all that is kept for it
     Delete {
         /// The session

@@ -10,6 +10,7 @@ mod eval;
 mod headless;
 mod init;
 mod manage;
+mod mcp;
 mod output;
 mod printer;
 mod problem;
@@ -56,6 +57,7 @@ fn start(cli: Cli) -> Result<u8, Problem> {
                 complete::run(*args, project.folder()).await.map(|()| 0)
             }
             Some(Command::Review(args)) => review::run(*args, &cli.run.access, &home).await,
+            Some(Command::Mcp(args)) => mcp::run(*args, cli.run, &project, &home).await.map(|()| 0),
             Some(Command::Audit(args)) => {
                 audit::run(*args, cli.run, &project, &home).await.map(|()| 0)
             }

@@ -46,6 +46,7 @@ pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Probl
                 print(&format!("{}: {}", grant.file.display(), grant.what))
             })?)
         }
+        Command::Mcp(_) => unreachable!("it reads the configuration of a run"),
         Command::Init { checks } => crate::init::run(project, checks),
         Command::Eval(_) => unreachable!("an eval has an exit status of its own"),
         Command::Review(_) => unreachable!("a review has an exit status of its own"),

@@ -155,7 +155,13 @@ impl CodingAgent {
             protect,
             surroundings,
             #[cfg(feature = "mcp")]
-            servers: self.servers.choose(&mut settings, &runs_in, &policy, own_tools)?,
+            servers: self.servers.choose(
+                &mut settings,
+                &runs_in,
+                project.as_ref(),
+                &policy,
+                own_tools,
+            )?,
             toolbox: self.toolbox,
             warnings: settings.warnings,
             steps: self.steps,

@@ -45,6 +45,8 @@ pub use harness_core::{
     Ask, BoxError, Budget, Event, EventKind, Loop, Mode, Outcome, RunError, Status, Task, block_on,
 };
 pub use init::{Init, InitReport, init};
+#[cfg(feature = "mcp")]
+pub use mcp::ConfiguredServers;
 pub use opinion::second_opinion;
 pub use project::{Grant, Project, default_home};
 #[cfg(feature = "json-schema")]

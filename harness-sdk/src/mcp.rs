@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{join, join_all};
-use harness_tools::mcp::{Server, Servers};
+use harness_tools::__private::with_defaults;
+use harness_tools::ask::AskUserQuestion;
+use harness_tools::mcp::{Server, Servers, TokenFiles, TokenStore};
 use serde_json::Value;
 
 use crate::access::Policy;
@@ -13,7 +16,7 @@ use crate::builder::Step;
 use crate::settings::{Given, Origin, ServerFile, Settings};
 use crate::subagents::OwnTools;
 use crate::toolbox::Toolbox;
-use crate::{CodingAgent, Error};
+use crate::{CodingAgent, Error, Project};
 
 #[derive(Default)]
 pub(crate) struct GivenServers {
@@ -21,6 +24,27 @@ pub(crate) struct GivenServers {
     servers: Vec<Server>,
     /// A run's limit, which no start outlasts.
     pub(crate) max_time: Option<Duration>,
+    tokens: Option<Arc<dyn TokenStore>>,
+    pub(crate) asking: Option<AskUserQuestion>,
+}
+
+/// The MCP servers that an agent would start, to list them or log in to them.
+#[derive(Clone, Debug)]
+pub struct ConfiguredServers {
+    servers: Vec<Server>,
+    warnings: Vec<String>,
+}
+
+impl ConfiguredServers {
+    /// In the order of their names. A subagent's own are among them, where the name is free.
+    pub fn servers(&self) -> &[Server] {
+        &self.servers
+    }
+
+    /// What is wrong with the configuration, or withheld for want of trust.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
 }
 
 /// MCP servers, beside those of the project's files. These need the `mcp` feature.
@@ -45,6 +69,40 @@ impl CodingAgent {
         self.servers.files.push(Given::Json(json.into()));
         self
     }
+
+    /// Sets where logins to servers are kept, in place of files under the [home](Self::home).
+    pub fn mcp_tokens(mut self, store: impl TokenStore) -> Self {
+        self.servers.tokens = Some(Arc::new(store));
+        self
+    }
+
+    /// Reads the configuration as [`build`](Self::build) does, but starts nothing and needs no model.
+    pub async fn configured_servers(self) -> Result<ConfiguredServers, Error> {
+        let folder = self.folder.clone();
+        let read = tokio::task::spawn_blocking(|| self.read_servers()).await;
+        read.map_err(|error| Error::folder(folder)(error.into()))?
+    }
+
+    fn read_servers(mut self) -> Result<ConfiguredServers, Error> {
+        let (folder, runs_in) = self.find_folder()?;
+        let project =
+            self.home.as_ref().map(|home| Project::at(folder.clone(), home)).transpose()?;
+        let project = project.as_ref();
+        let remembered = project.and_then(Project::trusted_fingerprint);
+        let mut settings = self.sources.read(&folder, remembered.as_deref())?;
+        self.add_workspace_settings(&folder, &mut settings)?;
+        // Plugins and subagents bring servers too.
+        self.load_knowledge(&folder, project, &mut settings)?;
+        let (policy, _) = self.access.assemble(&settings, &runs_in, project, false)?;
+        let Chosen { shared, own, .. } =
+            self.servers.choose(&mut settings, &runs_in, project, &policy, OwnTools::default())?;
+        let all = own.into_values().flatten().chain(shared);
+        let by_name = BTreeMap::from_iter(all.map(|server| (server.name().to_owned(), server)));
+        Ok(ConfiguredServers {
+            servers: by_name.into_values().collect(),
+            warnings: settings.warnings,
+        })
+    }
 }
 
 /// Servers that are yet to start, weakest first.
@@ -61,6 +119,7 @@ impl GivenServers {
         self,
         settings: &mut Settings,
         folder: &Path,
+        project: Option<&Project>,
         policy: &Policy,
         own_tools: OwnTools,
     ) -> Result<Chosen, Error> {
@@ -82,9 +141,12 @@ impl GivenServers {
 
         let runner = settings.runner();
         settings.warnings.append(&mut warnings);
+        let in_files = |project: &Project| Arc::new(TokenFiles::new(project.tokens_folder())) as _;
+        let tokens = self.tokens.or_else(|| project.map(in_files));
         let finish = |server: Server| {
             // No tool has this name, so only a rule for the whole server covers it.
             let is_denied = policy.hides(&format!("{}?", server.prefix()));
+            let server = with_defaults(server, tokens.clone(), self.asking.clone());
             let server = server.dir(folder).runner(runner.clone());
             let server = self.max_time.into_iter().fold(server, Server::start_within);
             if is_denied { server.disabled("a deny rule covers it") } else { server }

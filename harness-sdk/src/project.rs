@@ -135,8 +135,13 @@ impl Project {
     }
 
     /// The folders with every project's state, which an agent must not change.
-    pub(crate) fn all_states(&self) -> [PathBuf; 2] {
-        ["projects", "snapshots"].map(|name| self.home.join(name))
+    pub(crate) fn all_states(&self) -> [PathBuf; 3] {
+        [self.home.join("projects"), self.home.join("snapshots"), self.tokens_folder()]
+    }
+
+    /// Logins to MCP servers, which all projects share.
+    pub(crate) fn tokens_folder(&self) -> PathBuf {
+        self.home.join("mcp-tokens")
     }
 
     pub(crate) fn sessions_folder(&self) -> PathBuf {

@@ -14,6 +14,8 @@ impl CodingAgent {
     pub(crate) fn offer_questions(&mut self) {
         let is_wanted = self.toolbox.wants("AskUserQuestion");
         let Some(asking) = self.asking.take() else { return };
+        #[cfg(feature = "mcp")]
+        self.servers.asking.replace(asking.clone());
         if is_wanted {
             self.toolbox.add_default(AnyTool::new(asking.clone()));
         }

@@ -82,6 +82,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// What the harness crates share. It is no part of the API.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(all(feature = "mcp", unix))]
+    pub use crate::mcp::server::with_defaults;
     #[cfg(unix)]
     pub use crate::undo::so_far::session_changes;
 }

@@ -38,6 +38,7 @@ pages! {
     limits: "docs/limits.md",
     markup: "docs/markup.md",
     mcp: "docs/mcp.md",
+    mcp_login: "docs/mcp-login.md",
     permissions: "docs/permissions.md",
     postgres: "docs/postgres.md",
     providers: "docs/providers.md",

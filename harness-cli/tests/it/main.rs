@@ -11,6 +11,7 @@ mod flags;
 mod init;
 mod knowledge;
 mod mcp;
+mod mcp_login;
 mod output;
 mod overview;
 mod promises;

@@ -38,6 +38,7 @@ const USUAL: &[&str] = &[
     ".git-credentials",
     ".ssh",
     ".gnupg",
+    "mcp-tokens",
     ".aws/credentials",
     ".docker/config.json",
     ".kube/config",

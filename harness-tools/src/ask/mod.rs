@@ -5,6 +5,7 @@
 
 mod question;
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Deref;
@@ -78,7 +79,12 @@ impl Deref for Inquiry {
 /// A run that has one as a [value](harness_core::Task::value) asks that one's respondent instead,
 /// so each task of a service can reach its own user.
 #[derive(Clone)]
-pub struct AskUserQuestion(Arc<dyn Respondent>);
+pub struct AskUserQuestion {
+    respondent: Arc<dyn Respondent>,
+    /// Whether the respondent is [`Pause`], which cannot answer while a call waits.
+    #[cfg_attr(not(all(feature = "mcp", unix)), allow(dead_code))]
+    pub(crate) only_pauses: bool,
+}
 
 /// The arguments of [`AskUserQuestion`].
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -96,15 +102,24 @@ pub struct AskUserQuestionInput {
 impl AskUserQuestion {
     /// The tool, with whoever answers.
     pub fn new(respondent: impl Respondent) -> Self {
-        Self(Arc::new(respondent))
+        let only_pauses = (&respondent as &dyn Any).is::<Pause>();
+        Self { respondent: Arc::new(respondent), only_pauses }
     }
 
     /// Asks on behalf of any tool, whose timeout stands still meanwhile. These questions may have
     /// any number of options, or none.
     pub async fn ask(&self, context: &ToolContext, questions: Vec<Question>) -> Response {
-        let inquiry = Inquiry { context: context.clone(), questions };
-        let response = context.wait_for_person(self.0.respond(inquiry)).await;
+        let response = self.ask_in_time(context, questions).await;
         response.unwrap_or_else(|| Response::Decline("none came in time".into()))
+    }
+
+    pub(crate) async fn ask_in_time(
+        &self,
+        context: &ToolContext,
+        questions: Vec<Question>,
+    ) -> Option<Response> {
+        let inquiry = Inquiry { context: context.clone(), questions };
+        context.wait_for_person(self.respondent.respond(inquiry)).await
     }
 }
 

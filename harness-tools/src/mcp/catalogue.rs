@@ -53,7 +53,7 @@ async fn named(
     let mut by_name = BTreeMap::new();
     let Some(kind) = kind else { return by_name };
     let (method, mut items) = (format!("{kind}/list"), Vec::new());
-    let pages = list(kind, &mut items, |params| connection.request(&method, params, &|_| {}));
+    let pages = list(kind, &mut items, |params| connection.request(&method, params, &|_| {}, None));
     let late = || format!("did not answer within {:?}", link.server.start_time);
     if let Err(problem) = timeout_at(deadline, pages).await.unwrap_or_else(|_| Err(late())) {
         link.notices.add(format_args!("may lack some of its {kind}, as it {problem}"));

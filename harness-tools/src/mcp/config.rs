@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::OAuth;
 use super::server::{Address, Server};
 
 /// JSON that does not list servers.
@@ -37,7 +38,7 @@ impl Server {
                 .server(name)
                 .unwrap_or_else(|problem| Self::new(name.clone(), Address::Unusable(problem)));
             let oddity = |name| format!("uses ${{{name}}}, which is not set and is left as it is");
-            server.oddities = reader.unset.into_iter().map(oddity).collect();
+            server.oddities.extend(reader.unset.into_iter().map(oddity));
             server.expanded = reader.expanded;
             server.disabled = (entry["disabled"] == true).then(|| "its entry says so".into());
             server
@@ -82,10 +83,48 @@ impl Reader<'_> {
             "http" | "streamable-http" | "streamableHttp" => {
                 let mut server = Server::http(name, self.text(&entry["url"], "url")?);
                 server.headers = self.pairs("headers")?;
+                server.oauth = self.oauth(&mut server.oddities)?;
                 Ok(server)
             }
             kind => Err(format!("its type {kind:?} is not supported; use stdio or http")),
         }
+    }
+
+    fn oauth(&mut self, oddities: &mut Vec<String>) -> Result<OAuth, String> {
+        let (mut oauth, given) = (OAuth::new(), &self.entry["oauth"]);
+        if !given.is_null() && !given.is_object() {
+            oddities.push("has an oauth that is not an object, and is not used".into());
+        }
+        for (name, value) in given.as_object().into_iter().flatten().filter(|it| !it.1.is_null()) {
+            let mut text = |value| self.text(value, &format!("oauth.{name}"));
+            oauth = match name.as_str() {
+                "clientId" => oauth.client_id(text(value)?),
+                "clientSecret" => oauth.client_secret(text(value)?),
+                "clientMetadataUrl" => oauth.client_metadata_url(text(value)?),
+                "callbackPort" => {
+                    let port = text(value)?.parse();
+                    oauth.callback_port(port.map_err(|_| "its oauth.callbackPort is not a port")?)
+                }
+                "scopes" => {
+                    let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                    let all = all.iter().map(text).collect::<Result<Vec<_>, _>>()?;
+                    oauth.scopes(all.iter().flat_map(|scopes| scopes.split_whitespace()))
+                }
+                "grantType" => match text(value)?.as_str() {
+                    "authorization_code" => oauth,
+                    "client_credentials" => oauth.client_credentials(),
+                    _ => {
+                        let known = "authorization_code or client_credentials";
+                        return Err(format!("its oauth.grantType must be {known}"));
+                    }
+                },
+                _ => {
+                    oddities.push(format!("has an oauth.{name}, which is not known or used"));
+                    oauth
+                }
+            };
+        }
+        Ok(oauth)
     }
 
     fn pairs(&mut self, field: &str) -> Result<Vec<(String, String)>, String> {

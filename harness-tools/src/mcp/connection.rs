@@ -15,6 +15,7 @@ use rmcp::service::{
     ClientInitializeError, ClientLifecycleMode, ClientServiceExt, Peer, PeerRequestOptions,
     RequestHandle, RoleClient, RunningService, ServiceError,
 };
+use rmcp::transport::auth::AuthError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 use rmcp::transport::{DynamicTransportError, Transport};
 use serde_json::{Value, json};
@@ -22,7 +23,9 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::elicit::Caller;
 use super::notices::Notices;
+use super::oauth::Access;
 use super::server::{Address, Server};
 use super::stdio::{self, Stdio};
 use super::wire::{Shared, Wire};
@@ -51,6 +54,7 @@ impl Connection {
     pub(super) async fn open(
         server: &Server,
         notices: &Arc<Notices>,
+        access: &Arc<Access>,
         deadline: Instant,
     ) -> Result<Arc<Self>, String> {
         // Older servers may hang or exit if they are first asked in the newer way, so the older way
@@ -58,9 +62,9 @@ impl Connection {
         let older = ClientLifecycleMode::Initialize;
         let newer =
             ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-        let opened = match Self::attempt(server, notices, older, deadline).await {
+        let opened = match Self::attempt(server, notices, access, older, deadline).await {
             Err(first) if first.was_refused => {
-                Self::attempt(server, notices, newer, deadline).await.or(Err(first))
+                Self::attempt(server, notices, access, newer, deadline).await.or(Err(first))
             }
             opened => opened,
         };
@@ -70,11 +74,17 @@ impl Connection {
     async fn attempt(
         server: &Server,
         notices: &Arc<Notices>,
+        access: &Arc<Access>,
         mode: ClientLifecycleMode,
         deadline: Instant,
     ) -> Result<Self, NoStart> {
-        let (ending, progress) = (OnceLock::new(), Mutex::default());
-        let shared = Arc::new(Shared { notices: notices.clone(), ending, progress });
+        let shared = Arc::new(Shared {
+            notices: notices.clone(),
+            ending: OnceLock::new(),
+            progress: Mutex::default(),
+            may_ask: server.asking().is_some(),
+            listeners: Default::default(),
+        });
         let mut process: Option<Arc<dyn Process>> = None;
         let started = match &server.address {
             Address::Unusable(problem) => return Err(NoStart::at_all(problem)),
@@ -84,7 +94,7 @@ impl Connection {
                 timeout_at(deadline, handshake(stdio, &shared, mode)).await
             }
             Address::Http(url) => {
-                let http = http::open(server, url).map_err(NoStart::at_all)?;
+                let http = http::open(server, url, access, &shared).map_err(NoStart::at_all)?;
                 timeout_at(deadline, handshake(http, &shared, mode)).await
             }
         };
@@ -145,12 +155,21 @@ impl Connection {
         method: &str,
         params: Value,
         on_progress: &(dyn Fn(&str) + Sync),
+        caller: Option<Caller<'_>>,
     ) -> Result<Value, String> {
+        let listening = caller.map(|caller| self.shared.listeners.add(caller));
         let request = CustomRequest::new(method, Some(params)).into();
         let sent = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options());
-        let answer = match sent.await {
-            Ok(handle) => Open(self.clone(), Some(handle)).answer(on_progress).await,
-            Err(error) => Err(error),
+        let answer = match (sent.await, listening) {
+            (Ok(handle), None) => Open(self.clone(), Some(handle)).answer(on_progress).await,
+            (Ok(handle), Some((call, answering))) => {
+                call.id.get_or_init(|| handle.id.clone());
+                tokio::select! {
+                    answer = Open(self.clone(), Some(handle)).answer(on_progress) => answer,
+                    never = answering => match never {},
+                }
+            }
+            (Err(error), _) => Err(error),
         };
         let problem = match answer {
             Ok(result) => return Ok(result),
@@ -162,9 +181,8 @@ impl Connection {
                 format!("gave an error: {}", error.message)
             }
             Err(ServiceError::TransportSend(error)) => {
-                if self.is_remote
-                    && matches!(http_error(&error), Some(StreamableHttpError::HttpStatus(_)))
-                {
+                use StreamableHttpError::{Auth, HttpStatus};
+                if self.is_remote && matches!(http_error(&error), Some(HttpStatus(_) | Auth(_))) {
                     self.shared.notices.add(out_of_reach(&error));
                     return Err(out_of_reach(&error));
                 }
@@ -220,7 +238,11 @@ async fn handshake(
     mode: ClientLifecycleMode,
 ) -> Result<Service, ClientInitializeError> {
     let us = Implementation::new("harness", env!("CARGO_PKG_VERSION"));
-    ClientConfig::new(ClientCapabilities::default(), us)
+    let mut offers = ClientCapabilities::default();
+    if shared.may_ask {
+        offers.elicitation = serde_json::from_value(json!({"form": {}, "url": {}})).ok();
+    }
+    ClientConfig::new(offers, us)
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
         .serve_with_lifecycle(Wire::new(transport, shared.clone()), mode)
         .await
@@ -278,6 +300,7 @@ fn out_of_reach(error: &DynamicTransportError) -> String {
         Some(AuthRequired(_) | InsufficientScope(_)) => {
             "refused access; give it a valid key in its headers".into()
         }
+        Some(Auth(AuthError::AuthorizationFailed(predicate))) => predicate.clone(),
         Some(ResponseBodyTooLarge { .. }) => {
             format!("sent an answer of over {} MiB", MAX_MESSAGE_BYTES >> 20)
         }

@@ -14,6 +14,8 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 
 use super::Server;
 use super::http_client::HttpClient;
+use super::oauth::Access;
+use super::wire::Shared;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 3;
@@ -21,16 +23,23 @@ const MAX_REDIRECTS: usize = 3;
 pub(super) fn open(
     server: &Server,
     url: &str,
+    access: &Arc<Access>,
+    shared: &Arc<Shared>,
 ) -> Result<StreamableHttpClientTransport<HttpClient>, BoxError> {
-    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or("its url must be like https://example.com/mcp")?;
+    let url = parse(url)?;
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
         .custom_headers(headers(server)?);
     // By default a broken stream is retried for ever, and its call would wait for a dead server.
     let mut retries = ExponentialBackoff::default();
     (retries.max_times, retries.base_duration) = (Some(2), Duration::from_millis(250));
     config.retry_config = Arc::new(retries);
-    Ok(StreamableHttpClientTransport::with_client(HttpClient(client(&url)?), config))
+    let (client, access, shared) = (client(&url, true)?, access.clone(), shared.clone());
+    Ok(StreamableHttpClientTransport::with_client(HttpClient { client, access, shared }, config))
+}
+
+pub(super) fn parse(url: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("its url must be like https://example.com/mcp")
 }
 
 fn headers(server: &Server) -> Result<HashMap<HeaderName, HeaderValue>, String> {
@@ -44,12 +53,12 @@ fn headers(server: &Server) -> Result<HashMap<HeaderName, HeaderValue>, String> 
     server.headers.iter().filter(|(_, value)| !value.trim().is_empty()).map(header).collect()
 }
 
-fn client(url: &Url) -> Result<Client, BoxError> {
+pub(super) fn client(url: &Url, follows_redirects: bool) -> Result<Client, BoxError> {
     // Many servers send `/mcp` on to `/mcp/`. Another origin must not get the headers.
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |next| {
         let is_near = next.url().origin() == origin && next.previous().len() <= MAX_REDIRECTS;
-        if is_near { next.follow() } else { next.stop() }
+        if follows_redirects && is_near { next.follow() } else { next.stop() }
     });
     let builder = Client::builder()
         .user_agent(concat!("harness/", env!("CARGO_PKG_VERSION")))
@@ -60,7 +69,7 @@ fn client(url: &Url) -> Result<Client, BoxError> {
     Ok(if is_loopback(url) { builder.no_proxy() } else { builder }.build()?)
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub(super) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
         Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),

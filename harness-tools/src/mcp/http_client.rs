@@ -15,13 +15,20 @@ use sse_stream::Sse;
 
 use super::MAX_MESSAGE_BYTES;
 use super::decode::{decode, malformed};
+use super::elicit;
+use super::oauth::Access;
+use super::wire::Shared;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
 type Error = StreamableHttpError<reqwest::Error>;
 
 #[derive(Clone)]
-pub(super) struct HttpClient(pub(super) reqwest::Client);
+pub(super) struct HttpClient {
+    pub(super) client: reqwest::Client,
+    pub(super) access: Arc<Access>,
+    pub(super) shared: Arc<Shared>,
+}
 
 impl StreamableHttpClient for HttpClient {
     type Error = reqwest::Error;
@@ -31,20 +38,26 @@ impl StreamableHttpClient for HttpClient {
         url: Arc<str>,
         message: ClientJsonRpcMessage,
         session: Option<Arc<str>>,
-        key: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<Posted, Error> {
         let asked = match &message {
             JsonRpcMessage::Request(request) => Some(request.id.clone()),
             _ => None,
         };
-        let mut limits = StreamableHttpResponseLimits::default();
-        limits.max_sse_event_size = MAX_MESSAGE_BYTES;
-        limits.max_json_response_size = MAX_MESSAGE_BYTES;
-        let posted =
-            self.0.post_message_with_response_limits(url, message, session, key, headers, limits);
+        let posted = self.access.post(|key| {
+            let mut limits = StreamableHttpResponseLimits::default();
+            limits.max_sse_event_size = MAX_MESSAGE_BYTES;
+            limits.max_json_response_size = MAX_MESSAGE_BYTES;
+            let (url, message) = (url.clone(), message.clone());
+            let (session, headers) = (session.clone(), headers.clone());
+            self.client
+                .post_message_with_response_limits(url, message, session, key, headers, limits)
+        });
         match posted.await {
-            Ok(Posted::Sse(events, session)) => Ok(Posted::Sse(decoded(events, asked), session)),
+            Ok(Posted::Sse(events, session)) => {
+                Ok(Posted::Sse(decoded(events, asked, self.shared.clone()), session))
+            }
             Err(Error::UnexpectedServerResponse(why)) if why.starts_with("could not parse") => {
                 Ok(Posted::Json(malformed(why, asked), None))
             }
@@ -57,33 +70,41 @@ impl StreamableHttpClient for HttpClient {
         url: Arc<str>,
         session: Option<Arc<str>>,
         last_event: Option<String>,
-        key: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<Events, Error> {
-        let limit = MAX_MESSAGE_BYTES;
-        let events = self
-            .0
-            .get_stream_with_max_sse_event_size(url, session, last_event, key, headers, limit);
-        Ok(decoded(events.await?, None))
+        let events = self.access.send(|key| {
+            let (url, session, last) = (url.clone(), session.clone(), last_event.clone());
+            let (headers, limit) = (headers.clone(), MAX_MESSAGE_BYTES);
+            self.client.get_stream_with_max_sse_event_size(url, session, last, key, headers, limit)
+        });
+        Ok(decoded(events.await?, None, self.shared.clone()))
     }
 
     async fn delete_session(
         &self,
         url: Arc<str>,
         session: Arc<str>,
-        key: Option<String>,
+        _: Option<String>,
         headers: Headers,
     ) -> Result<(), Error> {
-        self.0.delete_session(url, session, key, headers).await
+        let delete =
+            |key| self.client.delete_session(url.clone(), session.clone(), key, headers.clone());
+        self.access.send(delete).await
     }
 }
 
-fn decoded(events: Events, asked: Option<RequestId>) -> Events {
+fn decoded(events: Events, asked: Option<RequestId>, shared: Arc<Shared>) -> Events {
     let mend = move |mut event: Sse| {
         let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
-        let is_unreadable = |data: &mut String| {
-            is_message && serde_json::from_str::<ServerJsonRpcMessage>(data).is_err()
-        };
+        let data = event.data.as_deref().filter(|_| is_message);
+        let read = data.map(serde_json::from_str::<ServerJsonRpcMessage>);
+        if let (Some(Ok(JsonRpcMessage::Request(question))), Some(call)) = (&read, &asked)
+            && question.request.method() == elicit::METHOD
+        {
+            shared.listeners.note_origin(question.id.clone(), call.clone());
+        }
+        let is_unreadable = |_: &mut String| matches!(read, Some(Err(_)));
         let Some(data) = event.data.take_if(is_unreadable) else { return vec![Ok(event)] };
         let messages = decode(&data, asked.as_ref()).messages;
         let with = |message| Sse { data: serde_json::to_string(message).ok(), ..event.clone() };

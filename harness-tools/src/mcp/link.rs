@@ -4,18 +4,22 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use serde_json::Value;
+use harness_core::ToolContext;
+use serde_json::{Map, Value};
 use tokio::time::Instant;
 
 use super::connection::Connection;
+use super::elicit::{self, Caller};
 use super::notices::Notices;
+use super::oauth::Access;
 use super::{Server, State};
 use crate::lock;
 
 /// Restarts count for this long, so that a program that runs for weeks gets its server back.
 const RESTART_WINDOW: Duration = Duration::from_secs(300);
-/// A server may answer with only a state, to be sent back until it has a result.
+/// A server may answer with questions or only a state, to be sent back until it has a result.
 const MAX_ROUNDS: usize = 10;
+const MAX_QUESTIONS: usize = 16;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -24,6 +28,7 @@ pub(super) struct Link {
     /// `mcp__server__`.
     pub(super) prefix: String,
     pub(super) notices: Arc<Notices>,
+    pub(super) access: Arc<Access>,
     life: Mutex<Life>,
     /// When each recent restart began. It is held during one, so that calls share it.
     restarts: tokio::sync::Mutex<Vec<Instant>>,
@@ -40,8 +45,10 @@ enum Life {
 impl Link {
     pub(super) fn new((server, prefix): (Server, String)) -> Arc<Self> {
         let reason = server.disabled.clone().unwrap_or_default();
+        let notices = Arc::new(Notices::new(&server));
         Arc::new(Self {
-            notices: Arc::new(Notices::new(&server)),
+            access: Access::new(&server, &notices),
+            notices,
             server,
             prefix,
             life: Mutex::new(Life::Over(State::Disabled, reason)),
@@ -59,7 +66,7 @@ impl Link {
             return None;
         }
         self.server.oddities.iter().for_each(|oddity| self.notices.add(oddity));
-        let opened = Connection::open(&self.server, &self.notices, deadline).await;
+        let opened = Connection::open(&self.server, &self.notices, &self.access, deadline).await;
         *lock(&self.life) = match &opened {
             Ok(connection) => Life::Started(connection.clone()),
             Err(problem) => {
@@ -83,24 +90,36 @@ impl Link {
     }
 
     /// A request is sent again only if the server asks, since it may have had its effect. The error
-    /// is a sentence.
+    /// is a sentence. Only with the `context` of a call can the server ask the user.
     pub(super) async fn request(
         &self,
         method: &str,
         mut params: Value,
         on_progress: &(dyn Fn(&str) + Sync),
+        context: Option<&ToolContext>,
     ) -> Result<Value, String> {
+        let caller = self.server.asking().zip(context).map(|(asking, context)| Caller {
+            asking: context.value().unwrap_or(asking),
+            context,
+            server: self.name(),
+            notices: &self.notices,
+        });
         let mut pause = Duration::ZERO;
         for _ in 0..MAX_ROUNDS {
-            let result = self.round(method, params.clone(), pause, on_progress).await?;
-            let state = &result["requestState"];
-            let asks = result["inputRequests"].as_object().is_some_and(|all| !all.is_empty());
-            match result["resultType"].as_str() {
-                None | Some("complete") => return Ok(result),
-                Some("input_required") if state.is_string() && !asks => {
-                    params["requestState"] = state.clone();
+            let mut result = self.round(method, params.clone(), pause, on_progress, caller).await?;
+            let input = match result["resultType"].as_str() {
+                None | Some("complete") => {
+                    self.notices.hide_tokens_in(&mut result);
+                    return Ok(result);
                 }
-                _ => return Err(self.notices.about("needs input that this client cannot give")),
+                Some("input_required") => input_for(&result, caller).await,
+                _ => None,
+            };
+            let cannot = || self.notices.about("needs input that this client cannot give");
+            let input = input.ok_or_else(cannot)?;
+            if let Some(params) = params.as_object_mut() {
+                params.retain(|name, _| name != "requestState" && name != "inputResponses");
+                params.extend(input);
             }
             pause = (2 * pause).clamp(FIRST_PAUSE, LONGEST_PAUSE);
         }
@@ -113,6 +132,7 @@ impl Link {
         params: Value,
         pause: Duration,
         on_progress: &(dyn Fn(&str) + Sync),
+        caller: Option<Caller<'_>>,
     ) -> Result<Value, String> {
         struct Abandoned<'a>(&'a AtomicBool, bool);
         impl Drop for Abandoned<'_> {
@@ -127,7 +147,7 @@ impl Link {
         }
         let answer = async {
             let connection = self.connection().await?;
-            let answer = connection.request(method, params, on_progress).await;
+            let answer = connection.request(method, params, on_progress, caller).await;
             answer.map_err(|problem| match connection.ending() {
                 Some(ending) => {
                     self.notices.add(ending);
@@ -166,7 +186,7 @@ impl Link {
         // Two of one server may not be able to run at once.
         old.close().await;
         let deadline = Instant::now() + self.server.start_time;
-        let new = Connection::open(&self.server, &self.notices, deadline).await;
+        let new = Connection::open(&self.server, &self.notices, &self.access, deadline).await;
         let new =
             new.map_err(|problem| warn(format!("could not be restarted, as it {problem}")))?;
         match &mut *lock(&self.life) {
@@ -182,4 +202,24 @@ impl Link {
         *lock(&self.life) = Life::Over(State::Disabled, "it was closed".into());
         connection.close().await;
     }
+}
+
+/// What to add to a request that needs input, if all of that can be given.
+async fn input_for(result: &Value, caller: Option<Caller<'_>>) -> Option<Map<String, Value>> {
+    let requests = Vec::from_iter(result["inputRequests"].as_object().into_iter().flatten());
+    let is_question = |(_, request): &(_, &Value)| request["method"] == elicit::METHOD;
+    if requests.len() > MAX_QUESTIONS || !requests.iter().all(is_question) {
+        return None;
+    }
+    let (mut input, mut answers) = (Map::new(), Map::new());
+    for (key, request) in requests {
+        answers.insert(key.clone(), caller?.answer(&request["params"]).await);
+    }
+    if !answers.is_empty() {
+        input.insert("inputResponses".into(), answers.into());
+    }
+    if result["requestState"].is_string() {
+        input.insert("requestState".into(), result["requestState"].clone());
+    }
+    (!input.is_empty()).then_some(input)
 }

@@ -21,13 +21,15 @@ mod config;
 mod connection;
 mod content;
 mod decode;
+mod elicit;
 mod http;
 mod http_client;
 mod link;
 mod names;
 mod notices;
+mod oauth;
 mod prompt;
-mod server;
+pub(crate) mod server;
 mod stdio;
 mod tools;
 mod wire;
@@ -42,6 +44,7 @@ use harness_core::message::CallStatus;
 use harness_core::{AnyTool, Hook, RunContext, async_trait};
 
 pub use config::ConfigError;
+pub use oauth::{Login, LoginError, OAuth, TokenFiles, TokenStore, Tokens};
 pub use prompt::{Argument, Prompt};
 pub use server::Server;
 
@@ -71,6 +74,9 @@ pub struct Status {
     pub problem: Option<String>,
     /// How many tools it gives.
     pub tools: usize,
+    /// Whether it has turned a request away for want of a [login](Server::login). One that did so
+    /// as it started has [failed](State::Failed).
+    pub needs_login: bool,
 }
 
 /// Whether a server can be called. `Display` gives the name in lower case.
@@ -124,7 +130,8 @@ impl Servers {
     pub fn statuses(&self) -> Vec<Status> {
         let status = |server: &Catalogue| {
             let (state, problem) = server.link.state();
-            Status { name: server.link.name().into(), state, problem, tools: server.tools.len() }
+            let (name, needs_login) = (server.link.name().into(), server.link.access.needs_login());
+            Status { name, state, problem, tools: server.tools.len(), needs_login }
         };
         self.0.iter().map(status).collect()
     }

@@ -108,7 +108,7 @@ pub(super) async fn expand(
     let (arguments, left_over) = prompt.bind(rest.trim_start())?;
     let params = json!({"name": prompt.original, "arguments": arguments});
     let time = link.server.call_time.unwrap_or(DEFAULT_TIME);
-    let answer = timeout(time, link.request("prompts/get", params, &|_| {})).await;
+    let answer = timeout(time, link.request("prompts/get", params, &|_| {}, None)).await;
     let result =
         answer.map_err(|_| link.notices.about(format!("did not answer within {time:?}")))??;
     let content = crate::blocking(move || Content::of_prompt(&result)).await;

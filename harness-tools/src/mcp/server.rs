@@ -2,9 +2,13 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use harness_core::workspace::Runner;
+
+use super::{OAuth, TokenStore};
+use crate::ask::AskUserQuestion;
 
 /// Longer than anyone waits, and short enough to add to an instant.
 const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -20,6 +24,9 @@ pub struct Server {
     pub(super) address: Address,
     pub(super) env: Vec<(String, String)>,
     pub(super) headers: Vec<(String, String)>,
+    pub(super) oauth: OAuth,
+    pub(super) tokens: Option<Arc<dyn TokenStore>>,
+    asking: Option<AskUserQuestion>,
     pub(super) dir: PathBuf,
     pub(super) runner: Runner,
     pub(super) start_time: Duration,
@@ -65,6 +72,9 @@ impl Server {
             address,
             env: Vec::new(),
             headers: Vec::new(),
+            oauth: OAuth::new(),
+            tokens: None,
+            asking: None,
             dir: PathBuf::new(),
             runner: Runner::new(),
             start_time: START_TIME,
@@ -93,6 +103,33 @@ impl Server {
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self
+    }
+
+    /// Sets where its [login](Self::login) is kept. Requests then carry that login's token, unless
+    /// the headers have an `Authorization`.
+    pub fn tokens(self, store: impl TokenStore) -> Self {
+        Self { tokens: Some(Arc::new(store)), ..self }
+    }
+
+    /// Sets how the client names itself when it gets tokens.
+    pub fn oauth(self, oauth: OAuth) -> Self {
+        Self { oauth, ..self }
+    }
+
+    /// Tells the server that it may ask the user during a call, and sets who answers. A run that has
+    /// an [`AskUserQuestion`] as a value asks that one instead. A run cannot pause for a server, so
+    /// one made with [`Pause`](harness_core::permission::Pause) counts as nobody.
+    pub fn questions(self, asking: AskUserQuestion) -> Self {
+        Self { asking: Some(asking), ..self }
+    }
+
+    pub(super) fn asking(&self) -> Option<&AskUserQuestion> {
+        self.asking.as_ref().filter(|asking| !asking.only_pauses)
+    }
+
+    pub(super) fn has_own_key(&self) -> bool {
+        let is_key = |name: &str| name.eq_ignore_ascii_case("authorization");
+        self.headers.iter().any(|(name, value)| is_key(name) && !value.trim().is_empty())
     }
 
     /// Sets where its program starts. A relative folder that was set earlier is taken from this
@@ -156,6 +193,15 @@ impl Server {
     pub fn prefix(&self) -> String {
         super::names::prefixes([self.name()]).concat()
     }
+}
+
+/// Gives a server an agent's store and respondent, where it has none of its own.
+pub fn with_defaults(
+    server: Server,
+    tokens: Option<Arc<dyn TokenStore>>,
+    asking: Option<AskUserQuestion>,
+) -> Server {
+    Server { tokens: server.tokens.or(tokens), asking: server.asking.or(asking), ..server }
 }
 
 impl fmt::Debug for Server {

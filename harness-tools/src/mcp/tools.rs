@@ -133,7 +133,8 @@ impl Tool for Remote {
         match &self.action {
             Action::Call(name) => {
                 let params = json!({"name": name, "arguments": self.without_nulls(input)});
-                let result = self.link.request("tools/call", params, &progress).await?;
+                let result =
+                    self.link.request("tools/call", params, &progress, Some(context)).await?;
                 let failed = result["isError"] == true;
                 let output =
                     crate::blocking(move || Content::of_call(&result)).await?.into_output();
@@ -141,7 +142,8 @@ impl Tool for Remote {
             }
             Action::ReadResource => {
                 let params = json!({"uri": input["uri"]});
-                let result = self.link.request("resources/read", params, &progress).await?;
+                let result =
+                    self.link.request("resources/read", params, &progress, Some(context)).await?;
                 Ok(crate::blocking(move || Content::of_resource(&result)).await?.into_output())
             }
             Action::ListResources => self.list_resources().await,
@@ -191,7 +193,7 @@ impl Remote {
 
     async fn list_resources(&self) -> ToolResult {
         let mut found = Vec::new();
-        let page = |method| move |params| self.link.request(method, params, &|_| {});
+        let page = |method| move |params| self.link.request(method, params, &|_| {}, None);
         let plain = list("resources", &mut found, page("resources/list")).await;
         // Many servers have no templates, and say so with an error.
         let _ = list("resourceTemplates", &mut found, page("resources/templates/list")).await;

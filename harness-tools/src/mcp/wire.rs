@@ -6,14 +6,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientResult, ErrorCode, ErrorData, JsonRpcMessage,
+    ClientJsonRpcMessage, ClientResult, CustomResult, ErrorCode, ErrorData, JsonRpcMessage,
     ProgressNotificationParam, ProgressToken, RequestId, ServerJsonRpcMessage, ServerNotification,
     ServerRequest,
 };
 use rmcp::service::RoleClient;
 use rmcp::transport::Transport;
-use tokio::sync::{Semaphore, watch};
+use serde_json::{Value, json};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
+use super::elicit::{self, Asked, Listeners};
 use super::notices::Notices;
 use crate::lock;
 
@@ -28,12 +30,19 @@ pub(super) struct Shared {
     pub(super) ending: OnceLock<String>,
     /// Where the latest progress of each open request goes.
     pub(super) progress: Mutex<HashMap<ProgressToken, watch::Sender<String>>>,
+    /// Whether the server was told that it may ask the user.
+    pub(super) may_ask: bool,
+    pub(super) listeners: Listeners,
 }
+
+type Answer = (RequestId, Value, OwnedSemaphorePermit);
 
 pub(super) struct Wire<T> {
     transport: T,
     shared: Arc<Shared>,
     replies: Arc<Semaphore>,
+    /// What the user has answered, on its way to the server.
+    answers: (mpsc::UnboundedSender<Answer>, mpsc::UnboundedReceiver<Answer>),
     pace: Pace,
     /// Our requests that have no answer yet, oldest first.
     unanswered: VecDeque<RequestId>,
@@ -43,7 +52,16 @@ impl<T> Wire<T> {
     pub(super) fn new(transport: T, shared: Arc<Shared>) -> Self {
         let pace = Pace::new(shared.notices.clone());
         let replies = Arc::new(Semaphore::new(MAX_REPLIES));
-        Self { transport, shared, replies, pace, unanswered: VecDeque::new() }
+        let answers = mpsc::unbounded_channel();
+        Self { transport, shared, replies, answers, pace, unanswered: VecDeque::new() }
+    }
+
+    fn ask(&self, id: RequestId, request: &ServerRequest, permit: OwnedSemaphorePermit) {
+        let (params, replies) = (json!(request)["params"].take(), self.answers.0.clone());
+        let asked = Asked { params, request: Some((id.clone(), permit)), replies };
+        if let Err(why) = self.shared.listeners.route(&id, asked) {
+            self.shared.notices.add(format_args!("asked a question that got no answer, as {why}"));
+        }
     }
 
     fn report(&self, update: &ProgressNotificationParam) {
@@ -75,7 +93,17 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
             self.pace.wait().await;
-            let Some(message) = self.transport.receive().await else {
+            let received = tokio::select! {
+                biased;
+                Some((id, result, permit)) = self.answers.1.recv() => {
+                    let result = ClientResult::CustomResult(CustomResult::new(result));
+                    let sent = self.transport.send(JsonRpcMessage::response(result, id));
+                    tokio::spawn(async move { drop((sent.await, permit)) });
+                    continue;
+                }
+                received = self.transport.receive() => received,
+            };
+            let Some(message) = received else {
                 self.shared.ending.get_or_init(|| "closed the connection".into());
                 return None;
             };
@@ -88,6 +116,10 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
                 }
                 JsonRpcMessage::Request(request) => {
                     let Ok(permit) = self.replies.clone().try_acquire_owned() else { continue };
+                    if self.shared.may_ask && request.request.method() == elicit::METHOD {
+                        self.ask(request.id, &request.request, permit);
+                        continue;
+                    }
                     let reply = if let ServerRequest::PingRequest(_) = request.request {
                         JsonRpcMessage::response(ClientResult::empty(()), request.id)
                     } else {

@@ -21,6 +21,8 @@ fn listen() -> Listening {
 }
 
 async fn use_all_of(server: Server) {
+    let lines = ["Ann", "y", "", "", "", "", "7", "", "joey", "2 3", "3", "", "Dogs", "Done"];
+    let server = server.questions(super::questions::typing(&lines).0);
     let (project, servers) = (Project::new(), Servers::connect([server]).await);
     assert_eq!(warnings(&servers), "");
     let ok = |name, input| project.ok(tool(&servers, name), input);
@@ -34,6 +36,11 @@ async fn use_all_of(server: Server) {
     let refused =
         project.err(tool(&servers, "get-resource-reference"), json!({"resourceId": -1})).await;
     assert_has(&refused, &["Invalid resourceId"]);
+
+    let form = ok("trigger-elicitation-request", json!({})).await;
+    assert_has(&form, &["Name: Ann", "Integer: 7", "3.14", "Joey", "Violin", "hero-3", "pet-2"]);
+    let page = ok("trigger-url-elicitation", json!({"url": "https://pay.invalid/1"})).await;
+    assert_has(&page, &["accept"]);
 
     let listed = ok("list_resources", json!({})).await;
     assert_has(&listed, &["architecture.md", "{resourceId}"]);

@@ -4,7 +4,9 @@ mod config;
 mod everything;
 mod failures;
 mod http;
+mod oauth;
 mod offers;
+mod questions;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

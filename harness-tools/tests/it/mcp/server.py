@@ -13,6 +13,7 @@ import time
 options = json.loads(sys.argv[1]) if len(sys.argv) > 1 else {}
 TOOLS = ["echo", "reply", "die", "hang", "big", "wedge", "progress", "refuse", "env", "raw", "flood", "pings"]
 tools = options.get("tools", [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS])
+asking = []
 prompts = [
     {"name": "fix.it", "description": "Fixes", "arguments": [{"name": "file", "required": True}, {"name": "how"}]},
     {"name": "chat"},
@@ -35,6 +36,14 @@ def call(name, arguments, request, send):
         return later if len(state) < arguments["rounds"] else text(state)
     if name == "reply":
         return arguments
+    if name == "ask" and options.get("modern"):
+        question = {"method": "elicitation/create", "params": arguments}
+        answers = request["params"].get("inputResponses")
+        return text(json.dumps(answers["q"])) if answers else {"resultType": "input_required", "inputRequests": {"q": question}}
+    if name == "ask":
+        asking.append(lambda answer: send({"id": request["id"], "result": text(json.dumps(answer))}))
+        send({"id": "q", "method": "elicitation/create", "params": arguments})
+        return None
     if name == "die":
         print("out of cheese", os.environ.get("KEY", ""), file=sys.stderr, flush=True)
         os._exit(3)
@@ -97,6 +106,8 @@ def result(request, send):
 
 def handle(request, send):
     note("received", json.dumps(request))
+    if request.get("id") == "q":
+        asking.pop()(request.get("result", request.get("error")))
     if "id" in request and "method" in request:
         try:
             answer = result(request, send)
@@ -158,7 +169,7 @@ def serve_http():
                 return self.wfile.write(encode({"id": None, "error": error}).encode())
             if not session and os.path.exists("forget"):
                 os.remove("forget")
-            if "id" not in request:
+            if "id" not in request or "method" not in request:
                 handle(request, None)
                 return self.begin(202)
             if options.get("json"):
@@ -166,7 +177,7 @@ def serve_http():
                 return handle(request, lambda message: self.wfile.write(encode(message).encode()))
             self.begin(200, Content_Type="text/event-stream", Mcp_Session_Id="one")
             handle(request, lambda message: self.wfile.write(f"id: 1\ndata: {encode(message)}\n\n".encode()))
-            if request.get("params", {}).get("name") in ("hang", "raw"):
+            if request.get("params", {}).get("name") in ("ask", "hang", "raw"):
                 time.sleep(600)
 
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
