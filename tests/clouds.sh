@@ -13,5 +13,5 @@ venv=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)/botocore
 python3 -m venv "$venv"
 "$venv/bin/pip" install -q botocore==1.45.8
 
-HARNESS_BOTOCORE_PYTHON=$venv/bin/python "${CARGO:-cargo}" test -p harness-providers \
-  --all-features --test it -- --ignored converse:: chains::
+HARNESS_BOTOCORE_PYTHON=$venv/bin/python \
+  cargo test --workspace --all-features --tests -- --ignored converse:: chains::
