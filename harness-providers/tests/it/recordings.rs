@@ -123,6 +123,10 @@ impl Recording {
             found
         });
         assert_eq!(calls.collect::<Value>(), expected["tool_calls"], "{name}");
+        if let Some(searches) = expected["web_searches"].as_u64() {
+            assert_eq!(reply.searches.len() as u64, searches, "{name}");
+            assert_eq!(reply.citations.is_empty(), searches == 0, "{name}");
+        }
         let stop = match words("stop_reason") {
             "length" | "max_tokens" | "MAX_TOKENS" | "max_output_tokens" => StopReason::MaxTokens,
             "model_context_window_exceeded" => StopReason::MaxTokens,
