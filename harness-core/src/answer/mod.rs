@@ -107,10 +107,10 @@ impl Hook for TypedAnswer {
         Ok(())
     }
 
-    async fn before_model(&self, request: &mut BeforeModel) -> HookResult {
+    async fn before_model(&self, event: &mut BeforeModel) -> HookResult {
         // A subagent has its parent's hooks, but gives another answer.
-        if request.settings.native_schema && request.subagent().is_none() {
-            request.settings.output_schema = Some(self.schema.clone());
+        if event.settings.native_schema && event.subagent().is_none() {
+            event.settings.output_schema = Some(self.schema.clone());
         }
         Ok(())
     }
