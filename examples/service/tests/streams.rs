@@ -43,6 +43,7 @@ async fn text_is_streamed_before_its_reply_is_whole() {
     events.until("started").await;
     gate.add_permits(1);
     events.until("call_finished").await;
+    assert_eq!(events.next().await.unwrap()["type"], "request_started");
     assert_eq!(events.next().await.unwrap()["text"], "Hm. ");
 }
 
