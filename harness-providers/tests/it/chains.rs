@@ -7,13 +7,10 @@ use std::sync::Arc;
 use harness_core::Model;
 use harness_core::model::ModelErrorKind;
 use harness_providers::{ModelBuilder, model};
-use rustls::ServerConfig;
-use rustls::pki_types::PrivateKeyDer;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
-use tokio_rustls::TlsAcceptor;
 
-use crate::server::{Answer, Server, serve};
+use crate::server::{Answer, Server, self_signed, serve};
 use crate::support::{hello, in_environment};
 use crate::vendor::{Turn, Wire};
 
@@ -127,15 +124,7 @@ async fn a_source_that_cannot_be_read_is_an_error_and_nothing_is_sent() {
 
 #[tokio::test]
 async fn an_entra_applications_token_is_renewed_before_it_expires() {
-    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
-    #[allow(deprecated, reason = "it is the provider that the crate builds")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    let config =
-        ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions().unwrap();
-    let config =
-        config.with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key);
-    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+    let (acceptor, certificate) = self_signed();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let authority = format!("https://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {
@@ -154,7 +143,7 @@ async fn an_entra_applications_token_is_renewed_before_it_expires() {
         ("AZURE_TENANT_ID", "tenant"),
         ("AZURE_CLIENT_ID", "client"),
         ("AZURE_CLIENT_SECRET", "made-up"),
-        ("ROOT", &issued.cert.pem()),
+        ("ROOT", &certificate),
     ];
     let name = "chains::an_entra_applications_token_is_renewed_before_it_expires";
     in_environment(name, &variables, async {

@@ -6,14 +6,11 @@ use std::time::Duration;
 use harness_core::Model;
 use harness_core::model::ModelErrorKind;
 use harness_providers::model;
-use rustls::ServerConfig;
-use rustls::pki_types::PrivateKeyDer;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
 
-use crate::server::{Answer, Server, serve};
+use crate::server::{Answer, Server, self_signed, serve};
 use crate::support::{hello, in_environment, listen};
 use crate::vendor::{Turn, WIRES, Wire};
 
@@ -105,15 +102,7 @@ async fn loopback_bypasses_the_environments_proxy() {
 
 #[tokio::test]
 async fn a_private_certificate_is_trusted_only_when_it_is_given() {
-    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
-    let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
-    #[allow(deprecated, reason = "it is the provider that the crate builds")]
-    let crypto = Arc::new(rustls::crypto::ring::default_provider());
-    let config =
-        ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions().unwrap();
-    let config =
-        config.with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key);
-    let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+    let (acceptor, certificate) = self_signed();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let builder = model("vllm/a").base_url(format!("https://{}", listener.local_addr().unwrap()));
     tokio::spawn(async move {
@@ -129,7 +118,7 @@ async fn a_private_certificate_is_trusted_only_when_it_is_given() {
     let error = untrusting.respond(hello()).await.unwrap_err();
     assert!(error.to_string().contains("add its CA") && !error.is_retryable(), "{error}");
 
-    let saved_on_windows = format!("\u{feff}{}", issued.cert.pem().replace('\n', "\r\n"));
+    let saved_on_windows = format!("\u{feff}{}", certificate.replace('\n', "\r\n"));
     let trusting = builder.root_certificates(saved_on_windows).build().unwrap();
     assert_eq!(trusting.respond(hello()).await.unwrap().message.text(), "Done.");
 }

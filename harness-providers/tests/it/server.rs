@@ -3,10 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use rustls::ServerConfig;
+use rustls::pki_types::PrivateKeyDer;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::task::{JoinHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
 
 /// A request, as it arrived.
 #[derive(Clone, Debug)]
@@ -184,4 +187,17 @@ pub async fn serve(
             },
         }
     }
+}
+
+/// TLS for 127.0.0.1, and the certificate that a client must trust, as PEM.
+pub(crate) fn self_signed() -> (TlsAcceptor, String) {
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let key = PrivateKeyDer::try_from(issued.signing_key.serialize_der()).unwrap();
+    #[allow(deprecated, reason = "it is the provider that the crate builds")]
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let config =
+        ServerConfig::builder_with_provider(crypto).with_safe_default_protocol_versions().unwrap();
+    let config =
+        config.with_no_client_auth().with_single_cert(vec![issued.cert.der().clone()], key);
+    (TlsAcceptor::from(Arc::new(config.unwrap())), issued.cert.pem())
 }
