@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Tries the limits in docs/limits.md at ten times their size, with 2 GiB of memory.
+"""Tries the limits in docs/reference/limits.md at ten times their size, with 2 GiB of memory.
 
 Usage: tests/limits.py HARNESS [WORD...]
 

@@ -1,5 +1,5 @@
 //! An HTTP service: one `Loop` for many tenants, whose runs are started, streamed, approved and
-//! cancelled with plain requests. `docs/service.md` describes the routes and the settings.
+//! cancelled with plain requests. `docs/services/service.md` describes the routes and the settings.
 //!
 //! ```sh
 //! HARNESS_TENANTS=acme=$TOKEN cargo run --example service --features service

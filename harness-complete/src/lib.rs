@@ -31,7 +31,7 @@ pub use prompt::{Prompt, Snippet};
 pub use typing::Typing;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/completion.md")]
+#[doc = include_str!("../../docs/command/completion.md")]
 struct Manual;
 
 /// Our locks guard plain data that a panic cannot leave half changed, so poisoning is ignored.

@@ -1,4 +1,4 @@
-//! `tracing` spans under OpenTelemetry's GenAI conventions. `docs/traces.md` lists their fields.
+//! `tracing` spans under OpenTelemetry's GenAI conventions. `docs/services/traces.md` lists their fields.
 
 use serde_json::{Value, json};
 use tracing::field::Empty;

@@ -20,5 +20,5 @@ pub use server::Server;
 pub use worker::Worker;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/temporal.md")]
+#[doc = include_str!("../../docs/services/temporal.md")]
 struct Manual;

@@ -1,4 +1,4 @@
-//! What Temporal's history holds. This is a stored format, which `docs/temporal.md` describes: a
+//! What Temporal's history holds. This is a stored format, which `docs/services/temporal.md` describes: a
 //! field that is added needs a default, and any other change needs new names that end in `.v2`.
 
 use harness_core::{Refusal, SessionId, Status};

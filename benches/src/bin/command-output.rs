@@ -1,5 +1,5 @@
 //! `command-output [--show] [NAME...]`: the tokens that real test runners and installers cost the
-//! model, cleaned and not. `docs/benchmarks.md` has the method.
+//! model, cleaned and not. `docs/reference/benchmarks.md` has the method.
 
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};

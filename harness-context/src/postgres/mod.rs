@@ -59,7 +59,7 @@ const DELETE: &str =
 /// another has taken gets [`StoreError::Conflict`], before the call that it was about to log runs.
 ///
 /// The heartbeat and the connections are tasks of the tokio runtime that connected, which must
-/// outlive the store. `docs/postgres.md` describes the URL, TLS and the tables.
+/// outlive the store. `docs/services/postgres.md` describes the URL, TLS and the tables.
 #[derive(Clone)]
 pub struct PostgresStore {
     database: Arc<Database>,

@@ -3,7 +3,7 @@
 //! Each attempt at a request reserves its worst case from every [`Budget`] of its run, and settles
 //! on what it used. The promise assumes that prices are right, that the provider keeps to the output
 //! cap, that the tools and the system prompt are at most a quarter over their estimate, and that every attempt goes through
-//! [`Request::send_to`](crate::model::Request::send_to). `docs/budget.md` has the details.
+//! [`Request::send_to`](crate::model::Request::send_to). `docs/models/budget.md` has the details.
 
 mod attempt;
 mod hold;
@@ -98,5 +98,5 @@ impl fmt::Debug for Budget {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/budget.md")]
+#[doc = include_str!("../../../docs/models/budget.md")]
 struct Manual;

@@ -112,5 +112,5 @@ fn is_number(text: &str) -> bool {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/output.md")]
+#[doc = include_str!("../../../docs/models/output.md")]
 struct Manual;

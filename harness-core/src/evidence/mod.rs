@@ -2,7 +2,7 @@
 //!
 //! An exit status is easy to fake, so the tests are counted too, and compared with those at the
 //! start. The counts come from what the tests' own process printed, so they only make a cheat
-//! harder: `docs/evidence.md` says what still gets through.
+//! harder: `docs/safety/evidence.md` says what still gets through.
 
 mod counts;
 mod doubt;
@@ -156,5 +156,5 @@ impl fmt::Display for CheckResult {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/evidence.md")]
+#[doc = include_str!("../../../docs/safety/evidence.md")]
 struct Manual;

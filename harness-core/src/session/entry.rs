@@ -1,4 +1,4 @@
-//! The stored format. `docs/session-format.md` describes it: change one only with the other.
+//! The stored format. `docs/reference/session-format.md` describes it: change one only with the other.
 
 use std::sync::Arc;
 

@@ -2,7 +2,7 @@
 //!
 //! Plain code does all that takes no judgement. It drops the hunks that need no model, gathers each
 //! unit's context and rules, and afterwards checks, merges and ranks what was found. A model finds
-//! faults in each unit, and then tries to refute them. `docs/review.md` has the details.
+//! faults in each unit, and then tries to refute them. `docs/command/review.md` has the details.
 //!
 //! ```no_run
 //! use harness_review::review::{Change, Reviewer};
@@ -145,5 +145,5 @@ fn cut(text: &str, limit: usize) -> String {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/review.md")]
+#[doc = include_str!("../../../docs/command/review.md")]
 struct Manual;

@@ -233,5 +233,5 @@ fn duplicates(files: &[&Scanned<'_>]) -> Vec<Finding> {
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/sweep.md")]
+#[doc = include_str!("../../../docs/command/sweep.md")]
 struct Manual;

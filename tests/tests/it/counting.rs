@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 fn the_quick_estimate_errs_high_but_not_wildly() {
     let scrambled = |n: u64| n.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     for (kind, text) in [
-        ("prose", include_str!("../../../docs/guide.md").to_owned()),
+        ("prose", include_str!("../../../docs/agents/guide.md").to_owned()),
         ("code", include_str!("coding_agent.rs").to_owned()),
         (
             "Chinese",

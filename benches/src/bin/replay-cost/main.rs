@@ -1,5 +1,5 @@
 //! `replay-cost [--json] [--call-overhead=TOKENS] FILE...`: what recorded runs would have been billed for input, under each
-//! way of keeping their history, and in money with their output. `docs/benchmarks.md` has the method.
+//! way of keeping their history, and in money with their output. `docs/reference/benchmarks.md` has the method.
 
 mod cache;
 mod trajectory;

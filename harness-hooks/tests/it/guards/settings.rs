@@ -13,7 +13,7 @@ fn read(guards: Value) -> Result<Guards, ConfigError> {
 
 #[tokio::test]
 async fn the_documented_settings_tune_the_guards() {
-    let page = include_str!("../../../../docs/guards.md");
+    let page = include_str!("../../../../docs/safety/guards.md");
     let example = page.split("```json").nth(1).unwrap().split("```").next().unwrap();
     let guards = read(serde_json::from_str::<Value>(example).unwrap()["guards"].take()).unwrap();
     assert!(guards.is_enabled(Guard::FormatOnStop) && !guards.is_enabled(Guard::SearchFirst));
