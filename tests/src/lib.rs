@@ -55,6 +55,7 @@ pages! {
     terminal: "docs/command/terminal.md",
     tools: "docs/agents/tools.md",
     traces: "docs/services/traces.md",
+    tutorial: "docs/tutorial.md",
     undo: "docs/agents/undo.md",
     web: "docs/agents/web.md",
 }
