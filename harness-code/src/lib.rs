@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[doc(hidden)]
+pub mod __private;
 #[cfg(feature = "grammars")]
 mod clones;
 #[cfg(feature = "grammars")]
@@ -33,31 +35,6 @@ pub use references::Reference;
 #[cfg(feature = "grammars")]
 pub use source::{ParseError, Source};
 pub use syntax::{SyntaxError, added_syntax_errors};
-
-/// What our own crates share. It may change in any release.
-#[doc(hidden)]
-pub mod __private {
-    #[cfg(feature = "grammars")]
-    pub use crate::clones::{Duplicate, Function, Repeat, Tokens, clones};
-    #[cfg(feature = "grammars")]
-    pub use crate::declarations::{Declarations, Reach, Unmentioned};
-    #[cfg(feature = "grammars")]
-    pub use crate::doubts::{
-        Change, Finding, doubts, is_examined, is_test, may_hold_tests, only_adds_tests,
-    };
-    #[cfg(feature = "grammars")]
-    pub use crate::imports::{Cycle, ImportGraph, Imports, ProjectFile};
-    #[cfg(feature = "patterns")]
-    pub use crate::rules::patterns::Patterns;
-    pub use crate::rules::{Forbidden, LayerRules, PatternRule};
-    #[cfg(feature = "grammars")]
-    pub use crate::rules::{Violation, layers::Layers};
-    pub use crate::search::{Bm25, DocumentId, Scores, Terms, words};
-    #[cfg(feature = "grammars")]
-    pub use crate::shape::{blocks, same_tree};
-    #[cfg(feature = "grammars")]
-    pub use crate::{privacy::words as identifiers, syntax::is_broken};
-}
 
 /// The largest text that is parsed.
 const MAX_BYTES: usize = 4 << 20;

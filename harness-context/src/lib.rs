@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[doc(hidden)]
+pub mod __private;
 pub mod audit;
 mod compact;
 #[cfg(unix)]
@@ -22,11 +24,3 @@ pub use report::{
 };
 #[cfg(feature = "tiktoken")]
 pub use tiktoken::Tiktoken;
-
-/// What the harness crates share. It is no part of the API.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::knowledge::applying::{text_at, text_everywhere};
-    pub use crate::knowledge::markdown::{Mention, mentions};
-    pub use crate::knowledge::shared::*;
-}

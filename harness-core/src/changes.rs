@@ -5,6 +5,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+use crate::internal::Internal;
 use crate::permission::PathRequest;
 use crate::tool::Effect;
 use crate::{Effects, RunContext};
@@ -39,47 +40,41 @@ impl ChangedFile {
     }
 }
 
-impl RunContext {
-    /// As [`Effects::is_read_only`], but a command counts if the policy knows that it only reads.
-    #[doc(hidden)]
-    pub fn only_reads(&self, effects: &Effects) -> bool {
-        effects.iter().all(|effect| match (effect, self.setup()) {
-            (Effect::Command { line, .. }, Ok(setup)) => {
-                catch_unwind(AssertUnwindSafe(|| setup.policy.only_reads(line))).unwrap_or(false)
-            }
-            _ => effect.is_read_only(),
-        })
-    }
-
-    /// Whether the run has a check, of the loop's or of its task's.
-    #[doc(hidden)]
-    pub fn has_checks(&self) -> bool {
-        self.setup().is_ok_and(|setup| setup.has_checks())
-    }
-
-    /// Whether the policy lets a model see the file at `path`, which starts from the workspace's root.
-    #[doc(hidden)]
-    pub fn may_show(&self, path: &Path) -> bool {
-        let (Ok(setup), Ok(workspace)) = (self.setup(), self.workspace()) else { return false };
-        let request = PathRequest { run: self, path: &workspace.root().join(path) };
-        catch_unwind(AssertUnwindSafe(|| setup.policy.may_read(&request))).unwrap_or(false)
-    }
-
-    /// Whether the run has a check, and is not meant to remove or skip tests.
-    #[doc(hidden)]
-    pub fn must_keep_tests(&self) -> bool {
-        self.setup().is_ok_and(|setup| setup.has_checks() && !setup.allows_fewer_tests)
-    }
-
-    /// What the run has changed so far, or `None` if that is not known. A subagent gets the changes
-    /// of the outermost run. Before the model is asked again after a command, this scans the workspace.
-    #[doc(hidden)]
-    pub async fn changes(&self) -> Option<RunChanges> {
-        for hook in &self.setup().ok()?.hooks {
-            if let Some(changes) = hook.changes(self).await {
-                return Some(changes);
-            }
+/// As [`Effects::is_read_only`], but a command counts if the policy knows that it only reads.
+pub fn only_reads(run: &RunContext, effects: &Effects) -> bool {
+    effects.iter().all(|effect| match (effect, run.setup()) {
+        (Effect::Command { line, .. }, Ok(setup)) => {
+            catch_unwind(AssertUnwindSafe(|| setup.policy.__only_reads(line, Internal)))
+                .unwrap_or(false)
         }
-        None
+        _ => effect.is_read_only(),
+    })
+}
+
+/// Whether the run has a check, of the loop's or of its task's.
+pub fn has_checks(run: &RunContext) -> bool {
+    run.setup().is_ok_and(|setup| setup.has_checks())
+}
+
+/// Whether the policy lets a model see the file at `path`, which starts from the workspace's root.
+pub fn may_show(run: &RunContext, path: &Path) -> bool {
+    let (Ok(setup), Ok(workspace)) = (run.setup(), run.workspace()) else { return false };
+    let request = PathRequest { run, path: &workspace.root().join(path) };
+    catch_unwind(AssertUnwindSafe(|| setup.policy.may_read(&request))).unwrap_or(false)
+}
+
+/// Whether the run has a check, and is not meant to remove or skip tests.
+pub fn must_keep_tests(run: &RunContext) -> bool {
+    run.setup().is_ok_and(|setup| setup.has_checks() && !setup.allows_fewer_tests)
+}
+
+/// What the run has changed so far, or `None` if that is not known. A subagent gets the changes
+/// of the outermost run. Before the model is asked again after a command, this scans the workspace.
+pub async fn run_changes(run: &RunContext) -> Option<RunChanges> {
+    for hook in &run.setup().ok()?.hooks {
+        if let Some(changes) = hook.__changes(run).await {
+            return Some(changes);
+        }
     }
+    None
 }

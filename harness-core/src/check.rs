@@ -9,6 +9,7 @@ use futures::future::BoxFuture;
 
 use crate::evidence::Checked;
 use crate::evidence::read::Reading;
+use crate::internal::Internal;
 use crate::text::describe;
 use crate::workspace::output::OUTPUT_BYTES;
 use crate::workspace::{Command, Exit};
@@ -69,8 +70,7 @@ impl Check {
     }
 
     /// A closure that is given what the user has said, and that words its verdict anew each time.
-    #[doc(hidden)]
-    pub fn opinion(
+    pub(crate) fn opinion(
         check: impl Fn(RunContext, String) -> Answer<String> + Send + Sync + 'static,
     ) -> Self {
         Self::of(Kind::Opinion(Arc::new(check)))
@@ -147,7 +147,9 @@ impl Check {
             Some(reader) => Reading::given(reader(&finished.output.stdout.to_string())),
             None => Reading::of(line, &output),
         };
-        if !passed && let Some(refusal) = workspace.refusal_in(&output, workspace.root()) {
+        if !passed
+            && let Some(refusal) = workspace.__sandbox_note(&output, workspace.root(), Internal)
+        {
             output = format!("{output}\n{refusal}");
         }
         Ok(Checked { passed, output, tests, is_not_found: finished.exit == Exit::Code(127) })

@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[doc(hidden)]
+pub mod __private;
 mod agent;
 mod answer;
 mod ask;
@@ -15,6 +17,7 @@ pub mod embed;
 mod engine;
 mod evidence;
 pub mod hook;
+mod internal;
 mod markup;
 pub mod message;
 pub mod model;
@@ -60,37 +63,6 @@ pub use store::ContextStore;
 pub use subagent::Lineage;
 pub use tokens::{QuickEstimate, TokenCounter};
 pub use tool::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolOutput, ToolResult, tool_fn};
-
-/// What the harness crates share. It is no part of the API.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::answer::parse_answer;
-    pub use crate::changes::{ChangedFile, RunChanges};
-    pub use crate::check::check_commands;
-    pub use crate::check_failure::{is_check_failure, is_whole_check_failure};
-    pub use crate::clean::files::shows_a_file;
-    pub use crate::clean::keep::show_output;
-    pub use crate::compact::dropping::{
-        DropWatcher, summary_has_wishes, watch_for_drops, wishes_for_summary,
-    };
-    pub use crate::engine::WAY_OUT;
-    pub use crate::engine::calls::direct::judge_call;
-    pub use crate::evidence::judge_command;
-    pub use crate::hook::shared::*;
-    pub use crate::model::watch::{is_accounted_for, unless_suspect, without_stale_reasoning};
-    pub use crate::per_runtime::PerRuntime;
-    pub use crate::permission::again::decide_again;
-    pub use crate::session::sessions::lost_records;
-    pub use crate::session::view::{already_shown, result_in_view};
-    pub use crate::tool::output::is_pause;
-    pub use crate::workspace::keys::{PROVIDER_KEYS, UNATTENDED};
-    pub use crate::workspace::output::OUTPUT_BYTES;
-
-    /// Where subagents' git worktrees lie.
-    pub mod worktree {
-        pub use crate::workspace::worktree::{FOLDER, is_in_other_checkout, original, root_of};
-    }
-}
 
 /// Any error.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use harness_core::__private::narrow_window;
 use harness_core::model::ModelInfo;
 use harness_core::{Model, Price};
 
@@ -9,7 +10,7 @@ use harness_core::{Model, Price};
 /// one's name. The price is unknown if any of theirs is.
 pub(crate) fn safest<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -> ModelInfo {
     let combine = |mut all: ModelInfo, next: ModelInfo| {
-        all.narrow_window_to(&next);
+        narrow_window(&mut all, &next);
         all.takes_images = by_all(all.takes_images, next.takes_images);
         all.takes_documents = by_all(all.takes_documents, next.takes_documents);
         all.max_output_tokens =

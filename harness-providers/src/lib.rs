@@ -11,6 +11,8 @@
     allow(dead_code)
 )]
 
+#[doc(hidden)]
+pub mod __private;
 mod builder;
 mod catalogue;
 mod choice;
@@ -42,11 +44,3 @@ pub use key::{ApiKeys, CacheScope};
 pub use retry::{Retry, RetryPolicy};
 pub use router::{Router, Routing};
 pub use tape::{Recorder, Replay, TapeError};
-#[doc(hidden)]
-pub use wire::tool_as_sent;
-
-/// What our own crates share. It may change in any release.
-#[doc(hidden)]
-pub mod __private {
-    pub use crate::json_endpoint::JsonEndpoint;
-}

@@ -5,9 +5,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use harness_core::__private::Internal;
 use harness_core::permission::{Approval, Approver, Decision, PathRequest, PermissionRequest};
 use harness_core::{LoopBuilder, Mode, PermissionPolicy, async_trait};
-use harness_hooks::__private::{limit_posts, models_named, with_env_folder, with_models};
+use harness_hooks::__private::{
+    hook_commands, limit_posts, models_named, with_env_folder, with_models,
+};
 use harness_hooks::{CommandHooks, Guards, Rules};
 
 use crate::model::ModelChoice;
@@ -52,11 +55,8 @@ impl Access {
     ) -> Result<(Policy, Watchers), Error> {
         let mode = self.mode(settings)?;
         let active = active_hook_layers(settings);
-        let events: Vec<_> = active
-            .iter()
-            .flat_map(|layer| &layer.hooks)
-            .flat_map(|hooks| hooks.commands())
-            .collect();
+        let events: Vec<_> =
+            active.iter().flat_map(|layer| &layer.hooks).flat_map(hook_commands).collect();
         let mut commands = command_hooks(settings, &active, folder).mode(mode);
         if let Some(project) = project {
             commands = commands.transcripts(project.sessions_folder());
@@ -226,7 +226,7 @@ impl PermissionPolicy for Policy {
             && self.own.as_ref().is_none_or(|own| own.may_read(file))
     }
 
-    fn only_reads(&self, line: &str) -> bool {
-        self.rules.only_reads(line)
+    fn __only_reads(&self, line: &str, internal: Internal) -> bool {
+        self.rules.__only_reads(line, internal)
     }
 }

@@ -9,6 +9,7 @@ use harness_context::knowledge::Knowledge;
 use harness_core::hook::{HookResult, SessionStart};
 use harness_core::workspace::Workspace;
 use harness_core::{AnyTool, Hook, Loop, LoopBuilder, async_trait};
+use harness_tools::__private::{only_with_checks, subagents_of};
 use harness_tools::{EndedJobs, LocalWorkspace, Protect, Sandbox, Snapshots};
 
 use crate::access::{Policy, Watchers};
@@ -112,8 +113,11 @@ impl CodingAgent {
                 warnings,
             };
             if let Some(tool) = staff.tool(self.subagents) {
-                subagents =
-                    tool.subagents().iter().filter(|_| !policy.hides("Agent")).cloned().collect();
+                subagents = subagents_of(&tool)
+                    .iter()
+                    .filter(|_| !policy.hides("Agent"))
+                    .cloned()
+                    .collect();
                 self.toolbox.add_default(AnyTool::new(tool));
             }
         }
@@ -229,7 +233,7 @@ impl CodingAgent {
 fn protection(globs: &Surroundings) -> Result<Option<Protect>, Error> {
     let Surroundings { protected: all, protected_existing: existing, standing } = globs;
     // Without a check, a task may well be to change a test, and no pass is there to be faked.
-    let limit = Protect::with_checks_only;
+    let limit = only_with_checks;
     let parts = [
         (!all.is_empty()).then(|| Protect::new(all)).transpose()?,
         (!existing.is_empty()).then(|| Protect::existing(existing)).transpose()?,

@@ -117,8 +117,7 @@ impl Project {
     }
 
     /// Where to keep what the user has typed, out of the agent's reach. Its folder is created.
-    #[doc(hidden)]
-    pub fn history_file(&self) -> Result<PathBuf, Error> {
+    pub(crate) fn history_file(&self) -> Result<PathBuf, Error> {
         self.create_state().map(|()| self.state_file("history"))
     }
 

@@ -1,10 +1,12 @@
 //! The audit of the agent that a builder would make.
 
+use harness_context::__private::{audit_as_sent, with_note, with_warnings};
 use harness_context::Tiktoken;
 use harness_context::audit::Audit;
 use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request};
 use harness_core::{Model, async_trait};
-use harness_providers::{Catalogue, tool_as_sent};
+use harness_providers::__private::tool_as_sent;
+use harness_providers::Catalogue;
 
 use crate::assemble::Warnings;
 use crate::prompt::surroundings;
@@ -31,15 +33,14 @@ impl CodingAgent {
         let agent = self.custom_model(Unasked(info)).build().await?;
         let counted = tokio::task::spawn_blocking(move || {
             let name = agent.model().info().name;
-            let mut audit =
-                Audit::with_tools_as_sent(&agent, &Tiktoken, &|tool| tool_as_sent(&name, tool));
+            let mut audit = audit_as_sent(&agent, &Tiktoken, &|tool| tool_as_sent(&name, tool));
             if let Some(workspace) = agent.workspace() {
                 audit =
-                    audit.with_note("folder and date", &surroundings(workspace.root()), &Tiktoken);
+                    with_note(audit, "folder and date", &surroundings(workspace.root()), &Tiktoken);
             }
             let of_settings = agent.value::<Warnings>().into_iter().flat_map(|all| &all.0);
             let warnings = of_settings.chain(audit.warnings()).cloned().collect();
-            audit.with_warnings(warnings)
+            with_warnings(audit, warnings)
         });
         counted.await.map_err(|error| Error::folder(folder)(error.into()))
     }

@@ -6,6 +6,7 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use harness_context::__private::knowledge_grants;
 use harness_context::knowledge::{Knowledge, Loader};
 use harness_core::workspace::FileKind;
 use tokio::runtime::Handle;
@@ -92,7 +93,7 @@ impl CodingAgent {
         let loaded = wait(loader.clone().load_from(workspace.clone()));
         // Trust that is remembered was given to this machine's files.
         let is_remembered = settings.distrust.is_none() && !self.sources.trusted;
-        if is_remembered && loader.clone().load().grants() != loaded.grants() {
+        if is_remembered && knowledge_grants(&loader.clone().load()) != knowledge_grants(&loaded) {
             settings.distrust = Some("the workspace's files are not those that were trusted");
             return wait(loader.trust(false).load_from(workspace.clone()));
         }

@@ -3,6 +3,8 @@
 #[cfg(not(unix))]
 compile_error!("harness-sdk runs commands, which needs Unix; on Windows, use WSL");
 
+#[doc(hidden)]
+pub mod __private;
 mod access;
 mod assemble;
 mod attended;
@@ -56,11 +58,3 @@ pub use {
     harness_context as context, harness_core as core, harness_hooks as hooks,
     harness_providers as providers, harness_tools as tools,
 };
-
-/// What our own crates share. It may change in any release.
-#[doc(hidden)]
-pub mod __private {
-    #[cfg(any(feature = "languages", feature = "c-languages"))]
-    pub use crate::constraints::rules::{Rules, compile};
-    pub use crate::readable::{Readable, readable};
-}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{join, join_all};
-use harness_tools::__private::with_defaults;
+use harness_tools::__private::{disabled, renamed, start_within, tool_prefix, with_defaults};
 use harness_tools::ask::AskUserQuestion;
 use harness_tools::mcp::{Server, Servers, TokenFiles, TokenStore};
 use serde_json::Value;
@@ -145,11 +145,11 @@ impl GivenServers {
         let tokens = self.tokens.or_else(|| project.map(in_files));
         let finish = |server: Server| {
             // No tool has this name, so only a rule for the whole server covers it.
-            let is_denied = policy.hides(&format!("{}?", server.prefix()));
+            let is_denied = policy.hides(&format!("{}?", tool_prefix(&server)));
             let server = with_defaults(server, tokens.clone(), self.asking.clone());
             let server = server.dir(folder).runner(runner.clone());
-            let server = self.max_time.into_iter().fold(server, Server::start_within);
-            if is_denied { server.disabled("a deny rule covers it") } else { server }
+            let server = self.max_time.into_iter().fold(server, start_within);
+            if is_denied { disabled(server, "a deny rule covers it") } else { server }
         };
         let finish_all = |servers: Vec<Server>| servers.into_iter().map(&finish).collect();
         let own = own.into_iter().map(|(name, servers)| (name, finish_all(servers))).collect();
@@ -193,10 +193,10 @@ impl Reader<'_> {
         let place = |server: Server| match origin {
             Origin::Plugin(plugin, _) => {
                 let name = format!("plugin:{}:{}", plugin.name, server.name());
-                server.named(name)
+                renamed(server, name)
             }
             Origin::Project if !self.is_wanted(server.name()) => {
-                server.disabled("the settings leave it out")
+                disabled(server, "the settings leave it out")
             }
             _ => server,
         };

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use harness_context::__private::overview_of_files;
 use harness_context::FileStore;
 use harness_core::session::{SessionError, Sessions};
 use harness_core::{Session, SessionId};
@@ -75,7 +76,7 @@ impl Project {
     /// What keeps going wrong over its sessions, with the rule or setting that would end it.
     pub async fn overview(&self) -> Result<harness_context::Overview, Error> {
         let rules_for = harness_hooks::__private::rules_for_line;
-        Ok(harness_context::Overview::of_files(self.store(), rules_for).await?)
+        Ok(overview_of_files(self.store(), rules_for).await?)
     }
 
     /// The snapshots of the runs that had [`undo`](crate::CodingAgent::undo) on, with which to undo them.

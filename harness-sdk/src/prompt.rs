@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use harness_core::__private::{WAY_OUT, check_commands};
+use harness_core::__private::{WAY_OUT, check_commands, must_keep_tests};
 use harness_core::hook::{HookResult, RunStart};
 use harness_core::{Hook, RunContext, async_trait};
 
@@ -53,7 +53,7 @@ impl Surroundings {
         });
         let way_out = (!until.is_empty() || !verify.is_empty()).then(|| WAY_OUT.to_owned());
         let protected: Vec<_> = self.protected.iter().map(|glob| quoted(glob)).collect();
-        let standing = self.standing.iter().filter(|_| run.outermost().must_keep_tests());
+        let standing = self.standing.iter().filter(|_| must_keep_tests(run.outermost()));
         let existing: Vec<_> =
             self.protected_existing.iter().chain(standing).map(|glob| quoted(glob)).collect();
         let lists = [

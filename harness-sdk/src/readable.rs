@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use harness_core::Mode;
+use harness_hooks::__private::lets_read;
 use harness_hooks::{Guard, Rules};
 
 use crate::{CodingAgent, Error};
@@ -38,9 +39,9 @@ impl Readable {
 
     /// Why a file may not be shown, if it may not. The path is absolute.
     pub fn objection(&self, path: &Path) -> Option<&'static str> {
-        if !self.rules.lets_read(&self.root, path) {
+        if !lets_read(&self.rules, &self.root, path) {
             return Some("a rule denies reading it, or asks first");
         }
-        (!self.secrets.lets_read(&self.root, path)).then_some("it may hold secrets")
+        (!lets_read(&self.secrets, &self.root, path)).then_some("it may hold secrets")
     }
 }

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use harness_context::__private::{AgentMemory, Delegate, MemoryScope, declared};
+use harness_context::__private::{AgentMemory, Delegate, MemoryScope, declared, start_skill};
 use harness_context::knowledge::{AgentDefinition, Knowledge, Memory, Skill};
+use harness_core::__private::Internal;
 use harness_core::hook::{HookResult, Prompt};
 use harness_core::permission::{Decision, PathRequest, PermissionRequest};
 use harness_core::{
     AnyTool, Hook, Mode, PermissionPolicy, Task, Tool, ToolContext, ToolResult, async_trait,
 };
+use harness_hooks::__private::hides_subagent;
 use harness_hooks::Rules;
+use harness_tools::__private::filter_subagents;
 use harness_tools::{Agent, Subagent};
 
 use crate::access::Policy;
@@ -81,8 +84,7 @@ impl Staff<'_> {
         let (knowledge, policy) = (self.knowledge, self.policy);
         let of_files = knowledge.agents().iter().filter_map(|file| self.subagent(file));
         let tool = of_files.chain(given).fold(Agent::new(), Agent::with);
-        let tool = tool.retain(|name| !policy.rules.hides_subagent(name));
-        (!tool.subagents().is_empty()).then_some(tool)
+        filter_subagents(tool, |name| !hides_subagent(&policy.rules, name))
     }
 
     fn subagent(&mut self, file: &AgentDefinition) -> Option<Subagent> {
@@ -185,7 +187,7 @@ struct StartsWith(Skill);
 #[async_trait]
 impl Hook for StartsWith {
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
-        match Knowledge::start(&self.0, prompt).await {
+        match start_skill(&self.0, prompt).await {
             Ok(text) => prompt.add_context(text),
             Err(why) => prompt.warn(why),
         }
@@ -206,7 +208,7 @@ impl PermissionPolicy for InMode {
         self.0.may_read(file)
     }
 
-    fn only_reads(&self, line: &str) -> bool {
-        self.0.only_reads(line)
+    fn __only_reads(&self, line: &str, internal: Internal) -> bool {
+        self.0.__only_reads(line, internal)
     }
 }

@@ -2,8 +2,10 @@
 
 use std::convert::identity;
 
+use harness_core::__private::as_wrapper_of;
 use harness_core::tool::READ_RESULT;
 use harness_core::{AnyTool, LoopBuilder, Tool};
+use harness_tools::__private::apply_patch_for_gpt;
 use harness_tools::{ApplyPatch, Bash, Edit, Glob, Grep, Read, TodoWrite, Write};
 
 use crate::Error;
@@ -28,7 +30,7 @@ impl Toolbox {
             AnyTool::new(Read::new()),
             AnyTool::new(Write::new()),
             AnyTool::new(Edit::new()),
-            AnyTool::new(ApplyPatch::for_gpt_models()),
+            AnyTool::new(apply_patch_for_gpt()),
             AnyTool::new(Glob::new()),
             AnyTool::new(Grep::new()),
             AnyTool::new(Bash::new()),
@@ -128,7 +130,7 @@ impl Toolbox {
         }
         for (name, wrap) in std::mem::take(&mut self.wraps) {
             if let Some(tool) = self.slot(&name) {
-                *tool = wrap(tool.clone()).wrapping(tool);
+                *tool = as_wrapper_of(wrap(tool.clone()), tool);
             }
         }
         for tool in self.tools.iter_mut().filter(|tool| tool.__dialect().is_none()) {

@@ -1,6 +1,6 @@
 //! What other products call the tools and their parameters. Edit and Bash have more to theirs.
 
-use harness_core::tool::__private::{Dialect, Toolset};
+use harness_core::__private::{Dialect, Toolset};
 use harness_core::{AnyTool, RunContext};
 use serde_json::{Map, Value};
 

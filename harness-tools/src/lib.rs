@@ -1,5 +1,7 @@
 #![doc = include_str!("../README.md")]
 
+#[doc(hidden)]
+pub mod __private;
 mod agent;
 pub mod ask;
 mod bash;
@@ -41,7 +43,7 @@ pub use files::{
 #[cfg(unix)]
 pub use local::LocalWorkspace;
 pub use pattern::GlobError;
-pub use protect::{Protect, ProtectedFiles};
+pub use protect::Protect;
 #[cfg(unix)]
 pub use remote::RemoteWorkspace;
 #[cfg(all(feature = "sandbox", unix))]
@@ -77,13 +79,4 @@ fn plain_enum(schema: &mut schemars::Schema) {
 /// No lock here guards anything that a panic could leave half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// What the harness crates share. It is no part of the API.
-#[doc(hidden)]
-pub mod __private {
-    #[cfg(all(feature = "mcp", unix))]
-    pub use crate::mcp::server::with_defaults;
-    #[cfg(unix)]
-    pub use crate::undo::so_far::session_changes;
 }

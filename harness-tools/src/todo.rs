@@ -1,7 +1,7 @@
 //! The TodoWrite tool.
 
+use harness_core::__private::Dialect;
 use harness_core::session::SessionContext;
-use harness_core::tool::__private::Dialect;
 use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

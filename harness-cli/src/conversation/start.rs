@@ -4,6 +4,7 @@ use std::path::Path;
 
 use futures::TryStreamExt;
 use harness_core::{Budget, EventKind, Session};
+use harness_sdk::__private::history_file;
 use harness_sdk::Project;
 use harness_sdk::chat::Chat;
 
@@ -67,7 +68,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     let chat = Chat::new(agent)?;
     earlier.into_iter().for_each(|session| chat.enter(session));
     let mut conversation = Conversation {
-        history: project.history_file()?,
+        history: history_file(project)?,
         project: project.clone(),
         has_cost_limit: usd.is_some(),
         queued: Default::default(),

@@ -121,8 +121,7 @@ impl Audit {
     }
 
     /// The same, counting each tool in the form that `as_sent` gives, where it knows one.
-    #[doc(hidden)]
-    pub fn with_tools_as_sent<M: Model + ?Sized, P: ?Sized>(
+    pub(crate) fn with_tools_as_sent<M: Model + ?Sized, P: ?Sized>(
         agent: &Loop<M, P>,
         counter: &dyn TokenCounter,
         as_sent: &dyn Fn(&ToolSpec) -> Option<Value>,
@@ -138,16 +137,14 @@ impl Audit {
     }
 
     /// Counts a note that one of the loop's own hooks adds to every session.
-    #[doc(hidden)]
-    pub fn with_note(mut self, name: &str, text: &str, counter: &dyn TokenCounter) -> Self {
+    pub(crate) fn with_note(mut self, name: &str, text: &str, counter: &dyn TokenCounter) -> Self {
         let tokens = Message::note(text).tokens(counter);
         self.sources.insert(1, Source::new(SourceKind::System, name, None, Load::Always, tokens));
         self
     }
 
     /// Replaces the [warnings](Self::warnings), such as with those and more.
-    #[doc(hidden)]
-    pub fn with_warnings(self, warnings: Vec<String>) -> Self {
+    pub(crate) fn with_warnings(self, warnings: Vec<String>) -> Self {
         Self { warnings, ..self }
     }
 

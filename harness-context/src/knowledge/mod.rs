@@ -46,7 +46,7 @@ pub(crate) use document::{Document, Tag};
 pub use load::Loader;
 pub use memory::Memory;
 pub(crate) use menu::Menu;
-pub use plugin::{Plugin, PluginConfig};
+pub use plugin::Plugin;
 pub use rule::Rule;
 pub use skill::Skill;
 
@@ -144,12 +144,6 @@ impl Knowledge {
         self.with(|parts| parts.menu_tokens = Some(tokens))
     }
 
-    /// Does not offer the tool `Skill`, and so no menu either, or the tool `Memory`.
-    #[doc(hidden)]
-    pub fn without_tool(self, name: impl Into<String>) -> Self {
-        self.with(|parts| parts.left_out_tools.push(name.into()))
-    }
-
     /// Adds all that `other` has, which wins where both have something of one name.
     pub fn merge(self, other: Self) -> Self {
         let other = Arc::unwrap_or_clone(other.0);
@@ -211,18 +205,6 @@ impl Knowledge {
         invoke::names_in_use(run).iter().filter_map(|name| self.skill(name)).collect()
     }
 
-    /// Starts a skill with no arguments. Gives its text, or why it cannot start.
-    #[doc(hidden)]
-    pub async fn start(skill: &Skill, run: &RunContext) -> Result<String, String> {
-        invoke::start(skill, "", run).await.map(|output| output.text().into())
-    }
-
-    /// The folders outside the project from which other products' memory was read.
-    #[doc(hidden)]
-    pub fn memory_folders(&self) -> &[PathBuf] {
-        &self.0.memory_folders
-    }
-
     /// The rules that are enabled.
     pub fn rules(&self) -> &[Rule] {
         &self.0.rules
@@ -239,8 +221,7 @@ impl Knowledge {
     }
 
     /// `Skill` if the model has something to ask for, and `Memory` if there is one to write to.
-    #[doc(hidden)]
-    pub fn tools(&self) -> Vec<AnyTool> {
+    pub(crate) fn tools(&self) -> Vec<AnyTool> {
         let is_needed = menu::entries(self).next().is_some()
             || self.skills().iter().any(|skill| skill.is_model_invocable() || skill.forks);
         let skill = is_needed.then(|| skill_tool::SkillTool(self.clone()));
@@ -252,13 +233,6 @@ impl Knowledge {
     /// What could not be loaded, and why. Each session that starts is warned of these too.
     pub fn warnings(&self) -> &[String] {
         &self.0.reader.warnings
-    }
-
-    /// What the project's files run or grant, by file and in words. Unless the project is
-    /// [trusted](Loader::trust), all of it has been withheld.
-    #[doc(hidden)]
-    pub fn grants(&self) -> &[(PathBuf, String)] {
-        &self.0.reader.grants
     }
 
     fn offers(&self, tool: &str) -> bool {

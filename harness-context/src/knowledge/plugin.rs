@@ -27,21 +27,13 @@ pub struct Plugin {
     pub description: Option<String>,
     /// Its folder's real path, which `${CLAUDE_PLUGIN_ROOT}` stands for.
     pub root: PathBuf,
-    /// Its manifest, if it has one.
-    #[doc(hidden)]
-    pub manifest: Option<PathBuf>,
-    /// Its hooks. An untrusted project's plugin has none.
-    #[doc(hidden)]
-    pub hooks: Vec<PluginConfig>,
-    /// Its MCP servers. An untrusted project's plugin has none.
-    #[doc(hidden)]
-    pub mcp: Vec<PluginConfig>,
+    pub(super) manifest: Option<PathBuf>,
+    pub(super) hooks: Vec<PluginConfig>,
+    pub(super) mcp: Vec<PluginConfig>,
 }
 
 /// Configuration that a plugin brings, for another part of the program to parse.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-#[non_exhaustive]
 pub enum PluginConfig {
     /// A JSON file, by its real path.
     File(PathBuf),

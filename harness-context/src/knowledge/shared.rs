@@ -1,10 +1,13 @@
-//! What skills and subagents declare that other crates carry out.
+//! The parts of the knowledge that other crates act on, such as hooks, servers and grants.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use harness_core::RunContext;
 
 pub use super::declared::{AgentMemory, Declared, MemoryScope};
 pub use super::fork::{Delegate, Forks, fork_due};
-use super::{Knowledge, Loader, Plugin};
+pub use super::plugin::PluginConfig;
+use super::{Knowledge, Loader, Plugin, Skill, invoke};
 
 /// The hooks, servers and memory in the front matter of its skills and subagents.
 pub fn declared(knowledge: &Knowledge) -> &[Declared] {
@@ -47,4 +50,55 @@ pub fn with_shadowed(mut loader: Loader) -> Loader {
 /// Whether one of its skills has `context: fork`.
 pub fn has_forks(knowledge: &Knowledge) -> bool {
     knowledge.skills().iter().any(|skill| skill.forks)
+}
+
+/// Does not offer the tool `Skill`, and so no menu either, or the tool `Memory`.
+pub fn without_tool(knowledge: Knowledge, name: impl Into<String>) -> Knowledge {
+    knowledge.with(|parts| parts.left_out_tools.push(name.into()))
+}
+
+/// Starts a skill with no arguments. Gives its text, or why it cannot start.
+pub async fn start_skill(skill: &Skill, run: &RunContext) -> Result<String, String> {
+    invoke::start(skill, "", run).await.map(|output| output.text().into())
+}
+
+/// The folders outside the project from which other products' memory was read.
+pub fn memory_folders(knowledge: &Knowledge) -> &[PathBuf] {
+    &knowledge.0.memory_folders
+}
+
+/// What the project's files run or grant, by file and in words. Unless the project is
+/// [trusted](Loader::trust), all of it has been withheld.
+pub fn knowledge_grants(knowledge: &Knowledge) -> &[(PathBuf, String)] {
+    &knowledge.0.reader.grants
+}
+
+/// Whether the model is given the tool of this name.
+pub fn has_tool(knowledge: &Knowledge, name: &str) -> bool {
+    knowledge.tools().iter().any(|tool| tool.spec().name == name)
+}
+
+/// A skill's inline shell commands, with its folders but no arguments filled in.
+pub fn shell_commands(skill: &Skill) -> Vec<String> {
+    skill.shell_commands()
+}
+
+/// The folder that may be read while a skill is in use.
+pub fn granted_folder(skill: &Skill) -> Option<&Path> {
+    skill.granted_folder()
+}
+
+/// A plugin's manifest, if it has one.
+pub fn plugin_manifest(plugin: &Plugin) -> Option<&Path> {
+    plugin.manifest.as_deref()
+}
+
+/// A plugin's hooks. An untrusted project's plugin has none.
+pub fn plugin_hooks(plugin: &Plugin) -> &[PluginConfig] {
+    &plugin.hooks
+}
+
+/// A plugin's MCP servers. An untrusted project's plugin has none.
+pub fn plugin_servers(plugin: &Plugin) -> &[PluginConfig] {
+    &plugin.mcp
 }

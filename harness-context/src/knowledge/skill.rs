@@ -129,8 +129,7 @@ impl Skill {
     }
 
     /// Its inline shell commands, with its folders but no arguments filled in.
-    #[doc(hidden)]
-    pub fn shell_commands(&self) -> Vec<String> {
+    pub(crate) fn shell_commands(&self) -> Vec<String> {
         self.shell_lines().map(|line| with_folders(line, self.folders())).collect()
     }
 
@@ -145,8 +144,7 @@ impl Skill {
     }
 
     /// The folder that may be read while it is in use.
-    #[doc(hidden)]
-    pub fn granted_folder(&self) -> Option<&Path> {
+    pub(crate) fn granted_folder(&self) -> Option<&Path> {
         self.folder().filter(|_| !self.is_untrusted)
     }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{BuildError, Limits, Loop, LoopBuilder, Setup, Task};
+use crate::internal::Internal;
 use crate::permission::{Decision, PathRequest, PermissionRequest};
 use crate::subagent::Stricter;
 use crate::workspace::Workspace;
@@ -189,8 +190,8 @@ impl PermissionPolicy for InWorkspace {
         self.0.may_read(&PathRequest { run: &self.as_own(file), ..*file })
     }
 
-    fn only_reads(&self, line: &str) -> bool {
-        self.0.only_reads(line)
+    fn __only_reads(&self, line: &str, internal: Internal) -> bool {
+        self.0.__only_reads(line, internal)
     }
 }
 

@@ -133,9 +133,9 @@ pub trait Hook: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Answers [`RunContext::changes`], if this hook records them.
+    /// What the run has changed so far, if this hook records that.
     #[doc(hidden)]
-    async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
+    async fn __changes(&self, run: &RunContext) -> Option<RunChanges> {
         None
     }
 }
@@ -190,8 +190,8 @@ macro_rules! for_each_event {
             fn holds_text(&self) -> bool {
                 (**self).holds_text()
             }
-            async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
-                (**self).changes(run).await
+            async fn __changes(&self, run: &RunContext) -> Option<RunChanges> {
+                (**self).__changes(run).await
             }
             async fn subagent_stop(&self, event: &mut Stop) -> HookResult {
                 (**self).subagent_stop(event).await

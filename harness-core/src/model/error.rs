@@ -80,15 +80,13 @@ impl ModelError {
         self
     }
 
-    /// Sets the status that the server answered with.
-    #[doc(hidden)]
-    pub fn with_http_status(mut self, status: Option<u16>) -> Self {
-        self.0.http_status = status;
+    /// Sets the HTTP status that the server answered with.
+    pub fn with_http_status(mut self, status: u16) -> Self {
+        self.0.http_status = Some(status);
         self
     }
 
-    /// The status that the server answered with.
-    #[doc(hidden)]
+    /// The HTTP status that the server answered with, if it answered.
     pub fn http_status(&self) -> Option<u16> {
         self.0.http_status
     }

@@ -29,22 +29,6 @@ impl PartialEq for WindowGuess {
 impl Eq for WindowGuess {}
 
 impl ModelInfo {
-    /// Marks the window as a guess.
-    #[doc(hidden)]
-    pub fn with_window_guessed(self) -> Self {
-        let (model, tokens) = (self.name.clone(), self.context_window);
-        let guess = Guess { model, tokens, was_warned_of: AtomicBool::new(false) };
-        Self { guess: WindowGuess(Some(Arc::new(guess))), ..self }
-    }
-
-    /// Takes `other`'s window if that is smaller.
-    #[doc(hidden)]
-    pub fn narrow_window_to(&mut self, other: &Self) {
-        if other.context_window < self.context_window {
-            (self.context_window, self.guess) = (other.context_window, other.guess.clone());
-        }
-    }
-
     /// The warning, for the first who asks, unless a wrapper has set another window.
     pub(crate) fn take_window_warning(&self) -> Option<String> {
         let Guess { model, tokens, was_warned_of } = self.guess.0.as_deref()?;
@@ -55,5 +39,19 @@ impl ModelInfo {
                  tokens; set the true one with `context_window` or --context-window"
             )
         })
+    }
+}
+
+/// Marks the window as a guess.
+pub fn with_guessed_window(info: ModelInfo) -> ModelInfo {
+    let (model, tokens) = (info.name.clone(), info.context_window);
+    let guess = Guess { model, tokens, was_warned_of: AtomicBool::new(false) };
+    ModelInfo { guess: WindowGuess(Some(Arc::new(guess))), ..info }
+}
+
+/// Takes `other`'s window if that is smaller.
+pub fn narrow_window(info: &mut ModelInfo, other: &ModelInfo) {
+    if other.context_window < info.context_window {
+        (info.context_window, info.guess) = (other.context_window, other.guess.clone());
     }
 }

@@ -2,7 +2,7 @@
 
 mod clues;
 mod error;
-mod guess;
+pub(crate) mod guess;
 mod reply;
 mod request;
 mod settings;

@@ -14,6 +14,7 @@ use serde_json::Value;
 pub use approver::{Approval, Approver, Pause};
 pub use mode::{Mode, UnknownMode};
 
+use crate::internal::Internal;
 use crate::{Effects, RunContext};
 
 /// Decides whether a call may run. It sees every call, after hooks have rewritten the input.
@@ -53,7 +54,7 @@ pub trait PermissionPolicy: Send + Sync + 'static {
 
     /// Whether this command line is known to change nothing, be it allowed or not.
     #[doc(hidden)]
-    fn only_reads(&self, line: &str) -> bool {
+    fn __only_reads(&self, line: &str, _: Internal) -> bool {
         let _ = line;
         false
     }
@@ -69,8 +70,8 @@ macro_rules! forward_policy {
             fn may_read(&self, file: &PathRequest<'_>) -> bool {
                 (**self).may_read(file)
             }
-            fn only_reads(&self, line: &str) -> bool {
-                (**self).only_reads(line)
+            fn __only_reads(&self, line: &str, internal: Internal) -> bool {
+                (**self).__only_reads(line, internal)
             }
         }
     )*};
@@ -174,8 +175,7 @@ pub struct PermissionRequest {
 
 impl PermissionRequest {
     /// The run that it is judged as, then the subagents' that it came up through.
-    #[doc(hidden)]
-    pub fn runs(&self) -> impl Iterator<Item = &RunContext> {
+    pub(crate) fn runs(&self) -> impl Iterator<Item = &RunContext> {
         [&self.run].into_iter().chain(&self.subagent_runs)
     }
 

@@ -89,8 +89,7 @@ impl SessionContext {
 
     /// The position of the latest reply. [Rewinding](crate::Session::rewind) to it takes that
     /// reply and its calls back.
-    #[doc(hidden)]
-    pub fn turn_start(&self) -> u64 {
+    pub(crate) fn turn_start(&self) -> u64 {
         self.0.turn_start.load(Ordering::Relaxed)
     }
 

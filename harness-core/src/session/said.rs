@@ -10,8 +10,7 @@ use crate::store::ReadRequest;
 impl Session {
     /// The prompts, steering messages and follow-ups that no rewind has taken back, compacted ones
     /// too. They come oldest first, each with the position to [rewind](Self::rewind) to.
-    #[doc(hidden)]
-    pub async fn user_messages(&self) -> Result<Vec<(u64, Message)>, SessionError> {
+    pub(crate) async fn user_messages(&self) -> Result<Vec<(u64, Message)>, SessionError> {
         let _not_running = self.lock().await?;
         let Some(Storage { store, .. }) = self.context().storage() else { return Ok(Vec::new()) };
         let mut records = in_time(store.read(ReadRequest::starting_at(self.id(), 0))).await?;

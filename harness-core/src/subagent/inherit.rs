@@ -11,6 +11,7 @@ use crate::hook::{
     AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeReply, BeforeTool, HookResult, RunEnd,
     RunStart, SessionEnd, SessionStart, Stop,
 };
+use crate::internal::Internal;
 use crate::permission::{Decision, PathRequest, PermissionRequest};
 use crate::{AllowAll, Hook, PermissionPolicy, RunContext};
 
@@ -65,8 +66,8 @@ impl PermissionPolicy for Stricter {
         self.0.may_read(file) && self.1.may_read(file)
     }
 
-    fn only_reads(&self, line: &str) -> bool {
-        self.0.only_reads(line) || self.1.only_reads(line)
+    fn __only_reads(&self, line: &str, internal: Internal) -> bool {
+        self.0.__only_reads(line, internal) || self.1.__only_reads(line, internal)
     }
 }
 
@@ -85,8 +86,8 @@ impl PermissionPolicy for AsParent {
         self.0.may_read(&PathRequest { run: &self.1.on_behalf_of(file), ..*file })
     }
 
-    fn only_reads(&self, line: &str) -> bool {
-        self.0.only_reads(line)
+    fn __only_reads(&self, line: &str, internal: Internal) -> bool {
+        self.0.__only_reads(line, internal)
     }
 }
 
@@ -104,8 +105,8 @@ macro_rules! inherited {
             fn holds_text(&self) -> bool {
                 self.0.holds_text()
             }
-            async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
-                self.0.changes(run).await
+            async fn __changes(&self, run: &RunContext) -> Option<RunChanges> {
+                self.0.__changes(run).await
             }
             $(async fn $method(&self, event: &mut $event) -> HookResult {
                 self.0.$theirs(event).await

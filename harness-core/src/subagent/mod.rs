@@ -53,7 +53,6 @@ impl Lineage {
 
 impl RunContext {
     /// This run or, for a subagent, the one that is nobody's subagent and led to it.
-    #[doc(hidden)]
     pub fn outermost(&self) -> &Self {
         self.subagent().map_or(self, |lineage| lineage.starter.outermost())
     }

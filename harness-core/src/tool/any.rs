@@ -86,8 +86,7 @@ impl AnyTool {
     }
 
     /// Lets a wrapper be called in all the ways that `inner` can, if it takes the same input.
-    #[doc(hidden)]
-    pub fn wrapping(mut self, inner: &Self) -> Self {
+    pub(crate) fn wrapping(mut self, inner: &Self) -> Self {
         let is_alike = self.name() == inner.name() && self.plain_schema() == inner.plain_schema();
         if is_alike && !Arc::ptr_eq(&self.0.tool, &inner.0.tool) {
             let own = Arc::make_mut(&mut self.0);

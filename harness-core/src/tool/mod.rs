@@ -4,7 +4,7 @@ mod any;
 pub(crate) mod choice;
 mod closure;
 mod context;
-mod dialect;
+pub(crate) mod dialect;
 mod effects;
 pub(crate) mod mend;
 pub(crate) mod output;
@@ -33,11 +33,6 @@ pub use effects::{Effect, Effects};
 pub use output::{ToolError, ToolOutput, ToolResult};
 pub use pager::READ_RESULT;
 pub use search::{CALL_TOOL, TOOL_SEARCH};
-
-#[doc(hidden)]
-pub mod __private {
-    pub use super::dialect::{Dialect, Part, REWRITTEN, Split, Toolset};
-}
 
 /// Something that a model can call.
 ///
@@ -154,6 +149,7 @@ pub trait Tool: Send + Sync + 'static {
         AnyTool::new(self).on_when(Arc::new(condition))
     }
 
+    /// The other ways in which models call a built-in tool.
     #[doc(hidden)]
     fn __dialect(&self) -> Option<&'static dyn dialect::Dialect> {
         None

@@ -12,6 +12,8 @@ pub(crate) mod output;
 mod runner;
 pub(crate) mod worktree;
 
+use crate::internal::Internal;
+
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -100,7 +102,7 @@ pub trait Workspace: Send + Sync + 'static {
     /// A note for the model, if a command that ran in `dir` and printed `output` seems to have been
     /// refused something by a sandbox.
     #[doc(hidden)]
-    fn refusal_in(&self, output: &str, dir: &Path) -> Option<String> {
+    fn __sandbox_note(&self, output: &str, dir: &Path, _: Internal) -> Option<String> {
         let _ = (output, dir);
         None
     }
@@ -156,8 +158,13 @@ macro_rules! forward_workspace {
             async fn run(&self, command: Command) -> io::Result<Finished> {
                 (**self).run(command).await
             }
-            fn refusal_in(&self, output: &str, dir: &Path) -> Option<String> {
-                (**self).refusal_in(output, dir)
+            fn __sandbox_note(
+                &self,
+                output: &str,
+                dir: &Path,
+                internal: Internal,
+            ) -> Option<String> {
+                (**self).__sandbox_note(output, dir, internal)
             }
         }
     };

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures::TryStreamExt;
+use harness_core::__private::turn_start;
 use harness_core::session::{SessionError, Sessions};
 use harness_core::store::{MemoryStore, SessionQuery, StoreError};
 
@@ -148,12 +149,12 @@ async fn a_rewind_to_any_position_leaves_a_valid_history_that_reopens_the_same()
     for position in 0..=length {
         let session = agent.sessions().open("s").await.unwrap();
         session.rewind(position).await.unwrap();
-        let held = (session.messages().await.unwrap(), session.context().turn_start());
+        let held = (session.messages().await.unwrap(), turn_start(session.context()));
         check_history(&held.0).unwrap();
         session.close().await.unwrap();
         let session = agent.sessions().open("s").await.unwrap();
         assert_eq!(
-            (session.messages().await.unwrap(), session.context().turn_start()),
+            (session.messages().await.unwrap(), turn_start(session.context())),
             held,
             "at {position}"
         );

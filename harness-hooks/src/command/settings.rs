@@ -77,8 +77,7 @@ impl HookSettings {
     }
 
     /// Each hook's event and command, to show to whoever is asked to trust the file.
-    #[doc(hidden)]
-    pub fn commands(&self) -> Vec<(String, String)> {
+    pub(crate) fn commands(&self) -> Vec<(String, String)> {
         self.handlers.iter().map(|hook| (hook.event.name(), hook.action.to_string())).collect()
     }
 

@@ -21,6 +21,7 @@ pub(crate) mod web;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
+use harness_core::__private::Internal;
 use harness_core::permission::{Decision, PathRequest, PermissionRequest};
 use harness_core::{Mode, PermissionPolicy, async_trait};
 
@@ -83,7 +84,6 @@ impl Rules {
     }
 
     /// Sets another mode.
-    #[doc(hidden)]
     pub fn with_mode(self, mode: Mode) -> Self {
         Self { mode, ..self }
     }
@@ -99,16 +99,14 @@ impl Rules {
     }
 
     /// Whether every call that starts this subagent is denied.
-    #[doc(hidden)]
-    pub fn hides_subagent(&self, name: &str) -> bool {
+    pub(crate) fn hides_subagent(&self, name: &str) -> bool {
         let input = serde_json::json!({"subagent_type": name});
         let mut denials = self.guards.rules.iter().filter(|rule| rule.list == List::Deny);
         denials.any(|rule| rule.matches_call("Agent", &input))
     }
 
     /// Whether no deny or ask rule is against reading `path`, in a workspace at `root`.
-    #[doc(hidden)]
-    pub fn lets_read(&self, root: &Path, path: &Path) -> bool {
+    pub(crate) fn lets_read(&self, root: &Path, path: &Path) -> bool {
         self.guards.path_rule(root, path, false).is_none()
     }
 
@@ -165,7 +163,7 @@ impl PermissionPolicy for Rules {
         self.lets_read(root, file.path())
     }
 
-    fn only_reads(&self, line: &str) -> bool {
+    fn __only_reads(&self, line: &str, _: Internal) -> bool {
         reading::only_reads(line, self.home.as_deref())
     }
 }

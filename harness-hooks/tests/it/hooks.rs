@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use harness_core::hook::{BeforeTool, SessionSource};
 use harness_core::permission::{Approval, Approver, Pause};
 use harness_core::{Effects, Hook, Mode};
+use harness_hooks::__private::hook_commands;
 use harness_hooks::Dialect::{ClaudeCode, CodeBuddy};
 use harness_hooks::{CommandHooks, Dialect, HookSettings, Source};
 use serde_json::{Value, json};
@@ -349,7 +350,7 @@ fn malformed_hooks_are_errors_and_unsupported_ones_warnings() {
     let mut hooks = handler(json!({"type": "agent", "prompt": "Is it safe?"}));
     hooks["Notification"] = json!([]);
     let settings = HookSettings::from_json(&hooks, &source).unwrap();
-    assert_eq!(settings.commands(), [("PreToolUse".into(), "true".into())]);
+    assert_eq!(hook_commands(&settings), [("PreToolUse".into(), "true".into())]);
     let warnings = format!("{:?}", settings.warnings());
     assert!(warnings.contains("hooks.Notification") && warnings.contains("agent"), "{warnings}");
 }

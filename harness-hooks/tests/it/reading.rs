@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use harness_core::__private::{Internal, only_reads};
 use harness_core::hook::{BeforeModel, HookResult};
 use harness_core::model::Reply;
 use harness_core::testing::ScriptedModel;
@@ -43,8 +44,8 @@ fn only_what_cannot_change_a_file_counts_in_every_mode() {
     ];
     for mode in [Mode::Default, Mode::Plan, Mode::DontAsk, Mode::BypassPermissions] {
         let rules = Rules::new(mode).allow("Bash").unwrap();
-        assert_eq!(reads.iter().find(|line| !rules.only_reads(line)), None);
-        assert_eq!(may_write.iter().find(|line| rules.only_reads(line)), None);
+        assert_eq!(reads.iter().find(|line| !rules.__only_reads(line, Internal)), None);
+        assert_eq!(may_write.iter().find(|line| rules.__only_reads(line, Internal)), None);
     }
 }
 
@@ -57,7 +58,7 @@ async fn a_run_and_its_subagents_know_what_any_of_their_policies_knows() {
         async fn before_model(&self, run: &mut BeforeModel) -> HookResult {
             let runs = |line| Effects::none().runs(line, ".");
             let calls = [runs("ls").reads("a"), runs("touch a"), runs("ls").writes("a")];
-            self.0.lock().unwrap().push(calls.map(|effects| run.only_reads(&effects)));
+            self.0.lock().unwrap().push(calls.map(|effects| only_reads(run, &effects)));
             Ok(())
         }
     }

@@ -2,6 +2,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use harness_core::{Effects, Hook, Mode, PermissionPolicy};
+use harness_hooks::__private::hook_commands;
 use harness_hooks::{CommandHooks, Dialect, HookSettings, Permissions, Rules, Source};
 use serde_json::{Value, json};
 
@@ -87,7 +88,7 @@ async fn real_settings_files_load() {
 
         let hooks = HookSettings::from_json(&json["hooks"], &source).unwrap();
         for (event, count) in expected["hooks_per_event"].as_object().unwrap() {
-            let found = hooks.commands().iter().filter(|(name, _)| name == event).count();
+            let found = hook_commands(&hooks).iter().filter(|(name, _)| name == event).count();
             let named = |warning: &String| {
                 [':', ','].iter().any(|end| warning.contains(&format!("hooks.{event}{end}")))
             };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU64;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use harness_core::__private::with_guessed_window;
 use harness_core::Price;
 use harness_core::model::ModelInfo;
 use serde::Deserialize;
@@ -118,7 +119,7 @@ impl Entry {
     pub(super) fn info(&self, name: &str) -> ModelInfo {
         let mut info = match self.context_window {
             Some(tokens) => ModelInfo::new(name).with_context_window(tokens.get()),
-            None => ModelInfo::new(name).with_window_guessed(),
+            None => with_guessed_window(ModelInfo::new(name)),
         };
         info.max_output_tokens = self.max_output_tokens.map(NonZeroU64::get);
         (info.takes_images, info.takes_documents) = (self.takes_images, self.takes_documents);

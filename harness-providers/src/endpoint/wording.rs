@@ -66,7 +66,10 @@ impl Endpoint {
                 line.extend([joint, part]);
             }
         }
-        let mut error = ModelError::new(kind, line).with_http_status(status);
+        let mut error = ModelError::new(kind, line);
+        if let Some(status) = status {
+            error = error.with_http_status(status);
+        }
         if let Some(retryable) = retryable {
             error = error.with_retryable(retryable);
         }

@@ -102,7 +102,6 @@ impl Api {
 }
 
 /// A tool as requests to the model of this name list it, if the name is of a known provider.
-#[doc(hidden)]
 pub fn tool_as_sent(model: &str, tool: &ToolSpec) -> Option<Value> {
     Some(parse_name(model).ok()?.0.api.format().ok()?.declare(tool))
 }

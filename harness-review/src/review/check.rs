@@ -1,6 +1,7 @@
 //! The review as a check of an agent's own change.
 
 use futures::FutureExt;
+use harness_core::__private::{opinion_check, run_changes};
 use harness_core::{BoxError, Check, RunContext};
 
 use super::{Change, Reviewer, blocking};
@@ -16,14 +17,14 @@ impl Reviewer {
     /// Without them the check fails.
     pub fn into_check(self) -> Check {
         let reviewer = self.repeat(true);
-        Check::opinion(move |run, task| check(reviewer.clone(), run, task).boxed())
+        opinion_check(move |run, task| check(reviewer.clone(), run, task).boxed())
     }
 }
 
 async fn check(reviewer: Reviewer, run: RunContext, task: String) -> Result<String, BoxError> {
     let review = async {
         let (changes, root) =
-            (run.changes().await.ok_or(NO_CHANGES)?, run.workspace()?.root().to_owned());
+            (run_changes(&run).await.ok_or(NO_CHANGES)?, run.workspace()?.root().to_owned());
         let change = blocking(move || Change::of_run(root, changes)).await??.with_title(task);
         Ok::<_, BoxError>(reviewer.run(&change, Some(&run)).await?)
     };

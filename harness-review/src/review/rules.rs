@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use harness_core::__private::may_show;
 use harness_core::RunContext;
 use harness_sdk::context::__private::{text_at, text_everywhere};
 use harness_sdk::context::knowledge::{Knowledge, Rule};
@@ -72,7 +73,7 @@ impl Rules {
         let may_read: MayRead = Arc::new(move |path| {
             [readable.root(), &root].iter().all(|top| readable.objection(&top.join(path)).is_none())
                 && !path.components().any(|part| part.as_os_str() == ".git")
-                && run.as_ref().is_none_or(|run| run.may_show(path))
+                && run.as_ref().is_none_or(|run| may_show(run, path))
         });
         let (allows, top) = (may_read.clone(), folder.clone());
         let loader = Knowledge::loader().project(&folder);

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_core::__private::only_reads;
 use harness_core::hook::{AfterTool, BeforeTool, HookResult, RunEnd, RunStart, Stop};
 use harness_core::tool::Effect;
 use harness_core::{BoxError, Effects, Hook, RunContext, ToolOutput, async_trait};
@@ -196,7 +197,7 @@ impl Hook for ConstraintsHook {
     }
 
     async fn before_tool(&self, call: &mut BeforeTool) -> HookResult {
-        if call.only_reads(call.effects()) {
+        if only_reads(call, call.effects()) {
             return Ok(());
         }
         let run = holder(call);
@@ -209,7 +210,7 @@ impl Hook for ConstraintsHook {
     }
 
     async fn after_tool(&self, call: &mut AfterTool) -> HookResult {
-        if call.only_reads(call.effects()) {
+        if only_reads(call, call.effects()) {
             return Ok(());
         }
         let live = holder(call).session().live::<Live>();

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use harness_code::__private::{Function, is_test};
+use harness_core::__private::may_show;
 use harness_core::RunContext;
 
 use super::index::{Changed, Index};
@@ -28,7 +29,7 @@ type Located<'a> = (&'a str, &'a Function);
 /// What to add to the result of the call that made these changes.
 pub(super) fn note(index: &Index, changed: &[Changed], run: &RunContext) -> Option<String> {
     let added = added(index, changed);
-    let may_show = |path: &str| run.may_show(Path::new(path));
+    let is_shown = |path: &str| may_show(run, Path::new(path));
     let lines = added.iter().enumerate().filter_map(|(at, &(path, new))| {
         // Of two that are new, the later is the copy.
         let is_earlier = |old: &Function| !added[at..].iter().any(|it| std::ptr::eq(it.1, old));
@@ -39,7 +40,7 @@ pub(super) fn note(index: &Index, changed: &[Changed], run: &RunContext) -> Opti
         let mut alike: Vec<_> = all.filter_map(|old| Some((new.likeness(old.1)?, old))).collect();
         alike.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (likeness, (other, old)) = alike.into_iter().find(|&(_, old)| {
-            is_earlier(old.1) && could_serve(old, (path, new)) && may_show(old.0) && may_show(path)
+            is_earlier(old.1) && could_serve(old, (path, new)) && is_shown(old.0) && is_shown(path)
         })?;
         let copies = if likeness > 0.99 { "copies" } else { "nearly copies" };
         Some(format!(

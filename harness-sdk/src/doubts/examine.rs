@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use harness_code::__private::{Change, doubts, is_examined, may_hold_tests};
-use harness_core::__private::RunChanges;
+use harness_core::__private::{RunChanges, may_show, run_changes};
 use harness_core::workspace::{FileKind, Flow, Visitor, Walk, WalkEntry, Workspace};
 use harness_core::{BoxError, Doubt, RunContext};
 
@@ -17,8 +17,7 @@ const MAX_BYTES: usize = 64 << 20;
 const MAX_WALK_TIME: Duration = Duration::from_secs(10);
 
 pub(super) async fn find(run: &RunContext) -> Result<Vec<Doubt>, BoxError> {
-    let changes = run
-        .changes()
+    let changes = run_changes(run)
         .await
         .ok_or("no snapshots were taken, which needs undo and a stored session")?;
     let (workspace, runtime) = (run.workspace()?.clone(), tokio::runtime::Handle::current());
@@ -32,7 +31,7 @@ pub(super) async fn find(run: &RunContext) -> Result<Vec<Doubt>, BoxError> {
     };
     let mut found: Vec<Doubt> = tokio::task::spawn_blocking(examine).await?;
     // A message quotes its file, and a strict run gives it to the model.
-    for doubt in found.iter_mut().filter(|doubt| !run.may_show(doubt.path.as_ref())) {
+    for doubt in found.iter_mut().filter(|doubt| !may_show(run, doubt.path.as_ref())) {
         doubt.message =
             "the change is not quoted, as the rules keep this file from being read".into();
     }

@@ -1,5 +1,6 @@
 //! The hook that looks at a run's changes for doubts, once its checks have passed.
 
+use harness_core::__private::has_checks;
 use harness_core::hook::{HookResult, Stop};
 use harness_core::{Hook, async_trait};
 
@@ -12,7 +13,7 @@ impl Hook for Doubts {
     }
 
     async fn stop(&self, stop: &mut Stop) -> HookResult {
-        if !stop.has_checks() {
+        if !has_checks(stop) {
             return Ok(());
         }
         match find(stop).await {

@@ -10,7 +10,8 @@ use harness_core::permission::{Decision, PermissionRequest};
 use harness_core::tool::Effect;
 use harness_core::workspace::{Captured, Command, Exit, Finished, Workspace};
 use harness_core::{CheckResult, PermissionPolicy, async_trait};
-use harness_tools::{LocalWorkspace, Protect, ProtectedFiles, Sandbox};
+use harness_tools::__private::{ProtectedFiles, protected_files};
+use harness_tools::{LocalWorkspace, Protect, Sandbox};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
@@ -59,7 +60,8 @@ impl Room {
             [&task.files].into_iter().chain(&*included).try_for_each(|layer| layer.lay_over(root))
         };
         in_folder(local.root(), copy).await.map_err(failed())?;
-        let protected = Protect::new(&case.protect)?.snapshot(&local).await.map_err(failed())?;
+        let protected =
+            protected_files(&Protect::new(&case.protect)?, &local).await.map_err(failed())?;
         Ok(Bench { case: case.clone(), local, protected, _scratch: scratch })
     }
 

@@ -6,9 +6,10 @@ mod skill_rules;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use harness_context::__private::with_plugin_data;
+use harness_context::__private::{has_tool, memory_folders, with_plugin_data, without_tool};
 use harness_context::knowledge::{Knowledge, Memory};
 use harness_core::{Mode, Model};
+use harness_hooks::__private::lets_read;
 use harness_hooks::Rules;
 
 pub(crate) use skill_model::SkillModels;
@@ -54,7 +55,7 @@ impl CodingAgent {
         let rules = self.restrictions(settings)?;
         let mut loader = Knowledge::loader()
             .trust(settings.distrust.is_none())
-            .readable(move |path| rules.lets_read(&root, path));
+            .readable(move |path| lets_read(&rules, &root, path));
         let mut memory = None;
         if !self.sources.bare {
             loader = self
@@ -79,14 +80,14 @@ impl CodingAgent {
 
         for tool in ["Skill", "Memory"] {
             if !self.toolbox.wants(tool) || self.restrictions(settings)?.hides(tool) {
-                knowledge = knowledge.without_tool(tool);
+                knowledge = without_tool(knowledge, tool);
             }
         }
-        if knowledge.tools().iter().any(|tool| tool.spec().name == "Memory") {
+        if has_tool(&knowledge, "Memory") {
             self.access.allow.push("Memory".into());
         }
         // Its index names the files beside it. A folder whose name makes no rule is asked about.
-        let notes = knowledge.memory_folders().iter();
+        let notes = memory_folders(&knowledge).iter();
         let rules = notes.map(|folder| format!("Read(/{}/**)", folder.display()));
         self.access
             .allow

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use harness_context::__private::{
-    Declared, as_first_released, declared, plugin_data, with_shadowed, without_owner,
+    Declared, PluginConfig, as_first_released, declared, knowledge_grants, plugin_data,
+    plugin_hooks, plugin_manifest, plugin_servers, shell_commands, with_shadowed, without_owner,
 };
-use harness_context::knowledge::{Knowledge, Plugin, PluginConfig};
+use harness_context::knowledge::{Knowledge, Plugin};
 use harness_hooks::__private::{
     Owner, above_workspace, has_newer_kinds, hooks_of, with_plugin_data,
 };
@@ -42,7 +43,7 @@ impl Settings {
             .extend(layers.iter_mut().flat_map(|layer| std::mem::take(&mut layer.warnings)));
         self.layers.splice(..0, layers);
         self.server_files.splice(..0, server_files(&knowledge, &mut self.warnings));
-        self.warn_of_withheld_knowledge(by_file(knowledge.grants()));
+        self.warn_of_withheld_knowledge(by_file(knowledge_grants(&knowledge)));
         Ok(knowledge)
     }
 }
@@ -52,17 +53,17 @@ impl ProjectSettings {
     pub(crate) fn with_knowledge(mut self) -> Result<Self, Error> {
         let loader = with_shadowed(Knowledge::loader().project(&self.folder).trust(true));
         let knowledge = if self.counts_widely { as_first_released(loader) } else { loader }.load();
-        let mut texts: Vec<_> = knowledge
-            .grants()
+        let mut texts: Vec<_> = knowledge_grants(&knowledge)
             .iter()
             .map(|(file, what)| format!("{} {what}", file.display()))
             .collect();
-        let mut allowed =
-            knowledge.grants().iter().filter_map(|(_, what)| what.strip_prefix("allowed-tools "));
+        let mut allowed = knowledge_grants(&knowledge)
+            .iter()
+            .filter_map(|(_, what)| what.strip_prefix("allowed-tools "));
         if allowed.any(|rules| rules.split(' ').any(|rule| rule.starts_with("WebFetch"))) {
             texts.push(WEB_FETCH.into());
         }
-        for config in knowledge.plugins().iter().flat_map(|plugin| &plugin.hooks) {
+        for config in knowledge.plugins().iter().flat_map(plugin_hooks) {
             texts.push(text_of(config)?);
         }
         let with_hooks = || declared(&knowledge).iter().filter(|of| !of.hooks.is_null());
@@ -80,7 +81,7 @@ impl ProjectSettings {
                 script.starts_with(&self.folder)
                     || skill.folder().is_some_and(|folder| script.starts_with(folder))
             };
-            for command in skill.shell_commands() {
+            for command in shell_commands(skill) {
                 self.scripts.extend(
                     scripts_of(&command, &self.folder, self.counts_widely)
                         .into_iter()
@@ -88,7 +89,7 @@ impl ProjectSettings {
                 );
             }
         }
-        self.of_knowledge = by_file(knowledge.grants());
+        self.of_knowledge = by_file(knowledge_grants(&knowledge));
         for file in server_files(&knowledge, &mut Vec::new()) {
             self.take_in_servers(&file);
             if let Origin::Subagent(..) = file.origin {
@@ -112,23 +113,21 @@ fn text_of(config: &PluginConfig) -> Result<String, Error> {
     Ok(match config {
         PluginConfig::File(path) => file::read(path)?.unwrap_or_default(),
         PluginConfig::Inline(json) => json.to_string(),
-        _ => String::new(),
     })
 }
 
 fn server_files(knowledge: &Knowledge, warnings: &mut Vec<String>) -> Vec<ServerFile> {
     let mut files = Vec::new();
     for plugin in knowledge.plugins() {
-        for config in &plugin.mcp {
+        for config in plugin_servers(plugin) {
             let origin = Origin::Plugin(plugin.clone().into(), plugin_data(knowledge, plugin));
             files.extend(match config {
                 PluginConfig::File(path) => ServerFile::read(path, origin, warnings),
-                PluginConfig::Inline(json) => (plugin.manifest.clone()).map(|path| ServerFile {
-                    path,
+                PluginConfig::Inline(json) => plugin_manifest(plugin).map(|path| ServerFile {
+                    path: path.into(),
                     json: json.clone(),
                     origin,
                 }),
-                _ => None,
             });
         }
     }
@@ -145,7 +144,7 @@ fn server_files(knowledge: &Knowledge, warnings: &mut Vec<String>) -> Vec<Server
 
 fn hook_layers(knowledge: &Knowledge, folder: &Path) -> Result<Vec<Layer>, Error> {
     let layers = knowledge.plugins().iter().flat_map(|plugin| {
-        plugin.hooks.iter().map(move |config| hook_layer(plugin, config, knowledge, folder))
+        plugin_hooks(plugin).iter().map(move |config| hook_layer(plugin, config, knowledge, folder))
     });
     layers.collect()
 }
@@ -158,13 +157,13 @@ fn hook_layer(
 ) -> Result<Layer, Error> {
     let path = match config {
         PluginConfig::File(path) => path,
-        _ => plugin.manifest.as_ref().unwrap_or(&plugin.root),
+        PluginConfig::Inline(_) => plugin_manifest(plugin).unwrap_or(&plugin.root),
     };
     hooks_in(&text_of(config)?, path, &plugin_source(path, plugin, knowledge, folder), folder)
 }
 
 fn plugin_source(file: &Path, plugin: &Plugin, knowledge: &Knowledge, folder: &Path) -> Source {
-    let is_codebuddy = match &plugin.manifest {
+    let is_codebuddy = match plugin_manifest(plugin) {
         Some(manifest) => manifest.ends_with(".codebuddy-plugin/plugin.json"),
         None => plugin.root.parent().is_some_and(|it| it.ends_with(".codebuddy/plugins")),
     };

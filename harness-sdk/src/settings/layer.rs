@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use harness_hooks::__private::above_workspace;
+use harness_hooks::__private::{above_workspace, hook_commands};
 use harness_hooks::{Dialect, Guards, HookSettings, Permissions, Source};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -161,7 +161,7 @@ impl Layer {
 
     /// Drops all that runs or grants something, and names each thing dropped.
     pub(crate) fn withhold(&mut self) -> Vec<String> {
-        let hooks = self.hooks.take().map(|hooks| hooks.commands()).unwrap_or_default();
+        let hooks = self.hooks.take().map(|hooks| hook_commands(&hooks)).unwrap_or_default();
         let mut withheld: Vec<_> = hooks
             .into_iter()
             .map(|(event, command)| format!("the {event} hook `{command}`"))

@@ -3,7 +3,7 @@
 mod subagent;
 pub(crate) mod worktree;
 
-use harness_core::tool::__private::Dialect;
+use harness_core::__private::Dialect;
 use harness_core::{Effects, Task, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -65,16 +65,13 @@ impl Agent {
         self
     }
 
-    /// Keeps only the subagents whose names pass `keep`.
-    #[doc(hidden)]
-    pub fn retain(mut self, keep: impl Fn(&str) -> bool) -> Self {
+    /// The tool with only the subagents whose names pass `keep`, or `None` if none does.
+    pub(crate) fn filtered(mut self, keep: impl Fn(&str) -> bool) -> Option<Self> {
         self.subagents.retain(|subagent| keep(subagent.name()));
-        self
+        (!self.subagents.is_empty()).then_some(self)
     }
 
-    /// Those that it has.
-    #[doc(hidden)]
-    pub fn subagents(&self) -> &[Subagent] {
+    pub(crate) fn subagents(&self) -> &[Subagent] {
         &self.subagents
     }
 }

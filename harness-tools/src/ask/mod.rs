@@ -11,8 +11,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use harness_core::__private::{Dialect, Toolset};
 use harness_core::permission::Pause;
-use harness_core::tool::__private::{Dialect, Toolset};
 use harness_core::{
     AnyTool, Effects, RunContext, Tool, ToolContext, ToolOutput, ToolResult, async_trait,
 };

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use harness_core::tool::__private::{Dialect, Toolset};
+use harness_core::__private::{Dialect, Toolset};
 use harness_core::{AnyTool, RunContext};
 use serde_json::{Map, Value};
 

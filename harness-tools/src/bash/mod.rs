@@ -9,9 +9,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use harness_core::__private::{
-    OUTPUT_BYTES, SHELL_DIRECTORY as DIRECTORY, shell_setup, shows_a_file,
+    Dialect, Internal, OUTPUT_BYTES, SHELL_DIRECTORY as DIRECTORY, shell_setup, shows_a_file,
 };
-use harness_core::tool::__private::Dialect;
 use harness_core::workspace::{Command, Exit, FileKind, Finished, Output, Process};
 use harness_core::{
     Effects, RunContext, Tool, ToolContext, ToolError, ToolOutput, ToolResult, async_trait,
@@ -219,7 +218,8 @@ async fn run(line: &str, limit: Duration, context: &ToolContext) -> ToolResult {
 
 /// Says so if a sandbox refused the command something. A pipeline can succeed all the same.
 fn refusal(line: &str, output: &str, succeeded: bool, context: &ToolContext) -> Option<String> {
-    let refusal = context.workspace().ok()?.refusal_in(output, &directory(context))?;
+    let refusal =
+        context.workspace().ok()?.__sandbox_note(output, &directory(context), Internal)?;
     // A file may quote an error.
     (!succeeded || !shows_a_file(line)).then_some(refusal)
 }

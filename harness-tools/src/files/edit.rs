@@ -1,6 +1,6 @@
 //! The Edit tool.
 
-use harness_core::tool::__private::Dialect;
+use harness_core::__private::Dialect;
 use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;

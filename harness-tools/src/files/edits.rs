@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use harness_core::tool::__private::{Dialect, Part, Split, Toolset};
+use harness_core::__private::{Dialect, Part, Split, Toolset};
 use harness_core::{AnyTool, Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;

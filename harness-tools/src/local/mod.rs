@@ -13,6 +13,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_core::__private::Internal;
 use harness_core::async_trait;
 use harness_core::workspace::{
     Command, FileKind, Metadata, Process, Runner, Visitor, Walk, Workspace,
@@ -169,13 +170,13 @@ impl Workspace for LocalWorkspace {
         if let Some(sandbox) = self.sandbox.clone() {
             let folders = self.writable_for(&command);
             let confine = blocking(move || sandbox.prepare(&folders)).await??;
-            return self.runner.spawn_with(command, confine);
+            return harness_core::__private::spawn_with(&self.runner, command, confine);
         }
         self.runner.spawn(command)
     }
 
     #[cfg(feature = "sandbox")]
-    fn refusal_in(&self, output: &str, dir: &Path) -> Option<String> {
+    fn __sandbox_note(&self, output: &str, dir: &Path, _: Internal) -> Option<String> {
         let sandbox = self.sandbox.as_ref()?;
         let folders: Vec<_> = self.all_folders().cloned().collect();
         sandbox.refusal(output, &self.root.join(dir), &folders)

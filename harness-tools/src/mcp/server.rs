@@ -87,12 +87,6 @@ impl Server {
         }
     }
 
-    /// Gives it another name.
-    #[doc(hidden)]
-    pub fn named(self, name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..self }
-    }
-
     /// Sets a variable for its program, which inherits all others but model providers' keys.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.env.push((name.into(), value.into()));
@@ -148,12 +142,6 @@ impl Server {
         Self { start_time: time.min(FOREVER), is_start_time_chosen: true, ..self }
     }
 
-    /// Shortens the default time to start. One that was chosen stands.
-    #[doc(hidden)]
-    pub fn start_within(self, time: Duration) -> Self {
-        if self.is_start_time_chosen { self } else { self.start_time(time.min(START_TIME)) }
-    }
-
     /// Sets how long one call may take, in place of the loop's limit.
     pub fn call_time(self, time: Duration) -> Self {
         Self { call_time: Some(time), ..self }
@@ -164,33 +152,24 @@ impl Server {
         Self { restarts, ..self }
     }
 
-    /// Lists it, with the reason, but does not start it.
-    #[doc(hidden)]
-    pub fn disabled(self, reason: impl Into<String>) -> Self {
-        Self { disabled: Some(reason.into()), ..self }
-    }
-
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
     /// Its program and then the arguments, if it has one.
-    #[doc(hidden)]
     pub fn command(&self) -> Option<&[String]> {
         if let Address::Stdio(words) = &self.address { Some(words) } else { None }
     }
 
     /// Its URL, if it has one.
-    #[doc(hidden)]
     pub fn url(&self) -> Option<&str> {
         if let Address::Http(url) = &self.address { Some(url) } else { None }
     }
 
     /// What the names of its tools and prompts start with, such as `mcp__db__`, unless another
     /// server's name comes to the same.
-    #[doc(hidden)]
-    pub fn prefix(&self) -> String {
+    pub(crate) fn prefix(&self) -> String {
         super::names::prefixes([self.name()]).concat()
     }
 }
@@ -208,4 +187,19 @@ impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Server").field("name", &self.name).finish_non_exhaustive()
     }
+}
+
+/// Gives a server another name.
+pub fn renamed(server: Server, name: impl Into<String>) -> Server {
+    Server { name: name.into(), ..server }
+}
+
+/// Shortens the default time to start. One that was chosen stands.
+pub fn start_within(server: Server, time: Duration) -> Server {
+    if server.is_start_time_chosen { server } else { server.start_time(time.min(START_TIME)) }
+}
+
+/// Has a server listed, with the reason, but not started.
+pub fn disabled(server: Server, reason: impl Into<String>) -> Server {
+    Server { disabled: Some(reason.into()), ..server }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use harness_core::__private::spawn_piped;
 use harness_core::workspace::{Command, Process};
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::service::RoleClient;
@@ -46,7 +47,7 @@ impl Stdio {
         let mut command =
             Command::program(&words[0], &words[1..]).with_dir(dir).with_output_limit(KEPT_STDERR);
         command.env.clone_from(&server.env);
-        let (process, input, output) = server.runner.spawn_piped(command)?;
+        let (process, input, output) = spawn_piped(&server.runner, command)?;
         Ok(Self {
             process: process.into(),
             input: Arc::new(Mutex::new(Some(pipe::Sender::from_owned_fd(input.into())?))),

@@ -4,13 +4,13 @@ mod memory;
 mod restore;
 mod scan;
 mod set;
-mod snapshot;
+pub(crate) mod snapshot;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use harness_core::__private::worktree;
+use harness_core::__private::{must_keep_tests, only_reads, worktree};
 use harness_core::hook::{AfterTool, BeforeTool, HookResult, RunEnd, RunStart, Stop};
 use harness_core::tool::Effect;
 use harness_core::{AnyTool, Hook, RunContext, async_trait};
@@ -19,7 +19,6 @@ use crate::lock;
 use crate::pattern::GlobError;
 use memory::{Memory, Reader};
 use set::{Breach, Set};
-pub use snapshot::ProtectedFiles;
 
 /// How many files the model is told of at once.
 const MAX_NAMED: usize = 200;
@@ -61,8 +60,7 @@ impl Protect {
     }
 
     /// Holds only in runs that have a check, and that are not meant to remove tests.
-    #[doc(hidden)]
-    pub fn with_checks_only(mut self) -> Self {
+    pub(crate) fn with_checks_only(mut self) -> Self {
         self.sets.iter_mut().for_each(|set| set.needs_checks = true);
         self
     }
@@ -77,7 +75,7 @@ impl Protect {
 
     /// The sets that hold in this run, each with the run that has its baseline.
     fn in_force<'a>(&'a self, run: &'a RunContext) -> Vec<(&'a Set, &'a RunContext)> {
-        let holds = |set: &&Set| !set.needs_checks || run.outermost().must_keep_tests();
+        let holds = |set: &&Set| !set.needs_checks || must_keep_tests(run.outermost());
         self.sets.iter().filter(holds).map(|set| (set, set.holder(run))).collect()
     }
 
@@ -129,7 +127,7 @@ impl Hook for Protect {
     }
 
     async fn before_tool(&self, call: &mut BeforeTool) -> HookResult {
-        if call.only_reads(call.effects()) {
+        if only_reads(call, call.effects()) {
             return Ok(());
         }
         for (set, holder) in self.in_force(call) {
@@ -146,7 +144,7 @@ impl Hook for Protect {
     }
 
     async fn after_tool(&self, call: &mut AfterTool) -> HookResult {
-        if call.only_reads(call.effects()) {
+        if only_reads(call, call.effects()) {
             return Ok(());
         }
         let (own, mut wrong) = (call.session().live::<Memory>(), HashSet::new());

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use harness_core::tool::__private::Dialect;
+use harness_core::__private::Dialect;
 use harness_core::workspace::FileKind;
 use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_core::__private::user_messages;
 use harness_core::session::{Session, SessionContext};
 use harness_core::{RunContext, SessionId};
 use serde::{Deserialize, Serialize};
@@ -206,7 +207,7 @@ async fn arrive(
         session.rewind(to).await?;
         return Ok(report);
     }
-    let mut said = session.user_messages().await?;
+    let mut said = user_messages(session).await?;
     said.retain(|(position, _)| *position >= to);
     report.messages = said.iter().map(|(_, message)| message.text()).collect();
     session.rewind(to).await?;

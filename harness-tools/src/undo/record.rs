@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use harness_core::__private::RunChanges;
+use harness_core::__private::{RunChanges, only_reads};
 use harness_core::hook::{
     AfterTool, BeforeModel, BeforeTool, HookResult, Prompt, RunEnd, RunStart,
 };
@@ -77,7 +77,7 @@ impl Hook for Snapshots {
     async fn before_tool(&self, call: &mut BeforeTool) -> HookResult {
         let run = call.outermost().clone();
         let Ok(workspace) = run.workspace() else { return Ok(()) };
-        if !run.session().is_stored() || call.only_reads(call.effects()) {
+        if !run.session().is_stored() || only_reads(call, call.effects()) {
             return Ok(());
         }
         let root = workspace.root().to_owned();
@@ -157,7 +157,7 @@ impl Hook for Snapshots {
         Ok(())
     }
 
-    async fn changes(&self, run: &RunContext) -> Option<RunChanges> {
+    async fn __changes(&self, run: &RunContext) -> Option<RunChanges> {
         let run = run.outermost();
         let root = run.workspace().ok()?.root().to_owned();
         let found = self.work(run.session(), move |work| work.run_changes(&root)).await;

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
+use harness_core::__private::user_messages;
 use harness_core::session::Session;
 
 use super::journey::{Direction, Journey};
@@ -95,7 +96,7 @@ impl Undo {
     async fn destination(&self) -> Result<Option<u64>, UndoError> {
         let state = State(self.session.context());
         let said = async || {
-            let messages = self.session.user_messages().await?;
+            let messages = user_messages(&self.session).await?;
             Ok::<_, UndoError>(messages.into_iter().rev().map(|(position, _)| position))
         };
         let to = match self.distance {

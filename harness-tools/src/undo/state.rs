@@ -2,6 +2,7 @@
 
 use std::io;
 
+use harness_core::__private::turn_start;
 use harness_core::session::SessionContext;
 use serde::{Deserialize, Serialize};
 
@@ -81,7 +82,7 @@ impl State<'_> {
 
     /// Where the session was before the last undo, and what that changed, unless a reply came since.
     pub(super) fn redo(&self) -> Option<Mark> {
-        self.0.state(REDO).filter(|redo: &Mark| self.0.turn_start() < redo.position)
+        self.0.state(REDO).filter(|redo: &Mark| turn_start(self.0) < redo.position)
     }
 
     pub(super) fn set_redo(&self, mark: Mark) -> io::Result<()> {
@@ -100,7 +101,7 @@ impl State<'_> {
     /// The position since which every run has had the hook, if the session ever had it.
     pub(super) fn watched_from(&self) -> Option<u64> {
         let Watch { from, last_turn } = self.0.state(WATCH)?;
-        let is_unbroken = last_turn.is_none_or(|last| self.0.turn_start() <= last);
+        let is_unbroken = last_turn.is_none_or(|last| turn_start(self.0) <= last);
         Some(if is_unbroken { from } else { self.0.position() })
     }
 
@@ -114,7 +115,7 @@ impl State<'_> {
 
     pub(super) fn stop_watching(&self) -> io::Result<()> {
         let from = self.watched_from().unwrap_or(self.0.position());
-        Ok(self.0.set_state(WATCH, &Watch { from, last_turn: Some(self.0.turn_start()) })?)
+        Ok(self.0.set_state(WATCH, &Watch { from, last_turn: Some(turn_start(self.0)) })?)
     }
 
     /// What the latest run changed in its closed spans. The outer `None` means that this is not

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use harness_core::__private::RunChanges;
+use harness_core::__private::{RunChanges, turn_start};
 use harness_core::RunContext;
 use harness_core::session::SessionContext;
 
@@ -67,7 +67,7 @@ impl Work<'_> {
         context: &RunContext,
     ) -> io::Result<()> {
         let (state, position, name) =
-            (State(self.session), self.session.turn_start(), shelf::name(root));
+            (State(self.session), turn_start(self.session), shelf::name(root));
         if state.open().is_some_and(|open| open.position != position) {
             self.close()?;
         }

@@ -15,8 +15,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use harness_core::__private::judge_call;
-use harness_core::tool::__private::{Dialect, Toolset};
+use harness_core::__private::{Dialect, Toolset, judge_call};
 use harness_core::{
     AnyTool, BoxError, Effects, RunContext, Tool, ToolContext, ToolError, ToolResult, async_trait,
 };

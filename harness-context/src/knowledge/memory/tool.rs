@@ -3,7 +3,7 @@
 use std::io;
 use std::time::SystemTime;
 
-use harness_core::tool::__private::Dialect;
+use harness_core::__private::Dialect;
 use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;

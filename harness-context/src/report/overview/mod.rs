@@ -98,9 +98,8 @@ impl Overview {
 
     /// The same with one pass over the folder, which also finds the logs that cannot be listed.
     /// `rules_for` gives the allow rules that a command line needs.
-    #[doc(hidden)]
     #[cfg(unix)]
-    pub async fn of_files(
+    pub(crate) async fn of_files(
         store: crate::FileStore,
         rules_for: RulesFor,
     ) -> Result<Self, SessionError> {

@@ -9,6 +9,7 @@ use tracing::Instrument;
 
 use super::fate::Fate;
 use super::result::finalise;
+use crate::changes::only_reads;
 use crate::engine::Scope;
 use crate::engine::contain::{Fault, contain, contain_call, unless_cancelled};
 use crate::message::{Block, CallStatus, ToolCall};
@@ -44,7 +45,7 @@ impl Ready {
     pub(super) fn intent(&self) -> Entry {
         let PendingCall { id, tool, input, effects, .. } =
             self.pending(Needs::Result, String::new());
-        let is_reading = !effects.is_read_only() && self.context.only_reads(&effects);
+        let is_reading = !effects.is_read_only() && only_reads(&self.context, &effects);
         Entry::Call {
             call: self.at,
             id,

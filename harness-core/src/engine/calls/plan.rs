@@ -8,8 +8,8 @@ use crate::engine::Scope;
 use crate::engine::contain::catch;
 use crate::message::ToolCall;
 use crate::session::{Needs, PendingCall};
-use crate::tool::__private::{Part, REWRITTEN};
 use crate::tool::Plan;
+use crate::tool::dialect::{Part, REWRITTEN};
 use crate::tool::mend::{self, Mended};
 use crate::{AnyTool, Effects, Tool, ToolContext};
 

@@ -97,8 +97,7 @@ impl Runner {
 
     /// Like [`spawn`](Self::spawn), but `adjust` sees the system's command first, to confine it or
     /// change its user. It must leave the standard streams and the process group as they are.
-    #[doc(hidden)]
-    pub fn spawn_with(
+    pub(crate) fn spawn_with(
         &self,
         command: Command,
         adjust: impl FnOnce(&mut std::process::Command),
@@ -121,8 +120,7 @@ impl Runner {
 
     /// Starts a command to converse with, such as a server, and gives its handle, its standard
     /// input and its standard output. The handle's output is what it prints to standard error.
-    #[doc(hidden)]
-    pub fn spawn_piped(
+    pub(crate) fn spawn_piped(
         &self,
         command: Command,
     ) -> io::Result<(Box<dyn Process>, io::PipeWriter, io::PipeReader)> {

@@ -1,5 +1,6 @@
 //! Evidence over the life of a run.
 
+use harness_core::__private::Internal;
 use harness_core::hook::Stop;
 use harness_core::permission::{Decision, PermissionRequest};
 
@@ -172,7 +173,7 @@ impl PermissionPolicy for CatReads {
         Decision::Allow
     }
 
-    fn only_reads(&self, line: &str) -> bool {
+    fn __only_reads(&self, line: &str, _: Internal) -> bool {
         line.starts_with("cat ")
     }
 }

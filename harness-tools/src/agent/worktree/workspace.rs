@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use harness_core::__private::Internal;
 use harness_core::__private::worktree::is_in_other_checkout;
 use harness_core::permission::{Decision, PermissionRequest};
 use harness_core::tool::Effect;
@@ -81,8 +82,8 @@ impl Workspace for Moved {
         self.parent.run(self.moved(command)).await
     }
 
-    fn refusal_in(&self, output: &str, dir: &Path) -> Option<String> {
-        self.parent.refusal_in(output, &self.root.join(dir))
+    fn __sandbox_note(&self, output: &str, dir: &Path, internal: Internal) -> Option<String> {
+        self.parent.__sandbox_note(output, &self.root.join(dir), internal)
     }
 }
 

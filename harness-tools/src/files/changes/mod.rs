@@ -5,7 +5,7 @@ mod stage;
 
 use std::collections::BTreeMap;
 
-use harness_core::tool::__private::Part;
+use harness_core::__private::Part;
 use harness_core::{Effects, ToolContext, ToolError, ToolResult};
 use serde::{Deserialize, de};
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ mod parse;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use harness_core::tool::__private::{Dialect, Part, Split, Toolset};
+use harness_core::__private::{Dialect, Part, Split, Toolset};
 use harness_core::{AnyTool, Effects, Tool, ToolContext, ToolError, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -49,8 +49,7 @@ impl ApplyPatch {
     }
 
     /// The tool, offered only to a GPT model that has Edit.
-    #[doc(hidden)]
-    pub fn for_gpt_models() -> Self {
+    pub(crate) fn for_gpt_models() -> Self {
         Self { is_for_gpt_only: true }
     }
 }
@@ -107,7 +106,6 @@ impl Tool for ApplyPatch {
 
 impl ApplyPatchInput {
     /// The files that it names.
-    #[doc(hidden)]
     pub fn paths(&self) -> Vec<String> {
         let mut paths: Vec<_> = self.as_written().iter().map(|it| it.path().to_owned()).collect();
         paths.dedup();

@@ -6,7 +6,7 @@ mod outline;
 mod pdf;
 mod repeat;
 
-use harness_core::tool::__private::Dialect;
+use harness_core::__private::Dialect;
 use harness_core::{Effects, Tool, ToolContext, ToolError, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;

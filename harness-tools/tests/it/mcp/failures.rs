@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use harness_core::Status;
+use harness_tools::__private::{disabled, start_within};
 use harness_tools::mcp::State;
 
 use super::*;
@@ -22,7 +23,7 @@ async fn servers_that_do_not_start_are_named_and_cost_only_themselves() {
         Server::stdio("absent", "no-such-program", [""; 0]),
         Server::stdio("crash", "sh", ["-c", "echo no module named db >&2; exit 7"]),
         Server::stdio("endless", "cat", ["/dev/zero"]),
-        Server::stdio("off", "no-such-program", [""; 0]).disabled("asked"),
+        disabled(Server::stdio("off", "no-such-program", [""; 0]), "asked"),
         fake(&project, "s", json!({})),
     ])
     .await;
@@ -258,6 +259,6 @@ async fn keys_stay_out_of_errors_and_debug() {
 async fn a_start_time_that_was_chosen_stands_even_if_it_is_the_default() {
     let project = Project::new();
     let server = fake(&project, "s", json!({})).start_time(Duration::from_secs(30));
-    let servers = Servers::connect([server.start_within(Duration::ZERO)]).await;
+    let servers = Servers::connect([start_within(server, Duration::ZERO)]).await;
     assert!(names(&servers).iter().any(|name| name.ends_with("echo")), "{}", warnings(&servers));
 }

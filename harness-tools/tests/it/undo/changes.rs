@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use harness_core::__private::run_changes;
 use harness_core::hook::{AfterTool, HookResult, RunEnd};
 use harness_core::model::Reply;
 use harness_core::testing::ScriptedModel;
@@ -16,7 +17,7 @@ struct Asks(Arc<Mutex<Vec<String>>>);
 
 impl Asks {
     async fn ask(&self, run: &RunContext) -> HookResult {
-        let answer = run.changes().await.map_or("unknown".into(), |changes| {
+        let answer = run_changes(run).await.map_or("unknown".into(), |changes| {
             let files = changes.files.iter().map(|file| {
                 let old = file.old_content().unwrap().map(|old| String::from_utf8(old).unwrap());
                 let sign = if file.is_removed { "-" } else { "" };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use harness_core::__private::Internal;
 use harness_core::hook::{AfterModel, HookResult};
 use harness_core::model::Reply;
 use harness_core::permission::{Decision, PermissionRequest};
@@ -106,7 +107,7 @@ async fn a_command_that_only_reads_takes_no_snapshot() {
             Decision::Allow
         }
 
-        fn only_reads(&self, line: &str) -> bool {
+        fn __only_reads(&self, line: &str, _: Internal) -> bool {
             line == "ls"
         }
     }

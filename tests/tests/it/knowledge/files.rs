@@ -1,6 +1,7 @@
 //! Which files load, and bad ones.
 
-use harness_context::knowledge::{Load, PluginConfig};
+use harness_context::__private::{PluginConfig, plugin_servers};
+use harness_context::knowledge::Load;
 use harness_core::Mode;
 
 use super::*;
@@ -216,7 +217,7 @@ fn of_one_name_the_stronger_stays_and_plugins_have_names_of_their_own() {
         PluginConfig::File(folder.path("../kit/.mcp.json")),
         PluginConfig::Inline(json!({"s": {}})),
     ];
-    assert_eq!(knowledge.plugins()[0].mcp, mcp);
+    assert_eq!(plugin_servers(&knowledge.plugins()[0]), mcp);
 }
 
 #[test]

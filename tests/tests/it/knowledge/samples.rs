@@ -1,5 +1,6 @@
 //! Real files, in the folder that `HARNESS_CONFIG_SAMPLES` names. No command of theirs is run.
 
+use harness_context::__private::{plugin_servers, shell_commands};
 use harness_context::knowledge::Load;
 use harness_sdk::Project;
 use serde_json::Value;
@@ -70,7 +71,7 @@ fn listed(knowledge: &Knowledge, kind: &str, expected: &Value) -> Value {
         "name": skill.name(), "description": expected["description"].as_str().map(|_| skill.description()),
         "model_invocable": skill.is_model_invocable(), "user_invocable": skill.is_user_invocable(),
         "allowed_tools": some(skill.allowed_tools()), "argument_hint": skill.argument_hint(),
-        "uses_arguments": skill.body().contains("$ARGUMENTS"), "inline_shell_commands": skill.shell_commands().len(),
+        "uses_arguments": skill.body().contains("$ARGUMENTS"), "inline_shell_commands": shell_commands(skill).len(),
         "body_first_line": first_line(skill.body()),
     })
 }
@@ -110,7 +111,7 @@ fn plugin(folder: &Folder, expected: &Value) -> Value {
     let knowledge = folder.load();
     let plugin = &knowledge.plugins()[0];
     assert_eq!(
-        [knowledge.skills().len(), knowledge.agents().len(), plugin.mcp.len()],
+        [knowledge.skills().len(), knowledge.agents().len(), plugin_servers(plugin).len()],
         named.map(|paths| paths.len())
     );
     json!({"name": plugin.name, "version": plugin.version, "description": plugin.description})

@@ -1,5 +1,6 @@
 //! What a project's knowledge may do before it is trusted, and after.
 
+use harness_context::__private::plugin_servers;
 use harness_core::Mode;
 use harness_sdk::Project;
 
@@ -91,7 +92,11 @@ async fn what_runs_or_grants_waits_for_trust() {
         let knowledge = Knowledge::loader().project(folder.path("")).trust(is_trusted).load();
         let (agent, plugin) = (&knowledge.agents()[0], &knowledge.plugins()[0]);
         assert_eq!(
-            [agent.permission_mode.is_some(), agent.model.is_some(), !plugin.mcp.is_empty()],
+            [
+                agent.permission_mode.is_some(),
+                agent.model.is_some(),
+                !plugin_servers(plugin).is_empty()
+            ],
             [is_trusted; 3]
         );
     }
