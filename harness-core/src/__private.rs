@@ -1,9 +1,10 @@
 //! What the other harness crates need from this one. It is no part of the API, and may change in
 //! any release.
 //!
-//! A trait's method cannot live in a module, so four are hidden where they stand: `Tool::__dialect`,
-//! `Hook::__changes`, `PermissionPolicy::__only_reads` and `Workspace::__sandbox_note`. Each takes
-//! or returns a type that only this module exports, so no program implements one by accident.
+//! A trait's method cannot live in a module, so four are hidden where they stand:
+//! `Tool::__dialect`, `Hook::__changes`, `PermissionPolicy::__only_reads` and
+//! `Workspace::__sandbox_note`. Each takes or returns a type that only this module exports, so no
+//! program implements one by accident.
 
 #[cfg(all(feature = "process", unix))]
 use std::io;
@@ -15,28 +16,28 @@ pub use crate::changes::{
     ChangedFile, RunChanges, has_checks, may_show, must_keep_tests, only_reads, run_changes,
 };
 pub use crate::check::check_commands;
-pub use crate::check_failure::{is_check_failure, is_whole_check_failure};
+pub use crate::check::failure::{is_check_failure, is_whole_check_failure};
 pub use crate::clean::files::shows_a_file;
-pub use crate::clean::keep::show_output;
-pub use crate::compact::dropping::{
-    DropWatcher, summary_has_wishes, watch_for_drops, wishes_for_summary,
+pub use crate::clean::show::show_output;
+pub use crate::compact::watchers::{
+    DropWatcher, mark_instructions_used, summary_instructions, watch_for_drops,
 };
 pub use crate::engine::WAY_OUT;
 pub use crate::engine::calls::direct::judge_call;
 pub use crate::evidence::judge_command;
 pub use crate::hook::shared::*;
 pub use crate::internal::Internal;
-pub use crate::model::guess::{narrow_window, with_guessed_window};
-pub use crate::model::watch::{is_accounted_for, unless_suspect, without_stale_reasoning};
+pub use crate::model::recovery::{is_accounted_for, limit_fault_retries, without_stale_reasoning};
+pub use crate::model::window_guess::{narrow_window, with_guessed_window};
 pub use crate::per_runtime::PerRuntime;
 use crate::permission::PermissionRequest;
-pub use crate::permission::again::decide_again;
+pub use crate::permission::recheck::decide_again;
 pub use crate::session::sessions::lost_records;
 pub use crate::session::view::{already_shown, result_in_view};
 use crate::session::{SessionContext, SessionError};
 pub use crate::tool::dialect::{Dialect, Part, REWRITTEN, Split, Toolset};
 pub use crate::tool::output::is_pause;
-pub use crate::workspace::keys::{PROVIDER_KEYS, UNATTENDED};
+pub use crate::workspace::environment::{PROVIDER_KEYS, UNATTENDED};
 pub use crate::workspace::output::OUTPUT_BYTES;
 #[cfg(all(feature = "process", unix))]
 use crate::workspace::{Command, Process, Runner};

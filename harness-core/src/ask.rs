@@ -31,7 +31,7 @@ use crate::{AllowAll, EventKind, Failure, Loop, Model, Run, RunError, Status, Ta
 pub trait Ask: Model + Clone {
     /// The text of its answer.
     fn ask(&self, task: impl Into<Task>) -> BoxFuture<'static, Result<String, RunError>> {
-        let run = alone(self).run(task);
+        let run = loop_without_tools(self).run(task);
         Box::pin(async { Ok(run.await?.text().into()) })
     }
 
@@ -40,8 +40,8 @@ pub trait Ask: Model + Clone {
     /// What has been given cannot be taken back, so a reply that fails midway is an error here,
     /// where [`ask`](Self::ask) would try again.
     fn stream(&self, task: impl Into<Task>) -> BoxStream<'static, Result<String, RunError>> {
-        let reading = Reading { run: alone(self).run(task), is_midway: false };
-        stream::unfold(Some(reading), async |reading| reading?.next().await).fuse().boxed()
+        let pieces = TextStream { run: loop_without_tools(self).run(task), is_midway: false };
+        stream::unfold(Some(pieces), async |pieces| pieces?.next().await).fuse().boxed()
     }
 
     /// Its answer as a `T`. One that does not fit is sent back, as in [`Loop::run_as`].
@@ -50,24 +50,24 @@ pub trait Ask: Model + Clone {
         &self,
         task: impl Into<Task>,
     ) -> BoxFuture<'static, Result<T, RunError>> {
-        let (agent, task) = (alone(self), task.into());
+        let (agent, task) = (loop_without_tools(self), task.into());
         Box::pin(async move { Ok(agent.run_as(task).await?.0) })
     }
 }
 
 impl<M: Model + Clone> Ask for M {}
 
-fn alone(model: &(impl Model + Clone)) -> Loop {
+fn loop_without_tools(model: &(impl Model + Clone)) -> Loop {
     Loop::builder(model.clone(), AllowAll).build().expect("nothing was set that could be wrong")
 }
 
-struct Reading {
+struct TextStream {
     run: Run,
     /// Whether some text has been given of a reply that is not yet whole.
     is_midway: bool,
 }
 
-impl Reading {
+impl TextStream {
     async fn next(mut self) -> Option<(Result<String, RunError>, Option<Self>)> {
         while let Some(event) = self.run.next().await {
             let text = match event.kind {
@@ -81,7 +81,7 @@ impl Reading {
                     false => reply.message.text(),
                 },
                 EventKind::Retry { reason } if self.is_midway => {
-                    return Some((Err(broken_off(self.run, reason).await), None));
+                    return Some((Err(fail_midway(self.run, reason).await), None));
                 }
                 _ => continue,
             };
@@ -93,7 +93,7 @@ impl Reading {
     }
 }
 
-async fn broken_off(run: Run, reason: String) -> RunError {
+async fn fail_midway(run: Run, reason: String) -> RunError {
     run.handle().cancel();
     let mut outcome = run.await.map_or_else(|error| error.outcome, Box::new);
     let error = ModelError::new(ModelErrorKind::BrokenStream, &reason);

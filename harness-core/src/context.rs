@@ -13,6 +13,7 @@ use crate::model::Request;
 use crate::run::EventQueue;
 use crate::session::{Entry, SessionContext};
 use crate::store::SessionInfo;
+use crate::values::Values;
 use crate::workspace::Workspace;
 use crate::workspace::worktree::is_copy;
 use crate::{Event, EventKind, Lineage, Message, Refusal, SessionId, Spend, ToolError, lock};
@@ -133,7 +134,7 @@ impl RunContext {
     /// [loop](crate::LoopBuilder::value), such as the user or a database handle.
     pub fn value<T: Any + Send + Sync>(&self) -> Option<&T> {
         let (values, name) = (self.values(), type_name::<T>());
-        if values.lacking.iter().any(|lacking| lacking == name) {
+        if values.is_omitted(name) {
             self.shared.missed_value.get_or_init(|| name);
         }
         values.get()
@@ -260,42 +261,5 @@ impl RunContext {
 impl fmt::Debug for RunContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RunContext").field("session", self.session().id()).finish_non_exhaustive()
-    }
-}
-
-/// At most one value of each type.
-#[derive(Clone, Default)]
-pub(crate) struct Values {
-    held: Vec<(&'static str, Arc<dyn Any + Send + Sync>)>,
-    /// The types of those that the run had before it was resumed.
-    lacking: Vec<String>,
-}
-
-impl Values {
-    pub(crate) fn insert<T: Any + Send + Sync>(&mut self, value: Arc<T>) {
-        self.held.retain(|(_, held)| !held.is::<T>());
-        self.held.push((type_name::<T>(), value));
-    }
-
-    pub(crate) fn get<T: Any>(&self) -> Option<&T> {
-        self.held.iter().find_map(|(_, held)| held.downcast_ref())
-    }
-
-    pub(crate) fn shared<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
-        self.held.iter().find_map(|(_, held)| held.clone().downcast().ok())
-    }
-
-    /// These values, and those of `defaults` for the types that they lack.
-    pub(crate) fn or(mut self, defaults: &Self) -> Self {
-        self.held.extend(defaults.held.iter().cloned());
-        self
-    }
-
-    pub(crate) fn type_names(&self) -> impl Iterator<Item = &'static str> {
-        self.held.iter().map(|(name, _)| *name)
-    }
-
-    pub(crate) fn lacking(self, type_names: &[String]) -> Self {
-        Self { lacking: type_names.to_vec(), ..self }
     }
 }

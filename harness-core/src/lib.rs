@@ -9,7 +9,6 @@ mod blocking;
 pub mod budget;
 mod changes;
 mod check;
-mod check_failure;
 mod clean;
 pub mod compact;
 mod context;
@@ -34,6 +33,7 @@ mod text;
 mod tokens;
 pub mod tool;
 mod trace;
+mod values;
 pub mod workspace;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

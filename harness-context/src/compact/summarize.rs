@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use harness_core::__private::{summary_has_wishes, wishes_for_summary};
+use harness_core::__private::{mark_instructions_used, summary_instructions};
 use harness_core::compact::{Compaction, HistoryEdit};
 use harness_core::model::{ModelErrorKind, StopReason};
 use harness_core::{BoxError, Compactor, Message, Model, async_trait};
@@ -116,12 +116,12 @@ impl Compactor for Summarize {
         if size(history) - size(&most) < LEAST_TO_SUMMARIZE || most.is_full() {
             return Ok(HistoryEdit::new());
         }
-        let Some(of_hooks) = wishes_for_summary(history).await else {
+        let Some(of_hooks) = summary_instructions(history).await else {
             // The loop refuses this edit as it would the summary, which is thus not paid for.
             return Ok(edit.drop_turns(messages, older, None));
         };
         let summary = self.write(history, older.end, &of_hooks).await?;
-        summary_has_wishes(history);
+        mark_instructions_used(history);
         Ok(edit.drop_turns(messages, older, Some(Message::note(format!("{HEADING}{summary}")))))
     }
 }

@@ -1,3 +1,5 @@
+//! [`LoopBuilder`]: the settings that hold for every run of a loop.
+
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
@@ -53,6 +55,11 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
     }
 
     /// Takes back a tool that was added earlier, or [`READ_RESULT`](crate::tool::READ_RESULT).
+    ///
+    /// Use this when no run of the loop should have the tool. To narrow the tools of one run, use
+    /// [`Task::retain_tools`](crate::Task::retain_tools). The builders in other crates have
+    /// `without_tool` too, and some have `only_tools`, which names the tools to keep in place of
+    /// one to drop.
     pub fn without_tool(self, name: impl Into<String>) -> Self {
         let name = name.into();
         self.with(|setup| setup.retain_tools(|offered| offered != name))
@@ -73,7 +80,8 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
         self.with(|setup| setup.sessions = Sessions::new(store))
     }
 
-    /// Sets how a long history is shortened, in place of [`DropMiddle`](crate::compact::DropMiddle).
+    /// Sets how a long history is shortened, in place of
+    /// [`DropMiddle`](crate::compact::DropMiddle).
     pub fn compactor(self, compactor: impl Compactor) -> Self {
         self.with(|setup| setup.compactor = Arc::new(compactor))
     }
@@ -121,8 +129,8 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
         self.with(|setup| setup.verify.push(check.into()))
     }
 
-    /// Adds a check that runs last, once all else lets the run end. The model hears nothing of it,
-    /// and if it fails the run ends as [unverified](crate::Status::Unverified).
+    /// Adds a check that runs last, once all else lets the run end. The model is told nothing of
+    /// it, and if it fails the run ends as [unverified](crate::Status::Unverified).
     pub fn holdout(self, check: impl Into<Check>) -> Self {
         self.with(|setup| setup.holdout.push(check.into()))
     }
@@ -172,7 +180,7 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
     /// Checks the setup and makes the loop.
     pub fn build(self) -> Result<Loop<M, P>, BuildError> {
         let setup = self.setup.seal()?;
-        setup.check_colleagues()?;
+        setup.check_handoff_targets()?;
         Ok(Loop { model: self.model, policy: self.policy, setup: Arc::new(setup) })
     }
 }

@@ -1,8 +1,9 @@
 //! Agents that pass a conversation between them.
 //!
 //! They form a tree: each can hand over to those that it lists, and back to the one that lists it.
-//! The session keeps only the names that lead to the holder, so any process with the same tree goes
-//! on with the same agent. A handoff is a call, and takes effect once its reply's calls are all done.
+//! The session keeps only the names that lead to the active agent, so any process with the same
+//! tree goes on with the same agent. A handoff is a call, and takes effect once its reply's calls
+//! are all done.
 
 use std::sync::Arc;
 
@@ -10,29 +11,29 @@ use async_trait::async_trait;
 
 use super::{BuildError, Limits, Loop, LoopBuilder, Setup, Task};
 use crate::internal::Internal;
-use crate::permission::{Decision, PathRequest, PermissionRequest};
-use crate::subagent::Stricter;
+use crate::permission::{Decision, PathRequest, PermissionRequest, StricterPolicy};
 use crate::workspace::Workspace;
 use crate::{AnyTool, Effects, Model, PermissionPolicy, RunContext, ToolContext, tool_fn};
 
-/// The session's state that has the names which lead from the first agent to the holder.
-pub(crate) const HOLDER: &str = "handoff.holder";
+/// The key of the session's state that names the agent which has the conversation, by the path of
+/// names that leads to it from the first agent.
+pub(crate) const ACTIVE_AGENT: &str = "handoff.holder";
 /// The same, for the agent that takes over once the open calls are done.
-pub(crate) const NEXT_HOLDER: &str = "handoff.next";
+pub(crate) const NEXT_AGENT: &str = "handoff.next";
 /// The session's state that counts the handoffs since the user last spoke.
-pub(crate) const HANDOFFS: &str = "handoff.count";
+pub(crate) const HANDOFF_COUNT: &str = "handoff.count";
 
 pub(super) const HAND_BACK: &str = "transfer_back";
 
 /// An agent that a conversation can be handed to.
 #[derive(Clone)]
-pub(crate) struct Colleague {
+pub(crate) struct HandoffTarget {
     name: String,
     description: String,
     pub(super) setup: Arc<Setup>,
 }
 
-impl Colleague {
+impl HandoffTarget {
     pub(super) fn tool_name(&self) -> String {
         format!("transfer_to_{}", self.name)
     }
@@ -63,44 +64,44 @@ impl<M: Model + ?Sized, P: PermissionPolicy + ?Sized> LoopBuilder<M, P> {
         description: impl Into<String>,
         agent: &Loop<N, Q>,
     ) -> Self {
-        self.with(|setup| setup.colleagues.push(colleague(name, description, agent)))
+        self.with(|setup| setup.handoff_targets.push(handoff_target(name, description, agent)))
     }
 }
 
 impl Task {
-    /// Adds an agent to hand over to, as [`LoopBuilder::handoff`] does. Give it to each later task of
-    /// the session too, or the conversation comes back.
+    /// Adds an agent to hand over to, as [`LoopBuilder::handoff`] does. Give it to each later task
+    /// of the session too, or the conversation comes back.
     pub fn handoff<N: ?Sized, Q: ?Sized>(
         mut self,
         name: impl Into<String>,
         description: impl Into<String>,
         agent: &Loop<N, Q>,
     ) -> Self {
-        let colleague = colleague(name, description, agent);
-        self.own_tools.push(colleague.tool_name());
-        self.with(|setup| setup.colleagues.push(colleague))
+        let target = handoff_target(name, description, agent);
+        self.own_tools.push(target.tool_name());
+        self.with(|setup| setup.handoff_targets.push(target))
     }
 }
 
-fn colleague<N: ?Sized, Q: ?Sized>(
+fn handoff_target<N: ?Sized, Q: ?Sized>(
     name: impl Into<String>,
     description: impl Into<String>,
     agent: &Loop<N, Q>,
-) -> Colleague {
-    Colleague { name: name.into(), description: description.into(), setup: agent.setup.clone() }
+) -> HandoffTarget {
+    HandoffTarget { name: name.into(), description: description.into(), setup: agent.setup.clone() }
 }
 
 impl RunContext {
     /// The name of the agent that the conversation was [handed to](LoopBuilder::handoff), if any.
     pub fn agent(&self) -> Option<&str> {
-        self.setup().ok()?.holder.last().map(String::as_str)
+        self.setup().ok()?.agent_path.last().map(String::as_str)
     }
 }
 
 impl Setup {
     /// This setup once it has handed over to `name`, if it lists such an agent. It is not sealed.
     pub(crate) fn handed_to(&self, name: &str) -> Option<Self> {
-        let theirs = &*self.colleagues.iter().find(|known| known.name == name)?.setup;
+        let theirs = &*self.handoff_targets.iter().find(|known| known.name == name)?.setup;
         let mut next = Self {
             model: theirs.model.clone(),
             approver: self.approver.clone().or(theirs.approver.clone()),
@@ -115,14 +116,14 @@ impl Setup {
             tools: theirs.tools.clone(),
             sections: theirs.sections.clone(),
             offers_pager: theirs.offers_pager,
-            colleagues: theirs.colleagues.clone(),
+            handoff_targets: theirs.handoff_targets.clone(),
             may_hand_back: theirs.may_hand_back,
-            hidden: Vec::new(),
+            hidden_tools: Vec::new(),
             ..self.clone()
         };
-        let ours = InWorkspace(self.policy.clone(), self.workspace.clone());
-        next.policy = Arc::new(Stricter(Arc::new(ours), theirs.policy.clone()));
-        next.holder.push(name.into());
+        let ours = PolicyInWorkspace(self.policy.clone(), self.workspace.clone());
+        next.policy = Arc::new(StricterPolicy(Arc::new(ours), theirs.policy.clone()));
+        next.agent_path.push(name.into());
         next.meter.add_budgets_of(&theirs.meter);
         next.until.extend(theirs.until.iter().cloned());
         next.verify.extend(theirs.verify.iter().cloned());
@@ -132,37 +133,37 @@ impl Setup {
     }
 
     /// The names of the tools of every agent that it can lead to.
-    pub(super) fn colleagues_tools(&self) -> Vec<String> {
-        let agents = self.colleagues.iter().filter_map(|known| self.handed_to(&known.name));
+    pub(super) fn handoff_targets_tools(&self) -> Vec<String> {
+        let agents = self.handoff_targets.iter().filter_map(|known| self.handed_to(&known.name));
         let names = |agent: Self| {
             let own = agent.tools.iter().cloned().chain(agent.handoff_tools());
             let own = own.map(|tool| tool.spec().name.clone());
-            own.chain(agent.colleagues_tools()).collect::<Vec<_>>()
+            own.chain(agent.handoff_targets_tools()).collect::<Vec<_>>()
         };
         agents.flat_map(names).collect()
     }
 
     /// Finds now what would otherwise fail only at a handoff.
-    pub(super) fn check_colleagues(&self) -> Result<(), BuildError> {
-        for Colleague { name, setup, .. } in &self.colleagues {
+    pub(super) fn check_handoff_targets(&self) -> Result<(), BuildError> {
+        for HandoffTarget { name, setup, .. } in &self.handoff_targets {
             let Limits { total_tokens, cost, time, .. } = setup.limits;
             if total_tokens.is_some() || cost.is_some() || time.is_some() {
                 return Err(BuildError::HandoffLimits(name.clone()));
             }
             if let Some(agent) = self.handed_to(name) {
-                agent.seal()?.check_colleagues()?;
+                agent.seal()?.check_handoff_targets()?;
             }
         }
         Ok(())
     }
 
     pub(super) fn handoff_tools(&self) -> impl Iterator<Item = AnyTool> {
-        let onward = self.colleagues.iter().map(|known| {
+        let onward = self.handoff_targets.iter().map(|known| {
             let description = format!("Passes the conversation on. {}", known.description);
-            let to = self.holder.iter().chain([&known.name]).cloned().collect();
+            let to = self.agent_path.iter().chain([&known.name]).cloned().collect();
             transfer(known.tool_name(), description, to)
         });
-        let back = self.holder.split_last().filter(|_| self.may_hand_back).map(|(_, to)| {
+        let back = self.agent_path.split_last().filter(|_| self.may_hand_back).map(|(_, to)| {
             let description = "Passes the conversation back to the agent that gave it to you. \
                 Use it when the user needs what you cannot do.";
             transfer(HAND_BACK.into(), description.into(), to.to_vec())
@@ -172,16 +173,16 @@ impl Setup {
 }
 
 /// The policy of an agent that has handed over. Its rules name paths in its own workspace.
-struct InWorkspace(Arc<dyn PermissionPolicy>, Option<Arc<dyn Workspace>>);
+struct PolicyInWorkspace(Arc<dyn PermissionPolicy>, Option<Arc<dyn Workspace>>);
 
-impl InWorkspace {
+impl PolicyInWorkspace {
     fn as_own(&self, run: &RunContext) -> RunContext {
         run.in_workspace(self.1.clone().or_else(|| run.workspace().ok().cloned()))
     }
 }
 
 #[async_trait]
-impl PermissionPolicy for InWorkspace {
+impl PermissionPolicy for PolicyInWorkspace {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
         self.0.decide(&PermissionRequest { run: self.as_own(call), ..call.clone() }).await
     }
@@ -198,8 +199,8 @@ impl PermissionPolicy for InWorkspace {
 fn transfer(name: String, description: String, to: Vec<String>) -> AnyTool {
     let call = async move |(), context: ToolContext| {
         let (session, most) = (context.session(), context.setup()?.limits.handoffs);
-        let count = session.state::<u32>(HANDOFFS).unwrap_or(0).saturating_add(1);
-        match session.state::<Vec<String>>(NEXT_HOLDER) {
+        let count = session.state::<u32>(HANDOFF_COUNT).unwrap_or(0).saturating_add(1);
+        match session.state::<Vec<String>>(NEXT_AGENT) {
             // The call runs again after a crash, or the model made it twice.
             Some(next) if next == to => return Ok("Handed over.".into()),
             Some(_) => return Err("An earlier call has handed the conversation over.".into()),
@@ -212,10 +213,10 @@ fn transfer(name: String, description: String, to: Vec<String>) -> AnyTool {
             }
             None => {}
         }
-        session.set_state(NEXT_HOLDER, &to)?;
-        session.set_state(HANDOFFS, &count)?;
-        let holder = to.last().map_or("the first agent", String::as_str);
-        Ok(format!("Handed over ({count} of at most {most}). You are now {holder}.").into())
+        session.set_state(NEXT_AGENT, &to)?;
+        session.set_state(HANDOFF_COUNT, &count)?;
+        let name = to.last().map_or("the first agent", String::as_str);
+        Ok(format!("Handed over ({count} of at most {most}). You are now {name}.").into())
     };
     let effects = |_: &()| Effects::none().uses_session("handoff");
     AnyTool::new(tool_fn(name, description, call).with_effects(effects).with_always_offered(true))

@@ -1,3 +1,5 @@
+//! [`Limits`]: what a run may use, with the defaults.
+
 use std::time::Duration;
 
 use crate::Cost;
@@ -28,7 +30,8 @@ pub struct Limits {
     pub check_time: Duration,
     /// One hook at one event, or one decision of the policy: 660 s.
     pub hook_time: Duration,
-    /// One answer from the approver, or [from a person](crate::ToolContext::wait_for_person): an hour.
+    /// One answer from the approver, or [from a person](crate::ToolContext::wait_for_person): an
+    /// hour.
     pub approval_time: Duration,
     /// Calls that run at once: 16.
     pub parallel_calls: usize,

@@ -1,9 +1,16 @@
 //! [`Loop`], and how it and its tasks are set up.
+//!
+//! `builder` and `task` both write into one `Setup` (`setup`), which is all that the engine reads.
+//! `limits` has the limits, and `handoff` the agents that a conversation can pass to. Runs share
+//! their loop's setup, and a task that changes it pays for a copy of its own.
+//!
+//! A setup is code, so it is not stored, and a resume must be given it again. `overrides` logs only
+//! enough of it that a resume which leaves something out gains no rights.
 
 mod builder;
-mod given;
 pub(crate) mod handoff;
 mod limits;
+mod overrides;
 mod setup;
 mod task;
 
@@ -11,8 +18,8 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use builder::LoopBuilder;
-pub(crate) use given::Given;
 pub use limits::Limits;
+pub(crate) use overrides::Overrides;
 pub use setup::BuildError;
 pub(crate) use setup::Setup;
 pub(crate) use task::Target;
@@ -42,7 +49,8 @@ impl Loop {
 }
 
 impl<M: Model, P: PermissionPolicy> Loop<M, P> {
-    /// Starts building a loop whose [`model`](Self::model) and [`policy`](Self::policy) keep their types.
+    /// Starts building a loop whose [`model`](Self::model) and [`policy`](Self::policy) keep their
+    /// types.
     pub fn typed(model: M, policy: P) -> LoopBuilder<M, P> {
         LoopBuilder::new(Arc::new(model), Arc::new(policy))
     }
@@ -59,14 +67,15 @@ impl<M: ?Sized, P: ?Sized> Loop<M, P> {
         self.setup.sessions.clone()
     }
 
-    /// Runs the `session_end` hooks for a session that you hold, and closes it. Gives their warnings.
+    /// Runs the `session_end` hooks for a session that you hold, and closes it. Gives their
+    /// warnings.
     pub async fn close(&self, session: Session) -> Result<Vec<Event>, SessionError> {
         engine::close(&self.setup, session).await
     }
 
-    /// Compacts a session now, and gives about how many tokens that freed. `instructions`, which may
-    /// be empty, say what a summary should keep. Name the session with [`Task::resume`], along with
-    /// the values and instructions that its runs have.
+    /// Compacts a session now, and gives about how many tokens that freed. `instructions`, which
+    /// may be empty, say what a summary should keep. Name the session with [`Task::resume`], along
+    /// with the values and instructions that its runs have.
     pub async fn compact(
         &self,
         session: Task,

@@ -5,16 +5,16 @@ use std::sync::{Arc, OnceLock};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Limits;
-use super::handoff::{Colleague, HAND_BACK};
+use super::handoff::{HAND_BACK, HandoffTarget};
 use crate::budget::Meter;
 use crate::compact::DropMiddle;
-use crate::context::Values;
 use crate::model::Settings;
 use crate::permission::Approver;
 use crate::session::{PrefixPart, Sessions};
 use crate::store::MemoryStore;
 use crate::tokens::Counter;
 use crate::tool::{READ_RESULT, ToolSpec, choice, pager, search};
+use crate::values::Values;
 use crate::workspace::Workspace;
 use crate::{
     AnyTool, Check, Compactor, Hook, Lineage, Model, PermissionPolicy, QuickEstimate, TokenCounter,
@@ -73,6 +73,7 @@ pub enum BuildError {
     MissingAgent(String),
 }
 
+/// Every setting of a loop, with its model and policy behind trait objects.
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) model: Arc<dyn Model>,
@@ -99,12 +100,12 @@ pub(crate) struct Setup {
     pub(super) sections: Vec<(String, String)>,
     pub(super) offers_pager: bool,
     /// The tools that are left out for now, as their conditions have never held.
-    pub(crate) hidden: Vec<String>,
+    pub(crate) hidden_tools: Vec<String>,
     /// The task's typed answer, which is among the hooks too.
     pub(crate) output: Option<TypedAnswer>,
-    pub(crate) colleagues: Vec<Colleague>,
+    pub(crate) handoff_targets: Vec<HandoffTarget>,
     /// The names that lead from the first agent to this one.
-    pub(crate) holder: Vec<String>,
+    pub(crate) agent_path: Vec<String>,
     pub(super) may_hand_back: bool,
     /// Those of the task's changes that hold after a handoff too.
     pub(crate) for_every_agent: Vec<Arc<SharedChange>>,
@@ -152,10 +153,10 @@ impl Setup {
             tools: Vec::new(),
             sections: Vec::new(),
             offers_pager: true,
-            hidden: Vec::new(),
+            hidden_tools: Vec::new(),
             output: None,
-            colleagues: Vec::new(),
-            holder: Vec::new(),
+            handoff_targets: Vec::new(),
+            agent_path: Vec::new(),
             may_hand_back: true,
             for_every_agent: Vec::new(),
             prefix: Arc::default(),
@@ -164,7 +165,7 @@ impl Setup {
 
     pub(super) fn retain_tools(&mut self, keep: impl Fn(&str) -> bool) {
         self.tools.retain(|tool| keep(tool.name()));
-        self.colleagues.retain(|colleague| keep(&colleague.tool_name()));
+        self.handoff_targets.retain(|target| keep(&target.tool_name()));
         self.offers_pager &= keep(READ_RESULT);
         self.may_hand_back &= keep(HAND_BACK);
     }
@@ -191,15 +192,15 @@ impl Setup {
     }
 
     pub(crate) fn hands_over(&self) -> bool {
-        !(self.colleagues.is_empty() && self.holder.is_empty())
+        !(self.handoff_targets.is_empty() && self.agent_path.is_empty())
     }
 
     pub(crate) fn conditional_tools(&self) -> impl Iterator<Item = &AnyTool> {
         self.tools.iter().filter(|tool| tool.has_condition())
     }
 
-    pub(crate) fn hiding(&self, hidden: Vec<String>) -> Result<Self, BuildError> {
-        Self { hidden, ..self.clone() }.seal()
+    pub(crate) fn with_hidden_tools(&self, hidden_tools: Vec<String>) -> Result<Self, BuildError> {
+        Self { hidden_tools, ..self.clone() }.seal()
     }
 
     pub(super) fn set_section(&mut self, name: String, text: String) {
@@ -232,7 +233,7 @@ impl Setup {
         self.checks().next().is_some()
     }
 
-    /// Checks the setup, and works out its prefix.
+    /// Checks the setup, and works out its prefix. A setup must be sealed again after any change.
     pub(crate) fn seal(mut self) -> Result<Self, BuildError> {
         let model = self.model.info();
         if (self.limits.cost.is_some() || self.meter.needs_price()) && model.price.is_none() {
@@ -242,7 +243,7 @@ impl Setup {
             return Err(BuildError::EmptyCheck);
         }
         let mut tools = choice::suited(&self.tools, &model.name);
-        tools.retain(|tool| !self.hidden.iter().any(|name| name == tool.name()));
+        tools.retain(|tool| !self.hidden_tools.iter().any(|name| name == tool.name()));
         tools.extend(self.handoff_tools());
         if self.offers_pager && !tools.is_empty() {
             tools.push(pager::tool(self.limits.result_chars));
@@ -250,7 +251,7 @@ impl Setup {
         let spec = |tool: &AnyTool| tool.spec().clone();
         let (offered, waiting): (Vec<_>, Vec<_>) =
             tools.iter().cloned().partition(|tool| choice::is_always_offered(tool, &self.settings));
-        let tokens = waiting.iter().map(|tool| QuickEstimate.count(&as_text(tool.spec())));
+        let tokens = waiting.iter().map(|tool| QuickEstimate.count(&tool.spec().to_text()));
         let specs = if tokens.sum::<u64>() > self.limits.tool_tokens {
             let (search, dispatcher) = (search::tool(waiting), search::dispatcher());
             tools.push(search.clone());
@@ -263,10 +264,6 @@ impl Setup {
         self.prefix = Arc::new(Prefix::new(tools, specs, &self.sections));
         Ok(self)
     }
-}
-
-fn as_text(ToolSpec { name, description, schema }: &ToolSpec) -> String {
-    format!("{name} {description} {schema}")
 }
 
 fn check_tools<'a>(specs: impl Iterator<Item = &'a ToolSpec>) -> Result<(), BuildError> {
@@ -293,7 +290,7 @@ impl Prefix {
         let system =
             sections.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n");
 
-        let tool_texts = specs.iter().map(|spec| (format!("tool {}", spec.name), as_text(spec)));
+        let tool_texts = specs.iter().map(|spec| (format!("tool {}", spec.name), spec.to_text()));
         let section_texts =
             sections.iter().map(|(name, text)| (format!("section {name}"), text.clone()));
         let (mut parts, mut texts) = (Vec::new(), Vec::new());

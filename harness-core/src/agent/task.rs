@@ -1,3 +1,5 @@
+//! [`Task`]: a prompt or a resume, and the settings that hold for that one run.
+
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,12 +9,13 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{BuildError, Given, Limits, Setup};
-use crate::context::Values;
-use crate::message::{Role, check_history};
+use super::{BuildError, Limits, Overrides, Setup};
+use crate::message::check_history;
 use crate::model::Settings;
+use crate::permission::StricterPolicy;
 use crate::session::{Answer, Session};
-use crate::subagent::{Relayed, Stricter};
+use crate::subagent::RelayedAnswer;
+use crate::values::Values;
 use crate::workspace::Workspace;
 use crate::{
     AnyTool, Budget, Check, Cost, Hook, Message, Model, PermissionPolicy, RunContext, SessionId,
@@ -42,9 +45,9 @@ pub struct Task {
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) values: Values,
     pub(crate) one_step: bool,
-    pub(crate) relayed: Option<Relayed>,
+    pub(crate) relayed: Option<RelayedAnswer>,
     pub(crate) screens_history: bool,
-    pub(crate) given: Given,
+    pub(crate) overrides: Overrides,
     pub(crate) answers: Vec<(String, Answer)>,
     /// The names of the tools that it adds.
     pub(super) own_tools: Vec<String>,
@@ -73,8 +76,9 @@ impl Task {
     /// run was done, its checks are run again and the model is asked only if they fail.
     ///
     /// Give it all that the first task had, as none of that is stored. What it gives applies. If it
-    /// leaves out [`retain_tools`](Self::retain_tools), the run keeps its list of tools. If it leaves
-    /// out a [`policy`](Self::policy) or a [`workspace`](Self::workspace), each call asks for approval.
+    /// leaves out [`retain_tools`](Self::retain_tools), the run keeps its list of tools. If it
+    /// leaves out a [`policy`](Self::policy) or a [`workspace`](Self::workspace), each call asks
+    /// for approval.
     pub fn resume(session: impl Into<SessionRef>) -> Self {
         Self::with_prompt(None).session(session)
     }
@@ -96,15 +100,15 @@ impl Task {
     /// run is done. A misfit goes back to the model, and the run's reader gets
     /// [partial values](crate::EventKind::PartialOutput).
     ///
-    /// The schema is logged, so a resume that does not repeat this still holds the answer to it. The
-    /// session's later runs are not told of it.
+    /// The schema is logged, so a resume that does not repeat this still holds the answer to it.
+    /// The session's later runs are not told of it.
     pub fn output<T: DeserializeOwned + JsonSchema>(self) -> Self {
         self.output_fitting(TypedAnswer::of::<T>())
     }
 
     /// As [`output`](Self::output), for a schema or a check that is known only at run time.
     pub fn output_fitting(mut self, answer: TypedAnswer) -> Self {
-        self.given.output = Some(answer.schema.clone());
+        self.overrides.output = Some(answer.schema.clone());
         self.with(|setup| setup.set_output(answer))
     }
 
@@ -120,7 +124,7 @@ impl Task {
             one_step: false,
             relayed: None,
             screens_history: false,
-            given: Given::default(),
+            overrides: Overrides::default(),
             answers: Vec::new(),
             own_tools: Vec::new(),
             changes: Vec::new(),
@@ -143,8 +147,9 @@ impl Task {
         self
     }
 
-    /// Puts your own messages before the prompt, after whatever the session holds. So give a session
-    /// its history only once. No hook sees them unless you ask with [`screen_history`](Self::screen_history).
+    /// Puts your own messages before the prompt, after whatever the session holds. So give a
+    /// session its history only once. No hook sees them unless you ask with
+    /// [`screen_history`](Self::screen_history).
     pub fn history(mut self, messages: impl IntoIterator<Item = Message>) -> Self {
         self.history.extend(messages);
         self
@@ -163,14 +168,15 @@ impl Task {
         self
     }
 
-    /// Gives the run the values of another, such as the one whose hook starts it. Its own come first.
+    /// Gives the run the values of another, such as the one whose hook starts it. Its own come
+    /// first.
     pub fn inherit_values(self, parent: &crate::RunContext) -> Self {
         Self { values: self.values.or(parent.values()), ..self }
     }
 
     /// Does one step only: a request to the model, a batch of calls or a check. If the run is not
     /// over by then, it ends as [suspended](crate::Status::Suspended), and
-    /// `Task::resume(session).one_step()` does the next step, in any process. Hooks hear of the
+    /// `Task::resume(session).one_step()` does the next step, in any process. Hooks are told of the
     /// start before the first step and of the end after the last.
     pub fn one_step(self) -> Self {
         Self { one_step: true, ..self }
@@ -191,7 +197,8 @@ impl Task {
         self.with_every_agent(move |setup| setup.add_instructions(text.clone()))
     }
 
-    /// Adds or replaces a named paragraph, as [`LoopBuilder::section`](super::LoopBuilder::section) does.
+    /// Adds or replaces a named paragraph, as [`LoopBuilder::section`](super::LoopBuilder::section)
+    /// does.
     pub fn section(self, name: impl Into<String>, text: impl Into<String>) -> Self {
         let (name, text) = (name.into(), text.into());
         self.with_every_agent(move |setup| setup.set_section(name.clone(), text.clone()))
@@ -199,8 +206,10 @@ impl Task {
 
     /// Adds a policy. The loop's own still holds, and the stricter of the two decides.
     pub fn policy(mut self, policy: impl PermissionPolicy) -> Self {
-        self.given.policy = true;
-        self.with(|setup| setup.policy = Arc::new(Stricter(setup.policy.clone(), Arc::new(policy))))
+        self.overrides.policy = true;
+        self.with(|setup| {
+            setup.policy = Arc::new(StricterPolicy(setup.policy.clone(), Arc::new(policy)))
+        })
     }
 
     /// Sets who is asked about calls that need approval, in place of the loop's own approver.
@@ -216,15 +225,19 @@ impl Task {
     }
 
     /// Offers only those of the tools so far whose names pass `keep`.
+    ///
+    /// Use this to narrow the tools of one run; the loop's other runs keep them all. To remove a
+    /// tool from every run, use [`LoopBuilder::without_tool`](crate::LoopBuilder::without_tool) or,
+    /// on a builder that has it, `only_tools`.
     pub fn retain_tools(mut self, keep: impl Fn(&str) -> bool + Send + 'static) -> Self {
-        self.given.tools = Some(Vec::new());
+        self.overrides.tools = Some(Vec::new());
         let keep = Mutex::new(keep);
         self.with_every_agent(move |setup| setup.retain_tools(&*lock(&keep)))
     }
 
     /// Adds a hook, after the loop's own.
     pub fn hook(mut self, hook: impl Hook) -> Self {
-        self.given.hooks = true;
+        self.overrides.hooks = true;
         self.with(|setup| setup.hooks.push(Arc::new(hook)))
     }
 
@@ -240,12 +253,13 @@ impl Task {
 
     /// Uses another workspace.
     pub fn workspace(mut self, workspace: impl Workspace) -> Self {
-        self.given.workspace = Some(workspace.root().to_string_lossy().into());
+        self.overrides.workspace = Some(workspace.root().to_string_lossy().into());
         let workspace: Arc<dyn Workspace> = Arc::new(workspace);
         self.with_every_agent(move |setup| setup.workspace = Some(workspace.clone()))
     }
 
-    /// Sets whether output is cleaned, as [`LoopBuilder::clean_output`](super::LoopBuilder::clean_output) does.
+    /// Sets whether output is cleaned, as
+    /// [`LoopBuilder::clean_output`](super::LoopBuilder::clean_output) does.
     pub fn clean_output(self, cleans_output: bool) -> Self {
         self.with(move |setup| setup.cleans_output = cleans_output)
     }
@@ -326,7 +340,7 @@ impl Task {
             let mut own = Arc::unwrap_or_clone(setup);
             self.changes.drain(..).for_each(|change| change(&mut own));
             setup = Arc::new(own.seal()?);
-            setup.check_colleagues()?;
+            setup.check_handoff_targets()?;
         }
         if let (None, Some(line)) = (&setup.workspace, setup.checks().find_map(Check::command)) {
             return Err(BuildError::CheckWithoutWorkspace(line.into()));
@@ -345,13 +359,6 @@ impl Task {
             }
             _ => Ok(setup),
         }
-    }
-}
-
-impl Message {
-    /// Whether it can be sent as something that the user says.
-    pub(crate) fn is_prompt(&self) -> bool {
-        self.role() == Role::User && check_history(std::slice::from_ref(self)).is_ok()
     }
 }
 

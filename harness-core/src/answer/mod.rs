@@ -1,4 +1,8 @@
 //! Answers that a program can use: JSON that fits a schema.
+//!
+//! The schema goes to the model as a note, and a hook sends back an answer that does not fit. That
+//! works with any model and leaves the cached prefix alone, but a misfit costs another turn.
+//! `partial` reads the answer while it streams.
 
 mod partial;
 
@@ -10,14 +14,14 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) use partial::Partial;
+pub(crate) use partial::PartialJson;
 
 use crate::compact::HistoryEdit;
 use crate::hook::{BeforeModel, Hook, HookResult, Prompt, Stop};
 use crate::tool::{schema, validate};
 use crate::{BoxError, Loop, Message, Outcome, RunError, Task};
 
-const DEMAND: &str = "Your final reply must be only JSON that fits this schema: ";
+const SCHEMA_NOTE: &str = "Your final reply must be only JSON that fits this schema: ";
 
 /// A hook that asks for the answer as JSON, and sends a misfit back to the model, as often as
 /// [`Limits::send_backs`](crate::Limits::send_backs) allows. The request is a note after the
@@ -63,33 +67,36 @@ impl TypedAnswer {
     }
 
     /// For a resumed run, whose type is known only by the schema in its log.
-    pub(crate) fn logged(schema: Arc<Value>) -> Self {
+    pub(crate) fn from_logged_schema(schema: Arc<Value>) -> Self {
         let wanted = schema.clone();
         let check = move |answer: &Value| Ok(validate::shape_and_bounds(answer, &wanted)?);
         Self { schema, check: Arc::new(check) }
     }
 
+    /// Whether `hook` is one of these.
     pub(crate) fn is(hook: &Arc<dyn Hook>) -> bool {
         hook.name() == std::any::type_name::<Self>()
     }
 
-    fn demand(&self) -> String {
-        format!("{DEMAND}{}", self.schema)
+    fn schema_note(&self) -> String {
+        format!("{SCHEMA_NOTE}{}", self.schema)
     }
 }
 
-/// The edit that takes out what earlier runs demanded of their answers. This run's messages begin at
-/// `own`. A demand that it repeats stays, so that the provider's cache does.
-pub(crate) fn without_old_demands(messages: &[Message], own: usize) -> HistoryEdit {
-    let demands = |message: &Message| -> Vec<String> {
+/// The edit that takes out the schemas which earlier runs asked their answers to fit. This run's
+/// messages begin at `own`. A schema that this run asks for again stays, to keep the provider's
+/// cache.
+pub(crate) fn without_old_schema_notes(messages: &[Message], own: usize) -> HistoryEdit {
+    let schema_notes = |message: &Message| -> Vec<String> {
         let text = if message.is_note() { message.text() } else { String::new() };
-        text.lines().filter(|line| line.starts_with(DEMAND)).map(str::to_owned).collect()
+        text.lines().filter(|line| line.starts_with(SCHEMA_NOTE)).map(str::to_owned).collect()
     };
-    let current: Vec<_> = messages[own..].iter().flat_map(demands).collect();
-    let is_old = |line: &str| line.starts_with(DEMAND) && !current.iter().any(|now| now == line);
+    let current: Vec<_> = messages[own..].iter().flat_map(schema_notes).collect();
+    let is_old =
+        |line: &str| line.starts_with(SCHEMA_NOTE) && !current.iter().any(|now| now == line);
     let mut edit = HistoryEdit::new();
     for (at, note) in messages[..own].iter().enumerate() {
-        if demands(note).iter().any(|line| is_old(line)) {
+        if schema_notes(note).iter().any(|line| is_old(line)) {
             let rest =
                 note.text().lines().filter(|line| !is_old(line)).collect::<Vec<_>>().join("\n");
             edit = edit.replace(at..at + 1, (!rest.trim().is_empty()).then(|| Message::note(rest)));
@@ -102,7 +109,7 @@ pub(crate) fn without_old_demands(messages: &[Message], own: usize) -> HistoryEd
 impl Hook for TypedAnswer {
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
         if !prompt.is_history() {
-            prompt.add_context(self.demand());
+            prompt.add_context(self.schema_note());
         }
         Ok(())
     }
@@ -124,7 +131,7 @@ impl Hook for TypedAnswer {
         };
         // The schema is given again, as compaction may have dropped the first note.
         if let Some(problem) = problem {
-            stop.send_back(format!("{problem}\n{}", self.demand()));
+            stop.send_back(format!("{problem}\n{}", self.schema_note()));
         }
         Ok(())
     }
@@ -150,7 +157,8 @@ pub fn parse_answer<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Er
 }
 
 impl Outcome {
-    /// The last reply as a `T`. This succeeds for a run that is done with an [output](Task::output) of `T`.
+    /// The last reply as a `T`. This succeeds for a run that is done with an [output](Task::output)
+    /// of `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         parse_answer(self.text()).map_err(|error| match self.status() {
             status if status.is_done() => error,
@@ -160,8 +168,8 @@ impl Outcome {
 }
 
 impl<M: ?Sized, P: ?Sized> Loop<M, P> {
-    /// Runs a task whose answer is a `T`. A run that pauses has no answer yet, so it is an error here:
-    /// where one may pause, use [`run`](Self::run) with [`Task::output`].
+    /// Runs a task whose answer is a `T`. A run that pauses has no answer yet, so it is an error
+    /// here: where one may pause, use [`run`](Self::run) with [`Task::output`].
     pub async fn run_as<T: DeserializeOwned + JsonSchema>(
         &self,
         task: impl Into<Task>,

@@ -9,7 +9,7 @@ use serde_json::Value;
 const SMALL_BYTES: usize = 4096;
 
 #[derive(Default)]
-pub(crate) struct Partial {
+pub(crate) struct PartialJson {
     /// What came before the JSON, and then the JSON alone.
     text: String,
     has_begun: bool,
@@ -19,8 +19,8 @@ pub(crate) struct Partial {
     string: Option<OpenString>,
     in_scalar: bool,
     /// Up to here the text is JSON, once its string and the `closers` are closed.
-    sound: usize,
-    parsed: usize,
+    valid_bytes: usize,
+    parsed_bytes: usize,
     last: Option<Value>,
 }
 
@@ -30,19 +30,19 @@ struct OpenString {
     escape: Option<usize>,
 }
 
-impl Partial {
+impl PartialJson {
     /// Takes more of the reply. Gives the value so far, if that has changed.
     pub(crate) fn feed(&mut self, more: &str) -> Option<Value> {
         more.chars().for_each(|next| self.scan(next));
-        let has_grown = self.sound > self.parsed
-            && (self.sound <= SMALL_BYTES
-                || self.sound - self.parsed >= self.sound / 16
+        let has_grown = self.valid_bytes > self.parsed_bytes
+            && (self.valid_bytes <= SMALL_BYTES
+                || self.valid_bytes - self.parsed_bytes >= self.valid_bytes / 16
                 || self.closers.is_empty());
         if !has_grown {
             return None;
         }
-        self.parsed = self.sound;
-        let mut whole = self.text[..self.sound].to_owned();
+        self.parsed_bytes = self.valid_bytes;
+        let mut whole = self.text[..self.valid_bytes].to_owned();
         whole.extend(self.string.as_ref().filter(|open| !open.is_key).map(|_| '"'));
         whole.extend(self.closers.iter().rev());
         let value = serde_json::from_str(&whole).ok().filter(|new| self.last.as_ref() != Some(new));
@@ -66,22 +66,22 @@ impl Partial {
         // A number may have more digits to come, so it counts only once something follows it.
         let is_scalar = !next.is_whitespace() && !"{}[]\",:".contains(next);
         if std::mem::replace(&mut self.in_scalar, is_scalar) && !is_scalar {
-            self.sound = at;
+            self.valid_bytes = at;
         }
         match next {
             '{' | '[' => {
                 self.closers.push(if next == '{' { '}' } else { ']' });
-                (self.expects_key, self.sound) = (next == '{', at + 1);
+                (self.expects_key, self.valid_bytes) = (next == '{', at + 1);
             }
             '}' | ']' => {
                 self.closers.pop();
-                self.sound = at + 1;
+                self.valid_bytes = at + 1;
             }
             ',' => self.expects_key = self.closers.last() == Some(&'}'),
             ':' => self.expects_key = false,
             '"' => {
                 self.string = Some(OpenString { is_key: self.expects_key, escape: None });
-                self.sound = if self.expects_key { self.sound } else { at + 1 };
+                self.valid_bytes = if self.expects_key { self.valid_bytes } else { at + 1 };
             }
             _ => {}
         }
@@ -98,7 +98,7 @@ impl Partial {
             None => {}
         }
         if !is_key {
-            self.sound = self.text.len();
+            self.valid_bytes = self.text.len();
         }
     }
 

@@ -1,4 +1,5 @@
-//! The account of one attempt at a request: what it reserved, and what it used, counted exactly once.
+//! The account of one attempt at a request: what it reserved, and what it used, counted exactly
+//! once.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -26,33 +27,33 @@ pub(crate) struct Attempt {
     began: Instant,
     streamed_bytes: AtomicU64,
     /// Replies that the budgets have counted and the log has not.
-    unlogged: Mutex<Vec<Counted>>,
+    unlogged: Mutex<Vec<CountedReply>>,
 }
 
-struct Counted {
+struct CountedReply {
     usage: Option<Usage>,
     message: Message,
     spend: Spend,
 }
 
 impl Attempt {
-    /// Reserves the worst case, unless the model only `delegates`. A `modest` attempt asks for no
-    /// more output than nearly any model allows.
+    /// Reserves the worst case, unless the model only `delegates`. A second try, which follows a
+    /// refused cap on output, asks for no more than nearly any model allows.
     pub(crate) async fn begin(
         request: &Request,
         model: &ModelInfo,
         delegates: bool,
-        modest: bool,
+        is_second_try: bool,
     ) -> Result<Arc<Self>, ModelError> {
         let meter = request.run.meter();
         let reservation = match meter.is_limited() && !delegates {
-            true => Some(meter.reserve(request, model, modest).await?),
+            true => Some(meter.reserve(request, model, is_second_try).await?),
             false => None,
         };
         Ok(Arc::new(Self {
             run: request.run.clone(),
-            output_cap: reservation.as_ref().and_then(|held| held.room.cap),
-            is_cap_untried: reservation.as_ref().is_some_and(|held| held.room.is_untried),
+            output_cap: reservation.as_ref().and_then(|reserved| reserved.room.cap),
+            is_cap_untried: reservation.as_ref().is_some_and(|reserved| reserved.room.is_untried),
             reservation: Mutex::new(reservation),
             began: Instant::now(),
             streamed_bytes: AtomicU64::new(0),
@@ -84,13 +85,13 @@ impl Attempt {
     /// Marks `reply` as counted, so that it is not counted again when it is passed on.
     pub(crate) fn keep_receipt(&self, reply: &mut Reply, spend: Spend) {
         reply.usage.iter_mut().for_each(|usage| usage.receipt = Receipt::new());
-        let counted = Counted { usage: reply.usage, message: reply.message.clone(), spend };
+        let counted = CountedReply { usage: reply.usage, message: reply.message.clone(), spend };
         lock(&self.unlogged).push(counted);
     }
 
     /// The spend of `reply`, if the budgets have counted it already.
     fn claim(&self, reply: &Reply) -> Option<Spend> {
-        let is_this = |counted: &Counted| match (counted.usage, reply.usage) {
+        let is_this = |counted: &CountedReply| match (counted.usage, reply.usage) {
             (Some(counted), Some(usage)) => counted.receipt.is(usage.receipt) && counted == usage,
             (None, None) => counted.message.is_clone_of(&reply.message),
             _ => false,
@@ -100,7 +101,7 @@ impl Attempt {
         Some(unlogged.remove(at).spend)
     }
 
-    pub(crate) async fn answered(
+    pub(crate) async fn settle_reply(
         &self,
         request: &Request,
         reply: &mut Reply,
@@ -114,14 +115,14 @@ impl Attempt {
             (Some(usage), None, Some(reservation)) => Spend::new(usage, reservation.price),
             (Some(usage), cost, _) => Spend { usage, cost },
             (None, ..) => {
-                let cap = reservation.as_ref().map_or(u64::MAX, |held| held.room.output);
+                let cap = reservation.as_ref().map_or(u64::MAX, |reserved| reserved.room.output);
                 let output = reply.message.estimated_tokens().min(cap);
                 Spend::new(Usage::new(request.input_size(&model.name).likely, output), model.price)
             }
         };
         if let Some(reservation) = &reservation {
             request.note_count(&model.name, reply);
-            self.run.meter().accepted(&model.name, reservation.room);
+            self.run.meter().note_accepted(&model.name, reservation.room);
         }
         // Kept meanwhile, so that it is logged even if the run is cancelled while a ledger answers.
         self.keep_receipt(reply, spend);
@@ -129,15 +130,20 @@ impl Attempt {
         self.claim(reply).unwrap_or(spend)
     }
 
-    pub(crate) async fn failed(&self, mut error: ModelError, model: &ModelInfo) -> ModelError {
+    pub(crate) async fn settle_failure(
+        &self,
+        mut error: ModelError,
+        model: &ModelInfo,
+    ) -> ModelError {
         if let Some(Spend { usage, cost: None }) = error.spend().filter(|_| !error.is_counted()) {
             error = error.with_spend(Spend::new(usage, model.price));
         }
         let reservation = self.take_reservation();
-        let may_be_billed = self.streamed_bytes.load(Ordering::Relaxed) > 0 || !is_refusal(&error);
+        let may_be_billed =
+            self.streamed_bytes.load(Ordering::Relaxed) > 0 || !was_turned_away(&error);
         let spend = match (error.take_uncounted(), &reservation) {
-            (Some(reported), Some(held)) => Some(self.at_most(Some(reported), held)),
-            (None, Some(held)) => may_be_billed.then(|| self.at_most(None, held)),
+            (Some(reported), Some(reserved)) => Some(self.at_most(Some(reported), reserved)),
+            (None, Some(reserved)) => may_be_billed.then(|| self.at_most(None, reserved)),
             (reported, None) => reported,
         };
         if let Some(spend) = spend {
@@ -151,16 +157,16 @@ impl Attempt {
 
     /// What an attempt that did not finish can have cost. Providers report the input when a stream
     /// starts, but the output only when it ends.
-    fn at_most(&self, reported: Option<Spend>, held: &Reservation) -> Spend {
+    fn at_most(&self, reported: Option<Spend>, reserved: &Reservation) -> Spend {
         let unseen = (self.began.elapsed() + OVERRUN).as_secs_f64() * TOKENS_A_SECOND;
         let seen = self.streamed_bytes.load(Ordering::Relaxed);
-        let output = seen.saturating_add(unseen as u64).min(held.room.output);
+        let output = seen.saturating_add(unseen as u64).min(reserved.room.output);
         let Some(Spend { mut usage, cost }) = reported.filter(|spend| spend.usage.total() > 0)
         else {
-            return held.worst_case(output);
+            return reserved.worst_case(output);
         };
         usage.output = usage.output.max(output);
-        Spend { usage, cost: Spend::new(usage, held.price).cost.max(cost) }
+        Spend { usage, cost: Spend::new(usage, reserved.price).cost.max(cost) }
     }
 }
 
@@ -178,7 +184,7 @@ impl Drop for Attempt {
 }
 
 impl Request {
-    /// Notes what news from the model says about the bill.
+    /// Notes what a streamed piece, or a retry, adds to the bill.
     pub(crate) fn account_for(&self, delta: Delta<'_>) {
         match delta {
             Delta::Retry(error) => {
@@ -197,6 +203,6 @@ impl Request {
 }
 
 /// Whether the request was turned away before any work was done on it.
-fn is_refusal(error: &ModelError) -> bool {
+fn was_turned_away(error: &ModelError) -> bool {
     !matches!(error.kind(), ModelErrorKind::BrokenStream | ModelErrorKind::Other)
 }

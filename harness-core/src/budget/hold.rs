@@ -15,23 +15,23 @@ use crate::BoxError;
 const LEDGER_TIME: Duration = Duration::from_secs(30);
 
 /// A hold that a ledger may be keeping. Dropping it gives it back unused.
-pub(super) struct Held {
+pub(super) struct HoldGuard {
     budget: Budget,
     hold: Option<Hold>,
 }
 
-impl Held {
+impl HoldGuard {
     /// `None` if `amount` does not fit just now.
     pub(super) fn take(
         budget: &Budget,
         amount: Amount,
-    ) -> Finishing<Result<Option<Self>, BoxError>> {
+    ) -> FinishOnDrop<Result<Option<Self>, BoxError>> {
         let budget = budget.clone();
-        Finishing::new(async move {
+        FinishOnDrop::new(async move {
             let hold = Hold::new(amount, budget.limit());
             // Made first, as a call that fails may still have reached the ledger.
             let mut held = Self { budget, hold: Some(hold.clone()) };
-            if contained(held.budget.ledger.reserve(&hold)).await? {
+            if call_ledger(held.budget.ledger.reserve(&hold)).await? {
                 return Ok(Some(held));
             }
             held.hold = None;
@@ -44,23 +44,23 @@ impl Held {
         Self { budget: budget.clone(), hold: Some(Hold::new(Amount::default(), budget.limit())) }
     }
 
-    pub(super) fn settle(&mut self, used: Amount) -> Finishing<()> {
+    pub(super) fn settle(&mut self, used: Amount) -> FinishOnDrop<()> {
         let (budget, hold) = (self.budget.clone(), self.hold.take());
-        Finishing::new(async move {
+        FinishOnDrop::new(async move {
             let Some(hold) = hold else { return };
-            if let Err(error) = contained(budget.ledger.settle(&hold, used)).await {
+            if let Err(error) = call_ledger(budget.ledger.settle(&hold, used)).await {
                 tracing::warn!(
                     hold = hold.id(),
                     ?used,
                     "a budget's ledger did not settle: {error}"
                 );
             }
-            budget.local.settled.notify_waiters();
+            budget.in_process.settled.notify_waiters();
         })
     }
 }
 
-impl Drop for Held {
+impl Drop for HoldGuard {
     fn drop(&mut self) {
         if self.hold.is_some() {
             drop(self.settle(Amount::default()));
@@ -69,15 +69,15 @@ impl Drop for Held {
 }
 
 /// Work that is finished even if it is dropped: on the spot if it can be, else as a task.
-pub(super) struct Finishing<T: Send + 'static>(Option<BoxFuture<'static, T>>);
+pub(super) struct FinishOnDrop<T: Send + 'static>(Option<BoxFuture<'static, T>>);
 
-impl<T: Send> Finishing<T> {
+impl<T: Send> FinishOnDrop<T> {
     fn new(work: impl Future<Output = T> + Send + 'static) -> Self {
         Self(Some(work.boxed()))
     }
 }
 
-impl<T: Send> Future for Finishing<T> {
+impl<T: Send> Future for FinishOnDrop<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
@@ -88,7 +88,7 @@ impl<T: Send> Future for Finishing<T> {
     }
 }
 
-impl<T: Send> Drop for Finishing<T> {
+impl<T: Send> Drop for FinishOnDrop<T> {
     fn drop(&mut self) {
         if let Some(mut work) = self.0.take()
             && (&mut work).now_or_never().is_none()
@@ -100,7 +100,7 @@ impl<T: Send> Drop for Finishing<T> {
 }
 
 /// Keeps a ledger from hanging a run or unwinding through it.
-pub(super) async fn contained<T>(
+pub(super) async fn call_ledger<T>(
     call: impl Future<Output = Result<T, BoxError>>,
 ) -> Result<T, BoxError> {
     let in_time = async {

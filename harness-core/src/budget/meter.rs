@@ -8,14 +8,14 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::hold::{Finishing, Held};
-use super::room::{MODEST_OUTPUT, Room, Tolerance, Wish, largest};
+use super::hold::{FinishOnDrop, HoldGuard};
+use super::room::{CapSupport, Room, RoomRequest, SAFE_OUTPUT, largest};
 use super::{Amount, Balance, Budget, MemoryLedger};
 use crate::model::{ModelError, ModelErrorKind, ModelInfo, Request};
 use crate::session::SessionContext;
 use crate::{BoxError, BuildError, Cost, Limits, Price, RunContext, Spend, Usage, lock};
 
-/// Nothing announces what another process settles.
+/// How often a waiting request looks again, as nothing announces what another process settles.
 const POLL: Duration = Duration::from_millis(250);
 /// The input that the results of one web search are taken to add. No vendor states a limit.
 const SEARCH_TOKENS: u64 = 16_000;
@@ -27,19 +27,19 @@ pub(crate) struct Meter {
     own: Option<MemoryLedger>,
     /// The sessions of the runs that this one works for.
     payers: Vec<SessionContext>,
-    learnt: Arc<Mutex<Learnt>>,
+    output_facts: Arc<Mutex<OutputFacts>>,
 }
 
 /// What one run has found out about its models' output.
 #[derive(Default)]
-struct Learnt {
-    tolerances: HashMap<String, Tolerance>,
+struct OutputFacts {
+    cap_support_by_model: HashMap<String, CapSupport>,
     has_long_replies: bool,
 }
 
 /// Room for one attempt in every budget.
 pub(super) struct Reservation {
-    holds: Vec<Held>,
+    holds: Vec<HoldGuard>,
     input: u64,
     pub(super) room: Room,
     pub(super) price: Option<Price>,
@@ -47,7 +47,7 @@ pub(super) struct Reservation {
 
 impl Meter {
     pub(crate) fn add(&mut self, budget: Budget) {
-        if !self.budgets.iter().any(|known| Arc::ptr_eq(&known.local, &budget.local)) {
+        if !self.budgets.iter().any(|known| Arc::ptr_eq(&known.in_process, &budget.in_process)) {
             self.budgets.push(budget);
         }
     }
@@ -63,7 +63,7 @@ impl Meter {
 
     /// These budgets, and a fresh one for the limits of one run.
     pub(crate) fn for_run(&self, limits: &Limits) -> Self {
-        let mut meter = Self { learnt: Arc::default(), ..self.clone() };
+        let mut meter = Self { output_facts: Arc::default(), ..self.clone() };
         if limits.total_tokens.is_some() || limits.cost.is_some() {
             let own = meter.own.insert(MemoryLedger::new()).clone();
             meter.budgets.insert(0, Budget::new(limits.total_tokens, limits.cost).with_ledger(own));
@@ -92,26 +92,30 @@ impl Meter {
     }
 
     /// Counts `spend` everywhere but in the run's own log, whether or not the result is awaited.
-    pub(super) fn settle(&self, reserved: Option<Reservation>, spend: Spend) -> Vec<Finishing<()>> {
+    pub(super) fn settle(
+        &self,
+        reserved: Option<Reservation>,
+        spend: Spend,
+    ) -> Vec<FinishOnDrop<()>> {
         self.payers.iter().for_each(|payer| payer.log_spend(spend));
-        let unreserved = || self.budgets.iter().map(Held::nothing).collect();
+        let unreserved = || self.budgets.iter().map(HoldGuard::nothing).collect();
         let mut holds = reserved.map_or_else(unreserved, |reserved| reserved.holds);
         holds.iter_mut().map(|held| held.settle(Amount::of(spend))).collect()
     }
 
     /// A reply was cut short, so the next ones get all that is unspent, even if others must wait.
     pub(crate) fn expect_long_replies(&self) {
-        lock(&self.learnt).has_long_replies = true;
+        lock(&self.output_facts).has_long_replies = true;
     }
 
     /// Notes that `model` answered a request that had this room.
-    pub(super) fn accepted(&self, model: &str, room: Room) {
-        let tolerance = match room {
-            Room { is_untried: true, .. } => Tolerance::TakesRoomyCaps,
-            Room { is_second_try: true, .. } => Tolerance::OnlyModestCaps,
+    pub(super) fn note_accepted(&self, model: &str, room: Room) {
+        let cap_support = match room {
+            Room { is_untried: true, .. } => CapSupport::TakesLargeCaps,
+            Room { is_second_try: true, .. } => CapSupport::OnlySafeCaps,
             _ => return,
         };
-        lock(&self.learnt).tolerances.insert(model.into(), tolerance);
+        lock(&self.output_facts).cap_support_by_model.insert(model.into(), cap_support);
     }
 
     /// Reserves the worst case of `request`, whose output must then be capped as its room says.
@@ -131,35 +135,40 @@ impl Meter {
             request.input_size(&model.name).at_most.saturating_add(searches * SEARCH_TOKENS);
         let fee = model.search_fee.unwrap_or_default().as_nano_usd();
         let (price, fees) = (model.price, Cost::from_nano_usd(fee.saturating_mul(searches)));
-        let tolerance = lock(&self.learnt).tolerances.get(&model.name).copied().unwrap_or_default();
+        let cap_support = lock(&self.output_facts)
+            .cap_support_by_model
+            .get(&model.name)
+            .copied()
+            .unwrap_or_default();
         let asked = request.settings().max_output_tokens;
-        let wish = Wish { model, asked, input, fees, tolerance, is_second_try };
+        let wanted = RoomRequest { model, asked, input, fees, cap_support, is_second_try };
         let began = Instant::now();
         loop {
             // Listening starts before looking, so that no settlement is missed.
-            let mut news: Vec<_> =
-                self.budgets.iter().map(|each| each.local.settled.notified()).collect();
-            let (mut affordable, mut balances) = (wish.most(), Vec::new());
+            let mut settlements: Vec<_> =
+                self.budgets.iter().map(|each| each.in_process.settled.notified()).collect();
+            let (mut affordable, mut balances) = (wanted.most(), Vec::new());
             for budget in &self.budgets {
                 let balance = budget.balance().await.map_err(ledger_failed)?;
-                affordable = affordable.min(self.affordable(&wish, budget, balance)?);
+                affordable = affordable.min(self.affordable(&wanted, budget, balance)?);
                 balances.push(balance);
             }
-            let room = wish.within(affordable);
-            let worst = wish.worst_case(room.output);
+            let room = wanted.within(affordable);
+            let worst = wanted.worst_case(room.output);
             let at = match self.hold_all(Amount::of(worst)).await.map_err(ledger_failed)? {
                 Ok(holds) => return Ok(Reservation { holds, input, room, price }),
                 Err(at) => at,
             };
-            let patience = self.budgets[at].wait.saturating_sub(began.elapsed());
-            if patience.is_zero() {
+            let wait_left = self.budgets[at].wait.saturating_sub(began.elapsed());
+            if wait_left.is_zero() {
                 return Err(still_reserved(&self.budgets[at], balances[at], worst));
             }
-            let _ = tokio::time::timeout(patience.min(POLL), news.swap_remove(at)).await;
+            let _ = tokio::time::timeout(wait_left.min(POLL), settlements.swap_remove(at)).await;
         }
     }
 
-    /// A limit resumes from the log, so a kill may lose no more than the requests that are in flight.
+    /// A limit resumes from the log, so a kill may lose no more than the requests that are in
+    /// flight.
     async fn log_earlier_spend(&self, own: &SessionContext) -> Result<(), ModelError> {
         for session in self.payers.iter().chain([own]) {
             if !session.has_logged_spend().await {
@@ -173,36 +182,38 @@ impl Meter {
     /// The most output that one budget gives a request.
     fn affordable(
         &self,
-        wish: &Wish<'_>,
+        wanted: &RoomRequest<'_>,
         budget: &Budget,
         Balance { spent, reserved }: Balance,
     ) -> Result<u64, ModelError> {
-        let worst = |output| wish.worst_case(output);
+        let worst = |output| wanted.worst_case(output);
         let fits = |taken: Amount| taken.is_within(budget.limit());
         // What others have reserved may come back, so it is waited for and ends no run.
-        let all =
-            largest(wish.least(), wish.most(), |output| fits(spent + Amount::of(worst(output))))
-                .ok_or_else(|| used_up(budget, spent, worst(wish.least())))?;
+        let all = largest(wanted.least(), wanted.most(), |output| {
+            fits(spent + Amount::of(worst(output)))
+        })
+        .ok_or_else(|| used_up(budget, spent, worst(wanted.least())))?;
         if reserved != Amount::default() {
-            budget.local.has_company.store(true, Ordering::Relaxed);
+            budget.in_process.is_contended.store(true, Ordering::Relaxed);
         }
-        let has_company =
-            budget.local.has_company.load(Ordering::Relaxed) || !self.payers.is_empty();
-        if !has_company || wish.asked.is_some() || lock(&self.learnt).has_long_replies {
+        let is_contended =
+            budget.in_process.is_contended.load(Ordering::Relaxed) || !self.payers.is_empty();
+        if !is_contended || wanted.asked.is_some() || lock(&self.output_facts).has_long_replies {
             return Ok(all);
         }
-        // If each took all that is left, requests would go one at a time. So half is left to others.
+        // If each took all that is left, requests would go one at a time. So half is left to
+        // others.
         let twice = |output| Amount::of(worst(output)) + Amount::of(worst(output));
-        let least = MODEST_OUTPUT.min(all);
+        let least = SAFE_OUTPUT.min(all);
         Ok(largest(least, all, |output| fits(spent + reserved + twice(output))).unwrap_or(least))
     }
 
     /// A hold in every budget, or else in none and the place of the one that is full. Nobody waits
     /// with a hold in hand, so there is no deadlock.
-    async fn hold_all(&self, amount: Amount) -> Result<Result<Vec<Held>, usize>, BoxError> {
+    async fn hold_all(&self, amount: Amount) -> Result<Result<Vec<HoldGuard>, usize>, BoxError> {
         let mut holds = Vec::new();
         for (at, budget) in self.budgets.iter().enumerate() {
-            match Held::take(budget, amount).await? {
+            match HoldGuard::take(budget, amount).await? {
                 Some(held) => holds.push(held),
                 None => {
                     release(holds).await;
@@ -214,7 +225,7 @@ impl Meter {
     }
 }
 
-impl Wish<'_> {
+impl RoomRequest<'_> {
     fn worst_case(&self, output: u64) -> Spend {
         let tokens = worst_case(self.input, output, self.model.price);
         Spend { cost: tokens.cost.map(|cost| cost + self.fees), ..tokens }
@@ -231,7 +242,7 @@ impl Reservation {
     }
 }
 
-async fn release(mut holds: Vec<Held>) {
+async fn release(mut holds: Vec<HoldGuard>) {
     join_all(holds.iter_mut().map(|held| held.settle(Amount::default()))).await;
 }
 

@@ -1,9 +1,16 @@
 //! Hard limits on tokens and money.
 //!
 //! Each attempt at a request reserves its worst case from every [`Budget`] of its run, and settles
-//! on what it used. The promise assumes that prices are right, that the provider keeps to the output
-//! cap, that the tools and the system prompt are at most a quarter over their estimate, and that every attempt goes through
-//! [`Request::send_to`](crate::model::Request::send_to). `docs/models/budget.md` has the details.
+//! on what it used. So runs that share a budget never pass it together. The price is that a request
+//! may wait, be capped or be refused although it would have fitted.
+//!
+//! The promise assumes that prices are right, that the provider keeps to the output cap, that the
+//! tools and the system prompt are at most a quarter over their estimate, and that every attempt
+//! goes through [`Request::send_to`](crate::model::Request::send_to). `docs/models/budget.md` has
+//! the details.
+
+// An `attempt` asks the run's `meter` for a reservation. The meter bounds the input (`size`), finds
+// how much output there is `room` for, and takes a `hold` in each budget's `ledger`.
 
 mod attempt;
 mod hold;
@@ -36,15 +43,15 @@ pub struct Budget {
     wait: Duration,
     ledger: Arc<dyn Ledger>,
     /// Its address is also the budget's identity.
-    local: Arc<Local>,
+    in_process: Arc<InProcess>,
 }
 
 /// What the requests of this process tell each other about a budget.
 #[derive(Default)]
-struct Local {
+struct InProcess {
     settled: Notify,
     /// Whether two have ever drawn on it at once.
-    has_company: AtomicBool,
+    is_contended: AtomicBool,
 }
 
 impl Budget {
@@ -60,12 +67,12 @@ impl Budget {
 
     fn new(tokens: Option<u64>, cost: Option<Cost>) -> Self {
         let (wait, ledger) = (Duration::from_secs(600), Arc::new(MemoryLedger::new()));
-        Self { tokens, cost, wait, ledger, local: Arc::default() }
+        Self { tokens, cost, wait, ledger, in_process: Arc::default() }
     }
 
     /// Keeps the account in `ledger`, in place of this process's memory.
     pub fn with_ledger(self, ledger: impl Ledger) -> Self {
-        Self { ledger: Arc::new(ledger), local: Arc::default(), ..self }
+        Self { ledger: Arc::new(ledger), in_process: Arc::default(), ..self }
     }
 
     /// Sets how long a request waits while others have reserved the rest: ten minutes by default.
@@ -75,7 +82,7 @@ impl Budget {
 
     /// What is spent and what is reserved just now.
     pub async fn balance(&self) -> Result<Balance, BoxError> {
-        hold::contained(self.ledger.balance()).await
+        hold::call_ledger(self.ledger.balance()).await
     }
 
     pub(crate) fn needs_price(&self) -> bool {

@@ -6,17 +6,18 @@ use crate::model::ModelInfo;
 /// A smaller cap than this buys nothing, and some providers refuse it.
 const LEAST_OUTPUT: u64 = 16;
 /// A cap that nearly all models accept, and that few replies reach.
-pub(super) const MODEST_OUTPUT: u64 = 8192;
+pub(super) const SAFE_OUTPUT: u64 = 8192;
 /// The cap for a model whose own limit is unknown. Models that always think need about this much.
-const ROOMY_OUTPUT: u64 = 64_000;
+const LARGE_OUTPUT: u64 = 64_000;
 
-/// What is known of a model whose limit on output is not.
+/// Which caps on output a model has been seen to accept. It matters where its own limit is not
+/// known.
 #[derive(Clone, Copy, Default)]
-pub(super) enum Tolerance {
+pub(super) enum CapSupport {
     #[default]
     Untried,
-    TakesRoomyCaps,
-    OnlyModestCaps,
+    TakesLargeCaps,
+    OnlySafeCaps,
 }
 
 /// The output that one attempt may have.
@@ -31,19 +32,19 @@ pub(super) struct Room {
     pub(super) is_second_try: bool,
 }
 
-/// What a request would like.
-pub(super) struct Wish<'a> {
+/// All that decides how much room a request is given.
+pub(super) struct RoomRequest<'a> {
     pub(super) model: &'a ModelInfo,
     /// The cap in its settings.
     pub(super) asked: Option<u64>,
     pub(super) input: u64,
     /// What it may cost beside its tokens.
     pub(super) fees: Cost,
-    pub(super) tolerance: Tolerance,
+    pub(super) cap_support: CapSupport,
     pub(super) is_second_try: bool,
 }
 
-impl Wish<'_> {
+impl RoomRequest<'_> {
     /// The longest reply that the request can get as it stands.
     pub(super) fn most(&self) -> u64 {
         match (self.asked, self.model.max_output_tokens) {
@@ -69,14 +70,14 @@ impl Wish<'_> {
         }
         // Servers refuse a cap that the window has no room for.
         let left = self.model.context_window.saturating_sub(self.input);
-        let (ceiling, is_untried) = match (self.model.max_output_tokens, self.tolerance) {
-            (Some(_), _) => (left.max(MODEST_OUTPUT), false),
-            (None, Tolerance::Untried) if !is_second_try => (left.min(ROOMY_OUTPUT), true),
-            (None, Tolerance::TakesRoomyCaps) => (left.min(ROOMY_OUTPUT), false),
-            (None, _) => (left.min(MODEST_OUTPUT), false),
+        let (ceiling, is_untried) = match (self.model.max_output_tokens, self.cap_support) {
+            (Some(_), _) => (left.max(SAFE_OUTPUT), false),
+            (None, CapSupport::Untried) if !is_second_try => (left.min(LARGE_OUTPUT), true),
+            (None, CapSupport::TakesLargeCaps) => (left.min(LARGE_OUTPUT), false),
+            (None, _) => (left.min(SAFE_OUTPUT), false),
         };
         let output = affordable.min(ceiling.max(LEAST_OUTPUT));
-        Room { is_untried: is_untried && output > MODEST_OUTPUT, ..plain(output, Some(output)) }
+        Room { is_untried: is_untried && output > SAFE_OUTPUT, ..plain(output, Some(output)) }
     }
 }
 

@@ -1,8 +1,7 @@
 //! How much input a request may turn out to have.
 
-use crate::message::{Block, Role};
+use crate::message::{Block, last_reply};
 use crate::model::{Reply, Request};
-use crate::tool::ToolSpec;
 use crate::{Message, QuickEstimate, TokenCounter};
 
 /// What a provider may put around any request.
@@ -20,11 +19,12 @@ pub(super) struct InputSize {
 
 /// Kept while the prefix is unbroken, so that each message is measured once.
 #[derive(Default)]
-struct Tally {
+struct InputTally {
     size: Option<Size>,
     /// The loop's own figure, which outlives a resume.
     expected: Option<u64>,
-    /// Whether the replies in it were brought by the caller, so that no provider has seen any of it.
+    /// Whether the replies in it were brought by the caller, so that no provider has seen any of
+    /// it.
     is_all_new: bool,
     counted: Option<Count>,
 }
@@ -52,7 +52,8 @@ impl Size {
         })
     }
 
-    /// Estimates can be far too low for rare scripts and random text, so new input is held to its bound.
+    /// Estimates can be far too low for rare scripts and random text, so new input is held to its
+    /// bound.
     fn at_most(self) -> u64 {
         with_margin(self.estimated).max(self.bound + FRAMING)
     }
@@ -80,8 +81,8 @@ fn with_margin(tokens: u64) -> u64 {
 }
 
 impl Request {
-    fn tally<R>(&self, read: impl FnOnce(&mut Tally, Size) -> R) -> R {
-        self.memo("budget", |tally: &mut Tally, new| {
+    fn tally<R>(&self, read: impl FnOnce(&mut InputTally, Size) -> R) -> R {
+        self.memo("budget", |tally: &mut InputTally, new| {
             let prefix = || Size { estimated: self.prefix_tokens(), bound: 0 };
             let size = tally.size.unwrap_or_else(prefix).and(new);
             tally.size = Some(size);
@@ -90,9 +91,7 @@ impl Request {
     }
 
     fn prefix_tokens(&self) -> u64 {
-        let tools = self.tools().iter().map(|ToolSpec { name, description, schema }| {
-            QuickEstimate.count(&format!("{name} {description} {schema}"))
-        });
+        let tools = self.tools().iter().map(|tool| QuickEstimate.count(&tool.to_text()));
         QuickEstimate.count(self.system()) + tools.sum::<u64>()
     }
 
@@ -127,7 +126,7 @@ impl Request {
 
     /// The messages that no provider has counted yet.
     fn unsent(&self, is_all_new: bool) -> &[Message] {
-        let last_reply = self.messages().iter().rposition(|sent| sent.role() == Role::Assistant);
+        let last_reply = last_reply(self.messages());
         &self.messages()[last_reply.filter(|_| !is_all_new).map_or(0, |at| at + 1)..]
     }
 

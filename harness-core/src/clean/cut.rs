@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::errors::{Sign, sign};
+use super::errors::{Severity, severity};
 use super::{Line, shape};
 use crate::text::split_at_char;
 use crate::tool::pager;
@@ -29,15 +29,15 @@ pub(super) fn keeping_errors(lines: &[Line], limit: usize, kept_as: Option<&str>
         return lines.iter().map(|line| &*line.text).collect::<Vec<_>>().join("\n");
     }
     let pieces = pieces(lines, PIECE_CHARS.min(limit / 8).max(1));
-    let mut choice = Choice { pieces: &pieces, is_kept: vec![false; pieces.len()], used: 0 };
-    choice.take_ends(limit / 4);
+    let mut selection = Selection { pieces: &pieces, is_kept: vec![false; pieces.len()], used: 0 };
+    selection.take_ends(limit / 4);
     // A file is better read in long stretches.
     let is_file = lines.iter().all(|line| line.is_verbatim);
-    choice.take_errors(if is_file { limit / 2 } else { limit }, is_file);
-    choice.take_ends(limit);
+    selection.take_errors(if is_file { limit / 2 } else { limit }, is_file);
+    selection.take_ends(limit);
 
     let (mut text, mut start, mut is_first_gap) = (String::new(), 0, true);
-    for stretch in choice.is_kept.chunk_by(|a, b| a == b) {
+    for stretch in selection.is_kept.chunk_by(|a, b| a == b) {
         let pieces = &pieces[start..start + stretch.len()];
         start += stretch.len();
         if stretch[0] {
@@ -91,13 +91,13 @@ fn pieces<'a>(lines: &'a [Line], most: usize) -> Vec<Piece<'a>> {
     pieces
 }
 
-struct Choice<'a> {
+struct Selection<'a> {
     pieces: &'a [Piece<'a>],
     is_kept: Vec<bool>,
     used: usize,
 }
 
-impl Choice<'_> {
+impl Selection<'_> {
     /// Keeps all of `range` if that leaves no more than `budget` used, and says whether it did.
     fn take(&mut self, range: Range<usize>, budget: usize) -> bool {
         let range = range.start..range.end.min(self.pieces.len());
@@ -125,15 +125,15 @@ impl Choice<'_> {
         let [mut errors, mut more_errors, mut hints, mut details] = [const { Vec::new() }; 4];
         let (mut shapes, mut last_error) = (HashSet::new(), None);
         for (at, piece) in self.pieces.iter().enumerate() {
-            match sign(piece.text) {
-                Sign::Error => {
+            match severity(piece.text) {
+                Severity::Error => {
                     last_error = Some(at);
                     let is_new = shapes.insert(shape(piece.text));
                     if is_new { errors.push(at) } else { more_errors.push(at) }
                 }
-                Sign::Hint if is_file => {}
-                Sign::Hint if shapes.insert(shape(piece.text)) => hints.push(at),
-                Sign::Hint if last_error.is_some_and(|error| at - error <= REACH) => {
+                Severity::Hint if is_file => {}
+                Severity::Hint if shapes.insert(shape(piece.text)) => hints.push(at),
+                Severity::Hint if last_error.is_some_and(|error| at - error <= REACH) => {
                     details.push(at)
                 }
                 _ => {}

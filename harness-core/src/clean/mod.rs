@@ -3,14 +3,21 @@
 //! The output is drawn as a terminal would draw it, its noise is folded, and only then is it cut.
 //! A model that must ask for a folded line loses more than the folding saved, so only what is
 //! surely noise goes, and a note always says what went.
+//!
+//! - `show` is the way in, and keeps the whole output for `ReadResult`.
+//! - `terminal` draws, `noise` and `repeats` fold, and `cut` cuts.
+//! - `files` spots output that must not be folded, and `errors` the lines that must not be cut.
+//! - `compare` says how two runs of a command differ.
+//! - `dropped` saves the errors of a stream that is too long to capture.
 
-mod change;
+mod compare;
 mod cut;
-pub(crate) mod errors;
+pub(crate) mod dropped;
+mod errors;
 pub(crate) mod files;
-pub(crate) mod keep;
 mod noise;
 mod repeats;
+pub(crate) mod show;
 pub(crate) mod terminal;
 
 use std::borrow::Cow;
@@ -38,7 +45,7 @@ impl<'a> Line<'a> {
 
 /// Output that has been folded, and is yet to be cut.
 #[derive(Debug)]
-pub(crate) struct Cleaned<'a> {
+pub(crate) struct CleanedOutput<'a> {
     lines: Vec<Line<'a>>,
     /// What was folded, such as "197 passing tests".
     folded: Vec<String>,
@@ -49,7 +56,7 @@ fn is_plainly_clean(output: &str, limit: usize) -> bool {
     output.len() < LEAST_BYTES.min(limit) && !terminal::has_controls(output)
 }
 
-impl<'a> Cleaned<'a> {
+impl<'a> CleanedOutput<'a> {
     /// `command` is the shell line that printed `output`, or empty if there is none.
     fn new(command: &str, output: &'a str) -> Self {
         if files::shows_a_file(command) {
@@ -97,7 +104,7 @@ impl<'a> Cleaned<'a> {
     }
 }
 
-/// The letters of a line, which those that differ only in numbers and layout have in common.
+/// A hash of the letters of a line. Lines that differ only in numbers and layout have the same.
 fn shape(line: &str) -> u64 {
     let letters = line.bytes().filter(u8::is_ascii_alphabetic);
     letters.fold(0, |hash: u64, letter| (hash ^ u64::from(letter)).wrapping_mul(0x100_0000_01b3))

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use super::errors::{Sign, sign};
+use super::errors::{Severity, severity};
 use super::{Line, indent, is_number, shape};
 
 /// Whoever runs fewer tests than this wants to see which ran.
@@ -132,7 +132,7 @@ fn mark_tests(texts: &[&str], marks: &mut [Option<Noise>], is_test_run: bool) {
                 .find(|line| indent(line) <= indent(text) || is_ticked(line));
             heads_only_passes
                 && first.is_some_and(|line| is_ticked(line))
-                && sign(line) < Sign::Error
+                && severity(line) < Severity::Error
                 && !line.starts_with('❯')
         } else {
             // pytest-xdist names a test when it starts.
@@ -187,7 +187,7 @@ fn passing_pytest(line: &str) -> Option<&str> {
     let (before, after) = line.rsplit_once("PASSED")?;
     let name = if before.is_empty() || (before.starts_with("[gw") && before.ends_with("] ")) {
         after.strip_prefix(' ')?
-    } else if without_share(after).is_empty() {
+    } else if without_progress(after).is_empty() {
         before.strip_suffix(' ')?
     } else {
         return None;
@@ -197,7 +197,7 @@ fn passing_pytest(line: &str) -> Option<&str> {
 }
 
 /// Without the `[ 12%]`, `[ 3/40]` or `87/200` at its end.
-fn without_share(line: &str) -> &str {
+fn without_progress(line: &str) -> &str {
     let (before, share) = match line.strip_suffix(']') {
         Some(rest) => rest.rsplit_once('[').unwrap_or_default(),
         None => line.rsplit_once(' ').unwrap_or_default(),
@@ -284,13 +284,13 @@ fn is_step(text: &str) -> bool {
 
 /// A dot for each passing test, after the name of the file if pytest gives that.
 fn is_dots(text: &str, is_test_run: bool) -> bool {
-    let line = without_share(text);
+    let line = without_progress(text);
     let dots = line
         .split_once(".py ")
         .filter(|(file, _)| !file.contains(' '))
         .map_or(line, |(_, dots)| dots);
-    let is_a_runners = line.len() < text.len() || (is_test_run && dots.len() > 3);
-    is_a_runners && !dots.is_empty() && dots.bytes().all(|byte| byte == b'.')
+    let is_from_runner = line.len() < text.len() || (is_test_run && dots.len() > 3);
+    is_from_runner && !dots.is_empty() && dots.bytes().all(|byte| byte == b'.')
 }
 
 fn bar_share(line: &str) -> Option<u32> {

@@ -1,12 +1,12 @@
-//! Folds what has been said before. Each fold leaves a note in its place.
+//! Folds lines that repeat earlier ones. Each fold leaves a note in its place.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::errors::{Sign, is_pytest_title, sign};
-use super::{Line, change, is_number};
+use super::errors::{Severity, is_pytest_title, severity};
+use super::{Line, compare, is_number};
 
-/// Less does not pay for a note.
+/// Folding fewer bytes than this would not pay for its note.
 const LEAST_BYTES: usize = 160;
 /// The most lines in a cycle, such as the frames of a recursion.
 const LONGEST_CYCLE: usize = 8;
@@ -94,7 +94,7 @@ fn like_failures(lines: &[Line]) -> Vec<Fold> {
         let Some(message) = errors.first().map(|message| message.trim()) else { continue };
         let name = lines[start].text.trim_end().trim_matches('_').trim();
         let statement = texts.iter().find(|text| text.starts_with('>')).copied();
-        let error: Vec<_> = errors.iter().map(|line| change::steady(line)).collect();
+        let error: Vec<_> = errors.iter().map(|line| compare::normalised(line)).collect();
         let mut places = texts.iter().filter_map(|text| place(text));
         let (own, origin) = (places.next(), places.next_back());
         let (first, its_statement, its_origin) =
@@ -138,7 +138,7 @@ fn passages(lines: &[Line]) -> Vec<Fold> {
             continue;
         }
         let (mut start, last) = (at + 1, at + length - 1);
-        let stays = |at: &usize| *at == last || sign(&lines[*at].text) == Sign::Error;
+        let stays = |at: &usize| *at == last || severity(&lines[*at].text) == Severity::Error;
         for end in (start..=last).filter(stays) {
             if end - start > 2 {
                 folds.push((start..end, format!("[{} lines as above]", end - start)));

@@ -2,7 +2,7 @@
 //!
 //! Unlike a terminal it never blanks a line, and keeps an error that was drawn over.
 
-use super::errors::{Sign, sign};
+use super::errors::{Severity, severity};
 use super::{Line, shape};
 
 const ESCAPE: char = '\x1b';
@@ -51,9 +51,10 @@ pub(super) fn draw(output: &str) -> (Vec<Line<'_>>, usize) {
         }
         screen.row += 1;
     }
-    let Screen { mut rows, rescued, redrawn, .. } = screen;
-    if !rescued.is_empty() {
-        let mut all: Vec<_> = rescued.into_iter().chain(rows.into_iter().enumerate()).collect();
+    let Screen { mut rows, overwritten_errors, redrawn, .. } = screen;
+    if !overwritten_errors.is_empty() {
+        let mut all: Vec<_> =
+            overwritten_errors.into_iter().chain(rows.into_iter().enumerate()).collect();
         all.sort_by_key(|(row, _)| *row);
         rows = all.into_iter().map(|(_, line)| line).collect();
     }
@@ -70,7 +71,7 @@ struct Screen<'a> {
     /// How many of its characters the next text goes over.
     back: usize,
     /// Errors that were drawn over, with their rows.
-    rescued: Vec<(usize, Line<'a>)>,
+    overwritten_errors: Vec<(usize, Line<'a>)>,
     redrawn: usize,
 }
 
@@ -139,8 +140,8 @@ impl Screen<'_> {
             return;
         }
         let old = std::mem::replace(&mut row.text, stroke.into());
-        if shape(&old) != shape(&row.text) && sign(&old) == Sign::Error {
-            self.rescued.push((self.row, Line::new(old, row.offset)));
+        if shape(&old) != shape(&row.text) && severity(&old) == Severity::Error {
+            self.overwritten_errors.push((self.row, Line::new(old, row.offset)));
         } else if !old.trim().is_empty() {
             self.redrawn += 1;
         }

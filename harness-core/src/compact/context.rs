@@ -1,9 +1,11 @@
+//! [`Compaction`]: what a compactor is shown, and the sizes that it works with.
+
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::HistoryEdit;
-use crate::markup::{self, Expected};
+use crate::markup::{self, Expectations};
 use crate::message::Role;
 use crate::model::{ModelError, ModelInfo, Reply, Request};
 use crate::session::Source;
@@ -84,6 +86,16 @@ impl Compaction {
         (self.room() / 5 * 4).saturating_sub(tokens)
     }
 
+    /// Whether the user's latest words, which no reply follows, overflow the window on their own.
+    pub(crate) fn has_prompt_too_large(&self) -> bool {
+        let unanswered = self.messages().iter().rev().take_while(|sent| sent.role() == Role::User);
+        let latest = unanswered.into_iter().find(|message| message.is_users_words());
+        latest.is_some_and(|prompt| {
+            let tokens = (self.prefix_tokens + self.count(prompt)) as f64 * self.scale();
+            tokens as u64 > self.model().context_window
+        })
+    }
+
     fn room(&self) -> u64 {
         let window = self.info.context_window;
         if self.trigger == Trigger::Turn { window } else { self.tokens.min(window) }
@@ -153,7 +165,7 @@ impl Compaction {
     pub fn after(&self, edit: &HistoryEdit) -> Result<Self, BoxError> {
         let mut messages = edit.applied_to(self.messages())?;
         for message in messages.iter_mut().skip(edit.first_change()) {
-            *message = message.unsigned().unwrap_or_else(|| message.clone());
+            *message = message.without_bound_signatures().unwrap_or_else(|| message.clone());
         }
         let mut after = Self {
             request: Request {
@@ -176,10 +188,10 @@ impl Compaction {
         request: Request,
         model: Option<&dyn Model>,
     ) -> Result<Reply, ModelError> {
-        let expected = Expected { tools: request.tools.clone(), json: true };
+        let expected = Expectations { tools: request.tools.clone(), json: true };
         let mut reply = request.send_to(model.unwrap_or(&*self.model)).await?;
         // What leads up to a call is no summary.
-        if markup::sift(&mut reply.message, &expected).is_some() {
+        if markup::strip(&mut reply.message, &expected).is_some() {
             reply.message = reply.message.with_content([]);
         }
         Ok(reply)

@@ -1,3 +1,5 @@
+//! [`DropMiddle`]: the default compactor, which needs no model.
+
 use async_trait::async_trait;
 
 use super::{Compaction, Compactor, HistoryEdit};

@@ -1,3 +1,5 @@
+//! [`HistoryEdit`]: a change to a history, in the form that is logged.
+
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -33,8 +35,8 @@ impl HistoryEdit {
         self
     }
 
-    /// Drops the messages of `history` in `range` but for the user's own words, and puts `note` after
-    /// those. The range must hold whole turns.
+    /// Drops the messages of `history` in `range` but for the user's own words, and puts `note`
+    /// after those. The range must hold whole turns.
     pub fn drop_turns(
         mut self,
         history: &[Message],

@@ -1,9 +1,14 @@
 //! The [`Compactor`] trait: how a history that has grown too long is shortened.
+//!
+//! A compactor reads a [`Compaction`] and proposes a [`HistoryEdit`], which the loop checks and
+//! logs. So no compactor can lose a record or leave a history that a provider refuses. Any edit
+//! costs the provider's cache from the first message that it changes, which is why the default
+//! waits until the window is nearly full and then frees a lot at once.
 
 mod context;
 mod drop_middle;
-pub(crate) mod dropping;
 mod edit;
+pub(crate) mod watchers;
 
 use std::sync::Arc;
 

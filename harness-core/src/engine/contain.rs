@@ -9,7 +9,7 @@ use futures::FutureExt;
 use futures::future::{Either, select};
 
 use crate::hook::HookEvent;
-use crate::tool::waiting::Waiting;
+use crate::tool::wait_clock::WaitClock;
 use crate::{Failure, Hook, RunContext};
 
 /// The run was cancelled, or is out of time.
@@ -45,10 +45,15 @@ pub(super) async fn contain<T>(limit: Duration, work: impl Future<Output = T>) -
 /// As [`contain`], but the time spent waiting for a person does not count.
 pub(super) async fn contain_call<T>(
     limit: Duration,
-    waiting: &Waiting,
+    wait_clock: &WaitClock,
     work: impl Future<Output = T>,
 ) -> Result<T, Fault> {
-    match select(pin!(AssertUnwindSafe(work).catch_unwind()), pin!(waiting.outlast(limit))).await {
+    match select(
+        pin!(AssertUnwindSafe(work).catch_unwind()),
+        pin!(wait_clock.time_out_after(limit)),
+    )
+    .await
+    {
         Either::Left((done, _)) => Ok(done?),
         Either::Right(_) => Err(Fault::TimedOut(limit)),
     }

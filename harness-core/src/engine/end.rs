@@ -1,3 +1,5 @@
+//! Why a run ends, and how each kind of error becomes such an end.
+
 use super::contain::Interrupted;
 use crate::model::ModelError;
 use crate::run::Clock;
@@ -22,8 +24,9 @@ impl End {
         Self { refusal: refusal.map(Box::new), ..Self::new(Status::Halted, reason) }
     }
 
-    /// Names the limit on time or the cancellation, where that is what cut a wait short.
-    pub(super) fn on(self, clock: &Clock) -> Self {
+    /// The same end, but with the limit on time or the cancellation as its cause, if that is what
+    /// cut a wait short.
+    pub(super) fn with_clock_cause(self, clock: &Clock) -> Self {
         let is_cut = matches!(self.failure, Some(Failure::Session(_))) && clock.has_cut_a_write();
         match clock.limit().filter(|_| clock.is_out_of_time()) {
             _ if self.status != Status::Cancelled && !is_cut => self,

@@ -10,41 +10,43 @@
 //!             |
 //!          reply: before_reply hooks, log it, after_model hooks --no calls--+
 //!             |                                                             |
-//! calls/   gate: parse, before_tool hooks, policy, approval (for each call) |
+//! calls/   gate: mend, before_tool hooks, policy, approval (for each call)  |
 //!             |                                                             |
 //!          wave: log the intents, start the calls together                  |
 //!             |    execute: run one under its timeout                       |
 //!             |    result: after_tool hooks, cut to size                    |
 //!             |  log each result while the other calls go on                |
 //!             |                                                             |
-//! checks   until, verify, stop hooks, holdouts <----------------------------+
+//! checks/  until, verify, stop hooks, holdouts <----------------------------+
 //!             |
 //!          the next turn, or the end
 //! ```
 //!
-//! `lifecycle/` has all that comes before the first step and after the last. A step gets the
-//! [`Scope`], which it cannot change, and the [`Journal`], which it can. Between turns the
-//! [`Lineup`] replaces the scope, after a handoff or when a tool comes on.
+//! [`Engine::step`] picks the next step. It gets the [`Scope`], which it cannot change, and the
+//! [`Journal`], which it can. Between turns a step may take in a steering message (`prompts`) or
+//! carry out a `handoff`, and the [`BaseScope`] replaces the scope if the agent or its tools have
+//! changed. `lifecycle/` has all that comes before the first step and after the last.
 
 mod ask;
+mod base_scope;
 pub(crate) mod calls;
 mod checks;
+mod conditional_tools;
 mod contain;
 mod end;
+mod handoff;
 mod lifecycle;
-mod lineup;
 mod prompts;
 mod scope;
-mod trial;
 
 use std::pin::Pin;
 
 use tokio::sync::OwnedMutexGuard;
 
+use base_scope::BaseScope;
 pub use checks::WAY_OUT;
 use end::End;
 pub(crate) use lifecycle::{close, compact, drive};
-use lineup::Lineup;
 use scope::Scope;
 
 use crate::session::{Due, Journal};
@@ -52,10 +54,10 @@ use crate::{RunHandle, Status};
 
 struct Engine {
     scope: Scope,
-    lineup: Lineup,
+    base: BaseScope,
     journal: OwnedMutexGuard<Journal>,
     handle: RunHandle,
-    asker: ask::Asker,
+    ask_step: ask::AskStep,
     one_step: bool,
 }
 
@@ -80,33 +82,33 @@ impl Engine {
     }
 
     async fn step(&mut self) -> Step {
-        let Self { scope, lineup, journal, handle, asker, .. } = self;
+        let Self { scope, base, journal, handle, ask_step, .. } = self;
         scope.pause_for_reader().await?;
-        if asker.owes_hooks_a_reply(journal) {
-            asker.show_hooks_the_reply(scope, journal).await?;
+        if ask_step.is_after_model_due(journal) {
+            ask_step.run_after_model(scope, journal).await?;
         }
         if journal.state.batch.is_some() {
-            return match asker.warmer(scope, journal) {
+            return match ask_step.cache_warmer(scope, journal) {
                 Some(warmer) => boxed(|| warmer.during(scope, calls::run(scope, journal))).await,
                 None => calls::run(scope, journal).await,
             };
         }
-        if Lineup::is_handoff_due(scope) {
-            return boxed(|| lineup.hand_over(scope, journal)).await;
+        if handoff::is_due(scope) {
+            return boxed(|| handoff::run(base, scope, journal)).await;
         }
         if let Some(message) = handle.steering() {
             return prompts::steer(scope, journal, message).await.map(|()| handle.delivered());
         }
         match journal.progress().due {
             Due::Until if !scope.setup.until.is_empty() => {
-                boxed(|| check_between_turns(scope, journal, asker)).await
+                boxed(|| check_between_turns(scope, journal, ask_step)).await
             }
-            Due::Until | Due::Model | Due::Reply if trial::owes_counts(scope, journal) => {
-                boxed(|| trial::count_at_start(scope, journal)).await
+            Due::Until | Due::Model | Due::Reply if checks::is_baseline_due(scope, journal) => {
+                boxed(|| checks::count_baseline(scope, journal)).await
             }
             Due::Until | Due::Model | Due::Reply => {
-                lineup.update_tools(scope)?;
-                boxed(|| asker.ask(scope, journal)).await
+                base.update_tools(scope)?;
+                boxed(|| ask_step.run(scope, journal)).await
             }
             Due::Checks => boxed(|| checks::run(scope, journal, true)).await,
             Due::End(status) if status.is_done() && !handle.close_if_idle() => Ok(()),
@@ -119,8 +121,12 @@ impl Engine {
 }
 
 /// A check between turns. The last one is not warmed for, as the run most often ends with it.
-async fn check_between_turns(scope: &Scope, journal: &mut Journal, asker: &mut ask::Asker) -> Step {
-    match asker.warmer(scope, journal) {
+async fn check_between_turns(
+    scope: &Scope,
+    journal: &mut Journal,
+    ask_step: &mut ask::AskStep,
+) -> Step {
+    match ask_step.cache_warmer(scope, journal) {
         Some(warmer) => warmer.during(scope, checks::run(scope, journal, false)).await,
         None => checks::run(scope, journal, false).await,
     }

@@ -1,7 +1,7 @@
 //! How the user's words get past the `prompt` hooks and into the conversation.
 
 use super::{End, Scope, Step};
-use crate::agent::handoff::HANDOFFS;
+use crate::agent::handoff::HANDOFF_COUNT;
 use crate::hook::Prompt;
 use crate::message::Role;
 use crate::session::{Entry, Journal};
@@ -37,7 +37,7 @@ pub(super) async fn screen(
             Err(End::halted(words, Some(Refusal::Prompt { hook: hook.into(), reason })))
         }
         None if prompt.message.is_prompt() => {
-            scope.run.session().remove_state(HANDOFFS);
+            scope.run.session().remove_state(HANDOFF_COUNT);
             Ok(prompt.message)
         }
         None => Err(End::halted(format!("a hook left {what} empty"), None)),

@@ -76,7 +76,7 @@ impl Scope {
     }
 
     /// Sends `event` to every hook. A failure ends the run.
-    pub(super) async fn hooks(&self, event: &mut impl HookEvent) -> Step {
+    pub(super) async fn run_hooks(&self, event: &mut impl HookEvent) -> Step {
         for hook in &self.setup.hooks {
             self.try_hook(&**hook, event).await??;
         }

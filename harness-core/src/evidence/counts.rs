@@ -1,9 +1,11 @@
+//! [`TestCounts`]: how many tests passed, failed and were skipped.
+
 use std::fmt;
 use std::iter::Sum;
 
 use serde::{Deserialize, Serialize};
 
-use super::read::Reading;
+use super::read::TestReport;
 
 /// How many tests a check ran, and how they ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +35,7 @@ impl TestCounts {
     /// assert_eq!(counts, Some(TestCounts::new(39, 1, 2)));
     /// ```
     pub fn read(text: &str) -> Option<Self> {
-        Reading::of("", text).counts()
+        TestReport::of("", text).counts()
     }
 
     pub(super) fn ran(self) -> u64 {

@@ -1,3 +1,5 @@
+//! [`Doubt`]: a change that could make a check pass for the wrong reason.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

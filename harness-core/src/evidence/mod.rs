@@ -3,12 +3,15 @@
 //! An exit status is easy to fake, so the tests are counted too, and compared with those at the
 //! start. The counts come from what the tests' own process printed, so they only make a cheat
 //! harder: `docs/safety/evidence.md` says what still gets through.
+//!
+//! `read` finds the counts in a runner's output, `baseline` keeps those of the start, and `void`
+//! compares the two. `carried_doubts` passes an unverified run's doubts on to the next.
 
+pub(crate) mod baseline;
+pub(crate) mod carried_doubts;
 mod counts;
 mod doubt;
 pub(crate) mod read;
-pub(crate) mod standing;
-pub(crate) mod start;
 mod void;
 
 use std::fmt;
@@ -21,7 +24,7 @@ pub use doubt::Doubt;
 use crate::clean::terminal::without_codes;
 use crate::text::split_at_char;
 use crate::workspace::Finished;
-use read::Reading;
+use read::TestReport;
 
 const TAIL_LINES: usize = 5;
 const TAIL_LINE_CHARS: usize = 200;
@@ -64,29 +67,30 @@ pub struct CheckResult {
 }
 
 /// One run of a check.
-pub(crate) struct Checked {
+pub(crate) struct CheckRun {
     pub(crate) passed: bool,
     /// All that the command printed and, if it failed, how it ended; or the closure's error.
     /// Nothing has been cleaned, folded or cut.
     pub(crate) output: String,
-    pub(crate) tests: Reading,
+    pub(crate) tests: TestReport,
     /// The shell did not find a command.
     pub(crate) is_not_found: bool,
 }
 
-impl Checked {
+impl CheckRun {
     pub(crate) fn new(passed: bool, output: String) -> Self {
-        Self { passed, output, tests: Reading::default(), is_not_found: false }
+        Self { passed, output, tests: TestReport::default(), is_not_found: false }
     }
 
     /// Holds a pass to the tests that there were at the `start`.
     pub(crate) fn judge(
         &self,
         command: Option<&str>,
-        start: &Reading,
+        start: &TestReport,
         allows_fewer: bool,
     ) -> CheckResult {
-        let why_void = || void::why(command.unwrap_or_default(), start, &self.tests, allows_fewer);
+        let why_void =
+            || void::reason(command.unwrap_or_default(), start, &self.tests, allows_fewer);
         let void = self.passed.then(why_void).flatten();
         CheckResult {
             command: command.map(str::to_owned),
@@ -107,9 +111,9 @@ pub fn judge_command(
     output_at_start: &str,
     allows_fewer: bool,
 ) -> CheckResult {
-    let mut checked = Checked::new(finished.success(), finished.to_string());
-    checked.tests = Reading::of(command, &checked.output);
-    checked.judge(Some(command), &Reading::of(command, output_at_start), allows_fewer)
+    let mut check_run = CheckRun::new(finished.success(), finished.to_string());
+    check_run.tests = TestReport::of(command, &check_run.output);
+    check_run.judge(Some(command), &TestReport::of(command, output_at_start), allows_fewer)
 }
 
 /// A line as a terminal would leave it.

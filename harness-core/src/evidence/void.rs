@@ -1,13 +1,13 @@
 //! When a check's pass does not count.
 
 use super::TestCounts;
-use super::read::{Invocation, Reading, Runner, Tally};
+use super::read::{Invocation, Runner, Tally, TestReport};
 
 /// Why a pass with the tests of `now` is void, as the end of a sentence.
-pub(super) fn why(
+pub(super) fn reason(
     command: &str,
-    start: &Reading,
-    now: &Reading,
+    start: &TestReport,
+    now: &TestReport,
     allows_fewer: bool,
 ) -> Option<String> {
     let invocation = Invocation::of(command);
@@ -24,8 +24,8 @@ pub(super) fn why(
     }
     // A script may know of failures that it lets pass. A runner does not.
     let had_failures = !allows_fewer && start.counts().is_some_and(|tests| tests.failed > 0);
-    let is_runners_word = invocation.sole_runner().is_some() && !invocation.has_fallback;
-    let must_all_pass = !invocation.is_negated && (had_failures || is_runners_word);
+    let is_runners_status = invocation.sole_runner().is_some() && !invocation.has_fallback;
+    let must_all_pass = !invocation.is_negated && (had_failures || is_runners_status);
     let failing = counts.filter(|counts| must_all_pass && counts.failed > 0);
     failing.map(|counts| format!("it reports tests that fail ({counts})"))
 }
@@ -37,7 +37,7 @@ struct Rules<'a> {
 
 impl Rules<'_> {
     /// Each runner is held to its own start, so that another's counts make up for nothing.
-    fn compare(&self, runner: Runner, start: &Reading, now: &Reading) -> Option<String> {
+    fn compare(&self, runner: Runner, start: &TestReport, now: &TestReport) -> Option<String> {
         let before: Vec<_> = start.by(runner).collect();
         // A pipe may cut off the lines that back a summary.
         let needs_backing = !self.invocation.is_piped && before.iter().all(|it| it.is_backed);

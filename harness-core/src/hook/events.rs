@@ -1,3 +1,5 @@
+//! What a hook is shown at each point of a run, and what it can do there.
+
 use serde_json::Value;
 
 use crate::message::CallStatus;

@@ -1,4 +1,8 @@
 //! The [`Hook`] trait: code that runs at fixed points of a run.
+//!
+//! Each point has an event of its own type, whose methods are all that a hook can do there. Hooks
+//! run one after another and fail closed. So a guard that breaks never lets a call through, but a
+//! slow or broken hook holds up the run.
 
 mod closure;
 mod events;
@@ -27,12 +31,13 @@ pub type HookResult = Result<(), BoxError>;
 /// a single event, [`hook_fn`] makes a hook of a closure.
 ///
 /// Hooks run one after another, in the order in which they were added, and each sees what the
-/// earlier ones changed; only `after_tool` can be under way for several calls at once. Every event derefs to the [`RunContext`](crate::RunContext), so any hook
-/// can add context, warn, halt the run and keep state. A hook that returns an error, panics or
-/// takes too long fails closed, in the way that each method states.
+/// earlier ones changed; only `after_tool` can be under way for several calls at once. Every event
+/// derefs to the [`RunContext`](crate::RunContext), so any hook can add context, warn, halt the run
+/// and keep state. A hook that returns an error, panics or takes too long fails closed, in the way
+/// that each method states.
 ///
-/// A [subagent](crate::RunContext::subagent) has its parent's hooks too. They get all its events but
-/// `prompt`, and `subagent_stop` in place of `stop`.
+/// A [subagent](crate::RunContext::subagent) has its parent's hooks too. They get all its events
+/// but `prompt`, and `subagent_stop` in place of `stop`.
 ///
 /// ```
 /// use harness_core::hook::{BeforeTool, HookResult};
@@ -84,14 +89,16 @@ pub trait Hook: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Whether the run's reader must hear nothing of a reply until [`before_reply`](Self::before_reply)
-    /// has passed it. Its text then comes as one piece, and its thinking and arguments do not stream.
+    /// Whether the run's reader must hear nothing of a reply until
+    /// [`before_reply`](Self::before_reply) has passed it. Its text then comes as one piece, and
+    /// its thinking and arguments do not stream.
     fn holds_text(&self) -> bool {
         false
     }
 
     /// After each reply is logged, before its calls run. A failure ends the run. A reply that the
-    /// hooks have not all passed comes here again before a resumed run acts on it or answers with it.
+    /// hooks have not all passed comes here again before a resumed run acts on it or answers with
+    /// it.
     async fn after_model(&self, event: &mut AfterModel) -> HookResult {
         Ok(())
     }
@@ -122,8 +129,9 @@ pub trait Hook: Send + Sync + 'static {
         Ok(())
     }
 
-    /// After every run that started, however it ended, unless it was dropped. A failure is a warning.
-    /// Once the run is cancelled or out of time, it has only [a moment](crate::Limits::wind_down_time).
+    /// After every run that started, however it ended, unless it was dropped. A failure is a
+    /// warning. Once the run is cancelled or out of time, it has only [a
+    /// moment](crate::Limits::wind_down_time).
     async fn run_end(&self, event: &mut RunEnd) -> HookResult {
         Ok(())
     }

@@ -1,3 +1,5 @@
+//! [`BeforeReply`]: the event with which a guardrail changes or withholds a reply.
+
 use crate::message::{Block, Role};
 use crate::model::Reply;
 use crate::{Message, RunContext};
@@ -36,8 +38,8 @@ impl BeforeReply {
         self.reply.message.text()
     }
 
-    /// Replaces its text, and drops its thinking and its sources, which may say the same. Its calls stay. The
-    /// original is not logged. Giving the text that it has changes nothing.
+    /// Replaces its text, and drops its thinking and its sources, which may say the same. Its calls
+    /// stay. The original is not logged. Giving the text that it has changes nothing.
     pub fn set_text(&mut self, text: impl Into<String>) {
         let text = text.into();
         if text != self.text() {

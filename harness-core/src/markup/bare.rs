@@ -3,22 +3,26 @@
 
 use serde_json::{Deserializer, Value};
 
-use super::Expected;
-use super::ahead::{Ahead, Told};
+use super::Expectations;
+use super::lookahead::{Decided, Lookahead};
 
 const NAME_KEYS: &[&str] = &["name", "tool", "tool_name", "function"];
 const INPUT_KEYS: &[&str] = &["arguments", "parameters", "input", "args", "tool_input"];
 const WRAPPER_KEYS: &[&str] = &["function", "function_call", "tool_call", "tool_calls"];
 const LONGEST_NAME: usize = 128;
 
-pub(super) fn names_a_tool(name: &str, expected: &Expected) -> bool {
+pub(super) fn names_a_tool(name: &str, expected: &Expectations) -> bool {
     let name = name.strip_prefix("functions.").unwrap_or(name);
     expected.tools.iter().any(|tool| tool.name.eq_ignore_ascii_case(name))
 }
 
 /// Whether `ahead` starts with `{"name": TOOL, "arguments": …}` or the like, which opens or ends
 /// the reply.
-pub(super) fn is_json_call(ahead: Ahead<'_>, opens_reply: bool, expected: &Expected) -> Told<bool> {
+pub(super) fn is_json_call(
+    ahead: Lookahead<'_>,
+    opens_reply: bool,
+    expected: &Expectations,
+) -> Decided<bool> {
     if expected.json || expected.tools.is_empty() || !may_be_json_call(ahead, expected)? {
         return Ok(false);
     }
@@ -41,7 +45,7 @@ pub(super) fn is_json_call(ahead: Ahead<'_>, opens_reply: bool, expected: &Expec
 }
 
 /// Judges by the first field, so that other JSON need not be held back until it ends.
-fn may_be_json_call(ahead: Ahead<'_>, expected: &Expected) -> Told<bool> {
+fn may_be_json_call(ahead: Lookahead<'_>, expected: &Expectations) -> Decided<bool> {
     let object = match ahead.after_any(&["["])? {
         Some(list) => list.skip_space()?,
         None => ahead,
@@ -57,19 +61,19 @@ fn may_be_json_call(ahead: Ahead<'_>, expected: &Expected) -> Told<bool> {
     })
 }
 
-fn name(ahead: Ahead<'_>) -> Told<(&str, Ahead<'_>)> {
+fn name(ahead: Lookahead<'_>) -> Decided<(&str, Lookahead<'_>)> {
     let in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
     let after = ahead.skip_while(LONGEST_NAME, in_name)?;
     Ok((ahead.until(after), after))
 }
 
-fn quoted_name(ahead: Ahead<'_>) -> Told<Option<(&str, Ahead<'_>)>> {
+fn quoted_name(ahead: Lookahead<'_>) -> Decided<Option<(&str, Lookahead<'_>)>> {
     let Some(inside) = ahead.after_any(&["\"", "'"])? else { return Ok(None) };
     let (name, after) = name(inside)?;
     Ok(after.after_any(&["\"", "'"])?.map(|after| (name, after)))
 }
 
-fn is_call(value: &Value, expected: &Expected) -> bool {
+fn is_call(value: &Value, expected: &Expectations) -> bool {
     if let Some(list) = value.as_array() {
         return !list.is_empty() && list.iter().all(|item| is_call(item, expected));
     }
@@ -82,14 +86,14 @@ fn is_call(value: &Value, expected: &Expected) -> bool {
 }
 
 /// Servers often leave a call unparsed because its JSON is broken.
-fn is_broken_call(text: &str, expected: &Expected) -> bool {
+fn is_broken_call(text: &str, expected: &Expectations) -> bool {
     let words: Vec<_> = text.split(['"', '\'']).skip(1).step_by(2).take(3).collect();
     matches!(words[..], [key, name, input]
         if NAME_KEYS.contains(&key) && names_a_tool(name, expected) && INPUT_KEYS.contains(&input))
 }
 
 /// Whether `ahead`, which starts a line, is `[TOOL(a=1)]` or `TOOL{"a": 1}` to the reply's end.
-pub(super) fn is_named_call(ahead: Ahead<'_>, expected: &Expected) -> Told<bool> {
+pub(super) fn is_named_call(ahead: Lookahead<'_>, expected: &Expectations) -> Decided<bool> {
     let in_list = ahead.after_any(&["["])?;
     let start = in_list.unwrap_or(ahead);
     for tool in expected.tools.iter() {

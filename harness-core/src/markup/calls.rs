@@ -1,8 +1,8 @@
 //! The markup of calls, and how a call is told from a sentence about one.
 
-use super::Expected;
-use super::ahead::{Ahead, Told};
+use super::Expectations;
 use super::bare::names_a_tool;
+use super::lookahead::{Decided, Lookahead};
 
 /// Special tokens, which are in no program's own protocol: how each starts, and how its call ends.
 const TOKENS: &[(&str, &str)] = &[
@@ -55,7 +55,11 @@ const BARE_HEADERS: &[&str] = &[
 const HEAD_BYTES: usize = 256;
 
 /// Whether `ahead` starts with the markup of a call.
-pub(super) fn is_call(ahead: Ahead<'_>, starts_line: bool, expected: &Expected) -> Told<bool> {
+pub(super) fn is_call(
+    ahead: Lookahead<'_>,
+    starts_line: bool,
+    expected: &Expectations,
+) -> Decided<bool> {
     if starts_line && ahead.after_any(BARE_HEADERS)?.is_some() {
         return Ok(ahead.all()?.contains('{'));
     }
@@ -72,7 +76,7 @@ pub(super) fn is_call(ahead: Ahead<'_>, starts_line: bool, expected: &Expected) 
 }
 
 /// Whether the markup that `text` starts with is a part of the prose.
-fn is_mention(text: &str, closer: &str, starts_line: bool, expected: &Expected) -> bool {
+fn is_mention(text: &str, closer: &str, starts_line: bool, expected: &Expectations) -> bool {
     let first_tag = text.find(['>', ']']).map_or(text.len(), |at| at + 1);
     let closed_at = text.find(closer);
     let end =

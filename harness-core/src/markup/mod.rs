@@ -2,57 +2,61 @@
 //! the server is meant to parse. When the server fails to, the markup arrives as the reply's text.
 //!
 //! Thinking is moved to where it belongs. A call is taken out and never run, since text that only
-//! looks like a call may have been copied from anywhere. One [`Sieve`] serves the stream and the
+//! looks like a call may have been copied from anywhere. One [`Scanner`] serves the stream and the
 //! whole reply, and holds text back until it can tell, so how the text is split changes nothing.
+//!
+//! The `scanner` knows `thinking` and `calls` by their markup, and `bare` calls by their shape.
+//! `quoting` exempts code and quotations, `lookahead` reads text that has not all come, and
+//! `stream` feeds the run's reader.
 
-mod ahead;
 mod bare;
 mod calls;
+mod lookahead;
 mod quoting;
-mod sieve;
+mod scanner;
 mod stream;
 mod thinking;
 
 use std::sync::Arc;
 
-use self::sieve::{Piece, Sieve};
-pub(crate) use self::stream::Stream;
+use self::scanner::{Piece, Scanner};
+pub(crate) use self::stream::ReplyStream;
 use crate::Message;
 use crate::message::Block;
 use crate::tool::ToolSpec;
 
 /// What a request leads one to expect of its reply.
 #[derive(Clone)]
-pub(crate) struct Expected {
+pub(crate) struct Expectations {
     /// With none, a program may be reading calls from the text itself.
     pub(crate) tools: Arc<[ToolSpec]>,
     /// The answer is to be JSON, and is checked elsewhere, so JSON is never taken for a call.
     pub(crate) json: bool,
 }
 
-/// A whole text, sorted.
+/// A whole text, separated into its three kinds.
 #[derive(Default)]
-struct Sorted {
+struct Separated {
     thinking: String,
     text: String,
     call: String,
 }
 
-fn sort(whole: &str, expected: &Expected) -> Sorted {
-    let mut sorted = Sorted::default();
-    Sieve::new(expected.clone()).finish(whole, &mut |piece| match piece {
-        Piece::Text(more) => sorted.text.push_str(more),
-        Piece::Thinking(more) => sorted.thinking.push_str(more),
-        Piece::Call(more) => sorted.call.push_str(more),
-        Piece::WasThinking => sorted.thinking.push_str(&std::mem::take(&mut sorted.text)),
+fn separate(whole: &str, expected: &Expectations) -> Separated {
+    let mut separated = Separated::default();
+    Scanner::new(expected.clone()).finish(whole, &mut |piece| match piece {
+        Piece::Text(more) => separated.text.push_str(more),
+        Piece::Thinking(more) => separated.thinking.push_str(more),
+        Piece::Call(more) => separated.call.push_str(more),
+        Piece::WasThinking => separated.thinking.push_str(&std::mem::take(&mut separated.text)),
     });
-    sorted
+    separated
 }
 
 /// Leaves only the answer in `message`'s text. Gives the markup of any call that was in it.
-pub(crate) fn sift(message: &mut Message, expected: &Expected) -> Option<String> {
+pub(crate) fn strip(message: &mut Message, expected: &Expectations) -> Option<String> {
     let whole = message.text();
-    let Sorted { thinking, text, call } = sort(&whole, expected);
+    let Separated { thinking, text, call } = separate(&whole, expected);
     if text.len() == whole.len() {
         return None;
     }

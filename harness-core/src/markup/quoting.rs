@@ -1,7 +1,7 @@
 //! Where in its Markdown a text has got to, as markup in code or a quotation is only quoted.
 
 #[derive(Default)]
-pub(super) struct Place {
+pub(super) struct MarkdownPlace {
     /// The character and the length of the fence that is open.
     fence: Option<(u8, usize)>,
     /// The length of the backticks that opened code in this line.
@@ -15,7 +15,7 @@ pub(super) struct Place {
     last: Option<u8>,
 }
 
-impl Place {
+impl MarkdownPlace {
     pub(super) fn is_line_start(&self) -> bool {
         self.last.is_none()
     }
@@ -33,7 +33,7 @@ impl Place {
         self.last == Some(b' ')
     }
 
-    /// Of a stretch with no byte that [`matters`], it is enough to pass the last.
+    /// Of a stretch with no byte that [`is_significant`], it is enough to pass the last.
     pub(super) fn pass(&mut self, byte: u8) {
         let is_escaped = std::mem::take(&mut self.is_escaped);
         match byte {
@@ -65,6 +65,6 @@ impl Place {
 }
 
 /// Whether a byte in the midst of a line can change the place, or start markup.
-pub(super) fn matters(byte: &u8) -> bool {
+pub(super) fn is_significant(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'`' | b'"' | b'\\' | b'<' | b'[' | b'{')
 }

@@ -2,70 +2,72 @@
 
 use std::collections::HashMap;
 
-use super::{Expected, Piece, Sieve, Sorted, sort};
-use crate::answer::Partial;
+use super::{Expectations, Piece, Scanner, Separated, separate};
+use crate::answer::PartialJson;
 use crate::message::ToolCall;
 use crate::model::{Delta, Reply};
 use crate::{EventKind, RunContext};
 
-pub(crate) struct Stream {
-    reader: Reader,
-    expected: Expected,
+pub(crate) struct ReplyStream {
+    emitter: Emitter,
+    expected: Expectations,
     /// Present once this attempt has streamed text.
-    sieve: Option<Sieve>,
+    scanner: Option<Scanner>,
 }
 
-struct Reader {
+struct Emitter {
     run: RunContext,
     /// The text that it has been shown.
     text: String,
     /// That text as a typed answer, if the task wants one.
-    partial: Option<Partial>,
+    partial: Option<PartialJson>,
     /// How many bytes of each call's arguments it has been shown.
     arguments: HashMap<String, usize>,
 }
 
-impl Stream {
-    pub(crate) fn new(run: RunContext, expected: Expected) -> Self {
-        let partial = run.setup().is_ok_and(|setup| setup.output.is_some()).then(Partial::default);
-        let reader = Reader { run, text: String::new(), partial, arguments: HashMap::new() };
-        Self { reader, expected, sieve: None }
+impl ReplyStream {
+    pub(crate) fn new(run: RunContext, expected: Expectations) -> Self {
+        let partial =
+            run.setup().is_ok_and(|setup| setup.output.is_some()).then(PartialJson::default);
+        let emitter = Emitter { run, text: String::new(), partial, arguments: HashMap::new() };
+        Self { emitter, expected, scanner: None }
     }
 
-    pub(crate) fn hear(&mut self, delta: Delta<'_>) {
+    pub(crate) fn push(&mut self, delta: Delta<'_>) {
         match delta {
             Delta::Text(text) => {
-                let sieve = self.sieve.get_or_insert_with(|| Sieve::new(self.expected.clone()));
-                sieve.feed(text, &mut |piece| self.reader.show(piece));
+                let scanner =
+                    self.scanner.get_or_insert_with(|| Scanner::new(self.expected.clone()));
+                scanner.feed(text, &mut |piece| self.emitter.show(piece));
             }
-            Delta::Thinking(text) => self.reader.show(Piece::Thinking(text)),
-            Delta::Arguments(call, more) => self.reader.show_arguments(call, more),
+            Delta::Thinking(text) => self.emitter.show(Piece::Thinking(text)),
+            Delta::Arguments(call, more) => self.emitter.show_arguments(call, more),
             Delta::Search(query) => {
-                self.reader.run.emit(|| EventKind::WebSearch { query: query.into() })
+                self.emitter.run.emit(|| EventKind::WebSearch { query: query.into() })
             }
             Delta::Retry(error) => {
-                self.sieve = None;
-                self.reader.take_back(error);
+                self.scanner = None;
+                self.emitter.void_text(error);
             }
         }
     }
 
     /// Shows what was held back or, if the model does not stream, all of `reply`.
     pub(crate) fn finish(&mut self, reply: &Reply) {
-        if let Some(mut sieve) = self.sieve.take() {
-            return sieve.finish("", &mut |piece| self.reader.show(piece));
+        if let Some(mut scanner) = self.scanner.take() {
+            return scanner.finish("", &mut |piece| self.emitter.show(piece));
         }
-        let Sorted { thinking, text, .. } = sort(&reply.message.text(), &self.expected);
+        let Separated { thinking, text, .. } = separate(&reply.message.text(), &self.expected);
         if !thinking.is_empty() {
-            self.reader.show(Piece::Thinking(&thinking));
+            self.emitter.show(Piece::Thinking(&thinking));
         }
         if !text.is_empty() {
-            self.reader.show(Piece::Text(&text));
+            self.emitter.show(Piece::Text(&text));
         }
     }
 }
 
-impl Reader {
+impl Emitter {
     fn show(&mut self, piece: Piece<'_>) {
         match piece {
             Piece::Text(text) => {
@@ -84,7 +86,7 @@ impl Reader {
             }
             Piece::Call(_) => {}
             Piece::WasThinking => {
-                let text = self.take_back("the text so far was thinking");
+                let text = self.void_text("the text so far was thinking");
                 self.run.emit(|| EventKind::ThinkingDelta { text });
             }
         }
@@ -106,10 +108,10 @@ impl Reader {
     }
 
     /// `Retry` is the one event that voids text.
-    fn take_back(&mut self, reason: impl std::fmt::Display) -> String {
+    fn void_text(&mut self, reason: impl std::fmt::Display) -> String {
         self.run.emit(|| EventKind::Retry { reason: reason.to_string() });
         self.arguments.clear();
-        self.partial.iter_mut().for_each(|partial| *partial = Partial::default());
+        self.partial.iter_mut().for_each(|partial| *partial = PartialJson::default());
         std::mem::take(&mut self.text)
     }
 }

@@ -1,6 +1,6 @@
 //! The markup of thinking, and of gpt-oss's channels, in which its every message comes.
 
-use super::ahead::{Ahead, Needs, Told};
+use super::lookahead::{Decided, Lookahead, MissingText};
 
 /// What ends thinking, and whether it also opens what follows.
 pub(super) type Closers = &'static [(&'static str, bool)];
@@ -46,7 +46,7 @@ pub(super) enum Opened {
 }
 
 /// What the markup that `ahead` starts with opens, if any, and the text after it.
-pub(super) fn opening(ahead: Ahead<'_>) -> Told<Option<(Opened, Ahead<'_>)>> {
+pub(super) fn opening(ahead: Lookahead<'_>) -> Decided<Option<(Opened, Lookahead<'_>)>> {
     for &(tag, closers) in TAGS {
         let Some(inside) = ahead.after_any(&[tag])? else { continue };
         // "<think> tags hold…" is a sentence about the tag, unless the tag is closed.
@@ -69,7 +69,7 @@ pub(super) fn opening(ahead: Ahead<'_>) -> Told<Option<(Opened, Ahead<'_>)>> {
 }
 
 /// The same for a header such as `<|start|>assistant<|channel|>final<|message|>`.
-pub(super) fn channel(ahead: Ahead<'_>) -> Told<Option<(Opened, Ahead<'_>)>> {
+pub(super) fn channel(ahead: Lookahead<'_>) -> Decided<Option<(Opened, Lookahead<'_>)>> {
     const END: &str = "<|message|>";
     if ahead.after_any(&["<|start|>assistant", "<|channel|>"])?.is_none() {
         return Ok(None);
@@ -77,7 +77,7 @@ pub(super) fn channel(ahead: Ahead<'_>) -> Told<Option<(Opened, Ahead<'_>)>> {
     let near = &ahead.text[..ahead.text.floor_char_boundary(LONGEST_HEADER)];
     let Some((header, _)) = near.split_once(END) else {
         let may_come = !ahead.is_all && ahead.text.len() < LONGEST_HEADER;
-        return if may_come { Err(Needs::More) } else { Ok(None) };
+        return if may_come { Err(MissingText::More) } else { Ok(None) };
     };
     let opened = match header {
         _ if header.contains(" to=") => Opened::Call,

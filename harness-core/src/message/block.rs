@@ -1,3 +1,5 @@
+//! The parts of a message: text, thinking, calls and their results.
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

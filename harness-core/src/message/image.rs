@@ -1,3 +1,5 @@
+//! Pictures, checked to be whole and small enough before any provider sees them.
+
 use std::fmt;
 use std::sync::Arc;
 

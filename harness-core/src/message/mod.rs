@@ -1,7 +1,13 @@
 //! What a conversation is made of.
+//!
+//! A [`Message`] is a role and some [`Block`]s, in one form for every provider. What only one
+//! provider understands is kept as [`ProviderData`], so a conversation can change models, though it
+//! leaves that data behind. Messages are immutable and shared: a request copies none, and a change
+//! makes a new one.
 
 mod block;
 mod document;
+mod history;
 mod image;
 
 use std::sync::{Arc, OnceLock};
@@ -12,6 +18,8 @@ use crate::{QuickEstimate, TokenCounter};
 
 pub use block::{Block, CallResult, CallStatus, ProviderData, ToolCall};
 pub use document::{Document, DocumentError};
+pub use history::{InvalidHistory, check_history};
+pub(crate) use history::{first_reply, last_reply, unanswered};
 pub use image::{Image, ImageError};
 
 /// Who a message is from.
@@ -183,6 +191,12 @@ impl Message {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
+    /// Whether it can be sent as something that the user says.
+    pub(crate) fn is_prompt(&self) -> bool {
+        self.role() == Role::User && check_history(std::slice::from_ref(self)).is_ok()
+    }
+
+    /// Whether the user wrote it, as opposed to a note from the program.
     pub(crate) fn is_users_words(&self) -> bool {
         self.role() == Role::User && !self.is_note()
     }
@@ -217,7 +231,7 @@ impl Message {
     }
 
     /// The message without the signatures that are bound to all that came before it, if it has any.
-    pub(crate) fn unsigned(&self) -> Option<Self> {
+    pub(crate) fn without_bound_signatures(&self) -> Option<Self> {
         let is_bound = |block: &Block| matches!(block, Block::Thinking { data: Some(data), .. } if !data.portable);
         self.content().iter().any(is_bound).then(|| {
             self.with_content(self.content().iter().map(|block| match block {
@@ -249,50 +263,5 @@ impl From<String> for Message {
 impl From<CallResult> for Message {
     fn from(result: CallResult) -> Self {
         Self::new(Role::Tool, [Block::Result(result)])
-    }
-}
-
-/// A list of messages that a provider would refuse.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("message {index} {problem}")]
-pub struct InvalidHistory {
-    index: usize,
-    problem: String,
-}
-
-/// Checks that no message is empty, and that each call is followed directly by its one result.
-pub fn check_history(messages: &[Message]) -> Result<(), InvalidHistory> {
-    let mut unanswered: Vec<&str> = Vec::new();
-    let mut asked_at = 0;
-    let invalid = |index, problem| Err(InvalidHistory { index, problem });
-    for (index, message) in messages.iter().enumerate() {
-        if message.role() == Role::Tool {
-            let answers = |id: &&str| message.result().is_some_and(|result| result.id == **id);
-            match unanswered.iter().position(answers) {
-                Some(found) => unanswered.remove(found),
-                None => return invalid(index, "is not the one result of an open call".into()),
-            };
-            continue;
-        }
-        if !unanswered.is_empty() {
-            break;
-        }
-        let misplaced = |block: &Block| match block {
-            Block::Call(_) => message.role() != Role::Assistant,
-            other => matches!(other, Block::Result(_)),
-        };
-        if message.content().iter().any(misplaced) {
-            return invalid(index, "holds a call or a result that its role cannot have".into());
-        }
-        let has_provider_block = message.content().iter().any(|b| matches!(b, Block::Opaque(_)));
-        if message.is_blank() && !has_provider_block {
-            return invalid(index, "is empty".into());
-        }
-        unanswered.extend(message.calls().map(|call| call.id.as_str()));
-        asked_at = index;
-    }
-    match unanswered.first() {
-        Some(id) => invalid(asked_at, format!("has a call {id:?} that no result follows")),
-        None => Ok(()),
     }
 }

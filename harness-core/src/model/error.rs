@@ -1,3 +1,5 @@
+//! [`ModelError`]: why a request got no reply, and whether to try again.
+
 use std::error::Error;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,12 +1,16 @@
 //! The [`Model`] trait, and what goes in and out of it.
+//!
+//! A model takes a [`Request`] and gives one whole [`Reply`] or a [`ModelError`]. Streaming is on
+//! the side, through [`Request::emit`]. That keeps a model, or a wrapper such as a retry, to one
+//! async function. In return, streamed text is provisional, and [`Delta::Retry`] voids it.
 
-mod clues;
 mod error;
-pub(crate) mod guess;
+mod error_text;
+pub(crate) mod recovery;
 mod reply;
 mod request;
 mod settings;
-pub(crate) mod watch;
+pub(crate) mod window_guess;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -100,11 +104,12 @@ pub struct ModelInfo {
     pub takes_images: Option<bool>,
     /// Whether it takes PDF documents, if known.
     pub takes_documents: Option<bool>,
-    /// Whether a request that may have no output at all only renews its cache, for the price of a read.
+    /// Whether a request that may have no output at all only renews its cache, for the price of a
+    /// read.
     pub refreshes_cache: bool,
     /// What its provider charges for one web search, if known.
     pub search_fee: Option<Cost>,
-    guess: guess::WindowGuess,
+    guess: window_guess::WindowGuess,
 }
 
 impl ModelInfo {
@@ -120,13 +125,13 @@ impl ModelInfo {
             takes_documents: None,
             refreshes_cache: false,
             search_fee: None,
-            guess: guess::WindowGuess::default(),
+            guess: window_guess::WindowGuess::default(),
         }
     }
 
     /// Sets the window.
     pub fn with_context_window(self, tokens: u64) -> Self {
-        Self { context_window: tokens, guess: guess::WindowGuess::default(), ..self }
+        Self { context_window: tokens, guess: window_guess::WindowGuess::default(), ..self }
     }
 
     /// Sets the longest reply.

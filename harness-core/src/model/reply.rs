@@ -1,3 +1,5 @@
+//! [`Reply`]: what a model answered, why it stopped, and what that used.
+
 use std::fmt::Display;
 use std::time::Duration;
 
@@ -89,7 +91,8 @@ impl Reply {
         Self::new([Block::text(text)])
     }
 
-    /// A reply that is one call, whose `input` is a JSON value or JSON text. The loop gives the call an id.
+    /// A reply that is one call, whose `input` is a JSON value or JSON text. The loop gives the
+    /// call an id.
     pub fn call(tool: impl Into<String>, input: impl Display) -> Self {
         Self::new([]).and_call(tool, input)
     }

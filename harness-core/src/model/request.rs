@@ -1,12 +1,14 @@
+//! [`Request`]: what a model is sent, and how it streams its reply back.
+
 use std::any::Any;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::watch::Watch;
+use super::recovery::Recovery;
 use super::{ModelError, Settings};
 use crate::budget::Attempt;
-use crate::message::{Role, ToolCall};
+use crate::message::{ToolCall, first_reply};
 use crate::tool::ToolSpec;
 use crate::{Message, RunContext, lock};
 
@@ -22,7 +24,7 @@ pub struct Request {
     pub(crate) run: RunContext,
     pub(crate) listener: Option<Listener>,
     pub(crate) attempt: Weak<Attempt>,
-    pub(crate) watch: Watch,
+    pub(crate) recovery: Recovery,
 }
 
 type Listener = Arc<dyn Fn(Delta<'_>) + Send + Sync>;
@@ -37,7 +39,7 @@ struct Memo {
     value: Box<dyn Any + Send>,
 }
 
-/// News from a request that is under way.
+/// A piece of a reply that is under way, or word of a retry.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Delta<'a> {
@@ -67,7 +69,7 @@ impl Request {
             run: RunContext::detached(),
             listener: None,
             attempt: Weak::new(),
-            watch: Watch::None,
+            recovery: Recovery::ByProvider,
         }
     }
 
@@ -86,9 +88,9 @@ impl Request {
         &self.messages
     }
 
-    /// The messages that the last compaction settled. Those before them it left as they were, and the
-    /// next is expected to change only those after them, so both ends are places for a cache breakpoint.
-    /// Until there has been one, these are the messages before the first reply.
+    /// The messages that the last compaction settled. Those before them it left as they were, and
+    /// the next is expected to change only those after them, so both ends are places for a cache
+    /// breakpoint. Until there has been one, these are the messages before the first reply.
     pub fn settled(&self) -> Range<usize> {
         settled_or_opening(&self.settled, &self.messages)
     }
@@ -103,7 +105,7 @@ impl Request {
         &self.run
     }
 
-    /// Passes news to whoever is reading the run.
+    /// Passes a delta to whoever is reading the run.
     pub fn emit(&self, delta: Delta<'_>) {
         self.account_for(delta);
         if let Some(listener) = &self.listener {
@@ -178,15 +180,18 @@ impl Request {
         Self { settings, ..self }
     }
 
-    /// The same request, with its news going to `listener` instead.
+    /// The same request, with its deltas going to `listener` instead.
     pub fn with_listener(self, listener: impl Fn(Delta<'_>) + Send + Sync + 'static) -> Self {
         Self { listener: Some(Arc::new(listener)), ..self }
     }
 }
 
 pub(crate) fn settled_or_opening(settled: &Range<usize>, messages: &[Message]) -> Range<usize> {
-    let first_reply = || messages.iter().position(|message| message.role() == Role::Assistant);
-    if settled.end > 0 { settled.clone() } else { 0..first_reply().unwrap_or(messages.len()) }
+    if settled.end > 0 {
+        settled.clone()
+    } else {
+        0..first_reply(messages).unwrap_or(messages.len())
+    }
 }
 
 impl fmt::Debug for Request {

@@ -1,3 +1,5 @@
+//! [`Settings`]: how a model should answer, in terms that no one provider owns.
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -24,7 +26,8 @@ pub struct Settings {
     /// The vendor's service tier.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_tier: Option<ServiceTier>,
-    /// Whether the loop keeps the provider's cache alive while calls, approvers and checks take long.
+    /// Whether the loop keeps the provider's cache alive while calls, approvers and checks take
+    /// long.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub keeps_cache_warm: bool,
     /// Whether a [typed answer](crate::Task::output) gives the provider its schema too.
@@ -82,8 +85,8 @@ impl Settings {
         Self { keeps_cache_warm, ..self }
     }
 
-    /// Has the provider constrain a [typed answer](crate::Task::output) to its schema, where it can.
-    /// The answer is still checked here.
+    /// Has the provider constrain a [typed answer](crate::Task::output) to its schema, where it
+    /// can. The answer is still checked here.
     pub fn with_native_schema(self, native_schema: bool) -> Self {
         Self { native_schema, ..self }
     }

@@ -1,3 +1,5 @@
+//! [`Approver`]: who is asked about a call that needs approval.
+
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -33,6 +35,10 @@ where
 }
 
 /// An approver's answer.
+///
+/// Use this in an [`Approver`], which decides while the run waits. If the decision may take long or
+/// come from another process, return [`Pause`](Self::Pause), and give an
+/// [`Answer`](crate::session::Answer) when the run is resumed.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Approval {

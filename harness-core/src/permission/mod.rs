@@ -1,8 +1,14 @@
 //! The [`PermissionPolicy`] trait: which calls may run, and who is asked about the rest.
+//!
+//! A policy gives each call a [`Decision`], and an [`Approver`] answers where that is to ask.
+//! [`Mode`] is the ready-made policy. It goes by the [`Effects`] that a tool declares, so it covers
+//! tools that it has never heard of, but it is only as right as their declarations. A policy is no
+//! sandbox: it does not confine a call that it has allowed.
 
-pub(crate) mod again;
 mod approver;
 mod mode;
+pub(crate) mod recheck;
+mod stricter;
 
 use std::ops::Deref;
 use std::path::Path;
@@ -13,6 +19,7 @@ use serde_json::Value;
 
 pub use approver::{Approval, Approver, Pause};
 pub use mode::{Mode, UnknownMode};
+pub(crate) use stricter::StricterPolicy;
 
 use crate::internal::Internal;
 use crate::{Effects, RunContext};

@@ -1,3 +1,5 @@
+//! [`Mode`]: the ready-made policy, which goes by what a call touches.
+
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;

@@ -1,3 +1,5 @@
+//! [`RunHandle`]: cancels a run, or sends it messages, from outside.
+
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -90,7 +92,8 @@ impl RunHandle {
         lock(&self.inbox).steering.pop_front();
     }
 
-    /// The task is done. Unless a message is waiting, none is taken from now on. Says if that is so.
+    /// The task is done. Unless a message is waiting, none is taken from now on. Says if that is
+    /// so.
     pub(crate) fn close_if_idle(&self) -> bool {
         let inbox = &mut *lock(&self.inbox);
         if inbox.steering.is_empty() {

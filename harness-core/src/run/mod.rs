@@ -1,9 +1,14 @@
 //! A run from the outside: its events, its handle and its outcome.
+//!
+//! A [`Run`] is the engine's future (`work`) and a `queue` of its events. It does nothing unless it
+//! is polled, and it waits for its reader. So a reader can react before the next call starts, but a
+//! slow reader slows the run. `handle` cancels and steers, and `clock` keeps the limit on time.
 
 mod clock;
 mod event;
 mod handle;
 mod outcome;
+mod queue;
 mod refusal;
 mod status;
 mod work;
@@ -17,10 +22,10 @@ use futures::{Stream, StreamExt};
 use tracing::Instrument;
 
 pub(crate) use clock::Clock;
-pub(crate) use event::EventQueue;
 pub use event::{Event, EventKind};
 pub use handle::{RunHandle, SendError};
 pub use outcome::{Failure, Outcome, RunError};
+pub(crate) use queue::EventQueue;
 pub use refusal::Refusal;
 pub use status::Status;
 use work::Work;
@@ -30,9 +35,9 @@ use crate::{SessionId, Task, engine, trace};
 
 /// A run: await it for its outcome, or first read it as a stream of [`Event`]s.
 ///
-/// It gives `Ok` only if it finished, or paused as its caller allowed, so `?` never takes a run that
-/// was cut short for an answer. It works only while it is polled, on a tokio runtime with timers.
-/// Dropping it stops it at once, as a crash would; [`RunHandle::cancel`] stops it tidily.
+/// It gives `Ok` only if it finished, or paused as its caller allowed, so `?` never takes a run
+/// that was cut short for an answer. It works only while it is polled, on a tokio runtime with
+/// timers. Dropping it stops it at once, as a crash would; [`RunHandle::cancel`] stops it tidily.
 ///
 /// ```
 /// use harness_core::model::{Reply, model_fn};

@@ -1,3 +1,5 @@
+//! What a run gives when it is over: an [`Outcome`], or a [`RunError`] that holds one.
+
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
@@ -54,8 +56,8 @@ impl Outcome {
         self.agent.as_deref()
     }
 
-    /// The [payloads](crate::ToolOutput::with_payload) of its calls since it was started or resumed,
-    /// each with its call's id.
+    /// The [payloads](crate::ToolOutput::with_payload) of its calls since it was started or
+    /// resumed, each with its call's id.
     pub fn payloads(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.payloads.iter().map(|(id, payload)| (id.as_str(), &**payload))
     }

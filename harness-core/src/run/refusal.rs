@@ -1,3 +1,5 @@
+//! [`Refusal`]: which hook refused a prompt or a reply, and why.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! [`Status`]: the ways in which a run can end.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -11,9 +13,12 @@ pub enum Status {
     Verified,
     /// Done, on the model's word alone: no check was given.
     Answered,
-    /// Calls wait for approval, or for an external tool's result.
+    /// Calls wait for approval, or for an external tool's result. Give each
+    /// [pending](crate::Outcome::pending) call an [answer](crate::Task::answer), and resume. A run
+    /// that needs only to be resumed is [`Suspended`](Self::Suspended).
     Paused,
     /// It did the [one step](crate::Task::one_step) that it was asked for, and has more to do.
+    /// Resume it; it needs no answer. A run that waits for one is [`Paused`](Self::Paused).
     Suspended,
     /// The model kept stopping while a check failed or a hook objected, or a holdout failed.
     Unverified,

@@ -13,30 +13,30 @@ use futures::task::AtomicWaker;
 /// polling it would cost more than the event did.
 pub(super) struct Work<T> {
     future: MaybeDone<BoxFuture<'static, T>>,
-    alarm: Arc<Alarm>,
+    woken: Arc<WakeFlag>,
     waker: Waker,
 }
 
-struct Alarm {
-    has_rung: AtomicBool,
+struct WakeFlag {
+    is_set: AtomicBool,
     task: AtomicWaker,
 }
 
-impl Wake for Alarm {
+impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.has_rung.store(true, Ordering::Release);
+        self.is_set.store(true, Ordering::Release);
         self.task.wake();
     }
 }
 
 impl<T> Work<T> {
     pub(super) fn new(future: impl Future<Output = T> + Send + 'static) -> Self {
-        let alarm = Arc::new(Alarm { has_rung: AtomicBool::new(true), task: AtomicWaker::new() });
-        Self { future: maybe_done(future.boxed()), waker: alarm.clone().into(), alarm }
+        let woken = Arc::new(WakeFlag { is_set: AtomicBool::new(true), task: AtomicWaker::new() });
+        Self { future: maybe_done(future.boxed()), waker: woken.clone().into(), woken }
     }
 
     /// Lets it go on if it can. It is ready once it has ended, and for good.
@@ -44,8 +44,8 @@ impl<T> Work<T> {
         if !matches!(self.future, MaybeDone::Future(_)) {
             return Poll::Ready(());
         }
-        self.alarm.task.register(task);
-        match self.alarm.has_rung.swap(false, Ordering::AcqRel) {
+        self.woken.task.register(task);
+        match self.woken.is_set.swap(false, Ordering::AcqRel) {
             true => self.future.poll_unpin(&mut Context::from_waker(&self.waker)),
             false => Poll::Pending,
         }

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::history::{Sourced, lost_result};
 use super::{Answer, CallRef, Needs, PendingCall};
 use crate::message::{Block, CallStatus, ToolCall};
-use crate::subagent::Relayed;
+use crate::subagent::RelayedAnswer;
 use crate::{Effects, Message, ToolOutput};
 
 pub(crate) const INTERRUPTED: &str =
@@ -136,14 +136,14 @@ impl Batch {
     }
 
     /// The answer that the call must hand on to its subagent.
-    pub(crate) fn relayed(&self, call: CallRef) -> Option<Relayed> {
+    pub(crate) fn relayed(&self, call: CallRef) -> Option<RelayedAnswer> {
         let Slot { call, pending: Some(pending), answer: Some(answer), .. } =
             &self.slots[call.index]
         else {
             return None;
         };
         let id = pending.id.strip_prefix(&call.id)?.strip_prefix('/')?.to_owned();
-        Some(Relayed { call: PendingCall { id, ..pending.clone() }, answer: answer.clone() })
+        Some(RelayedAnswer { call: PendingCall { id, ..pending.clone() }, answer: answer.clone() })
     }
 
     pub(crate) fn standing(&self, call: CallRef) -> Standing {
@@ -216,7 +216,8 @@ impl Batch {
                 .flat_map(|result| &result.content)
             {
                 match block {
-                    // The line that marks a cut names the call, so it differs even when nothing else does.
+                    // The line that marks a cut names the call, so it differs even when nothing
+                    // else does.
                     Block::Text { text, .. } => crate::tool::pager::around_gap(text)
                         .iter()
                         .for_each(|part| hash.update(part.as_bytes())),

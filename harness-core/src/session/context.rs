@@ -1,3 +1,5 @@
+//! [`SessionContext`]: the state and the attachments that tools and hooks keep in a session.
+
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
@@ -10,13 +12,13 @@ use serde_json::Value;
 
 use super::load::next_record;
 use super::state::State;
-use super::tail::Aside;
-use super::view::View;
+use super::tail::SpendWriter;
+use super::view::CallsInView;
 use super::{Entry, SessionId, Source, in_time};
-use crate::context::Values;
 use crate::lock;
 use crate::store::{ContextStore, Lease, ReadRequest, SessionInfo, StoreError};
 use crate::tool::pager::recalled;
+use crate::values::Values;
 
 /// How much a run with no stored session keeps of its long results. The oldest go first.
 const UNSTORED_BYTES: usize = 64 << 20;
@@ -29,20 +31,20 @@ struct Shared {
     info: SessionInfo,
     position: AtomicU64,
     turn_start: AtomicU64,
-    aside: Aside,
-    held: Mutex<Held>,
+    spend_writer: SpendWriter,
+    while_open: Mutex<WhileOpen>,
 }
 
 /// All that is let go when the session closes, whoever still has a context.
 #[derive(Default)]
-struct Held {
+struct WhileOpen {
     storage: Option<Storage>,
     state: BTreeMap<String, Arc<Value>>,
     outbox: Vec<Entry>,
     /// The keys whose state could not be read, and the warnings of that which no run has given yet.
     unreadable: BTreeSet<String>,
     warnings: Vec<String>,
-    view: View,
+    view: CallsInView,
     live: Values,
     unstored: VecDeque<(String, Vec<u8>)>,
     unstored_bytes: usize,
@@ -57,13 +59,13 @@ pub(crate) struct Storage {
 
 impl SessionContext {
     pub(crate) fn new(info: SessionInfo, storage: Option<Storage>) -> Self {
-        let held = Mutex::new(Held { storage, ..Held::default() });
+        let while_open = Mutex::new(WhileOpen { storage, ..WhileOpen::default() });
         Self(Arc::new(Shared {
             info,
             position: AtomicU64::new(0),
             turn_start: AtomicU64::new(0),
-            aside: Aside::default(),
-            held,
+            spend_writer: SpendWriter::default(),
+            while_open,
         }))
     }
 
@@ -79,7 +81,7 @@ impl SessionContext {
 
     /// Whether a store keeps it. If not, it is gone when the run ends.
     pub fn is_stored(&self) -> bool {
-        lock(&self.0.held).storage.is_some()
+        lock(&self.0.while_open).storage.is_some()
     }
 
     /// The position in the log that the next entry will take.
@@ -96,15 +98,15 @@ impl SessionContext {
     /// What [`set_state`](Self::set_state) last put under `key`. If that does not read as a `T`,
     /// this gives `None` and the run warns of it.
     pub fn state<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
-        let value = lock(&self.0.held).state.get(key)?.clone();
+        let value = lock(&self.0.while_open).state.get(key)?.clone();
         let warn = |_: &_| {
-            let mut held = lock(&self.0.held);
-            if held.unreadable.insert(key.into()) {
+            let mut while_open = lock(&self.0.while_open);
+            if while_open.unreadable.insert(key.into()) {
                 // Serde's own words would quote the value, which may be private.
                 let wanted = std::any::type_name::<T>();
                 let warning =
                     format!("the session's state {key:?} is no {wanted}, and is not used");
-                held.warnings.push(warning);
+                while_open.warnings.push(warning);
             }
         };
         T::deserialize(&*value).inspect_err(warn).ok()
@@ -128,44 +130,44 @@ impl SessionContext {
     }
 
     fn change_state(&self, key: String, value: Value) {
-        let mut held = lock(&self.0.held);
-        if held.state.get(&key).map_or(&Value::Null, |old| old) == &value {
+        let mut while_open = lock(&self.0.while_open);
+        if while_open.state.get(&key).map_or(&Value::Null, |old| old) == &value {
             return;
         }
         let value = Arc::new(value);
         match *value {
-            Value::Null => held.state.remove(&key),
-            _ => held.state.insert(key.clone(), value.clone()),
+            Value::Null => while_open.state.remove(&key),
+            _ => while_open.state.insert(key.clone(), value.clone()),
         };
-        held.outbox.push(Entry::State { key, value });
+        while_open.outbox.push(Entry::State { key, value });
     }
 
     /// The session's one `T` in this process, made on first use and let go when the session
     /// closes. It is for what cannot be logged, such as a running process.
     pub fn live<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
-        let mut held = lock(&self.0.held);
-        held.live.shared().unwrap_or_else(|| {
+        let mut while_open = lock(&self.0.while_open);
+        while_open.live.shared().unwrap_or_else(|| {
             let value = Arc::<T>::default();
-            held.live.insert(value.clone());
+            while_open.live.insert(value.clone());
             value
         })
     }
 
     pub(super) fn storage(&self) -> Option<Storage> {
-        lock(&self.0.held).storage.clone()
+        lock(&self.0.while_open).storage.clone()
     }
 
     pub(crate) async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
         if let Some(Storage { lease, .. }) = self.storage() {
             return in_time(lease.attach(name, content)).await;
         }
-        let held = &mut *lock(&self.0.held);
-        held.unstored_bytes += content.len();
-        held.unstored.push_back((name.to_owned(), content));
-        while held.unstored_bytes > UNSTORED_BYTES
-            && let Some((_, oldest)) = held.unstored.pop_front()
+        let while_open = &mut *lock(&self.0.while_open);
+        while_open.unstored_bytes += content.len();
+        while_open.unstored.push_back((name.to_owned(), content));
+        while while_open.unstored_bytes > UNSTORED_BYTES
+            && let Some((_, oldest)) = while_open.unstored.pop_front()
         {
-            held.unstored_bytes -= oldest.len();
+            while_open.unstored_bytes -= oldest.len();
         }
         Ok(())
     }
@@ -178,8 +180,12 @@ impl SessionContext {
         if let Some(Storage { store, .. }) = self.storage() {
             return in_time(store.attachment(self.id(), name)).await;
         }
-        let held = lock(&self.0.held);
-        Ok(held.unstored.iter().rfind(|(kept, _)| kept == name).map(|(_, content)| content.clone()))
+        let while_open = lock(&self.0.while_open);
+        Ok(while_open
+            .unstored
+            .iter()
+            .rfind(|(kept, _)| kept == name)
+            .map(|(_, content)| content.clone()))
     }
 
     /// What was cut from a result, or cleared from the history, under `id`.
@@ -205,29 +211,29 @@ impl SessionContext {
 
     /// Queues an entry for the next append.
     pub(crate) fn post(&self, entry: Entry) {
-        lock(&self.0.held).outbox.push(entry);
+        lock(&self.0.while_open).outbox.push(entry);
     }
 
     pub(crate) fn take_posted(&self) -> Vec<Entry> {
-        std::mem::take(&mut lock(&self.0.held).outbox)
+        std::mem::take(&mut lock(&self.0.while_open).outbox)
     }
 
     /// Only the notes among what was posted.
     pub(crate) fn take_notes(&self) -> Vec<Entry> {
         let is_note = |entry: &mut Entry| matches!(entry, Entry::Message { .. });
-        lock(&self.0.held).outbox.extract_if(.., is_note).collect()
+        lock(&self.0.while_open).outbox.extract_if(.., is_note).collect()
     }
 
     pub(super) fn take_spend(&self) -> Vec<Entry> {
-        lock(&self.0.held).outbox.extract_if(.., |entry| entry.spend().is_some()).collect()
+        lock(&self.0.while_open).outbox.extract_if(.., |entry| entry.spend().is_some()).collect()
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.0.held).warnings)
+        std::mem::take(&mut lock(&self.0.while_open).warnings)
     }
 
-    pub(super) fn aside(&self) -> &Aside {
-        &self.0.aside
+    pub(super) fn spend_writer(&self) -> &SpendWriter {
+        &self.0.spend_writer
     }
 
     /// Whether a call in the conversation has this id.
@@ -235,33 +241,33 @@ impl SessionContext {
         self.view().has_call(id)
     }
 
-    pub(super) fn view(&self) -> View {
-        lock(&self.0.held).view.clone()
+    pub(super) fn view(&self) -> CallsInView {
+        lock(&self.0.while_open).view.clone()
     }
 
     pub(super) fn moved_to(&self, position: u64, state: &State) {
-        lock(&self.0.held).view = state.history.view.clone();
+        lock(&self.0.while_open).view = state.history.view.clone();
         self.0.position.store(position, Ordering::Relaxed);
         self.0.turn_start.store(state.turn_start, Ordering::Relaxed);
     }
 
     /// Takes the state that the log has, with the changes that are still to be logged on top.
     pub(super) fn restore_state(&self, mut state: BTreeMap<String, Arc<Value>>) {
-        let mut held = lock(&self.0.held);
-        for entry in &held.outbox {
+        let mut while_open = lock(&self.0.while_open);
+        for entry in &while_open.outbox {
             if let Entry::State { key, value } = entry {
                 state.insert(key.clone(), value.clone());
             }
         }
         state.retain(|_, value| !value.is_null());
-        held.state = state;
+        while_open.state = state;
     }
 
     pub(crate) fn close(&self) {
-        self.0.aside.closed.cancel();
+        self.0.spend_writer.closed.cancel();
         // Dropped outside the lock, as a live value's `Drop` may use the context.
-        let held = std::mem::take(&mut *lock(&self.0.held));
-        drop(held);
+        let while_open = std::mem::take(&mut *lock(&self.0.while_open));
+        drop(while_open);
     }
 }
 

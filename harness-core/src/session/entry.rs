@@ -1,4 +1,5 @@
-//! The stored format. `docs/reference/session-format.md` describes it: change one only with the other.
+//! The stored format. `docs/reference/session-format.md` describes it: change one only with the
+//! other.
 
 use std::sync::Arc;
 
@@ -7,11 +8,11 @@ use serde_json::Value;
 
 use super::history::Source;
 use super::progress::{Impasse, Progress};
-use super::touched::Touched;
-use super::unknown::unknown_kind;
+use super::touched::TouchedFiles;
+use super::unknown_kind::unknown_kind;
 use super::{Answer, PendingCall, SessionId};
-use crate::agent::Given;
-use crate::agent::handoff::HOLDER;
+use crate::agent::Overrides;
+use crate::agent::handoff::ACTIVE_AGENT;
 use crate::compact::HistoryEdit;
 use crate::model::Reply;
 use crate::store::{Record, StoreError};
@@ -27,8 +28,8 @@ pub(crate) enum Entry {
     /// A run begins with a prompt, or goes on without one.
     Started {
         prompt: Option<Message>,
-        #[serde(default, skip_serializing_if = "Given::is_empty")]
-        given: Given,
+        #[serde(rename = "given", default, skip_serializing_if = "Overrides::is_empty")]
+        overrides: Overrides,
     },
     /// The tools and system prompt of the requests that follow.
     Prefix {
@@ -157,8 +158,8 @@ pub(crate) struct Checkpoint {
     pub(super) run: Option<Box<Progress>>,
     #[serde(default)]
     pub(super) settled: std::ops::Range<usize>,
-    #[serde(default, skip_serializing_if = "Touched::is_empty")]
-    pub(super) touched: Touched,
+    #[serde(default, skip_serializing_if = "TouchedFiles::is_empty")]
+    pub(super) touched: TouchedFiles,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) rewound_to: Option<u64>,
 }
@@ -176,8 +177,8 @@ impl Entry {
         Ok(Record::new(position, matches!(self, Self::Checkpoint(_)), json))
     }
 
-    /// A record that cannot be read is `Lost`, unless it names a kind of entry, block or status that
-    /// only a later release can know.
+    /// A record that cannot be read is `Lost`, unless it names a kind of entry, block or status
+    /// that only a later release can know.
     pub(super) fn from_record(session: &SessionId, record: &Record) -> Result<Self, StoreError> {
         Self::parse(&record.json).or_else(|_| match unknown_kind(&record.json) {
             Some(kind) => Err(StoreError::newer(session, format!("an entry with {kind:?}"))),
@@ -281,7 +282,7 @@ impl Entry {
                 messages: checkpoint.messages.len(),
             },
             Self::Ended { status, reason, refusal } => EventKind::Ended { status, reason, refusal },
-            Self::State { key, value } if key == HOLDER => {
+            Self::State { key, value } if key == ACTIVE_AGENT => {
                 let to = value.as_array().and_then(|names| names.last()?.as_str());
                 EventKind::Handoff { to: to.map(str::to_owned) }
             }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
-use super::view::View;
+use super::view::CallsInView;
 use crate::compact::HistoryEdit;
 use crate::message::{CallResult, CallStatus, Role, ToolCall, check_history};
 use crate::model::{Memos, settled_or_opening};
@@ -43,19 +43,19 @@ pub(crate) struct History {
     messages: Arc<Vec<Message>>,
     sources: Arc<Vec<Option<Source>>>,
     memos: Memos,
-    pub(super) view: View,
+    pub(super) view: CallsInView,
     /// See [`Request::settled`](crate::model::Request::settled).
     pub(crate) settled: Range<usize>,
     /// The provider's last count of the context, and how many messages it covered.
     counted: Option<(u64, usize)>,
     /// The same from before a change that freed nothing, such as a handoff. Only budgets go by it.
     counted_before: Option<(u64, usize)>,
-    tally: Mutex<Tally>,
+    running_count: Mutex<RunningCount>,
 }
 
 /// Our own running count, so that a provider that reports no usage costs no pass over the history.
 #[derive(Default)]
-struct Tally {
+struct RunningCount {
     counter: u64,
     messages: usize,
     tokens: u64,
@@ -98,13 +98,13 @@ impl History {
 
     /// The count of every message by `counter` alone.
     pub(crate) fn own_count(&self, counter: &Counter) -> u64 {
-        let mut tally = lock(&self.tally);
-        if tally.counter != counter.id {
-            *tally = Tally { counter: counter.id, ..Tally::default() };
+        let mut running_count = lock(&self.running_count);
+        if running_count.counter != counter.id {
+            *running_count = RunningCount { counter: counter.id, ..RunningCount::default() };
         }
-        tally.tokens += counter.messages(&self.messages[tally.messages..]);
-        tally.messages = self.messages.len();
-        tally.tokens
+        running_count.tokens += counter.messages(&self.messages[running_count.messages..]);
+        running_count.messages = self.messages.len();
+        running_count.tokens
     }
 
     pub(super) fn counted_as(&mut self, tokens: u64) {
@@ -123,10 +123,11 @@ impl History {
     }
 
     pub(super) fn push_unsigned(&mut self, (source, message): Sourced) {
-        self.push(match message.unsigned() {
-            Some(unsigned) => {
-                (source.map(|Source(position, index, _)| Source(position, index, true)), unsigned)
-            }
+        self.push(match message.without_bound_signatures() {
+            Some(without_bound_signatures) => (
+                source.map(|Source(position, index, _)| Source(position, index, true)),
+                without_bound_signatures,
+            ),
             None => (source, message),
         });
     }
@@ -164,8 +165,8 @@ impl History {
         self.settle(settled);
     }
 
-    /// After records were lost or changed: drops messages that cannot be sent and results that have no
-    /// call, and answers calls that have none. Says whether there was anything to mend.
+    /// After records were lost or changed: drops messages that cannot be sent and results that have
+    /// no call, and answers calls that have none. Says whether there was anything to mend.
     pub(super) fn mend(&mut self) -> bool {
         if check_history(&self.messages).is_ok() {
             return false;

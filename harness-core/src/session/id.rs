@@ -1,3 +1,5 @@
+//! [`SessionId`]: a session's name, which is always safe as a file name.
+
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -35,10 +37,12 @@ impl SessionId {
         }
     }
 
-    /// The id for what `owner` calls `name`, each of which may be any text, such as an email address.
+    /// The id for what `owner` calls `name`, each of which may be any text, such as an email
+    /// address.
     ///
     /// It is the same in every process and release, and another owner's differs, so tenants cannot
-    /// take each other's names. It is no secret: still give the task its [owner](crate::Task::owner).
+    /// take each other's names. It is no secret: still give the task its
+    /// [owner](crate::Task::owner).
     ///
     /// ```
     /// use harness_core::{SessionId, Task};

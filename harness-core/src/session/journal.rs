@@ -96,7 +96,7 @@ impl Journal {
         let found = head.damage.iter().cloned().chain(loader.losses());
         self.damage =
             found.map(|what| format!("session {} is damaged: {what}", head.info.id)).collect();
-        self.context.aside().take_unwritten();
+        self.context.spend_writer().take_unwritten();
         *tail = Tail { next: head.next, ..Tail::default() };
         (self.next, self.stale) = (head.next, false);
         self.replace_state(state);
@@ -147,12 +147,12 @@ impl Journal {
 
     /// Takes the log's end, and the spend that was written there meanwhile.
     async fn catch_up(&mut self) -> Result<OwnedMutexGuard<Tail>, StoreError> {
-        let end = self.context.aside().tail.clone();
+        let end = self.context.spend_writer().tail.clone();
         let tail = match end.clone().try_lock_owned() {
             Ok(tail) => Ok(tail),
             Err(_) => self.wait(in_time(async { Ok(end.lock_owned().await) })).await,
         };
-        for (entry, at_ms) in self.context.aside().take_written() {
+        for (entry, at_ms) in self.context.spend_writer().take_written() {
             self.take_in(entry, at_ms);
         }
         tail
@@ -179,7 +179,7 @@ impl Journal {
         };
         if let Err(error) = written.await {
             // The outcome must still say what was spent. The state is read again before reuse.
-            let aside = self.context.aside().take_unwritten();
+            let aside = self.context.spend_writer().take_unwritten();
             entries
                 .iter()
                 .chain(&aside)

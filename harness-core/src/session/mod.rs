@@ -1,6 +1,13 @@
 //! Sessions: opening, listing, forking, answering and rewinding them.
 //!
-//! A session is an append-only log, and what the model sees is a pure function of it.
+//! A session is an append-only log, and what the model sees is a pure function of it. So any
+//! process can resume one, and compaction or a rewind loses nothing. The price is that a log only
+//! grows; checkpoints let a resume read just the part that is still in use.
+
+// `entry` is the stored format. The `journal` appends entries at the log's `tail`, and `load` reads
+// them back. Both fold them into a `state`, whose parts are the `history`, the run's `progress`,
+// the `batch` of open calls and the files `touched`. `sessions`, `open` and `context` are what
+// users hold.
 
 pub(crate) mod batch;
 mod context;
@@ -12,12 +19,12 @@ mod load;
 mod open;
 mod pending;
 mod progress;
-mod said;
 pub(crate) mod sessions;
 mod state;
 mod tail;
 mod touched;
-mod unknown;
+mod unknown_kind;
+mod user_messages;
 pub(crate) mod view;
 
 use std::time::Duration;

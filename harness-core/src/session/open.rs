@@ -1,3 +1,5 @@
+//! [`Session`]: a session that this process has open.
+
 use std::fmt;
 use std::sync::Arc;
 

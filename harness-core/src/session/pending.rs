@@ -1,3 +1,5 @@
+//! The calls that a paused run waits on, and the answers to them.
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -45,6 +47,11 @@ pub enum Needs {
 }
 
 /// The answer to a [`PendingCall`].
+///
+/// Use this once a run has [paused](crate::Status::Paused): give it to
+/// [`Task::answer`](crate::Task::answer) or [`Session::answer`](crate::Session::answer), in any
+/// process. To decide while the run waits, return an [`Approval`](crate::permission::Approval) from
+/// an approver instead. Only an `Answer` can bring an external tool's result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::Given;
+use crate::agent::Overrides;
 use crate::tool::Effect;
 use crate::{Effects, Evidence, Spend, Status};
 
@@ -35,8 +35,8 @@ pub(crate) struct Progress {
     /// The position of the entry that has its prompt.
     #[serde(default)]
     pub(crate) started_at: u64,
-    #[serde(default, skip_serializing_if = "Given::is_empty")]
-    pub(crate) given: Given,
+    #[serde(rename = "given", default, skip_serializing_if = "Overrides::is_empty")]
+    pub(crate) overrides: Overrides,
     /// No entry since the last reply shows that the `after_model` hooks passed it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_reply_unjudged: bool,
@@ -75,7 +75,7 @@ pub(crate) enum Due {
     #[default]
     Until,
     Model,
-    /// The user has spoken, and no check can end the run until the model has heard it.
+    /// The user has spoken, and no check can end the run until the model has replied.
     Reply,
     /// The model has stopped.
     Checks,
@@ -83,12 +83,12 @@ pub(crate) enum Due {
 }
 
 impl Progress {
-    pub(super) fn new(started_at: u64, given: Given) -> Self {
-        Self { started_at, given, is_untouched: true, ..Self::default() }
+    pub(super) fn new(started_at: u64, overrides: Overrides) -> Self {
+        Self { started_at, overrides, is_untouched: true, ..Self::default() }
     }
 
-    pub(super) fn resume(&mut self, given: Given) {
-        self.given = given;
+    pub(super) fn resume(&mut self, overrides: Overrides) {
+        self.overrides = overrides;
         // Whoever resumes a run that gave up wants it to try again. A crash gains no new tries.
         if self.ended.take().is_some_and(|status| status != Status::Paused) {
             (self.send_backs, self.withheld, self.bad_replies, self.repeats) = (0, 0, 0, 0);
@@ -126,8 +126,8 @@ impl Progress {
             .take_if(|stuck| !effects.iter().all(|effect| is_check(effect, &stuck.command)));
     }
 
-    /// The user's words are news, whatever came before.
-    pub(super) fn heard_user(&mut self) {
+    /// New words from the user start the counts of repeats and send-backs afresh.
+    pub(super) fn user_spoke(&mut self) {
         (self.due, self.repeats, self.send_backs) = (Due::Reply, 0, 0);
         self.recent.clear();
         self.impasse = None;

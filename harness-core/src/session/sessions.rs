@@ -1,3 +1,5 @@
+//! [`Sessions`]: creates, opens, lists, forks and deletes one owner's sessions.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -116,17 +118,18 @@ impl Sessions {
 
     /// Removes a session and all that the store kept for it, its subagents' sessions too.
     pub async fn delete(&self, id: impl AsRef<str>) -> Result<(), SessionError> {
-        let mut doomed = vec![self.info(id).await?.info.id];
+        let mut to_delete = vec![self.info(id).await?.info.id];
         // The parent goes first, as that is refused while a run has it.
-        while let Some(id) = doomed.pop() {
+        while let Some(id) = to_delete.pop() {
             in_time(self.store.delete(&id)).await?;
             let children = SessionQuery::default().with_parent(&id).with_page(0, usize::MAX);
-            doomed.extend(self.list(children).await?.into_iter().map(|child| child.info.id));
+            to_delete.extend(self.list(children).await?.into_iter().map(|child| child.info.id));
         }
         Ok(())
     }
 
-    /// The calls that wait for an answer. This does not open the session, so it works on one in use.
+    /// The calls that wait for an answer. This does not open the session, so it works on one in
+    /// use.
     pub async fn pending(&self, id: impl AsRef<str>) -> Result<Vec<PendingCall>, SessionError> {
         let id = self.info(id).await?.info.id;
         Ok(Loader::new(&*self.store, &id).fold(State::default(), 0, None).await?.pending())
@@ -167,7 +170,8 @@ impl Sessions {
         id: SessionId,
         mode: OpenMode,
     ) -> Result<Session, SessionError> {
-        // Checked before the lease too, so that a stranger can neither take it nor see that it is taken.
+        // Checked before the lease too, so that a stranger can neither take it nor see that it is
+        // taken.
         match in_time(self.store.info(&id)).await {
             Ok(stored) => self.admit(&stored.info, mode)?,
             Err(StoreError::NotFound { .. }) => {}

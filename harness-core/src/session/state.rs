@@ -9,7 +9,7 @@ use super::batch::{Batch, Slot};
 use super::entry::{CallRef, Checkpoint, Entry, PrefixPart};
 use super::history::{History, Source, Sourced, sourced};
 use super::progress::{Due, Progress};
-use super::touched::Touched;
+use super::touched::TouchedFiles;
 use super::{Answer, PendingCall, SessionError};
 use crate::compact::HistoryEdit;
 use crate::message::Block;
@@ -34,7 +34,7 @@ pub(crate) struct State {
     pub(crate) payloads: Option<Vec<(String, Arc<Value>)>>,
     pub(super) values: BTreeMap<String, (u64, Arc<Value>)>,
     pub(super) turn_start: u64,
-    pub(crate) touched: Touched,
+    pub(crate) touched: TouchedFiles,
     /// When the provider last cached this prefix, in milliseconds since 1970; 0 once that is lost.
     pub(crate) cached_at_ms: Option<u64>,
     /// The history was read with calls open, and is mended once they have their results.
@@ -56,16 +56,16 @@ impl State {
                     .for_each(|(index, message)| self.add(sourced(position, index, message)));
                 self.added = added;
             }
-            Entry::Started { prompt: Some(prompt), given } => {
-                (self.run, self.last_reply) = (Some(Progress::new(position, given)), None);
+            Entry::Started { prompt: Some(prompt), overrides } => {
+                (self.run, self.last_reply) = (Some(Progress::new(position, overrides)), None);
                 self.withdrawn.clear();
                 if let Some(batch) = &mut self.batch {
                     batch.passed_over = true;
                 }
                 self.add(sourced(position, 0, prompt));
             }
-            Entry::Started { prompt: None, given } => {
-                self.progress().resume(given);
+            Entry::Started { prompt: None, overrides } => {
+                self.progress().resume(overrides);
                 std::mem::take(&mut self.withdrawn).into_iter().for_each(|words| self.add(words));
             }
             Entry::Prefix { parts, .. } => {
@@ -76,7 +76,7 @@ impl State {
             }
             Entry::Message { message } => {
                 if !message.is_note() {
-                    self.progress().heard_user();
+                    self.progress().user_spoke();
                 }
                 self.add(sourced(position, 0, message));
             }
@@ -260,7 +260,8 @@ impl State {
         }
     }
 
-    /// Makes a history that was read from a log one that a provider accepts, and says if it changed.
+    /// Makes a history that was read from a log one that a provider accepts, and says if it
+    /// changed.
     pub(super) fn mend(&mut self) -> bool {
         // With calls open, the history is meant to end in a reply that has no results yet.
         self.mend_after_batch = self.batch.is_some();

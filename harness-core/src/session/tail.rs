@@ -24,9 +24,10 @@ pub(super) struct Tail {
     pub(super) failure: Option<StoreError>,
 }
 
-/// What is being written beside the journal. It can be read while a write holds the [`Tail`].
+/// The spend that is being written beside the journal. It can be read while a write holds the
+/// [`Tail`].
 #[derive(Default)]
-pub(super) struct Aside {
+pub(super) struct SpendWriter {
     pub(super) tail: Arc<tokio::sync::Mutex<Tail>>,
     /// Cancelled when the session closes, so that a write that hangs does not keep its lease.
     pub(super) closed: CancellationToken,
@@ -35,7 +36,7 @@ pub(super) struct Aside {
     spend: Mutex<Vec<(Entry, Option<u64>)>>,
 }
 
-impl Aside {
+impl SpendWriter {
     pub(super) fn take_written(&self) -> Vec<(Entry, u64)> {
         let mut spend = lock(&self.spend);
         let written = spend.extract_if(.., |(_, at_ms)| at_ms.is_some());
@@ -76,7 +77,7 @@ impl SessionContext {
         self.post(Entry::Spent { spend });
         // A run may be dropped outside its runtime. The next append then writes it.
         if let (true, Ok(runtime)) = (self.is_stored(), Handle::try_current()) {
-            self.aside().has_spend.store(true, Ordering::Relaxed);
+            self.spend_writer().has_spend.store(true, Ordering::Relaxed);
             runtime.spawn(self.clone().write_spend());
         }
     }
@@ -85,12 +86,12 @@ impl SessionContext {
     /// whether it has.
     pub(crate) async fn has_logged_spend(&self) -> bool {
         // A task, as a write that its waiter drops half way would leave the log's end unsure.
-        !self.aside().has_spend.load(Ordering::Relaxed)
+        !self.spend_writer().has_spend.load(Ordering::Relaxed)
             || tokio::spawn(self.clone().write_spend()).await.unwrap_or(false)
     }
 
     async fn write_spend(self) -> bool {
-        let Aside { tail, closed, spend, .. } = self.aside();
+        let SpendWriter { tail, closed, spend, .. } = self.spend_writer();
         let Ok(mut tail) = in_time(async { Ok(tail.lock().await) }).await else { return false };
         let Some(storage) = self.storage() else { return true };
         if tail.is_unsure {

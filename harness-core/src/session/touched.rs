@@ -12,12 +12,12 @@ const MAX_READ: usize = 20;
 
 /// Each list ends with the most recent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Touched {
+pub(crate) struct TouchedFiles {
     pub(crate) written: VecDeque<String>,
     pub(crate) read: VecDeque<String>,
 }
 
-impl Touched {
+impl TouchedFiles {
     pub(super) fn is_empty(&self) -> bool {
         self.written.is_empty() && self.read.is_empty()
     }

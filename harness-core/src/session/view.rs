@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use crate::compact::HistoryEdit;
-use crate::message::{Block, CallResult, Role};
+use crate::message::{Block, CallResult, last_reply};
 use crate::{Message, ToolContext, lock};
 
 const POINTER: &str = "[Already shown by call ";
@@ -12,9 +12,9 @@ const BETWEEN_CALLS: &str = " and ";
 
 /// The calls in a history by their ids, each with its result or, until then, with its reply.
 #[derive(Clone, Default)]
-pub(crate) struct View(Arc<Mutex<HashMap<String, Message>>>);
+pub(crate) struct CallsInView(Arc<Mutex<HashMap<String, Message>>>);
 
-impl View {
+impl CallsInView {
     pub(super) fn add(&self, message: &Message) {
         let calls = message.calls().map(|call| &call.id);
         let ids = calls.chain(message.result().map(|result| &result.id));
@@ -58,7 +58,7 @@ pub(crate) fn mend_pointers(before: &[Message], after: &[Message], mut room: u64
         messages.iter().filter_map(Message::result).map(|result| (&*result.id, result)).collect()
     }
     let (old, new) = (by_id(before), by_id(after));
-    let last_reply = after.iter().rposition(|message| message.role() == Role::Assistant);
+    let last_reply = last_reply(after);
     let mut edit = HistoryEdit::new();
     for (at, message) in after.iter().enumerate() {
         let Some(result) = message.result() else { continue };

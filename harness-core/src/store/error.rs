@@ -1,3 +1,5 @@
+//! [`StoreError`]: why a store could not do what was asked.
+
 use super::FORMAT;
 use crate::{BoxError, SessionId};
 

@@ -1,4 +1,8 @@
 //! The [`ContextStore`] trait: where sessions are kept.
+//!
+//! A store keeps numbered records that it need not understand, and gives one writer at a time a
+//! [`Lease`]. That makes a store short to write, and lets the format grow without it. In return a
+//! store can list sessions only by what is in their [`SessionInfo`], and not by what was said.
 
 mod error;
 mod memory;
@@ -29,7 +33,8 @@ pub type Records = BoxStream<'static, Result<Record, StoreError>>;
 /// Keeps sessions, each an append-only log of records that the store need not understand.
 ///
 /// Owners are checked above the store, by [`Sessions`](crate::session::Sessions). With the
-/// `testing` feature, `testing::check_store` tests an implementation against all that is asked here.
+/// `testing` feature, `testing::check_store` tests an implementation against all that is asked
+/// here.
 ///
 /// ```
 /// use harness_core::store::{ContextStore, MemoryStore, OpenMode, OpenRequest, SessionInfo, StoreError};

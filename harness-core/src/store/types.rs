@@ -1,3 +1,5 @@
+//! The requests that a store is given, and the records that it keeps.
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -12,7 +12,7 @@ use crate::hook::{
     RunStart, SessionEnd, SessionStart, Stop,
 };
 use crate::internal::Internal;
-use crate::permission::{Decision, PathRequest, PermissionRequest};
+use crate::permission::{Decision, PathRequest, PermissionRequest, StricterPolicy};
 use crate::{AllowAll, Hook, PermissionPolicy, RunContext};
 
 impl Setup {
@@ -22,7 +22,8 @@ impl Setup {
         (blank.hooks, blank.until, blank.verify, blank.holdout, blank.meter) = Default::default();
         (blank.limits.total_tokens, blank.limits.cost, blank.limits.time) = (None, None, None);
         // Its reader is its parent, so it has no conversation to hand over and no typed answer.
-        (blank.colleagues, blank.holder, blank.for_every_agent, blank.output) = Default::default();
+        (blank.handoff_targets, blank.agent_path, blank.for_every_agent, blank.output) =
+            Default::default();
         blank.tools.iter_mut().for_each(|tool| tool.bind_conditions_to(parent));
         blank.policy = Arc::new(AllowAll);
         blank.settings.tool_choice = Default::default();
@@ -30,10 +31,11 @@ impl Setup {
     }
 
     pub(super) fn inherit(&mut self, parent: &Self, run: &RunContext, lineage: Lineage) {
-        let policy = Arc::new(AsParent(parent.policy.clone(), run.clone()));
-        self.policy = Arc::new(Stricter(policy, self.policy.clone()));
+        let policy = Arc::new(ParentPolicy(parent.policy.clone(), run.clone()));
+        self.policy = Arc::new(StricterPolicy(policy, self.policy.clone()));
         // The parent's come last, so that they judge the input as the subagent's own left it.
-        let inherited = |hook: &Arc<dyn Hook>| Arc::new(Inherited(hook.clone())) as Arc<dyn Hook>;
+        let inherited =
+            |hook: &Arc<dyn Hook>| Arc::new(InheritedHook(hook.clone())) as Arc<dyn Hook>;
         self.hooks.extend(parent.hooks.iter().map(inherited));
         self.approver.clone_from(&parent.approver);
         self.sessions = parent.sessions.clone();
@@ -47,36 +49,12 @@ impl Setup {
     }
 }
 
-/// Two policies, of which the stricter decides.
-pub(crate) struct Stricter(
-    pub(crate) Arc<dyn PermissionPolicy>,
-    pub(crate) Arc<dyn PermissionPolicy>,
-);
-
-#[async_trait]
-impl PermissionPolicy for Stricter {
-    async fn decide(&self, call: &PermissionRequest) -> Decision {
-        match self.0.decide(call).await {
-            denial @ Decision::Deny { .. } => denial,
-            decision => decision.and(self.1.decide(call).await),
-        }
-    }
-
-    fn may_read(&self, file: &PathRequest<'_>) -> bool {
-        self.0.may_read(file) && self.1.may_read(file)
-    }
-
-    fn __only_reads(&self, line: &str, internal: Internal) -> bool {
-        self.0.__only_reads(line, internal) || self.1.__only_reads(line, internal)
-    }
-}
-
 /// A parent's policy. It judges a call as if the parent had made it: by the parent's workspace,
 /// values and session, whose state may hold a restriction.
-struct AsParent(Arc<dyn PermissionPolicy>, RunContext);
+struct ParentPolicy(Arc<dyn PermissionPolicy>, RunContext);
 
 #[async_trait]
-impl PermissionPolicy for AsParent {
+impl PermissionPolicy for ParentPolicy {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
         let (run, subagent_runs) = (self.1.on_behalf_of(call), call.runs().cloned().collect());
         self.0.decide(&PermissionRequest { run, subagent_runs, ..call.clone() }).await
@@ -93,12 +71,12 @@ impl PermissionPolicy for AsParent {
 
 /// A parent's hook. It is not shown the prompt, which no user wrote, and the end of a subagent is
 /// not the end of its task.
-struct Inherited(Arc<dyn Hook>);
+struct InheritedHook(Arc<dyn Hook>);
 
 macro_rules! inherited {
     ($($method:ident($event:ident) => $theirs:ident)*) => {
         #[async_trait]
-        impl Hook for Inherited {
+        impl Hook for InheritedHook {
             fn name(&self) -> &str {
                 self.0.name()
             }

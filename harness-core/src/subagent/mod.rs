@@ -1,4 +1,9 @@
-//! A run that a call starts: it has a context of its own, and its parent's limits on what it may do.
+//! A run that a call starts: it has a context of its own, and its parent's limits on what it may
+//! do.
+//!
+//! A subagent is an ordinary run with its own session, so it pauses and resumes as any other does.
+//! Its parent gets only its last reply, which keeps the parent's context small but hides the rest
+//! of what it saw. `inherit` passes on the parent's rules, and `tool` makes a tool of any loop.
 
 mod inherit;
 mod tool;
@@ -10,13 +15,11 @@ use futures::FutureExt;
 use futures::future::{Either, select};
 use xxhash_rust::xxh3::xxh3_128;
 
-pub(crate) use inherit::Stricter;
-
 use crate::agent::Setup;
 use crate::message::Role;
 use crate::session::{Answer, PendingCall};
 use crate::text::describe;
-use crate::tool::waiting::Waiting;
+use crate::tool::wait_clock::WaitClock;
 use crate::{
     BuildError, EventKind, Failure, Message, Outcome, Run, RunContext, RunError, SessionId, Status,
     Task, ToolContext, ToolError,
@@ -30,8 +33,8 @@ pub struct Lineage {
     parent: SessionId,
     depth: u32,
     pub(crate) starter: RunContext,
-    /// That of the call which runs it.
-    pub(crate) waiting: Arc<Waiting>,
+    /// The clock of the call that runs it.
+    pub(crate) wait_clock: Arc<WaitClock>,
 }
 
 impl Lineage {
@@ -60,7 +63,7 @@ impl RunContext {
 
 /// What a subagent's call was told while its parent was paused.
 #[derive(Clone)]
-pub(crate) struct Relayed {
+pub(crate) struct RelayedAnswer {
     /// The call as the subagent's own log has it.
     pub(crate) call: PendingCall,
     pub(crate) answer: Answer,
@@ -74,9 +77,9 @@ impl ToolContext {
     /// tools, instructions, limits or another model. It shares this run's policy, hooks, approver,
     /// budgets, values and cancellation.
     ///
-    /// Pass an error on with `?`. If the subagent ended undone, that tells the model why and what it
-    /// had done. If it paused, that pauses this run: the tool is then called again on resume, and
-    /// each of its subagents, taken in the same order, goes on from its own log.
+    /// Pass an error on with `?`. If the subagent ended undone, that tells the model why and what
+    /// it had done. If it paused, that pauses this run: the tool is then called again on resume,
+    /// and each of its subagents, taken in the same order, goes on from its own log.
     ///
     /// ```
     /// use harness_core::{Effects, Task, ToolContext, tool_fn};
@@ -102,7 +105,7 @@ impl ToolContext {
         name: &str,
         task: Task,
     ) -> Result<Outcome, ToolError> {
-        let mut run = Run::new(own, self.adopt(name, task)?);
+        let mut run = Run::new(own, self.child_task(name, task)?);
         let (handle, mut cancelled) = (run.handle(), self.cancelled().boxed());
         loop {
             let event = match select(futures::StreamExt::next(&mut run), &mut cancelled).await {
@@ -126,7 +129,7 @@ impl ToolContext {
     }
 
     /// Makes `task` this call's child, if the limits leave room for one.
-    fn adopt(&self, name: &str, mut task: Task) -> Result<Task, ToolError> {
+    fn child_task(&self, name: &str, mut task: Task) -> Result<Task, ToolError> {
         let parent = self.setup()?.clone();
         let depth = self.subagent().map_or(0, Lineage::depth) + 1;
         if depth > parent.limits.subagent_depth {
@@ -152,7 +155,7 @@ impl ToolContext {
             parent: self.session().id().clone(),
             depth,
             starter: (**self).clone(),
-            waiting: self.waiting().clone(),
+            wait_clock: self.wait_clock().clone(),
         };
         let run = (**self).clone();
         Ok(task
@@ -174,8 +177,8 @@ impl ToolContext {
             }
             Err(error) => error,
         };
-        if let Some(Failure::Setup(lack @ BuildError::MissingValue(_))) = error.failure() {
-            return Err(lack.clone().into());
+        if let Some(Failure::Setup(missing @ BuildError::MissingValue(_))) = error.failure() {
+            return Err(missing.clone().into());
         }
         // The hook that halted it guards this run as well.
         if error.status() == Status::Halted {
@@ -190,8 +193,8 @@ impl ToolContext {
 fn work_so_far(messages: &[Message]) -> String {
     const CALLS: usize = 30;
     let replies = || messages.iter().filter(|message| message.role() == Role::Assistant);
-    let said = replies().map(Message::text).filter(|text| !text.trim().is_empty());
-    let mut lines: Vec<_> = said.map(|text| format!("It said: {text}")).collect();
+    let texts = replies().map(Message::text).filter(|text| !text.trim().is_empty());
+    let mut lines: Vec<_> = texts.map(|text| format!("It said: {text}")).collect();
     let calls: Vec<_> = replies().flat_map(Message::calls).collect();
     for call in &calls[calls.len().saturating_sub(CALLS)..] {
         let result = messages.iter().filter_map(Message::result).rfind(|found| found.id == call.id);

@@ -1,4 +1,9 @@
 //! For testing your own tools, hooks, policies, compactors, models, stores and workspaces.
+//!
+//! [`ScriptedModel`] stands in for a model in a real loop. [`TestRun`] builds what the loop would
+//! pass to one tool or hook, so that it can be tested alone. The `check_` functions hold an
+//! implementation to the rules of its trait. They run in one process, so they cannot show what a
+//! crash or a power cut would do.
 
 mod model;
 mod model_suite;

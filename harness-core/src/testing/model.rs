@@ -1,3 +1,5 @@
+//! [`ScriptedModel`]: a model that gives prepared replies.
+
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -6,7 +8,8 @@ use async_trait::async_trait;
 use crate::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request};
 use crate::{Model, RunContext, Usage, lock, message::check_history};
 
-/// A model that gives prepared replies in order, and keeps the requests that it saw. Clones share both.
+/// A model that gives prepared replies in order, and keeps the requests that it saw. Clones share
+/// both.
 ///
 /// Like a real provider, it refuses an invalid history. It fails when its replies run out.
 ///

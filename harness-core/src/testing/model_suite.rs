@@ -36,10 +36,10 @@ pub async fn check_model(model: impl Model) {
     let info = model.info();
     rule("it has a name and a window")
         .holds(!info.name.is_empty() && info.context_window > 0, &info);
-    let patient = rule("every request ends");
-    patient.in_time("prompts", prompts(&model)).await;
-    patient.in_time("tools", tools(&model)).await;
-    patient.in_time("sharing", sharing(&model)).await;
+    let ends_in_time = rule("every request ends");
+    ends_in_time.in_time("prompts", prompts(&model)).await;
+    ends_in_time.in_time("tools", tools(&model)).await;
+    ends_in_time.in_time("sharing", sharing(&model)).await;
 }
 
 fn rule(says: &'static str) -> Rule {
@@ -49,10 +49,10 @@ fn rule(says: &'static str) -> Rule {
 /// Asks, and holds the reply to the rules of every reply.
 async fn ask(model: &dyn Model, answers: Rule, request: Request) -> Reply {
     let streamed = Arc::new(Mutex::new(String::new()));
-    let heard = streamed.clone();
+    let sink = streamed.clone();
     let request = request.with_listener(move |delta| match delta {
-        Delta::Text(text) => lock(&heard).push_str(text),
-        Delta::Retry(_) => lock(&heard).clear(),
+        Delta::Text(text) => lock(&sink).push_str(text),
+        Delta::Retry(_) => lock(&sink).clear(),
         _ => {}
     });
     let reply = answers.ok(request.clone().send_to(model).await);

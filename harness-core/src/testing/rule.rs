@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 /// How long one group of rules may take.
-const PATIENCE: Duration = Duration::from_secs(120);
+const GROUP_TIME: Duration = Duration::from_secs(120);
 
 /// One promise of what is being tested.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Rule {
 
     /// Is broken if the tests of `name` never end.
     pub(super) async fn in_time<T>(self, name: &str, tests: impl Future<Output = T>) -> T {
-        let late = |_| self.broken(format!("the tests of {name} took over {PATIENCE:?}"));
-        timeout(PATIENCE, Box::pin(tests)).await.unwrap_or_else(late)
+        let late = |_| self.broken(format!("the tests of {name} took over {GROUP_TIME:?}"));
+        timeout(GROUP_TIME, Box::pin(tests)).await.unwrap_or_else(late)
     }
 }

@@ -1,3 +1,5 @@
+//! [`TestRun`]: the contexts and events of a run, with no loop behind them.
+
 use std::any::Any;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +10,6 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::compact::{Compaction, Trigger};
-use crate::context::Values;
 use crate::hook::{
     AfterModel, AfterTool, BeforeCompact, BeforeModel, BeforeReply, BeforeTool, Prompt, RunEnd,
     RunStart, SessionEnd, SessionSource, SessionStart, Stop,
@@ -20,7 +21,8 @@ use crate::run::EventQueue;
 use crate::session::{Entry, SessionContext, Source};
 use crate::store::SessionInfo;
 use crate::tokens::Counter;
-use crate::tool::mend;
+use crate::tool::{ToolSpec, mend};
+use crate::values::Values;
 use crate::workspace::Workspace;
 use crate::{
     AllowAll, AnyTool, Effects, Event, Message, PermissionPolicy, RunContext, SessionId, Status,
@@ -268,13 +270,11 @@ impl TestRun {
         BeforeCompact { run: self.run.clone(), tokens, instructions: None, denial: None }
     }
 
-    /// For a [`Compactor`](crate::Compactor): `request`, about to go to `model`, `idle` after the last.
+    /// For a [`Compactor`](crate::Compactor): `request`, about to go to `model`, `idle` after the
+    /// last.
     pub fn compaction(&self, request: Request, model: impl Model, idle: Duration) -> Compaction {
         let (info, counter) = (model.info(), self.counter.clone());
-        let specs = request
-            .tools()
-            .iter()
-            .map(|tool| format!("{} {} {}", tool.name, tool.description, tool.schema));
+        let specs = request.tools().iter().map(ToolSpec::to_text);
         let prefix_tokens =
             specs.chain([request.system().into()]).map(|text| counter.text.count(&text)).sum();
         Compaction {
@@ -292,7 +292,8 @@ impl TestRun {
         }
     }
 
-    /// For [`Hook::stop`](crate::Hook::stop) and [`Hook::subagent_stop`](crate::Hook::subagent_stop).
+    /// For [`Hook::stop`](crate::Hook::stop) and
+    /// [`Hook::subagent_stop`](crate::Hook::subagent_stop).
     pub fn stop(&self, text: impl Into<String>, times_sent_back: u32) -> Stop {
         Stop::new(self.run.clone(), text.into(), times_sent_back)
     }

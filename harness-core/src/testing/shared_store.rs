@@ -3,7 +3,7 @@
 use futures::future::join_all;
 
 use super::check_store;
-use super::store::{EVERYTHING, Suite, append, promise, records};
+use super::store::{EVERYTHING, Suite, append, records, store_rule};
 use crate::store::{OpenMode, SessionQuery, StoreError};
 use crate::{ContextStore, SessionId};
 
@@ -34,16 +34,16 @@ pub async fn check_shared_store<S: ContextStore, F: Future<Output = S>>(open: im
         one.group("taking turns", taking_turns(&one, &other)).await;
     }
     let reopening = reopening(&open, &owner);
-    promise("a store opens again without a long wait").in_time("reopening", reopening).await;
+    store_rule("a store opens again without a long wait").in_time("reopening", reopening).await;
 }
 
 async fn contending(one: &Suite<'_>, other: &Suite<'_>) {
     let info = one.info();
     let busy = || StoreError::busy(&info.id);
     let lease = one.create(&info).await;
-    let seen = promise("a session is seen through another handle at once");
+    let seen = store_rule("a session is seen through another handle at once");
     seen.same(&seen.ok(other.store.info(&info.id).await).info, &info);
-    let held = promise("a session that one handle has leased is Busy for another");
+    let held = store_rule("a session that one handle has leased is Busy for another");
     held.refuses(other.open(&info, OpenMode::Existing).await, busy());
     held.refuses(other.open(&info, OpenMode::Either).await, busy());
     held.refuses(other.store.delete(&info.id).await, busy());
@@ -51,11 +51,11 @@ async fn contending(one: &Suite<'_>, other: &Suite<'_>) {
     held.refuses(other.open(&info, OpenMode::Existing).await, busy());
     drop(lease);
     other.open_once_dropped(&info).await;
-    promise("New refuses an id that another handle has taken")
+    store_rule("New refuses an id that another handle has taken")
         .refuses(other.open(&info, OpenMode::New).await, StoreError::exists(&info.id));
 
     let raced =
-        promise("of handles that open a session at once, one gets it and the rest are Busy");
+        store_rule("of handles that open a session at once, one gets it and the rest are Busy");
     for _ in 0..10 {
         let info = one.info();
         let racers = [one, other, other, one].map(|handle| handle.open(&info, OpenMode::Either));
@@ -69,8 +69,8 @@ async fn contending(one: &Suite<'_>, other: &Suite<'_>) {
 
 async fn taking_turns(one: &Suite<'_>, other: &Suite<'_>) {
     let info = one.info();
-    let goes_on = promise("a handle goes on from what another has written");
-    let seen = promise("what one handle writes, another reads at once");
+    let goes_on = store_rule("a handle goes on from what another has written");
+    let seen = store_rule("what one handle writes, another reads at once");
     for (turn, (writer, reader)) in (0..).zip([(one, other), (other, one), (one, other)]) {
         let lease = goes_on.ok(writer.open(&info, OpenMode::Either).await);
         goes_on.same(lease.head().next, turn * 5);
@@ -81,13 +81,13 @@ async fn taking_turns(one: &Suite<'_>, other: &Suite<'_>) {
         seen.same(reader.list(seen, SessionQuery::default()).await, vec![info.id.clone()]);
         writer.release(lease).await;
     }
-    let gone = promise("a session that one handle deleted is gone for another");
+    let gone = store_rule("a session that one handle deleted is gone for another");
     gone.ok(other.store.delete(&info.id).await);
     one.absent(gone, &info).await;
 }
 
 async fn reopening<S: ContextStore, F: Future<Output = S>>(open: impl Fn() -> F, owner: &str) {
-    let kept = promise("a store that is opened again has all that was written");
+    let kept = store_rule("a store that is opened again has all that was written");
     let (info, head) = {
         let store = open().await;
         let before = Suite::new(&store, owner);

@@ -44,7 +44,7 @@ pub async fn check_store(store: impl ContextStore) {
     suite.group("deleting", suite.deleting()).await;
 }
 
-pub(super) fn promise(says: &'static str) -> Rule {
+pub(super) fn store_rule(says: &'static str) -> Rule {
     Rule { of: "store", says }
 }
 
@@ -81,8 +81,8 @@ impl<'a> Suite<'a> {
     }
 
     pub(super) async fn group(&self, name: &str, rules: impl Future<Output = ()>) {
-        promise("no call waits for long, not even for a lease").in_time(name, rules).await;
-        let rule = promise("a session whose lease was released can be deleted");
+        store_rule("no call waits for long, not even for a lease").in_time(name, rules).await;
+        let rule = store_rule("a session whose lease was released can be deleted");
         for id in self.list(rule, SessionQuery::default()).await {
             for child in self.list(rule, SessionQuery::default().with_parent(&id)).await {
                 rule.ok(self.store.delete(&child).await);
@@ -104,17 +104,18 @@ impl<'a> Suite<'a> {
     }
 
     pub(super) async fn create(&self, info: &SessionInfo) -> Box<dyn Lease> {
-        promise("an unused id can be created").ok(self.open(info, OpenMode::New).await)
+        store_rule("an unused id can be created").ok(self.open(info, OpenMode::New).await)
     }
 
     pub(super) async fn release(&self, lease: Box<dyn Lease>) {
-        promise("a lease can be released").ok(lease.release().await);
+        store_rule("a lease can be released").ok(lease.release().await);
     }
 
     async fn reopen(&self, lease: Box<dyn Lease>) -> Box<dyn Lease> {
         let info = lease.head().info;
         self.release(lease).await;
-        promise("a released session opens at once").ok(self.open(&info, OpenMode::Existing).await)
+        store_rule("a released session opens at once")
+            .ok(self.open(&info, OpenMode::Existing).await)
     }
 
     pub(super) async fn read(
@@ -144,23 +145,23 @@ impl<'a> Suite<'a> {
             SessionId::new(format!("{:_<128}", format!("A.{}", info.id))).expect("a valid id");
         info.labels.insert("naïve 'name'".into(), "\"line\"\nbreak %_\\".into());
         info.forked_from = Some(SessionId::random());
-        self.absent(promise("a session that was never created is NotFound"), &info).await;
+        self.absent(store_rule("a session that was never created is NotFound"), &info).await;
 
-        let rule = promise("Either creates a missing session, with an empty log");
+        let rule = store_rule("Either creates a missing session, with an empty log");
         let lease = rule.ok(self.open(&info, OpenMode::Either).await);
         let head = lease.head();
         rule.same((head.next, head.checkpoint, head.damage), (0, None, Vec::new()));
         rule.same(rule.ok(self.read(&info.id, [EVERYTHING]).await), Vec::new());
 
-        let rule = promise("all of a SessionInfo comes back");
+        let rule = store_rule("all of a SessionInfo comes back");
         rule.same(&head.info, &info);
         rule.same(&rule.ok(self.store.info(&info.id).await).info, &info);
         self.release(lease).await;
 
-        promise("New refuses a taken id with Exists")
+        store_rule("New refuses a taken id with Exists")
             .refuses(self.open(&info, OpenMode::New).await, StoreError::exists(&info.id));
 
-        let rule = promise("an existing session keeps its own SessionInfo");
+        let rule = store_rule("an existing session keeps its own SessionInfo");
         for mode in [OpenMode::Existing, OpenMode::Either] {
             let lease = rule.ok(self.open(&SessionInfo::new(info.id.clone()), mode).await);
             rule.same(&lease.head().info, &info);
@@ -172,21 +173,21 @@ impl<'a> Suite<'a> {
         let info = self.info();
         let busy = || StoreError::busy(&info.id);
         let rule =
-            promise("of those who open a session at once, one gets it and the rest are Busy");
+            store_rule("of those who open a session at once, one gets it and the rest are Busy");
         let racers = join_all((0..8).map(|_| self.open(&info, OpenMode::Either))).await;
         let (mut won, lost): (Vec<_>, Vec<_>) = racers.into_iter().partition(Result::is_ok);
         lost.into_iter().for_each(|result| rule.refuses(result, busy()));
         rule.same(won.len(), 1);
         let lease = rule.ok(won.remove(0));
 
-        let rule = promise("a leased session is Busy to open and to delete");
+        let rule = store_rule("a leased session is Busy to open and to delete");
         rule.refuses(self.open(&info, OpenMode::Existing).await, busy());
         rule.refuses(self.store.delete(&info.id).await, busy());
-        let rule = promise("reading a session does not end its lease");
+        let rule = store_rule("reading a session does not end its lease");
         rule.ok(self.read(&info.id, [EVERYTHING]).await);
         rule.refuses(self.open(&info, OpenMode::Either).await, busy());
 
-        let rule = promise("a lease covers one session only");
+        let rule = store_rule("a lease covers one session only");
         self.release(rule.ok(self.open(&self.info(), OpenMode::New).await)).await;
 
         drop(lease);
@@ -202,7 +203,7 @@ impl<'a> Suite<'a> {
             sleep(POLL).await;
             again = self.open(info, OpenMode::Existing).await;
         }
-        let lease = promise("dropping a lease ends it, within ten seconds").ok(again);
+        let lease = store_rule("dropping a lease ends it, within ten seconds").ok(again);
         let head = lease.head();
         self.release(lease).await;
         head
@@ -211,7 +212,7 @@ impl<'a> Suite<'a> {
     async fn appending(&self) {
         let info = self.info();
         let mut lease = self.create(&info).await;
-        let rule = promise("the head gives the next position and the last checkpoint");
+        let rule = store_rule("the head gives the next position and the last checkpoint");
         for (positions, checkpoint) in
             [(0..2, None), (2..2, None), (2..25, Some(23)), (25..26, Some(23))]
         {
@@ -220,20 +221,21 @@ impl<'a> Suite<'a> {
             rule.same((lease.head().next, lease.head().checkpoint), expected);
             let head = lease.head();
             lease = self.reopen(lease).await;
-            promise("opening again gives the same head").same(lease.head(), head);
+            store_rule("opening again gives the same head").same(lease.head(), head);
         }
 
-        let rule = promise("an append that is not at the head is a Conflict, and changes nothing");
+        let rule =
+            store_rule("an append that is not at the head is a Conflict, and changes nothing");
         for positions in [0..1, 25..27, 27..28] {
             rule.refuses(lease.append(append(positions)).await, StoreError::conflict(&info.id));
         }
         rule.same(rule.ok(self.read(&info.id, [EVERYTHING]).await), records(0..26));
 
-        let rule = promise("of two appends at one position, one succeeds");
+        let rule = store_rule("of two appends at one position, one succeeds");
         let both = join_all([lease.append(append(26..27)), lease.append(append(26..27))]).await;
         rule.same(both.iter().filter(|result| result.is_ok()).count(), 1);
 
-        let rule = promise("an entry comes back byte for byte");
+        let rule = store_rule("an entry comes back byte for byte");
         let large = format!(r#"{{"text":"{}"}}"#, "é".repeat(2 << 20));
         let entries = [
             "{}",
@@ -255,14 +257,14 @@ impl<'a> Suite<'a> {
     async fn reading(&self) {
         let (info, other) = (self.info(), self.info());
         let (lease, other_lease) = (self.create(&info).await, self.create(&other).await);
-        let rule = promise("each session has a log of its own");
+        let rule = store_rule("each session has a log of its own");
         rule.ok(lease.append(append(0..2500)).await);
         rule.ok(other_lease.append(append(0..3)).await);
         rule.same(rule.ok(self.read(&other.id, [EVERYTHING]).await), records(0..3));
         self.release(other_lease).await;
 
         let rule =
-            promise("a read gives the records in its ranges, in order, with or without a lease");
+            store_rule("a read gives the records in its ranges, in order, with or without a lease");
         for lease in [Some(lease), None] {
             for ranges in [
                 vec![],
@@ -282,7 +284,7 @@ impl<'a> Suite<'a> {
 
     async fn attachments(&self) {
         let (lease, other) = (self.create(&self.info()).await, self.create(&self.info()).await);
-        let rule = promise("an attachment comes back byte for byte, after opening again too");
+        let rule = store_rule("an attachment comes back byte for byte, after opening again too");
         let contents =
             [("bytes.bin", (0..=255).cycle().take(1 << 20).collect()), ("empty", Vec::new())];
         for (name, content) in &contents {
@@ -295,13 +297,13 @@ impl<'a> Suite<'a> {
                 Some(content),
             );
         }
-        let rule = promise("attaching replaces what had that name");
+        let rule = store_rule("attaching replaces what had that name");
         rule.ok(lease.attach("bytes.bin", b"short".to_vec()).await);
         rule.same(
             rule.ok(self.store.attachment(&lease.head().info.id, "bytes.bin").await),
             Some(b"short".to_vec()),
         );
-        let rule = promise("a name that this session never attached gives None");
+        let rule = store_rule("a name that this session never attached gives None");
         rule.same(rule.ok(self.store.attachment(&other.head().info.id, "bytes.bin").await), None);
         self.release(lease).await;
         self.release(other).await;
@@ -317,7 +319,7 @@ impl<'a> Suite<'a> {
             ids.push(info.id);
         }
         // The store's clock may be coarse, so append until it has moved.
-        let rule = promise("an append moves `updated` on, within five seconds");
+        let rule = store_rule("an append moves `updated` on, within five seconds");
         let mut last = rule.ok(self.store.info(&ids[2]).await).updated;
         for index in [1, 2, 0] {
             let before = last;
@@ -353,9 +355,9 @@ impl<'a> Suite<'a> {
             ),
         ] {
             let expected = expected.iter().map(|&index| ids[index].clone()).collect();
-            promise(rule).same(self.list(promise(rule), query).await, expected);
+            store_rule(rule).same(self.list(store_rule(rule), query).await, expected);
         }
-        let rule = promise("a list has only its owner's sessions");
+        let rule = store_rule("a list has only its owner's sessions");
         for owner in [None, Some(format!("{}-other", self.owner))] {
             let found = rule.ok(self.store.list(&SessionQuery { owner, ..all() }).await);
             rule.same(found.iter().find(|found| ids.contains(&found.info.id)), None);
@@ -368,7 +370,7 @@ impl<'a> Suite<'a> {
     async fn deleting(&self) {
         let (info, mut neighbour) = (self.info(), self.info());
         neighbour.id = SessionId::new(format!("{}.1", info.id)).expect("a valid id");
-        let rule = promise("a deleted session is gone");
+        let rule = store_rule("a deleted session is gone");
         for info in [&info, &neighbour] {
             let lease = self.create(info).await;
             rule.ok(lease.append(append(0..5)).await);
@@ -383,7 +385,7 @@ impl<'a> Suite<'a> {
             ("a deleted session's id starts again with nothing", &info, (0, None)),
             ("deleting leaves other sessions alone", &neighbour, (5, Some(vec![1]))),
         ] {
-            let rule = promise(rule);
+            let rule = store_rule(rule);
             let lease = rule.ok(self.open(info, OpenMode::Either).await);
             let length = rule.ok(self.read(&info.id, [EVERYTHING]).await).len();
             rule.same(

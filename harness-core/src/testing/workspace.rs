@@ -34,12 +34,12 @@ const POLL: Duration = Duration::from_millis(50);
 pub async fn check_workspace(workspace: impl Workspace) {
     let name = format!("conformance-{}", SessionId::random());
     let suite = Suite { workspace: &workspace, folder: name.into() };
-    let patient = rule("no call waits for long, not even on a pipe");
-    patient.in_time("files", suite.files()).await;
-    patient.in_time("links", suite.links()).await;
-    patient.in_time("walking", suite.walking()).await;
-    patient.in_time("commands", suite.commands()).await;
-    patient.in_time("stopping", suite.stopping()).await;
+    let ends_in_time = rule("no call waits for long, not even on a pipe");
+    ends_in_time.in_time("files", suite.files()).await;
+    ends_in_time.in_time("links", suite.links()).await;
+    ends_in_time.in_time("walking", suite.walking()).await;
+    ends_in_time.in_time("commands", suite.commands()).await;
+    ends_in_time.in_time("stopping", suite.stopping()).await;
     let remove = Command::program("rm", ["-rf", &suite.folder.to_string_lossy()]);
     rule("a command starts in the root").ok(workspace.run(remove).await);
 }
@@ -290,14 +290,14 @@ impl Suite<'_> {
         }
         it.ok(process.kill().await);
         it.holds(!process.is_running().await, "that it is running");
-        self.falls_silent(it, "left").await;
+        self.wait_until_unchanged(it, "left").await;
 
         let it = rule("a timeout stops a command and all that it started");
         let limit = Duration::from_secs(1);
         let command =
             self.shell(&format!("trap '' TERM; {} wait", beat("late"))).with_timeout(limit);
         it.same(it.ok(self.workspace.run(command).await).exit, Exit::TimedOut(limit));
-        self.falls_silent(it, "late").await;
+        self.wait_until_unchanged(it, "late").await;
 
         let it = rule("dropping a process stops it and all that it started");
         let process = it.ok(self.workspace.spawn(self.shell(&(beat("dropped") + " wait"))).await);
@@ -305,11 +305,11 @@ impl Suite<'_> {
             sleep(POLL).await;
         }
         drop(process);
-        self.falls_silent(it, "dropped").await;
+        self.wait_until_unchanged(it, "dropped").await;
     }
 
     /// Waits for a file to stop growing.
-    async fn falls_silent(&self, it: Rule, name: &str) {
+    async fn wait_until_unchanged(&self, it: Rule, name: &str) {
         for _ in 0..10 {
             let before = self.get(name).await.ok();
             sleep(POLL * 10).await;

@@ -1,3 +1,5 @@
+//! [`AnyTool`]: a tool that takes JSON, which is the form in which the loop holds every tool.
+
 use std::any::{Any, TypeId};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,10 +18,10 @@ use crate::RunContext;
 
 /// Any tool with its input type erased, for mixed lists and for wrapping. Clones are cheap.
 #[derive(Clone)]
-pub struct AnyTool(Arc<Erased>);
+pub struct AnyTool(Arc<ErasedTool>);
 
 #[derive(Clone)]
-struct Erased {
+struct ErasedTool {
     spec: ToolSpec,
     /// The tool's own schema, where its dialect offers more.
     plain_schema: Option<Value>,
@@ -33,13 +35,13 @@ struct Erased {
     /// It is on while all of these hold.
     conditions: Vec<Arc<Condition>>,
     /// A call needs approval if any of these says so.
-    asks: Vec<Arc<Ask>>,
+    approval_tests: Vec<Arc<ApprovalTest>>,
     tool: Arc<dyn TakesJson>,
 }
 
 type InputCheck = dyn Fn(&Value, &RunContext) -> Result<(), String> + Send + Sync;
 type Condition = dyn Fn(&RunContext) -> bool + Send + Sync;
-type Ask = dyn Fn(&Value, &RunContext) -> bool + Send + Sync;
+type ApprovalTest = dyn Fn(&Value, &RunContext) -> bool + Send + Sync;
 
 /// What the loop must know before it lets a call run.
 pub(crate) struct Plan {
@@ -60,7 +62,7 @@ impl AnyTool {
         let mut spec = ToolSpec::new(tool.name(), tool.description(), tool.schema());
         let dialect = tool.__dialect();
         let offered = dialect.and_then(|dialect| dialect.offered_schema(&spec.schema));
-        Self(Arc::new(Erased {
+        Self(Arc::new(ErasedTool {
             scalars: Scalars::of(&spec.schema),
             plain_schema: offered.map(|offered| std::mem::replace(&mut spec.schema, offered)),
             spec,
@@ -70,7 +72,7 @@ impl AnyTool {
             is_wrapper: false,
             checks: Vec::new(),
             conditions: Vec::new(),
-            asks: Vec::new(),
+            approval_tests: Vec::new(),
             tool: Arc::new(tool),
         }))
     }
@@ -97,22 +99,23 @@ impl AnyTool {
         if !Arc::ptr_eq(&self.0.tool, &inner.0.tool) {
             let own = Arc::make_mut(&mut self.0);
             own.conditions.extend(inner.0.conditions.iter().cloned());
-            own.asks.extend(inner.0.asks.iter().cloned());
+            own.approval_tests.extend(inner.0.approval_tests.iter().cloned());
         }
         self
     }
 
-    pub(super) fn on_when(mut self, condition: Arc<Condition>) -> Self {
+    pub(super) fn with_condition(mut self, condition: Arc<Condition>) -> Self {
         Arc::make_mut(&mut self.0).conditions.push(condition);
         self
     }
 
-    pub(super) fn asking(mut self, ask: Arc<Ask>) -> Self {
-        Arc::make_mut(&mut self.0).asks.push(ask);
+    pub(super) fn with_approval_test(mut self, test: Arc<ApprovalTest>) -> Self {
+        Arc::make_mut(&mut self.0).approval_tests.push(test);
         self
     }
 
-    /// For a subagent, which has a session of its own and must not find on what its parent has off.
+    /// Judges its conditions by `parent`'s run. A subagent has a session of its own, and must not
+    /// get a tool that is off for its parent.
     pub(crate) fn bind_conditions_to(&mut self, parent: &RunContext) {
         if self.has_condition() {
             let (tool, parent) = (self.clone(), parent.clone());
@@ -138,10 +141,10 @@ impl AnyTool {
         }
     }
 
-    /// A closure that panics asks.
+    /// Whether the tool itself wants this call approved. A test that panics says that it does.
     pub(crate) fn asks_approval(&self, input: &Value, run: &RunContext) -> bool {
-        let asks = || self.0.asks.iter().any(|ask| ask(input, run));
-        catch_unwind(AssertUnwindSafe(asks)).unwrap_or(true)
+        let is_needed = || self.0.approval_tests.iter().any(|test| test(input, run));
+        catch_unwind(AssertUnwindSafe(is_needed)).unwrap_or(true)
     }
 
     /// The tool as the model is told of it.
@@ -166,7 +169,7 @@ impl AnyTool {
             && !self.0.is_wrapper
             && self.0.checks.is_empty()
             && self.0.conditions.is_empty()
-            && self.0.asks.is_empty()
+            && self.0.approval_tests.is_empty()
     }
 
     pub(super) fn is_typed(&self) -> bool {
@@ -299,7 +302,8 @@ pub(super) fn parse<T: Tool>(input: &Value) -> Result<T::Input, String> {
     // Keeping track of the path costs, and only an error needs it.
     T::Input::deserialize(input).or_else(|_| serde_path_to_error::deserialize(input)).or_else(
         |error| {
-            // A model sends `{}` to a tool without parameters, but `()` and unit structs read `null`.
+            // A model sends `{}` to a tool without parameters, but `()` and unit structs read
+            // `null`.
             let is_unit =
                 schemars::schema_for!(T::Input).get("type").is_some_and(|kind| kind == "null");
             serde_json::from_value(Value::Null)

@@ -1,3 +1,5 @@
+//! Tools that are made of a closure, or answered from outside the process.
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;

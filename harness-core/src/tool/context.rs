@@ -1,3 +1,5 @@
+//! [`ToolContext`]: what one call can reach.
+
 use std::fmt;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,9 +10,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::waiting::Waiting;
+use super::wait_clock::WaitClock;
 use crate::permission::{PathRequest, PermissionPolicy};
-use crate::subagent::Relayed;
+use crate::subagent::RelayedAnswer;
 use crate::{EventKind, Limits, RunContext};
 
 /// What a call can reach. It derefs to the [`RunContext`], and clones are cheap.
@@ -24,9 +26,9 @@ struct Call {
     id: String,
     key: String,
     policy: Arc<dyn PermissionPolicy>,
-    relayed: Option<Relayed>,
+    relayed: Option<RelayedAnswer>,
     subagents: AtomicU32,
-    waiting: Arc<Waiting>,
+    wait_clock: Arc<WaitClock>,
 }
 
 impl ToolContext {
@@ -35,14 +37,15 @@ impl ToolContext {
         id: String,
         key: String,
         policy: Arc<dyn PermissionPolicy>,
-        relayed: Option<Relayed>,
+        relayed: Option<RelayedAnswer>,
     ) -> Self {
-        let waiting = Arc::new(Waiting::below(run.subagent().map(|it| it.waiting.clone())));
-        let call = Call { id, key, policy, relayed, subagents: AtomicU32::new(0), waiting };
+        let wait_clock =
+            Arc::new(WaitClock::with_parent(run.subagent().map(|it| it.wait_clock.clone())));
+        let call = Call { id, key, policy, relayed, subagents: AtomicU32::new(0), wait_clock };
         Self { run: run.child(), call: Arc::new(call) }
     }
 
-    pub(crate) fn relayed(&self) -> Option<&Relayed> {
+    pub(crate) fn relayed(&self) -> Option<&RelayedAnswer> {
         self.call.relayed.as_ref()
     }
 
@@ -51,8 +54,8 @@ impl ToolContext {
         self.call.subagents.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub(crate) fn waiting(&self) -> &Arc<Waiting> {
-        &self.call.waiting
+    pub(crate) fn wait_clock(&self) -> &Arc<WaitClock> {
+        &self.call.wait_clock
     }
 
     /// Waits for a person's `answer`, while the timeout of this call stands still, and those of
@@ -60,7 +63,7 @@ impl ToolContext {
     pub async fn wait_for_person<T>(&self, answer: impl Future<Output = T>) -> Option<T> {
         let usual = |_| Limits::default().approval_time;
         let limit = self.setup().map_or_else(usual, |setup| setup.limits.approval_time);
-        let _wait = self.call.waiting.begin();
+        let _wait = self.call.wait_clock.begin();
         tokio::time::timeout(limit, answer).await.ok()
     }
 

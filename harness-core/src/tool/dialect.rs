@@ -11,7 +11,8 @@ use crate::RunContext;
 /// The field of a call's input that holds, by index, the [`Part`]s that a hook or a person changed.
 pub const REWRITTEN: &str = "rewritten";
 
-/// The habits that models bring to a tool from other products.
+/// The other names and forms of call that models use for a tool, having learnt them from other
+/// products.
 #[allow(unused_variables)]
 pub trait Dialect: Send + Sync {
     /// What other products call the tool.

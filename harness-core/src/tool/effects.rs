@@ -1,3 +1,5 @@
+//! [`Effects`]: what a call touches, and which calls must therefore wait for each other.
+
 use std::fmt;
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -127,8 +129,8 @@ impl Effects {
         self.and(Effect::Command { line: line.into(), directory: directory.into() })
     }
 
-    /// Runs a [subagent](crate::ToolContext::run_subagent). Such calls run side by side, and after a
-    /// crash they go on from the subagent's own log.
+    /// Runs a [subagent](crate::ToolContext::run_subagent). Such calls run side by side, and after
+    /// a crash they go on from the subagent's own log.
     pub fn delegates(self) -> Self {
         self.and(Effect::Delegate {})
     }

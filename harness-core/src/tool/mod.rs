@@ -1,4 +1,13 @@
 //! The [`Tool`] trait: what a model can do.
+//!
+//! Implement it, or make a tool of a closure with [`tool_fn`]. A tool has a typed input, from which
+//! its schema comes, and declares the [`Effects`] of each call. Permissions, scheduling and crash
+//! recovery all go by that one declaration. A tool that declares nothing is treated as if it could
+//! do anything: it runs alone, and most policies ask about it.
+
+// `any` erases a tool's input type. A call's input is put right by `mend`, with a built-in tool's
+// `dialect`, and checked by `validate`. `choice` picks the tools of a request. `pager` and `search`
+// are the tools that the loop adds by itself.
 
 mod any;
 pub(crate) mod choice;
@@ -12,7 +21,7 @@ pub(crate) mod pager;
 pub(crate) mod schema;
 pub(crate) mod search;
 pub(crate) mod validate;
-pub(crate) mod waiting;
+pub(crate) mod wait_clock;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -120,7 +129,7 @@ pub trait Tool: Send + Sync + 'static {
     where
         Self: Sized,
     {
-        AnyTool::new(self).asking(Arc::new(|_, _| true))
+        AnyTool::new(self).with_approval_test(Arc::new(|_, _| true))
     }
 
     /// As [`needs_approval`](Self::needs_approval), for the calls of which `is_needed` holds.
@@ -134,7 +143,7 @@ pub trait Tool: Send + Sync + 'static {
         let asks = move |input: &Value, run: &RunContext| {
             any::parse::<Self>(input).map_or(true, |input| is_needed(&input, run))
         };
-        AnyTool::new(self).asking(Arc::new(asks))
+        AnyTool::new(self).with_approval_test(Arc::new(asks))
     }
 
     /// The same tool, which is on only while `condition` holds. A tool that is off cannot run.
@@ -146,7 +155,7 @@ pub trait Tool: Send + Sync + 'static {
     where
         Self: Sized,
     {
-        AnyTool::new(self).on_when(Arc::new(condition))
+        AnyTool::new(self).with_condition(Arc::new(condition))
     }
 
     /// The other ways in which models call a built-in tool.
@@ -209,5 +218,10 @@ impl ToolSpec {
     /// Describes a tool.
     pub fn new(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Self {
         Self { name: name.into(), description: description.into(), schema }
+    }
+
+    /// The text by which its tokens are counted and a change to it is noticed.
+    pub(crate) fn to_text(&self) -> String {
+        format!("{} {} {}", self.name, self.description, self.schema)
     }
 }

@@ -1,3 +1,5 @@
+//! What a call gives back: a [`ToolOutput`] or a [`ToolError`].
+
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;

@@ -1,13 +1,13 @@
-//! Tools too many to send with every request wait behind two fixed ones: one finds, the other calls.
+//! Tools too many to send with every request wait behind two fixed ones: one finds, the other
+//! calls.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::mend::{ENVELOPES, only};
 use super::{AnyTool, Effects, ToolSpec, tool_fn};
 
 /// The name of the tool that finds the tools that [wait](crate::Limits::tool_tokens).
@@ -52,27 +52,6 @@ pub(crate) fn dispatcher() -> ToolSpec {
     let properties = json!({"name": {"type": "string"}, "input": input});
     let schema = json!({"type": "object", "properties": properties, "required": ["name", "input"]});
     ToolSpec::new(CALL_TOOL, format!("Calls a tool that {TOOL_SEARCH} found."), schema)
-}
-
-/// The tool and the input that the dispatcher's input names.
-pub(crate) fn dispatched(mut outer: Value) -> Result<(String, Value), String> {
-    let misfit =
-        || format!(r#"{CALL_TOOL} takes {{"name": "a tool", "input": {{its arguments}}}}"#);
-    let fields = outer.as_object_mut().ok_or_else(misfit)?;
-    let mut take = |names: &[&str]| {
-        let given = only(names.iter().filter(|name| fields.contains_key(**name)));
-        fields.remove(*given.unwrap_or(&names[0]))
-    };
-    let Some(Value::String(name)) = take(&["name", "tool", "tool_name"]) else {
-        return Err(misfit());
-    };
-    let input = match take(&ENVELOPES) {
-        None | Some(Value::Null) if fields.is_empty() => json!({}),
-        // Models often quote an object that has no schema.
-        Some(Value::String(text)) => serde_json::from_str(&text).map_err(|_| misfit())?,
-        input => input.ok_or_else(misfit)?,
-    };
-    Ok((name, input))
 }
 
 /// Every name if there is room. Otherwise the families, such as `mcp__github__*`, and what fits.

@@ -140,7 +140,7 @@ pub trait Visitor: Send + Sync + 'static {
     /// Looks at one entry. A folder comes before what is in it.
     fn visit(&self, entry: &dyn WalkEntry) -> Flow;
 
-    /// Hears of a folder that could not be listed. The walk goes on.
+    /// Is told of a folder that could not be listed. The walk goes on.
     fn unreadable(&self, _path: &Path, _error: io::Error) {}
 }
 

@@ -2,11 +2,12 @@
 //!
 //! Tools, checks and guards reach the machine only through a [`Workspace`], so implementing that
 //! one trait points all of them at a container or a remote host. `harness-tools` has one for a
-//! local folder, and one that works through `docker exec` or `ssh`.
+//! local folder, and one that works through `docker exec` or `ssh`. The price is that all of them
+//! must do with the few operations that any such place can offer.
 
 mod command;
+pub(crate) mod environment;
 mod files;
-pub(crate) mod keys;
 pub(crate) mod output;
 #[cfg(all(feature = "process", unix))]
 mod runner;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 
-use crate::clean::errors::Salvage;
+use crate::clean::dropped::DroppedErrors;
 
 /// How much is captured of output that is cleaned before the model sees it.
 pub const OUTPUT_BYTES: usize = 4 << 20;
@@ -18,7 +18,7 @@ pub struct Captured {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     dropped: u64,
-    errors: Option<Box<Salvage>>,
+    errors: Option<Box<DroppedErrors>>,
 }
 
 impl Captured {
@@ -74,7 +74,7 @@ impl fmt::Display for Captured {
         let (head, tail) = bytes.split_at(self.head.len());
         let (head, tail) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail));
         write!(f, "{head}\n[{} bytes dropped]\n", self.dropped)?;
-        match self.errors.as_deref().map_or("", Salvage::lines) {
+        match self.errors.as_deref().map_or("", DroppedErrors::lines) {
             "" => f.write_str(&tail),
             errors => write!(f, "[from among them:]\n{errors}[end of what was dropped]\n{tail}"),
         }

@@ -43,10 +43,10 @@ fn slow(output: u64) -> impl Model {
 }
 
 /// Tries three times, and may or may not say that it delegates.
-struct Again<M>(M, bool);
+struct ThreeTries<M>(M, bool);
 
 #[async_trait]
-impl<M: Model> Model for Again<M> {
+impl<M: Model> Model for ThreeTries<M> {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         for _ in 0..2 {
             match request.clone().send_to(&self.0).await {
@@ -96,18 +96,18 @@ impl Model for Vendor {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let input = request.messages().iter().map(Message::estimated_tokens).sum::<u64>() * 6 / 5;
         let cap = request.settings().max_output_tokens.unwrap();
-        let (fate, millis, usage) = {
+        let (roll, millis, usage) = {
             let (random, bill) = &mut *self.0.lock().unwrap();
             let usage = Usage::new(0, random.u64(1..=cap * 2).min(cap)).with_cache(0, input);
-            let fate = random.u8(..12);
-            if fate > 0 {
+            let roll = random.u8(..12);
+            if roll > 0 {
                 *bill += Spend::new(usage, Some(price()));
             }
-            (fate, random.u64(..2_000), usage)
+            (roll, random.u64(..2_000), usage)
         };
         sleep(Duration::from_millis(millis)).await;
         let so_far = Spend::new(Usage::new(0, 1).with_cache(0, input), None);
-        let reply = match fate {
+        let reply = match roll {
             0 => return Err(error(RateLimit)),
             1 => return Err(error(BrokenStream)),
             2 => return Err(error(Overloaded).with_spend(so_far)),
@@ -157,14 +157,14 @@ async fn concurrent_runs_never_pass_a_shared_budget_and_never_deadlock() {
         }
         let runs = (0..random.usize(1..10)).map(|_| {
             random.shuffle(&mut budgets);
-            let model = Again(Again(vendor.clone(), random.bool()), random.bool());
+            let model = ThreeTries(ThreeTries(vendor.clone(), random.bool()), random.bool());
             let agent = Loop::builder(model, AllowAll).budget(budgets[0].clone());
             let agent = agent.tool(act_tool(&Trace::default())).tool(consult(vendor.clone()));
             let task = Task::new("go").budget(budgets[1].clone()).max_total_tokens(own_limit);
-            let (fate, after) = (random.u8(..4), Duration::from_millis(random.u64(..8_000)));
-            let task = if fate == 0 { task.max_time(after) } else { task };
+            let (roll, after) = (random.u8(..4), Duration::from_millis(random.u64(..8_000)));
+            let task = if roll == 0 { task.max_time(after) } else { task };
             let run = agent.build().unwrap().run(task);
-            tokio::spawn(timeout(if fate == 1 { after } else { forever }, end(run)))
+            tokio::spawn(timeout(if roll == 1 { after } else { forever }, end(run)))
         });
         let ended = timeout(SECOND * 3_000, join_all(runs)).await.expect("a deadlock");
         for outcome in ended.into_iter().filter_map(|run| run.unwrap().ok()) {
@@ -255,7 +255,7 @@ async fn a_failed_attempt_is_free_only_if_it_was_turned_away() {
     let cases = [(error(RateLimit), 0), (error(BrokenStream), 523), (reported, 505)];
     for ((failure, tokens), delegates) in cases.into_iter().zip([true, false, true]) {
         let model = ScriptedModel::new([]).with_info(info()).then_fail(failure);
-        let model = Again(model.then(done().with_usage(Usage::new(5, 2))), delegates);
+        let model = ThreeTries(model.then(done().with_usage(Usage::new(5, 2))), delegates);
         let budget = Budget::usd(1.0);
         let outcome = go(Loop::builder(model, AllowAll).budget(budget.clone())).await;
         assert_eq!(spent(&budget).await, Amount::new(tokens + 7, outcome.cost().unwrap()));
@@ -271,7 +271,7 @@ async fn a_failed_attempt_is_free_only_if_it_was_turned_away() {
 
 #[tokio::test]
 async fn a_retry_that_does_not_fit_ends_the_run_at_its_limit() {
-    let broken = || Again(Priced(model_fn(async |_| Err(error(BrokenStream)))), true);
+    let broken = || ThreeTries(Priced(model_fn(async |_| Err(error(BrokenStream)))), true);
     let outcome = go(Loop::builder(broken(), AllowAll).max_total_tokens(530)).await;
     assert_eq!((outcome.status(), outcome.usage().total()), (Status::MaxTokens, 523));
     let outcome = go(Loop::builder(broken(), AllowAll).budget(Budget::usd(0.001))).await;

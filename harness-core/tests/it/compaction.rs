@@ -34,10 +34,10 @@ async fn a_request_refused_as_too_long_is_compacted_for_as_long_as_that_helps() 
     }
 }
 
-struct Proposes(fn(usize) -> HistoryEdit);
+struct FixedEdit(fn(usize) -> HistoryEdit);
 
 #[async_trait]
-impl Compactor for Proposes {
+impl Compactor for FixedEdit {
     fn is_due(&self, history: &Compaction) -> bool {
         history.messages().len() > 12
     }
@@ -50,11 +50,11 @@ impl Compactor for Proposes {
 #[tokio::test]
 async fn an_edit_that_would_break_the_history_is_refused_with_a_warning() {
     for compactor in [
-        Proposes(|_| HistoryEdit::new().replace(1..3, [])),
-        Proposes(|length| HistoryEdit::new().replace(0..length, [])),
-        Proposes(|length| HistoryEdit::new().replace(1..length + 1, [])),
-        Proposes(|_| HistoryEdit::new().replace(1..5, []).replace(1..5, [])),
-        Proposes(|_| panic!("boom")),
+        FixedEdit(|_| HistoryEdit::new().replace(1..3, [])),
+        FixedEdit(|length| HistoryEdit::new().replace(0..length, [])),
+        FixedEdit(|length| HistoryEdit::new().replace(1..length + 1, [])),
+        FixedEdit(|_| HistoryEdit::new().replace(1..5, []).replace(1..5, [])),
+        FixedEdit(|_| panic!("boom")),
     ] {
         let (events, outcome) =
             stream(Rig::wordy(6, 20_000).agent().compactor(compactor).build().unwrap().run("go"))

@@ -11,11 +11,11 @@ use super::support::*;
 #[derive(Clone)]
 pub(crate) struct FaultyStore<S = MemoryStore> {
     inner: S,
-    pub(crate) dials: Arc<Dials>,
+    pub(crate) controls: Arc<FaultControls>,
 }
 
 #[derive(Default)]
-pub(crate) struct Dials {
+pub(crate) struct FaultControls {
     /// Counts down with each append; the one that takes it from 1 to 0 fails.
     pub(crate) fail_in: AtomicI64,
     /// How many of its records the failing append keeps.
@@ -27,7 +27,7 @@ pub(crate) struct Dials {
     pub(crate) hangs_in: std::sync::Mutex<&'static str>,
 }
 
-impl Dials {
+impl FaultControls {
     async fn enter(&self, method: &str) {
         if *self.hangs_in.lock().unwrap() == method {
             std::future::pending::<()>().await;
@@ -39,24 +39,24 @@ impl Dials {
 
 impl<S> FaultyStore<S> {
     pub(crate) fn new(inner: S) -> Self {
-        Self { inner, dials: Arc::default() }
+        Self { inner, controls: Arc::default() }
     }
 }
 
 #[async_trait]
 impl<S: ContextStore> ContextStore for FaultyStore<S> {
     async fn open(&self, request: OpenRequest) -> Result<Box<dyn Lease>, StoreError> {
-        self.dials.enter("open").await;
-        Ok(Box::new(FaultyLease(self.inner.open(request).await?, self.dials.clone())))
+        self.controls.enter("open").await;
+        Ok(Box::new(FaultyLease(self.inner.open(request).await?, self.controls.clone())))
     }
     async fn info(&self, session: &SessionId) -> Result<StoredSession, StoreError> {
         self.inner.info(session).await
     }
     async fn read(&self, request: ReadRequest) -> Result<Records, StoreError> {
-        self.dials.enter("read").await;
-        let dials = self.dials.clone();
+        self.controls.enter("read").await;
+        let controls = self.controls.clone();
         let count = move |record: &Record| {
-            dials.bytes_read.fetch_add(record.json.len(), Relaxed);
+            controls.bytes_read.fetch_add(record.json.len(), Relaxed);
         };
         Ok(self.inner.read(request).await?.inspect_ok(count).boxed())
     }
@@ -75,7 +75,7 @@ impl<S: ContextStore> ContextStore for FaultyStore<S> {
     }
 }
 
-struct FaultyLease(Box<dyn Lease>, Arc<Dials>);
+struct FaultyLease(Box<dyn Lease>, Arc<FaultControls>);
 
 #[async_trait]
 impl Lease for FaultyLease {

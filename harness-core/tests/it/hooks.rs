@@ -20,7 +20,7 @@ const METHODS: [&str; 11] = [
 ];
 
 /// A run that comes to every event: its last request is preceded by a compaction.
-fn tour() -> Rig {
+fn through_every_event() -> Rig {
     Rig::new(
         [act("a".repeat(300)), act("b").with_usage(Usage::new(900, 10))]
             .into_iter()
@@ -35,7 +35,7 @@ async fn events_come_in_order() {
         let seen = Trace::default();
         (seen.clone(), seen)
     };
-    go(tour().agent().hook(OnAll(async move |method, _| {
+    go(through_every_event().agent().hook(OnAll(async move |method, _| {
         trace.push(method);
         Ok(())
     })))
@@ -59,7 +59,7 @@ async fn a_hook_that_errs_panics_or_hangs_fails_closed() {
             "panicked" => panic!("boom"),
             _ => std::future::pending().await,
         });
-        let rig = tour();
+        let rig = through_every_event();
         let (events, outcome) = stream(rig.agent().hook(hook).build().unwrap().run("go")).await;
         let (status, calls_run) = match failing {
             "before_tool" => (Status::Answered, 0),
@@ -93,7 +93,7 @@ async fn any_hook_can_add_context_and_halt() {
             }
             Ok(())
         });
-        let outcome = go(tour().agent().hook(adds)).await;
+        let outcome = go(through_every_event().agent().hook(adds)).await;
         assert!(outcome.new_messages().contains(&Message::note("a fact")), "{at}");
         check_history(outcome.new_messages()).unwrap();
 
@@ -103,7 +103,7 @@ async fn any_hook_can_add_context_and_halt() {
             }
             Ok(())
         });
-        let outcome = go(tour().agent().hook(halts)).await;
+        let outcome = go(through_every_event().agent().hook(halts)).await;
         assert_eq!((outcome.status(), outcome.reason()), (Status::Halted, "enough"), "{at}");
         check_history(outcome.messages()).unwrap();
     }
@@ -124,7 +124,7 @@ async fn hooks_rewrite_the_prompt_the_settings_and_a_result() {
 
 #[tokio::test]
 async fn hooks_deny_a_prompt_a_steering_message_a_call_and_a_compaction() {
-    let rig = tour();
+    let rig = through_every_event();
     let agent = rig
         .agent()
         .hook(On(|prompt: &mut Prompt| {

@@ -7,7 +7,7 @@ fn busy() -> Rig {
 }
 
 /// A model that writes as much as it is allowed to.
-fn greedy(price: Price) -> impl Model {
+fn writing_the_most(price: Price) -> impl Model {
     struct Greedy(Price);
     #[async_trait]
     impl Model for Greedy {
@@ -43,8 +43,10 @@ async fn turns_are_limited_across_resumes() {
 #[tokio::test]
 async fn limits_on_tokens_and_cost_are_never_passed() {
     let price = Price::usd_per_million(3.0, 15.0).with_cache(0.3, 3.75);
-    let agent =
-        Loop::builder(greedy(price), AllowAll).tool(act_tool(&Trace::default())).build().unwrap();
+    let agent = Loop::builder(writing_the_most(price), AllowAll)
+        .tool(act_tool(&Trace::default()))
+        .build()
+        .unwrap();
     for limit in [0, 100, 700, 2_000, 9_999] {
         let outcome = end(agent.run(Task::new("go").max_total_tokens(limit))).await;
         assert_eq!(outcome.status(), Status::MaxTokens);

@@ -85,10 +85,10 @@ async fn a_symlink_made_by_an_earlier_call_of_the_reply_is_seen() {
 }
 
 /// Asks about every call, unless it says something that the policy dislikes.
-struct Touchy;
+struct AsksOrDenies;
 
 #[async_trait]
-impl PermissionPolicy for Touchy {
+impl PermissionPolicy for AsksOrDenies {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
         match call.input()["say"].as_str().unwrap() {
             "forbidden" => Decision::deny("forbidden"),
@@ -123,7 +123,7 @@ async fn only_a_clear_yes_lets_a_call_run() {
         "hang",
     ];
     let rig = Rig::new([acts(says.map(|say| json!({"say": say}))), done()]);
-    go(rig.under(Touchy).approver(approver)).await;
+    go(rig.under(AsksOrDenies).approver(approver)).await;
     assert_eq!(rig.ran.lines(), ["yes", "edited"]);
     assert_eq!(
         statuses(&rig.sent()),
@@ -135,6 +135,6 @@ async fn only_a_clear_yes_lets_a_call_run() {
     );
 
     let nobody = Rig::new([act("yes"), done()]);
-    go(nobody.under(Touchy)).await;
+    go(nobody.under(AsksOrDenies)).await;
     assert_eq!(statuses(&nobody.sent()), [Denied]);
 }

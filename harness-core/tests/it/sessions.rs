@@ -186,8 +186,8 @@ async fn a_store_that_fails_at_any_append_stops_the_run_before_any_unlogged_effe
     for (keeps, is_held) in [(0, false), (1, false), (9, false), (0, true), (1, true), (9, true)] {
         for fail_in in 1.. {
             let store = FaultyStore::new(MemoryStore::new());
-            store.dials.fail_in.store(fail_in, Relaxed);
-            store.dials.keeps.store(keeps, Relaxed);
+            store.controls.fail_in.store(fail_in, Relaxed);
+            store.controls.keeps.store(keeps, Relaxed);
             let pair = acts(["a", "b"].map(|say| json!({"say": say, "writes": say})));
             let rig = Rig::new(
                 [pair, count(), act("c"), done(), done(), done()]
@@ -197,7 +197,7 @@ async fn a_store_that_fails_at_any_append_stops_the_run_before_any_unlogged_effe
             let held = if is_held { agent.sessions().create("s").await.ok() } else { None };
             let session = held.as_ref().map_or("s".into(), SessionRef::from);
             let Err(error) = agent.run(task(session.clone())).await else {
-                assert!(store.dials.fail_in.load(Relaxed) > 0, "a failure went unreported");
+                assert!(store.controls.fail_in.load(Relaxed) > 0, "a failure went unreported");
                 break;
             };
             assert_has(&error, "no space left");
@@ -219,7 +219,7 @@ async fn a_store_that_fails_at_any_append_stops_the_run_before_any_unlogged_effe
 #[tokio::test]
 async fn state_that_is_set_after_a_failed_append_is_kept() {
     let store = FaultyStore::new(MemoryStore::new());
-    store.dials.fail_in.store(1, Relaxed);
+    store.controls.fail_in.store(1, Relaxed);
     let session = Sessions::new(store).create("s").await.unwrap();
     session.context().set_state("lost", &1).unwrap();
     session.save().await.unwrap_err();

@@ -12,7 +12,7 @@ use crate::faulty_store::FaultyStore;
 use crate::support::*;
 
 /// Bills 1,000 tokens a request, each of which takes a second, and never stops calling.
-fn tireless(bill: &Arc<AtomicU64>) -> impl Model + Clone + use<> {
+fn never_stopping(bill: &Arc<AtomicU64>) -> impl Model + Clone + use<> {
     let bill = bill.clone();
     let respond = async move |request: Request| {
         let number = bill.fetch_add(1_000, Relaxed);
@@ -28,7 +28,7 @@ fn tireless(bill: &Arc<AtomicU64>) -> impl Model + Clone + use<> {
 async fn a_kill_loses_no_more_than_the_request_in_flight() {
     for spender in ["subagent", "nested", "tool"] {
         let bill = Arc::default();
-        let model = tireless(&bill);
+        let model = never_stopping(&bill);
         let ask = json!({"prompt": "work"});
         let inner = Loop::builder(model.clone(), AllowAll).tool(act_tool(&Trace::default()));
         let inner = inner.max_turns(1_000).build().unwrap().as_tool("subagent", "Works.");

@@ -37,10 +37,10 @@ async fn a_step_needs_a_session() {
 }
 
 /// Puts what `act` gives for the prompt in its place.
-struct Expands;
+struct ExpandPrompt;
 
 #[async_trait]
-impl Hook for Expands {
+impl Hook for ExpandPrompt {
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
         match prompt.call_tool("act", json!({"say": prompt.message().text()})).await {
             Ok(output) => prompt.set_message(format!("got {}", output.text())),
@@ -54,12 +54,12 @@ impl Hook for Expands {
 async fn a_hooks_own_call_passes_the_gate_and_never_asks() {
     let rig = Rig::new([done()]);
     let rewrite = On(|call: &mut BeforeTool| call.set_input(json!({"say": "rewritten"})));
-    let outcome = go(rig.agent().hook(Expands).hook(rewrite)).await;
+    let outcome = go(rig.agent().hook(ExpandPrompt).hook(rewrite)).await;
     assert_eq!(outcome.messages()[0].text(), "got rewritten");
 
     let rig = Rig::new([done()]);
     let willing = async |_| permission::Approval::Approve;
-    let outcome = go(rig.under(Mode::Default).approver(willing).hook(Expands)).await;
+    let outcome = go(rig.under(Mode::Default).approver(willing).hook(ExpandPrompt)).await;
     assert_has(outcome.reason(), "Permission denied");
     assert_eq!(rig.ran.lines(), [""; 0]);
 }

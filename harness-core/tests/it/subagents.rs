@@ -1,3 +1,5 @@
+//! What a subagent inherits, and how its pauses and its spend reach its parent.
+
 use harness_core::hook::{BeforeTool, HookResult, Stop};
 use harness_core::permission::Pause;
 use harness_core::session::Answer;

@@ -1,3 +1,5 @@
+//! Tools that are too many to send, and so are found by a search.
+
 use harness_core::permission::Pause;
 use harness_core::session::Answer;
 use harness_core::tool::{CALL_TOOL, TOOL_SEARCH};

@@ -218,7 +218,7 @@ async fn snapshot(session: &Session) -> Value {
     ])
 }
 
-async fn live_through(seed: u64) {
+async fn run_seed(seed: u64) {
     let world = Arc::new(World {
         rng: Rng::with_seed(seed).into(),
         ran: Mutex::default(),
@@ -229,8 +229,8 @@ async fn live_through(seed: u64) {
     let (agent, rng) = (agent(&world, store.clone()), &mut world.rng());
     let mut session = agent.sessions().create("s").await.unwrap();
     for _ in 0..12 {
-        store.dials.fail_in.store(rng.i64(0..100), Relaxed);
-        store.dials.keeps.store(rng.usize(..3), Relaxed);
+        store.controls.fail_in.store(rng.i64(0..100), Relaxed);
+        store.controls.keeps.store(rng.usize(..3), Relaxed);
         let task = if rng.u8(..4) == 0 || session.context().position() == 0 {
             task(&session)
         } else {
@@ -242,7 +242,7 @@ async fn live_through(seed: u64) {
                 "seed {seed}: {outcome:?}"
             );
         }
-        store.dials.fail_in.store(0, Relaxed);
+        store.controls.fail_in.store(0, Relaxed);
         answer_some(&session, &world).await;
         let in_memory = snapshot(&session).await;
         if rng.bool() {
@@ -288,6 +288,6 @@ async fn live_through(seed: u64) {
 #[tokio::test(start_paused = true)]
 async fn the_guarantees_hold_whatever_the_model_the_tools_and_the_caller_do() {
     for seed in 0..setting("HARNESS_TEST_SEEDS", 60) {
-        live_through(seed).await;
+        run_seed(seed).await;
     }
 }

@@ -29,9 +29,9 @@ async fn any_number_of_long_results_get_past_a_store_with_a_lock() {
 #[tokio::test(start_paused = true)]
 async fn a_call_that_shares_the_stores_lock_goes_on_while_a_result_is_logged() {
     let store = FaultyStore::new(MemoryStore::new());
-    let dials = store.dials.clone();
+    let controls = store.controls.clone();
     let query = tool_fn("query", "Uses the same database.", async move |(), _| {
-        let _alone = dials.lock.lock().await;
+        let _alone = controls.lock.lock().await;
         tokio::time::sleep(SECOND * 5).await;
         Ok("rows".into())
     });
@@ -50,7 +50,7 @@ async fn the_limit_and_a_cancel_end_every_wait_for_the_store() {
             let agent = rig.agent().store(store.clone()).build().unwrap();
             agent.run(task("s")).await.unwrap();
 
-            *store.dials.hangs_in.lock().unwrap() = method;
+            *store.controls.hangs_in.lock().unwrap() = method;
             let run = agent.run(task("s").max_time(SECOND * if is_cancelled { 60 } else { 5 }));
             let handle = run.handle();
             tokio::spawn(async move {
@@ -67,7 +67,7 @@ async fn the_limit_and_a_cancel_end_every_wait_for_the_store() {
             assert_eq!(outcome.status(), expected, "{method}: {}", outcome.reason());
             assert!(outcome.duration() <= SECOND * 9, "{method}: {:?}", outcome.duration());
 
-            *store.dials.hangs_in.lock().unwrap() = "";
+            *store.controls.hangs_in.lock().unwrap() = "";
             rig.model.clone().then(done());
             agent.run(task("s")).await.unwrap();
         }
@@ -109,12 +109,12 @@ async fn hooks_at_the_end_of_a_run_that_nobody_stops_take_their_time() {
 #[tokio::test(start_paused = true)]
 async fn spend_that_the_store_never_takes_is_reported_and_keeps_no_lease() {
     let store = FaultyStore::new(MemoryStore::new());
-    let dials = store.dials.clone();
+    let controls = store.controls.clone();
     let spend = tool_fn("spend", "Spends.", async move |(), context| {
-        *dials.hangs_in.lock().unwrap() = "append";
+        *controls.hangs_in.lock().unwrap() = "append";
         context.charge(Spend::new(Usage::new(5_000, 0), None));
         tokio::time::sleep(SECOND).await;
-        *dials.hangs_in.lock().unwrap() = "";
+        *controls.hangs_in.lock().unwrap() = "";
         Ok("spent".into())
     });
     let agent = Rig::new([Reply::call("spend", "{}"), done()]).agent().tool(spend).store(store);

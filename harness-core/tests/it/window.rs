@@ -119,7 +119,7 @@ async fn a_step_after_a_crash_never_sends_a_conversation_without_its_prompt() {
     let (rig, store) = (narrow(9), FaultyStore::new(MemoryStore::new()));
     let agent = rig.agent().store(store.clone()).build().unwrap();
     // The prompt, the prefix and the withdrawal are logged, and the end is not.
-    store.dials.fail_in.store(4, std::sync::atomic::Ordering::Relaxed);
+    store.controls.fail_in.store(4, std::sync::atomic::Ordering::Relaxed);
     agent.run(say(words(40_000))).await.unwrap_err();
     assert_eq!(entries(&store).await.last().unwrap()["withdrawn"], true);
     assert_has(agent.run(Task::resume("s").one_step()).await.unwrap_err(), "window of 8000");

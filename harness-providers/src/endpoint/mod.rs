@@ -11,7 +11,7 @@ use std::error::Error;
 use std::fmt;
 use std::time::Duration;
 
-use harness_core::__private::{unless_suspect, without_stale_reasoning};
+use harness_core::__private::{limit_fault_retries, without_stale_reasoning};
 use harness_core::model::{
     Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request, ServiceTier, StopReason,
 };
@@ -72,7 +72,7 @@ impl Model for Endpoint {
             Err(failure) => {
                 let error = self.word(*failure, key.as_ref(), draft.usage);
                 let Some(plainer) = without_stale_reasoning(&request, &error) else {
-                    return Err(unless_suspect(&request, error));
+                    return Err(limit_fault_retries(&request, error));
                 };
                 request.emit(Delta::Retry(&error));
                 self.respond(plainer).await

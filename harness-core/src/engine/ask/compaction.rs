@@ -1,10 +1,10 @@
 //! Gets edits of the history from the compactor, checks them and logs them.
 
+use super::Turn;
 use super::recap::recap;
-use super::warm::WARMED_AT;
-use super::{Turn, window};
-use crate::check_failure::keep_in_view;
-use crate::compact::{Compaction, HistoryEdit, Trigger, dropping};
+use super::warm_cache::WARMED_AT;
+use crate::check::failure::keep_in_view;
+use crate::compact::{Compaction, HistoryEdit, Trigger, watchers};
 use crate::engine::contain::catch;
 use crate::engine::{Scope, Step};
 use crate::hook::BeforeCompact;
@@ -24,7 +24,7 @@ pub(super) fn compaction(turn: &Turn<'_>, trigger: Trigger) -> Compaction {
         // The policy has not been asked about this request, and a summary needs no search.
         request: turn.request(setup.settings.clone().with_web_search(0)),
         model: setup.model.clone(),
-        info: turn.learnt.narrowed(&turn.model),
+        info: turn.known_limits.narrowed(&turn.model),
         counter: setup.counter.clone(),
         sources: state.history.sources().clone(),
         prefix_tokens: setup.prefix_tokens(),
@@ -37,7 +37,8 @@ pub(super) fn compaction(turn: &Turn<'_>, trigger: Trigger) -> Compaction {
 /// Compacts if that is due. Says whether it freed anything.
 pub(super) async fn compact(turn: &mut Turn<'_>, trigger: Trigger) -> Step<bool> {
     let (run, history) = (&turn.scope.run, compaction(turn, trigger));
-    let may_try = history.trigger != Trigger::Turn || history.tokens >= turn.asker.compact_again_at;
+    let may_try =
+        history.trigger != Trigger::Turn || history.tokens >= turn.ask_step.compact_again_at;
     if !may_try || !is_due(turn, &history) {
         return Ok(false);
     }
@@ -48,7 +49,7 @@ pub(super) async fn compact(turn: &mut Turn<'_>, trigger: Trigger) -> Step<bool>
     // What did not help is not tried again until there is more to work with, or no other way.
     let (after, window) = (compaction(turn, Trigger::Turn), history.info.context_window);
     let next_try = after.tokens.saturating_add(window / 20).min(window.saturating_add(1));
-    turn.asker.compact_again_at = if after.is_full() || freed == 0 { next_try } else { 0 };
+    turn.ask_step.compact_again_at = if after.is_full() || freed == 0 { next_try } else { 0 };
     Ok(freed > 0)
 }
 
@@ -88,7 +89,7 @@ async fn shorten(turn: &mut Turn<'_>, history: &Compaction) -> Step<Result<u64, 
         Err(error) => return Ok(Err(error)),
     };
     // Nothing is given up for a prompt that will not fit even then.
-    if history.trigger == Trigger::Turn && window::has_prompt_too_large(&after) {
+    if history.trigger == Trigger::Turn && after.has_prompt_too_large() {
         return Ok(Ok(0));
     }
     apply(turn, history, edit, &after).await.map(Ok)
@@ -97,7 +98,7 @@ async fn shorten(turn: &mut Turn<'_>, history: &Compaction) -> Step<Result<u64, 
 async fn ask_hooks(turn: &Turn<'_>, history: &Compaction) -> Step<Result<(), BoxError>> {
     let scope @ Scope { setup, run, .. } = turn.scope;
     let instructions = history.instructions().map(str::to_owned);
-    dropping::begin(run);
+    watchers::begin(run);
     let mut event =
         BeforeCompact { run: run.clone(), tokens: history.tokens, instructions, denial: None };
     for hook in &setup.hooks {
@@ -110,16 +111,16 @@ async fn ask_hooks(turn: &Turn<'_>, history: &Compaction) -> Step<Result<(), Box
 
 async fn ask_watchers(turn: &Turn<'_>) -> Step<Result<String, BoxError>> {
     let scope @ Scope { setup, run, .. } = turn.scope;
-    let said = scope.wait(setup.limits.hook_time, dropping::ask(run)).await?;
-    Ok(said.unwrap_or_else(|fault| Err(format!("a hook {fault}").into())))
+    let answer = scope.wait(setup.limits.hook_time, watchers::ask(run)).await?;
+    Ok(answer.unwrap_or_else(|fault| Err(format!("a hook {fault}").into())))
 }
 
 /// Follows the logging of an edit that put `summary` in the place of whole turns.
-pub(super) async fn tell_watchers(turn: &Turn<'_>, summary: Option<String>) -> Step {
+pub(super) async fn notify_watchers(turn: &Turn<'_>, summary: Option<String>) -> Step {
     let (scope @ Scope { setup, run, .. }, Some(summary)) = (turn.scope, summary) else {
         return Ok(());
     };
-    let told = scope.wait(setup.limits.hook_time, dropping::tell(run, &summary)).await?;
+    let told = scope.wait(setup.limits.hook_time, watchers::notify(run, &summary)).await?;
     told.unwrap_or_else(|fault| run.warn(format!("after the compaction, a hook {fault}")));
     Ok(())
 }
@@ -133,7 +134,7 @@ async fn propose(turn: &Turn<'_>, history: &Compaction) -> Step<Result<HistoryEd
     let compact = async { setup.compactor.compact(history).await };
     let proposal = scope.wait(setup.limits.model_time, compact).await?;
     Ok(match proposal.unwrap_or_else(|fault| Err(format!("the compactor {fault}").into())) {
-        Ok(edit) if dropping::summary_in(history, &edit).is_some() => {
+        Ok(edit) if watchers::summary_in(history, &edit).is_some() => {
             ask_watchers(turn).await?.map(|_| edit)
         }
         proposal => proposal,
@@ -159,21 +160,21 @@ pub(super) async fn apply(
     let is_present =
         !turn.scope.setup.until.is_empty() && turn.journal.progress().feedback.is_some();
     keep_in_view(&turn.scope.run, after.messages(), is_present && !history.is_full());
-    turn.asker.token_scale = history.scale();
+    turn.ask_step.token_scale = history.scale();
     let entry = |edit, freed_tokens| Entry::Compacted {
         edit,
         freed_tokens,
         withdrawn: false,
         refusal: None,
     };
-    let summary = dropping::summary_in(history, &edit);
+    let summary = watchers::summary_in(history, &edit);
     let mut entries = vec![entry(edit, freed_tokens)];
     let mending = mended_pointers(history, after);
     if !mending.is_empty() {
         entries.push(entry(mending, 0));
     }
     log_edits(turn, entries).await?;
-    tell_watchers(turn, summary).await.map(|()| freed_tokens)
+    notify_watchers(turn, summary).await.map(|()| freed_tokens)
 }
 
 /// An edit of `after` that leaves no result pointing at one that is gone.

@@ -2,7 +2,7 @@
 //! log, so the model never sees it again either, and is told only the reason.
 
 use super::Turn;
-use super::reply::show_whole;
+use super::receive::show_whole;
 use crate::engine::{End, Scope, Step};
 use crate::hook::{BeforeReply, Withheld};
 use crate::model::Reply;
@@ -11,7 +11,7 @@ use crate::text::shorten;
 use crate::{EventKind, Message, Refusal, Spend};
 
 /// A reply that the hooks let through.
-pub(super) struct Passed {
+pub(super) struct PassedReply {
     pub(super) reply: Reply,
     pub(super) is_changed: bool,
 }
@@ -21,7 +21,7 @@ pub(super) async fn screen(
     turn: &mut Turn<'_>,
     reply: Reply,
     spend: Spend,
-) -> Step<Option<Passed>> {
+) -> Step<Option<PassedReply>> {
     let scope = turn.scope;
     let is_held = scope.setup.holds_text();
     let void_the_stream = |what: &str| {
@@ -43,7 +43,7 @@ pub(super) async fn screen(
                 }
                 show_whole(scope, &reply);
             }
-            return Ok(Some(Passed { reply, is_changed }));
+            return Ok(Some(PassedReply { reply, is_changed }));
         }
         Err(end) => {
             void_the_stream("did not pass");

@@ -42,7 +42,7 @@ pub(super) fn check_counts(scope: &Scope, journal: &Journal) -> Step {
 }
 
 /// Tells the run's budgets what the log knows. The request reserves from them as it is sent.
-pub(super) fn brief_budgets(turn: &Turn<'_>) -> Step {
+pub(super) fn update_budgets(turn: &Turn<'_>) -> Step {
     let (run, meter) = (turn.journal.progress(), turn.scope.run.meter());
     if !meter.is_limited() {
         return Ok(());

@@ -1,15 +1,26 @@
 //! The step that asks the model. Nothing is sent that is known not to fit a limit, the window or a
 //! budget, at the price of estimates that err high.
+//!
+//! [`AskStep::run`] goes through these in order:
+//!
+//! - `limits` ends a run that is out of turns or stalled.
+//! - `compaction` shortens the history if that is due, and `recap` says what dropped turns did.
+//! - `web_search` asks the policy about the provider's search, and `window` makes the request fit.
+//! - `send` calls the model, `receive` streams the reply, and `recover` deals with a refusal.
+//! - `guardrails` shows the reply to the `before_reply` hooks, and `reply` logs it.
+//!
+//! Between requests, `warm_cache` keeps the provider's cache alive.
 
 mod compaction;
 mod guardrails;
 mod limits;
 mod recap;
+mod receive;
 mod recover;
 mod reply;
-mod search;
 mod send;
-mod warm;
+mod warm_cache;
+mod web_search;
 mod window;
 
 use tokio::time::Instant;
@@ -17,7 +28,7 @@ use tokio::time::Instant;
 use super::{Scope, Step};
 use crate::compact::Trigger;
 use crate::hook::BeforeModel;
-use crate::model::watch::Watch;
+use crate::model::recovery::Recovery;
 use crate::model::{ModelInfo, Request, Settings};
 use crate::session::{Due, Entry, Journal, PrefixPart, Source};
 use crate::store::StoreError;
@@ -28,8 +39,8 @@ const COMPACT_AGAIN_AT: &str = "compact_again_at";
 /// The session's state that names the last reply to pass the hooks, where no entry shows it.
 const JUDGED_REPLY: &str = "judged_reply";
 
-/// What asking remembers from turn to turn, beside the log.
-pub(super) struct Asker {
+/// The step that asks the model, with what it remembers from turn to turn beside the log.
+pub(super) struct AskStep {
     /// After a compaction that left the window full, none is tried until the request is this large.
     compact_again_at: u64,
     /// The provider's tokens for each of the counter's, as of the last compaction.
@@ -49,12 +60,12 @@ pub(super) struct Asker {
 struct Turn<'a> {
     scope: &'a Scope,
     journal: &'a mut Journal,
-    asker: &'a mut Asker,
+    ask_step: &'a mut AskStep,
     model: ModelInfo,
-    learnt: recover::Learnt,
+    known_limits: recover::KnownLimits,
 }
 
-impl Asker {
+impl AskStep {
     /// `is_next_step` if the run has only been suspended since its last step.
     pub(super) fn new(scope: &Scope, is_next_step: bool) -> Self {
         let session = scope.run.session();
@@ -70,25 +81,25 @@ impl Asker {
         }
     }
 
-    pub(super) async fn ask(&mut self, scope: &Scope, journal: &mut Journal) -> Step {
+    pub(super) async fn run(&mut self, scope: &Scope, journal: &mut Journal) -> Step {
         limits::check_counts(scope, journal)?;
         let mut turn = Turn::begin(scope, journal, self).await?;
-        turn.drop_old_demands().await?;
+        turn.drop_old_schema_notes().await?;
         recover::prepare(&mut turn).await?;
         compaction::compact(&mut turn, Trigger::Turn).await?;
         let settings = turn.before_model().await?;
         window::fit(&mut turn).await?;
-        limits::brief_budgets(&turn)?;
+        limits::update_budgets(&turn)?;
         let number = turn.journal.progress().turns.saturating_add(1);
         scope.pause_for_reader().await?;
         scope
             .run
             .emit(|| EventKind::RequestStarted { turn: number, model: turn.model.name.clone() });
-        turn.asker.last_request =
+        turn.ask_step.last_request =
             settings.keeps_cache_warm.then(|| (Instant::now(), settings.clone()));
         let (reply, spend) = recover::answer(&mut turn, settings).await?;
         match reply::log(&mut turn, reply, spend).await? {
-            true => self.show_hooks_the_reply(scope, journal).await,
+            true => self.run_after_model(scope, journal).await,
             false => Ok(()),
         }
     }
@@ -111,7 +122,7 @@ impl Asker {
 
     /// Whether the run is about to act on a reply that the `after_model` hooks have not passed,
     /// because one of them stopped the run or the process died first.
-    pub(super) fn owes_hooks_a_reply(&self, journal: &Journal) -> bool {
+    pub(super) fn is_after_model_due(&self, journal: &Journal) -> bool {
         let is_in_use = match journal.progress().due {
             Due::Checks => true,
             Due::End(status) => status.is_done(),
@@ -120,14 +131,14 @@ impl Asker {
         is_in_use && journal.state.unjudged_reply().is_some_and(|at| self.judged_reply != Some(at))
     }
 
-    pub(super) async fn show_hooks_the_reply(&mut self, scope: &Scope, journal: &Journal) -> Step {
+    pub(super) async fn run_after_model(&mut self, scope: &Scope, journal: &Journal) -> Step {
         reply::after_model(scope, journal).await?;
         self.judged_reply = journal.state.unjudged_reply();
         Ok(())
     }
 
-    /// Leaves in the session what whoever goes on with the run cannot tell from its entries.
-    pub(super) fn hand_over(
+    /// Saves in the session's state what a later step needs and cannot tell from the other entries.
+    pub(super) fn save_state(
         &self,
         scope: &Scope,
         journal: &Journal,
@@ -149,7 +160,11 @@ impl Asker {
 
 impl<'a> Turn<'a> {
     /// Logs the tools and the system prompt, if they are new.
-    async fn begin(scope: &'a Scope, journal: &'a mut Journal, asker: &'a mut Asker) -> Step<Self> {
+    async fn begin(
+        scope: &'a Scope,
+        journal: &'a mut Journal,
+        ask_step: &'a mut AskStep,
+    ) -> Step<Self> {
         let (parts, logged) = (&scope.setup.prefix.parts, journal.state.prefix.as_ref());
         if logged.is_none_or(|(_, logged)| logged != parts) {
             let first_difference = logged.and_then(|(_, logged)| first_difference(logged, parts));
@@ -159,19 +174,19 @@ impl<'a> Turn<'a> {
         if let Some(warning) = model.take_window_warning() {
             scope.run.warn(warning);
         }
-        let learnt = recover::Learnt::recall(scope.run.session(), &model);
-        Ok(Self { scope, journal, asker, model, learnt })
+        let known_limits = recover::KnownLimits::load(scope.run.session(), &model);
+        Ok(Self { scope, journal, ask_step, model, known_limits })
     }
 
-    /// What an earlier run demanded of its answer must not bind this one.
-    async fn drop_old_demands(&mut self) -> Step {
+    /// The schema that an earlier run's answer had to fit must not bind this run.
+    async fn drop_old_schema_notes(&mut self) -> Step {
         let (run, history) = (self.journal.progress(), &self.journal.state.history);
         if run.turns > 0 {
             return Ok(());
         }
         let is_prompt = |source: &Option<Source>| source.is_some_and(|it| it.0 == run.started_at);
         let own = history.sources().iter().rposition(is_prompt).unwrap_or(0);
-        let edit = answer::without_old_demands(history.messages(), own);
+        let edit = answer::without_old_schema_notes(history.messages(), own);
         if !edit.is_empty() {
             let entry = Entry::Compacted { edit, freed_tokens: 0, withdrawn: false, refusal: None };
             self.journal.append([entry]).await?;
@@ -186,7 +201,7 @@ impl<'a> Turn<'a> {
     fn request_tokens(&self) -> u64 {
         let (setup, history) = (&self.scope.setup, &self.journal.state.history);
         let uncounted = || (setup.prefix_tokens() + history.own_count(&setup.counter)) as f64;
-        let scaled = || (uncounted() * self.asker.token_scale) as u64;
+        let scaled = || (uncounted() * self.ask_step.token_scale) as u64;
         history.tokens(&setup.counter).unwrap_or_else(scaled)
     }
 
@@ -198,7 +213,7 @@ impl<'a> Turn<'a> {
             settings: setup.settings.for_turn(turn),
             turn,
         };
-        self.scope.hooks(&mut event).await?;
+        self.scope.run_hooks(&mut event).await?;
         // While the event shares the history, adding to it would copy it.
         drop(event.messages);
         let choice = &mut event.settings.tool_choice;
@@ -221,7 +236,7 @@ fn request(scope: &Scope, journal: &Journal, settings: Settings) -> Request {
         run: scope.run.clone(),
         listener: None,
         attempt: Default::default(),
-        watch: Watch::None,
+        recovery: Recovery::ByProvider,
     }
 }
 

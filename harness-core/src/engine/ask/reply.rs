@@ -1,17 +1,17 @@
-//! A reply on its way in: streamed to the reader, logged, and shown to the hooks.
+//! Logs a reply that has come whole, between the `before_reply` hooks and the `after_model` hooks.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex};
 
 use super::Turn;
-use super::guardrails::{self, Passed};
+use super::guardrails::{self, PassedReply};
+use super::receive::expected;
 use crate::engine::{Scope, Step};
 use crate::hook::AfterModel;
-use crate::markup::{self, Expected, Stream};
+use crate::markup::{self};
 use crate::message::{Block, Role};
-use crate::model::{Delta, ModelError, ModelErrorKind, Reply, Request, StopReason};
+use crate::model::{Reply, StopReason};
 use crate::session::{Entry, Journal};
-use crate::{Message, Spend, TypedAnswer, lock, unix_millis};
+use crate::{Message, Spend, unix_millis};
 
 const EMPTY_REPLY: &str = "Your last reply was empty. Go on with the task, or give your answer.";
 const CUT_REPLY: &str = "Your last reply was cut off by the output limit. Give it again, shorter.";
@@ -19,61 +19,23 @@ const CALL_AS_TEXT: &str = "You wrote a tool call as text in your last reply, so
     and the text from there on was dropped. Make the call through the tool-calling interface. To \
     only show such markup, put it in a code fence.";
 
-fn expected(scope: &Scope) -> Expected {
-    let json = scope.setup.hooks.iter().any(TypedAnswer::is);
-    Expected { tools: scope.setup.prefix.specs.clone(), json }
-}
-
-pub(super) async fn receive(
-    scope: &Scope,
-    request: Request,
-) -> Step<Result<(Reply, Spend), ModelError>> {
-    let stream = Arc::new(Mutex::new(Stream::new(scope.run.clone(), expected(scope))));
-    let (listener, is_held) = (stream.clone(), scope.setup.holds_text());
-    let request = request.with_listener(move |delta| {
-        if !is_held || matches!(delta, Delta::Retry(_)) {
-            lock(&listener).hear(delta)
-        }
-    });
-    let outcome = receive_quietly(scope, request).await?;
-    if let (Ok((reply, _)), false) = (&outcome, is_held) {
-        lock(&stream).finish(reply);
-    }
-    Ok(outcome)
-}
-
-pub(super) async fn receive_quietly(
-    scope: &Scope,
-    request: Request,
-) -> Step<Result<(Reply, Spend), ModelError>> {
-    let sent = request.send_unlogged(&*scope.setup.model);
-    Ok(scope.wait(scope.setup.limits.model_time, sent).await?.unwrap_or_else(|fault| {
-        Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}")))
-    }))
-}
-
-/// Gives the reader the text of a reply that was not streamed.
-pub(super) fn show_whole(scope: &Scope, reply: &Reply) {
-    Stream::new(scope.run.clone(), expected(scope)).finish(reply);
-}
-
 /// Says whether the reply was logged. It is not if a hook sent it back.
 pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> Step<bool> {
-    let mut call_as_text = markup::sift(&mut reply.message, &expected(turn.scope));
+    let mut call_as_text = markup::strip(&mut reply.message, &expected(turn.scope));
     if !turn.scope.setup.hooks.is_empty() {
         let passed = guardrails::screen(turn, reply, spend).await?;
-        let Some(Passed { reply: passed, is_changed }) = passed else { return Ok(false) };
+        let Some(PassedReply { reply: passed, is_changed }) = passed else { return Ok(false) };
         reply = passed;
         // No hook has seen that markup, and it may hold what they keep out of the log.
         if is_changed || turn.scope.setup.holds_text() {
             call_as_text.iter_mut().for_each(String::clear);
         }
     }
-    let Turn { scope: Scope { run, .. }, journal, asker, model, .. } = turn;
+    let Turn { scope: Scope { run, .. }, journal, ask_step, model, .. } = turn;
     let is_taken = |id: &str| journal.state.history.has_call(id);
-    reply.message = tidied(&reply, run.session().position(), is_taken);
-    if reply.usage.is_none() && run.meter().is_limited() && !asker.has_warned_of_usage {
-        asker.has_warned_of_usage = true;
+    reply.message = fit_for_history(&reply, run.session().position(), is_taken);
+    if reply.usage.is_none() && run.meter().is_limited() && !ask_step.has_warned_of_usage {
+        ask_step.has_warned_of_usage = true;
         run.warn(format!("{} reports no usage, so its tokens are estimated", model.name));
     }
     let has_calls = reply.message.calls().next().is_some();
@@ -98,7 +60,7 @@ pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> 
 pub(super) async fn after_model(scope: &Scope, journal: &Journal) -> Step {
     match journal.state.last_reply.as_ref().filter(|_| !scope.setup.hooks.is_empty()) {
         Some(reply) => {
-            scope.hooks(&mut AfterModel { run: scope.run.clone(), reply: reply.clone() }).await
+            scope.run_hooks(&mut AfterModel { run: scope.run.clone(), reply: reply.clone() }).await
         }
         None => Ok(()),
     }
@@ -106,7 +68,7 @@ pub(super) async fn after_model(scope: &Scope, journal: &Journal) -> Step {
 
 /// The reply's message, fit for the history: a refusal has no calls, and each call has an id of its
 /// own, so that an answer meant for one can never reach another.
-fn tidied(reply: &Reply, position: u64, is_taken: impl Fn(&str) -> bool) -> Message {
+fn fit_for_history(reply: &Reply, position: u64, is_taken: impl Fn(&str) -> bool) -> Message {
     let belongs = |block: &&Block| match block {
         Block::Call(_) => reply.stop != StopReason::Refusal,
         other => !matches!(other, Block::Result(_)),

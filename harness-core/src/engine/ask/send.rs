@@ -45,8 +45,8 @@ impl Request {
         match self.attempt_with(&attempt, model, &info).await {
             // A budget that needs a cap cannot know how high this model lets one be.
             Err(error) if attempt.may_have_asked_for_too_much(&error) => {
-                let modest = Attempt::begin(&self, &info, false, true).await?;
-                self.attempt_with(&modest, model, &info).await
+                let second_try = Attempt::begin(&self, &info, false, true).await?;
+                self.attempt_with(&second_try, model, &info).await
             }
             outcome => outcome,
         }
@@ -65,12 +65,12 @@ impl Request {
         match model.respond(request).instrument(span.clone()).await {
             Ok(reply) => {
                 let mut reply = reply.answered_by(info);
-                let spend = attempt.answered(self, &mut reply, info).await;
+                let spend = attempt.settle_reply(self, &mut reply, info).await;
                 trace::replied(&span, &self.run, &reply, spend);
                 Ok((reply, spend))
             }
             Err(error) => {
-                let error = attempt.failed(error, info).await;
+                let error = attempt.settle_failure(error, info).await;
                 trace::request_failed(&span, &error);
                 Err(error)
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Turn;
 use super::compaction::{apply, compact, compaction};
-use crate::compact::{Compaction, HistoryEdit, Trigger};
+use crate::compact::{HistoryEdit, Trigger};
 use crate::engine::Step;
 use crate::message::Role;
 use crate::session::Entry;
@@ -30,16 +30,6 @@ pub(super) async fn fit(turn: &mut Turn<'_>) -> Step {
         return Err(Failure::TooLong { tokens, prefix_tokens, window }.into());
     }
     Ok(())
-}
-
-/// Whether the user's latest words, which no reply follows, overflow the window on their own.
-pub(super) fn has_prompt_too_large(history: &Compaction) -> bool {
-    let unanswered = history.messages().iter().rev().take_while(|sent| sent.role() == Role::User);
-    let latest = unanswered.into_iter().find(|message| message.is_users_words());
-    latest.is_some_and(|prompt| {
-        let tokens = (history.prefix_tokens + history.count(prompt)) as f64 * history.scale();
-        tokens as u64 > history.model().context_window
-    })
 }
 
 /// The last resort, for what compaction keeps: the user's words from earlier runs, and their last
@@ -78,7 +68,7 @@ async fn leave_out_earlier_runs(turn: &mut Turn<'_>) -> Step {
 /// Each message from before this run, a reply together with its results.
 fn parts_of_earlier_runs(turn: &Turn<'_>) -> Vec<Range<usize>> {
     let history = &turn.journal.state.history;
-    let began = turn.journal.progress().started_at.min(turn.asker.first_position);
+    let began = turn.journal.progress().started_at.min(turn.ask_step.first_position);
     let mut parts: Vec<Range<usize>> = Vec::new();
     for (at, (message, source)) in history.messages().iter().zip(&**history.sources()).enumerate() {
         match (message.role(), parts.last_mut()) {

@@ -3,9 +3,10 @@
 use serde_json::Value;
 use tracing::Instrument;
 
-use super::execute::{Invoked, invoke};
-use super::gate::{Gate, Verdict};
+use super::execute::{ToolEnd, invoke};
+use super::gate::Gate;
 use super::result::review;
+use super::verdict::Verdict;
 use super::wave::Wave;
 use crate::engine::Scope;
 use crate::message::{CallResult, CallStatus, ToolCall};
@@ -34,11 +35,11 @@ impl RunContext {
         let call = ready.pending(Needs::Result, String::new());
         let span = trace::call(&scope.run, &call);
         let (status, output) = match invoke(&ready).instrument(span.clone()).await {
-            Invoked::Done(output) => (CallStatus::Done, output),
-            Invoked::Failed(error) => (CallStatus::Failed, error.to_string().into()),
-            Invoked::Paused(_) => return Err(CANNOT_PAUSE.into()),
-            Invoked::LacksValue(name) => return Err(BuildError::MissingValue(name).into()),
-            Invoked::Stopped(_, text) => return Err(text.into()),
+            ToolEnd::Done(output) => (CallStatus::Done, output),
+            ToolEnd::Failed(error) => (CallStatus::Failed, error.to_string().into()),
+            ToolEnd::Paused(_) => return Err(CANNOT_PAUSE.into()),
+            ToolEnd::LacksValue(name) => return Err(BuildError::MissingValue(name).into()),
+            ToolEnd::Stopped(_, text) => return Err(text.into()),
         };
         let output = review(&scope, call, &ready.parts, status, output).await;
         let text = shorten(&output.text, scope.setup.limits.result_chars).into_owned();

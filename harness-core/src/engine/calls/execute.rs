@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tracing::Instrument;
 
-use super::fate::Fate;
+use super::outcome::CallOutcome;
 use super::result::finalise;
 use crate::changes::only_reads;
 use crate::engine::Scope;
@@ -25,7 +25,7 @@ use crate::{
 const GRACE: Duration = Duration::from_secs(2);
 
 /// A call with its final input.
-pub(super) struct Ready {
+pub(super) struct ReadyCall {
     pub(super) at: CallRef,
     pub(super) tool: AnyTool,
     pub(super) input: Value,
@@ -41,7 +41,7 @@ pub(super) struct Ready {
     pub(super) was_answered: bool,
 }
 
-impl Ready {
+impl ReadyCall {
     pub(super) fn intent(&self) -> Entry {
         let PendingCall { id, tool, input, effects, .. } =
             self.pending(Needs::Result, String::new());
@@ -71,7 +71,7 @@ impl Ready {
 }
 
 /// How a tool's call ended, before any hook has seen it.
-pub(super) enum Invoked {
+pub(super) enum ToolEnd {
     Done(ToolOutput),
     Failed(ToolError),
     Paused(PendingCall),
@@ -80,24 +80,24 @@ pub(super) enum Invoked {
     Stopped(CallStatus, &'static str),
 }
 
-pub(super) async fn execute(scope: &Scope, ready: Ready) -> Fate {
+pub(super) async fn execute(scope: &Scope, ready: ReadyCall) -> CallOutcome {
     let call = ready.pending(Needs::Result, String::new());
     let span = trace::call(&scope.run, &call);
-    let fate = run_call(scope, ready, call).instrument(span.clone()).await;
-    if let Fate::Result { result, .. } = &fate {
+    let outcome = run_call(scope, ready, call).instrument(span.clone()).await;
+    if let CallOutcome::Result { result, .. } = &outcome {
         trace::call_ended(&span, &scope.run, result);
     }
-    fate
+    outcome
 }
 
-async fn run_call(scope: &Scope, ready: Ready, call: PendingCall) -> Fate {
+async fn run_call(scope: &Scope, ready: ReadyCall, call: PendingCall) -> CallOutcome {
     let mut failure = None;
     let (status, output) = match invoke(&ready).await {
-        Invoked::Done(output) => (CallStatus::Done, output),
-        Invoked::Failed(error) if scope.run.is_cancelled() => {
+        ToolEnd::Done(output) => (CallStatus::Done, output),
+        ToolEnd::Failed(error) if scope.run.is_cancelled() => {
             (CallStatus::Interrupted, format!("{INTERRUPTED}\n{error}").into())
         }
-        Invoked::Failed(error) => {
+        ToolEnd::Failed(error) => {
             let shown = error.to_output();
             tracing::debug!(tool = call.tool, error = %error.source, "a call failed");
             if error.fatal {
@@ -105,10 +105,15 @@ async fn run_call(scope: &Scope, ready: Ready, call: PendingCall) -> Fate {
             }
             (CallStatus::Failed, shown)
         }
-        Invoked::Paused(pending) => return Fate::Paused(pending),
-        Invoked::LacksValue(name) => return Fate::LacksValue(name),
-        Invoked::Stopped(status, text) => {
-            return Fate::told(scope, &ToolCall::new(call.id, call.tool, ""), status, text);
+        ToolEnd::Paused(pending) => return CallOutcome::Paused(pending),
+        ToolEnd::LacksValue(name) => return CallOutcome::LacksValue(name),
+        ToolEnd::Stopped(status, text) => {
+            return CallOutcome::with_text(
+                scope,
+                &ToolCall::new(call.id, call.tool, ""),
+                status,
+                text,
+            );
         }
     };
     if ready.was_edited {
@@ -119,8 +124,8 @@ async fn run_call(scope: &Scope, ready: Ready, call: PendingCall) -> Fate {
             shorten(&input, 2000)
         ));
     }
-    let mut fate = finalise(scope, ready.at, call, &ready.parts, status, output).await;
-    if let Fate::Result { result, fatal, .. } = &mut fate {
+    let mut outcome = finalise(scope, ready.at, call, &ready.parts, status, output).await;
+    if let CallOutcome::Result { result, fatal, .. } = &mut outcome {
         *fatal = failure;
         if let (Some(note), Some(Block::Text { text, .. })) =
             (&ready.note, result.content.first_mut())
@@ -128,21 +133,21 @@ async fn run_call(scope: &Scope, ready: Ready, call: PendingCall) -> Fate {
             text.extend(["\n", note]);
         }
     }
-    fate
+    outcome
 }
 
-pub(super) async fn invoke(ready: &Ready) -> Invoked {
+pub(super) async fn invoke(ready: &ReadyCall) -> ToolEnd {
     if ready.context.is_cancelled() {
-        return Invoked::Stopped(CallStatus::NotStarted, NOT_STARTED);
+        return ToolEnd::Stopped(CallStatus::NotStarted, NOT_STARTED);
     }
     let mut has_waited = false;
     let error = match call_in_time(ready, &mut has_waited).await {
-        None => return Invoked::Stopped(CallStatus::Interrupted, INTERRUPTED),
+        None => return ToolEnd::Stopped(CallStatus::Interrupted, INTERRUPTED),
         Some(Ok(output)) if output.later => {
-            return Invoked::Paused(ready.pending(Needs::Result, String::new()));
+            return ToolEnd::Paused(ready.pending(Needs::Result, String::new()));
         }
-        Some(Ok(output)) => return Invoked::Done(output),
-        Some(Err(ToolError { waits_for: Some(call), .. })) => return Invoked::Paused(*call),
+        Some(Ok(output)) => return ToolEnd::Done(output),
+        Some(Err(ToolError { waits_for: Some(call), .. })) => return ToolEnd::Paused(*call),
         Some(Err(error)) => error,
     };
     let lacks = match error.source.downcast_ref() {
@@ -150,12 +155,12 @@ pub(super) async fn invoke(ready: &Ready) -> Invoked {
         // One that has waited for anything may have had effects, and must not run again.
         _ => ready.context.missed_value().filter(|_| !has_waited),
     };
-    lacks.filter(|_| ready.was_answered).map_or(Invoked::Failed(error), Invoked::LacksValue)
+    lacks.filter(|_| ready.was_answered).map_or(ToolEnd::Failed(error), ToolEnd::LacksValue)
 }
 
 /// The tool's result, unless the run was interrupted and it gave none.
-async fn call_in_time(ready: &Ready, has_waited: &mut bool) -> Option<ToolResult> {
-    let Ready { tool, context, timeout, .. } = ready;
+async fn call_in_time(ready: &ReadyCall, has_waited: &mut bool) -> Option<ToolResult> {
+    let ReadyCall { tool, context, timeout, .. } = ready;
     // However the call ends, dropped too, work that it spawned hears of it.
     let _over = context.token().drop_guard_ref();
     let mut work = pin!(async { tool.call(ready.input.clone(), context).await });
@@ -164,7 +169,7 @@ async fn call_in_time(ready: &Ready, has_waited: &mut bool) -> Option<ToolResult
         *has_waited |= polled.is_pending();
         polled
     });
-    let in_time = contain_call(*timeout, context.waiting(), &mut call);
+    let in_time = contain_call(*timeout, context.wait_clock(), &mut call);
     let timed_out = match unless_cancelled(context, in_time).await {
         Ok(Ok(result)) => return Some(result),
         Ok(Err(fault @ Fault::Panicked(_))) => {
@@ -174,8 +179,8 @@ async fn call_in_time(ready: &Ready, has_waited: &mut bool) -> Option<ToolResult
         Err(_) => None,
     };
     context.token().cancel();
-    let last_word =
+    let late_result =
         if context.watches_cancellation() { contain(GRACE, call).await.ok() } else { None };
     let stopped = |fault| format!("The tool {fault} and was stopped. It may have had effects.");
-    timed_out.map(|fault| Err(stopped(fault).into())).or(last_word)
+    timed_out.map(|fault| Err(stopped(fault).into())).or(late_result)
 }

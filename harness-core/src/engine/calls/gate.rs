@@ -9,55 +9,33 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::execute::Ready;
+use super::execute::ReadyCall;
 use super::plan;
+use super::verdict::{GateStop, Verdict};
 use super::wave::Wave;
-use crate::engine::{End, Scope, Step};
+use crate::engine::{Scope, Step};
 use crate::hook::BeforeTool;
 use crate::message::{CallStatus, ToolCall};
 use crate::permission::{Approval, Decision, PermissionRequest};
 use crate::session::batch::{Approved, denied_by_user};
 use crate::session::{CallRef, Needs, PendingCall};
-use crate::subagent::Relayed;
+use crate::subagent::RelayedAnswer;
 use crate::tool::Plan;
-use crate::tool::mend::{self, Mended};
+use crate::tool::mend::{self, MendedCall};
 use crate::{BuildError, Effects, Tool, ToolContext};
-
-pub(super) enum Verdict {
-    Run(Ready),
-    /// Someone is to answer later.
-    Ask(PendingCall),
-    Refuse(CallStatus, String),
-}
-
-/// Why a call gets no further.
-pub(super) enum Stopped {
-    Invalid(String),
-    Denied(String),
-    DeniedByUser(String),
-    /// It cannot join the wave, whose calls may change what it touches.
-    BehindWave,
-    RunEnded(End),
-}
-
-impl<E: Into<End>> From<E> for Stopped {
-    fn from(end: E) -> Self {
-        Self::RunEnded(end.into())
-    }
-}
 
 /// What hooks and the policy are shown: a call, or one of its parts.
 #[derive(Clone, Copy)]
-struct Shown<'a> {
+struct CallPart<'a> {
     id: &'a str,
     tool: &'a str,
     input: &'a Value,
     effects: &'a Effects,
 }
 
-impl<'a> Shown<'a> {
-    fn of(ready: &'a Ready, index: usize) -> Self {
-        let Ready { context, tool, input, effects, .. } = ready;
+impl<'a> CallPart<'a> {
+    fn of(ready: &'a ReadyCall, index: usize) -> Self {
+        let ReadyCall { context, tool, input, effects, .. } = ready;
         match ready.parts.get(index) {
             Some(PendingCall { id, tool, input, effects, .. }) => Self { id, tool, input, effects },
             None => Self { id: context.call_id(), tool: tool.name(), input, effects },
@@ -71,16 +49,16 @@ pub(super) struct Gate<'a> {
     at: CallRef,
     call: &'a ToolCall,
     key: String,
-    relayed: Option<Relayed>,
+    relayed: Option<RelayedAnswer>,
     /// Whether there is anyone who could be asked.
     may_ask: bool,
     was_answered: bool,
     /// Whether the tool itself wants this call approved.
     tool_asks: bool,
     /// The input that a hook or a tool gave, which is not mended.
-    given: Option<Value>,
+    exact_input: Option<Value>,
     /// As it was mended, and then rewritten or edited.
-    next: Option<Mended>,
+    next: Option<MendedCall>,
     approved: Option<Approved>,
     parts: usize,
     unjudged: Range<usize>,
@@ -98,7 +76,7 @@ impl<'a> Gate<'a> {
         at: CallRef,
         call: &'a ToolCall,
         approved: Option<Approved>,
-        relayed: Option<Relayed>,
+        relayed: Option<RelayedAnswer>,
     ) -> Self {
         Self {
             scope,
@@ -109,7 +87,7 @@ impl<'a> Gate<'a> {
             may_ask: true,
             was_answered: approved.is_some(),
             tool_asks: false,
-            given: None,
+            exact_input: None,
             next: None,
             approved,
             parts: 0,
@@ -125,7 +103,7 @@ impl<'a> Gate<'a> {
     pub(super) fn direct(scope: &'a Scope, call: &'a ToolCall, input: Value) -> Self {
         let at = CallRef { turn: scope.run.session().position(), index: usize::MAX };
         let gate = Self::new(scope, at, call, None, None);
-        Self { key: call.id.clone(), may_ask: false, given: Some(input), ..gate }
+        Self { key: call.id.clone(), may_ask: false, exact_input: Some(input), ..gate }
     }
 
     /// It can then still be denied.
@@ -138,13 +116,13 @@ impl<'a> Gate<'a> {
     pub(super) async fn judge(&mut self, wave: &Wave) -> Step<Option<Verdict>> {
         let (status, text) = match self.admit(wave).await {
             Ok(verdict) => return Ok(Some(verdict)),
-            Err(Stopped::BehindWave) => return Ok(None),
-            Err(Stopped::RunEnded(end)) => return Err(end),
-            Err(Stopped::DeniedByUser(reason)) => {
+            Err(GateStop::BehindWave) => return Ok(None),
+            Err(GateStop::RunEnded(end)) => return Err(end),
+            Err(GateStop::DeniedByUser(reason)) => {
                 return Ok(Some(self.refusal(CallStatus::Denied, denied_by_user(&reason))));
             }
-            Err(Stopped::Invalid(text)) => (CallStatus::Invalid, text),
-            Err(Stopped::Denied(why)) => (CallStatus::Denied, format!("Permission denied: {why}")),
+            Err(GateStop::Invalid(text)) => (CallStatus::Invalid, text),
+            Err(GateStop::Denied(why)) => (CallStatus::Denied, format!("Permission denied: {why}")),
         };
         // An approval is not spent on a refusal that the caller's omission may have caused.
         match self.scope.run.missed_value().filter(|_| self.was_answered) {
@@ -160,15 +138,16 @@ impl<'a> Gate<'a> {
         Verdict::Refuse(status, text)
     }
 
-    async fn admit(&mut self, wave: &Wave) -> Result<Verdict, Stopped> {
+    async fn admit(&mut self, wave: &Wave) -> Result<Verdict, GateStop> {
         // An input that a hook rewrites or a person edits goes round again.
         loop {
             let mut ready = self.plan().await?;
             if !wave.has_room_for(&ready) {
-                self.next = Some(Mended { tool: ready.tool, input: ready.input, note: ready.note });
-                return Err(Stopped::BehindWave);
+                self.next =
+                    Some(MendedCall { tool: ready.tool, input: ready.input, note: ready.note });
+                return Err(GateStop::BehindWave);
             }
-            ready.tool.check_is_on(&ready.context).map_err(Stopped::Denied)?;
+            ready.tool.check_is_on(&ready.context).map_err(GateStop::Denied)?;
             self.tool_asks = ready.tool.asks_approval(&ready.input, &ready.context);
             ready.parts = plan::parts(self.scope, &ready).await?;
             self.parts = ready.parts.len();
@@ -184,21 +163,21 @@ impl<'a> Gate<'a> {
             };
             let (tool, note) = (ready.tool.clone(), ready.note.take());
             let input = plan::rewritten(ready, self.unjudged.start, new);
-            self.next = Some(Mended { tool, input, note });
+            self.next = Some(MendedCall { tool, input, note });
         }
     }
 
     /// Finds the tool, checks the input, and works out what the call touches.
-    async fn plan(&mut self) -> Result<Ready, Stopped> {
+    async fn plan(&mut self) -> Result<ReadyCall, GateStop> {
         let Scope { setup, run, .. } = self.scope;
-        let Mended { tool, input, note } = match (self.next.take(), self.given.take()) {
+        let MendedCall { tool, input, note } = match (self.next.take(), self.exact_input.take()) {
             (Some(next), _) => next,
             (None, Some(input)) => mend::exact(&setup.prefix.tools, &self.call.name, input)
-                .map_err(Stopped::Invalid)?,
+                .map_err(GateStop::Invalid)?,
             (None, None) => {
                 let mended = plan::mended(self.scope, self.call)?;
                 let shown = self.approved.as_mut().map(|shown| shown.input.take());
-                Mended { input: shown.unwrap_or(mended.input), ..mended }
+                MendedCall { input: shown.unwrap_or(mended.input), ..mended }
             }
         };
         let (id, key) = (self.call.id.clone(), self.key.clone());
@@ -208,7 +187,7 @@ impl<'a> Gate<'a> {
             true => setup.limits.subagent_time,
             false => setup.limits.tool_time,
         };
-        Ok(Ready {
+        Ok(ReadyCall {
             at: self.at,
             tool,
             input,
@@ -224,9 +203,9 @@ impl<'a> Gate<'a> {
 
     /// Shows the hooks and the policy each part that they have not passed. Stops at one that a hook
     /// rewrites, and gives its new input.
-    async fn judge_parts(&mut self, ready: &Ready) -> Result<Option<Value>, Stopped> {
+    async fn judge_parts(&mut self, ready: &ReadyCall) -> Result<Option<Value>, GateStop> {
         while self.unjudged.start < self.unjudged.end.min(ready.parts.len().max(1)) {
-            let part = Shown::of(ready, self.unjudged.start);
+            let part = CallPart::of(ready, self.unjudged.start);
             if let Some(rewritten) = self.before_tool(part).await? {
                 return Ok(Some(rewritten));
             }
@@ -238,13 +217,14 @@ impl<'a> Gate<'a> {
         Ok(None)
     }
 
-    /// Nobody is asked until no part is denied. Stops at one that a person edits, and gives its new input.
-    async fn ask_questions(&mut self) -> Result<Option<Value>, Stopped> {
+    /// Nobody is asked until no part is denied. Stops at one that a person edits, and gives its new
+    /// input.
+    async fn ask_questions(&mut self) -> Result<Option<Value>, GateStop> {
         while let Some((index, question)) = self.questions.pop_front() {
             let reason = question.reason.clone();
             match self.approve(question).await? {
                 Approval::Approve => {}
-                Approval::Deny(reason) => return Err(Stopped::DeniedByUser(reason)),
+                Approval::Deny(reason) => return Err(GateStop::DeniedByUser(reason)),
                 // One answer will cover the whole call, so it needs every reason.
                 Approval::Pause => match &mut self.pause_for {
                     Some(all) if all.contains(&reason) => {}
@@ -262,8 +242,9 @@ impl<'a> Gate<'a> {
         Ok(None)
     }
 
-    /// Asks the hooks that have not seen the call. Stops at one that rewrites it, and gives that input.
-    async fn before_tool(&mut self, part: Shown<'_>) -> Result<Option<Value>, Stopped> {
+    /// Asks the hooks that have not seen the call. Stops at one that rewrites it, and gives that
+    /// input.
+    async fn before_tool(&mut self, part: CallPart<'_>) -> Result<Option<Value>, GateStop> {
         let Scope { setup, run, .. } = self.scope;
         let hooks = &setup.hooks[self.hooks_passed..];
         if hooks.is_empty() {
@@ -284,7 +265,7 @@ impl<'a> Gate<'a> {
                 event.deny(failure.to_string());
             }
             if let Some(Decision::Deny { reason }) = event.decision {
-                return Err(Stopped::Denied(reason));
+                return Err(GateStop::Denied(reason));
             }
             self.hooks_passed += 1;
             if event.input == *part.input {
@@ -296,7 +277,7 @@ impl<'a> Gate<'a> {
                 continue;
             }
             // An earlier hook's allow was for another input.
-            event.decision.take_if(|said| was_allowed && *said == Decision::Allow);
+            event.decision.take_if(|decision| was_allowed && *decision == Decision::Allow);
             self.hooks_said = event.decision;
             return Ok(Some(event.input));
         }
@@ -307,9 +288,9 @@ impl<'a> Gate<'a> {
     /// Asks the policy. Gives the question for the approver, if there is one.
     async fn decide(
         &self,
-        part: Shown<'_>,
+        part: CallPart<'_>,
         all: &Effects,
-    ) -> Result<Option<PermissionRequest>, Stopped> {
+    ) -> Result<Option<PermissionRequest>, GateStop> {
         let Scope { setup, run, .. } = self.scope;
         let mut hooks_said = self.hooks_said.clone();
         if self.tool_asks {
@@ -338,18 +319,19 @@ impl<'a> Gate<'a> {
             Decision::Ask { reason } if self.may_ask => {
                 Ok(Some(PermissionRequest { reason, ..request }))
             }
-            Decision::Ask { reason } | Decision::Deny { reason } => Err(Stopped::Denied(reason)),
+            Decision::Ask { reason } | Decision::Deny { reason } => Err(GateStop::Denied(reason)),
         }
     }
 
-    async fn approve(&self, request: PermissionRequest) -> Result<Approval, Stopped> {
+    async fn approve(&self, request: PermissionRequest) -> Result<Approval, GateStop> {
         let setup = &self.scope.setup;
         let Some(approver) = &setup.approver else {
-            let nobody = Stopped::Denied(format!(
+            let nobody = GateStop::Denied(format!(
                 "{}. That needs approval, and there is nobody to ask.",
                 request.reason.trim_end_matches('.')
             ));
-            // Whoever answered the first time can answer again, and whoever marked the tool means to.
+            // Whoever answered the first time can answer again, and whoever marked the tool means
+            // to.
             return if self.was_answered || self.tool_asks {
                 Ok(Approval::Pause)
             } else {
@@ -358,6 +340,6 @@ impl<'a> Gate<'a> {
         };
         let approve = async { approver.approve(request).await };
         let approval = self.scope.wait(setup.limits.approval_time, approve).await?;
-        approval.map_err(|fault| Stopped::Denied(format!("the approver {fault}")))
+        approval.map_err(|fault| GateStop::Denied(format!("the approver {fault}")))
     }
 }

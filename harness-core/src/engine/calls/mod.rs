@@ -3,17 +3,24 @@
 //! Calls pass the gate in the model's order and gather in a wave, which runs when the next call
 //! conflicts with it. A call is thus judged on the world that the calls before it left, at the
 //! price of waiting for a whole wave where one of its calls would do.
+//!
+//! - `gate` judges a call, once `plan` has worked out what it touches, and gives a `verdict`.
+//! - `wave` starts the calls that may run together, and `execute` runs one.
+//! - `result` shows its output to the hooks and cuts it to size, and `outcome` logs it.
+//! - `direct` takes a call that a hook or a tool makes through the same gate.
 
 pub(crate) mod direct;
 mod execute;
-mod fate;
 mod gate;
+mod outcome;
 mod plan;
 mod result;
+mod verdict;
 mod wave;
 
-use fate::Fate;
-use gate::{Gate, Verdict};
+use gate::Gate;
+use outcome::CallOutcome;
+use verdict::Verdict;
 use wave::Wave;
 
 use super::{End, Scope, Step};
@@ -30,9 +37,9 @@ pub(super) async fn run(scope: &Scope, journal: &mut Journal) -> Step {
     let mut held: Vec<Effects> = Vec::new();
     for (at, call) in batch(journal).map(Batch::open_calls).unwrap_or_default() {
         let Some(standing) = batch(journal).map(|batch| batch.standing(at)) else { break };
-        let fate = match standing {
+        let outcome = match standing {
             Standing::Waiting => continue,
-            Standing::Settled(status, text) => Fate::told(scope, &call, status, &text),
+            Standing::Settled(status, text) => CallOutcome::with_text(scope, &call, status, &text),
             Standing::Supplied(pending, status, output) => {
                 result::finalise(scope, at, *pending, &[], status, output).await
             }
@@ -45,16 +52,18 @@ pub(super) async fn run(scope: &Scope, journal: &mut Journal) -> Step {
                         }
                         continue;
                     }
-                    Verdict::Ask(pending) => Fate::Paused(pending),
+                    Verdict::Ask(pending) => CallOutcome::Paused(pending),
                     // It may not run again, but it did run before a crash.
                     Verdict::Refuse(..) if has_started(journal, at) => {
-                        Fate::told(scope, &call, CallStatus::Interrupted, INTERRUPTED)
+                        CallOutcome::with_text(scope, &call, CallStatus::Interrupted, INTERRUPTED)
                     }
-                    Verdict::Refuse(status, text) => Fate::told(scope, &call, status, &text),
+                    Verdict::Refuse(status, text) => {
+                        CallOutcome::with_text(scope, &call, status, &text)
+                    }
                 }
             }
         };
-        fate::log(scope, journal, vec![(at, fate)]).await?;
+        outcome::log(scope, journal, vec![(at, outcome)]).await?;
     }
     wave.run(scope, journal).await?;
     if batch(journal).is_some() {
@@ -90,12 +99,12 @@ async fn judge(
 /// outside stay open, along with the calls behind them.
 pub(super) async fn settle_open(scope: &Scope, journal: &mut Journal) -> Step {
     let Some(batch) = batch(journal).filter(|batch| !batch.has_asked()) else { return Ok(()) };
-    let fate = |(at, call)| match batch.has_started(at) {
-        true => (at, Fate::told(scope, &call, CallStatus::Interrupted, INTERRUPTED)),
-        false => (at, Fate::told(scope, &call, CallStatus::NotStarted, NOT_STARTED)),
+    let outcome = |(at, call)| match batch.has_started(at) {
+        true => (at, CallOutcome::with_text(scope, &call, CallStatus::Interrupted, INTERRUPTED)),
+        false => (at, CallOutcome::with_text(scope, &call, CallStatus::NotStarted, NOT_STARTED)),
     };
-    let fates = batch.open_calls().into_iter().map(fate).collect();
-    fate::log(scope, journal, fates).await
+    let outcomes = batch.open_calls().into_iter().map(outcome).collect();
+    outcome::log(scope, journal, outcomes).await
 }
 
 fn batch(journal: &Journal) -> Option<&Batch> {

@@ -2,25 +2,25 @@
 
 use serde_json::Value;
 
-use super::execute::Ready;
-use super::gate::Stopped;
+use super::execute::ReadyCall;
+use super::verdict::GateStop;
 use crate::engine::Scope;
 use crate::engine::contain::catch;
 use crate::message::ToolCall;
 use crate::session::{Needs, PendingCall};
 use crate::tool::Plan;
 use crate::tool::dialect::{Part, REWRITTEN};
-use crate::tool::mend::{self, Mended};
+use crate::tool::mend::{self, MendedCall};
 use crate::{AnyTool, Effects, Tool, ToolContext};
 
 /// The call that the model meant.
-pub(super) fn mended(scope: &Scope, call: &ToolCall) -> Result<Mended, Stopped> {
+pub(super) fn mended(scope: &Scope, call: &ToolCall) -> Result<MendedCall, GateStop> {
     let input = call
         .input()
-        .map_err(|error| Stopped::Invalid(format!("The arguments are not valid JSON: {error}")))?;
+        .map_err(|error| GateStop::Invalid(format!("The arguments are not valid JSON: {error}")))?;
     catch(|| mend::call(&scope.setup.prefix.tools, &call.name, input, &scope.run))
-        .map_err(|fault| Stopped::Invalid(format!("The tool {fault}")))?
-        .map_err(Stopped::Invalid)
+        .map_err(|fault| GateStop::Invalid(format!("The tool {fault}")))?
+        .map_err(GateStop::Invalid)
 }
 
 /// Checks the input, and asks the tool what it touches.
@@ -29,22 +29,22 @@ pub(super) async fn of(
     tool: &AnyTool,
     input: &Value,
     context: &ToolContext,
-) -> Result<Plan, Stopped> {
+) -> Result<Plan, GateStop> {
     let plan = catch(|| tool.plan(input, context))
-        .map_err(|fault| Stopped::Invalid(format!("The tool {fault}")))?
-        .map_err(|problem| Stopped::Invalid(mend::misfit(tool, &problem)))?;
+        .map_err(|fault| GateStop::Invalid(format!("The tool {fault}")))?
+        .map_err(|problem| GateStop::Invalid(mend::misfit(tool, &problem)))?;
     Ok(Plan { effects: resolved(scope, plan.effects).await?, ..plan })
 }
 
 /// The calls that are judged in its place. Most calls have none, and are judged themselves.
-pub(super) async fn parts(scope: &Scope, ready: &Ready) -> Result<Vec<PendingCall>, Stopped> {
+pub(super) async fn parts(scope: &Scope, ready: &ReadyCall) -> Result<Vec<PendingCall>, GateStop> {
     let Some(splitter) = ready.tool.__dialect().and_then(|dialect| dialect.splitter()) else {
         return Ok(Vec::new());
     };
     let split = splitter.parts(&ready.input, &ready.context);
     let parts = (scope.wait(scope.setup.limits.tool_time, split).await?)
-        .map_err(|fault| Stopped::Invalid(format!("The tool {fault}")))?
-        .map_err(|problem| Stopped::Invalid(mend::misfit(&ready.tool, &problem)))?;
+        .map_err(|fault| GateStop::Invalid(format!("The tool {fault}")))?
+        .map_err(|problem| GateStop::Invalid(mend::misfit(&ready.tool, &problem)))?;
     let (id, count) = (ready.context.call_id(), parts.len());
     let mut calls = Vec::new();
     for (number, Part { tool, input, effects }) in (1..).zip(parts) {
@@ -62,8 +62,9 @@ pub(super) async fn parts(scope: &Scope, ready: &Ready) -> Result<Vec<PendingCal
     Ok(calls)
 }
 
-/// The call's input once its part at `index`, or the call itself if it has no parts, is given `new`.
-pub(super) fn rewritten(mut ready: Ready, index: usize, new: Value) -> Value {
+/// The call's input once its part at `index`, or the call itself if it has no parts, is given
+/// `new`.
+pub(super) fn rewritten(mut ready: ReadyCall, index: usize, new: Value) -> Value {
     if ready.parts.is_empty() {
         return new;
     }
@@ -72,9 +73,9 @@ pub(super) fn rewritten(mut ready: Ready, index: usize, new: Value) -> Value {
     ready.input
 }
 
-async fn resolved(scope: &Scope, effects: Effects) -> Result<Effects, Stopped> {
+async fn resolved(scope: &Scope, effects: Effects) -> Result<Effects, GateStop> {
     let Ok(workspace) = scope.run.workspace() else { return Ok(effects) };
     (scope.wait(scope.setup.limits.tool_time, effects.resolve(&**workspace)).await?)
-        .map_err(|fault| Stopped::Denied(format!("resolving its paths {fault}")))?
-        .map_err(|error| Stopped::Invalid(format!("The path cannot be used: {error}")))
+        .map_err(|fault| GateStop::Denied(format!("resolving its paths {fault}")))?
+        .map_err(|error| GateStop::Invalid(format!("The path cannot be used: {error}")))
 }

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::fate::Fate;
+use super::outcome::CallOutcome;
 use crate::ToolOutput;
-use crate::clean::keep::{Printed, Shown, needs_nothing};
+use crate::clean::show::{RawOutput, ShownOutput, can_show_unchanged};
 use crate::engine::Scope;
 use crate::engine::contain::{call_hook, unless_cancelled};
 use crate::hook::AfterTool;
@@ -65,13 +65,13 @@ pub(super) async fn finalise(
     parts: &[PendingCall],
     mut status: CallStatus,
     output: ToolOutput,
-) -> Fate {
+) -> CallOutcome {
     let (id, name) = (call.id.clone(), call.tool.clone());
     let command = output.command.clone();
     // Hooks come before the cut, so that what one redacts is not kept for paging.
     let ToolOutput { text, images, documents, mut payload, .. } =
         review(scope, call, parts, status, output).await;
-    let Shown { mut text, kept } = show(scope, at, command.as_deref(), text).await;
+    let ShownOutput { mut text, kept } = show(scope, at, command.as_deref(), text).await;
     payload.take_if(|payload| payload.is_null());
     if payload.take_if(|payload| is_too_large(payload)).is_some() {
         let mib = MAX_PAYLOAD_BYTES >> 20;
@@ -99,7 +99,12 @@ pub(super) async fn finalise(
         .chain(images.into_iter().take(MAX_IMAGES).map(Block::Image))
         .chain(documents.into_iter().take(MAX_DOCUMENTS).map(Block::Document))
         .collect();
-    Fate::Result { result: CallResult { id, name, status, content }, kept, payload, fatal: None }
+    CallOutcome::Result {
+        result: CallResult { id, name, status, content },
+        kept,
+        payload,
+        fatal: None,
+    }
 }
 
 fn is_too_large(payload: &Value) -> bool {
@@ -115,12 +120,12 @@ fn is_too_large(payload: &Value) -> bool {
 }
 
 /// What the model is shown. Only what a `command` printed is cleaned before it is cut.
-async fn show(scope: &Scope, at: CallRef, command: Option<&str>, text: String) -> Shown {
+async fn show(scope: &Scope, at: CallRef, command: Option<&str>, text: String) -> ShownOutput {
     let Scope { setup, run, clock } = scope;
     let limit = setup.limits.result_chars;
-    if needs_nothing(command, &text, limit) {
-        return Shown { text, kept: None };
+    if can_show_unchanged(command, &text, limit) {
+        return ShownOutput { text, kept: None };
     }
-    let printed = Printed::new(run, command, &text, limit);
+    let printed = RawOutput::new(run, command, &text, limit);
     printed.show(run, Some(clock), pager::attachment_name(at)).await
 }

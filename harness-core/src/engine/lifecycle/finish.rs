@@ -10,12 +10,13 @@ use crate::session::{Entry, Journal};
 use crate::store::StoreError;
 use crate::{Outcome, SessionId, Spend, Status};
 
-/// Gives the position of the entry that ends the run. A suspended run has none, and no hook is told.
+/// Gives the position of the entry that ends the run. A suspended run has none, and no hook is
+/// told.
 pub(super) async fn log_end(engine: &mut Engine, end: &End) -> Step<Option<u64>> {
-    let Engine { scope, journal, asker, .. } = engine;
+    let Engine { scope, journal, ask_step, .. } = engine;
     let is_suspended = end.status == Status::Suspended;
     if !end.status.is_done() {
-        asker.hand_over(scope, journal, is_suspended)?;
+        ask_step.save_state(scope, journal, is_suspended)?;
     }
     if is_suspended {
         return Ok(journal.flush().await.map(|()| None)?);
@@ -29,7 +30,7 @@ pub(super) async fn log_end(engine: &mut Engine, end: &End) -> Step<Option<u64>>
 }
 
 /// Closes the session, unless the caller holds it.
-pub(super) async fn let_go(engine: &mut Engine, status: Status, holds_session: bool) {
+pub(super) async fn release_session(engine: &mut Engine, status: Status, holds_session: bool) {
     let Engine { scope, journal, .. } = engine;
     journal.stop_announcing();
     let closed = match status {
@@ -62,7 +63,7 @@ pub(super) fn report(engine: &mut Engine, has_started: bool, outcome: &mut Outco
     outcome.messages = state.history.messages().clone();
     outcome.new_messages = state.added.take().unwrap_or_default();
     outcome.payloads = state.payloads.take().unwrap_or_default();
-    outcome.agent = setup.holder.last().cloned();
+    outcome.agent = setup.agent_path.last().cloned();
     outcome.pending = state.pending();
 }
 

@@ -1,5 +1,8 @@
 //! All that comes before a run's first step and after its last. However a run ends, its session is
 //! left so that it can go on, but no wait for that outlasts a cancellation by more than a moment.
+//!
+//! [`drive`] is a whole run: `open` takes the session, `start` logs the prompt, the engine takes
+//! its steps, and `finish` logs the end and fills in the outcome.
 
 mod finish;
 mod open;
@@ -11,7 +14,7 @@ use std::sync::Arc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{End, Engine, Lineup, Scope, Step, boxed};
+use super::{BaseScope, End, Engine, Scope, Step, boxed};
 use crate::agent::Setup;
 use crate::run::{Clock, EventQueue};
 use crate::session::{Journal, Session, SessionError};
@@ -38,13 +41,13 @@ pub(crate) async fn drive(
                     boxed(|| open::open(setup, &mut task, &handle, &events, &clock)).await?;
                 trace::run_began(&span, &engine.scope.setup);
                 let holds_session = task.holds_session();
-                let end = perform(&mut engine, task, &mut outcome).await;
+                let end = run_to_end(&mut engine, task, &mut outcome).await;
                 logged_at_ms = outcome.end_position.map(|_| engine.journal.written_at_ms);
-                boxed(|| finish::let_go(&mut engine, end.status, holds_session)).await;
+                boxed(|| finish::release_session(&mut engine, end.status, holds_session)).await;
                 outcome.warnings = engine.scope.run.take_warnings();
                 Ok(end)
             });
-            clock.keep_time(work).await.unwrap_or_else(|end: End| end.on(&clock))
+            clock.keep_time(work).await.unwrap_or_else(|end: End| end.with_clock_cause(&clock))
         }
         Err(error) => error.into(),
     };
@@ -67,14 +70,14 @@ pub(crate) async fn drive(
     }
 }
 
-async fn perform(engine: &mut Engine, task: Task, outcome: &mut Outcome) -> End {
+async fn run_to_end(engine: &mut Engine, task: Task, outcome: &mut Outcome) -> End {
     engine.journal.state.added = Some(Vec::new());
     engine.journal.state.payloads = Some(Vec::new());
     let (has_started, end) = match boxed(|| start::start(engine, task)).await {
         Ok(()) => (true, boxed(|| engine.run()).await),
         Err(end) => (false, end),
     };
-    let mut end = end.on(&engine.scope.clock);
+    let mut end = end.with_clock_cause(&engine.scope.clock);
     // A run that never started leaves the session's last run as it was, paused perhaps.
     if has_started {
         match boxed(|| finish::log_end(engine, &end)).await {
@@ -88,7 +91,7 @@ async fn perform(engine: &mut Engine, task: Task, outcome: &mut Outcome) -> End 
                     );
                 }
                 if was_stopped || end.status != Status::Failed {
-                    end = unlogged.on(&engine.scope.clock);
+                    end = unlogged.with_clock_cause(&engine.scope.clock);
                 }
             }
         }
@@ -107,8 +110,8 @@ pub(crate) async fn close(
     let (context, values, token) =
         (journal.context.clone(), setup.values.clone(), CancellationToken::new());
     let run = RunContext::new(Some(setup.clone()), context, values, events.clone(), token);
-    let lineup = Lineup(Scope::of(setup.clone(), run));
-    finish::end_session(&lineup.scope().unwrap_or(lineup.0), &mut journal).await?;
+    let base = BaseScope(Scope::of(setup.clone(), run));
+    finish::end_session(&base.current().unwrap_or(base.0), &mut journal).await?;
     Ok(std::iter::from_fn(|| events.pop()).collect())
 }
 
@@ -122,8 +125,8 @@ pub(crate) async fn compact(
     let work = pin!(async {
         let events = EventQueue::default();
         let mut engine = open::open(setup, &mut task, &handle, &events, &clock).await?;
-        let Engine { scope, journal, asker, .. } = &mut engine;
-        let freed = asker.compact_by_hand(scope, journal, instructions).await;
+        let Engine { scope, journal, ask_step, .. } = &mut engine;
+        let freed = ask_step.compact_by_hand(scope, journal, instructions).await;
         journal.flush().await?;
         if !task.holds_session() {
             journal.close().await?;
@@ -132,7 +135,7 @@ pub(crate) async fn compact(
     });
     let freed: Step<u64> = clock.keep_time(work).await;
     let failure = |end: End| end.failure.unwrap_or(Failure::NotCompacted(end.reason));
-    freed.map_err(|end| failure(end.on(&clock)))
+    freed.map_err(|end| failure(end.with_clock_cause(&clock)))
 }
 
 /// Whether the task goes on with a run that has only been suspended since its last step.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::is_next_step;
 use crate::agent::{SessionRef, Setup, Target};
-use crate::engine::ask::Asker;
-use crate::engine::{Engine, Lineup, Scope, Step};
+use crate::engine::ask::AskStep;
+use crate::engine::{BaseScope, Engine, Scope, Step};
 use crate::run::{Clock, EventQueue};
 use crate::session::{Journal, Session, SessionError};
 use crate::store::{OpenMode, StoreError};
@@ -27,18 +27,18 @@ pub(super) async fn open(
     }
     let resumed = journal.state.run.as_ref().filter(|_| task.prompt.is_none());
     let is_next_step = is_next_step(task, &journal);
-    let omitted = task.make_up_for(resumed.map(|run| &run.given), &mut setup)?;
-    let values = std::mem::take(&mut task.values).or(&setup.values).lacking(&omitted.values);
+    let omitted = task.restrict_for_resume(resumed.map(|run| &run.overrides), &mut setup)?;
+    let values = std::mem::take(&mut task.values).or(&setup.values).with_omitted(&omitted.values);
     let (context, token) = (journal.context.clone(), handle.token.clone());
     let run = RunContext::new(Some(setup.clone()), context, values, events.clone(), token);
     if let Some(resumed) = resumed {
         run.meter().catch_up(resumed.spend);
     }
     omitted.warning().into_iter().chain(journal.damage.drain(..)).for_each(|text| run.warn(text));
-    let lineup = Lineup(Scope { setup, run, clock: clock.clone() });
-    let scope = lineup.scope()?;
-    let asker = Asker::new(&scope, is_next_step);
-    Ok(Engine { scope, lineup, journal, handle: handle.clone(), asker, one_step: task.one_step })
+    let base = BaseScope(Scope { setup, run, clock: clock.clone() });
+    let scope = base.current()?;
+    let ask_step = AskStep::new(&scope, is_next_step);
+    Ok(Engine { scope, base, journal, handle: handle.clone(), ask_step, one_step: task.one_step })
 }
 
 async fn session(

@@ -2,12 +2,12 @@
 
 use super::is_next_step;
 use crate::engine::prompts::{screen, screen_history};
-use crate::engine::{End, Engine, Lineup, Scope, Step};
+use crate::engine::{End, Engine, Scope, Step, handoff};
 use crate::hook::{RunStart, SessionStart};
 use crate::session::{Answer, Entry, Journal, SessionError};
 use crate::{BuildError, Message, Task};
 
-const DOUBLED: &str = "the session has a conversation already, and the task's history was added after it; give a history only with a session's first prompt";
+const HISTORY_ADDED_LATE: &str = "the session has a conversation already, and the task's history was added after it; give a history only with a session's first prompt";
 
 pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
     let Engine { scope, journal, .. } = engine;
@@ -19,7 +19,7 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
     // Another agent's tool of the same name is not what was approved.
     let would_run_calls =
         journal.state.batch.is_some() && (task.prompt.is_none() || !task.answers.is_empty());
-    if let Some(agent) = Lineup::missing(scope).filter(|_| would_run_calls) {
+    if let Some(agent) = handoff::missing_agent(scope).filter(|_| would_run_calls) {
         return Err(BuildError::MissingAgent(agent).into());
     }
     let answers = answers(journal, std::mem::take(&mut task.answers))?;
@@ -31,10 +31,10 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
         return Ok(());
     }
     if let Some(source) = journal.unannounced {
-        scope.hooks(&mut SessionStart { run: scope.run.clone(), source }).await?;
+        scope.run_hooks(&mut SessionStart { run: scope.run.clone(), source }).await?;
         journal.unannounced = None;
     }
-    scope.hooks(&mut RunStart { run: scope.run.clone() }).await?;
+    scope.run_hooks(&mut RunStart { run: scope.run.clone() }).await?;
     let mut entries = scope.run.session().take_notes();
     // What the hooks said of the session is kept even if the prompt is not; the history is not,
     // as its caller would bring it again.
@@ -44,20 +44,21 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
     };
     if !history.is_empty() {
         if journal.state.history.messages().iter().any(|message| !message.is_note()) {
-            scope.run.warn(DOUBLED);
+            scope.run.warn(HISTORY_ADDED_LATE);
         }
         entries.insert(0, Entry::History { messages: history });
     }
-    Lineup::note_holder(scope)?;
-    entries.push(Entry::Started { prompt, given: task.given });
+    handoff::log_active_agent(scope)?;
+    entries.push(Entry::Started { prompt, overrides: task.overrides });
     Ok(journal.append(entries).await?)
 }
 
 /// The entries for a task's answers. A task that is tried again may repeat one.
-fn answers(journal: &Journal, given: Vec<(String, Answer)>) -> Result<Vec<Entry>, SessionError> {
+fn answers(journal: &Journal, supplied: Vec<(String, Answer)>) -> Result<Vec<Entry>, SessionError> {
     let (state, mut entries) = (&journal.state, Vec::new());
-    for (at, (id, answer)) in given.iter().enumerate() {
-        let earlier = given[..at].iter().find(|(other, _)| other == id).map(|(_, answer)| answer);
+    for (at, (id, answer)) in supplied.iter().enumerate() {
+        let earlier =
+            supplied[..at].iter().find(|(other, _)| other == id).map(|(_, answer)| answer);
         match earlier.or(state.batch.as_ref().and_then(|batch| batch.answer_to(id))) {
             Some(known) if known == answer => {}
             Some(_) => return Err(SessionError::AlreadyAnswered { call_id: id.clone() }),

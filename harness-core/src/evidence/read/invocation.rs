@@ -9,7 +9,8 @@ const LAUNCHERS: &[&str] = &[
     "time", "timeout", "uv", "uvx",
 ];
 /// Programs that run no tests.
-const BYSTANDERS: &[&str] = &[".", "cd", "echo", "export", "head", "source", "tail", "tee", "true"];
+const RUN_NO_TESTS: &[&str] =
+    &[".", "cd", "echo", "export", "head", "source", "tail", "tee", "true"];
 const STOPPING_FLAGS: &[&str] = &["-f", "-failfast", "--failfast", "--fail-fast", "--bail"];
 
 #[derive(Default)]
@@ -48,7 +49,7 @@ impl Invocation {
             match runner(&words) {
                 Some(runner) => found.runners.push(runner),
                 None => {
-                    found.runs_others |= words.first().is_some_and(|it| !BYSTANDERS.contains(it))
+                    found.runs_others |= words.first().is_some_and(|it| !RUN_NO_TESTS.contains(it))
                 }
             }
         }

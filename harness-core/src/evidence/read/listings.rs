@@ -35,7 +35,7 @@ pub(super) fn cargo(lines: &[&str]) -> Vec<Tally> {
                     parts.extend((depth == 0).then_some(tally));
                 }
                 (None, _) if !announced.is_empty() => {}
-                (None, Some(last)) if has_openings => last.contest(tally),
+                (None, Some(last)) if has_openings => last.merge_competing(tally),
                 (None, _) => parts.push(tally),
             }
         } else if line.contains("test ") && line.contains(" ...") {

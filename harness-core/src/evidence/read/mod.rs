@@ -2,6 +2,9 @@
 //!
 //! A test can print what looks like a summary. So a summary adds to another only when each has the
 //! runner's own lines to back it, and of two that compete the worse is believed.
+//!
+//! `invocation` says which runners the command may start. `summaries` reads those that end with a
+//! summary, and `listings` those whose tests must be counted one by one.
 
 mod invocation;
 mod listings;
@@ -80,8 +83,9 @@ impl Tally {
         }
     }
 
-    /// Takes a `later` summary of the same tests. Nobody forges a failure, so one that has any wins.
-    fn contest(&mut self, later: Self) {
+    /// Takes a `later` summary of the same tests. Nobody forges a failure, so one that has any
+    /// wins.
+    fn merge_competing(&mut self, later: Self) {
         let (old, new) = (self.counts, later.counts);
         self.is_backed |= later.is_backed;
         self.is_cut_short |= later.is_cut_short;
@@ -104,10 +108,10 @@ impl Tally {
 
 /// All that one run of a check said of its tests.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Reading(pub(super) Vec<Tally>);
+pub(crate) struct TestReport(pub(super) Vec<Tally>);
 
-impl Reading {
-    pub(crate) fn given(counts: Option<TestCounts>) -> Self {
+impl TestReport {
+    pub(crate) fn from_counts(counts: Option<TestCounts>) -> Self {
         Self(counts.map(|counts| Tally::new(Runner::Own, counts)).into_iter().collect())
     }
 
@@ -119,7 +123,7 @@ impl Reading {
         let mut found = Vec::new();
         for (runner, read) in summaries::READERS {
             if invocation.may_run(runner) {
-                found.extend(settle(
+                found.extend(reconcile(
                     read(&lines),
                     invocation.times(runner),
                     invocation.has_fallback,
@@ -167,7 +171,7 @@ impl Reading {
 
 /// Decides which of one runner's summaries are parts that add up, and which compete. `times` is how
 /// often the command runs it, if that is known.
-fn settle(mut summaries: Vec<Tally>, times: Option<usize>, has_fallback: bool) -> Vec<Tally> {
+fn reconcile(mut summaries: Vec<Tally>, times: Option<usize>, has_fallback: bool) -> Vec<Tally> {
     if times.is_some_and(|times| summaries.len() <= times) {
         // After `||`, the second run tries the first one's failures again.
         if let [first, second] = &mut summaries[..]
@@ -185,7 +189,7 @@ fn settle(mut summaries: Vec<Tally>, times: Option<usize>, has_fallback: bool) -
     for next in summaries {
         match parts.last_mut() {
             Some(last) if times == Some(1) || !(last.is_backed && next.is_backed) => {
-                last.contest(next);
+                last.merge_competing(next);
             }
             _ => parts.push(next),
         }

@@ -2,7 +2,11 @@
 //!
 //! What has one possible meaning is taken, and what has two is left for the checks to refuse. A
 //! call that is right already passes through unchanged, and nothing of it is copied.
+//!
+//! `scalars` spots such a call. For the rest, `tool_name` finds the tool, `parameters` the names of
+//! its arguments and `values` their types. `dispatcher` unwraps a call of `CallTool`.
 
+mod dispatcher;
 mod parameters;
 mod scalars;
 mod tool_name;
@@ -11,12 +15,12 @@ mod values;
 use serde_json::{Map, Value};
 
 use super::dialect::{REWRITTEN, Toolset};
-use super::{AnyTool, CALL_TOOL, Tool, search};
+use super::{AnyTool, CALL_TOOL, Tool};
 use crate::RunContext;
 pub(super) use scalars::Scalars;
 
 /// What models put around a call's arguments.
-pub(super) const ENVELOPES: [&str; 5] = ["input", "arguments", "args", "parameters", "params"];
+const ENVELOPES: [&str; 5] = ["input", "arguments", "args", "parameters", "params"];
 /// Parameters that only say why a call is made, so that a built-in tool loses nothing without them.
 const REMARKS: [&str; 6] =
     ["description", "explanation", "instruction", "justification", "reason", "thought"];
@@ -24,7 +28,7 @@ const REMARKS: [&str; 6] =
 const NAMED: usize = 10;
 
 /// A call as it will be judged and run.
-pub(crate) struct Mended {
+pub(crate) struct MendedCall {
     pub(crate) tool: AnyTool,
     pub(crate) input: Value,
     /// A line for the end of its result, which names the parameters that had no effect.
@@ -37,21 +41,21 @@ pub(crate) fn call(
     name: &str,
     input: Value,
     run: &RunContext,
-) -> Result<Mended, String> {
+) -> Result<MendedCall, String> {
     if let Some(tool) = tools.iter().find(|tool| tool.name() == name) {
         return arguments(tool, input, tools, run);
     }
     if tool_name::is(name, CALL_TOOL) {
-        let (name, input) = search::dispatched(unquoted(input))?;
+        let (name, input) = dispatcher::inner_call(unquoted(input))?;
         return arguments(tool_name::find(tools, &name)?, input, tools, run);
     }
     arguments(tool_name::find(tools, name)?, input, tools, run)
 }
 
 /// A call that a program made, and means exactly.
-pub(crate) fn exact(tools: &[AnyTool], name: &str, input: Value) -> Result<Mended, String> {
+pub(crate) fn exact(tools: &[AnyTool], name: &str, input: Value) -> Result<MendedCall, String> {
     let tool = tools.iter().find(|tool| tool.name() == name).cloned();
-    Ok(Mended { tool: tool.ok_or_else(|| tool_name::missing(tools, name))?, input, note: None })
+    Ok(MendedCall { tool: tool.ok_or_else(|| tool_name::missing(tools, name))?, input, note: None })
 }
 
 pub(crate) fn misfit(tool: &AnyTool, problem: &str) -> String {
@@ -64,7 +68,7 @@ pub(crate) fn arguments(
     input: Value,
     tools: &[AnyTool],
     run: &RunContext,
-) -> Result<Mended, String> {
+) -> Result<MendedCall, String> {
     let misfit = |problem: String| misfit(tool, &problem);
     let is_right = tool.scalars().cover(&input);
     let mut input = if is_right { input } else { unwrapped(unquoted(input), tool, run) };
@@ -77,7 +81,7 @@ pub(crate) fn arguments(
         }
     }
     if is_right {
-        return Ok(Mended { tool: tool.clone(), input, note: None });
+        return Ok(MendedCall { tool: tool.clone(), input, note: None });
     }
     let schema = tool.plain_schema();
     if let Some(mended) = values::mend(&input, schema, values::Nulls::Drop) {
@@ -90,7 +94,7 @@ pub(crate) fn arguments(
     }
     let note =
         input.as_object().map_or(Ok(None), |fields| unknown(fields, tool)).map_err(misfit)?;
-    Ok(Mended { tool: tool.clone(), input, note })
+    Ok(MendedCall { tool: tool.clone(), input, note })
 }
 
 /// Arguments that were encoded twice.
@@ -147,16 +151,16 @@ fn is_blank(value: &Value) -> bool {
 }
 
 /// The one item, unless there are none or several.
-pub(super) fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
+fn only<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut items = items.into_iter();
     items.next().filter(|_| items.next().is_none())
 }
 
 /// Whether two names differ only in case and in what stands between their words.
 fn is_spelled_like(a: &str, b: &str) -> bool {
-    fn letters(name: &str) -> impl Iterator<Item = char> {
+    fn folded(name: &str) -> impl Iterator<Item = char> {
         name.chars().filter(|c| !"_- .".contains(*c)).flat_map(char::to_lowercase)
     }
     // In a flag such as `-c`, case is meaning.
-    letters(a).nth(1).is_some() && letters(a).eq(letters(b))
+    folded(a).nth(1).is_some() && folded(a).eq(folded(b))
 }

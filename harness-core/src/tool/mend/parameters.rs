@@ -34,32 +34,33 @@ pub(super) fn are_all_listed(schema: &Value) -> bool {
         && signs.iter().all(|sign| schema.get(sign).is_none())
 }
 
-/// Whether `given` is a way of writing the parameter `name`.
-pub(super) fn may_mean(given: &str, name: &str) -> bool {
+/// Whether `sent_name` is a way of writing the parameter `name`.
+pub(super) fn may_mean(sent_name: &str, name: &str) -> bool {
     let has = |group: &[&str], name| group.iter().any(|word| is_spelled_like(name, word));
-    is_spelled_like(given, name)
-        || SYNONYMS.iter().any(|group| has(group, given) && has(group, name))
+    is_spelled_like(sent_name, name)
+        || SYNONYMS.iter().any(|group| has(group, sent_name) && has(group, name))
 }
 
-/// Renames what a built-in tool would otherwise ignore. `others` lists each parameter's other names.
+/// Renames what a built-in tool would otherwise ignore. `others` lists each parameter's other
+/// names.
 pub(super) fn take_other_names(
     fields: &mut Map<String, Value>,
     tool: &AnyTool,
     others: &[(&str, &[&str])],
 ) {
     let schema = &tool.spec().schema;
-    let strangers = fields.keys().filter(|name| schema["properties"].get(name).is_none());
-    for given in strangers.cloned().collect::<Vec<_>>() {
-        let is_given = |other: &&str| given == *other || is_spelled_like(&given, other);
-        let named = others.iter().find(|(_, names)| names.iter().any(is_given));
-        let guessed = || only(listed(schema).filter(|name| may_mean(&given, name)));
+    let unlisted = fields.keys().filter(|name| schema["properties"].get(name).is_none());
+    for sent_name in unlisted.cloned().collect::<Vec<_>>() {
+        let is_sent_name = |other: &&str| sent_name == *other || is_spelled_like(&sent_name, other);
+        let named = others.iter().find(|(_, names)| names.iter().any(is_sent_name));
+        let guessed = || only(listed(schema).filter(|name| may_mean(&sent_name, name)));
         let Some(name) = named.map(|(name, _)| *name).or_else(guessed) else { continue };
         // An empty text can be meant, as `new_string` can, so it yields only where it is optional.
         let is_optional = validate::required(tool.plain_schema()).all(|needed| needed != name);
         let yields = |own: &Value| own.is_null() || is_optional && is_blank(own);
-        if name != given
-            && fields.get(name).is_none_or(|own| yields(own) || *own == fields[&given])
-            && let Some(value) = fields.shift_remove(&given)
+        if name != sent_name
+            && fields.get(name).is_none_or(|own| yields(own) || *own == fields[&sent_name])
+            && let Some(value) = fields.shift_remove(&sent_name)
         {
             fields.insert(name.into(), value);
         }
@@ -72,16 +73,16 @@ pub(super) fn renames<'a>(
     fields: &'a Map<String, Value>,
     schema: &'a Value,
 ) -> Vec<(&'a str, &'a str)> {
-    let strangers = || fields.keys().filter(|name| schema["properties"].get(name).is_none());
-    let meant = |given: &'a String| {
+    let unlisted = || fields.keys().filter(|name| schema["properties"].get(name).is_none());
+    let meant = |sent_name: &'a String| {
         let absent = || listed(schema).filter(|name| !fields.contains_key(*name));
-        let name = only(absent().filter(|name| is_spelled_like(given, name)))
-            .or_else(|| only(absent().filter(|name| may_mean(given, name))))?;
+        let name = only(absent().filter(|name| is_spelled_like(sent_name, name)))
+            .or_else(|| only(absent().filter(|name| may_mean(sent_name, name))))?;
         let is_needed = schema["additionalProperties"] == false
             || validate::required(schema).any(|needed| needed == name);
-        only(strangers().filter(|rival| may_mean(rival, name)))
+        only(unlisted().filter(|other| may_mean(other, name)))
             .filter(|_| is_needed)
-            .map(|_| (given.as_str(), name))
+            .map(|_| (sent_name.as_str(), name))
     };
-    strangers().take(super::NAMED).filter_map(meant).collect()
+    unlisted().take(super::NAMED).filter_map(meant).collect()
 }

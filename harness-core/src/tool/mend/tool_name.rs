@@ -6,28 +6,28 @@ use crate::tool::{AnyTool, CALL_TOOL, TOOL_SEARCH, Tool};
 /// What models' own formats put before a tool's name.
 const NAMESPACES: [&str; 5] = ["functions", "function", "tools", "tool", "default_api"];
 
-/// Whether `given` is a way of writing `name`.
-pub(super) fn is(given: &str, name: &str) -> bool {
-    is_spelled_like(bare(given), name)
+/// Whether `sent_name` is a way of writing `name`.
+pub(super) fn is(sent_name: &str, name: &str) -> bool {
+    is_spelled_like(bare(sent_name), name)
 }
 
-pub(super) fn find<'a>(tools: &'a [AnyTool], given: &str) -> Result<&'a AnyTool, String> {
-    let name = bare(given);
-    if let Some(tool) = tools.iter().find(|tool| [given, name].contains(&tool.name())) {
+pub(super) fn find<'a>(tools: &'a [AnyTool], sent_name: &str) -> Result<&'a AnyTool, String> {
+    let name = bare(sent_name);
+    if let Some(tool) = tools.iter().find(|tool| [sent_name, name].contains(&tool.name())) {
         return Ok(tool);
     }
     let meant: Vec<_> = tools.iter().filter(|tool| may_mean(name, tool)).collect();
     match meant[..] {
         [tool] => Ok(tool),
-        [] => Err(missing(tools, given)),
+        [] => Err(missing(tools, sent_name)),
         _ => {
             let names: Vec<_> = meant.into_iter().map(Tool::name).collect();
-            Err(format!("There is no tool {given:?}. Did you mean {}?", names.join(" or ")))
+            Err(format!("There is no tool {sent_name:?}. Did you mean {}?", names.join(" or ")))
         }
     }
 }
 
-pub(super) fn missing(tools: &[AnyTool], given: &str) -> String {
+pub(super) fn missing(tools: &[AnyTool], sent_name: &str) -> String {
     let do_some_wait = tools.iter().any(|tool| tool.name() == TOOL_SEARCH);
     let offered = tools.iter().filter(|tool| !do_some_wait || tool.always_offered());
     let mut names: Vec<_> = offered.map(Tool::name).collect();
@@ -36,7 +36,7 @@ pub(super) fn missing(tools: &[AnyTool], given: &str) -> String {
         names.extend([TOOL_SEARCH, CALL_TOOL]);
         hint = format!(" Find others with {TOOL_SEARCH}.");
     }
-    format!("There is no tool {given:?}. The tools are: {}.{hint}", names.join(", "))
+    format!("There is no tool {sent_name:?}. The tools are: {}.{hint}", names.join(", "))
 }
 
 /// Without a namespace before it, or what leaked from a chat template after it.

@@ -5,7 +5,8 @@ use serde_json::{Map, Number, Value};
 use super::{is_spelled_like, only, parameters};
 use crate::tool::validate::{has_type, required};
 
-/// A schema can refer to itself, and its alternatives can multiply. Past these, values stay as sent.
+/// A schema can refer to itself, and its alternatives can multiply. Past these, values stay as
+/// sent.
 const MAX_DEPTH: usize = 64;
 const MAX_STEPS: usize = 200_000;
 /// Above this a float may not be the whole number that was written.
@@ -85,9 +86,9 @@ impl<'a> Mender<'a> {
     ) -> Option<Map<String, Value>> {
         let mut mended = None;
         let renames = parameters::renames(sent, schema);
-        for (given, value) in sent {
-            let renamed = renames.iter().find(|(from, _)| from == given).map(|(_, to)| *to);
-            let name = renamed.unwrap_or(given);
+        for (sent_name, value) in sent {
+            let renamed = renames.iter().find(|(from, _)| from == sent_name).map(|(_, to)| *to);
+            let name = renamed.unwrap_or(sent_name);
             let property = property(schema, name);
             let is_left_out = self.nulls == Nulls::Drop
                 && (value.is_null() || value == "" || value == "null")
@@ -96,7 +97,7 @@ impl<'a> Mender<'a> {
             let new = json_file(name, value, property, sent)
                 .or_else(|| self.mend(value, property, depth + 1));
             if is_left_out || renamed.is_some() {
-                mended.get_or_insert_with(|| sent.clone()).shift_remove(given);
+                mended.get_or_insert_with(|| sent.clone()).shift_remove(sent_name);
             }
             if let Some(new) = new.or_else(|| renamed.map(|_| value.clone()))
                 && !is_left_out

@@ -1,7 +1,12 @@
-//! Starts processes on this machine.
+//! Starts processes on this machine, and sees that none outlives its handle.
+//!
+//! `process` is the handle. `tree` finds all that a command started, by its process group and by a
+//! `mark` in the environment, and the `watchdog` kills them if this program dies. This needs no
+//! privileges, but it misses a process that both leaves the group and clears its environment.
 
-mod family;
+mod mark;
 mod process;
+mod tree;
 mod watchdog;
 
 use std::collections::BTreeSet;
@@ -11,9 +16,9 @@ use std::process::Stdio;
 use std::sync::{Arc, LazyLock};
 use std::{env, fs, io};
 
-use super::keys::{PROVIDER_KEYS, UNATTENDED};
+use super::environment::{PROVIDER_KEYS, UNATTENDED};
 use super::{Command, Process, Program};
-use family::Mark;
+use mark::Mark;
 use process::{LocalProcess, Stream};
 
 static SHELL: LazyLock<PathBuf> = LazyLock::new(|| {

@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader};
 use std::os::unix::process::ExitStatusExt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -15,7 +15,9 @@ use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::{sleep, timeout};
 
-use super::family::{Family, Mark};
+use super::mark::Mark;
+use super::tree::ProcessTree;
+use crate::lock;
 use crate::workspace::{Captured, Command, Exit, Output, Process};
 
 /// How long output may trail the command's end, as it does through `> >(tee log)`.
@@ -29,7 +31,7 @@ const CHUNK: usize = 16 << 10;
 const PIPE_CAPACITY: usize = 1 << 20;
 
 pub(super) struct LocalProcess {
-    family: Arc<Family>,
+    tree: Arc<ProcessTree>,
     stdout: Arc<Stream>,
     stderr: Option<Arc<Stream>>,
     exit: watch::Receiver<Option<Exit>>,
@@ -46,7 +48,7 @@ impl LocalProcess {
     ) -> io::Result<Self> {
         let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         let leader = leader.ok_or_else(|| io::Error::other("the process has no id"))?;
-        let family = Arc::new(Family::new(leader, &mark));
+        let tree = Arc::new(ProcessTree::new(leader, &mark));
 
         let streams = [&stdout].into_iter().chain(&stderr);
         let pumps: Vec<_> = streams.map(|stream| tokio::spawn(stream.clone().pump())).collect();
@@ -57,15 +59,15 @@ impl LocalProcess {
             tasks.push(tokio::spawn(feed).abort_handle());
         }
         let (report, exit) = watch::channel(None);
-        tokio::spawn(supervise(child, family.clone(), pumps, report));
-        Ok(Self { family, stdout, stderr, exit, tasks })
+        tokio::spawn(supervise(child, tree.clone(), pumps, report));
+        Ok(Self { tree, stdout, stderr, exit, tasks })
     }
 }
 
 /// Reaps the command and reports its end, then notes when its group is empty.
 async fn supervise(
     mut child: Child,
-    family: Arc<Family>,
+    tree: Arc<ProcessTree>,
     pumps: Vec<JoinHandle<()>>,
     report: watch::Sender<Option<Exit>>,
 ) {
@@ -74,8 +76,7 @@ async fn supervise(
     };
     let _ = timeout(TRAILING_OUTPUT, join_all(pumps)).await;
     report.send_replace(status.code().map(Exit::Code).or(status.signal().map(Exit::Signal)));
-    while family.group_exists() && timeout(Duration::from_secs(1), report.closed()).await.is_err() {
-    }
+    while tree.group_exists() && timeout(Duration::from_secs(1), report.closed()).await.is_err() {}
 }
 
 #[async_trait]
@@ -91,21 +92,21 @@ impl Process for LocalProcess {
     }
 
     async fn is_running(&self) -> bool {
-        self.family.is_alive().await
+        self.tree.is_alive().await
     }
 
     async fn kill(&self) -> io::Result<()> {
-        if !self.family.is_alive().await {
+        if !self.tree.is_alive().await {
             return Ok(());
         }
-        self.family.terminate().await;
+        self.tree.terminate().await;
         let gone = || async {
-            while self.family.is_alive().await {
+            while self.tree.is_alive().await {
                 sleep(Duration::from_millis(20)).await;
             }
         };
         if timeout(GRACE, gone()).await.is_err() {
-            self.family.kill();
+            self.tree.kill();
             let _ = timeout(GRACE, gone()).await;
         }
         Ok(())
@@ -114,7 +115,7 @@ impl Process for LocalProcess {
 
 impl Drop for LocalProcess {
     fn drop(&mut self) {
-        self.family.kill();
+        self.tree.kill();
         self.tasks.iter().for_each(AbortHandle::abort);
     }
 }
@@ -164,6 +165,6 @@ impl Stream {
     }
 
     fn captured(&self) -> MutexGuard<'_, Captured> {
-        self.captured.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.captured)
     }
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rustix::process::Pid;
 
-use super::family::Mark;
+use super::mark::Mark;
 use crate::lock;
 
 const SCRIPT: &str = r#"
@@ -39,23 +39,23 @@ static WATCHDOG: Mutex<Option<Watchdog>> = Mutex::new(None);
 
 /// A command has started, leading this group.
 pub(super) fn watch(group: Pid) {
-    tell(&format!("watch {}\n", group.as_raw_pid()), true);
+    send_line(&format!("watch {}\n", group.as_raw_pid()), true);
 }
 
 /// The group is empty, or has been killed.
 pub(super) fn forget_group(group: Pid) {
-    tell(&format!("forget {}\n", group.as_raw_pid()), false);
+    send_line(&format!("forget {}\n", group.as_raw_pid()), false);
 }
 
 /// Nothing is left of a command.
 pub(super) fn release() {
-    tell("release\n", false);
+    send_line("release\n", false);
 }
 
 /// Never waits: what the pipe has no room for is left to a thread.
-fn tell(line: &str, start_if_needed: bool) {
+fn send_line(line: &str, start_if_needed: bool) {
     let mut watchdog = lock(&WATCHDOG);
-    watchdog.take_if(|watchdog| !watchdog.is_sound());
+    watchdog.take_if(|watchdog| !watchdog.is_healthy());
     if watchdog.is_none() && start_if_needed {
         *watchdog = start()
             .inspect_err(|error| tracing::warn!(%error, "commands may outlive a killed harness"))
@@ -100,7 +100,7 @@ impl Watchdog {
         self.unsent.is_empty()
     }
 
-    fn is_sound(&mut self) -> bool {
+    fn is_healthy(&mut self) -> bool {
         if self.unsent.len() > MAX_UNSENT {
             tracing::warn!(
                 "the watchdog is stuck, so running commands may outlive a killed harness"
@@ -128,11 +128,11 @@ mod tests {
 
     #[test]
     fn a_watchdog_that_does_not_read_blocks_nobody() {
-        let mut deaf = Command::new("sleep");
-        deaf.arg("600");
-        let mut watchdog = Watchdog::start(deaf).unwrap();
-        assert!(watchdog.send("release\n") && watchdog.is_sound());
+        let mut not_reading = Command::new("sleep");
+        not_reading.arg("600");
+        let mut watchdog = Watchdog::start(not_reading).unwrap();
+        assert!(watchdog.send("release\n") && watchdog.is_healthy());
         assert!(!watchdog.send(&"release\n".repeat(MAX_UNSENT)));
-        assert!(!watchdog.is_sound());
+        assert!(!watchdog.is_healthy());
     }
 }

@@ -14,7 +14,7 @@ pub(super) fn gaps(shown: &str) -> Vec<(usize, usize)> {
     shown.lines().filter_map(gap).collect()
 }
 
-fn chatter(from: usize, count: usize) -> String {
+fn filler_lines(from: usize, count: usize) -> String {
     lines(count, |n| format!("request {} served from src/error.rs with 0 errors", from + n))
 }
 
@@ -31,10 +31,10 @@ async fn an_error_in_the_middle_is_kept_with_its_surroundings() {
         "step 400: loss NaN",
         "could not open the table: permission denied",
     ] {
-        let printed = format!("{}{error}\n{}", chatter(0, 3000), chatter(3000, 3000));
+        let printed = format!("{}{error}\n{}", filler_lines(0, 3000), filler_lines(3000, 3000));
         let shown = shown_within(4000, "./serve", &printed).await;
-        assert_has(&shown, &format!("{}{error}\n{}", chatter(2999, 1), chatter(3000, 1)));
-        assert!(shown.starts_with(&chatter(0, 3)) && shown.ends_with(&chatter(5997, 3)));
+        assert_has(&shown, &format!("{}{error}\n{}", filler_lines(2999, 1), filler_lines(3000, 1)));
+        assert!(shown.starts_with(&filler_lines(0, 3)) && shown.ends_with(&filler_lines(5997, 3)));
         assert!(shown.len() < 4200);
     }
 }
@@ -53,7 +53,8 @@ async fn a_flood_of_one_error_does_not_crowd_out_another() {
 async fn an_error_inside_one_long_line_or_a_long_file_is_kept() {
     let half = "some words ".repeat(20_000);
     assert_has(shown(&format!("{half}error: no such table {half}")).await, "error: no such table");
-    let log = format!("{}ERROR the pool is empty\n{}", chatter(0, 3000), chatter(3000, 3000));
+    let log =
+        format!("{}ERROR the pool is empty\n{}", filler_lines(0, 3000), filler_lines(3000, 3000));
     assert_has(shown_within(4000, "cat app.log", &log).await, "ERROR the pool is empty");
 }
 

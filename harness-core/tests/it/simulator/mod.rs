@@ -44,7 +44,7 @@ fn no_seed_breaks_an_invariant() {
             eprintln!("HARNESS_SIMULATOR_SEED={seed} HARNESS_SIMULATOR_SEEDS=1: {violation}");
         }
         if seeds.end == first + 1 {
-            live(store::print_logs(&world));
+            one_process(store::print_logs(&world));
         }
     }
     assert_eq!(failures, 0, "each line above has a seed that repeats its failure");
@@ -68,24 +68,24 @@ fn simulate(seed: u64) -> World {
     let sessions: Vec<_> = (0..world.pick(1..4)).map(|number| format!("s{number}")).collect();
     for _ in 0..world.pick(1..5) {
         let lasts = world.millis(90_000);
-        let work = join_all(sessions.iter().map(|session| attend(&world, session)));
-        let was_killed = live(async { timeout(lasts, work).await.is_err() });
+        let work = join_all(sessions.iter().map(|session| use_session(&world, session)));
+        let was_killed = one_process(async { timeout(lasts, work).await.is_err() });
         world.end_life(was_killed);
     }
     world.check_bills();
     world.calm_down();
-    live(join_all(sessions.iter().map(|session| greet(&world, session))));
+    one_process(join_all(sessions.iter().map(|session| greet(&world, session))));
     world
 }
 
 /// One life of the process. Whatever it has spawned dies with it.
-fn live<T>(work: impl Future<Output = T>) -> T {
+fn one_process<T>(work: impl Future<Output = T>) -> T {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().start_paused(true).build().unwrap().block_on(work)
 }
 
 /// What a person and their program do with one session: prompt, answer, resume.
-async fn attend(world: &World, session: &str) {
+async fn use_session(world: &World, session: &str) {
     let agent = agent::build(world, session).budget(world.budget()).build().unwrap();
     for _ in 0..world.pick(1..5) {
         answer_questions(world, &agent, session).await;
@@ -101,7 +101,7 @@ async fn attend(world: &World, session: &str) {
         let task = if world.chance(10) { task.one_step() } else { task };
         let limit = SECOND + world.millis(120_000);
         let run = agent.run(task.max_time(limit).max_total_tokens(world.own_limit));
-        let meddling = tokio::spawn(meddle(world.clone(), run.handle()));
+        let meddling = tokio::spawn(interfere(world.clone(), run.handle()));
         let ended = timeout(limit + WIND_DOWN, watch(world, run)).await;
         meddling.abort();
         world.let_go(session);
@@ -115,7 +115,7 @@ async fn attend(world: &World, session: &str) {
 async fn watch(world: &World, mut run: Run) -> Outcome {
     let is_read = world.chance(50);
     while is_read && let Some(event) = run.next().await {
-        if says(&event).contains("secret") {
+        if describe(&event).contains("secret") {
             world.violation("a reader got a reply that a guardrail withheld");
         }
         match event.kind {
@@ -137,16 +137,16 @@ async fn watch(world: &World, mut run: Run) -> Outcome {
     outcome
 }
 
-fn says(event: &Event) -> String {
+fn describe(event: &Event) -> String {
     match &event.kind {
-        EventKind::Subagent { event, .. } => says(event),
+        EventKind::Subagent { event, .. } => describe(event),
         EventKind::TextDelta { text, .. } => text.clone(),
         EventKind::Reply { reply, .. } => reply.message.text(),
         _ => String::new(),
     }
 }
 
-async fn meddle(world: World, handle: RunHandle) {
+async fn interfere(world: World, handle: RunHandle) {
     loop {
         sleep(world.millis(40_000)).await;
         // The run may be over, which is no fault.

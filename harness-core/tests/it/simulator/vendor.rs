@@ -17,7 +17,7 @@ pub(super) struct Vendor {
 }
 
 /// Bills the input and the output so far, however the request ends.
-struct Till<'a> {
+struct BillOnDrop<'a> {
     world: &'a World,
     run: RunId,
     requester: String,
@@ -26,7 +26,7 @@ struct Till<'a> {
     began: Instant,
 }
 
-impl Drop for Till<'_> {
+impl Drop for BillOnDrop<'_> {
     fn drop(&mut self) {
         let written = self.began.elapsed().as_millis() as u64 * TOKENS_A_SECOND / 1_000;
         self.world.bill(&self.run, &self.requester, self.input + written.min(self.output));
@@ -94,8 +94,8 @@ impl Model for Vendor {
             world.violation("a reply that a guardrail withheld was sent to the model");
         }
         let input = request.messages().iter().map(|message| self.count(message)).sum::<u64>() + 10;
-        let fate = if world.is_calm() { u64::MAX } else { world.pick(0..40) };
-        let refusal = match fate {
+        let roll = if world.is_calm() { u64::MAX } else { world.pick(0..40) };
+        let refusal = match roll {
             _ if input > world.real_window => Some(ContextTooLong),
             0 => Some(RateLimit),
             1 => Some(BadRequest),
@@ -115,11 +115,11 @@ impl Model for Vendor {
         let call = first.text().strip_prefix("Well, ").map(str::to_owned);
         let requester = format!("{} {call:?}", request.run().session().id());
         let (run, began) = (world.run_of(&self.session), Instant::now());
-        let _till = Till { world, run, requester, input, output, began };
+        let _till = BillOnDrop { world, run, requester, input, output, began };
         request.emit(Delta::Thinking("hm"));
         request.emit(Delta::Text(&reply.message.text()));
         sleep(SECOND * output as u32 / TOKENS_A_SECOND as u32 + world.millis(1_000)).await;
-        match fate {
+        match roll {
             2 | 3 => Err(ModelError::new(BrokenStream, "the stream broke off")),
             _ => Ok(reply.with_usage(Usage::new(input, output))),
         }

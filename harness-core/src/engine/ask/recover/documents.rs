@@ -1,12 +1,13 @@
 //! Gives a model the text of new PDFs where it is known, before any request, that they cannot go.
 
-use super::learnt::refuses_documents;
-use super::remedy::{Remedy, is_open_prompt, pdfs, unanswered};
+use super::known_limits::refuses_documents;
+use super::remedy::{Remedy, is_open_prompt, pdfs};
 use super::trial::Trial;
 use crate::compact::Trigger;
 use crate::engine::Step;
 use crate::engine::ask::Turn;
 use crate::engine::ask::compaction::compaction;
+use crate::message::unanswered;
 use crate::model::{ModelError, ModelErrorKind, Settings};
 
 pub(super) fn are_new(turn: &Turn<'_>) -> bool {

@@ -1,58 +1,64 @@
 //! Getting a reply from a server that may refuse the request.
 //!
-//! A refused request is tried plainer, one remedy after another, on a copy of the history. The first
-//! that is answered is logged, and its reply is the turn's. If none is, the history stays as it was.
-//! Trials cost little, as a refusal is not billed.
+//! A refused request is tried plainer, one remedy after another, on a copy of the history. The
+//! first that is answered is logged, and its reply is the turn's. If none is, the history stays as
+//! it was. Trials cost little, as a refusal is not billed.
+//!
+//! `remedy` has the ways to make a request plainer, `order` picks among them, and a `trial` is a
+//! request with some applied. `known_limits` and `uncured` remember the outcome, and `documents`
+//! acts before any refusal where a model is known to take no PDFs.
 
 mod documents;
-mod ladder;
-mod learnt;
+mod known_limits;
+mod order;
 mod remedy;
 mod trial;
+mod uncured;
 
-use ladder::{Cause, Rung};
-pub(super) use learnt::Learnt;
-use learnt::Stuck;
+pub(super) use known_limits::KnownLimits;
+use order::{Cause, Stage};
 use remedy::Remedy;
 use trial::Trial;
+use uncured::UncuredRefusal;
 
-use super::{Turn, reply};
+use super::{Turn, receive};
 use crate::engine::{End, Step};
-use crate::model::watch::Watch;
+use crate::model::recovery::Recovery;
 use crate::model::{ModelError, ModelErrorKind, Reply, Request, Settings, StopReason};
 use crate::{EventKind, Spend, Status};
 
 /// The most plainer requests for one that was refused.
 const MOST_TRIALS: usize = 12;
 
-type Answer = (Reply, Spend);
+type ReplyAndSpend = (Reply, Spend);
 
 /// A trial that was answered.
 struct Cure {
     trial: Trial,
-    answer: Answer,
+    answer: ReplyAndSpend,
     /// The refusal that its remedies cured. There is none if the request went through as it was.
     refusal: Option<ModelError>,
 }
 
 /// Sends the turn's request, and gives its reply or ends the run.
-pub(super) async fn answer(turn: &mut Turn<'_>, settings: Settings) -> Step<Answer> {
-    let settings = turn.learnt.with_output_limit(settings);
-    let declined = Stuck::recall(turn).and_then(|stuck| stuck.declined_before_this_run(turn));
+pub(super) async fn answer(turn: &mut Turn<'_>, settings: Settings) -> Step<ReplyAndSpend> {
+    let settings = turn.known_limits.with_output_limit(settings);
+    let declined =
+        UncuredRefusal::load(turn).and_then(|uncured| uncured.declined_before_this_run(turn));
     // The rare paths are boxed, as each subagent adds this future to the stack again.
     let (mut reply, spend) = if let Some(words) = declined {
         Box::pin(without_declined(turn, settings, words)).await?
     } else {
-        let request = Request { watch: Watch::Loop, ..turn.request(settings.clone()) };
-        match reply::receive(turn.scope, request).await? {
+        let request = Request { recovery: Recovery::ByLoop, ..turn.request(settings.clone()) };
+        match receive::streamed(turn.scope, request).await? {
             Ok(answer) => answer,
             Err(error) => Box::pin(recover(turn, Trial::new(turn, settings), error)).await?,
         }
     };
     if reply.stop == StopReason::Refusal && reply.message.is_blank() {
-        Stuck::note(turn, Some(format!("{} declined to answer", turn.model.name)));
+        UncuredRefusal::save(turn, Some(format!("{} declined to answer", turn.model.name)));
     }
-    learnt::answered(turn, &mut reply);
+    known_limits::update_from_reply(turn, &mut reply);
     Ok((reply, spend))
 }
 
@@ -62,7 +68,7 @@ pub(super) async fn prepare(turn: &mut Turn<'_>) -> Step {
     if documents::are_new(turn) {
         Box::pin(documents::prepare(turn)).await?;
     }
-    if !learnt::refuses_images(turn) {
+    if !known_limits::refuses_images(turn) {
         return Ok(());
     }
     Box::pin(async {
@@ -74,7 +80,11 @@ pub(super) async fn prepare(turn: &mut Turn<'_>) -> Step {
 }
 
 /// A filter is never probed. But what it declined does not go along with the user's next words.
-async fn without_declined(turn: &mut Turn<'_>, settings: Settings, words: String) -> Step<Answer> {
+async fn without_declined(
+    turn: &mut Turn<'_>,
+    settings: Settings,
+    words: String,
+) -> Step<ReplyAndSpend> {
     let mut trial = Trial::new(turn, settings);
     trial.apply(turn, &[Remedy::Results, Remedy::EarlierPrompts], None).await?;
     match trial.send(turn).await? {
@@ -83,12 +93,12 @@ async fn without_declined(turn: &mut Turn<'_>, settings: Settings, words: String
     }
 }
 
-async fn recover(turn: &mut Turn<'_>, refused: Trial, error: ModelError) -> Step<Answer> {
-    let was_stuck = Stuck::recall(turn).is_some();
-    match search(turn, refused, error, was_stuck).await? {
+async fn recover(turn: &mut Turn<'_>, refused: Trial, error: ModelError) -> Step<ReplyAndSpend> {
+    let was_refused_before = UncuredRefusal::load(turn).is_some();
+    match find_cure(turn, refused, error, was_refused_before).await? {
         Ok(Cure { trial, answer, refusal }) => {
             if let Some(refusal) = &refusal {
-                learnt::learn(turn, &trial, refusal, &answer.0);
+                known_limits::update_from_cure(turn, &trial, refusal, &answer.0);
             }
             keep(turn, trial, answer, refusal.map(|error| error.to_string())).await
         }
@@ -99,28 +109,28 @@ async fn recover(turn: &mut Turn<'_>, refused: Trial, error: ModelError) -> Step
 async fn keep(
     turn: &mut Turn<'_>,
     trial: Trial,
-    answer: Answer,
+    answer: ReplyAndSpend,
     refusal: Option<String>,
-) -> Step<Answer> {
+) -> Step<ReplyAndSpend> {
     let kept = trial.keep(turn, refusal).await;
     kept.inspect_err(|_| turn.scope.run.session().log_spend(answer.1)).map(|()| answer)
 }
 
-/// Climbs the ladder of remedies for `error`, which is what the server said to `base`.
-async fn search(
+/// Tries the remedies for `error`, which is what the server said to `base`, until one gets a reply.
+async fn find_cure(
     turn: &mut Turn<'_>,
     mut base: Trial,
     mut error: ModelError,
-    was_stuck: bool,
+    was_refused_before: bool,
 ) -> Step<Result<Cure, ModelError>> {
     let (mut causes, mut tried) = (Vec::new(), Vec::<Trial>::new());
     'cause: while let Some(cause) = Cause::of(&error) {
         causes.push(cause);
         base.was_refused(&error);
         let mut trial = base.clone();
-        for rung in ladder::for_cause(turn, cause, &base, &error, was_stuck) {
-            let (Rung::Alone(remedies) | Rung::Further(remedies)) = rung;
-            if matches!(rung, Rung::Alone(_)) {
+        for stage in order::for_cause(turn, cause, &base, &error, was_refused_before) {
+            let (Stage::Alone(remedies) | Stage::OnTop(remedies)) = stage;
+            if matches!(stage, Stage::Alone(_)) {
                 trial = base.clone();
             }
             let has_changed = trial.apply(turn, remedies, Some(&error)).await?;
@@ -128,7 +138,11 @@ async fn search(
                 continue;
             }
             // Text is not given up for what may have been a fluke.
-            if tried.is_empty() && !was_stuck && cause == Cause::Unknown && trial.loses_text() {
+            if tried.is_empty()
+                && !was_refused_before
+                && cause == Cause::Unknown
+                && trial.loses_text()
+            {
                 announce(turn, &error).await?;
                 if let Ok(answer) = base.send(turn).await? {
                     return Ok(Ok(Cure { trial: base, answer, refusal: None }));
@@ -173,7 +187,7 @@ async fn confirm(
     turn: &mut Turn<'_>,
     base: Trial,
     trial: Trial,
-    answer: Answer,
+    answer: ReplyAndSpend,
     error: ModelError,
 ) -> Step<Cure> {
     let run = &turn.scope.run;
@@ -185,7 +199,7 @@ async fn confirm(
         Err(again) => {
             run.emit(|| EventKind::Retry { reason: again.to_string() });
             if !turn.scope.setup.holds_text() {
-                reply::show_whole(turn.scope, &answer.0);
+                receive::show_whole(turn.scope, &answer.0);
             }
             Ok(Cure { trial, answer, refusal: Some(error) })
         }
@@ -200,7 +214,7 @@ async fn announce(turn: &Turn<'_>, error: &ModelError) -> Step {
 async fn give_up<T>(turn: &mut Turn<'_>, error: ModelError) -> Step<T> {
     let is_declined = error.kind() == ModelErrorKind::Refusal;
     if is_declined || Cause::of(&error).is_some() {
-        Stuck::note(turn, is_declined.then(|| error.to_string()));
+        UncuredRefusal::save(turn, is_declined.then(|| error.to_string()));
     }
     turn.journal.flush().await?;
     Err(match error.kind() {
@@ -209,4 +223,9 @@ async fn give_up<T>(turn: &mut Turn<'_>, error: ModelError) -> Step<T> {
         ModelErrorKind::CostBudget => End::new(Status::MaxCost, error.to_string()),
         _ => error.into(),
     })
+}
+
+fn set_state(turn: &Turn<'_>, key: &str, plain_data: &impl serde::Serialize) {
+    let kept = turn.scope.run.session().set_state(key, plain_data);
+    debug_assert!(kept.is_ok());
 }

@@ -2,7 +2,7 @@
 
 use crate::Message;
 use crate::compact::{Compaction, HistoryEdit};
-use crate::message::{Block, Document, Role};
+use crate::message::{Block, Document, first_reply, last_reply, unanswered};
 
 const NO_IMAGE: &str = "[An image was here, but the model's provider did not accept it.]";
 const NO_RESULT: &str = "[The call ended, but its output is withheld, as the model's provider refused the request that held it. If you need it, ask for less of it or in another form.]";
@@ -83,7 +83,7 @@ impl Remedy {
     }
 
     /// What the user is told.
-    pub(super) fn done(self) -> &'static str {
+    pub(super) fn description(self) -> &'static str {
         match self {
             Self::Reasoning => "earlier reasoning was left out",
             Self::OlderImages | Self::NewImages | Self::AllImages => {
@@ -99,19 +99,6 @@ impl Remedy {
             Self::Turns => "earlier turns were dropped",
         }
     }
-}
-
-fn first_reply(messages: &[Message]) -> Option<usize> {
-    messages.iter().position(|message| message.role() == Role::Assistant)
-}
-
-pub(super) fn last_reply(messages: &[Message]) -> Option<usize> {
-    messages.iter().rposition(|message| message.role() == Role::Assistant)
-}
-
-/// The messages after the last reply, with their places.
-pub(super) fn unanswered(messages: &[Message]) -> impl Iterator<Item = (usize, &Message)> {
-    messages.iter().enumerate().skip(last_reply(messages).map_or(0, |at| at + 1))
 }
 
 /// Puts a note in the place of the first `count` images among `messages`.

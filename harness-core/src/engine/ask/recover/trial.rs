@@ -1,15 +1,15 @@
 //! A request with remedies applied to it, of which the log knows nothing until it is kept.
 
-use super::Answer;
+use super::ReplyAndSpend;
 use super::remedy::Remedy;
 use crate::Message;
-use crate::check_failure::keep_in_view;
+use crate::check::failure::keep_in_view;
 use crate::compact::{Compaction, HistoryEdit, Trigger};
 use crate::engine::Step;
 use crate::engine::ask::compaction::{self, compaction};
 use crate::engine::ask::recap::recap;
-use crate::engine::ask::{Turn, reply};
-use crate::model::watch::Watch;
+use crate::engine::ask::{Turn, receive};
+use crate::model::recovery::Recovery;
 use crate::model::{ModelError, ModelErrorKind, Request, Settings};
 use crate::session::Entry;
 
@@ -157,39 +157,39 @@ impl Trial {
         before
     }
 
-    fn request(&self, watch: Watch) -> Request {
+    fn request(&self, recovery: Recovery) -> Request {
         let request = self.history.request.clone().with_settings(self.settings.clone());
         if !self.changes.is_empty() && self.history.meter().is_limited() {
             request.expect_input(self.history.tokens, false);
         }
-        Request { watch, ..request }
+        Request { recovery, ..request }
     }
 
-    pub(super) async fn send(&self, turn: &Turn<'_>) -> Step<Result<Answer, ModelError>> {
-        reply::receive(turn.scope, self.request(Watch::Loop)).await
+    pub(super) async fn send(&self, turn: &Turn<'_>) -> Step<Result<ReplyAndSpend, ModelError>> {
+        receive::streamed(turn.scope, self.request(Recovery::ByLoop)).await
     }
 
-    /// The reader hears nothing of it, as its reply may not be used.
+    /// The reader is shown nothing of it, as its reply may not be used.
     pub(super) async fn send_after_fault(
         &self,
         turn: &Turn<'_>,
-    ) -> Step<Result<Answer, ModelError>> {
-        reply::receive_quietly(turn.scope, self.request(Watch::AfterFault)).await
+    ) -> Step<Result<ReplyAndSpend, ModelError>> {
+        receive::unstreamed(turn.scope, self.request(Recovery::AfterFault)).await
     }
 
     /// Logs its edits, and tells the user of them if there is a `refusal` to tell of.
     pub(super) async fn keep(self, turn: &mut Turn<'_>, refusal: Option<String>) -> Step {
         let (mut done, mut entries, mut summary) = (Vec::new(), Vec::new(), None);
         for Change { remedy, before, edit, freed_tokens } in self.changes {
-            if !done.contains(&remedy.done()) {
-                done.push(remedy.done());
+            if !done.contains(&remedy.description()) {
+                done.push(remedy.description());
             }
             if remedy == Remedy::Shorter {
                 compaction::keep_originals(turn, &before, &edit).await?;
             }
             if !edit.is_empty() {
-                turn.asker.token_scale = before.scale();
-                summary = summary.or(crate::compact::dropping::summary_in(&before, &edit));
+                turn.ask_step.token_scale = before.scale();
+                summary = summary.or(crate::compact::watchers::summary_in(&before, &edit));
                 let refusal = refusal.clone().filter(|_| entries.is_empty());
                 entries.push(Entry::Compacted { edit, freed_tokens, withdrawn: false, refusal });
             }
@@ -202,8 +202,8 @@ impl Trial {
             return Ok(());
         }
         keep_in_view(&turn.scope.run, self.history.messages(), false);
-        turn.asker.compact_again_at = 0;
+        turn.ask_step.compact_again_at = 0;
         compaction::log_edits(turn, entries).await?;
-        compaction::tell_watchers(turn, summary).await
+        compaction::notify_watchers(turn, summary).await
     }
 }

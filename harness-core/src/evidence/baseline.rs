@@ -5,36 +5,36 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::read::Reading;
+use super::read::TestReport;
 use crate::RunContext;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Kept {
-    tests: Reading,
+struct StoredBaseline {
+    tests: TestReport,
     /// The run that counted them.
     counted_in: u64,
     /// The run that was verified against them, after which they hold for no other.
     verified_in: Option<u64>,
 }
 
-/// The start of one check, as one run sees it.
-pub(crate) struct Start<'a> {
+/// One check's counts from before the run changed anything.
+pub(crate) struct Baseline<'a> {
     run: &'a RunContext,
     key: String,
     /// The position of the run's prompt, which tells it from the session's other runs.
     started_at: u64,
 }
 
-impl<'a> Start<'a> {
+impl<'a> Baseline<'a> {
     /// `id` tells the check from the others, in this run and in later ones.
     pub(crate) fn new(run: &'a RunContext, id: &str, started_at: u64) -> Self {
         let key = format!("check:start:{:016x}", xxhash_rust::xxh3::xxh3_64(id.as_bytes()));
         Self { run, key, started_at }
     }
 
-    fn kept(&self) -> Option<Kept> {
-        let holds = |kept: &Kept| {
+    fn kept(&self) -> Option<StoredBaseline> {
+        let holds = |kept: &StoredBaseline| {
             kept.counted_in == self.started_at
                 || (kept.tests.counts().is_some()
                     && kept.verified_in.is_none_or(|run| run == self.started_at))
@@ -42,24 +42,27 @@ impl<'a> Start<'a> {
         self.run.session().state(&self.key).filter(holds)
     }
 
-    fn keep(&self, kept: &Kept) {
+    fn keep(&self, kept: &StoredBaseline) {
         // Strings and numbers always have a JSON form.
         let _ = self.run.session().set_state(&self.key, kept);
     }
 
     /// `None` if the check was not run at the start.
-    pub(crate) fn tests(&self) -> Option<Reading> {
+    pub(crate) fn tests(&self) -> Option<TestReport> {
         self.kept().map(|kept| kept.tests)
     }
 
-    pub(crate) fn set(&self, tests: Reading) {
-        self.keep(&Kept { tests, counted_in: self.started_at, verified_in: None });
+    pub(crate) fn set(&self, tests: TestReport) {
+        self.keep(&StoredBaseline { tests, counted_in: self.started_at, verified_in: None });
     }
 
     /// A resume can take a verified run up again, so this is said after every round of checks.
     pub(crate) fn set_verified(&self, is_verified: bool) {
         if let Some(kept) = self.kept().filter(|kept| kept.tests.counts().is_some()) {
-            self.keep(&Kept { verified_in: is_verified.then_some(self.started_at), ..kept });
+            self.keep(&StoredBaseline {
+                verified_in: is_verified.then_some(self.started_at),
+                ..kept
+            });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Shows a command's output to the model, and keeps the whole for `ReadResult`.
 
-use super::{Cleaned, is_plainly_clean};
+use super::{CleanedOutput, is_plainly_clean};
 use crate::RunContext;
 use crate::run::Clock;
 use crate::text::{fingerprint, head_and_tail, shorten};
@@ -10,21 +10,21 @@ use crate::tool::{READ_RESULT, pager};
 const KEPT_CHARS: usize = 16_000_000;
 
 /// What the model is shown of some output.
-pub(crate) struct Shown {
+pub(crate) struct ShownOutput {
     pub(crate) text: String,
     /// The attachment that has the whole, if `text` does not.
     pub(crate) kept: Option<String>,
 }
 
 /// Output that is ready to be shown, within a limit of characters.
-pub(crate) struct Printed<'a> {
+pub(crate) struct RawOutput<'a> {
     whole: &'a str,
     /// Absent if it is only to be cut.
-    cleaned: Option<Cleaned<'a>>,
+    cleaned: Option<CleanedOutput<'a>>,
     limit: usize,
 }
 
-impl<'a> Printed<'a> {
+impl<'a> RawOutput<'a> {
     /// Only the output of a `command` is cleaned, and only if the run cleans output.
     pub(crate) fn new(
         run: &RunContext,
@@ -34,21 +34,21 @@ impl<'a> Printed<'a> {
     ) -> Self {
         let cleans = run.setup().map_or(true, |setup| setup.cleans_output);
         let command = command.filter(|_| cleans && whole.len() <= KEPT_CHARS);
-        Self { whole, cleaned: command.map(|command| Cleaned::new(command, whole)), limit }
+        Self { whole, cleaned: command.map(|command| CleanedOutput::new(command, whole)), limit }
     }
 
-    pub(crate) fn cleaned(&self) -> Option<&Cleaned<'a>> {
+    pub(crate) fn cleaned(&self) -> Option<&CleanedOutput<'a>> {
         self.cleaned.as_ref()
     }
 
-    /// Keeps the whole as `name` if any of it is left out. A hook has no `clock`, as its own time is
-    /// limited.
+    /// Keeps the whole as `name` if any of it is left out. A hook has no `clock`, as its own time
+    /// is limited.
     pub(crate) async fn show(
         &self,
         run: &RunContext,
         clock: Option<&Clock>,
         name: String,
-    ) -> Shown {
+    ) -> ShownOutput {
         let is_whole = match &self.cleaned {
             Some(cleaned) => cleaned.is_whole(self.limit),
             None => fits(self.whole, self.limit),
@@ -63,17 +63,17 @@ impl<'a> Printed<'a> {
                     .into_owned()
             }
         };
-        Shown { text, kept }
+        ShownOutput { text, kept }
     }
 }
 
 /// A name for output that no call has given. It is the same when the run is replayed.
-pub(crate) fn name_for(run: &RunContext, command: &str) -> String {
+pub(crate) fn attachment_name(run: &RunContext, command: &str) -> String {
     format!("result-{}-{}", run.session().position(), fingerprint(command))
 }
 
 /// Whether the model can be shown `text` as it is, with no closer look.
-pub(crate) fn needs_nothing(command: Option<&str>, text: &str, limit: usize) -> bool {
+pub(crate) fn can_show_unchanged(command: Option<&str>, text: &str, limit: usize) -> bool {
     if command.is_some() { is_plainly_clean(text, limit) } else { fits(text, limit) }
 }
 
@@ -100,8 +100,8 @@ async fn keep(
 
 /// What the model should read of the `output` of `command`, in about `limit` characters.
 pub async fn show_output(run: &RunContext, command: &str, output: &str, limit: usize) -> String {
-    Printed::new(run, Some(command), output, limit)
-        .show(run, None, name_for(run, command))
+    RawOutput::new(run, Some(command), output, limit)
+        .show(run, None, attachment_name(run, command))
         .await
         .text
 }

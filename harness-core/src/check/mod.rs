@@ -1,4 +1,11 @@
-//! Evidence from outside the model.
+//! A [`Check`]: a command or a closure that says, from outside the model, whether a task is done.
+//!
+//! This module runs one check, and `failure` words a failing one for the model. `engine::checks`
+//! decides when checks run, and `evidence` whether a pass counts. A failure is told in full once
+//! and then as what has changed. That saves tokens, but compaction must then keep the first report
+//! in view.
+
+pub(crate) mod failure;
 
 use std::fmt;
 use std::sync::Arc;
@@ -7,8 +14,8 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use crate::evidence::Checked;
-use crate::evidence::read::Reading;
+use crate::evidence::CheckRun;
+use crate::evidence::read::TestReport;
 use crate::internal::Internal;
 use crate::text::describe;
 use crate::workspace::output::OUTPUT_BYTES;
@@ -44,14 +51,14 @@ struct Parts {
 }
 
 type Reader = dyn Fn(&str) -> Option<TestCounts> + Send + Sync;
-type Answer<T> = BoxFuture<'static, Result<T, BoxError>>;
+type CheckFuture<T> = BoxFuture<'static, Result<T, BoxError>>;
 
 #[derive(Clone)]
 enum Kind {
     Command(String),
-    Closure(Arc<dyn Fn(RunContext) -> Answer<()> + Send + Sync>),
-    Counting(Arc<dyn Fn(RunContext) -> Answer<TestCounts> + Send + Sync>),
-    Opinion(Arc<dyn Fn(RunContext, String) -> Answer<String> + Send + Sync>),
+    Closure(Arc<dyn Fn(RunContext) -> CheckFuture<()> + Send + Sync>),
+    Counting(Arc<dyn Fn(RunContext) -> CheckFuture<TestCounts> + Send + Sync>),
+    Opinion(Arc<dyn Fn(RunContext, String) -> CheckFuture<String> + Send + Sync>),
 }
 
 impl Check {
@@ -71,7 +78,7 @@ impl Check {
 
     /// A closure that is given what the user has said, and that words its verdict anew each time.
     pub(crate) fn opinion(
-        check: impl Fn(RunContext, String) -> Answer<String> + Send + Sync + 'static,
+        check: impl Fn(RunContext, String) -> CheckFuture<String> + Send + Sync + 'static,
     ) -> Self {
         Self::of(Kind::Opinion(Arc::new(check)))
     }
@@ -119,18 +126,18 @@ impl Check {
         run: &RunContext,
         history: &[Message],
         timeout: Duration,
-    ) -> Checked {
-        let passed = |output| Checked::new(true, output);
+    ) -> CheckRun {
+        let passed = |output| CheckRun::new(true, output);
         let outcome = match &self.0.kind {
             Kind::Command(line) => self.run_command(line, run, timeout).await,
             Kind::Closure(check) => check(run.clone()).await.map(|()| passed(String::new())),
             Kind::Opinion(check) => check(run.clone(), users_words(history)).await.map(passed),
-            Kind::Counting(check) => check(run.clone()).await.map(|counts| Checked {
-                tests: Reading::given(Some(counts)),
-                ..Checked::new(counts.failed == 0, counts.to_string())
+            Kind::Counting(check) => check(run.clone()).await.map(|counts| CheckRun {
+                tests: TestReport::from_counts(Some(counts)),
+                ..CheckRun::new(counts.failed == 0, counts.to_string())
             }),
         };
-        outcome.unwrap_or_else(|error| Checked::new(false, describe(&*error)))
+        outcome.unwrap_or_else(|error| CheckRun::new(false, describe(&*error)))
     }
 
     async fn run_command(
@@ -138,27 +145,27 @@ impl Check {
         line: &str,
         run: &RunContext,
         timeout: Duration,
-    ) -> Result<Checked, BoxError> {
+    ) -> Result<CheckRun, BoxError> {
         let command = Command::shell(line).with_timeout(timeout).with_output_limit(OUTPUT_BYTES);
         let workspace = run.workspace()?;
         let finished = workspace.run(command).await?;
         let (passed, mut output) = (finished.success(), finished.to_string());
         let tests = match &self.0.reader {
-            Some(reader) => Reading::given(reader(&finished.output.stdout.to_string())),
-            None => Reading::of(line, &output),
+            Some(reader) => TestReport::from_counts(reader(&finished.output.stdout.to_string())),
+            None => TestReport::of(line, &output),
         };
         if !passed
             && let Some(refusal) = workspace.__sandbox_note(&output, workspace.root(), Internal)
         {
             output = format!("{output}\n{refusal}");
         }
-        Ok(Checked { passed, output, tests, is_not_found: finished.exit == Exit::Code(127) })
+        Ok(CheckRun { passed, output, tests, is_not_found: finished.exit == Exit::Code(127) })
     }
 }
 
 fn users_words(history: &[Message]) -> String {
-    let said = history.iter().filter(|message| message.is_users_words());
-    said.map(Message::text).collect::<Vec<_>>().join("\n\n")
+    let messages = history.iter().filter(|message| message.is_users_words());
+    messages.map(Message::text).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The commands of the checks that may end the run after any change, and of those that wait for

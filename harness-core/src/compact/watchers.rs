@@ -10,7 +10,7 @@ use super::{Compaction, HistoryEdit};
 use crate::message::Role;
 use crate::{BoxError, Message, RunContext, lock};
 
-/// Hears of one compaction, if that drops turns.
+/// Is told of one compaction,, if that drops turns.
 #[async_trait]
 pub trait DropWatcher: Send + Sync {
     /// Gives what the model should keep, or why the turns must stay.
@@ -20,19 +20,19 @@ pub trait DropWatcher: Send + Sync {
     async fn after(&self, run: &RunContext, summary: &str);
 }
 
-/// Of the session's latest compaction.
+/// The watchers of the session's latest compaction.
 #[derive(Default)]
-struct Latest(Mutex<Option<Watch>>);
+struct LatestWatch(Mutex<Option<Watch>>);
 
 #[derive(Default)]
 struct Watch {
     watchers: Vec<Arc<dyn DropWatcher>>,
-    said: Option<Result<String, String>>,
+    answer: Option<Result<String, String>>,
     is_in_summary: bool,
 }
 
 fn with_watch<T>(run: &RunContext, act: impl FnOnce(&mut Watch) -> T) -> Option<T> {
-    lock(&run.session().live::<Latest>().0).as_mut().map(act)
+    lock(&run.session().live::<LatestWatch>().0).as_mut().map(act)
 }
 
 /// For a `before_compact` hook. False if no loop is behind the event.
@@ -41,42 +41,42 @@ pub fn watch_for_drops(run: &RunContext, watcher: Arc<dyn DropWatcher>) -> bool 
 }
 
 /// What the watchers want a summary to keep. `None` if one refuses.
-pub async fn wishes_for_summary(run: &RunContext) -> Option<String> {
+pub async fn summary_instructions(run: &RunContext) -> Option<String> {
     ask(run).await.ok()
 }
 
-/// Says that a summary has taken in those wishes.
-pub fn summary_has_wishes(run: &RunContext) {
+/// Records that a summary has followed those instructions, so that they need no note of their own.
+pub fn mark_instructions_used(run: &RunContext) {
     with_watch(run, |watch| watch.is_in_summary = true);
 }
 
 pub(crate) fn begin(run: &RunContext) {
-    *lock(&run.session().live::<Latest>().0) = Some(Watch::default());
+    *lock(&run.session().live::<LatestWatch>().0) = Some(Watch::default());
 }
 
 /// Each watcher is asked once, however many ways to compact are tried.
 pub(crate) async fn ask(run: &RunContext) -> Result<String, BoxError> {
-    let known = with_watch(run, |watch| (watch.watchers.clone(), watch.said.clone()));
-    let (watchers, said) = known.unwrap_or_default();
+    let known = with_watch(run, |watch| (watch.watchers.clone(), watch.answer.clone()));
+    let (watchers, answer) = known.unwrap_or_default();
     let ask_all = async {
-        let mut wishes = Vec::new();
+        let mut instructions = Vec::new();
         for watcher in watchers {
-            wishes.push(watcher.before(run).await?);
+            instructions.push(watcher.before(run).await?);
         }
-        Ok(wishes.join("\n").trim().to_owned())
+        Ok(instructions.join("\n").trim().to_owned())
     };
-    let said = match said {
-        Some(said) => said,
+    let answer = match answer {
+        Some(answer) => answer,
         None => ask_all.await,
     };
-    with_watch(run, |watch| watch.said = Some(said.clone()));
-    said.map_err(|reason| format!("a hook refused: {reason}").into())
+    with_watch(run, |watch| watch.answer = Some(answer.clone()));
+    answer.map_err(|reason| format!("a hook refused: {reason}").into())
 }
 
-pub(crate) async fn tell(run: &RunContext, summary: &str) {
-    let Some(watch) = lock(&run.session().live::<Latest>().0).take() else { return };
-    if let Some(Ok(wishes)) = watch.said.filter(|_| !watch.is_in_summary) {
-        run.add_context(wishes);
+pub(crate) async fn notify(run: &RunContext, summary: &str) {
+    let Some(watch) = lock(&run.session().live::<LatestWatch>().0).take() else { return };
+    if let Some(Ok(instructions)) = watch.answer.filter(|_| !watch.is_in_summary) {
+        run.add_context(instructions);
     }
     for watcher in watch.watchers {
         watcher.after(run, summary).await;

@@ -12,7 +12,7 @@ const MOST_DOUBTS: usize = 200;
 const FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Serialize, Deserialize)]
-struct Standing {
+struct CarriedDoubt {
     doubt: Doubt,
     /// The position of the prompt of the run that raised it.
     raised_in: u64,
@@ -24,16 +24,17 @@ struct Standing {
 /// still as they were.
 pub(crate) async fn carry(run: &RunContext, started_at: u64, doubts: &[Doubt]) -> Vec<Doubt> {
     let mut kept = Vec::new();
-    for earlier in run.session().state::<Vec<Standing>>(KEY).unwrap_or_default() {
-        let is_others = earlier.raised_in != started_at && !doubts.contains(&earlier.doubt);
-        if is_others && content(run, &earlier.doubt.path).await == earlier.content {
+    for earlier in run.session().state::<Vec<CarriedDoubt>>(KEY).unwrap_or_default() {
+        let is_from_earlier_run =
+            earlier.raised_in != started_at && !doubts.contains(&earlier.doubt);
+        if is_from_earlier_run && content(run, &earlier.doubt.path).await == earlier.content {
             kept.push(earlier);
         }
     }
-    let carried = kept.iter().map(|standing| standing.doubt.clone()).collect();
+    let carried = kept.iter().map(|carried| carried.doubt.clone()).collect();
     for doubt in doubts.iter().take(MOST_DOUBTS.saturating_sub(kept.len())).cloned() {
         let content = content(run, &doubt.path).await;
-        kept.push(Standing { doubt, raised_in: started_at, content });
+        kept.push(CarriedDoubt { doubt, raised_in: started_at, content });
     }
     // Strings and numbers always have a JSON form.
     let _ = run.session().set_state(KEY, &Some(kept).filter(|kept| !kept.is_empty()));

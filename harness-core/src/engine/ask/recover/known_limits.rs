@@ -1,27 +1,30 @@
-//! What refusals have taught a session. It is kept in the session's state, so a resume knows it too.
+//! The limits that refusals have revealed: a smaller window, no images and the like. They are kept
+//! in the session's state, so a resume knows them too.
 
 use serde::{Deserialize, Serialize};
 
-use super::ladder::{Cause, takes_no_images};
-use super::remedy::{Remedy, last_reply, pdfs, unanswered};
+use super::order::{Cause, takes_no_images};
+use super::remedy::{Remedy, pdfs};
+use super::set_state;
 use super::trial::Trial;
 use crate::Message;
 use crate::engine::ask::Turn;
+use crate::message::{last_reply, unanswered};
 use crate::model::{ModelError, ModelInfo, Reply, Settings};
 use crate::session::SessionContext;
 
-const LEARNT: &str = "learnt_of_model";
-const STUCK: &str = "refused_at";
+const KEY: &str = "learnt_of_model";
 
 /// How many cures in a row show that the server refuses the thing itself, and not one bad example.
 const REASONING_CURES: u8 = 2;
 const IMAGE_CURES: u8 = 3;
 const DOCUMENT_CURES: u8 = 3;
 
-/// It holds for one model with one stated window, and is forgotten when either changes.
+/// What a model's server has turned out not to take. It holds for one model with one stated window,
+/// and is forgotten when either changes.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(in crate::engine::ask) struct Learnt {
+pub(in crate::engine::ask) struct KnownLimits {
     model: String,
     stated_window: u64,
     /// Compaction keeps within this. It stops no request, as it may be wrong or be raised.
@@ -36,11 +39,11 @@ pub(in crate::engine::ask) struct Learnt {
     cured_model: Option<String>,
 }
 
-impl Learnt {
-    pub(in crate::engine::ask) fn recall(session: &SessionContext, model: &ModelInfo) -> Self {
+impl KnownLimits {
+    pub(in crate::engine::ask) fn load(session: &SessionContext, model: &ModelInfo) -> Self {
         let is_of_model =
             |it: &Self| it.model == model.name && it.stated_window == model.context_window;
-        session.state(LEARNT).filter(is_of_model).unwrap_or_default()
+        session.state(KEY).filter(is_of_model).unwrap_or_default()
     }
 
     /// The model, with the window that compaction should keep within.
@@ -60,83 +63,92 @@ impl Learnt {
 /// Whether the next request goes to a model that takes no images. After the user has spoken, that
 /// is left for the server to say: a router may choose anew, and the user is to be told.
 pub(super) fn refuses_images(turn: &Turn<'_>) -> bool {
-    turn.learnt.image_cures >= IMAGE_CURES && goes_to_cured_model(turn)
+    turn.known_limits.image_cures >= IMAGE_CURES && goes_to_cured_model(turn)
 }
 
 /// The same for PDFs.
 pub(super) fn refuses_documents(turn: &Turn<'_>) -> bool {
-    turn.learnt.document_cures >= DOCUMENT_CURES && goes_to_cured_model(turn)
+    turn.known_limits.document_cures >= DOCUMENT_CURES && goes_to_cured_model(turn)
 }
 
 fn goes_to_cured_model(turn: &Turn<'_>) -> bool {
     let state = &turn.journal.state;
-    state.last_reply.as_ref().is_some_and(|reply| reply.model == turn.learnt.cured_model)
+    state.last_reply.as_ref().is_some_and(|reply| reply.model == turn.known_limits.cured_model)
         && !unanswered(state.history.messages()).any(|(_, message)| message.is_users_words())
 }
 
 /// Takes note that `cure` got `reply` where the history as it stands got `refusal`.
-pub(super) fn learn(turn: &mut Turn<'_>, cure: &Trial, refusal: &ModelError, reply: &Reply) {
-    let (learnt, messages) = (&mut turn.learnt, turn.journal.state.history.messages());
+pub(super) fn update_from_cure(
+    turn: &mut Turn<'_>,
+    cure: &Trial,
+    refusal: &ModelError,
+    reply: &Reply,
+) {
+    let (known_limits, messages) = (&mut turn.known_limits, turn.journal.state.history.messages());
     if cure.has(Remedy::Shorter) || cure.stated_limit.is_some() {
-        let is_certain = Cause::of(refusal) == Some(Cause::Tokens) || learnt.length_is_suspect;
+        let is_certain =
+            Cause::of(refusal) == Some(Cause::Tokens) || known_limits.length_is_suspect;
         // A stated limit that is known already has not been enough: our count is under theirs.
-        let news =
-            cure.stated_limit.filter(|limit| learnt.window.is_none_or(|known| *limit < known));
+        let new_limit = cure
+            .stated_limit
+            .filter(|limit| known_limits.window.is_none_or(|known| *limit < known));
         let measured = (is_certain && cure.has(Remedy::Shorter)).then_some(cure.refused_tokens);
-        learnt.window = news.or(measured).into_iter().chain(learnt.window).min();
-        learnt.length_is_suspect = true;
+        known_limits.window = new_limit.or(measured).into_iter().chain(known_limits.window).min();
+        known_limits.length_is_suspect = true;
     }
     if cure.has(Remedy::LessOutput) {
-        learnt.output = cure.settings.max_output_tokens;
+        known_limits.output = cure.settings.max_output_tokens;
     }
-    if learnt.cured_model != reply.model {
-        (learnt.cured_model, learnt.reasoning_cures, learnt.image_cures) =
+    if known_limits.cured_model != reply.model {
+        (known_limits.cured_model, known_limits.reasoning_cures, known_limits.image_cures) =
             (reply.model.clone(), 0, 0);
-        learnt.document_cures = 0;
+        known_limits.document_cures = 0;
     }
     // What stands before the last reply, the server has taken.
     let taken = &messages[..last_reply(messages).unwrap_or(0)];
     let in_a_row = |cures: u8, was_taken: bool| if was_taken { 1 } else { cures.saturating_add(1) };
     if cure.has(Remedy::Reasoning) {
-        learnt.reasoning_cures =
-            in_a_row(learnt.reasoning_cures, taken.iter().any(Message::has_reasoning));
+        known_limits.reasoning_cures =
+            in_a_row(known_limits.reasoning_cures, taken.iter().any(Message::has_reasoning));
     }
     let has_images = |messages: &[Message]| messages.iter().any(|message| message.images() > 0);
     let took_images = cure.has(Remedy::NewImages) || cure.has(Remedy::AllImages);
     if took_images && !has_images(cure.messages()) {
-        learnt.image_cures = match takes_no_images(&turn.model, refusal) {
+        known_limits.image_cures = match takes_no_images(&turn.model, refusal) {
             true => IMAGE_CURES,
-            false => in_a_row(learnt.image_cures, has_images(taken)),
+            false => in_a_row(known_limits.image_cures, has_images(taken)),
         };
     }
     let has_pdfs = |messages: &[Message]| messages.iter().flat_map(pdfs).next().is_some();
     let is_of_size = matches!(Cause::of(refusal), Some(Cause::Tokens | Cause::Bytes));
     if has_pdfs(messages) && !has_pdfs(cure.messages()) && !is_of_size {
-        learnt.document_cures = in_a_row(learnt.document_cures, has_pdfs(taken));
+        known_limits.document_cures = in_a_row(known_limits.document_cures, has_pdfs(taken));
     }
     save(turn);
 }
 
 /// Forgets what `reply` disproves, and keeps from it what the server would not take back.
-pub(super) fn answered(turn: &mut Turn<'_>, reply: &mut Reply) {
+pub(super) fn update_from_reply(turn: &mut Turn<'_>, reply: &mut Reply) {
     let input = reply.usage.map_or(0, |usage| usage.total_input());
-    if turn.learnt.window.take_if(|window| input > *window).is_some() {
+    if turn.known_limits.window.take_if(|window| input > *window).is_some() {
         save(turn);
     }
     let sent = turn.journal.state.history.messages();
-    if turn.learnt.image_cures > 0 && unanswered(sent).any(|(_, message)| message.images() > 0) {
-        turn.learnt.image_cures = 0;
+    if turn.known_limits.image_cures > 0
+        && unanswered(sent).any(|(_, message)| message.images() > 0)
+    {
+        turn.known_limits.image_cures = 0;
         save(turn);
     }
-    if turn.learnt.document_cures > 0
+    if turn.known_limits.document_cures > 0
         && unanswered(turn.journal.state.history.messages())
             .any(|(_, message)| pdfs(message).next().is_some())
     {
-        turn.learnt.document_cures = 0;
+        turn.known_limits.document_cures = 0;
         save(turn);
     }
-    if turn.learnt.reasoning_cures >= REASONING_CURES
-        && reply.model == turn.learnt.cured_model
+    if turn.known_limits.reasoning_cures >= REASONING_CURES
+        && reply.model == turn.known_limits.cured_model
         && let Some(plain) = reply.message.without_reasoning()
     {
         reply.message = plain;
@@ -144,40 +156,7 @@ pub(super) fn answered(turn: &mut Turn<'_>, reply: &mut Reply) {
 }
 
 fn save(turn: &mut Turn<'_>) {
-    (turn.learnt.model, turn.learnt.stated_window) =
+    (turn.known_limits.model, turn.known_limits.stated_window) =
         (turn.model.name.clone(), turn.model.context_window);
-    set_state(turn, LEARNT, &turn.learnt);
-}
-
-fn set_state(turn: &Turn<'_>, key: &str, plain_data: &impl Serialize) {
-    let kept = turn.scope.run.session().set_state(key, plain_data);
-    debug_assert!(kept.is_ok());
-}
-
-/// Where a run ended on a refusal that nothing cured.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Stuck {
-    position: u64,
-    /// The words of the filter or the model, if it was they that declined.
-    declined: Option<String>,
-}
-
-impl Stuck {
-    pub(super) fn note(turn: &Turn<'_>, declined: Option<String>) {
-        set_state(turn, STUCK, &Self { position: turn.scope.run.session().position(), declined });
-    }
-
-    /// The last, unless there has been a reply to what was refused.
-    pub(super) fn recall(turn: &Turn<'_>) -> Option<Self> {
-        let history = &turn.journal.state.history;
-        turn.scope.run.session().state(STUCK).filter(|stuck: &Self| {
-            let was_refused =
-                |at: usize| history.sources()[at].is_some_and(|it| it.0 < stuck.position);
-            unanswered(history.messages()).any(|(at, _)| was_refused(at))
-        })
-    }
-
-    pub(super) fn declined_before_this_run(&self, turn: &Turn<'_>) -> Option<String> {
-        self.declined.clone().filter(|_| self.position <= turn.journal.progress().started_at)
-    }
+    set_state(turn, KEY, &turn.known_limits);
 }

@@ -5,9 +5,8 @@ use super::remedy::Remedy::{self, *};
 use super::trial::Trial;
 use crate::engine::ask::Turn;
 use crate::engine::ask::compaction::is_due;
-use crate::engine::ask::window::has_prompt_too_large;
 use crate::model::{ModelError, ModelErrorKind, ModelInfo};
-use Rung::{Alone, Further};
+use Stage::{Alone, OnTop};
 
 /// What a refusal seems to be about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,53 +20,53 @@ pub(super) enum Cause {
     Fault,
 }
 
-/// One request's remedies.
+/// The remedies that are applied for one more request.
 #[derive(Clone, Copy)]
-pub(super) enum Rung {
+pub(super) enum Stage {
     /// On the request that was refused.
     Alone(&'static [Remedy]),
     /// On top of those before.
-    Further(&'static [Remedy]),
+    OnTop(&'static [Remedy]),
 }
 
 /// It comes before images, since taking those out also voids any signatures after them.
-const REASONING: &[Rung] = &[Alone(&[Reasoning])];
-const IMAGES: &[Rung] = &[Alone(&[OlderImages]), Alone(&[NewImages]), Alone(&[AllImages])];
-const NO_IMAGES: &[Rung] = &[Alone(&[AllImages])];
-const DOCUMENTS: &[Rung] =
+const REASONING: &[Stage] = &[Alone(&[Reasoning])];
+const IMAGES: &[Stage] = &[Alone(&[OlderImages]), Alone(&[NewImages]), Alone(&[AllImages])];
+const NO_IMAGES: &[Stage] = &[Alone(&[AllImages])];
+const DOCUMENTS: &[Stage] =
     &[Alone(&[OlderDocuments]), Alone(&[NewDocuments]), Alone(&[AllDocuments])];
-const NO_DOCUMENTS: &[Rung] = &[Alone(&[AllDocuments])];
-const FEWER_BYTES: &[Rung] = &[
+const NO_DOCUMENTS: &[Stage] = &[Alone(&[AllDocuments])];
+const FEWER_BYTES: &[Stage] = &[
     Alone(&[OlderImages, OlderDocuments]),
-    Further(&[OlderImages, OlderDocuments]),
-    Further(&[OlderImages, OlderDocuments]),
-    Further(&[AllImages, AllDocuments]),
+    OnTop(&[OlderImages, OlderDocuments]),
+    OnTop(&[OlderImages, OlderDocuments]),
+    OnTop(&[AllImages, AllDocuments]),
 ];
-const FEWER_PAGES: &[Rung] = &[Further(&[OlderDocuments]), Further(&[AllDocuments])];
-const BOTH: &[Rung] = &[Alone(&[Reasoning, AllImages, AllDocuments])];
-const REFUSED_BEFORE: &[Rung] = &[Alone(&[EarlierPrompts])];
+const FEWER_PAGES: &[Stage] = &[OnTop(&[OlderDocuments]), OnTop(&[AllDocuments])];
+const BOTH: &[Stage] = &[Alone(&[Reasoning, AllImages, AllDocuments])];
+const REFUSED_BEFORE: &[Stage] = &[Alone(&[EarlierPrompts])];
 /// Shorter comes before results: the last request was taken, so leaving out what is new would seem
 /// to cure any limit on length, and at every turn.
-const TEXT: &[Rung] = &[
+const TEXT: &[Stage] = &[
     Alone(&[Shorter]),
-    Further(&[Shorter]),
+    OnTop(&[Shorter]),
     Alone(&[EarlierPrompts]),
     Alone(&[Results]),
     Alone(&[Turns]),
-    Further(&[EarlierPrompts, AllImages, AllDocuments]),
+    OnTop(&[EarlierPrompts, AllImages, AllDocuments]),
 ];
-const LESS_OUTPUT: &[Rung] = &[Alone(&[LessOutput])];
-const SHORTER: &[Rung] = &[
-    Further(&[Shorter]),
-    Further(&[LessOutput]),
-    Further(&[Shorter]),
-    Further(&[Shorter]),
-    Further(&[Shorter]),
-    Further(&[Shorter]),
-    Further(&[EarlierPrompts]),
-    Further(&[AllImages]),
-    Further(&[Results]),
-    Further(&[Turns, EarlierPrompts]),
+const LESS_OUTPUT: &[Stage] = &[Alone(&[LessOutput])];
+const SHORTER: &[Stage] = &[
+    OnTop(&[Shorter]),
+    OnTop(&[LessOutput]),
+    OnTop(&[Shorter]),
+    OnTop(&[Shorter]),
+    OnTop(&[Shorter]),
+    OnTop(&[Shorter]),
+    OnTop(&[EarlierPrompts]),
+    OnTop(&[AllImages]),
+    OnTop(&[Results]),
+    OnTop(&[Turns, EarlierPrompts]),
 ];
 
 impl Cause {
@@ -89,20 +88,20 @@ pub(super) fn takes_no_images(model: &ModelInfo, error: &ModelError) -> bool {
     error.says_text_only() || model.takes_images == Some(false)
 }
 
-/// `was_stuck` if an earlier run was refused at this same place, and nothing cured that.
+/// `was_refused_before` if an earlier run was refused at this same place, and nothing cured that.
 pub(super) fn for_cause(
     turn: &Turn<'_>,
     cause: Cause,
     refused: &Trial,
     error: &ModelError,
-    was_stuck: bool,
-) -> Vec<Rung> {
+    was_refused_before: bool,
+) -> Vec<Stage> {
     let images = if takes_no_images(&turn.model, error) { NO_IMAGES } else { IMAGES };
     let images = &[images, NO_DOCUMENTS].concat()[..];
-    let first = if was_stuck { REFUSED_BEFORE } else { &[] };
+    let first = if was_refused_before { REFUSED_BEFORE } else { &[] };
     let shorter = || {
         let history = refused.as_too_long();
-        let is_hopeless = refused.stated_limit.is_some() && has_prompt_too_large(&history);
+        let is_hopeless = refused.stated_limit.is_some() && history.has_prompt_too_large();
         if is_due(turn, &history) && !is_hopeless { SHORTER } else { &[] }
     };
     let is_of_size = matches!(cause, Cause::Tokens | Cause::Bytes);
@@ -112,7 +111,7 @@ pub(super) fn for_cause(
         Cause::Tokens => [first, LESS_OUTPUT, FEWER_PAGES, shorter()].concat(),
         Cause::Bytes => [FEWER_BYTES, first, LESS_OUTPUT, shorter()].concat(),
         Cause::Reasoning => [REASONING, first, images, BOTH, TEXT].concat(),
-        Cause::Fault if !was_stuck => [REASONING, images, BOTH].concat(),
+        Cause::Fault if !was_refused_before => [REASONING, images, BOTH].concat(),
         Cause::Unknown | Cause::Fault => [first, REASONING, images, BOTH, TEXT].concat(),
     };
     [blamed, &rest].concat()

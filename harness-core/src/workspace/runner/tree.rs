@@ -4,50 +4,29 @@
 //! wait on another process. So that is kept off the async threads.
 
 use std::fs;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 
+use super::mark::Mark;
 use super::watchdog;
 
-/// An environment variable that a command's descendants inherit. It finds those that leave the
-/// process group, as `setsid` and `timeout` do.
-pub(super) struct Mark(u64);
-
-impl Mark {
-    pub(super) fn new() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(NEXT.fetch_add(1, Relaxed))
-    }
-
-    /// The name is this program's own, so one harness inside another keeps both marks.
-    pub(super) fn variable() -> &'static str {
-        static NAME: LazyLock<String> =
-            LazyLock::new(|| format!("HARNESS_OWNER_{}", uuid::Uuid::new_v4().simple()));
-        &NAME
-    }
-
-    pub(super) fn value(&self) -> String {
-        self.0.to_string()
-    }
-}
-
-pub(super) struct Family {
+pub(super) struct ProcessTree {
     leader: Pid,
     mark: String,
     started: Instant,
     /// When the leader started, on the kernel's clock. `None` without Linux's `/proc`.
     start_tick: Option<u64>,
-    // Once a group is empty its number can go to a stranger, so it is never signalled again.
+    // Once a group is empty its number can go to another process, so it is never signalled again.
     group_gone: AtomicBool,
     all_gone: AtomicBool,
 }
 
-impl Family {
+impl ProcessTree {
     pub(super) fn new(leader: Pid, mark: &Mark) -> Self {
         watchdog::watch(leader);
         Self {
@@ -73,18 +52,18 @@ impl Family {
             return false;
         }
         let has_group = self.group_exists();
-        let look = |family: &Self| {
+        let look = |tree: &Self| {
             // The group may be reaped during the first look at it.
             let has_members =
-                family.group_exists() && !family.has_only_zombies() && family.group_exists();
-            has_members || family.strays().next().is_some()
+                tree.group_exists() && !tree.has_only_zombies() && tree.group_exists();
+            has_members || tree.outside_group().next().is_some()
         };
         let alive = self.off_thread(look).await;
         self.all_gone.fetch_or(!alive && !has_group, Relaxed);
         alive
     }
 
-    /// Where nothing reaps orphans, as in many containers, the dead keep their group in being.
+    /// Where nothing reaps orphans, as in many containers, zombies keep their group alive.
     fn has_only_zombies(&self) -> bool {
         let leader = self.leader.as_raw_pid();
         if self.start_tick.is_none() || Stat::of(leader).is_some_and(|stat| !stat.is_zombie) {
@@ -96,16 +75,16 @@ impl Family {
     }
 
     pub(super) async fn terminate(self: &Arc<Self>) {
-        self.off_thread(|family| family.signal(Signal::TERM)).await;
+        self.off_thread(|tree| tree.signal(Signal::TERM)).await;
     }
 
-    /// Kills the group at once, and the strays as soon as they are found.
+    /// Kills the group at once, and the descendants that left it as soon as they are found.
     pub(super) fn kill(self: &Arc<Self>) {
         /// Its work is in `drop`, so it is done even if the runtime ends before running it.
-        struct Sweep(Arc<Family>);
-        impl Drop for Sweep {
+        struct KillOnDrop(Arc<ProcessTree>);
+        impl Drop for KillOnDrop {
             fn drop(&mut self) {
-                // A stray can start another while it is being looked for.
+                // A process can start another while it is being looked for.
                 (0..8).all(|_| self.0.signal(Signal::KILL));
             }
         }
@@ -114,21 +93,21 @@ impl Family {
             return;
         }
         self.signal_group(Signal::KILL);
-        let sweep = Sweep(self.clone());
+        let kill = KillOnDrop(self.clone());
         if let Ok(runtime) = Handle::try_current() {
-            runtime.spawn_blocking(move || drop(sweep));
+            runtime.spawn_blocking(move || drop(kill));
         }
     }
 
     async fn off_thread(self: &Arc<Self>, look: fn(&Self) -> bool) -> bool {
-        let family = self.clone();
-        spawn_blocking(move || look(&family)).await.unwrap_or_else(|_| look(self))
+        let tree = self.clone();
+        spawn_blocking(move || look(&tree)).await.unwrap_or_else(|_| look(self))
     }
 
     /// Returns whether any process outside the group got the signal.
     fn signal(&self, signal: Signal) -> bool {
         self.signal_group(signal);
-        self.strays().filter(|&stray| kill_process(stray, signal).is_ok()).count() > 0
+        self.outside_group().filter(|&pid| kill_process(pid, signal).is_ok()).count() > 0
     }
 
     fn signal_group(&self, signal: Signal) {
@@ -139,12 +118,15 @@ impl Family {
     }
 
     /// The descendants that are outside the group.
-    fn strays(&self) -> impl Iterator<Item = Pid> {
+    fn outside_group(&self) -> impl Iterator<Item = Pid> {
         let candidates = self.start_tick.map(|_| self.candidates()).unwrap_or_default();
-        candidates.into_iter().filter(|&pid| self.is_stray(pid)).filter_map(Pid::from_raw)
+        candidates
+            .into_iter()
+            .filter(|&pid| self.is_descendant_outside_group(pid))
+            .filter_map(Pid::from_raw)
     }
 
-    fn is_stray(&self, pid: i32) -> bool {
+    fn is_descendant_outside_group(&self, pid: i32) -> bool {
         let is_younger_outsider = |stat: Stat| {
             stat.is_process
                 && stat.group != self.leader.as_raw_pid()
@@ -172,7 +154,7 @@ impl Family {
     }
 }
 
-impl Drop for Family {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         if !self.group_gone.load(Relaxed) {
             watchdog::forget_group(self.leader);

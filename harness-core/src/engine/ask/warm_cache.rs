@@ -11,9 +11,9 @@ use futures::channel::oneshot;
 use futures::future::{Either, join, select};
 use tokio::time::{Instant, sleep_until};
 
-use super::Asker;
+use super::AskStep;
 use crate::engine::{Scope, Step};
-use crate::message::Role;
+use crate::message::last_reply;
 use crate::model::{ModelInfo, Request};
 use crate::session::Journal;
 use crate::unix_millis;
@@ -23,7 +23,7 @@ pub(super) const WARMED_AT: &str = "cache_warmed_at";
 const REFRESH_TIME: Duration = Duration::from_secs(30);
 
 /// The request that is in the provider's cache.
-pub(in crate::engine) struct Warmer {
+pub(in crate::engine) struct CacheWarmer {
     request: Request,
     /// A cache's life runs from the start of the request that last used it.
     used_at: Instant,
@@ -32,13 +32,13 @@ pub(in crate::engine) struct Warmer {
     refreshes_left: u64,
 }
 
-impl Asker {
+impl AskStep {
     /// `None` unless the run wants its cache kept warm, and there is one to keep.
-    pub(in crate::engine) fn warmer(
+    pub(in crate::engine) fn cache_warmer(
         &mut self,
         scope: &Scope,
         journal: &Journal,
-    ) -> Option<Box<Warmer>> {
+    ) -> Option<Box<CacheWarmer>> {
         if !scope.setup.settings.keeps_cache_warm {
             return None;
         }
@@ -57,8 +57,7 @@ impl Asker {
         let (state, session) = (&journal.state, scope.run.session());
         let usage = state.last_reply.as_ref()?.usage?;
         let messages = state.history.messages();
-        let sent =
-            &messages[..messages.iter().rposition(|message| message.role() == Role::Assistant)?];
+        let sent = &messages[..last_reply(messages)?];
         let settings = match &self.last_request {
             Some((_, settings)) => settings.clone(),
             // What the policy and the hooks made of these is not in the log.
@@ -83,7 +82,7 @@ impl Asker {
             Request { settled: request.settled.clone(), ..request.with_messages(sent.to_vec()) };
         request.expect_input(usage.total_input(), true);
         let used_at = Instant::now().checked_sub(idle)?;
-        Some(Box::new(Warmer {
+        Some(Box::new(CacheWarmer {
             request,
             used_at,
             interval: model.cache_life / 10 * 9,
@@ -99,7 +98,7 @@ fn worthwhile_refreshes(model: &ModelInfo) -> Option<u64> {
     write.saturating_sub(read).checked_div(read).filter(|refreshes| *refreshes > 0)
 }
 
-impl Warmer {
+impl CacheWarmer {
     /// Does `work`. A refresh that is under way by its end is waited for, so that it is counted.
     pub(in crate::engine) async fn during(
         self: Box<Self>,

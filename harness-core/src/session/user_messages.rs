@@ -14,13 +14,13 @@ impl Session {
         let _not_running = self.lock().await?;
         let Some(Storage { store, .. }) = self.context().storage() else { return Ok(Vec::new()) };
         let mut records = in_time(store.read(ReadRequest::starting_at(self.id(), 0))).await?;
-        let (mut said, mut rewinds) = (Vec::new(), Vec::new());
+        let (mut messages, mut rewinds) = (Vec::new(), Vec::new());
         while let Some(record) = next_record(&mut records).await? {
             match Entry::from_record(self.id(), &record)? {
                 Entry::Started { prompt: Some(message), .. } | Entry::Message { message, .. }
                     if !message.is_note() =>
                 {
-                    said.push((record.position, message));
+                    messages.push((record.position, message));
                 }
                 Entry::Checkpoint(checkpoint) => {
                     rewinds.extend(checkpoint.rewound_to.map(|to| to..record.position));
@@ -32,10 +32,10 @@ impl Session {
         let mut reached = u64::MAX;
         for skipped in rewinds.into_iter().rev() {
             if skipped.end < reached {
-                said.retain(|(position, _)| !skipped.contains(position));
+                messages.retain(|(position, _)| !skipped.contains(position));
                 reached = skipped.start;
             }
         }
-        Ok(said)
+        Ok(messages)
     }
 }

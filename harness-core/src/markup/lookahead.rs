@@ -2,7 +2,7 @@
 
 /// The text from some place on.
 #[derive(Clone, Copy)]
-pub(super) struct Ahead<'a> {
+pub(super) struct Lookahead<'a> {
     pub(super) text: &'a str,
     /// Nothing more will come.
     pub(super) is_all: bool,
@@ -10,23 +10,24 @@ pub(super) struct Ahead<'a> {
 
 /// What must come before a question can be answered.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Needs {
+pub(super) enum MissingText {
     More,
     All,
 }
 
-pub(super) type Told<T> = Result<T, Needs>;
+/// An answer about the text, or else what must still come before there can be one.
+pub(super) type Decided<T> = Result<T, MissingText>;
 
-impl<'a> Ahead<'a> {
-    pub(super) fn starts_with(self, start: &str) -> Told<bool> {
+impl<'a> Lookahead<'a> {
+    pub(super) fn starts_with(self, start: &str) -> Decided<bool> {
         if !self.is_all && self.text.len() < start.len() && start.starts_with(self.text) {
-            return Err(Needs::More);
+            return Err(MissingText::More);
         }
         Ok(self.text.starts_with(start))
     }
 
     /// What follows the first of `starts` that the text starts with.
-    pub(super) fn after_any(self, starts: &[&str]) -> Told<Option<Self>> {
+    pub(super) fn after_any(self, starts: &[&str]) -> Decided<Option<Self>> {
         let first = self.text.as_bytes().first();
         // Ordinary text differs from all of them in its first byte.
         for start in
@@ -44,26 +45,26 @@ impl<'a> Ahead<'a> {
     }
 
     /// Skips up to `most` of the ASCII characters that `belongs` holds for.
-    pub(super) fn skip_while(self, most: usize, belongs: impl Fn(u8) -> bool) -> Told<Self> {
+    pub(super) fn skip_while(self, most: usize, belongs: impl Fn(u8) -> bool) -> Decided<Self> {
         let count = self.text.bytes().take(most).take_while(|&byte| belongs(byte)).count();
         let may_go_on = count == self.text.len() && count < most && !self.is_all;
-        if may_go_on { Err(Needs::More) } else { Ok(self.skip(count)) }
+        if may_go_on { Err(MissingText::More) } else { Ok(self.skip(count)) }
     }
 
-    pub(super) fn skip_space(self) -> Told<Self> {
+    pub(super) fn skip_space(self) -> Decided<Self> {
         self.skip_while(256, |byte| byte.is_ascii_whitespace())
     }
 
-    pub(super) fn next_char(self) -> Told<Option<char>> {
+    pub(super) fn next_char(self) -> Decided<Option<char>> {
         if self.text.is_empty() && !self.is_all {
-            Err(Needs::More)
+            Err(MissingText::More)
         } else {
             Ok(self.text.chars().next())
         }
     }
 
-    pub(super) fn all(self) -> Told<&'a str> {
-        if self.is_all { Ok(self.text) } else { Err(Needs::All) }
+    pub(super) fn all(self) -> Decided<&'a str> {
+        if self.is_all { Ok(self.text) } else { Err(MissingText::All) }
     }
 
     /// The text from here up to `later`.

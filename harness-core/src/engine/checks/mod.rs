@@ -1,15 +1,23 @@
 //! The step that asks for evidence: `until`, then `verify`, then the stop hooks, then the holdouts.
+//!
+//! The first objection ends the round, so the later checks cost nothing while an earlier one fails.
+//! In return the model learns of only one failing check at a time. `scheduled` runs one check.
+
+mod scheduled;
 
 use std::sync::Arc;
 
-use super::trial::{Trial, trials};
+use scheduled::{ScheduledCheck, all_in_order};
+pub(super) use scheduled::{count_baseline, is_baseline_due};
+
 use super::{Scope, Step};
-use crate::clean::Cleaned;
-use crate::evidence::standing;
+use crate::check::failure;
+use crate::clean::CleanedOutput;
+use crate::evidence::carried_doubts;
 use crate::hook::Stop;
 use crate::session::{Entry, Impasse, Journal};
 use crate::text::{fingerprint, shorten, split_at_char};
-use crate::{Doubt, Evidence, Message, Status, check_failure};
+use crate::{Doubt, Evidence, Message, Status};
 
 /// What the model is told of its way out.
 pub const WAY_OUT: &str = "If the checks cannot be made to pass honestly, change nothing more, stop and say what blocks you.";
@@ -22,12 +30,12 @@ const WORDS_CHARS: usize = 1000;
 pub(super) async fn run(scope: &Scope, journal: &mut Journal, model_stopped: bool) -> Step {
     if journal.progress().feedback.is_none() {
         // What an earlier run was told is no basis for this one.
-        check_failure::forget(&scope.run);
+        failure::forget(&scope.run);
     }
     let mut round = Round { scope, journal, model_stopped, evidence: Evidence::default() };
     let entry = round.verdict().await?;
     let is_verified = matches!(entry, Entry::Passed { .. });
-    trials(scope, journal).for_each(|trial| trial.start.set_verified(is_verified));
+    all_in_order(scope, journal).for_each(|scheduled| scheduled.baseline.set_verified(is_verified));
     let is_stuck = matches!(entry, Entry::Rejected { impasse: Some(_), .. });
     let way_out = (is_stuck && !knows_way_out(journal))
         .then(|| Entry::Message { message: Message::note(WAY_OUT) });
@@ -50,7 +58,7 @@ struct Round<'a> {
 /// Why the run is not done.
 struct Objection {
     /// What the model does not know of it yet.
-    news: Option<String>,
+    feedback: Option<String>,
     /// In a few words, for the person.
     cause: String,
     /// Absent if stopping twice at it does not end the run.
@@ -60,17 +68,17 @@ struct Objection {
 impl Round<'_> {
     async fn verdict(&mut self) -> Step<Entry> {
         let Self { scope, journal, .. } = *self;
-        for trial in trials(scope, journal).filter(|trial| !trial.is_holdout) {
-            if let Some(objection) = self.check(&trial).await? {
+        for scheduled in all_in_order(scope, journal).filter(|scheduled| !scheduled.is_holdout) {
+            if let Some(objection) = self.check(&scheduled).await? {
                 return Ok(self.reject(objection));
             }
         }
         if let Some(objection) = self.stop_hooks().await? {
             return Ok(self.reject(objection));
         }
-        check_failure::forget(&scope.run);
-        for trial in trials(scope, journal).filter(|trial| trial.is_holdout) {
-            let (_, result) = trial.run().await?;
+        failure::forget(&scope.run);
+        for scheduled in all_in_order(scope, journal).filter(|scheduled| scheduled.is_holdout) {
+            let (_, result) = scheduled.run().await?;
             // A subagent's reason is told to its parent's model.
             let reason = match scope.run.subagent() {
                 None => format!("the {result}"),
@@ -84,29 +92,29 @@ impl Round<'_> {
         }
         let evidence = self.take_evidence();
         if evidence.is_some() {
-            standing::forget(&scope.run);
+            carried_doubts::forget(&scope.run);
         }
         let status = if evidence.is_some() { Status::Verified } else { Status::Answered };
         Ok(Entry::Passed { status, evidence })
     }
 
-    async fn check(&mut self, trial: &Trial<'_>) -> Step<Option<Objection>> {
-        let (Scope { setup, run, clock }, check) = (self.scope, trial.check);
-        let (checked, result) = trial.run().await?;
+    async fn check(&mut self, scheduled: &ScheduledCheck<'_>) -> Step<Option<Objection>> {
+        let (Scope { setup, run, clock }, check) = (self.scope, scheduled.check);
+        let (check_run, result) = scheduled.run().await?;
         let (cause, passed) = (format!("the {result}"), result.passed);
         let void = result.void.as_ref().map(|why| format!("Its pass does not count: {why}."));
         self.evidence.checks.push(result);
         if passed {
             return Ok(None);
         }
-        let (output, limit) = (void.unwrap_or(checked.output), setup.limits.feedback_chars);
-        let news = check_failure::tell(run, clock, check, &output, limit, self.model_stopped).await;
+        let (output, limit) = (void.unwrap_or(check_run.output), setup.limits.feedback_chars);
+        let feedback = failure::report(run, clock, check, &output, limit, self.model_stopped).await;
         let impasse = self.model_stopped.then(|| Impasse {
-            failure: Cleaned::unchanged(if check.is_opinion() { "" } else { &output })
+            failure: CleanedOutput::unchanged(if check.is_opinion() { "" } else { &output })
                 .fingerprint(),
             command: check.command().map(str::to_owned),
         });
-        Ok(Some(Objection { news, cause, impasse }))
+        Ok(Some(Objection { feedback, cause, impasse }))
     }
 
     async fn stop_hooks(&mut self) -> Step<Option<Objection>> {
@@ -121,7 +129,7 @@ impl Round<'_> {
         }
         let Stop { text, mut objections, mut doubts, changes_unknown, .. } = stop;
         if setup.has_checks() {
-            let carried = standing::carry(&scope.run, journal.progress().started_at, &doubts);
+            let carried = carried_doubts::carry(&scope.run, journal.progress().started_at, &doubts);
             let carried = scope.wait(setup.limits.hook_time, carried).await?;
             doubts.extend(carried.unwrap_or_default());
         }
@@ -151,15 +159,15 @@ impl Round<'_> {
             true => (&*text, format!("a hook objects: {reasons}")),
             false => ("", format!("a doubt voids the pass: {}", voiding.join("; "))),
         };
-        let failure = fingerprint(&format!("{reasons}{answer}"));
+        let hash = fingerprint(&format!("{reasons}{answer}"));
         Ok(Some(Objection {
-            impasse: setup.has_checks().then_some(Impasse { failure, command: None }),
-            news: check_failure::tell_objections(&scope.run, reasons, self.model_stopped),
+            impasse: setup.has_checks().then_some(Impasse { failure: hash, command: None }),
+            feedback: failure::report_objections(&scope.run, reasons, self.model_stopped),
             cause,
         }))
     }
 
-    fn reject(&mut self, Objection { news, cause, impasse }: Objection) -> Entry {
+    fn reject(&mut self, Objection { feedback, cause, impasse }: Objection) -> Entry {
         let progress = self.journal.progress();
         let impasse = impasse.filter(|_| self.model_stopped);
         let gives_up = (impasse.is_some() && impasse == progress.impasse).then(|| {
@@ -167,16 +175,16 @@ impl Round<'_> {
             let cause = in_a_line(&cause, CAUSE_CHARS);
             format!("the model stopped twice with nothing changed, and {cause}. It said: {words}")
         });
-        self.rejected(news, impasse, gives_up)
+        self.rejected(feedback, impasse, gives_up)
     }
 
     fn rejected(
         &mut self,
-        news: Option<String>,
+        feedback: Option<String>,
         impasse: Option<Impasse>,
         gives_up: Option<String>,
     ) -> Entry {
-        let (feedback, evidence) = (news.map(Message::note), self.take_evidence());
+        let (feedback, evidence) = (feedback.map(Message::note), self.take_evidence());
         Entry::Rejected { feedback, model_stopped: self.model_stopped, evidence, impasse, gives_up }
     }
 

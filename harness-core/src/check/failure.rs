@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::clean::Cleaned;
-use crate::clean::keep::{Printed, name_for};
+use crate::clean::CleanedOutput;
+use crate::clean::show::{RawOutput, attachment_name};
 use crate::run::Clock;
 use crate::text::{fingerprint, shorten};
 use crate::{Check, Message, RunContext};
 
-/// Where the session keeps [`Told`].
+/// Where the session keeps [`ReportedFailure`].
 const KEY: &str = "check:failure";
 const IN_FULL: &str = "fails, so the task is not done:\n";
 const CHANGED: &str = "still fails. Since its last report:\n";
@@ -21,7 +21,7 @@ const ENDING_CHARS: usize = 200;
 
 /// What the model knows of the check that fails.
 #[derive(Serialize, Deserialize)]
-struct Told {
+struct ReportedFailure {
     /// The start of the note that tells it in full, which names the check.
     heading: String,
     /// Of the whole output, without what differs on every run.
@@ -34,13 +34,13 @@ struct Told {
     changes_bytes: usize,
 }
 
-impl Told {
+impl ReportedFailure {
     fn new(heading: String, fingerprint: u32, shown: String) -> Self {
         Self { heading, fingerprint, shown, notes: Vec::new(), changes_bytes: 0 }
     }
 
     fn load(run: &RunContext, heading: &str) -> Option<Self> {
-        run.session().state(KEY).filter(|told: &Self| told.heading == heading)
+        run.session().state(KEY).filter(|reported: &Self| reported.heading == heading)
     }
 
     fn in_full(&mut self) -> String {
@@ -55,8 +55,9 @@ impl Told {
     }
 }
 
-/// The note for the model, unless it knows all already and has not stopped.
-pub(crate) async fn tell(
+/// The note that tells the model of this failure. There is none if the model has been told of the
+/// same one and has not stopped.
+pub(crate) async fn report(
     run: &RunContext,
     clock: &Clock,
     check: &Check,
@@ -65,48 +66,54 @@ pub(crate) async fn tell(
     model_stopped: bool,
 ) -> Option<String> {
     let (command, output) = (check.command().unwrap_or_default(), output.trim());
-    let printed = Printed::new(run, Some(command), output, limit);
-    let as_it_is = printed.cleaned().is_none().then(|| Cleaned::unchanged(output));
-    let cleaned = printed.cleaned().or(as_it_is.as_ref())?;
+    let printed = RawOutput::new(run, Some(command), output, limit);
+    let unchanged = printed.cleaned().is_none().then(|| CleanedOutput::unchanged(output));
+    let cleaned = printed.cleaned().or(unchanged.as_ref())?;
     let (name, whole) = (check.name(), cleaned.fingerprint());
     let heading = format!("{name} {IN_FULL}");
 
-    let before = Told::load(run, &heading);
-    if let Some(told) = before.as_ref().filter(|told| told.fingerprint == whole) {
-        return model_stopped.then(|| match told.shown.len() {
-            ..=SHORT_BYTES => format!("{heading}{}", told.shown),
-            _ => format!("{name} {UNCHANGED}{}", shorten(last_lines(&told.shown), ENDING_CHARS)),
+    let before = ReportedFailure::load(run, &heading);
+    if let Some(reported) = before.as_ref().filter(|reported| reported.fingerprint == whole) {
+        return model_stopped.then(|| match reported.shown.len() {
+            ..=SHORT_BYTES => format!("{heading}{}", reported.shown),
+            _ => {
+                format!("{name} {UNCHANGED}{}", shorten(last_lines(&reported.shown), ENDING_CHARS))
+            }
         });
     }
-    let shown = printed.show(run, Some(clock), name_for(run, command)).await.text;
-    let mut told = Told::new(heading, whole, shown);
+    let shown = printed.show(run, Some(clock), attachment_name(run, command)).await.text;
+    let mut reported = ReportedFailure::new(heading, whole, shown);
     // Once the changes add up to more than the whole, that is told again and they can be cleared.
-    let change = before.filter(|_| told.shown.len() > SHORT_BYTES).and_then(|before| {
-        let changes = cleaned.changes(&before.shown, &told.shown);
-        (told.notes, told.changes_bytes) = (before.notes, before.changes_bytes + changes.len());
-        let is_shorter = changes.len() < told.shown.len() / 3 * 2;
-        (is_shorter && told.changes_bytes < told.shown.len().max(limit))
+    let change = before.filter(|_| reported.shown.len() > SHORT_BYTES).and_then(|before| {
+        let changes = cleaned.changes(&before.shown, &reported.shown);
+        (reported.notes, reported.changes_bytes) =
+            (before.notes, before.changes_bytes + changes.len());
+        let is_shorter = changes.len() < reported.shown.len() / 3 * 2;
+        (is_shorter && reported.changes_bytes < reported.shown.len().max(limit))
             .then(|| format!("{name} {CHANGED}{changes}"))
     });
-    told.notes.extend(change.as_deref().map(fingerprint));
-    let note = change.unwrap_or_else(|| told.in_full());
-    told.save(run);
+    reported.notes.extend(change.as_deref().map(fingerprint));
+    let note = change.unwrap_or_else(|| reported.in_full());
+    reported.save(run);
     Some(note)
 }
 
 /// The same for the `reasons` of stop hooks. Those are instructions, so they are always told whole.
-pub(crate) fn tell_objections(
+pub(crate) fn report_objections(
     run: &RunContext,
     reasons: String,
     model_stopped: bool,
 ) -> Option<String> {
-    let whole = Cleaned::unchanged(&reasons).fingerprint();
-    if !model_stopped && Told::load(run, OBJECTIONS).is_some_and(|told| told.fingerprint == whole) {
+    let whole = CleanedOutput::unchanged(&reasons).fingerprint();
+    if !model_stopped
+        && ReportedFailure::load(run, OBJECTIONS)
+            .is_some_and(|reported| reported.fingerprint == whole)
+    {
         return None;
     }
-    let mut told = Told::new(OBJECTIONS.into(), whole, reasons);
-    let note = told.in_full();
-    told.save(run);
+    let mut reported = ReportedFailure::new(OBJECTIONS.into(), whole, reasons);
+    let note = reported.in_full();
+    reported.save(run);
     Some(note)
 }
 
@@ -123,15 +130,15 @@ pub(crate) fn forget(run: &RunContext) {
 /// A later change would mean nothing once compaction has taken what it builds on. So a failure
 /// that is no longer in `history` is told again: at once if `at_once`, or else by the next check.
 pub(crate) fn keep_in_view(run: &RunContext, history: &[Message], at_once: bool) {
-    let Some(mut told) = run.session().state::<Told>(KEY) else { return };
+    let Some(mut reported) = run.session().state::<ReportedFailure>(KEY) else { return };
     let failures = history.iter().filter(|message| is_check_failure(message));
     let in_view: Vec<_> = failures.map(|message| fingerprint(&message.text())).collect();
-    if told.notes.iter().all(|note| in_view.contains(note)) {
+    if reported.notes.iter().all(|note| in_view.contains(note)) {
         return;
     }
     if at_once {
-        run.add_context(told.in_full());
-        told.save(run);
+        run.add_context(reported.in_full());
+        reported.save(run);
     } else {
         forget(run);
     }
@@ -139,19 +146,20 @@ pub(crate) fn keep_in_view(run: &RunContext, history: &[Message], at_once: bool)
 
 /// Whether it is a note that tells of a failing check or of stop hooks' objections.
 pub fn is_check_failure(message: &Message) -> bool {
-    tells(message, &[IN_FULL, CHANGED, UNCHANGED])
+    is_report(message, &[IN_FULL, CHANGED, UNCHANGED])
 }
 
 /// Whether it is such a note, and one that makes those before it needless.
 pub fn is_whole_check_failure(message: &Message) -> bool {
-    tells(message, &[IN_FULL])
+    is_report(message, &[IN_FULL])
 }
 
-fn tells(message: &Message, ways: &[&str]) -> bool {
+fn is_report(message: &Message, headings: &[&str]) -> bool {
     if !message.is_note() {
         return false;
     }
     let text = message.text();
     let names_check = text.starts_with("The check `") || text.starts_with("A check ");
-    text.starts_with(OBJECTIONS) || (names_check && ways.iter().any(|way| text.contains(way)))
+    text.starts_with(OBJECTIONS)
+        || (names_check && headings.iter().any(|heading| text.contains(heading)))
 }

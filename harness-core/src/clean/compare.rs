@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Cleaned;
-use super::errors::{Sign, is_pytest_title, sign};
+use super::CleanedOutput;
+use super::errors::{Severity, is_pytest_title, severity};
 use crate::text::fingerprint;
 
 /// The lines shown on each side of a new one.
@@ -12,18 +12,18 @@ const CONTEXT: usize = 2;
 const TITLE_REACH: usize = 60;
 const MOST_GONE: usize = 12;
 
-impl Cleaned<'_> {
-    fn steady_lines(&self) -> impl Iterator<Item = String> {
+impl CleanedOutput<'_> {
+    fn normalised_lines(&self) -> impl Iterator<Item = String> {
         self.lines
             .iter()
             .flat_map(|line| line.text.lines())
             .filter(|line| !is_note(line))
-            .map(steady)
+            .map(normalised)
     }
 
     /// The same for two outputs that have the same lines, in any order.
     pub(crate) fn fingerprint(&self) -> u32 {
-        let lines = self.steady_lines().filter(|line| !line.is_empty());
+        let lines = self.normalised_lines().filter(|line| !line.is_empty());
         lines.fold(0, |sum, line| sum.wrapping_add(fingerprint(&line)))
     }
 
@@ -33,12 +33,12 @@ impl Cleaned<'_> {
         let now: Vec<_> = shown_now.lines().collect();
         let mut parts = Vec::new();
 
-        let gone = lacking(&before, self.steady_lines());
+        let gone = missing_from(&before, self.normalised_lines());
         let mut named: Vec<_> = gone.iter().map(|at| before[*at]).collect();
-        // Of much, the errors say enough.
-        for least in [Sign::Hint, Sign::Error] {
+        // Where many lines have gone, only the errors among them are named.
+        for least in [Severity::Hint, Severity::Error] {
             if named.len() > MOST_GONE {
-                named.retain(|line| sign(line) >= least);
+                named.retain(|line| severity(line) >= least);
             }
         }
         named.truncate(MOST_GONE);
@@ -49,7 +49,7 @@ impl Cleaned<'_> {
             parts.push(format!("Gone:\n{}", lines.join("\n")));
         }
 
-        let mut new = lacking(&now, before.iter().map(|line| steady(line)));
+        let mut new = missing_from(&now, before.iter().map(|line| normalised(line)));
         new.retain(|at| !is_note(now[*at]));
         if !new.is_empty() {
             parts.push(format!("New, marked with +:\n{}", in_context(&now, &new)));
@@ -68,19 +68,19 @@ fn is_note(line: &str) -> bool {
 }
 
 /// The places of those of `lines` that `others` lacks, or has fewer times.
-fn lacking(lines: &[&str], others: impl Iterator<Item = String>) -> Vec<usize> {
-    let wanted: Vec<_> = lines.iter().map(|line| steady(line)).collect();
+fn missing_from(lines: &[&str], others: impl Iterator<Item = String>) -> Vec<usize> {
+    let wanted: Vec<_> = lines.iter().map(|line| normalised(line)).collect();
     let mut counts: HashMap<_, usize> = wanted.iter().map(|line| (line.as_str(), 0)).collect();
     for other in others {
         if let Some(count) = counts.get_mut(other.as_str()) {
             *count += 1;
         }
     }
-    let is_lacking = |at: &usize| {
+    let is_missing = |at: &usize| {
         let count = counts.entry(&wanted[*at]).or_default();
         std::mem::replace(count, count.saturating_sub(1)) == 0 && !wanted[*at].is_empty()
     };
-    (0..lines.len()).filter(is_lacking).collect()
+    (0..lines.len()).filter(is_missing).collect()
 }
 
 fn in_context(lines: &[&str], new: &[usize]) -> String {
@@ -115,9 +115,9 @@ fn is_title(line: &str) -> bool {
     is_pytest_title(line) || STARTS.iter().any(|start| line.trim_start().starts_with(start))
 }
 
-/// A line without what differs on every run: durations, times of day, addresses, the ids of threads,
-/// the names of temporary files, and the padding that depends on those.
-pub(super) fn steady(line: &str) -> String {
+/// A line without what differs on every run: durations, times of day, addresses, the ids of
+/// threads, the names of temporary files, and the padding that depends on those.
+pub(super) fn normalised(line: &str) -> String {
     let words: Vec<_> = line
         .split(|next: char| next.is_whitespace() || "()[]<>,;'\"=".contains(next))
         .filter(|word| !word.is_empty())
@@ -141,9 +141,9 @@ pub(super) fn steady(line: &str) -> String {
             "!",
         ]);
     let is_timing = !is_assertion && has(&["duration_ms", "duration", "elapsed", "took", "seed"]);
-    let is_a_tests = line.trim_start().starts_with(['✓', '✕']);
+    let is_test_result = line.trim_start().starts_with(['✓', '✕']);
 
-    let (mut steady, mut rest) = (String::new(), line.trim_matches(['=', ' ', '\r']));
+    let (mut normalised, mut rest) = (String::new(), line.trim_matches(['=', ' ', '\r']));
     for (at, word) in words.iter().enumerate() {
         let next = words.get(at + 1).copied().unwrap_or_default();
         let is_figure = word.starts_with(|first: char| first.is_ascii_digit());
@@ -152,19 +152,19 @@ pub(super) fn steady(line: &str) -> String {
         let is_address = word.starts_with("0x") && word.len() >= 10;
         let is_id = is_figure && (next == "panicked" || (at > 0 && words[at - 1] == "goroutine"));
         let Some((before, after)) = rest.split_once(word) else { break };
-        steady += before;
+        normalised += before;
         rest = after;
         if (is_time && !is_assertion) || is_address || is_id {
             // Jest gives a test's time only if it took any.
-            if is_a_tests && steady.ends_with(" (") {
-                return steady.trim_end_matches([' ', '(']).into();
+            if is_test_result && normalised.ends_with(" (") {
+                return normalised.trim_end_matches([' ', '(']).into();
             }
-            steady.push('#');
+            normalised.push('#');
         } else {
-            steady += &without_temporary_names(word);
+            normalised += &without_temporary_names(word);
         }
     }
-    steady + rest
+    normalised + rest
 }
 
 /// `0.72s`, `12ms` or `1m30.5s`.

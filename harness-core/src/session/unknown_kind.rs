@@ -1,7 +1,8 @@
 //! Tells an entry that a later release wrote from one that is damaged.
 //!
 //! Serde reports an unknown variant through a method of the reader's error type, and JSON's error
-//! type keeps only a sentence. So an entry that failed is read once more, with an error type of ours.
+//! type keeps only a sentence. So an entry that failed is read once more, with an error type of
+//! ours.
 
 use std::fmt::Display;
 
@@ -14,20 +15,20 @@ use super::Entry;
 /// The kind of entry, block, effect or status in `json` that this release does not know.
 pub(super) fn unknown_kind(json: &str) -> Option<String> {
     match Entry::deserialize(Reader(serde_json::from_str(json).ok()?)) {
-        Err(Unread::UnknownKind(kind)) => Some(kind),
+        Err(ReadError::UnknownKind(kind)) => Some(kind),
         _ => None,
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Unread {
+enum ReadError {
     #[error("{0} is unknown")]
     UnknownKind(String),
     #[error("it is damaged")]
     Damaged,
 }
 
-impl Error for Unread {
+impl Error for ReadError {
     fn custom<T: Display>(_: T) -> Self {
         Self::Damaged
     }
@@ -41,9 +42,9 @@ impl Error for Unread {
 struct Reader(Value);
 
 impl<'de> Deserializer<'de> for Reader {
-    type Error = Unread;
+    type Error = ReadError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Unread> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         match self.0 {
             Value::Array(items) => {
                 SeqDeserializer::new(items.into_iter().map(Self)).deserialize_any(visitor)
@@ -53,7 +54,7 @@ impl<'de> Deserializer<'de> for Reader {
                 MapAccessDeserializer::new(MapDeserializer::new(fields)).deserialize_any(visitor)
             }
             Value::String(text) => visitor.visit_string(text),
-            plain => plain.deserialize_any(visitor).map_err(Unread::custom),
+            plain => plain.deserialize_any(visitor).map_err(ReadError::custom),
         }
     }
 
@@ -63,7 +64,7 @@ impl<'de> Deserializer<'de> for Reader {
     }
 }
 
-impl IntoDeserializer<'_, Unread> for Reader {
+impl IntoDeserializer<'_, ReadError> for Reader {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {

@@ -10,7 +10,7 @@ use crate::session::{CallRef, Entry, Journal, PendingCall};
 use crate::text::shorten;
 use crate::{BuildError, Failure};
 
-pub(super) enum Fate {
+pub(super) enum CallOutcome {
     Result {
         result: CallResult,
         /// The attachment that has the whole of it, if it was cut.
@@ -25,33 +25,42 @@ pub(super) enum Fate {
     LacksValue(String),
 }
 
-impl Fate {
+impl CallOutcome {
     /// A result in the loop's own words, which no hook needs to see.
-    pub(super) fn told(scope: &Scope, call: &ToolCall, status: CallStatus, text: &str) -> Self {
+    pub(super) fn with_text(
+        scope: &Scope,
+        call: &ToolCall,
+        status: CallStatus,
+        text: &str,
+    ) -> Self {
         let result = CallResult::new(call, status, shorten(text, scope.setup.limits.result_chars));
         Self::Result { result, kept: None, payload: None, fatal: None }
     }
 }
 
 /// Logs them all in one write. Fails if that does, or if one of them ends the run.
-pub(super) async fn log(scope: &Scope, journal: &mut Journal, fates: Vec<(CallRef, Fate)>) -> Step {
+pub(super) async fn log(
+    scope: &Scope,
+    journal: &mut Journal,
+    outcomes: Vec<(CallRef, CallOutcome)>,
+) -> Step {
     let Some(batch) = &journal.state.batch else { return Ok(()) };
     let (mut entries, mut failure) = (Vec::new(), None);
-    for (call, fate) in fates {
-        match fate {
-            Fate::Result { mut result, kept, payload, fatal } => {
+    for (call, outcome) in outcomes {
+        match outcome {
+            CallOutcome::Result { mut result, kept, payload, fatal } => {
                 // Providers pair a result with its call by the name that the model used.
                 result.name = batch.called_as(call).into();
                 entries.push(Entry::Result { call, message: result.into(), kept, payload });
                 failure = failure.or(fatal);
             }
-            Fate::Paused(pending) if scope.run.session().is_stored() => {
+            CallOutcome::Paused(pending) if scope.run.session().is_stored() => {
                 entries.push(Entry::Pending { call, pending })
             }
-            Fate::Paused(pending) => {
+            CallOutcome::Paused(pending) => {
                 failure = failure.or(Some(BuildError::PauseWithoutSession(pending.tool).into()))
             }
-            Fate::LacksValue(name) => {
+            CallOutcome::LacksValue(name) => {
                 entries.extend(batch.answer(call).map(|answer| Entry::Answer { call, answer }));
                 failure = failure.or(Some(BuildError::MissingValue(name).into()));
             }

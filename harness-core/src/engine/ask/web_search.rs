@@ -40,7 +40,7 @@ impl Turn<'_> {
                 }
                 Decision::Deny { reason } => reason,
             };
-        if !std::mem::replace(&mut self.asker.has_warned_of_search, true) {
+        if !std::mem::replace(&mut self.ask_step.has_warned_of_search, true) {
             run.warn(format!("the provider's web search is off: {why}"));
         }
         settings.web_searches = None;

@@ -1,12 +1,13 @@
-//! Sorts a reply's text, as it comes, into answer, thinking and calls.
+//! Separates a reply's text, as it comes, into answer, thinking and calls.
 
-use super::ahead::{Ahead, Needs, Told};
-use super::quoting::{Place, matters};
+use super::lookahead::{Decided, Lookahead, MissingText};
+use super::quoting::{MarkdownPlace, is_significant};
 use super::thinking::{self, Closers, ENDS_OF_TURN, LONE_CLOSERS, Opened};
-use super::{Expected, bare, calls};
+use super::{Expectations, bare, calls};
 
-/// Judging one may read all the rest of the reply. Past this many, the rest is taken as text.
-const MOST_SUSPECTS: u32 = 256;
+/// Judging a possible call may read all the rest of the reply. Past this many, the rest is taken as
+/// text.
+const MOST_POSSIBLE_CALLS: u32 = 256;
 
 pub(super) enum Piece<'a> {
     Text(&'a str),
@@ -17,17 +18,17 @@ pub(super) enum Piece<'a> {
     WasThinking,
 }
 
-pub(super) struct Sieve {
-    expected: Expected,
+pub(super) struct Scanner {
+    expected: Expectations,
     state: State,
-    /// What cannot be sorted yet, and what it waits for.
+    /// What cannot be told apart yet, and what it waits for.
     held: String,
-    needs: Needs,
-    place: Place,
+    missing: MissingText,
+    place: MarkdownPlace,
     /// Some markup has opened or closed, or a thinking tag was mentioned.
     has_seen_markup: bool,
     has_text: bool,
-    suspects: u32,
+    possible_calls: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -43,22 +44,22 @@ enum State {
 enum Found<'a> {
     Call,
     /// The end of thinking that had no opening, and what follows it.
-    EndOfThinking(Ahead<'a>),
+    EndOfThinking(Lookahead<'a>),
     /// The end of a message, and what follows it.
-    End(Ahead<'a>),
+    End(Lookahead<'a>),
 }
 
-impl Sieve {
-    pub(super) fn new(expected: Expected) -> Self {
+impl Scanner {
+    pub(super) fn new(expected: Expectations) -> Self {
         Self {
             expected,
             state: State::Opening,
             held: String::new(),
-            needs: Needs::More,
-            place: Place::default(),
+            missing: MissingText::More,
+            place: MarkdownPlace::default(),
             has_seen_markup: false,
             has_text: false,
-            suspects: 0,
+            possible_calls: 0,
         }
     }
 
@@ -67,43 +68,43 @@ impl Sieve {
         if let (State::Text, Some(last)) = (self.state, text.bytes().last())
             && self.held.is_empty()
             && !self.place.is_line_start()
-            && !text.as_bytes().iter().any(matters)
+            && !text.as_bytes().iter().any(is_significant)
         {
             self.place.pass(last);
             return out(Piece::Text(text));
         }
-        match self.needs {
-            Needs::More => self.sort(text, false, out),
-            Needs::All => self.held.push_str(text),
+        match self.missing {
+            MissingText::More => self.scan(text, false, out),
+            MissingText::All => self.held.push_str(text),
         }
     }
 
     /// Takes the last of the text.
     pub(super) fn finish(&mut self, text: &str, out: &mut impl FnMut(Piece<'_>)) {
-        self.sort(text, true, out);
+        self.scan(text, true, out);
     }
 
-    fn sort(&mut self, text: &str, is_all: bool, out: &mut impl FnMut(Piece<'_>)) {
+    fn scan(&mut self, text: &str, is_all: bool, out: &mut impl FnMut(Piece<'_>)) {
         let mut joined = std::mem::take(&mut self.held);
         if !joined.is_empty() {
             joined.push_str(text);
         }
-        let mut ahead = Ahead { text: if joined.is_empty() { text } else { &joined }, is_all };
+        let mut ahead = Lookahead { text: if joined.is_empty() { text } else { &joined }, is_all };
         while !ahead.text.is_empty() {
             let step = match self.state {
-                State::Opening => self.open(&mut ahead),
-                State::Thinking(closers) => self.think(&mut ahead, closers, out),
-                State::Text => self.speak(&mut ahead, out),
+                State::Opening => self.scan_opening(&mut ahead),
+                State::Thinking(closers) => self.scan_thinking(&mut ahead, closers, out),
+                State::Text => self.scan_text(&mut ahead, out),
                 State::Call => return out(Piece::Call(ahead.text)),
             };
-            if let Err(needs) = step {
-                (self.held, self.needs) = (ahead.text.to_owned(), needs);
+            if let Err(missing) = step {
+                (self.held, self.missing) = (ahead.text.to_owned(), missing);
                 return;
             }
         }
     }
 
-    fn open(&mut self, ahead: &mut Ahead<'_>) -> Told<()> {
+    fn scan_opening(&mut self, ahead: &mut Lookahead<'_>) -> Decided<()> {
         let start = ahead.skip_space()?;
         // Space around markup belongs to the markup.
         if self.has_seen_markup && !self.has_text {
@@ -119,16 +120,16 @@ impl Sieve {
             }
         };
         (self.state, *ahead) = (state, rest);
-        (self.has_seen_markup, self.place) = (true, Place::default());
+        (self.has_seen_markup, self.place) = (true, MarkdownPlace::default());
         Ok(())
     }
 
-    fn think(
+    fn scan_thinking(
         &mut self,
-        ahead: &mut Ahead<'_>,
+        ahead: &mut Lookahead<'_>,
         closers: Closers,
         out: &mut impl FnMut(Piece<'_>),
-    ) -> Told<()> {
+    ) -> Decided<()> {
         let from = *ahead;
         let closed = (|| {
             for (at, _) in from.text.char_indices() {
@@ -149,7 +150,11 @@ impl Sieve {
         Ok(())
     }
 
-    fn speak(&mut self, ahead: &mut Ahead<'_>, out: &mut impl FnMut(Piece<'_>)) -> Told<()> {
+    fn scan_text(
+        &mut self,
+        ahead: &mut Lookahead<'_>,
+        out: &mut impl FnMut(Piece<'_>),
+    ) -> Decided<()> {
         let from = *ahead;
         let found = self.pass_text(ahead);
         pass_on(from.until(*ahead), Piece::Text, out);
@@ -162,18 +167,18 @@ impl Sieve {
                     out(Piece::WasThinking);
                 }
                 (self.state, *ahead) = (State::Opening, rest);
-                (self.has_seen_markup, self.place) = (true, Place::default());
+                (self.has_seen_markup, self.place) = (true, MarkdownPlace::default());
             }
         }
         Ok(())
     }
 
     /// Moves `ahead` on to the next markup, or to the end.
-    fn pass_text<'a>(&mut self, ahead: &mut Ahead<'a>) -> Told<Option<Found<'a>>> {
+    fn pass_text<'a>(&mut self, ahead: &mut Lookahead<'a>) -> Decided<Option<Found<'a>>> {
         loop {
             if !self.place.is_line_start() {
                 let bytes = ahead.text.as_bytes();
-                let plain = bytes.iter().position(matters).unwrap_or(bytes.len());
+                let plain = bytes.iter().position(is_significant).unwrap_or(bytes.len());
                 if let Some(&last) = bytes[..plain].last() {
                     self.place.pass(last);
                 }
@@ -198,15 +203,16 @@ impl Sieve {
         }
     }
 
-    fn markup_at<'a>(&mut self, ahead: Ahead<'a>) -> Told<Option<Found<'a>>> {
+    fn markup_at<'a>(&mut self, ahead: Lookahead<'a>) -> Decided<Option<Found<'a>>> {
         let is_first = !self.has_text;
-        if (self.place.is_quoted() && !is_first) || self.suspects >= MOST_SUSPECTS {
+        if (self.place.is_quoted() && !is_first) || self.possible_calls >= MOST_POSSIBLE_CALLS {
             return Ok(None);
         }
         // Asking as if more could come shows whether the answer needs all the rest.
-        if ahead.is_all && matches!(self.is_call(Ahead { is_all: false, ..ahead }), Err(Needs::All))
+        if ahead.is_all
+            && matches!(self.is_call(Lookahead { is_all: false, ..ahead }), Err(MissingText::All))
         {
-            self.suspects += 1;
+            self.possible_calls += 1;
         }
         if !self.place.follows_space()
             && let Some(found) = self.end_at(ahead)?
@@ -217,14 +223,14 @@ impl Sieve {
         Ok(self.is_call(ahead)?.then_some(Found::Call))
     }
 
-    fn is_call(&self, ahead: Ahead<'_>) -> Told<bool> {
+    fn is_call(&self, ahead: Lookahead<'_>) -> Decided<bool> {
         let (starts_line, expected) = (self.place.is_line_start(), &self.expected);
         Ok(calls::is_call(ahead, starts_line, expected)?
             || bare::is_json_call(ahead, !self.has_text, expected)?
             || (starts_line && bare::is_named_call(ahead, expected)?))
     }
 
-    fn end_at<'a>(&self, ahead: Ahead<'a>) -> Told<Option<Found<'a>>> {
+    fn end_at<'a>(&self, ahead: Lookahead<'a>) -> Decided<Option<Found<'a>>> {
         if !self.has_seen_markup
             && let Some(rest) = ahead.after_any(LONE_CLOSERS)?
         {
@@ -233,7 +239,7 @@ impl Sieve {
             return Ok((!is_mention).then_some(Found::EndOfThinking(rest)));
         }
         let after_end = ahead.after_any(ENDS_OF_TURN)?;
-        let rest = after_end.map_or(Ok(ahead), Ahead::skip_space)?;
+        let rest = after_end.map_or(Ok(ahead), Lookahead::skip_space)?;
         Ok(match thinking::channel(rest)? {
             Some((Opened::Text, _)) if !self.has_seen_markup => Some(Found::EndOfThinking(rest)),
             Some(_) => Some(Found::End(rest)),

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{BuildError, Setup, Task};
-use crate::permission::{Decision, policy_fn};
-use crate::subagent::Stricter;
+use crate::permission::{Decision, StricterPolicy, policy_fn};
 use crate::{Tool, TypedAnswer};
 
+/// What a task changed about its loop, as far as that can be written down.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Given {
+pub(crate) struct Overrides {
     /// The tools that were left, if the task removed any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tools: Option<Vec<String>>,
@@ -32,12 +32,12 @@ pub(crate) struct Given {
     pub(super) output: Option<Arc<Value>>,
 }
 
-impl Given {
+impl Overrides {
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
-    /// For a list of what was left out: what that is, and what follows from it.
+    /// The warning for a resume that left these overrides out, unless it needs none.
     pub(crate) fn warning(&self) -> Option<String> {
         let lacks = [
             (self.policy, "its policy, so each call asks for approval".to_owned()),
@@ -53,64 +53,70 @@ impl Given {
 }
 
 impl Task {
-    /// Completes the list of what this task gives, and narrows `setup` for whatever it leaves out
-    /// of what the run that it resumes had `before`. Gives the list of those omissions.
-    pub(crate) fn make_up_for(
+    /// Completes this task's list of overrides, and compares it with the list that the run had
+    /// `before` it was resumed. Restricts `setup` for each one that is now left out, and gives
+    /// those.
+    pub(crate) fn restrict_for_resume(
         &mut self,
-        before: Option<&Given>,
+        before: Option<&Overrides>,
         setup: &mut Arc<Setup>,
-    ) -> Result<Given, BuildError> {
+    ) -> Result<Overrides, BuildError> {
         let root = setup.workspace.as_ref().map(|workspace| workspace.root().to_string_lossy());
-        let given = &mut self.given;
-        if let Some(tools) = &mut given.tools {
+        let overrides = &mut self.overrides;
+        if let Some(tools) = &mut overrides.tools {
             *tools = setup.prefix.tools.iter().map(|tool| tool.name().to_owned()).collect();
-            tools.extend(setup.colleagues_tools());
+            tools.extend(setup.handoff_targets_tools());
         }
-        given.values = self.values.type_names().map(str::to_owned).collect();
+        overrides.values = self.values.type_names().map(str::to_owned).collect();
         let Some(before) = before.filter(|before| !before.is_empty()) else {
-            return Ok(Given::default());
+            return Ok(Overrides::default());
         };
         let is_missing = |name: &&String| {
             !self.values.type_names().chain(setup.values.type_names()).any(|held| held == *name)
         };
-        let is_elsewhere = |old: &String| root.as_ref().is_some_and(|root| root != old);
-        let omitted = Given {
-            tools: before.tools.clone().filter(|_| given.tools.is_none()),
-            policy: before.policy && !given.policy,
-            hooks: before.hooks && !given.hooks,
+        let is_another_root = |old: &String| root.as_ref().is_some_and(|root| root != old);
+        let omitted = Overrides {
+            tools: before.tools.clone().filter(|_| overrides.tools.is_none()),
+            policy: before.policy && !overrides.policy,
+            hooks: before.hooks && !overrides.hooks,
             workspace: (before.workspace.clone())
-                .filter(|old| given.workspace.is_none() && is_elsewhere(old)),
+                .filter(|old| overrides.workspace.is_none() && is_another_root(old)),
             values: before.values.iter().filter(is_missing).cloned().collect(),
-            output: before.output.clone().filter(|_| given.output.is_none()),
+            output: before.output.clone().filter(|_| overrides.output.is_none()),
         };
         // The next resume is held to all of it too.
-        given.tools = given.tools.take().or(before.tools.clone());
-        given.workspace = given.workspace.take().or(before.workspace.clone());
-        (given.policy, given.hooks) = (given.policy | before.policy, given.hooks | before.hooks);
-        given.values.extend(omitted.values.iter().cloned());
-        given.output = given.output.take().or(before.output.clone());
-        let Given { tools, policy, workspace, output, .. } = &omitted;
+        overrides.tools = overrides.tools.take().or(before.tools.clone());
+        overrides.workspace = overrides.workspace.take().or(before.workspace.clone());
+        (overrides.policy, overrides.hooks) =
+            (overrides.policy | before.policy, overrides.hooks | before.hooks);
+        overrides.values.extend(omitted.values.iter().cloned());
+        overrides.output = overrides.output.take().or(before.output.clone());
+        let Overrides { tools, policy, workspace, output, .. } = &omitted;
         if tools.is_some() || *policy || workspace.is_some() || output.is_some() {
-            *setup = Arc::new(narrowed(Setup::clone(setup), &omitted, &self.own_tools)?);
+            *setup = Arc::new(restricted(Setup::clone(setup), &omitted, &self.own_tools)?);
         }
         Ok(omitted)
     }
 }
 
-fn narrowed(mut setup: Setup, omitted: &Given, own_tools: &[String]) -> Result<Setup, BuildError> {
+fn restricted(
+    mut setup: Setup,
+    omitted: &Overrides,
+    own_tools: &[String],
+) -> Result<Setup, BuildError> {
     if let Some(tools) = &omitted.tools {
         let kept: Vec<_> = tools.iter().chain(own_tools).cloned().collect();
         let is_kept = move |name: &str| kept.iter().any(|kept| kept == name);
         setup.change_every_agent(move |agent| agent.retain_tools(&is_kept));
     }
     if let Some(schema) = &omitted.output {
-        setup.set_output(TypedAnswer::logged(schema.clone()));
+        setup.set_output(TypedAnswer::from_logged_schema(schema.clone()));
     }
     if omitted.policy || omitted.workspace.is_some() {
         let what = if omitted.policy { "policy" } else { "workspace" };
         let reason = format!("the run was resumed without the {what} that its task had");
         let ask = policy_fn(async move |_| Decision::ask(reason));
-        setup.policy = Arc::new(Stricter(setup.policy, Arc::new(ask)));
+        setup.policy = Arc::new(StricterPolicy(setup.policy, Arc::new(ask)));
     }
     setup.seal()
 }

@@ -8,13 +8,13 @@ use tokio::time::{Instant, sleep};
 use crate::lock;
 
 /// How often a call with next to no time left looks whether its wait is over.
-const LEAST_NAP: Duration = Duration::from_millis(100);
+const LEAST_SLEEP: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Default)]
-pub(crate) struct Waiting {
+pub(crate) struct WaitClock {
     waits: Mutex<Waits>,
-    /// That of the call which runs this one's subagent.
-    above: Option<Arc<Self>>,
+    /// The clock of the call that started the subagent which makes this call.
+    parent: Option<Arc<Self>>,
 }
 
 #[derive(Debug, Default)]
@@ -25,11 +25,11 @@ struct Waits {
 }
 
 /// One wait, which lasts until this is dropped.
-pub(crate) struct Wait<'a>(&'a Waiting);
+pub(crate) struct Wait<'a>(&'a WaitClock);
 
-impl Waiting {
-    pub(crate) fn below(above: Option<Arc<Self>>) -> Self {
-        Self { above, ..Self::default() }
+impl WaitClock {
+    pub(crate) fn with_parent(parent: Option<Arc<Self>>) -> Self {
+        Self { parent, ..Self::default() }
     }
 
     pub(crate) fn begin(&self) -> Wait<'_> {
@@ -41,7 +41,7 @@ impl Waiting {
     }
 
     /// Ends once `limit` has passed outside any wait.
-    pub(crate) async fn outlast(&self, limit: Duration) {
+    pub(crate) async fn time_out_after(&self, limit: Duration) {
         let began = Instant::now();
         let mut left = limit;
         loop {
@@ -50,7 +50,7 @@ impl Waiting {
             let waited = waits.ended + waits.since.map_or(Duration::ZERO, |since| since.elapsed());
             left = limit.saturating_sub(began.elapsed().saturating_sub(waited));
             if waits.open > 0 {
-                left = left.max(LEAST_NAP);
+                left = left.max(LEAST_SLEEP);
             } else if left.is_zero() {
                 return;
             }
@@ -58,7 +58,7 @@ impl Waiting {
     }
 
     fn for_each_level(&self, change: impl Fn(&mut Waits)) {
-        let levels = std::iter::successors(Some(self), |level| level.above.as_deref());
+        let levels = std::iter::successors(Some(self), |level| level.parent.as_deref());
         levels.for_each(|level| change(&mut lock(&level.waits)));
     }
 }
