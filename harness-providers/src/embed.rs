@@ -46,7 +46,11 @@ impl ApiEmbedder {
         Ok(Self(Arc::new(Retry::new(endpoint).with_policy(retry))))
     }
 
-    async fn batch(&self, asker: &Request, texts: &[String]) -> Result<Embeddings, ModelError> {
+    async fn batch(
+        &self,
+        run_request: &Request,
+        texts: &[String],
+    ) -> Result<Embeddings, ModelError> {
         let endpoint = self.0.inner();
         // OpenAI refuses an empty text.
         let input: Vec<_> = texts.iter().map(|it| if it.is_empty() { " " } else { it }).collect();
@@ -63,7 +67,7 @@ impl ApiEmbedder {
             let spend = Spend::new(usage, endpoint.info.price);
             Ok(Embeddings::new(vectors(data, texts.len())?).with_spend(spend))
         };
-        self.0.persist(asker, || endpoint.exchange(asker, &body, read)).await
+        self.0.with_retries(run_request, || endpoint.exchange(run_request, &body, read)).await
     }
 }
 
@@ -83,10 +87,11 @@ fn vectors(data: Value, count: usize) -> Fallible<Vec<Vec<f32>>> {
 #[async_trait]
 impl Embedder for ApiEmbedder {
     async fn embed(&self, request: EmbedRequest) -> Result<Embeddings, ModelError> {
-        let asker = request.run().map_or_else(|| Request::new([]), |run| run.new_request([]));
+        let run_request = request.run().map_or_else(|| Request::new([]), |run| run.new_request([]));
         let mut all = Embeddings::new(Vec::new());
         for texts in request.texts().chunks(BATCH_TEXTS) {
-            let batch = self.batch(&asker, texts).await.map_err(|it| it.with_spend(all.spend))?;
+            let batch =
+                self.batch(&run_request, texts).await.map_err(|it| it.with_spend(all.spend))?;
             all.vectors.extend(batch.vectors);
             all.spend += batch.spend;
         }

@@ -1,3 +1,5 @@
+//! [`ConfigError`]: why a model cannot be built.
+
 use harness_core::BoxError;
 
 /// Why a model cannot be built. Each message is one line with the cause and the cure.

@@ -178,14 +178,15 @@ impl Failure {
 
     /// An exception of AWS's, which is named outside its body.
     pub(crate) fn from_aws(name: &str, status: Option<u16>, body: &Value) -> Box<Self> {
-        let said = [&body["message"], &body["Message"], &body["originalMessage"], body];
-        let said = said.into_iter().find(|said| !said.is_null()).map(plain).unwrap_or_default();
+        let message = [&body["message"], &body["Message"], &body["originalMessage"], body];
+        let message =
+            message.into_iter().find(|message| !message.is_null()).map(plain).unwrap_or_default();
         let lower = name.to_lowercase();
         let named = AWS_STATUS.iter().find(|row| lower.starts_with(row.0)).map(|row| row.1);
         // With a 424, Bedrock passes on a failure of the model's.
         let passed_on = body["originalStatusCode"].as_u64().and_then(|it| it.try_into().ok());
         let meant = named.or(passed_on).or(status).filter(|&status| status != 424);
-        let mut failure = Self::classify(meant, &format!("{name}: {said}").into());
+        let mut failure = Self::classify(meant, &format!("{name}: {message}").into());
         failure.status = status;
         failure
     }
@@ -222,9 +223,9 @@ impl Failure {
     fn classify(status: Option<u16>, body: &Value) -> Box<Self> {
         let body = body.get(0).unwrap_or(body);
         let error = body.get("error").filter(|error| !error.is_null()).unwrap_or(body);
-        let said = [&error["message"], &error["detail"], error];
+        let message = [&error["message"], &error["detail"], error];
         let mut detail =
-            said.into_iter().find(|said| !said.is_null()).map(plain).unwrap_or_default();
+            message.into_iter().find(|message| !message.is_null()).map(plain).unwrap_or_default();
         // OpenRouter keeps the upstream provider's own words here.
         if let Some(raw) = error["metadata"]["raw"].as_str() {
             detail = format!("{detail}: {raw}");
@@ -265,7 +266,7 @@ impl Failure {
         let retry_after = details
             .filter_map(|detail| detail["retryDelay"].as_str())
             .find_map(|delay| seconds(delay.trim_end_matches('s')))
-            .or_else(|| crate::retry::named_wait(&format!("{detail} {body}")));
+            .or_else(|| crate::retry::stated_wait(&format!("{detail} {body}")));
         Box::new(Self { kind, detail, status, retryable: None, retry_after, source: None })
     }
 }

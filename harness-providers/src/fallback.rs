@@ -1,13 +1,16 @@
+//! [`Fallback`]: asks the next model when one is down.
+
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use harness_core::model::{Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request};
 use harness_core::{Model, async_trait};
 use tokio::time::Instant;
 
-use crate::choice::safest;
+use crate::combined_info::combined_info;
+use crate::lock;
 use crate::retry::Rounds;
 
 /// A chain of models for outages: when one is down, the next gets the request.
@@ -15,7 +18,8 @@ use crate::retry::Rounds;
 /// A model is down if it is overloaded, unreachable, rate limited, out of quota or breaks its
 /// stream. Any other error, such as a bad key, is returned as it is. The session then leaves that
 /// model to rest, so that each turn does not wait for it again. If all are down, the chain goes
-/// round those that are worth waiting for, for as long as their [policy](crate::RetryPolicy) allows.
+/// round those that are worth waiting for, for as long as their [policy](crate::RetryPolicy)
+/// allows.
 ///
 /// ```no_run
 /// use harness_providers::{Fallback, model};
@@ -57,7 +61,7 @@ impl Fallback {
 impl Model for Fallback {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let outages = request.run().session().live::<Outages>();
-        let outages = || outages.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let outages = || lock(&outages.0);
         let address = |model: &Arc<dyn Model>| Arc::as_ptr(model).addr();
         let mut order: Vec<_> = self.models.iter().collect();
         order.sort_by_cached_key(|model| {
@@ -68,7 +72,7 @@ impl Model for Fallback {
             let model = order.remove(0);
             let (result, would_wait) = rounds.ask(request.clone().send_to(model)).await;
             match result {
-                Err(error) if is_outage(&error) => {
+                Err(error) if is_down(&error) => {
                     outages().insert(address(model), Instant::now());
                     next_round.extend(would_wait.then_some(model));
                     if !order.is_empty() {
@@ -89,7 +93,7 @@ impl Model for Fallback {
 
     /// The first model's name, with the smallest window and the dearest price in the chain.
     fn info(&self) -> ModelInfo {
-        safest(&self.models)
+        combined_info(&self.models)
     }
 
     fn delegates(&self) -> bool {
@@ -97,7 +101,7 @@ impl Model for Fallback {
     }
 }
 
-fn is_outage(error: &ModelError) -> bool {
+fn is_down(error: &ModelError) -> bool {
     use ModelErrorKind::*;
     error.is_retryable()
         || matches!(error.kind(), RateLimit | Quota | Overloaded | Connection | BrokenStream)

@@ -4,7 +4,7 @@ use crate::preset::{Api, Preset};
 
 /// What a model accepts.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Traits {
+pub(crate) struct ModelTraits {
     pub thinking: Thinking,
     /// Its names for the five levels of effort, from off to the most.
     pub levels: [&'static str; 5],
@@ -52,7 +52,7 @@ pub(crate) enum Thinking {
     Never,
 }
 
-const ANY: Traits = Traits {
+const ANY: ModelTraits = ModelTraits {
     thinking: Thinking::Level,
     levels: ["none", "low", "medium", "high", "high"],
     sampling: true,
@@ -64,57 +64,61 @@ const ANY: Traits = Traits {
     plain_properties: false,
     reasoning: Reasoning::Unknown,
 };
-const PLAIN: Traits = Traits { thinking: Thinking::Never, ..ANY };
-const BUDGET: Traits = Traits { thinking: Thinking::Budget(0), ..ANY };
-const CLAUDE: Traits =
-    Traits { levels: ["low", "low", "medium", "high", "max"], sampling: false, ..ANY };
-const GPT: Traits =
-    Traits { levels: ["none", "low", "medium", "high", "xhigh"], sampling: false, ..ANY };
-const GPT_6: Traits =
-    Traits { levels: ["low", "low", "medium", "high", "max"], caches_at_breakpoints: true, ..GPT };
-const ALWAYS_THINKS: Traits = Traits { levels: ["low", "low", "medium", "high", "high"], ..ANY };
+const PLAIN: ModelTraits = ModelTraits { thinking: Thinking::Never, ..ANY };
+const BUDGET: ModelTraits = ModelTraits { thinking: Thinking::Budget(0), ..ANY };
+const CLAUDE: ModelTraits =
+    ModelTraits { levels: ["low", "low", "medium", "high", "max"], sampling: false, ..ANY };
+const GPT: ModelTraits =
+    ModelTraits { levels: ["none", "low", "medium", "high", "xhigh"], sampling: false, ..ANY };
+const GPT_6: ModelTraits = ModelTraits {
+    levels: ["low", "low", "medium", "high", "max"],
+    caches_at_breakpoints: true,
+    ..GPT
+};
+const ALWAYS_THINKS: ModelTraits =
+    ModelTraits { levels: ["low", "low", "medium", "high", "high"], ..ANY };
 
-const GEMINI: Traits = Traits { reasoning_only_in_total: true, ..ALWAYS_THINKS };
+const GEMINI: ModelTraits = ModelTraits { reasoning_only_in_total: true, ..ALWAYS_THINKS };
 
 /// By the start of a model's name, with dashes for dots and `$` for its end. The first match wins.
 /// The last row for each vendor stands for its newest models, and so for tomorrow's too.
-static FAMILIES: &[(&[&str], Traits)] = &[
+static FAMILIES: &[(&[&str], ModelTraits)] = &[
     (&["claude-3-7"], BUDGET),
     (&["claude-3"], PLAIN),
-    (&["claude-opus-4-6", "claude-sonnet-4-6"], Traits { sampling: true, ..CLAUDE }),
+    (&["claude-opus-4-6", "claude-sonnet-4-6"], ModelTraits { sampling: true, ..CLAUDE }),
     (&["claude-opus-4-7", "claude-opus-4-8"], CLAUDE),
-    (&["claude-fable-5$", "claude-mythos-5$"], Traits { hides_notes: true, ..CLAUDE }),
+    (&["claude-fable-5$", "claude-mythos-5$"], ModelTraits { hides_notes: true, ..CLAUDE }),
     (
         &["claude-opus-5$", "claude-sonnet-5$", "claude-haiku-5-5"],
-        Traits { levels: ["none", "low", "medium", "high", "max"], ..CLAUDE },
+        ModelTraits { levels: ["none", "low", "medium", "high", "max"], ..CLAUDE },
     ),
     (&["claude-opus-4", "claude-sonnet-4", "claude-haiku-4"], BUDGET),
-    (&["claude-"], Traits { forced_calls: false, hides_notes: true, ..CLAUDE }),
+    (&["claude-"], ModelTraits { forced_calls: false, hides_notes: true, ..CLAUDE }),
     (&["gpt-3", "gpt-4", "chatgpt-", "gpt-5-chat"], PLAIN),
     (&["gpt-oss"], ALWAYS_THINKS),
     (
         &["o1", "o3", "o4", "gpt-5-m", "gpt-5-n", "gpt-5-c", "gpt-5-20", "gpt-5$"],
-        Traits { sampling: false, ..ALWAYS_THINKS },
+        ModelTraits { sampling: false, ..ALWAYS_THINKS },
     ),
-    (&["gpt-5-1"], Traits { sampling: false, ..ANY }),
-    (&["gpt-5-pro"], Traits { levels: ["high"; 5], ..GPT }),
+    (&["gpt-5-1"], ModelTraits { sampling: false, ..ANY }),
+    (&["gpt-5-pro"], ModelTraits { levels: ["high"; 5], ..GPT }),
     (
         &["gpt-5-2-pro", "gpt-5-4-pro", "gpt-5-5-pro"],
-        Traits { levels: ["medium", "medium", "medium", "high", "xhigh"], ..GPT },
+        ModelTraits { levels: ["medium", "medium", "medium", "high", "xhigh"], ..GPT },
     ),
     (&["gpt-5-2", "gpt-5-3", "gpt-5-4", "gpt-5-5"], GPT),
     (
         &["gpt-5-6", "gpt-6-sol", "gpt-6-luna", "gpt-6-1-terra"],
-        Traits { levels: ["none", "low", "medium", "high", "max"], ..GPT_6 },
+        ModelTraits { levels: ["none", "low", "medium", "high", "max"], ..GPT_6 },
     ),
     (&["gpt-"], GPT_6),
     (&["gemini-1", "gemini-2-0", "gemma"], PLAIN),
-    (&["gemini-2-5-pro"], Traits { thinking: Thinking::Budget(128), ..GEMINI }),
-    (&["gemini-2-5"], Traits { reasoning_only_in_total: true, ..BUDGET }),
-    (&["gemini-3-pro"], Traits { levels: ["low", "low", "high", "high", "high"], ..GEMINI }),
+    (&["gemini-2-5-pro"], ModelTraits { thinking: Thinking::Budget(128), ..GEMINI }),
+    (&["gemini-2-5"], ModelTraits { reasoning_only_in_total: true, ..BUDGET }),
+    (&["gemini-3-pro"], ModelTraits { levels: ["low", "low", "high", "high", "high"], ..GEMINI }),
     (
         &["gemini-4-hydrogen", "gemini-4-neon"],
-        Traits { levels: ["low", "low", "medium", "high", "xhigh"], ..GEMINI },
+        ModelTraits { levels: ["low", "low", "medium", "high", "xhigh"], ..GEMINI },
     ),
     (&["gemini-"], GEMINI),
     (
@@ -128,17 +132,21 @@ static FAMILIES: &[(&[&str], Traits)] = &[
             "glm-5-code",
             "glm-5v",
         ],
-        Traits { thinking: Thinking::Switch, ..ANY },
+        ModelTraits { thinking: Thinking::Switch, ..ANY },
     ),
     (&["glm-4"], PLAIN),
-    (&["glm-5-2"], Traits { levels: ["none", "low", "medium", "high", "max"], ..ANY }),
+    (&["glm-5-2"], ModelTraits { levels: ["none", "low", "medium", "high", "max"], ..ANY }),
     (
         &["glm-"],
-        Traits { levels: ["low", "low", "high", "high", "max"], misreads_references: true, ..ANY },
+        ModelTraits {
+            levels: ["low", "low", "high", "high", "max"],
+            misreads_references: true,
+            ..ANY
+        },
     ),
     (
         &["deepseek-"],
-        Traits { levels: ["none", "low", "high", "high", "max"], forced_calls: false, ..ANY },
+        ModelTraits { levels: ["none", "low", "high", "high", "max"], forced_calls: false, ..ANY },
     ),
 ];
 
@@ -156,7 +164,7 @@ static REASONING: &[(&[&str], Reasoning)] = &[
     (&["glm-", "gpt-", "minimax-", "qwen"], Reasoning::Portable),
 ];
 
-impl Traits {
+impl ModelTraits {
     pub(crate) fn of(model: &str, preset: &Preset) -> Self {
         // Vertex writes `claude-…@20251001`.
         let model =

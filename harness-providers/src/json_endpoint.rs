@@ -56,7 +56,9 @@ impl JsonEndpoint {
         }
         let other = || Failure::broken("it is not what this endpoint answers; check the base URL");
         let read = |answer: Value| read(&answer).ok_or_else(|| other().permanent());
-        let asker = Request::new([]);
-        self.retry.persist(&asker, || self.endpoint.exchange(&asker, &body, read)).await
+        let run_request = Request::new([]);
+        self.retry
+            .with_retries(&run_request, || self.endpoint.exchange(&run_request, &body, read))
+            .await
     }
 }

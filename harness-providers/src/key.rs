@@ -1,11 +1,12 @@
-//! Where a request's key and cache key come from.
+//! Where a request's key comes from: the model's builder, or the run.
 
-use std::fmt;
 use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use harness_core::BoxError;
+
+use crate::secret::Secret;
 
 /// A run's own keys, by provider. Give it to the run as a typed value.
 ///
@@ -39,46 +40,6 @@ impl ApiKeys {
     }
 }
 
-/// Whose prompt cache a run uses, such as its tenant's. Give it to the run as a typed value.
-///
-/// Runs with the same scope can share cached prefixes, and runs with different scopes do not.
-/// Providers see only a hash of the name. Where they take no cache key, the hash opens the system
-/// prompt, at a cost of about 20 tokens.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct CacheScope(String);
-
-impl CacheScope {
-    /// The scope called `name`.
-    pub fn new(name: impl AsRef<str>) -> Self {
-        Self(format!("{:032x}", xxhash_rust::xxh3::xxh3_128(name.as_ref().as_bytes())))
-    }
-
-    pub(crate) fn hash(&self) -> &str {
-        &self.0
-    }
-}
-
-/// Text that `Debug` does not show.
-#[derive(Clone)]
-pub(crate) struct Secret(Arc<str>);
-
-impl Secret {
-    /// A key read from a file usually ends in a line break, which is no part of it.
-    pub(crate) fn new(key: &str) -> Self {
-        Self(key.trim().into())
-    }
-
-    pub(crate) fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("[hidden]")
-    }
-}
-
 /// The key that a model was built with.
 #[derive(Clone)]
 pub(crate) enum Key {
@@ -91,7 +52,7 @@ pub(crate) enum Key {
 }
 
 impl Key {
-    pub(crate) fn given(credential: Credential) -> Self {
+    pub(crate) fn constant(credential: Credential) -> Self {
         Self::fetched(move || std::future::ready(Ok(credential)), |credential| credential)
     }
 
@@ -105,7 +66,7 @@ impl Key {
     }
 }
 
-/// What one attempt shows for itself.
+/// What one attempt is authorised with.
 #[derive(Clone)]
 pub(crate) enum Credential {
     /// It goes in the provider's own headers.

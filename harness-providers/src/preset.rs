@@ -1,8 +1,8 @@
 //! What differs between vendors, as data.
 
-use crate::cloud::Cloud;
-use crate::wire::IdStyle;
+use std::time::Duration;
 
+/// A wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Api {
     Anthropic,
@@ -12,6 +12,23 @@ pub(crate) enum Api {
     Responses,
 }
 
+/// A cloud that resells models.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cloud {
+    Azure,
+    Bedrock,
+    Vertex,
+}
+
+/// The ids that a server accepts for calls.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum IdStyle {
+    /// Letters, digits, `_` and `-`, up to this many.
+    UpTo(usize),
+    NineAlphanumeric,
+}
+
+/// One provider.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Preset {
     pub name: &'static str,
@@ -26,7 +43,7 @@ pub(crate) struct Preset {
     pub ids: IdStyle,
     pub cache_key: CacheKey,
     /// How long an unused cache lasts, where the vendor states it.
-    pub cache_life: Option<std::time::Duration>,
+    pub cache_life: Option<Duration>,
     /// Whether it sells service tiers.
     pub has_tiers: bool,
     pub chat: ChatQuirks,
@@ -139,7 +156,7 @@ const OPENAI_URL: &str = "https://api.openai.com/v1";
 const AZURE: Preset = Preset {
     cloud: Some(Cloud::Azure),
     key_headers: &[("api-key", "")],
-    cache_life: Some(std::time::Duration::from_mins(30)),
+    cache_life: Some(Duration::from_mins(30)),
     has_tiers: true,
     ..hosted("azure", "https://RESOURCE.services.ai.azure.com", &["AZURE_OPENAI_API_KEY"])
 };
@@ -152,13 +169,13 @@ static PRESETS: &[Preset] = &[
         api: Api::Anthropic,
         // Some compatible servers read only the one, and some only the other.
         key_headers: &[BEARER, ("x-api-key", "")],
-        cache_life: Some(std::time::Duration::from_mins(5)),
+        cache_life: Some(Duration::from_mins(5)),
         ids: IdStyle::UpTo(64),
         ..hosted("anthropic", "https://api.anthropic.com", &["ANTHROPIC_API_KEY"])
     },
     Preset {
         api: Api::Responses,
-        cache_life: Some(std::time::Duration::from_mins(30)),
+        cache_life: Some(Duration::from_mins(30)),
         ids: IdStyle::UpTo(64),
         cache_key: CacheKey::Routing,
         has_tiers: true,
@@ -223,7 +240,7 @@ static PRESETS: &[Preset] = &[
     Preset {
         api: Api::Converse,
         cloud: Some(Cloud::Bedrock),
-        cache_life: Some(std::time::Duration::from_mins(5)),
+        cache_life: Some(Duration::from_mins(5)),
         ids: IdStyle::UpTo(64),
         has_tiers: true,
         ..hosted(
@@ -261,6 +278,26 @@ pub(crate) fn names() -> String {
 }
 
 impl Preset {
+    /// Vertex and Azure serve Claude in Anthropic's own format, with no tiers.
+    pub(crate) fn for_model(self, model: &str) -> Self {
+        let is_claude = model.to_ascii_lowercase().contains("claude");
+        let key_headers = match self.cloud {
+            Some(Cloud::Azure) if is_claude => &[("x-api-key", "")],
+            Some(Cloud::Vertex) if is_claude => self.key_headers,
+            _ => return self,
+        };
+        Self {
+            api: Api::Anthropic,
+            key_headers,
+            ids: IdStyle::UpTo(64),
+            cache_key: CacheKey::None,
+            cache_life: Some(Duration::from_mins(5)),
+            has_tiers: false,
+            ..self
+        }
+    }
+
+    /// The preset with the quirks of the server at `host`.
     pub(crate) fn at_host(mut self, host: &str) -> Self {
         // OpenAI's own Chat Completions has fields that compatible servers ignore or refuse.
         let is_openai = host == "api.openai.com" || host.ends_with(".openai.azure.com");
@@ -268,7 +305,8 @@ impl Preset {
             self.chat.max_tokens_field = "max_completion_tokens";
             self.cache_key = CacheKey::Routing;
         }
-        // Any other server may apply a model's own chat template, and some of those insist on turns.
+        // Any other server may apply a model's own chat template, and some of those insist on
+        // turns.
         if is_openai || TAKE_ANY_ORDER.contains(&host) {
             self.chat.alternates = false;
         }

@@ -1,3 +1,5 @@
+//! [`Router`]: picks a model for each task.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -6,7 +8,7 @@ use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request}
 use harness_core::{Message, Model, async_trait};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::choice::safest;
+use crate::combined_info::combined_info;
 
 /// Picks a model for each task by a rule, and keeps to it, since a switch loses the prompt cache.
 ///
@@ -128,7 +130,7 @@ impl Model for Router {
 
     /// The first route's name, with the smallest window and the dearest price of all the routes.
     fn info(&self) -> ModelInfo {
-        safest(self.routes.iter().map(|(_, model)| model))
+        combined_info(self.routes.iter().map(|(_, model)| model))
     }
 
     fn delegates(&self) -> bool {

@@ -2,6 +2,9 @@
 //!
 //! `catalogue/update.py` writes the built-in figures with one model on each line. Only the line
 //! that is asked for is parsed, so the size of the catalogue costs a start almost nothing.
+//!
+//! The figures are those of the day on which they were last checked, so a user can add or correct
+//! an `entry`. `name` finds a model under the spellings of clouds and resellers.
 
 mod entry;
 mod name;
@@ -47,10 +50,10 @@ const SERVE_ANY_VENDOR: &[&str] = &[
 /// # Ok::<(), harness_providers::ConfigError>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Catalogue(Arc<Added>);
+pub struct Catalogue(Arc<UserEntries>);
 
 /// The entries that the user has given. The built-in ones are read when they are asked for.
-type Added = BTreeMap<String, Entry>;
+type UserEntries = BTreeMap<String, Entry>;
 
 impl Default for Catalogue {
     /// The built-in entries alone.
@@ -82,7 +85,7 @@ impl Catalogue {
                 )
             })?;
         for (name, new) in file.models {
-            let (preset, model) = crate::builder::parse_name(&name)?;
+            let (preset, model) = crate::model_name::parse_name(&name)?;
             let name = format!("{}/{model}", preset.name);
             let entry = new.or(self.listed_as(&name).unwrap_or_default());
             Arc::make_mut(&mut self.0).insert(name, entry);

@@ -1,7 +1,8 @@
 //! Azure's addresses: OpenAI's formats under `/openai/v1`, and Claude's under `/anthropic`.
 
-use super::{Place, Route, variable};
+use super::{Location, Route};
 use crate::ConfigError;
+use crate::environment::variable;
 use crate::preset::Api;
 
 pub(super) const TOKENS: &[&str] = &["AZURE_OPENAI_AD_TOKEN"];
@@ -17,8 +18,12 @@ pub(super) const CREDENTIALS: &[&str] = &[
     "MSI_SECRET",
 ];
 
-pub(super) fn route(place: &Place, api: Api, mut route: Route) -> Result<Route, ConfigError> {
-    let base = place.base_url.clone().or_else(|| variable(&["AZURE_OPENAI_ENDPOINT"]));
+pub(super) fn route(
+    configured: &Location,
+    api: Api,
+    mut route: Route,
+) -> Result<Route, ConfigError> {
+    let base = configured.base_url.clone().or_else(|| variable(&["AZURE_OPENAI_ENDPOINT"]));
     let base = base.ok_or_else(|| {
         let problem = "is not known; set AZURE_OPENAI_ENDPOINT or the base URL, like https://RESOURCE.services.ai.azure.com";
         ConfigError::invalid("the Azure resource", problem)

@@ -1,7 +1,8 @@
 //! Bedrock's addresses.
 
-use super::{Place, Route, checked_region, variable};
+use super::{Location, Route, checked_region};
 use crate::ConfigError;
+use crate::environment::variable;
 
 /// `AWS_PROFILE` is not among them: without it, a command would act in the default account.
 pub(super) const CREDENTIALS: &[&str] = &[
@@ -16,14 +17,19 @@ pub(super) const CREDENTIALS: &[&str] = &[
     "AWS_WEB_IDENTITY_TOKEN_FILE",
 ];
 
-pub(super) fn route(place: &Place, model: &str, route: Route) -> Result<Route, ConfigError> {
-    let base = place.base_url.clone().or_else(|| variable(&["AWS_ENDPOINT_URL_BEDROCK_RUNTIME"]));
+pub(super) fn route(
+    configured: &Location,
+    model: &str,
+    route: Route,
+) -> Result<Route, ConfigError> {
+    let base =
+        configured.base_url.clone().or_else(|| variable(&["AWS_ENDPOINT_URL_BEDROCK_RUNTIME"]));
     let in_host = base.as_deref().and_then(|base| {
         let (_, rest) = base.split_once("bedrock-runtime")?;
         rest.split('.').nth(1).filter(|_| rest.contains(".amazonaws.com"))
     });
     let in_arn = model.strip_prefix("arn:").and_then(|arn| arn.split(':').nth(2));
-    let named = [place.region.as_deref(), in_host, in_arn.filter(|region| !region.is_empty())];
+    let named = [configured.region.as_deref(), in_host, in_arn.filter(|region| !region.is_empty())];
     let region = named.into_iter().flatten().next().map(str::to_owned);
     let region = region.or_else(|| variable(&["AWS_REGION", "AWS_DEFAULT_REGION"]));
     let region = region.map(|region| checked_region(&region, "us-east-1")).transpose()?;

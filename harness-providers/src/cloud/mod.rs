@@ -1,4 +1,8 @@
 //! The clouds that resell models. Each has its own addresses and credentials around a wire format.
+//!
+//! `azure`, `bedrock` and `vertex` work out where a request goes, and `signing` signs one for AWS.
+//! Keys in the environment need no cloud's SDK. Logins and roles do, so `chain` is behind features
+//! of its own, and only those who need it build it.
 
 mod azure;
 mod bedrock;
@@ -16,22 +20,17 @@ use serde_json::{Map, Value};
 pub use signing::AwsCredentials;
 
 use crate::ConfigError;
-use crate::builder::parse_name;
+use crate::environment::variable;
 use crate::http::Network;
-use crate::key::{Credential, Key, Secret};
-use crate::preset::{Api, Preset};
+use crate::key::{Credential, Key};
+use crate::model_name::parse_name;
+use crate::preset::{Cloud, Preset};
+use crate::secret::Secret;
 use crate::wire::Format;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Cloud {
-    Azure,
-    Bedrock,
-    Vertex,
-}
 
 /// Where the builder was told that the model is.
 #[derive(Clone, Default)]
-pub(crate) struct Place {
+pub(crate) struct Location {
     pub base_url: Option<String>,
     pub region: Option<String>,
     pub project: Option<String>,
@@ -69,7 +68,7 @@ pub fn cloud_variables(model: &str) -> &'static [&'static str] {
     }
 }
 
-impl Place {
+impl Location {
     pub(crate) fn route(
         &self,
         preset: &Preset,
@@ -152,7 +151,7 @@ impl Cloud {
             #[cfg(not(feature = "bedrock"))]
             Self::Bedrock => None,
         };
-        let key = given.map(Key::given);
+        let key = given.map(Key::constant);
         #[cfg(any(feature = "azure-chain", feature = "bedrock-chain", feature = "vertex-chain"))]
         let key = key.or_else(|| chain::key(self, url, region, network));
         Ok(key)
@@ -164,33 +163,6 @@ impl Cloud {
             vertex::adapt(post, request);
         }
     }
-}
-
-impl Preset {
-    /// Vertex and Azure serve Claude in Anthropic's own format, with no tiers.
-    pub(crate) fn for_model(self, model: &str) -> Self {
-        let is_claude = model.to_ascii_lowercase().contains("claude");
-        let key_headers = match self.cloud {
-            Some(Cloud::Azure) if is_claude => &[("x-api-key", "")],
-            Some(Cloud::Vertex) if is_claude => self.key_headers,
-            _ => return self,
-        };
-        Self {
-            api: Api::Anthropic,
-            key_headers,
-            ids: crate::wire::IdStyle::UpTo(64),
-            cache_key: crate::preset::CacheKey::None,
-            cache_life: Some(std::time::Duration::from_mins(5)),
-            has_tiers: false,
-            ..self
-        }
-    }
-}
-
-/// The value of the first of these variables that has one.
-fn variable(names: &[&str]) -> Option<String> {
-    let values = names.iter().filter_map(|name| std::env::var(name).ok());
-    values.map(|value| value.trim().to_owned()).find(|value| !value.is_empty())
 }
 
 /// A region goes into a host's name, so anything more could send the credentials elsewhere.

@@ -9,10 +9,10 @@ use harness_core::BoxError;
 use reqwest::header::HeaderValue;
 use sha2::{Digest, Sha256};
 
-use super::variable;
 use crate::ConfigError;
+use crate::environment::variable;
 use crate::http::Body;
-use crate::key::Secret;
+use crate::secret::Secret;
 
 /// An AWS access key, which signs requests to Bedrock. `Debug` does not show it.
 #[derive(Clone, Debug)]

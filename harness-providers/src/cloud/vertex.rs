@@ -4,10 +4,11 @@ use harness_core::model::{Request, ServiceTier};
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 
-use super::{Place, Route, checked_region, variable};
+use super::{Location, Route, checked_region};
 use crate::ConfigError;
-use crate::key::Secret;
+use crate::environment::variable;
 use crate::preset::Api;
+use crate::secret::Secret;
 
 pub(super) const TOKENS: &[&str] = &["GOOGLE_OAUTH_ACCESS_TOKEN", "CLOUDSDK_AUTH_ACCESS_TOKEN"];
 
@@ -24,13 +25,13 @@ pub(super) const CREDENTIALS: &[&str] = &[
 const CLAUDE_METHOD: &str = ":streamRawPredict";
 
 pub(super) fn route(
-    place: &Place,
+    configured: &Location,
     api: Api,
     model: &str,
     mut route: Route,
 ) -> Result<Route, ConfigError> {
     // A resource's name, such as a tuned model's, or a pasted URL may say where the model is.
-    let paths = [model, place.base_url.as_deref().unwrap_or_default()];
+    let paths = [model, configured.base_url.as_deref().unwrap_or_default()];
     let named = |collection: &str| {
         let after = |path: &str| {
             path.split('/').skip_while(|it| *it != collection).nth(1).map(str::to_owned)
@@ -38,11 +39,11 @@ pub(super) fn route(
         paths.into_iter().find_map(after)
     };
     let location = named("locations")
-        .or_else(|| place.region.clone())
+        .or_else(|| configured.region.clone())
         .or_else(|| variable(&["GOOGLE_CLOUD_LOCATION", "CLOUD_ML_REGION"]));
     let location = checked_region(location.as_deref().unwrap_or("global"), "us-central1")?;
     let project = named("projects")
-        .or_else(|| place.project.clone())
+        .or_else(|| configured.project.clone())
         .or_else(|| variable(&["GOOGLE_CLOUD_PROJECT", "ANTHROPIC_VERTEX_PROJECT_ID"]))
         .filter(|project| !project.trim().is_empty())
         .ok_or_else(|| {
@@ -65,7 +66,7 @@ pub(super) fn route(
         None => segments.extend(["publishers", publisher, "models", &name]),
     }
     route.segments = segments.into_iter().map(str::to_owned).collect();
-    route.base_url = place.base_url.clone().unwrap_or_else(|| match location.as_str() {
+    route.base_url = configured.base_url.clone().unwrap_or_else(|| match location.as_str() {
         "global" => "https://aiplatform.googleapis.com".into(),
         "us" | "eu" => format!("https://aiplatform.{location}.rep.googleapis.com"),
         _ => format!("https://{location}-aiplatform.googleapis.com"),

@@ -11,8 +11,9 @@ use super::Endpoint;
 use crate::ApiKeys;
 use crate::failure::{Failure, Fallible};
 use crate::http::Body;
-use crate::key::{Credential, Key, Secret};
+use crate::key::{Credential, Key};
 use crate::preset::{BEARER, KeyHeader};
+use crate::secret::Secret;
 
 const KEY_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -50,8 +51,10 @@ impl Endpoint {
         }
         match key {
             None => {}
-            Some(Credential::Key(key)) => show(&mut post, key, self.target.preset.key_headers)?,
-            Some(Credential::Token(token)) => show(&mut post, token, &[BEARER])?,
+            Some(Credential::Key(key)) => {
+                set_key_headers(&mut post, key, self.target.preset.key_headers)?
+            }
+            Some(Credential::Token(token)) => set_key_headers(&mut post, token, &[BEARER])?,
             #[cfg(feature = "bedrock")]
             Some(Credential::Aws(key)) => key
                 .sign(&mut post, &body, self.region.as_deref())
@@ -62,7 +65,7 @@ impl Endpoint {
     }
 }
 
-fn show(post: &mut reqwest::Request, key: &Secret, headers: &[KeyHeader]) -> Fallible {
+fn set_key_headers(post: &mut reqwest::Request, key: &Secret, headers: &[KeyHeader]) -> Fallible {
     for &(name, scheme) in headers {
         let mut value = HeaderValue::try_from([scheme, key.expose()].concat())
             .map_err(|_| failed("the key holds a control character".into()))?;

@@ -16,7 +16,8 @@ impl Endpoint {
         body: &Value,
         read: impl FnOnce(Value) -> Fallible<T>,
     ) -> Result<T, ModelError> {
-        let key = self.key(request).await.map_err(|failure| self.word(*failure, None, None))?;
+        let key =
+            self.key(request).await.map_err(|failure| self.model_error(*failure, None, None))?;
         let attempt = async {
             let mut text = Body::default();
             text.push(body.to_string());
@@ -29,6 +30,6 @@ impl Endpoint {
         };
         let too_slow = |_| Err(Failure::broken(format!("it took over {:?}", self.timeout)));
         let result = timeout(self.timeout, attempt).await.unwrap_or_else(too_slow);
-        result.map_err(|failure| self.word(*failure, key.as_ref(), None))
+        result.map_err(|failure| self.model_error(*failure, key.as_ref(), None))
     }
 }

@@ -1,11 +1,19 @@
-//! One attempt at one request.
+//! One attempt at one request: authorise it, post it, read the stream and price the reply.
+//!
+//! An [`Endpoint`] does this alike for every provider, and leaves the bytes to its wire format. It
+//! does not wait out failures: `Retry` wraps it, so that a budget reserves for each attempt by
+//! itself.
+//!
+//! - `authorise` puts the key on, `errors` words a failure, and `prices` works out the cost.
+//! - `tier` picks the service tier, and `continuation` joins a reply that takes several requests.
+//! - `exchange` posts JSON that is no conversation.
 
 mod authorise;
 mod continuation;
+mod errors;
 mod exchange;
 mod prices;
 mod tier;
-mod wording;
 
 use std::error::Error;
 use std::fmt;
@@ -23,7 +31,7 @@ use tokio::time::timeout;
 
 pub(crate) use continuation::whole_reply;
 pub(crate) use prices::{HOUR, Prices};
-pub(crate) use tier::Tiered;
+pub(crate) use tier::TieredEndpoint;
 
 use crate::failure::{Failure, Fallible, page_title};
 use crate::http::{Bursts, Clients, Event, MAX_EVENT_BYTES};
@@ -57,10 +65,11 @@ impl Model for Endpoint {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let is_refresh =
             self.info.refreshes_cache && request.settings().max_output_tokens == Some(0);
-        if let Some(why) = self.target.hinders_refresh(&request).filter(|_| is_refresh) {
+        if let Some(why) = self.target.refresh_obstacle(&request).filter(|_| is_refresh) {
             return Err(ModelError::new(ModelErrorKind::BadRequest, why));
         }
-        let key = self.key(&request).await.map_err(|failure| self.word(*failure, None, None))?;
+        let key =
+            self.key(&request).await.map_err(|failure| self.model_error(*failure, None, None))?;
         let headers = self.headers.values().filter(|value| value.is_sensitive());
         let keys = headers.filter_map(|value| value.to_str().ok());
         crate::tape::note_keys(&request, keys.chain(key.iter().flat_map(Credential::secrets)));
@@ -70,7 +79,7 @@ impl Model for Endpoint {
         match attempt.unwrap_or_else(too_slow) {
             Ok(stop) => Ok(self.priced(draft, stop, &request)),
             Err(failure) => {
-                let error = self.word(*failure, key.as_ref(), draft.usage);
+                let error = self.model_error(*failure, key.as_ref(), draft.usage);
                 let Some(plainer) = without_stale_reasoning(&request, &error) else {
                     return Err(limit_fault_retries(&request, error));
                 };
@@ -162,7 +171,7 @@ impl Endpoint {
                 let detail = format!("it is larger than {} MiB", MAX_STREAM_BYTES >> 20);
                 return Err(Failure::broken(detail).permanent());
             }
-            reader.feed(&bytes, &mut |event| take(event, decoder, draft))?;
+            reader.feed(&bytes, &mut |event| decode_event(event, decoder, draft))?;
             draft.check_size()?;
             // It need not be held through the wait that follows.
             drop(bytes);
@@ -173,7 +182,7 @@ impl Endpoint {
             }
             next = unless_silent(response.silence, response.next()).await?;
         }
-        reader.finish(&mut |event| take(event, decoder, draft))
+        reader.finish(&mut |event| decode_event(event, decoder, draft))
     }
 
     async fn read_text(&self, mut body: Vec<u8>, mut response: Bursts) -> Fallible<String> {
@@ -216,7 +225,7 @@ async fn unless_silent<T>(
     }
 }
 
-fn take(event: Event<'_>, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Fallible {
+fn decode_event(event: Event<'_>, decoder: &mut dyn Decoder, draft: &mut Draft<'_>) -> Fallible {
     match event.name {
         _ if draft.ended => Ok(()),
         b"error" => {

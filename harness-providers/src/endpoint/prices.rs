@@ -17,34 +17,36 @@ pub(crate) struct Prices {
     priority: Option<Price>,
     /// The catalogue's prices for a cache write of the usual life, and of an hour.
     writes: Option<(Cost, Cost)>,
-    is_given: bool,
+    is_users_own: bool,
 }
 
 impl Prices {
-    /// A `given` price is the standard tier's. The others are then as much dearer or cheaper as the
-    /// catalogue's are.
+    /// A `users_own` price is the standard tier's. The others are then as much dearer or cheaper as
+    /// the catalogue's are.
     pub(crate) fn new(
         catalogue: &Catalogue,
         model: &str,
         life: Duration,
-        given: Option<Price>,
+        users_own: Option<Price>,
     ) -> Self {
         let listed = |tier, life| catalogue.price_on(model, tier, life);
-        let given = given.map(|mut price| {
+        let users_own = users_own.map(|mut price| {
             price.cache_write = if life.is_zero() { price.cache_write } else { long_write(price) };
             price
         });
-        let on = |tier| match given {
+        let on = |tier| match users_own {
             None => listed(tier, life),
-            Some(given) => Some(scaled(given, listed(tier, life)?, listed("standard", life)?)),
+            Some(users_own) => {
+                Some(scaled(users_own, listed(tier, life)?, listed("standard", life)?))
+            }
         };
         let write = |life| Some(listed("standard", life)?.cache_write);
         Self {
-            standard: given.or(listed("standard", life)),
+            standard: users_own.or(listed("standard", life)),
             flex: on("flex"),
             priority: on("priority"),
-            writes: write(Duration::ZERO).zip(write(HOUR)).filter(|_| given.is_none()),
-            is_given: given.is_some(),
+            writes: write(Duration::ZERO).zip(write(HOUR)).filter(|_| users_own.is_none()),
+            is_users_own: users_own.is_some(),
         }
     }
 
@@ -57,7 +59,8 @@ impl Prices {
         }
     }
 
-    /// A server that does not say which tier served is taken to have used the dearest that it could.
+    /// A server that does not say which tier served is taken to have used the dearest that it
+    /// could.
     pub(crate) fn of_reply(
         &self,
         asked: Option<ServiceTier>,
@@ -65,14 +68,15 @@ impl Prices {
     ) -> Option<Price> {
         match (asked, served) {
             // The account or a body field chose the tier, and whoever gave a price knew that.
-            (None, Some(served)) if !self.is_given => self.on(served).or(self.standard),
+            (None, Some(served)) if !self.is_users_own => self.on(served).or(self.standard),
             (Some(_), Some(served)) => self.on(served),
             (Some(ServiceTier::Priority), None) => self.priority,
             _ => self.standard,
         }
     }
 
-    /// `hour_writes` says how many of the tokens that were written are kept for an hour, if the server does.
+    /// `hour_writes` says how many of the tokens that were written are kept for an hour, if the
+    /// server does.
     pub(crate) fn cost(&self, price: Price, usage: Usage, hour_writes: Option<u64>) -> Cost {
         let Some(hour_writes) = hour_writes.map(|tokens| tokens.min(usage.cache_write)) else {
             return price.cost(&usage);

@@ -1,7 +1,7 @@
 //! Service tiers. Each attempt reserves at the dearest tier that may serve it, and its reply is
 //! priced by the one that did.
 
-use std::sync::{Arc, Mutex, Once, PoisonError};
+use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use harness_core::model::{
@@ -12,6 +12,7 @@ use tokio::time::Instant;
 
 use super::Endpoint;
 use crate::Retry;
+use crate::lock;
 
 /// The vendors advise waiting this long for the flex tier.
 pub(super) const FLEX_SILENCE: Duration = Duration::from_mins(15);
@@ -21,16 +22,16 @@ const AFTER_REFUSAL: Duration = Duration::from_hours(24);
 
 /// An endpoint with retry, on the tier that each request asks for.
 #[derive(Debug)]
-pub(crate) struct Tiered {
+pub(crate) struct TieredEndpoint {
     endpoint: Arc<Retry<Endpoint>>,
     no_flex_until: Mutex<Option<Instant>>,
     has_no_tiers: Once,
 }
 
 /// The endpoint at a tier's price, which is what a budget reserves by.
-struct At(Arc<Retry<Endpoint>>, Option<Price>);
+struct AtPrice(Arc<Retry<Endpoint>>, Option<Price>);
 
-impl Tiered {
+impl TieredEndpoint {
     pub(crate) fn new(endpoint: Retry<Endpoint>) -> Self {
         Self {
             endpoint: Arc::new(endpoint),
@@ -42,14 +43,16 @@ impl Tiered {
     async fn attempt(&self, request: Request, tier: ServiceTier) -> Result<Reply, ModelError> {
         let endpoint = self.endpoint.inner();
         if tier == ServiceTier::Priority {
-            return request.send_to(&At(self.endpoint.clone(), endpoint.prices.on(tier))).await;
+            return request
+                .send_to(&AtPrice(self.endpoint.clone(), endpoint.prices.on(tier)))
+                .await;
         }
-        let no_flex_until = || self.no_flex_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let no_flex_until = || lock(&self.no_flex_until);
         if tier == ServiceTier::Flex && no_flex_until().is_none_or(|until| until <= Instant::now())
         {
             let outcome = request.clone().send_to(endpoint).await;
             let Some((error, pause)) =
-                outcome.as_ref().err().and_then(|it| Some((it, gives_way(it)?)))
+                outcome.as_ref().err().and_then(|it| Some((it, flex_pause(it)?)))
             else {
                 return outcome;
             };
@@ -69,7 +72,7 @@ fn on_tier(request: Request, tier: Option<ServiceTier>) -> Request {
 }
 
 /// For how long flex is to be left alone after `error`, if the standard tier may do better.
-fn gives_way(error: &ModelError) -> Option<Duration> {
+fn flex_pause(error: &ModelError) -> Option<Duration> {
     use ModelErrorKind::*;
     let words = error.to_string().to_lowercase();
     match error.kind() {
@@ -81,13 +84,13 @@ fn gives_way(error: &ModelError) -> Option<Duration> {
 }
 
 #[async_trait]
-impl Model for Tiered {
+impl Model for TieredEndpoint {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let Endpoint { target, info, .. } = self.endpoint.inner();
         match request.settings().service_tier {
             None => self.endpoint.respond(request).await,
             Some(tier) if target.preset.has_tiers => {
-                self.endpoint.persist(&request, || self.attempt(request.clone(), tier)).await
+                self.endpoint.with_retries(&request, || self.attempt(request.clone(), tier)).await
             }
             Some(tier) => {
                 if tier != ServiceTier::Standard {
@@ -106,7 +109,7 @@ impl Model for Tiered {
 }
 
 #[async_trait]
-impl Model for At {
+impl Model for AtPrice {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         self.0.inner().respond(request).await
     }

@@ -1,7 +1,11 @@
 //! Trying a request again: briefly after a fault, and for minutes in an outage.
+//!
+//! A run that is left alone should outlast a rate limit, so the default is to wait for up to ten
+//! minutes. The price is that a server which stays down is reported late. `stated_wait` reads a
+//! wait from an error's words, and `rounds` does the waiting for a chain of models.
 
-mod chain;
-mod wording;
+mod rounds;
+mod stated_wait;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,15 +14,15 @@ use harness_core::model::{Delta, ModelError, ModelErrorKind, ModelInfo, Reply, R
 use harness_core::{Model, async_trait};
 use tokio::time::Instant;
 
-pub(crate) use self::chain::Rounds;
-pub(crate) use self::wording::named_wait;
+pub(crate) use self::rounds::Rounds;
+pub(crate) use self::stated_wait::stated_wait;
 
 /// A server that has never been reached is more likely a wrong address than an outage.
-const FIRST_CONTACT: Duration = Duration::from_secs(2);
+const UNREACHED_DEADLINE: Duration = Duration::from_secs(2);
 /// For a failure that may be billed, or that the request itself may be the cause of.
-const BRIEF_ATTEMPTS: u32 = 6;
+const FAULT_ATTEMPTS: u32 = 6;
 /// Enough to fill the default deadline, and a bound for a policy with very short waits.
-const PATIENT_ATTEMPTS: u32 = 50;
+const OUTAGE_ATTEMPTS: u32 = 50;
 /// Two retries fit in this, so a blip gives no warning.
 const QUIET_WAITING: Duration = Duration::from_secs(2);
 
@@ -72,7 +76,7 @@ impl RetryPolicy {
         let half = doubled.min(self.longest_wait) / 2;
         let least = match error.retry_after() {
             // A server that keeps asking for a moment must not use up the attempts in moments.
-            Some(asked) if self.attempts.is_none() && failures >= BRIEF_ATTEMPTS => asked.max(half),
+            Some(asked) if self.attempts.is_none() && failures >= FAULT_ATTEMPTS => asked.max(half),
             asked => asked.unwrap_or(half),
         };
         // The jitter keeps sessions that were told the same time from returning at once.
@@ -83,17 +87,17 @@ impl RetryPolicy {
     fn allows_another(&self, failures: u32, faults: u32) -> bool {
         match self.attempts {
             Some(attempts) => failures < attempts,
-            None if faults >= BRIEF_ATTEMPTS || failures >= PATIENT_ATTEMPTS => false,
-            None => failures < BRIEF_ATTEMPTS || !chain::give_way(*self),
+            None if faults >= FAULT_ATTEMPTS || failures >= OUTAGE_ATTEMPTS => false,
+            None => failures < FAULT_ATTEMPTS || !rounds::leave_wait_to_chain(*self),
         }
     }
 }
 
 /// Tries any model again after an error that [can pass](ModelError::is_retryable).
 ///
-/// Each failed attempt is announced with [`Delta::Retry`], and a long wait with a warning. A server that has never been reached
-/// gets two seconds of attempts, whatever the policy, so that a wrong address is reported at once.
-/// Models from [`model`](crate::model) retry already.
+/// Each failed attempt is announced with [`Delta::Retry`], and a long wait with a warning. A server
+/// that has never been reached gets two seconds of attempts, whatever the policy, so that a wrong
+/// address is reported at once. Models from [`model`](crate::model) retry already.
 #[derive(Debug)]
 pub struct Retry<M> {
     model: M,
@@ -137,14 +141,14 @@ fn is_outage(error: &ModelError) -> bool {
     }
 }
 
-fn with_named_wait(error: ModelError) -> ModelError {
-    match error.retry_after().or_else(|| named_wait(&error.to_string())) {
+fn with_stated_wait(error: ModelError) -> ModelError {
+    match error.retry_after().or_else(|| stated_wait(&error.to_string())) {
         Some(wait) => error.with_retry_after(wait),
         None => error,
     }
 }
 
-fn give_notice(request: &Request, error: &ModelError, wait: Duration, left: Duration) {
+fn warn_of_wait(request: &Request, error: &ModelError, wait: Duration, left: Duration) {
     let (wait, left) = (wait.as_secs_f64().ceil(), left.as_secs_f64().ceil());
     request
         .run()
@@ -156,8 +160,8 @@ impl<M> Retry<M> {
         &self.model
     }
 
-    /// Repeats `attempt` as the policy allows. Whoever made `request` hears of the waits.
-    pub(crate) async fn persist<T, Fut: Future<Output = Result<T, ModelError>>>(
+    /// Repeats `attempt` as the policy allows. Whoever made `request` is told of the waits.
+    pub(crate) async fn with_retries<T, Fut: Future<Output = Result<T, ModelError>>>(
         &self,
         request: &Request,
         attempt: impl Fn() -> Fut,
@@ -170,7 +174,7 @@ impl<M> Retry<M> {
                 self.reached.store(true, Ordering::Relaxed);
             }
             let error = match result {
-                Err(error) if error.is_retryable() => with_named_wait(error),
+                Err(error) if error.is_retryable() => with_stated_wait(error),
                 result => return result,
             };
             failures += 1;
@@ -178,7 +182,7 @@ impl<M> Retry<M> {
             let wait = self.policy.wait(failures, &error);
             let deadline = match self.reached.load(Ordering::Relaxed) {
                 true => self.policy.deadline,
-                false => self.policy.deadline.min(FIRST_CONTACT),
+                false => self.policy.deadline.min(UNREACHED_DEADLINE),
             };
             if started.elapsed().saturating_add(wait) > deadline
                 || !self.policy.allows_another(failures, faults)
@@ -189,8 +193,8 @@ impl<M> Retry<M> {
             request.emit(Delta::Retry(&error));
             let before = waited;
             waited = waited.saturating_add(wait);
-            if before <= QUIET_WAITING && waited > QUIET_WAITING && !chain::has_given_notice() {
-                give_notice(request, &error, wait, deadline.saturating_sub(started.elapsed()));
+            if before <= QUIET_WAITING && waited > QUIET_WAITING && !rounds::has_warned() {
+                warn_of_wait(request, &error, wait, deadline.saturating_sub(started.elapsed()));
             }
             tokio::time::sleep(wait).await;
         }
@@ -200,7 +204,7 @@ impl<M> Retry<M> {
 #[async_trait]
 impl<M: Model> Model for Retry<M> {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
-        self.persist(&request, || request.clone().send_to(&self.model)).await
+        self.with_retries(&request, || request.clone().send_to(&self.model)).await
     }
 
     fn info(&self) -> ModelInfo {

@@ -16,18 +16,19 @@ const FORMAT: u64 = 1;
 const FORMAT_FIELD: &str = "harness_tape";
 const MAX_BYTES: u64 = 256 << 20;
 const ENDING: &str = "\n  ]\n}\n";
-/// Text of several lines is written as `{"$lines": [..]}`, so that a diff shows the one that changed.
+/// Text of several lines is written as `{"$lines": [..]}`, so that a diff shows the one that
+/// changed.
 const LINES: &str = "$lines";
 
 #[derive(Deserialize)]
 pub(super) struct Tape {
-    pub(super) model: Profile,
+    pub(super) model: TapedModel,
     pub(super) masks: Vec<String>,
     pub(super) exchanges: Vec<Exchange>,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(super) struct Profile {
+pub(super) struct TapedModel {
     name: String,
     context_window: u64,
     max_output_tokens: Option<u64>,
@@ -46,30 +47,30 @@ pub(super) struct Exchange {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) settings: Option<Value>,
     #[serde(flatten)]
-    pub(super) answer: Answer,
+    pub(super) answer: Response,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Answer {
-    Reply(Box<Said>),
+pub(super) enum Response {
+    Reply(Box<TapedReply>),
     Refusal(String),
     ContextTooLong(String),
     BadRequest(String),
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Said {
+pub(super) struct TapedReply {
     pub(super) message: Value,
     pub(super) stop: StopReason,
     pub(super) usage: Option<Usage>,
     pub(super) cost: Option<Cost>,
     /// Who answered, unless it is the tape's own model.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) model: Option<Profile>,
+    pub(super) model: Option<TapedModel>,
 }
 
-impl Answer {
+impl Response {
     /// The errors that the loop acts on are kept. An outage says nothing of the request.
     pub(super) fn of_error(kind: ModelErrorKind, message: String) -> Option<Self> {
         match kind {
@@ -81,7 +82,7 @@ impl Answer {
     }
 }
 
-impl Profile {
+impl TapedModel {
     pub(super) fn new(info: ModelInfo) -> Self {
         let ModelInfo { name, context_window, max_output_tokens, price, cache_life, .. } = info;
         Self { name, context_window, max_output_tokens, price, cache_seconds: cache_life.as_secs() }
@@ -178,7 +179,7 @@ impl Writer {
     }
 
     /// Makes a new file a tape with no exchanges, which is what a run that asks nothing records.
-    pub(super) fn begin(&mut self, model: &Profile, masks: &[String]) -> Result<(), TapeError> {
+    pub(super) fn begin(&mut self, model: &TapedModel, masks: &[String]) -> Result<(), TapeError> {
         if size(&self.path)? == 0 {
             self.write(0, &opening(model, masks))?;
         }
@@ -187,7 +188,7 @@ impl Writer {
 
     pub(super) fn append(
         &mut self,
-        model: &Profile,
+        model: &TapedModel,
         masks: &[String],
         exchange: &Exchange,
     ) -> Result<(), TapeError> {
@@ -219,7 +220,7 @@ impl Drop for Writer {
     }
 }
 
-fn opening(model: &Profile, masks: &[String]) -> String {
+fn opening(model: &TapedModel, masks: &[String]) -> String {
     let [model, masks] =
         [json!(model), json!(masks)].map(|v| format!("{v:#}").replace('\n', "\n  "));
     format!(

@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use harness_core::model::Request;
 
-use super::lock;
 use crate::ApiKeys;
-use crate::key::Secret;
+use crate::lock;
+use crate::secret::Secret;
 
 /// Shorter values, such as the `ollama` or `EMPTY` that a local server takes, are ordinary words.
 const SHORTEST_KEY: usize = 8;
@@ -20,11 +20,11 @@ pub(super) struct Keys(Vec<Secret>);
 
 /// The keys that a session's requests were sent with, while a tape is listening.
 #[derive(Default)]
-struct Sent(Mutex<Option<Keys>>);
+struct SentKeys(Mutex<Option<Keys>>);
 
 /// Tells a tape which keys go with `request`, as a wrapper cannot see into the model that it wraps.
 pub(crate) fn note_keys<'a>(request: &Request, keys: impl Iterator<Item = &'a str>) {
-    if let Some(sent) = &mut *lock(&request.run().session().live::<Sent>().0) {
+    if let Some(sent) = &mut *lock(&request.run().session().live::<SentKeys>().0) {
         keys.for_each(|key| sent.add(key.strip_prefix("Bearer ").unwrap_or(key)));
     }
 }
@@ -51,12 +51,12 @@ impl Keys {
 
     /// Has the models that get `request` [note](note_keys) their keys.
     pub(super) fn listen(request: &Request) {
-        lock(&request.run().session().live::<Sent>().0).get_or_insert_default();
+        lock(&request.run().session().live::<SentKeys>().0).get_or_insert_default();
     }
 
     /// Adds the run's own keys, and those that were noted.
     pub(super) fn add_from(&mut self, request: &Request) {
-        let sent = request.run().session().live::<Sent>();
+        let sent = request.run().session().live::<SentKeys>();
         let sent = lock(&sent.0);
         let own = request.run().value::<ApiKeys>().into_iter().flat_map(ApiKeys::all);
         own.chain(sent.iter().flat_map(Self::iter)).for_each(|key| self.add(key));

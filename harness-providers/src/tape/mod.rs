@@ -3,6 +3,12 @@
 //! A request is a list of parts: the system prompt, each tool and each message. A tape holds each
 //! part once, with whatever depends on the machine replaced by a mark. A replay finds a request by
 //! its parts alone, so conversations may interleave differently than they did.
+//!
+//! The price is that any change to a prompt or a tool fails the replay, unless a `mask` covers it.
+//!
+//! `record` writes the `file`, and `replay` follows a request through the `tree` of its `parts` or
+//! else shows the `difference`. `portable` puts in the marks, and `keys` finds what to keep off the
+//! tape.
 
 mod difference;
 mod file;
@@ -17,7 +23,6 @@ mod tree;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use keys::note_keys;
 pub use record::Recorder;
@@ -70,8 +75,4 @@ impl TapeError {
 fn memo_key() -> String {
     static NEXT: AtomicU64 = AtomicU64::new(0);
     format!("tape {}", NEXT.fetch_add(1, Ordering::Relaxed))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,4 +1,5 @@
-//! Puts marks in place of the text that belongs to one machine or one run, and takes them out again.
+//! Puts marks in place of the text that belongs to one machine or one run, and takes them out
+//! again.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -25,36 +26,36 @@ pub(super) fn pattern(fixed: &str) -> Regex {
     Regex::new(fixed).expect("a fixed pattern is valid")
 }
 
-/// What a tape has learnt from the requests so far.
-pub(super) struct Locals {
+/// The text that belongs to this machine or this run, as far as the requests have shown it.
+pub(super) struct LocalValues {
     pub(super) keys: Keys,
     /// The random ids of the sessions. One that a user chose is the same in every run.
     sessions: HashSet<String>,
 }
 
-/// The same, for one request.
-pub(super) struct Place<'a> {
-    locals: &'a Locals,
+/// Swaps those values for marks, and back, in the parts of one request.
+pub(super) struct Marker<'a> {
+    locals: &'a LocalValues,
     folder: Option<&'a str>,
     session: Option<&'a str>,
 }
 
-impl Locals {
+impl LocalValues {
     pub(super) fn new() -> Self {
         Self { keys: Keys::from_environment(), sessions: HashSet::new() }
     }
 
-    pub(super) fn place_of<'a>(&'a mut self, request: &'a Request) -> Place<'a> {
+    pub(super) fn marker_for<'a>(&'a mut self, request: &'a Request) -> Marker<'a> {
         let run = request.run();
         let session = UUID.find(run.session().id().as_str()).map(|id| id.as_str());
         self.sessions.extend(session.map(str::to_owned));
         self.keys.add_from(request);
         let folder = run.workspace().ok().and_then(|workspace| workspace.root().to_str());
-        Place { locals: self, folder: folder.filter(|folder| *folder != "/"), session }
+        Marker { locals: self, folder: folder.filter(|folder| *folder != "/"), session }
     }
 }
 
-impl Place<'_> {
+impl Marker<'_> {
     pub(super) fn mark(&self, part: Value) -> Value {
         map_text(part, &mut |text| self.mark_text(&text))
     }

@@ -1,3 +1,5 @@
+//! [`Recorder`]: writes a model's requests and replies to a tape.
+
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
@@ -8,11 +10,12 @@ use harness_core::{Message, Model, async_trait};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::file::{Answer, Exchange, Profile, Said, Writer};
+use super::file::{Exchange, Response, TapedModel, TapedReply, Writer};
 use super::keys::Keys;
 use super::mask::Masks;
-use super::portable::Locals;
-use super::{TapeError, lock, memo_key, parts};
+use super::portable::LocalValues;
+use super::{TapeError, memo_key, parts};
+use crate::lock;
 
 /// Wraps a model, and writes its requests and replies to a tape for [`Replay`](super::Replay).
 ///
@@ -37,7 +40,7 @@ struct Shared {
     info: ModelInfo,
     masks: Masks,
     memo_key: String,
-    locals: Mutex<Locals>,
+    locals: Mutex<LocalValues>,
     tape: Mutex<Progress>,
 }
 
@@ -53,7 +56,7 @@ struct Progress {
 
 /// A conversation's last exchange, and the hash of its reply.
 #[derive(Default)]
-struct Thread(Option<(usize, u128)>);
+struct LastExchange(Option<(usize, u128)>);
 
 impl<M: Model> Recorder<M> {
     /// Records to `path`. A tape that is there is replaced at the first reply; any other file is an
@@ -71,10 +74,10 @@ impl<M: Model> Recorder<M> {
     ) -> Result<Self, TapeError> {
         let masks = Masks::new(masks, &[])?;
         let mut writer = Writer::open(path.as_ref())?;
-        writer.begin(&Profile::new(model.info()), &masks.patterns())?;
+        writer.begin(&TapedModel::new(model.info()), &masks.patterns())?;
         let tape =
             Progress { writer, exchanges: 0, parts: 0, numbers: HashMap::new(), failure: None };
-        let locals = Mutex::new(Locals::new());
+        let locals = Mutex::new(LocalValues::new());
         let (info, memo_key, tape) = (model.info(), memo_key(), Mutex::new(tape));
         Ok(Self { model, shared: Arc::new(Shared { info, masks, memo_key, locals, tape }) })
     }
@@ -97,15 +100,15 @@ impl Shared {
         &self,
         request: &Request,
         result: &Result<Reply, ModelError>,
-        thread: &mut Thread,
+        last_exchange: &mut LastExchange,
         new: &[Message],
     ) -> Result<(), TapeError> {
         let (mut locals, mut tape) = (lock(&self.locals), lock(&self.tape));
-        let (place, last) = (locals.place_of(request), thread.0.take());
-        let stored = |part| self.masks.apply(place.mark(part));
+        let (marker, last) = (locals.marker_for(request), last_exchange.0.take());
+        let stored = |part| self.masks.apply(marker.mark(part));
         let answer = match result {
-            Ok(reply) => Answer::Reply(Box::new(Said {
-                message: place.mark(parts::of_message(&reply.message)),
+            Ok(reply) => Response::Reply(Box::new(TapedReply {
+                message: marker.mark(parts::of_message(&reply.message)),
                 stop: reply.stop,
                 usage: reply.usage,
                 cost: reply.cost,
@@ -115,11 +118,12 @@ impl Shared {
             Err(error) if tape.exchanges == 0 && error.kind() == ModelErrorKind::BadRequest => {
                 return Ok(());
             }
-            Err(error) => match Answer::of_error(error.kind(), place.mark_text(&error.to_string()))
-            {
-                Some(answer) => answer,
-                None => return Ok(()),
-            },
+            Err(error) => {
+                match Response::of_error(error.kind(), marker.mark_text(&error.to_string())) {
+                    Some(answer) => answer,
+                    None => return Ok(()),
+                }
+            }
         };
 
         let mut new = new.iter().map(parts::of_message).map(stored);
@@ -129,10 +133,10 @@ impl Shared {
             Some(_) => new.inspect(|part| tape.number(hash(part))).collect(),
             None => tape.without_repeats(parts::all(request).map(stored)),
         };
-        if let Answer::Reply(said) = &answer {
-            let reply = hash(&self.masks.apply(said.message.clone()));
+        if let Response::Reply(taped_reply) = &answer {
+            let reply = hash(&self.masks.apply(taped_reply.message.clone()));
             tape.number(reply);
-            thread.0 = Some((tape.exchanges, reply));
+            last_exchange.0 = Some((tape.exchanges, reply));
         }
         let exchange = Exchange {
             continues: continued.map(|(exchange, _)| tape.exchanges - exchange),
@@ -142,15 +146,15 @@ impl Shared {
         };
         tape.exchanges += 1;
         // One small write, which is not worth a trip to another thread.
-        tape.writer.append(&Profile::new(self.info.clone()), &self.masks.patterns(), &exchange)
+        tape.writer.append(&TapedModel::new(self.info.clone()), &self.masks.patterns(), &exchange)
     }
 
-    fn other_model(&self, reply: &Reply) -> Option<Profile> {
+    fn other_model(&self, reply: &Reply) -> Option<TapedModel> {
         let own = &self.info;
         let mut other = own.clone();
         (other.name, other.price) = (reply.model.clone()?, reply.price);
         other.cache_life = reply.cache_life.unwrap_or(own.cache_life);
-        (other != *own).then(|| Profile::new(other))
+        (other != *own).then(|| TapedModel::new(other))
     }
 }
 
@@ -193,9 +197,9 @@ impl<M: Model> Model for Recorder<M> {
         }
         Keys::listen(&request);
         let result = request.clone().send_to(&self.model).await;
-        match request
-            .memo(&shared.memo_key, |thread, new| shared.record(&request, &result, thread, new))
-        {
+        match request.memo(&shared.memo_key, |last_exchange, new| {
+            shared.record(&request, &result, last_exchange, new)
+        }) {
             Ok(()) => result,
             Err(error) => {
                 lock(&shared.tape).failure = Some(error.to_string());

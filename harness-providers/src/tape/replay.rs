@@ -1,3 +1,5 @@
+//! [`Replay`]: answers requests from a tape.
+
 use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -8,14 +10,16 @@ use harness_core::model::{Delta, ModelError, ModelErrorKind, ModelInfo, Reply, R
 use harness_core::{Message, Model, async_trait};
 use serde_json::{Value, json};
 
-use super::file::{self, Answer, Exchange, Said};
+use super::file::{self, Exchange, Response, TapedReply};
 use super::mask::{Masks, without_paging_ids};
-use super::portable::{Locals, Place};
+use super::portable::{LocalValues, Marker};
 use super::tree::{ROOT, Tree};
-use super::{TapeError, lock, memo_key, parts};
+use super::{TapeError, memo_key, parts};
+use crate::lock;
 
-/// A model that answers from a tape which a [`Recorder`](super::Recorder) wrote. It needs no network
-/// and no key, and has the recorded model's name, window and price. Clones share their progress.
+/// A model that answers from a tape which a [`Recorder`](super::Recorder) wrote. It needs no
+/// network and no key, and has the recorded model's name, window and price. Clones share their
+/// progress.
 ///
 /// Each recorded reply is given once, to a request that is the same as the recorded one. Any other
 /// request fails with an error that shows the first difference, and so does every request after it.
@@ -39,7 +43,7 @@ struct Loaded {
     exchanges: Vec<Exchange>,
     tree: Tree,
     memo_key: String,
-    locals: Mutex<Locals>,
+    locals: Mutex<LocalValues>,
     progress: Mutex<Progress>,
 }
 
@@ -81,7 +85,7 @@ impl Replay {
             masks: [taped, added],
             exchanges: tape.exchanges,
             memo_key: memo_key(),
-            locals: Mutex::new(Locals::new()),
+            locals: Mutex::new(LocalValues::new()),
             progress: Mutex::new(progress),
         })))
     }
@@ -100,20 +104,22 @@ impl Loaded {
         new: &[Message],
     ) -> Result<Reply, ModelError> {
         let (mut locals, mut progress) = (lock(&self.locals), lock(&self.progress));
-        let place = locals.place_of(request);
+        let marker = locals.marker_for(request);
         let found = match progress.mismatch.take() {
             Some(mismatch) => Err(mismatch),
-            None => self.find(request, &place, cursor, new, &progress.played),
+            None => self.find(request, &marker, cursor, new, &progress.played),
         };
         let index = found.map_err(|mismatch| {
             ModelError::new(ModelErrorKind::Other, progress.mismatch.insert(mismatch).as_str())
         })?;
         progress.played[index] = true;
         let (kind, message) = match &self.exchanges[index].answer {
-            Answer::Reply(said) => return Ok(self.reply(index, said, &place, cursor)),
-            Answer::Refusal(message) => (ModelErrorKind::Refusal, message),
-            Answer::ContextTooLong(message) => (ModelErrorKind::ContextTooLong, message),
-            Answer::BadRequest(message) => (ModelErrorKind::BadRequest, message),
+            Response::Reply(taped_reply) => {
+                return Ok(self.reply(index, taped_reply, &marker, cursor));
+            }
+            Response::Refusal(message) => (ModelErrorKind::Refusal, message),
+            Response::ContextTooLong(message) => (ModelErrorKind::ContextTooLong, message),
+            Response::BadRequest(message) => (ModelErrorKind::BadRequest, message),
         };
         Err(ModelError::new(kind, message))
     }
@@ -122,7 +128,7 @@ impl Loaded {
     fn find(
         &self,
         request: &Request,
-        place: &Place<'_>,
+        marker: &Marker<'_>,
         cursor: &mut Cursor,
         new: &[Message],
         played: &[bool],
@@ -132,7 +138,7 @@ impl Loaded {
             None => (ROOT, parts::all(request).collect()),
         };
         for part in unseen {
-            let masked = self.masks.iter().fold(place.mark(part), |part, masks| masks.apply(part));
+            let masked = self.masks.iter().fold(marker.mark(part), |part, masks| masks.apply(part));
             let (part, live_ids) = without_paging_ids(masked);
             let (next, taped_ids) = (self.tree.follow(at, &part))
                 .ok_or_else(|| self.mismatch(self.tree.explain(at, Some(&part), played)))?;
@@ -168,8 +174,14 @@ impl Loaded {
         }
     }
 
-    fn reply(&self, index: usize, said: &Said, place: &Place<'_>, cursor: &Cursor) -> Reply {
-        let mut message = place.unmark(said.message.clone());
+    fn reply(
+        &self,
+        index: usize,
+        taped_reply: &TapedReply,
+        marker: &Marker<'_>,
+        cursor: &Cursor,
+    ) -> Reply {
+        let mut message = marker.unmark(taped_reply.message.clone());
         for id in parts::paging_ids(&mut message) {
             let taped = id.as_str().map_or_else(|| id.to_string(), str::to_owned);
             if let Some(live) = cursor.paging_ids.get(&taped).filter(|live| **live != taped) {
@@ -177,10 +189,10 @@ impl Loaded {
             }
         }
         let blocks = parts::to_blocks(&message, &format!("call_{}", index + 1));
-        let mut reply = Reply::new(blocks.unwrap_or_default()).with_stop(said.stop);
-        (reply.usage, reply.cost) = (said.usage, said.cost);
+        let mut reply = Reply::new(blocks.unwrap_or_default()).with_stop(taped_reply.stop);
+        (reply.usage, reply.cost) = (taped_reply.usage, taped_reply.cost);
         reply.answered_by(
-            &said.model.as_ref().map_or_else(|| self.info.clone(), |model| model.info()),
+            &taped_reply.model.as_ref().map_or_else(|| self.info.clone(), |model| model.info()),
         )
     }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::difference::{Difference, excerpt, shared_start};
-use super::file::{Answer, Exchange};
+use super::file::{Exchange, Response};
 use super::mask::{Masks, without_paging_ids};
 use super::parts::{describe, to_blocks};
 
@@ -35,7 +35,8 @@ struct Part {
 }
 
 impl Tree {
-    /// `taped` are the masks that the requests were recorded with, and `added` are the replay's own.
+    /// `taped` are the masks that the requests were recorded with, and `added` are the replay's
+    /// own.
     pub(super) fn new(
         exchanges: &mut [Exchange],
         taped: &Masks,
@@ -74,9 +75,10 @@ impl Tree {
                 at = parts[range].iter().fold(at, |at, part| tree.add(at, part));
             }
             tree.nodes[at].exchanges.push(index);
-            if let Answer::Reply(said) = &exchange.answer {
-                to_blocks(&said.message, "").ok_or_else(|| broken("has no readable reply"))?;
-                let reply = comparable(taped.apply(said.message.clone()));
+            if let Response::Reply(taped_reply) = &exchange.answer {
+                to_blocks(&taped_reply.message, "")
+                    .ok_or_else(|| broken("has no readable reply"))?;
+                let reply = comparable(taped.apply(taped_reply.message.clone()));
                 at = tree.add(at, &reply);
                 parts.push(reply);
             }

@@ -2,12 +2,14 @@
 //! above about 15 requests a minute for one key some miss the cache, so only a few share each.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use harness_core::SessionId;
 use harness_core::session::SessionContext;
 use tokio::time::Instant;
+
+use crate::lock;
 
 /// A session makes about five requests a minute.
 const SESSIONS_A_KEY: usize = 3;
@@ -29,7 +31,7 @@ struct Load {
 impl CacheKeys {
     /// The key for a request of `session`, whose tools and system prompt have the hash `opening`.
     pub(super) fn key(&self, opening: u64, session: &SessionContext) -> String {
-        let mut load = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut load = lock(&self.0);
         load.forget_the_quiet();
         let number = session.state(STATE).unwrap_or_else(|| {
             let number = load.first_with_room(opening);

@@ -146,7 +146,8 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Takes a vendor's name for the tier that served the request. Others, such as `auto`, say nothing.
+    /// Takes a vendor's name for the tier that served the request. Others, such as `auto`, say
+    /// nothing.
     pub(super) fn served_by(&mut self, tier: &str) {
         self.tier = match tier {
             "flex" | "ON_DEMAND_FLEX" => Some(ServiceTier::Flex),
@@ -163,13 +164,13 @@ impl<'a> Draft<'a> {
     }
 
     pub(crate) fn searches_to_pay_for(&self) -> u64 {
-        let told = self.searches.len() as u64;
+        let reported = self.searches.len() as u64;
         match self.target.preset.api {
             // It tells of none, and such a model always makes one.
             Api::Chat => self.target.searches(self.request).is_some().into(),
             // Before Gemini 3, the fee is for the request.
-            Api::Gemini if self.target.is_before_gemini_3() => told.min(1),
-            _ => self.billed_searches.unwrap_or(told),
+            Api::Gemini if self.target.is_before_gemini_3() => reported.min(1),
+            _ => self.billed_searches.unwrap_or(reported),
         }
     }
 

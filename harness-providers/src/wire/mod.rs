@@ -1,7 +1,17 @@
 //! The wire formats, and what they share.
+//!
+//! Each format is a folder with a [`Format`], an encoder and a decoder. Encoders write JSON text
+//! directly (`json`), so that `history` can keep the last request's bytes and encode only the new
+//! messages. A turn then costs what is new in it, but the compiler does not check a body's shape.
+//! Decoders fill in a [`Draft`].
+//!
+//! - `target` is the model that a request is for, and `native` what its provider can do by itself.
+//! - `schema`, `strict`, `properties`, `names` and `attachments` adapt what a server would refuse.
+//! - `cache_key` shares OpenAI's cache keys between sessions.
 
 #[cfg(feature = "anthropic")]
 mod anthropic;
+mod attachments;
 mod cache_key;
 #[cfg(feature = "openai-chat")]
 mod chat;
@@ -10,7 +20,6 @@ mod converse;
 mod draft;
 #[cfg(feature = "gemini")]
 mod gemini;
-mod given;
 mod history;
 mod json;
 mod names;
@@ -20,22 +29,20 @@ mod properties;
 mod responses;
 mod schema;
 mod strict;
+mod target;
 
-use harness_core::message::ProviderData;
-use harness_core::model::{Effort, Request, StopReason, ToolChoice};
+use harness_core::model::{Request, StopReason};
 use harness_core::tool::ToolSpec;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-pub(crate) use cache_key::CacheKeys;
 pub(crate) use draft::Draft;
 pub(crate) use json::merge;
-pub(crate) use names::IdStyle;
+pub(crate) use target::Target;
 
-use crate::builder::parse_name;
 use crate::failure::Fallible;
-use crate::family::{Reasoning, Thinking, Traits};
 use crate::http::{Body, EventReader, Reader};
-use crate::preset::{Api, Preset};
+use crate::model_name::parse_name;
+use crate::preset::Api;
 
 /// Stands in for the signature on a call that Gemini did not sign, or whose signature it refused.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -104,99 +111,4 @@ impl Api {
 /// A tool as requests to the model of this name list it, if the name is of a known provider.
 pub fn tool_as_sent(model: &str, tool: &ToolSpec) -> Option<Value> {
     Some(parse_name(model).ok()?.0.api.format().ok()?.declare(tool))
-}
-
-/// The model that requests are written for.
-pub(crate) struct Target {
-    /// Its name as the server knows it.
-    pub model: String,
-    pub preset: Preset,
-    pub traits: Traits,
-    /// Tags the provider data in its replies.
-    pub origin: String,
-    /// The same for two targets only if they encode a history alike.
-    pub memo_key: String,
-    pub context_window: u64,
-    pub max_output_tokens: Option<u64>,
-    pub takes_documents: Option<bool>,
-    pub caching: bool,
-    /// Whether to ask for the longer of its two cache lives.
-    pub keeps_cache_long: bool,
-    pub strict_tools: bool,
-    pub cache_keys: CacheKeys,
-    pub extra_fields: Map<String, Value>,
-    /// Tools that the provider runs, in its own form.
-    pub extra_tools: Vec<Value>,
-}
-
-impl Target {
-    /// The data, if this model sent it.
-    fn own<'a>(&self, data: impl Into<Option<&'a ProviderData>>) -> Option<&'a Value> {
-        data.into().filter(|data| data.origin == self.origin).map(|data| &data.value)
-    }
-
-    /// Whether this data of a thinking block is good only while all before it is unchanged.
-    fn is_bound(&self, data: &Value) -> bool {
-        let is_signed = |part: &Value| !json::text(&part["signature"]).is_empty();
-        match self.traits.reasoning {
-            Reasoning::Unknown if matches!(self.preset.api, Api::Anthropic | Api::Converse) => true,
-            Reasoning::Unknown => json::items(&data["reasoning_details"]).iter().any(is_signed),
-            known => known == Reasoning::Bound,
-        }
-    }
-
-    /// Why the request, which only refreshes the cache, would be refused or would miss it.
-    pub(crate) fn hinders_refresh(&self, request: &Request) -> Option<&'static str> {
-        let thinks = self.effort(request).is_some_and(|effort| effort != Effort::Off);
-        if thinks && matches!(self.traits.thinking, Thinking::Budget(_)) {
-            return Some("the cache cannot be refreshed while thinking has a budget");
-        }
-        if self.output_schema(request).is_some() {
-            return Some("the cache cannot be refreshed while the answer has a native schema");
-        }
-        let is_forced = self.tool_choice(request, true).is_some_and(|it| *it != ToolChoice::None);
-        is_forced.then_some("the cache cannot be refreshed while a call is forced")
-    }
-
-    /// The limit that was asked for, lowered to the model's own.
-    fn output_limit(&self, request: &Request) -> Option<u64> {
-        let asked = request.settings().max_output_tokens?;
-        Some(asked.min(self.max_output_tokens.unwrap_or(asked)))
-    }
-
-    /// The temperature and `top_p`, if the model takes them.
-    fn sampling(&self, request: &Request) -> (Option<f64>, Option<f64>) {
-        let settings = request.settings();
-        if self.traits.sampling { (settings.temperature, settings.top_p) } else { (None, None) }
-    }
-
-    /// The effort that was asked for, if the model thinks.
-    fn effort(&self, request: &Request) -> Option<Effort> {
-        request.settings().effort.filter(|_| self.traits.thinking != Thinking::Never)
-    }
-
-    /// The model's name for a level of effort.
-    fn level(&self, effort: Effort) -> &'static str {
-        self.traits.levels[rank(effort)]
-    }
-
-    /// The choice to state, if any: `Auto` goes without saying, and is the nearest thing for a
-    /// model that refuses to be forced.
-    fn tool_choice<'a>(&self, request: &'a Request, can_force: bool) -> Option<&'a ToolChoice> {
-        Some(&request.settings().tool_choice).filter(|choice| match choice {
-            _ if request.tools().is_empty() => false,
-            ToolChoice::None => true,
-            ToolChoice::Required | ToolChoice::Tool(_) => can_force,
-            _ => false,
-        })
-    }
-}
-
-fn rank(effort: Effort) -> usize {
-    [Effort::Low, Effort::Medium, Effort::High, Effort::Max].partition_point(|&at| at <= effort)
-}
-
-/// The tokens that a level of effort stands for, within every such model's range.
-fn thinking_budget(effort: Effort) -> u64 {
-    [0, 2_048, 8_192, 16_384, 24_576][rank(effort)]
 }

@@ -6,12 +6,7 @@ use std::collections::HashSet;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum IdStyle {
-    /// Letters, digits, `_` and `-`, up to this many.
-    UpTo(usize),
-    NineAlphanumeric,
-}
+use crate::preset::IdStyle;
 
 impl IdStyle {
     fn fits(self, id: &str) -> bool {
@@ -60,7 +55,7 @@ impl CallIds {
     }
 }
 
-/// A name that all four formats accept. History can hold any name that a model made up.
+/// A name that every format accepts. History can hold any name that a model made up.
 pub(super) fn tool_name(name: &str) -> Cow<'_, str> {
     let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
     if starts_well && IdStyle::UpTo(64).fits(name) {

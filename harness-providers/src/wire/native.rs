@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Target;
 use super::schema::inline_references;
 use super::strict::{Style, closed, complexity};
+use crate::lock;
 use crate::preset::Api;
 
 /// Anthropic's limits for one request: on strict tools, and on their optional and union parameters.
@@ -130,15 +131,16 @@ impl Target {
             Api::Chat => ("/function", "/parameters", Style::OpenAi),
             _ => return,
         };
-        // Half is left to an output schema, which counts towards the same limits and may come later.
+        // Half is left to an output schema, which counts towards the same limits and may come
+        // later.
         let (mut count, mut used, most) = (0, [0, 0], MOST_COMPLEX.map(|most| most / 2));
         for tool in tools.iter_mut().filter_map(|tool| tool.pointer_mut(place)) {
-            let Some(given) = tool.pointer_mut(field) else { continue };
-            let Some(schema) = closed(given, style) else { continue };
+            let Some(declared) = tool.pointer_mut(field) else { continue };
+            let Some(schema) = closed(declared, style) else { continue };
             let [optional, unions] = complexity(&schema);
             let with_it = [used[0] + optional, used[1] + unions];
             if style == Style::OpenAi || (count < MOST_STRICT_TOOLS && is_within(with_it, most)) {
-                (count, used, *given) = (count + 1, with_it, schema);
+                (count, used, *declared) = (count + 1, with_it, schema);
                 tool["strict"] = true.into();
             }
         }
@@ -164,11 +166,11 @@ impl Target {
 
     fn warn_once(&self, request: &Request, warning: String) {
         #[derive(Default)]
-        struct Given(std::sync::Mutex<Vec<String>>);
-        let given = request.run().session().live::<Given>();
-        let mut given = given.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        if !given.contains(&warning) {
-            given.push(warning.clone());
+        struct Warned(std::sync::Mutex<Vec<String>>);
+        let warned = request.run().session().live::<Warned>();
+        let mut warned = lock(&warned.0);
+        if !warned.contains(&warning) {
+            warned.push(warning.clone());
             request.run().warn(warning);
         }
     }

@@ -1,3 +1,5 @@
+//! Cache breakpoints, cache keys and scopes.
+
 use harness_core::message::{CallResult, CallStatus, Role, ToolCall};
 use harness_core::model::Request;
 use harness_core::testing::TestRun;

@@ -1,3 +1,5 @@
+//! Models' windows and prices, and the names that find them.
+
 use std::time::Duration;
 
 use harness_core::{Cost, Model, Price, Usage};

@@ -1,3 +1,5 @@
+//! Embeddings in OpenAI's format.
+
 use std::time::Duration;
 
 use harness_core::embed::EmbedRequest;

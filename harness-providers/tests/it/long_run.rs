@@ -1,4 +1,5 @@
-//! Every preset, through all that a long session brings, on servers that refuse what the real ones do.
+//! Every preset, through all that a long session brings, on servers that refuse what the real ones
+//! do.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -90,8 +91,8 @@ async fn sixty_turns(name: &'static str, other: &'static str) -> Vendor {
         let stopped = vendor.agent(folder.path()).run(task.max_turns(turns)).await.unwrap_err();
         assert_eq!(stopped.status(), Status::MaxTurns, "{}: {stopped}", vendor.name);
     };
-    let compact = async |wishes| {
-        let freed = first.agent(folder.path()).compact(Task::resume("s"), wishes).await;
+    let compact = async |instructions| {
+        let freed = first.agent(folder.path()).compact(Task::resume("s"), instructions).await;
         assert!(freed.unwrap() > 0, "{name}");
     };
     let prompt = |text: &str| Task::new(text).session("s");

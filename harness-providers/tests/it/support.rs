@@ -1,3 +1,5 @@
+//! What the tests share.
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 

@@ -1,3 +1,5 @@
+//! Recording a run, and replaying it.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};

@@ -15,8 +15,9 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use harness_core::BoxError;
 
-use super::{Lease, MARGIN, Search, variable};
+use super::{ExpiringCredential, Lookup, MARGIN};
 use crate::AwsCredentials;
+use crate::environment::variable;
 use crate::key::Credential;
 
 const PROFILE: &str = "AWS_PROFILE";
@@ -25,13 +26,13 @@ pub(super) const SOURCES: &[&str] = &[PROFILE, "AWS_CONTAINER_CREDENTIALS_FULL_U
 /// A key in a file names no expiry, though some tool may replace it.
 const UNDATED_LIFE: Duration = Duration::from_mins(1);
 
-pub(super) async fn find(search: Search) -> Result<Lease, BoxError> {
-    let (region, only_named) = (search.region.clone().map(Region::new), search.only_named);
+pub(super) async fn find(lookup: Lookup) -> Result<ExpiringCredential, BoxError> {
+    let (region, only_named) = (lookup.region.clone().map(Region::new), lookup.only_named);
     let http = http_client_fn(move |settings, _| {
-        let mut search = search.clone();
-        search.network.connect_timeout =
-            settings.connect_timeout().or(search.network.connect_timeout);
-        SharedHttpConnector::new(search)
+        let mut lookup = lookup.clone();
+        lookup.network.connect_timeout =
+            settings.connect_timeout().or(lookup.network.connect_timeout);
+        SharedHttpConnector::new(lookup)
     });
     let config = ProviderConfig::without_region()
         .with_region(region.clone())
@@ -52,20 +53,20 @@ pub(super) async fn find(search: Search) -> Result<Lease, BoxError> {
     Ok((Credential::Aws(key), expiry))
 }
 
-impl HttpConnector for Search {
+impl HttpConnector for Lookup {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let search = self.clone();
+        let lookup = self.clone();
         HttpConnectorFuture::new(async move {
-            exchange(&search, request).await.map_err(ConnectorError::io)
+            exchange(&lookup, request).await.map_err(ConnectorError::io)
         })
     }
 }
 
-async fn exchange(search: &Search, request: HttpRequest) -> Result<HttpResponse, BoxError> {
+async fn exchange(lookup: &Lookup, request: HttpRequest) -> Result<HttpResponse, BoxError> {
     let request = request.try_into_http1x()?;
     let request = request.map(|body| body.bytes().unwrap_or_default().to_vec());
     let request = reqwest::Request::try_from(request)?;
-    let response = search.client(request.url())?.execute(request).await?;
+    let response = lookup.client(request.url())?.execute(request).await?;
     let (status, headers) = (response.status().as_u16(), response.headers().clone());
     let mut answer = HttpResponse::new(status.try_into()?, response.bytes().await?.into());
     *answer.headers_mut() = headers.try_into()?;

@@ -14,8 +14,10 @@ use azure_identity::{
 use harness_core::{BoxError, async_trait};
 use tokio::time::timeout;
 
-use super::{Lease, Search, variable};
-use crate::key::{Credential, Secret};
+use super::{ExpiringCredential, Lookup};
+use crate::environment::variable;
+use crate::key::Credential;
+use crate::secret::Secret;
 
 const SECRET: &str = "AZURE_CLIENT_SECRET";
 const TOKEN_FILE: &str = "AZURE_FEDERATED_TOKEN_FILE";
@@ -26,8 +28,8 @@ const SCOPES: &[&str] = &["https://ai.azure.com/.default"];
 /// Away from Azure nothing answers, and the crate would go on trying for over a minute.
 const IDENTITY_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub(super) async fn find(search: Search) -> Result<Lease, BoxError> {
-    let transport = Some(Transport::new(Arc::new(search)));
+pub(super) async fn find(lookup: Lookup) -> Result<ExpiringCredential, BoxError> {
+    let transport = Some(Transport::new(Arc::new(lookup)));
     let token = token(ClientOptions { transport, ..ClientOptions::default() }).await?;
     Ok((Credential::Token(Secret::new(token.token.secret())), token.expires_on.into()))
 }
@@ -64,7 +66,7 @@ async fn token(client_options: ClientOptions) -> Result<AccessToken, BoxError> {
 }
 
 #[async_trait]
-impl HttpClient for Search {
+impl HttpClient for Lookup {
     async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
         let client = self.client(request.url()).map_err(|it| Error::new(ErrorKind::Other, it))?;
         client.execute_request(request).await

@@ -19,19 +19,20 @@ use harness_core::BoxError;
 use reqwest::{Client, Url};
 use tokio::sync::Mutex;
 
-use super::{Cloud, variable};
+use crate::environment::variable;
 use crate::http::{Network, is_loopback};
 use crate::key::{Credential, Key};
+use crate::preset::Cloud;
 
 /// Credentials are renewed this long before they expire.
 const MARGIN: Duration = Duration::from_mins(2);
 
 /// A credential, and when it expires.
-type Lease = (Credential, SystemTime);
-type Find = fn(Search) -> BoxFuture<'static, Result<Lease, BoxError>>;
+type ExpiringCredential = (Credential, SystemTime);
+type Find = fn(Lookup) -> BoxFuture<'static, Result<ExpiringCredential, BoxError>>;
 
 #[derive(Clone)]
-struct Search {
+struct Lookup {
     /// Only a source that the environment names may be asked.
     only_named: bool,
     region: Option<String>,
@@ -43,9 +44,9 @@ struct Search {
 pub(super) fn key(cloud: Cloud, url: &Url, region: Option<&str>, network: &Network) -> Option<Key> {
     let (sources, find): (&[&str], Find) = match cloud {
         #[cfg(feature = "azure-chain")]
-        Cloud::Azure => (azure::SOURCES, |search| azure::find(search).boxed()),
+        Cloud::Azure => (azure::SOURCES, |lookup| azure::find(lookup).boxed()),
         #[cfg(feature = "bedrock-chain")]
-        Cloud::Bedrock => (aws::SOURCES, |search| aws::find(search).boxed()),
+        Cloud::Bedrock => (aws::SOURCES, |lookup| aws::find(lookup).boxed()),
         #[cfg(feature = "vertex-chain")]
         Cloud::Vertex => (google::SOURCES, |_| google::find().boxed()),
         #[allow(unreachable_patterns)]
@@ -55,27 +56,27 @@ pub(super) fn key(cloud: Cloud, url: &Url, region: Option<&str>, network: &Netwo
     if only_named && variable(sources).is_none() {
         return None;
     }
-    let search = Search { only_named, region: region.map(str::to_owned), network: network.clone() };
-    let held = Arc::new(Mutex::new(None));
-    Some(Key::Fetched(Arc::new(move || current(held.clone(), find, search.clone()).boxed())))
+    let lookup = Lookup { only_named, region: region.map(str::to_owned), network: network.clone() };
+    let cached = Arc::new(Mutex::new(None));
+    Some(Key::Fetched(Arc::new(move || current(cached.clone(), find, lookup.clone()).boxed())))
 }
 
 /// Requests that come together wait for one renewal.
 async fn current(
-    held: Arc<Mutex<Option<Lease>>>,
+    cached: Arc<Mutex<Option<ExpiringCredential>>>,
     find: Find,
-    search: Search,
+    lookup: Lookup,
 ) -> Result<Credential, BoxError> {
-    let mut held = held.lock().await;
-    let good_for = |held: &Option<Lease>, time: Duration| {
-        held.clone().filter(|lease| SystemTime::now() + time < lease.1).map(|lease| lease.0)
+    let mut cached = cached.lock().await;
+    let good_for = |cached: &Option<ExpiringCredential>, time: Duration| {
+        cached.clone().filter(|found| SystemTime::now() + time < found.1).map(|found| found.0)
     };
-    if let Some(credential) = good_for(&held, MARGIN) {
+    if let Some(credential) = good_for(&cached, MARGIN) {
         return Ok(credential);
     }
-    match find(search).await {
-        Ok(lease) => Ok(held.insert(lease).0.clone()),
-        Err(error) => good_for(&held, Duration::ZERO).ok_or_else(|| with_causes(&*error).into()),
+    match find(lookup).await {
+        Ok(found) => Ok(cached.insert(found).0.clone()),
+        Err(error) => good_for(&cached, Duration::ZERO).ok_or_else(|| with_causes(&*error).into()),
     }
 }
 
@@ -85,7 +86,7 @@ fn with_causes(error: &dyn std::error::Error) -> String {
     causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
-impl Search {
+impl Lookup {
     /// Plain HTTP is for a machine's own metadata, which must not go through a proxy.
     fn client(&self, url: &Url) -> Result<Client, BoxError> {
         let clients = match url.scheme() {
@@ -96,7 +97,7 @@ impl Search {
     }
 }
 
-impl std::fmt::Debug for Search {
+impl std::fmt::Debug for Lookup {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Search").finish_non_exhaustive()
     }

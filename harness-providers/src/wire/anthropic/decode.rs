@@ -1,3 +1,5 @@
+//! Reads a reply from Anthropic's events.
+
 use harness_core::Usage;
 use harness_core::message::{Block, ToolCall};
 use harness_core::model::StopReason;
@@ -32,11 +34,11 @@ struct Change<'a> {
 
 #[derive(Default)]
 pub(super) struct Events {
-    blocks: Vec<Started>,
+    blocks: Vec<OpenBlock>,
     stop_reason: String,
 }
 
-struct Started {
+struct OpenBlock {
     index: Option<u64>,
     /// Its place in the draft.
     at: usize,
@@ -44,7 +46,7 @@ struct Started {
     json: Value,
     /// The input of a tool that the provider runs.
     partial_json: String,
-    was_told_of: bool,
+    was_reported: bool,
 }
 
 impl Decoder for Events {
@@ -62,8 +64,8 @@ impl Decoder for Events {
             }
             ("content_block_stop", _) => {
                 let index = event["index"].as_u64();
-                let stopped = self.blocks.iter_mut().rfind(|started| started.index == index);
-                stopped.into_iter().for_each(|started| started.tell_of_search(draft));
+                let stopped = self.blocks.iter_mut().rfind(|open| open.index == index);
+                stopped.into_iter().for_each(|open| open.report_search(draft));
             }
             ("message_delta", _) => {
                 self.stop(&event["delta"]);
@@ -88,8 +90,8 @@ impl Decoder for Events {
     }
 
     fn finish(&mut self, draft: &mut Draft<'_>) -> Fallible<Option<StopReason>> {
-        for started in self.blocks.drain(..) {
-            started.complete(draft);
+        for open in self.blocks.drain(..) {
+            open.complete(draft);
         }
         Ok(Some(match self.stop_reason.as_str() {
             "" if !draft.looks_whole() => return Ok(None),
@@ -139,27 +141,27 @@ impl Events {
         let at = draft.push(block)?;
         draft.append(at, first);
         draft.hold_json(&json);
-        self.blocks.push(Started {
+        self.blocks.push(OpenBlock {
             index,
             at,
             json,
             partial_json: String::new(),
-            was_told_of: false,
+            was_reported: false,
         });
         Ok(())
     }
 
     fn delta(&mut self, event: DeltaEvent<'_>, draft: &mut Draft<'_>) -> Fallible {
         let DeltaEvent { index, delta, .. } = event;
-        let started = self.blocks.iter_mut().rfind(|block| index.is_none() || block.index == index);
-        let started = started.ok_or_else(|| Failure::broken("a delta is for no block"))?;
-        match draft.blocks[started.at] {
-            Block::Text { .. } => draft.append(started.at, delta.text.text()),
-            Block::Thinking { .. } => draft.append(started.at, delta.thinking.text()),
-            Block::Call(_) => draft.append(started.at, delta.partial_json.text()),
+        let open = self.blocks.iter_mut().rfind(|block| index.is_none() || block.index == index);
+        let open = open.ok_or_else(|| Failure::broken("a delta is for no block"))?;
+        match draft.blocks[open.at] {
+            Block::Text { .. } => draft.append(open.at, delta.text.text()),
+            Block::Thinking { .. } => draft.append(open.at, delta.thinking.text()),
+            Block::Call(_) => draft.append(open.at, delta.partial_json.text()),
             _ => {
                 draft.hold(delta.partial_json.text().len());
-                started.partial_json.push_str(delta.partial_json.text());
+                open.partial_json.push_str(delta.partial_json.text());
             }
         }
         for (field, more) in
@@ -167,7 +169,7 @@ impl Events {
         {
             if !more.is_empty() {
                 draft.hold(more.len());
-                match &mut started.json[field] {
+                match &mut open.json[field] {
                     Value::String(so_far) => so_far.push_str(more),
                     other => *other = more.into(),
                 }
@@ -175,7 +177,7 @@ impl Events {
         }
         if let Some(citation) = delta.citation {
             draft.hold_json(&citation);
-            match &mut started.json["citations"] {
+            match &mut open.json["citations"] {
                 Value::Array(citations) => citations.push(citation),
                 other => *other = json!([citation]),
             }
@@ -184,10 +186,10 @@ impl Events {
     }
 }
 
-impl Started {
-    fn tell_of_search(&mut self, draft: &mut Draft<'_>) {
+impl OpenBlock {
+    fn report_search(&mut self, draft: &mut Draft<'_>) {
         let is_search = self.json["type"] == "server_tool_use" && self.json["name"] == "web_search";
-        if is_search && !std::mem::replace(&mut self.was_told_of, true) {
+        if is_search && !std::mem::replace(&mut self.was_reported, true) {
             let input =
                 serde_json::from_str(&self.partial_json).unwrap_or(self.json["input"].clone());
             draft.searched(text(&input["query"]));
@@ -195,7 +197,7 @@ impl Started {
     }
 
     fn complete(mut self, draft: &mut Draft<'_>) {
-        self.tell_of_search(draft);
+        self.report_search(draft);
         let Self { at, mut json, partial_json, .. } = self;
         match &mut draft.blocks[at] {
             Block::Text { .. } if !items(&json["citations"]).is_empty() => {

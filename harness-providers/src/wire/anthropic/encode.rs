@@ -1,3 +1,5 @@
+//! Writes a request as Anthropic's `messages`, with its cache breakpoints.
+
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Document, Role};
 use harness_core::model::{Effort, Request, ToolChoice};
@@ -5,11 +7,13 @@ use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
 use crate::family::Thinking;
+use crate::wire::attachments::is_sendable;
 use crate::wire::history::{Breakpoints, Encoder, GO_ON, is_blank, replayable, write_tools};
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::{CallIds, tool_name};
 use crate::wire::properties::{Renamed, make_plain};
-use crate::wire::{Target, schema, thinking_budget};
+use crate::wire::target::thinking_budget;
+use crate::wire::{Target, schema};
 
 /// The API wants an output limit with every request.
 const DEFAULT_OUTPUT_TOKENS: u64 = 32_000;
@@ -223,14 +227,6 @@ impl Messages {
 
 fn shown_thinking() -> Value {
     json!({"type": "adaptive", "display": "summarized"})
-}
-
-/// An image, a document, or text that is not blank.
-fn is_sendable(block: &Block) -> bool {
-    match block {
-        Block::Text { text, .. } => !is_blank(text),
-        other => matches!(other, Block::Image(_) | Block::Document(_) | Block::Opaque(_)),
-    }
 }
 
 fn write_block(out: &mut Out<'_>, block: &Block) {

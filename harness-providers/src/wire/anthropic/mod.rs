@@ -1,4 +1,7 @@
 //! Anthropic Messages.
+//!
+//! Roles must alternate here, so neighbouring messages of one role are joined. Thinking goes back
+//! only with the signature that this model gave it, so another model's is left out.
 
 mod decode;
 mod encode;

@@ -1,3 +1,5 @@
+//! Reads a reply from Converse's events.
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use harness_core::Usage;
@@ -13,7 +15,7 @@ use crate::wire::{Decoder, Draft};
 /// The stream has no final event: it is over once it has said why it stopped, and what it used.
 #[derive(Default)]
 pub(super) struct Events {
-    blocks: Vec<Started>,
+    blocks: Vec<OpenBlock>,
     stop_reason: Option<String>,
     has_metadata: bool,
 }
@@ -27,7 +29,7 @@ enum Kind {
     Result,
 }
 
-struct Started {
+struct OpenBlock {
     index: u64,
     kind: Kind,
     /// Its place in the draft.
@@ -80,8 +82,8 @@ impl Decoder for Events {
     }
 
     fn finish(&mut self, draft: &mut Draft<'_>) -> Fallible<Option<StopReason>> {
-        for started in self.blocks.drain(..) {
-            started.complete(draft);
+        for open in self.blocks.drain(..) {
+            open.complete(draft);
         }
         let Some(reason) = self.stop_reason.as_deref() else { return Ok(None) };
         let has_words = |it: &Block| matches!(it, Block::Text { text, .. } if !is_blank(text));
@@ -140,10 +142,10 @@ impl Events {
         Ok(())
     }
 
-    fn begin(&mut self, index: u64, kind: Kind, at: usize) -> &mut Started {
+    fn begin(&mut self, index: u64, kind: Kind, at: usize) -> &mut OpenBlock {
         let (json, text, redacted, items) = Default::default();
         let place = self.blocks.len();
-        self.blocks.push(Started { index, kind, at, json, text, redacted, items });
+        self.blocks.push(OpenBlock { index, kind, at, json, text, redacted, items });
         &mut self.blocks[place]
     }
 
@@ -157,7 +159,7 @@ impl Events {
             () => return Ok(()),
         };
         let place = self.blocks.iter().rposition(|it| it.index == index && it.kind == kind);
-        let started = match (place, kind) {
+        let open = match (place, kind) {
             (Some(place), _) => &mut self.blocks[place],
             (None, Kind::Text) => self.begin(index, kind, draft.push(Block::text(""))?),
             (None, Kind::Reasoning) => self.begin(index, kind, draft.push(Block::thinking(""))?),
@@ -166,15 +168,15 @@ impl Events {
         let (shown, kept) = match kind {
             Kind::Text => (text(&delta["text"]), ""),
             Kind::Reasoning => (text(&reasoning["text"]), text(&reasoning["signature"])),
-            _ if matches!(draft.blocks[started.at], Block::Call(_)) => (text(input), ""),
+            _ if matches!(draft.blocks[open.at], Block::Call(_)) => (text(input), ""),
             _ => ("", text(input)),
         };
-        draft.append(started.at, shown);
-        started.text.push_str(kept);
+        draft.append(open.at, shown);
+        open.text.push_str(kept);
         let redacted = text(&reasoning["redactedContent"]);
         draft.hold(kept.len() + redacted.len());
         BASE64_STANDARD
-            .decode_vec(redacted, &mut started.redacted)
+            .decode_vec(redacted, &mut open.redacted)
             .map_err(|error| Failure::broken("its reasoning is not Base64").caused_by(error))?;
         let citation = &delta["citation"];
         if let Some(url) = citation["location"]["web"].get("url") {
@@ -182,7 +184,7 @@ impl Events {
         }
         for item in items(&delta["toolResult"]).iter().chain(delta.get("citation")) {
             draft.hold_json(item);
-            started.items.push(item.clone());
+            open.items.push(item.clone());
         }
         Ok(())
     }
@@ -205,7 +207,7 @@ fn as_deltas(block: &Value) -> Vec<Value> {
     }
 }
 
-impl Started {
+impl OpenBlock {
     fn complete(self, draft: &mut Draft<'_>) {
         let Self { kind, at, mut json, text, redacted, items, .. } = self;
         match kind {

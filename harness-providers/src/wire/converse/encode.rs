@@ -1,9 +1,12 @@
+//! Writes a request as Converse's turns, in the form that the model behind it takes.
+
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Document, Role};
 use harness_core::model::{Effort, Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
+use crate::wire::attachments::is_sendable;
 use crate::wire::history::{
     Breakpoints, Encoder, GO_ON, documents, images, is_blank, output_text, replayable, result_text,
 };
@@ -31,7 +34,7 @@ enum Family {
 
 /// Neighbours of one role become one message, so the last message stays open.
 #[derive(Clone, Copy, Default)]
-struct Open {
+struct OpenMessage {
     family: Family,
     role: Option<&'static str>,
     any_block: bool,
@@ -41,7 +44,7 @@ struct Open {
 
 #[derive(Default)]
 pub(super) struct Turns {
-    open: Open,
+    open: OpenMessage,
     /// They go last, as they share an object with the tool choice, which can change.
     tools: Vec<Value>,
     any_call: bool,
@@ -56,12 +59,12 @@ pub(super) struct Turns {
 }
 
 pub(super) fn declare(tool: &ToolSpec) -> Value {
-    let mut claudes = anthropic::declare(tool);
+    let mut anthropic_form = anthropic::declare(tool);
     let mut spec = json!({"name": tool_name(&tool.name)});
     if !is_blank(&tool.description) {
-        spec["description"] = claudes["description"].take();
+        spec["description"] = anthropic_form["description"].take();
     }
-    spec["inputSchema"] = json!({"json": claudes["input_schema"].take()});
+    spec["inputSchema"] = json!({"json": anthropic_form["input_schema"].take()});
     json!({"toolSpec": spec})
 }
 
@@ -231,7 +234,7 @@ impl Turns {
     }
 }
 
-impl Open {
+impl OpenMessage {
     fn next_block<'o, 'b>(&mut self, out: &'o mut Out<'b>, role: &'static str) -> &'o mut Out<'b> {
         if self.role != Some(role) {
             out.raw(if self.role.replace(role).is_some() { "]}," } else { "" });
@@ -251,7 +254,8 @@ impl Open {
         }
     }
 
-    /// Converse wants a plain and unique name, and text in the same turn. That text has the real name.
+    /// Converse wants a plain and unique name, and text in the same turn. That text has the real
+    /// name.
     fn document(&mut self, out: &mut Out<'_>, pdf: &Document) {
         self.documents += 1;
         let name = format!("Document {}", self.documents);
@@ -308,13 +312,6 @@ fn without_nulls(mut object: Value) -> Value {
     let Value::Object(fields) = &mut object else { return object };
     fields.retain(|_, value| !value.is_null());
     if fields.is_empty() { Value::Null } else { object }
-}
-
-fn is_sendable(block: &Block) -> bool {
-    match block {
-        Block::Text { text, .. } => !is_blank(text),
-        other => matches!(other, Block::Image(_) | Block::Document(_) | Block::Opaque(_)),
-    }
 }
 
 fn write_block(out: &mut Out<'_>, block: &Block) {

@@ -1,4 +1,7 @@
 //! Bedrock's Converse, one format for many vendors' models.
+//!
+//! What it passes on differs by the model behind it. Claude and Nova get caching and forced calls,
+//! and any other model gets only what all of them take. Its stream is AWS's binary frames.
 
 mod decode;
 mod encode;

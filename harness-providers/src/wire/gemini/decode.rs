@@ -1,3 +1,5 @@
+//! Reads a reply from Gemini's chunks.
+
 use harness_core::message::{Block, ToolCall};
 use harness_core::model::{ModelErrorKind, StopReason};
 use serde_json::{Map, Value, json};
@@ -90,7 +92,7 @@ impl Chunks {
         }
         let grounding = &candidate["groundingMetadata"];
         for query in items(&grounding["webSearchQueries"]).iter().map(text) {
-            if !query.is_empty() && !draft.searches.iter().any(|told| told == query) {
+            if !query.is_empty() && !draft.searches.iter().any(|reported| reported == query) {
                 draft.searched(query);
             }
         }

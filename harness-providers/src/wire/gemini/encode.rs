@@ -1,3 +1,5 @@
+//! Writes a request as Gemini's `contents`.
+
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Document, Role};
 use harness_core::model::{Effort, Request, ToolChoice};
@@ -10,7 +12,8 @@ use crate::wire::history::{
 };
 use crate::wire::json::{Out, object_or_empty};
 use crate::wire::names::tool_name;
-use crate::wire::{CONTINUATION, NO_SIGNATURE, Target, schema, thinking_budget};
+use crate::wire::target::thinking_budget;
+use crate::wire::{CONTINUATION, NO_SIGNATURE, Target, schema};
 
 /// Results take a turn of their own, which must have exactly one part for each call.
 #[derive(Clone, Copy, PartialEq)]

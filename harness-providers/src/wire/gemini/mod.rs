@@ -1,4 +1,8 @@
 //! Gemini's `generateContent`.
+//!
+//! Its stream has no final event, so a reply counts as whole only if its last content gives a
+//! reason for stopping. A call that Gemini did not sign goes back with a stand-in for the
+//! signature, which lets a conversation move here from another model.
 
 mod decode;
 mod encode;

@@ -1,3 +1,5 @@
+//! Reads a reply from the events of Responses.
+
 use harness_core::message::{Block, ToolCall};
 use harness_core::model::StopReason;
 use serde::Deserialize;

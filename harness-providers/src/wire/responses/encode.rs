@@ -1,3 +1,5 @@
+//! Writes a request as the input items of Responses.
+
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Role};
 use harness_core::model::{Request, ToolChoice};

@@ -1,4 +1,7 @@
 //! OpenAI Responses, with nothing stored on the server.
+//!
+//! Each request carries the whole conversation, with its reasoning in encrypted form. That is more
+//! to send, but the session's log stays the only record, and can be compacted, forked or moved.
 
 mod decode;
 mod encode;

@@ -8,6 +8,7 @@ use harness_core::message::{Block, Document, Role};
 use harness_core::model::ModelErrorKind;
 
 use super::Target;
+use super::history::is_blank;
 use crate::failure::{Failure, Fallible};
 use crate::preset::Api;
 
@@ -65,5 +66,13 @@ impl Target {
         let noted =
             |block: &Block| if is_foreign(block) { Block::text(LEFT_OUT) } else { block.clone() };
         Cow::Owned(message.with_content(message.content().iter().map(noted)))
+    }
+}
+
+/// Whether a block of the user's or of a result has anything to send.
+pub(super) fn is_sendable(block: &Block) -> bool {
+    match block {
+        Block::Text { text, .. } => !is_blank(text),
+        other => matches!(other, Block::Image(_) | Block::Document(_) | Block::Opaque(_)),
     }
 }

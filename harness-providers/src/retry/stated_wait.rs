@@ -22,7 +22,7 @@ const LEADS: &[&str] = &[
 const HEDGES: &[&str] = &["about", "around", "approximately", "at least", "~"];
 
 /// The first wait in a text such as "try again in 1m21.6s" or "retry after 6 seconds".
-pub(crate) fn named_wait(text: &str) -> Option<Duration> {
+pub(crate) fn stated_wait(text: &str) -> Option<Duration> {
     let text = text.to_lowercase();
     let found = LEADS.iter().flat_map(|lead| text.match_indices(lead));
     let waits = found.filter_map(|(at, lead)| {

@@ -1,3 +1,5 @@
+//! Turns a [`Failure`] into the one-line error that a user reads, with no key in it.
+
 use harness_core::model::{ModelError, ModelErrorKind};
 use harness_core::{Spend, Usage};
 
@@ -9,7 +11,7 @@ const MAX_QUOTED_CHARS: usize = 600;
 
 impl Endpoint {
     /// Words a failure as one line: who, what, the server's own words, and the cure.
-    pub(super) fn word(
+    pub(super) fn model_error(
         &self,
         failure: Failure,
         key: Option<&Credential>,

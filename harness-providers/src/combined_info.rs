@@ -1,4 +1,4 @@
-//! What the wrappers that choose between models share.
+//! One [`ModelInfo`] for a wrapper that may ask any of several models.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use harness_core::{Model, Price};
 
 /// What holds whichever model answers: the smallest limits and the dearest rates, under the first
 /// one's name. The price is unknown if any of theirs is.
-pub(crate) fn safest<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -> ModelInfo {
+pub(crate) fn combined_info<'a>(models: impl IntoIterator<Item = &'a Arc<dyn Model>>) -> ModelInfo {
     let combine = |mut all: ModelInfo, next: ModelInfo| {
         narrow_window(&mut all, &next);
         all.takes_images = by_all(all.takes_images, next.takes_images);
