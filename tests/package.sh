@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 root=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-# Other people's crates are shared with the checkout's own builds.
+# One folder for all the projects below, so that they share other people's crates.
 CARGO_TARGET_DIR=$(mkdir -p "${CARGO_TARGET_DIR:-target}" && cd "$_" && pwd)
 export CARGO_TARGET_DIR CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=false
 
@@ -43,21 +43,30 @@ TOML
 
 echo "== Each package builds alone, and so does each of its features"
 cargo metadata --no-deps --format-version 1 | python3 -c '
-import json, sys
+import json, pathlib, sys
 for crate in json.load(sys.stdin)["packages"]:
-    features = [name for name in crate["features"] if name != "default"]
-    # The command is installed below.
-    if crate["name"] not in ["on-packages", "harness-cli"]:
-        print(*(crate["name"] + " " + name for name in ["", *features]), sep="\n")
+    # The command is built below.
+    if crate["name"] in ["on-packages", "harness-cli"]:
+        continue
+    print(crate["name"])
+    files = pathlib.Path(crate["manifest_path"]).with_name("src").rglob("*.rs")
+    source = "".join(file.read_text() for file in files)
+    for name, turns_on in crate["features"].items():
+        # One that only passes a feature on to a sibling is checked there.
+        passes_on = all(it.startswith("harness-") or it in crate["features"] for it in turns_on)
+        if f"feature = \"{name}\"" in source or not passes_on:
+            print(crate["name"], name)
 ' | while read -r crate feature; do
   echo "$crate $feature"
   cargo clippy --quiet -p "$crate" --no-default-features --features "$feature" -- -D warnings
 done
 
-echo "== Programs run on the packages"
+echo "== The command and other programs run on the packages"
 cp "$root"/tests/programs/*.rs src/bin
+cargo build --quiet -p on-packages -p harness-cli
+"$CARGO_TARGET_DIR/debug/harness" --version
 for program in src/bin/*.rs; do
-  cargo run --quiet --bin "$(basename "$program" .rs)"
+  "$CARGO_TARGET_DIR/debug/$(basename "$program" .rs)"
 done
 
 echo "== harness-core is added from a git URL, and stays small"
