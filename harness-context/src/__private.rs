@@ -9,7 +9,7 @@ use harness_core::{Loop, Model, TokenCounter};
 use serde_json::Value;
 
 use crate::audit::Audit;
-pub use crate::knowledge::applying::{text_at, text_everywhere};
+pub use crate::knowledge::for_path::{text_at, text_everywhere};
 pub use crate::knowledge::markdown::{Mention, mentions};
 pub use crate::knowledge::shared::*;
 #[cfg(unix)]

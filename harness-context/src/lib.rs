@@ -1,4 +1,7 @@
 #![doc = include_str!("../README.md")]
+//!
+//! The parts attach to a loop one by one, through the traits of `harness-core`, so a program takes
+//! only those that it needs. None is on until it is attached: `harness-sdk` makes the usual choice.
 
 #[doc(hidden)]
 pub mod __private;
@@ -20,7 +23,7 @@ pub use knowledge::Knowledge;
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresError, PostgresLedger, PostgresStore, PostgresStoreBuilder};
 pub use report::{
-    CacheMiss, HistoryChange, MissCause, Overview, Report, ResultSize, ToolUse, Trouble, Turn,
+    CacheMiss, HistoryChange, MissCause, Overview, Report, ResultSize, ToolStats, Trouble, Turn,
 };
 #[cfg(feature = "tiktoken")]
 pub use tiktoken::Tiktoken;

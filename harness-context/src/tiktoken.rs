@@ -1,3 +1,5 @@
+//! Counting tokens with a real vocabulary.
+
 use harness_core::TokenCounter;
 
 /// The tokenizer is quadratic in a run of one character, and overflows its stack on a long one.

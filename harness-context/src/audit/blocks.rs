@@ -1,7 +1,7 @@
 //! Markdown in the pieces that can be waste: headings, paragraphs, items, rows and fences.
 
-use super::filler::is_placeholder;
-use crate::knowledge::markdown::Fences;
+use super::placeholders::is_placeholder;
+use crate::knowledge::markdown::{Fences, without_list_marker};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Shape {
@@ -49,57 +49,22 @@ pub(super) fn split(text: &str) -> Vec<Block> {
 }
 
 fn starts_item(line: &str) -> bool {
-    line.starts_with(['|', '@']) || without_marker(line).len() < line.len()
+    line.starts_with(['|', '@']) || without_list_marker(line).len() < line.len()
 }
 
-/// A list item's text.
-pub(super) fn without_marker(line: &str) -> &str {
-    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
-    let markers: &[&str] =
-        if after_number == line { &["- ", "* ", "+ "] } else { &[". ", ") ", "、"] };
-    markers.iter().find_map(|marker| after_number.strip_prefix(marker)).unwrap_or(line)
-}
-
-/// Its words in lower case. A character of a script that has no spaces counts as one.
-pub(super) fn words(text: &str) -> Vec<String> {
-    let (mut words, mut is_open) = (Vec::<String>::new(), false);
-    for c in text.chars() {
-        let joins = c.is_alphanumeric() && c < '\u{2e80}';
-        match words.last_mut().filter(|_| is_open && joins) {
-            Some(word) => word.extend(c.to_lowercase()),
-            None if c.is_alphanumeric() => words.push(c.to_lowercase().collect()),
-            None => {}
-        }
-        is_open = joins;
-    }
-    words
-}
-
-/// Words with a space on each side of each, to be searched for whole phrases.
-pub(super) struct Phrases(String);
-
-impl Phrases {
-    pub(super) fn of(text: &str) -> Self {
-        Self(format!(" {} ", words(text).join(" ")))
-    }
-
-    /// The first of `phrases`, which commas separate, that it has.
-    pub(super) fn find(&self, phrases: &'static str) -> Option<&'static str> {
-        phrases.split(',').find(|phrase| self.0.contains(&Self::of(phrase).0))
-    }
-
-    /// The same, if none of `negations` comes before it.
-    pub(super) fn find_unless_after(
-        &self,
-        phrases: &'static str,
-        negations: &str,
-    ) -> Option<&'static str> {
-        let place = |phrase| self.0.find(&Self::of(phrase).0);
-        let negated_from = negations.split(',').filter_map(place).min().unwrap_or(usize::MAX);
-        phrases.split(',').find(|phrase| place(phrase).is_some_and(|at| at < negated_from))
-    }
-
-    pub(super) fn starts_with(&self, phrases: &str) -> bool {
-        phrases.split(',').any(|phrase| self.0.starts_with(&Self::of(phrase).0))
-    }
+/// The positions of the headings that have nothing under them but blocks of `filling`.
+pub(super) fn empty_headings(blocks: &[Block], filling: Option<Shape>) -> Vec<usize> {
+    let is_empty = |at: &usize| {
+        let Shape::Heading(level) = blocks[*at].shape else { return false };
+        let is_within = |shape: &Shape| !matches!(shape, Shape::Heading(next) if *next <= level);
+        let mut under = blocks[at + 1..].iter().map(|block| block.shape).take_while(is_within);
+        // A title may be followed at once by another, and a long heading is itself an instruction.
+        let says_something = *at == 0 && blocks.len() > 1 && blocks[1].shape == blocks[0].shape
+            || blocks[*at].text.split_whitespace().count() > 8;
+        !says_something
+            && under.all(|shape| {
+                matches!(shape, Shape::Heading(_) | Shape::Divider) || Some(shape) == filling
+            })
+    };
+    (0..blocks.len()).filter(is_empty).collect()
 }

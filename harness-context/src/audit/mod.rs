@@ -1,9 +1,17 @@
 //! What every request carries before the first word, and how much of that is waste.
+//!
+//! Waste is found by comparing words, with no model. So an audit costs nothing and always gives the
+//! same result, but it misses what is said twice in quite different words.
+
+// `sources` shares the tokens of a first request out among what they come from. `waste` looks for
+// text that could go, with `blocks`, `repeats` and `placeholders`. `skills` looks for skills that are
+// a risk, with `skill_wording`.
 
 mod blocks;
-mod filler;
+mod phrases;
+mod placeholders;
 mod repeats;
-mod signs;
+mod skill_wording;
 mod skills;
 mod sources;
 mod table;
@@ -127,7 +135,7 @@ impl Audit {
         as_sent: &dyn Fn(&ToolSpec) -> Option<Value>,
     ) -> Self {
         let knowledge = agent.value::<Knowledge>().cloned().unwrap_or_default();
-        let (memory, of_memory) = knowledge.remembered(None);
+        let (memory, of_memory) = knowledge.memory_documents(None);
         let sources = sources::list(agent, &knowledge, &memory, counter, as_sent);
         let mut findings = waste::find(&knowledge, &memory, counter);
         findings.extend(skills::find(&knowledge, &sources));

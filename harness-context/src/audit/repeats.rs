@@ -2,31 +2,33 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::blocks::{Block, Shape, without_marker, words};
+use super::blocks::{Block, Shape};
+use super::phrases::words;
+use crate::knowledge::markdown::without_list_marker;
 
 /// The share of a block's pairs of words that another must have. One word in seven may differ.
-const NEARLY: f64 = 0.7;
+const SHARE_BETWEEN_FILES: f64 = 0.7;
 /// Within one file, lines that follow a pattern are alike on purpose.
-const ALL_BUT: f64 = 0.95;
+const SHARE_WITHIN_A_FILE: f64 = 0.95;
 const LEAST_WORDS: usize = 5;
 /// A pair that is in more blocks than this is not looked up in the later ones, to bound the work.
-const MOST_HOLDERS: usize = 64;
+const MAX_BLOCKS_PER_PAIR: usize = 64;
 
 /// The blocks so far, by their pairs of words.
 #[derive(Default)]
-pub(super) struct Seen {
-    holders: HashMap<String, Vec<usize>>,
+pub(super) struct RepeatIndex {
+    blocks_by_pair: HashMap<String, Vec<usize>>,
     /// The file of each block.
     files: Vec<usize>,
     /// The blocks that are too short to compare, by their words and their file.
     short: HashSet<(String, usize)>,
 }
 
-impl Seen {
+impl RepeatIndex {
     /// Takes in the blocks of `file`, and gives for each the file that had it already.
     pub(super) fn add(&mut self, file: usize, blocks: &[Block]) -> Vec<Option<usize>> {
         let texts: Vec<_> =
-            blocks.iter().map(|block| words(without_marker(block.text.trim()))).collect();
+            blocks.iter().map(|block| words(without_list_marker(block.text.trim()))).collect();
         let is_short = |at: usize| match blocks[at].shape {
             Shape::Prose | Shape::Code => texts[at].len() < LEAST_WORDS,
             _ => true,
@@ -56,19 +58,20 @@ impl Seen {
     fn add_block(&mut self, file: usize, words: &[String]) -> Option<usize> {
         let pairs: HashSet<_> = words.windows(2).map(|pair| pair.join(" ")).collect();
         let mut shared = HashMap::<usize, usize>::new();
-        for holder in pairs.iter().filter_map(|pair| self.holders.get(pair)).flatten() {
-            *shared.entry(*holder).or_default() += 1;
+        for block in pairs.iter().filter_map(|pair| self.blocks_by_pair.get(pair)).flatten() {
+            *shared.entry(*block).or_default() += 1;
         }
-        let is_enough = |(holder, count): &(usize, usize)| {
-            let needed = if self.files[*holder] == file { ALL_BUT } else { NEARLY };
+        let is_enough = |(block, count): &(usize, usize)| {
+            let needed =
+                if self.files[*block] == file { SHARE_WITHIN_A_FILE } else { SHARE_BETWEEN_FILES };
             *count as f64 >= pairs.len() as f64 * needed
         };
-        if let Some((holder, _)) = shared.into_iter().filter(is_enough).min() {
-            return Some(self.files[holder]);
+        if let Some((block, _)) = shared.into_iter().filter(is_enough).min() {
+            return Some(self.files[block]);
         }
         for pair in pairs {
-            let holders = self.holders.entry(pair).or_default();
-            holders.extend((holders.len() < MOST_HOLDERS).then_some(self.files.len()));
+            let earlier = self.blocks_by_pair.entry(pair).or_default();
+            earlier.extend((earlier.len() < MAX_BLOCKS_PER_PAIR).then_some(self.files.len()));
         }
         self.files.push(file);
         None

@@ -1,6 +1,6 @@
 //! Skills that are a risk as they are written.
 
-use super::signs::{endless, side_effect};
+use super::skill_wording::{endless_repetition, side_effect};
 use super::{Finding, FindingKind, Source, SourceKind};
 use crate::Knowledge;
 use crate::knowledge::Skill;
@@ -43,7 +43,7 @@ pub(super) fn find(knowledge: &Knowledge, sources: &[Source]) -> Vec<Finding> {
                 message,
             });
         }
-        if let Some(sign) = endless(skill) {
+        if let Some(sign) = endless_repetition(skill) {
             let message = format!(
                 "{name} repeats (\"{sign}\") and never says when to stop. Give it a check that ends it, and a limit on tries."
             );

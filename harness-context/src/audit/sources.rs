@@ -48,7 +48,7 @@ pub(super) fn list<M: ?Sized, P: ?Sized>(
         sources.push(Source::new(SourceKind::Tool, name, None, Load::Always, tokens));
     }
 
-    for document in knowledge.standing().into_iter().chain(memory) {
+    for document in knowledge.always_loaded().into_iter().chain(memory) {
         let (kind, name) = match document.tag {
             Tag::Memory => (SourceKind::Memory, document.name.rsplit('/').next()),
             Tag::Rule => (SourceKind::Rule, knowledge.rule_of(document).map(|rule| rule.name())),
@@ -73,8 +73,10 @@ pub(super) fn list<M: ?Sized, P: ?Sized>(
     for skill in knowledge.skills() {
         let is_command = skill.path().is_some() && skill.folder().is_none();
         let kind = if is_command { SourceKind::Command } else { SourceKind::Skill };
-        let (path, tokens) =
-            (skill.path().map(|path| knowledge.shown(path)), line(skill.name(), skill.path()));
+        let (path, tokens) = (
+            skill.path().map(|path| knowledge.display_path(path)),
+            line(skill.name(), skill.path()),
+        );
         sources.push(Source::new(kind, skill.name(), path, skill.load(), tokens));
     }
     let listed: u64 = sources[first_listed..].iter().map(|source| source.tokens).sum();
@@ -82,7 +84,7 @@ pub(super) fn list<M: ?Sized, P: ?Sized>(
         menu.as_ref().map_or(0, |menu| size(&menu.document()).saturating_sub(listed));
 
     for (index, listed) in knowledge.agents().iter().enumerate() {
-        let path = listed.path.as_ref().map(|path| knowledge.shown(path));
+        let path = listed.path.as_ref().map(|path| knowledge.display_path(path));
         let tokens = agent_lines.get(index).copied().unwrap_or_default();
         sources.push(Source::new(SourceKind::Agent, &listed.name, path, Load::OnRequest, tokens));
     }

@@ -6,7 +6,7 @@ use harness_core::Cost;
 
 use super::{Audit, SourceKind};
 use crate::knowledge::Load;
-use crate::report::words::{counted, grouped, label, money};
+use crate::report::format::{counted, grouped, label, money};
 
 const NAME_CHARS: usize = 72;
 

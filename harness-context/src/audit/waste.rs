@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 
 use harness_core::TokenCounter;
 
-use super::blocks::{Block, Phrases, Shape, split};
-use super::repeats::Seen;
-use super::{Finding, FindingKind, filler};
+use super::blocks::{Block, Shape, empty_headings, split};
+use super::phrases::Phrases;
+use super::repeats::RepeatIndex;
+use super::{Finding, FindingKind};
 use crate::Knowledge;
 use crate::knowledge::markdown::one_line;
 use crate::knowledge::{Document, Load, Rule};
 
 const LEAST_REPEAT: u64 = 30;
-/// A rule or a skill may quote a standing instruction or two.
+/// A rule or a skill may quote an instruction or two.
 const LEAST_REPEAT_OF_DEFERRED: u64 = 100;
 /// A file that repeats this share of itself is best deleted.
-const MOSTLY: f64 = 0.8;
+const REDUNDANT_SHARE: f64 = 0.8;
 /// One that repeats this share of another product's file is its counterpart.
-const TWIN: f64 = 0.5;
+const TWIN_SHARE: f64 = 0.5;
 const LARGE_RULE: u64 = 1_000;
 const LARGE_RULE_ON_A_SUBJECT: u64 = 400;
 const LARGE_RULE_WITH_GLOBS: u64 = 100;
@@ -45,14 +46,14 @@ const SUBJECTS: [(&str, &str); 14] = [
 /// In a rule's first lines, these say that it is for some work only.
 const FOR_SOME_WORK: &str = "only when,only for,only applies,applies only,when editing,when working on,when working with,when working in,when writing,when changing,仅在,仅适用,只适用";
 
-struct Text<'a> {
+struct AuditedText<'a> {
     document: &'a Document,
     blocks: Vec<Block>,
     /// Its tokens that no finding has counted.
-    left: u64,
+    unclaimed_tokens: u64,
 }
 
-struct Search<'a> {
+struct WasteFinder<'a> {
     counter: &'a dyn TokenCounter,
     findings: Vec<Finding>,
 }
@@ -62,38 +63,38 @@ pub(super) fn find(
     memory: &[Document],
     counter: &dyn TokenCounter,
 ) -> Vec<Finding> {
-    let text = |document| Text {
+    let text = |document| AuditedText {
         document,
         blocks: split(&document.text),
-        left: counter.count(&document.render()),
+        unclaimed_tokens: counter.count(&document.render()),
     };
-    let mut texts: Vec<_> = knowledge.standing().into_iter().chain(memory).map(text).collect();
-    let mut search = Search { counter, findings: Vec::new() };
-    texts.iter_mut().for_each(|text| search.not_a_rule(text, knowledge));
-    search.repeats(&mut texts, knowledge);
-    search.broken_imports(&mut texts, knowledge);
+    let mut texts: Vec<_> = knowledge.always_loaded().into_iter().chain(memory).map(text).collect();
+    let mut finder = WasteFinder { counter, findings: Vec::new() };
+    texts.iter_mut().for_each(|text| finder.not_a_rule(text, knowledge));
+    finder.repeats(&mut texts, knowledge);
+    finder.broken_imports(&mut texts, knowledge);
     for text in &mut texts {
-        search.filler(text);
+        finder.empty_sections_and_placeholders(text);
         if let Some(rule) = knowledge.rule_of(text.document) {
-            search.large_rule(text, rule);
+            finder.large_rule(text, rule);
         }
     }
-    search.large_memory(&texts[texts.len() - memory.len()..]);
-    search.findings
+    finder.large_memory(&texts[texts.len() - memory.len()..]);
+    finder.findings
 }
 
-impl Text<'_> {
+impl AuditedText<'_> {
     fn unclaimed(&self, at: &[usize], counter: &dyn TokenCounter) -> u64 {
         let blocks = at.iter().map(|at| &self.blocks[*at]).filter(|block| !block.is_claimed);
-        blocks.map(|block| counter.count(&block.text)).sum::<u64>().min(self.left)
+        blocks.map(|block| counter.count(&block.text)).sum::<u64>().min(self.unclaimed_tokens)
     }
 
     fn claim(&mut self, at: &[usize], counter: &dyn TokenCounter) -> u64 {
         let tokens = self.unclaimed(at, counter);
         at.iter().for_each(|at| self.blocks[*at].is_claimed = true);
         let is_emptied = self.blocks.iter().all(|block| block.is_claimed);
-        let tokens = if is_emptied { self.left } else { tokens };
-        self.left -= tokens;
+        let tokens = if is_emptied { self.unclaimed_tokens } else { tokens };
+        self.unclaimed_tokens -= tokens;
         tokens
     }
 
@@ -102,14 +103,14 @@ impl Text<'_> {
     }
 }
 
-impl Search<'_> {
+impl WasteFinder<'_> {
     fn report(&mut self, kind: FindingKind, paths: &[&str], tokens: u64, message: String) {
         let mut paths: Vec<_> = paths.iter().map(|path| (*path).to_owned()).collect();
         paths.dedup();
         self.findings.push(Finding { kind, paths, tokens, message });
     }
 
-    fn not_a_rule(&mut self, text: &mut Text<'_>, knowledge: &Knowledge) {
+    fn not_a_rule(&mut self, text: &mut AuditedText<'_>, knowledge: &Knowledge) {
         let Some(rule) = knowledge.rule_of(text.document).filter(|it| it.path().is_some()) else {
             return;
         };
@@ -124,10 +125,10 @@ impl Search<'_> {
         }
     }
 
-    fn repeats(&mut self, texts: &mut [Text<'_>], knowledge: &Knowledge) {
-        // What loads only when needed comes first, as it is the standing copy that should go.
+    fn repeats(&mut self, texts: &mut [AuditedText<'_>], knowledge: &Knowledge) {
+        // What loads only when needed comes first, since the copy to remove is the one in every request.
         let shown = |path: Option<_>, name: &str| {
-            path.map_or(name.into(), |path| knowledge.shown(path).display().to_string())
+            path.map_or(name.into(), |path| knowledge.display_path(path).display().to_string())
         };
         let rules = knowledge.rules().iter().filter(|rule| rule.load() != Load::Always);
         let rules = rules.map(|rule| (shown(rule.path(), rule.name()), rule.text()));
@@ -135,7 +136,7 @@ impl Search<'_> {
             .skills()
             .iter()
             .map(|skill| (shown(skill.path(), skill.name()), skill.body()));
-        let (mut seen, mut names) = (Seen::default(), Vec::new());
+        let (mut seen, mut names) = (RepeatIndex::default(), Vec::new());
         for (name, text) in rules.chain(skills) {
             seen.add(names.len(), &split(text));
             names.push(name);
@@ -160,7 +161,7 @@ impl Search<'_> {
                     format!("{name} repeats itself, from {first} on. Say each thing once.")
                 } else if are_for_two_products(name, other) {
                     // Each product reads only its own, so neither can go.
-                    let is_twin = tokens as f64 >= text.left as f64 * TWIN;
+                    let is_twin = tokens as f64 >= text.unclaimed_tokens as f64 * TWIN_SHARE;
                     match (is_twin, origin < deferred) {
                         (false, _) => continue,
                         (true, true) => format!(
@@ -170,7 +171,7 @@ impl Search<'_> {
                             "{name} and its twin {other} differ a little, so both are sent. Give them the same text, which then loads once."
                         ),
                     }
-                } else if tokens as f64 >= text.left as f64 * MOSTLY {
+                } else if tokens as f64 >= text.unclaimed_tokens as f64 * REDUNDANT_SHARE {
                     blocks = (0..text.blocks.len()).collect();
                     format!(
                         "{name} says little that {other} does not. Move what differs there, and delete it."
@@ -190,7 +191,7 @@ impl Search<'_> {
         }
     }
 
-    fn broken_imports(&mut self, texts: &mut [Text<'_>], knowledge: &Knowledge) {
+    fn broken_imports(&mut self, texts: &mut [AuditedText<'_>], knowledge: &Knowledge) {
         for (file, import) in knowledge.broken_imports() {
             let (mention, name) = (format!("@{import}"), file.display().to_string());
             let text = texts.iter_mut().find(|text| text.document.path.as_ref() == Some(file));
@@ -209,9 +210,9 @@ impl Search<'_> {
         }
     }
 
-    fn filler(&mut self, text: &mut Text<'_>) {
+    fn empty_sections_and_placeholders(&mut self, text: &mut AuditedText<'_>) {
         let name = &text.document.name;
-        let mut empty = filler::hollow(&text.blocks, None);
+        let mut empty = empty_headings(&text.blocks, None);
         empty.retain(|at| !text.blocks[*at].is_claimed);
         if let Some(first) = empty.first() {
             let which = and_more(text.quote(*first), empty.len());
@@ -234,7 +235,7 @@ impl Search<'_> {
             let which = and_more(text.quote(*first), blanks.len());
             let message =
                 format!("{name} has the placeholder {which}. Fill each in, or remove it.");
-            blanks.extend(filler::hollow(&text.blocks, Some(Shape::Placeholder)));
+            blanks.extend(empty_headings(&text.blocks, Some(Shape::Placeholder)));
             self.report(
                 FindingKind::Placeholder,
                 &[name],
@@ -244,7 +245,7 @@ impl Search<'_> {
         }
     }
 
-    fn large_rule(&mut self, text: &Text<'_>, rule: &Rule) {
+    fn large_rule(&mut self, text: &AuditedText<'_>, rule: &Rule) {
         let title = text.document.text.lines().next().filter(|line| line.starts_with('#'));
         let about = Phrases::of(
             &[rule.name(), title.unwrap_or_default(), rule.description().unwrap_or_default()]
@@ -258,19 +259,19 @@ impl Search<'_> {
             Some((_, glob)) => (LARGE_RULE_ON_A_SUBJECT, format!("Set `alwaysApply: false` and `paths`, such as \"{glob}\".")),
             None => (if is_for_some_work { LARGE_RULE_ON_A_SUBJECT } else { LARGE_RULE }, "Set `alwaysApply: false`, with `paths` or with a `description` for the model to ask by.".into()),
         };
-        if text.left >= least {
+        if text.unclaimed_tokens >= least {
             let name = &text.document.name;
             self.report(
                 FindingKind::LargeRule,
                 &[name],
-                text.left,
+                text.unclaimed_tokens,
                 format!("{name} is sent with every request. {cure}"),
             );
         }
     }
 
-    fn large_memory(&mut self, files: &[Text<'_>]) {
-        let tokens: u64 = files.iter().map(|file| file.left).sum();
+    fn large_memory(&mut self, files: &[AuditedText<'_>]) {
+        let tokens: u64 = files.iter().map(|file| file.unclaimed_tokens).sum();
         let is_cut = files.iter().any(|file| file.document.text.contains(" not loaded.]"));
         if tokens > LARGE_MEMORY || is_cut {
             let paths: Vec<_> = files.iter().map(|file| file.document.name.as_str()).collect();

@@ -53,7 +53,7 @@ impl ClearResults {
 
 /// The accounts of the messages that are not yet settled, kept from turn to turn.
 #[derive(Default)]
-struct Accounts {
+struct RentAccounts {
     /// What clearing each turn would free.
     freeable: Vec<u64>,
     /// The sum of that over the turns that are old enough.
@@ -68,7 +68,7 @@ struct Accounts {
     failure: u64,
 }
 
-impl Accounts {
+impl RentAccounts {
     fn add(&mut self, tokens: u64, freeable: u64, starts_turn: bool, keep_turns: usize) {
         if starts_turn {
             self.cached += std::mem::take(&mut self.fresh);
@@ -88,7 +88,7 @@ impl Compactor for ClearResults {
     fn is_due(&self, history: &Compaction) -> bool {
         let key = format!("clear-results-{}", self.keep_turns);
         history.is_full()
-            || history.request().memo(&key, |accounts: &mut Accounts, new| {
+            || history.request().memo(&key, |accounts: &mut RentAccounts, new| {
                 let numbered = (history.messages().len() - new.len()..).zip(new);
                 for (at, message) in
                     numbered.filter(|(at, _)| *at >= history.request().settled().end)

@@ -1,4 +1,8 @@
 //! Compactors, each of which works alone, and the chain that tries them in turn.
+//!
+//! `clear` needs no model and loses nothing that cannot be read again, but frees only what calls and
+//! their results took. `summarize` frees more, and costs a request and some detail. Either changes the
+//! history, so the provider's cache must be written again from the first change on.
 
 mod clear;
 mod summarize;

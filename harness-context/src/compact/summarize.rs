@@ -1,3 +1,5 @@
+//! Replaces older turns with a summary that a model writes.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -56,7 +58,7 @@ impl Summarize {
             .as_ref()
             .map_or(history.model().context_window, |model| model.info().context_window);
         let output = (history.model().context_window / 10).min(MOST_OUTPUT_TOKENS);
-        let wishes = history
+        let of_user = history
             .instructions()
             .filter(|text| !text.is_empty())
             .map(|text| format!("\nThe user adds: {text}"));
@@ -64,7 +66,7 @@ impl Summarize {
         let ask = Message::note(format!(
             "{ASK}\nUse at most {} words.{}{}",
             output / 5,
-            wishes.unwrap_or_default(),
+            of_user.unwrap_or_default(),
             of_hooks.unwrap_or_default()
         ));
 

@@ -91,7 +91,7 @@ impl AgentDefinition {
         let declared =
             Declared::read(&agent.name, path, plugin.map(|(_, root)| root), &front, reader);
         declared.of_subagent(&front, reader).keep(reader);
-        reader.note_unread("subagents", path, &front);
+        reader.note_ignored("subagents", path, front.unread());
         Some(agent)
     }
 }

@@ -4,96 +4,12 @@
 use std::cell::Cell;
 
 use super::Skill;
-use super::markdown::Fences;
+use super::quoting::{Place, is_plain, place_after, quoted, requoted};
 
 const MAX_PLACES: usize = 1_000;
 const MAX_FILLED_BYTES: usize = 16 << 20;
 /// Bash takes none that is longer, and each place in one is found by reading all before it.
 const MAX_COMMAND_BYTES: usize = 128 << 10;
-
-pub(super) enum Part<'a> {
-    Text(&'a str),
-    Shell(&'a str),
-}
-
-/// Splits a body at each `` !`command` `` outside a code span, and each fence that is tagged `!`.
-pub(super) fn parts(body: &str) -> Vec<Part<'_>> {
-    split(body, false)
-}
-
-pub(super) fn parts_in_spans_too(body: &str) -> Vec<Part<'_>> {
-    split(body, true)
-}
-
-/// Where the next `` !` `` from `from` on is, that no code span holds.
-fn next_outside_spans(line: &str, mut from: usize) -> Option<usize> {
-    let ticks_at = |at: usize| line[at..].len() - line[at..].trim_start_matches('`').len();
-    loop {
-        let open = from + line[from..].find('`')?;
-        let before = line[from..open].strip_suffix('!').map(|_| &line[..open - 1]);
-        if before.is_some_and(|it| it.chars().next_back().is_none_or(char::is_whitespace)) {
-            return Some(open - 1);
-        }
-        let (ticks, is_escaped) = (ticks_at(open), line[..open].ends_with('\\'));
-        from = open + ticks;
-        let mut at = from;
-        while let Some(close) = line[at..].find('`').map(|found| at + found).filter(|_| !is_escaped)
-        {
-            at = close + ticks_at(close);
-            if at - close == ticks {
-                from = at;
-                break;
-            }
-        }
-    }
-}
-
-fn split(body: &str, in_spans: bool) -> Vec<Part<'_>> {
-    let (mut parts, mut done, mut end) = (Vec::new(), 0, 0);
-    let mut cut = |whole: std::ops::Range<usize>, command| {
-        parts.extend([Part::Text(&body[done..whole.start]), Part::Shell(command)]);
-        done = whole.end;
-    };
-    let (mut fences, mut block) = (Fences::default(), None);
-    for line in body.split_inclusive('\n') {
-        let (start, was_open) = (end, fences.is_open());
-        end += line.len();
-        let is_code = fences.is_code(line);
-        match block {
-            Some((opening, first)) if !fences.is_open() => {
-                cut(opening..start + line.trim_end().len(), body[first..start].trim());
-                block = None;
-            }
-            Some(_) => {}
-            None if is_code
-                && !was_open
-                && line.trim().trim_start_matches(['`', '~']).trim() == "!" =>
-            {
-                block = Some((start, end));
-            }
-            None => {
-                let mut from = 0;
-                let next = |from: usize| match in_spans {
-                    true => line[from..].find("!`").map(|found| from + found),
-                    false => next_outside_spans(line, from),
-                };
-                while let Some(at) = next(from) {
-                    from = at + 2;
-                    let starts_word =
-                        line[..at].chars().next_back().is_none_or(char::is_whitespace);
-                    if let Some(length) =
-                        line[from..].find('`').filter(|length| starts_word && *length > 0)
-                    {
-                        cut(start + at..start + from + length + 1, &line[from..from + length]);
-                        from += length + 1;
-                    }
-                }
-            }
-        }
-    }
-    parts.push(Part::Text(&body[done..]));
-    parts
-}
 
 pub(super) struct Arguments<'a> {
     skill: &'a Skill,
@@ -106,7 +22,7 @@ pub(super) struct Arguments<'a> {
     filled: Cell<(usize, usize)>,
 }
 
-pub(super) enum Unfilled {
+pub(super) enum FillError {
     TooLarge,
     /// An argument has syntax in it, and goes where quotes do not keep it text.
     Unquotable,
@@ -139,14 +55,14 @@ impl<'a> Arguments<'a> {
         Some(self.raw).filter(|raw| !raw.is_empty() && !self.were_used.get())
     }
 
-    pub(super) fn fill_text(&self, text: &str) -> Result<String, Unfilled> {
+    pub(super) fn fill_text(&self, text: &str) -> Result<String, FillError> {
         self.fill(text, usize::MAX, |_, filling| match filling {
             Filling::All => self.raw.into(),
             Filling::One(word) => word.into(),
         })
     }
 
-    pub(super) fn fill_command(&self, line: &str) -> Result<String, Unfilled> {
+    pub(super) fn fill_command(&self, line: &str) -> Result<String, FillError> {
         let is_safe = Cell::new(true);
         let filled = self.fill(line, MAX_COMMAND_BYTES, |before, filling| {
             let text = match filling {
@@ -169,7 +85,7 @@ impl<'a> Arguments<'a> {
                 }
             }
         })?;
-        is_safe.get().then_some(filled).ok_or(Unfilled::Unquotable)
+        is_safe.get().then_some(filled).ok_or(FillError::Unquotable)
     }
 
     fn fill(
@@ -177,7 +93,7 @@ impl<'a> Arguments<'a> {
         mut text: &str,
         most: usize,
         spell: impl Fn(&str, Filling<'_>) -> String,
-    ) -> Result<String, Unfilled> {
+    ) -> Result<String, FillError> {
         let mut filled = String::with_capacity(text.len());
         while let Some((before, after)) = text.split_once('$') {
             let is_escaped = before.ends_with('\\')
@@ -190,18 +106,18 @@ impl<'a> Arguments<'a> {
             };
             filled.push_str(&value);
             if filled.len() > most {
-                return Err(Unfilled::TooLarge);
+                return Err(FillError::TooLarge);
             }
             text = rest;
         }
         Ok(filled + text)
     }
 
-    fn counted(&self, value: String) -> Result<String, Unfilled> {
+    fn counted(&self, value: String) -> Result<String, FillError> {
         let (places, bytes) = self.filled.get();
         self.filled.set((places + 1, bytes + value.len()));
         let fits = places < MAX_PLACES && bytes + value.len() <= MAX_FILLED_BYTES;
-        fits.then_some(value).ok_or(Unfilled::TooLarge)
+        fits.then_some(value).ok_or(FillError::TooLarge)
     }
 
     /// What the text after a `$` stands for, and the text after that.
@@ -254,58 +170,4 @@ fn words(raw: &str) -> Vec<String> {
         rest = after.trim_start();
     }
     words
-}
-
-fn is_plain(word: &str) -> bool {
-    !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:,+@%".contains(c))
-}
-
-fn quoted(word: &str) -> String {
-    if is_plain(word) { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
-/// `text` for a place inside `quote`s, which are closed before it and opened again after.
-fn requoted(text: &str, quote: char) -> String {
-    if is_plain(text) { text.into() } else { format!("{quote}{}{quote}", quoted(text)) }
-}
-
-enum Place {
-    Bare,
-    Quoted(char),
-    Comment,
-    /// After the start of something with its own rules for quotes, such as a here-document.
-    Unknown,
-}
-
-/// What the end of a command line's start is inside.
-fn place_after(start: &str) -> Place {
-    let (mut open, mut chars, mut previous) = (Vec::new(), start.char_indices(), ' ');
-    while let Some((at, c)) = chars.next() {
-        let starts = |marks: &[&str]| marks.iter().any(|mark| start[at..].starts_with(mark));
-        match (open.last(), c) {
-            (Some('\''), '\'') | (Some('"'), '"') | (Some('('), ')') | (Some('#'), '\n') => {
-                _ = open.pop()
-            }
-            (Some('\'' | '#'), _) => {}
-            (_, '\\') if chars.next().is_none() => return Place::Unknown,
-            (_, '\\') => {}
-            _ if starts(&["`", "$((", "$["]) || starts(&["${"]) && !start[at..].contains('}') => {
-                return Place::Unknown;
-            }
-            (Some('"'), '$') if starts(&["$("]) => open.extend(chars.next().map(|(_, c)| c)),
-            (Some('"'), _) => {}
-            _ if starts(&["<<<"]) => _ = chars.nth(1),
-            _ if starts(&["<<", "$'", "(("]) => return Place::Unknown,
-            (_, '#') if previous.is_whitespace() || ";&|(".contains(previous) => open.push(c),
-            (_, '\'' | '"' | '(') => open.push(c),
-            _ => {}
-        }
-        previous = c;
-    }
-    match open.pop() {
-        Some('#') => Place::Comment,
-        Some(quote @ ('\'' | '"')) => Place::Quoted(quote),
-        _ if previous == '$' => Place::Unknown,
-        _ => Place::Bare,
-    }
 }

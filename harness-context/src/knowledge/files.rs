@@ -12,16 +12,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use harness_core::workspace::{FileKind, Flow, Visitor, Walk, WalkEntry, Workspace};
 use tokio::runtime::Handle;
 
-use super::reader::is_absent;
-
 /// Its methods block. Those of a workspace need one of Tokio's blocking threads.
 #[derive(Clone)]
 pub(super) enum Files {
     Host,
-    Of(Arc<Listed>),
+    Workspace(Arc<WorkspaceFiles>),
 }
 
-pub(super) struct Listed {
+pub(super) struct WorkspaceFiles {
     workspace: Arc<dyn Workspace>,
     folders: Mutex<HashMap<PathBuf, Arc<Listing>>>,
 }
@@ -31,14 +29,14 @@ type Listing = BTreeMap<PathBuf, FileKind>;
 
 impl Files {
     pub(super) fn of(workspace: Arc<dyn Workspace>) -> Self {
-        Self::Of(Arc::new(Listed { workspace, folders: Mutex::default() }))
+        Self::Workspace(Arc::new(WorkspaceFiles { workspace, folders: Mutex::default() }))
     }
 
     /// The same place, as it is now.
-    pub(super) fn afresh(&self) -> Self {
+    pub(super) fn without_cache(&self) -> Self {
         match self {
             Self::Host => Self::Host,
-            Self::Of(listed) => Self::of(listed.workspace.clone()),
+            Self::Workspace(files) => Self::of(files.workspace.clone()),
         }
     }
 
@@ -46,7 +44,7 @@ impl Files {
     pub(super) fn lacks(&self, path: &Path) -> bool {
         match self {
             Self::Host => path.symlink_metadata().is_err_and(|error| is_absent(&error)),
-            Self::Of(listed) => match listed.entry(path) {
+            Self::Workspace(files) => match files.entry(path) {
                 Some(entry) => entry.is_none(),
                 None => self.is_folder(path).is_err_and(|error| is_absent(&error)),
             },
@@ -62,30 +60,30 @@ impl Files {
     }
 
     fn is_folder(&self, path: &Path) -> io::Result<bool> {
-        let Self::Of(listed) = self else { return Ok(path.metadata()?.is_dir()) };
-        let kind = match listed.entry(path) {
+        let Self::Workspace(files) = self else { return Ok(path.metadata()?.is_dir()) };
+        let kind = match files.entry(path) {
             Some(None) => return Err(ErrorKind::NotFound.into()),
             Some(Some(kind)) if kind != FileKind::Symlink => kind,
-            _ => wait(listed.workspace.metadata(path))?.kind,
+            _ => wait(files.workspace.metadata(path))?.kind,
         };
         Ok(kind == FileKind::Directory)
     }
 
     /// The path without links of something that exists.
     pub(super) fn real(&self, path: &Path) -> io::Result<PathBuf> {
-        let Self::Of(listed) = self else { return path.canonicalize() };
+        let Self::Workspace(files) = self else { return path.canonicalize() };
         self.is_folder(path)?;
-        let is_plain = |step: &Path| matches!(listed.entry(step), Some(Some(kind)) if kind != FileKind::Symlink);
-        if path.ancestors().take_while(|step| *step != listed.workspace.root()).all(is_plain) {
+        let is_plain = |step: &Path| matches!(files.entry(step), Some(Some(kind)) if kind != FileKind::Symlink);
+        if path.ancestors().take_while(|step| *step != files.workspace.root()).all(is_plain) {
             return Ok(path.components().collect());
         }
-        wait(listed.workspace.resolve(path))
+        wait(files.workspace.resolve(path))
     }
 
     /// The start of a regular file.
     pub(super) fn head(&self, path: &Path, most: u64) -> io::Result<Vec<u8>> {
-        if let Self::Of(listed) = self {
-            return wait(listed.workspace.read(path, 0..most));
+        if let Self::Workspace(files) = self {
+            return wait(files.workspace.read(path, 0..most));
         }
         // Opening a pipe would wait.
         let metadata = path.metadata()?;
@@ -99,18 +97,18 @@ impl Files {
 
     /// What is in a folder in order of the names, and whether each is a link.
     pub(super) fn list(&self, folder: &Path) -> io::Result<BTreeMap<PathBuf, bool>> {
-        let Self::Of(listed) = self else {
+        let Self::Workspace(files) = self else {
             let describe = |entry: io::Result<std::fs::DirEntry>| {
                 entry.and_then(|entry| Ok((entry.path(), entry.file_type()?.is_symlink())))
             };
             return folder.read_dir()?.map(describe).collect();
         };
-        let listing = listed.listing(folder)?;
+        let listing = files.listing(folder)?;
         Ok(listing.iter().map(|(path, kind)| (path.clone(), *kind == FileKind::Symlink)).collect())
     }
 }
 
-impl Listed {
+impl WorkspaceFiles {
     /// What is or is not at `path`, if the listings below the root can tell.
     fn entry(&self, path: &Path) -> Option<Option<FileKind>> {
         let (folder, _name) = (path.parent()?, path.file_name()?);
@@ -127,21 +125,23 @@ impl Listed {
         if let Some(known) = lock(&self.folders).get(folder) {
             return Ok(known.clone());
         }
-        let lister =
-            Arc::new(Lister { folder: folder.into(), found: Mutex::new(Ok(Listing::new())) });
-        wait(self.workspace.walk(Walk::new(folder), lister.clone()))?;
-        let listing = Arc::new(std::mem::replace(&mut *lock(&lister.found), Ok(Listing::new()))?);
+        let visitor = Arc::new(FolderVisitor {
+            folder: folder.into(),
+            found: Mutex::new(Ok(Listing::new())),
+        });
+        wait(self.workspace.walk(Walk::new(folder), visitor.clone()))?;
+        let listing = Arc::new(std::mem::replace(&mut *lock(&visitor.found), Ok(Listing::new()))?);
         lock(&self.folders).insert(folder.into(), listing.clone());
         Ok(listing)
     }
 }
 
-struct Lister {
+struct FolderVisitor {
     folder: PathBuf,
     found: Mutex<io::Result<Listing>>,
 }
 
-impl Visitor for Lister {
+impl Visitor for FolderVisitor {
     fn visit(&self, entry: &dyn WalkEntry) -> Flow {
         if entry.path() == self.folder {
             return Flow::Continue;
@@ -165,4 +165,8 @@ fn wait<T>(call: impl Future<Output = T>) -> T {
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }

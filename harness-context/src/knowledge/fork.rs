@@ -6,14 +6,12 @@ use std::sync::Arc;
 
 use harness_core::hook::{HookResult, Prompt};
 use harness_core::message::{Block, Role};
-use harness_core::model::{Reply, Request};
-use harness_core::{Hook, Message, RunContext, ToolContext, ToolResult, Usage, async_trait};
-use serde_json::json;
+use harness_core::{Hook, Message, RunContext, ToolContext, ToolResult, async_trait};
 
-use super::{Skill, invoke, skill_tool};
+use super::{Skill, invoke};
 
-/// The name and the arguments of the one that the user's latest message starts.
-const ASKED: &str = "knowledge/fork";
+/// The key in the session's state of what [`pending`] gives.
+const PENDING_KEY: &str = "knowledge/fork";
 const GENERAL: &str = "general-purpose";
 
 /// A loop's value that has its subagents.
@@ -33,7 +31,7 @@ pub trait Delegate: Send + Sync {
 }
 
 pub(super) fn forget_request(run: &RunContext) {
-    run.session().remove_state(ASKED);
+    run.session().remove_state(PENDING_KEY);
 }
 
 /// Only a call can wait on a subagent and pause with it, so the user's command asks for one.
@@ -42,28 +40,23 @@ pub(super) fn request(skill: &Skill, arguments: &str, run: &RunContext) -> HookR
     run.add_context(format!(
         "The user's command /{name} runs in a subagent. Call Skill with \"{name}\" once, then pass its report on."
     ));
-    Ok(run.session().set_state(ASKED, &(name, arguments))?)
+    Ok(run.session().set_state(PENDING_KEY, &(name, arguments))?)
+}
+
+/// The name and the arguments of the skill that the user's latest message starts in a subagent.
+pub(super) fn pending(run: &RunContext) -> Option<(String, String)> {
+    run.session().state(PENDING_KEY)
 }
 
 /// The user's arguments, if it is they who start `skill`.
 pub(super) fn requested(skill: &Skill, run: &RunContext) -> Option<String> {
-    let (name, arguments): (String, String) = run.session().state(ASKED)?;
+    let (name, arguments) = pending(run)?;
     (name == skill.name()).then_some(arguments)
-}
-
-/// The call that the user's command asks for, if it is still to be made. It needs no model.
-pub fn fork_due(request: &Request) -> Option<Reply> {
-    let (name, _): (String, String) = request.run().session().state(ASKED)?;
-    let is_a_turn = request.tools().iter().any(|tool| tool.name == skill_tool::NAME);
-    let last = request.messages().iter().rfind(|message| !message.is_note())?;
-    let call =
-        || Reply::call(skill_tool::NAME, json!({"skill": name})).with_usage(Usage::new(0, 0));
-    (is_a_turn && last.role() == Role::User).then(call)
 }
 
 pub(super) async fn run(skill: &Skill, arguments: &str, context: &ToolContext) -> ToolResult {
     let agent = skill.agent.as_deref().unwrap_or(GENERAL);
-    let (name, start) = (skill.name(), Arc::new(Starts(skill.clone(), arguments.into())));
+    let (name, start) = (skill.name(), Arc::new(StartSkillHook(skill.clone(), arguments.into())));
     if let Some(Forks(subagents)) = context.value()
         && let Some(report) = subagents.run(agent, &format!("/{name}"), start, context).await
     {
@@ -74,10 +67,10 @@ pub(super) async fn run(skill: &Skill, arguments: &str, context: &ToolContext) -
 }
 
 /// Makes the skill's text the subagent's prompt.
-struct Starts(Skill, String);
+struct StartSkillHook(Skill, String);
 
 #[async_trait]
-impl Hook for Starts {
+impl Hook for StartSkillHook {
     fn name(&self) -> &str {
         "skill"
     }

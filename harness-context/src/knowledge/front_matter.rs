@@ -56,7 +56,7 @@ pub(super) fn split<'a>(
             front.asked.take();
             return (front, &start[length..]);
         }
-        match (keyed(line), front.fields.last_mut()) {
+        match (key_and_value(line), front.fields.last_mut()) {
             (Some((key, value)), _) => front.fields.push((key, value.into())),
             (None, Some((_, value))) => value.push_str(line),
             (None, None) => has_prose |= !line.trim().is_empty() && !line.starts_with('#'),
@@ -68,7 +68,7 @@ pub(super) fn split<'a>(
     (FrontMatter::default(), text)
 }
 
-fn keyed(line: &str) -> Option<(&str, &str)> {
+fn key_and_value(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once([':', '：'])?;
     let key = key.trim_end().trim_matches(['"', '\'']);
     let is_key = key.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -77,22 +77,25 @@ fn keyed(line: &str) -> Option<(&str, &str)> {
 }
 
 /// `max-turns`, `max_turns` and `maxTurns` are one key.
-fn letters(key: &str) -> String {
+fn normalized_key(key: &str) -> String {
     key.replace(['-', '_'], "").to_ascii_lowercase()
 }
 
 impl FrontMatter<'_> {
     fn raw(&self, key: &str) -> Option<&str> {
-        let wanted = letters(key);
+        let wanted = normalized_key(key);
         self.asked.borrow_mut().push(wanted.clone());
-        self.fields.iter().find(|(name, _)| letters(name) == wanted).map(|(_, raw)| raw.as_str())
+        self.fields
+            .iter()
+            .find(|(name, _)| normalized_key(name) == wanted)
+            .map(|(_, raw)| raw.as_str())
     }
 
     /// The keys that nothing has asked for, and that so have no effect.
     pub(super) fn unread(&self) -> impl Iterator<Item = &str> {
         let is_unread =
             |key: String| !LABELS.contains(&&*key) && !self.asked.borrow().contains(&key);
-        self.fields.iter().map(|(key, _)| *key).filter(move |key| is_unread(letters(key)))
+        self.fields.iter().map(|(key, _)| *key).filter(move |key| is_unread(normalized_key(key)))
     }
 
     /// The value, unless it is empty. What is not YAML is given as text.

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::dialect::Dialect;
 use super::document::{Document, Tag};
 use super::files::Files;
-use super::load::Dialect;
 use super::markdown::{Mention, mentions};
 use super::reader::Reader;
 
@@ -22,16 +22,15 @@ pub(super) const FILES: [&str; 10] = [
     "CODEBUDDY.local.md",
     "CLAUDE.local.md",
 ];
-const MAX_TOTAL_BYTES: usize = 256 << 10;
 
 /// Gathers files and their imports, each once.
 #[derive(Default)]
-pub(super) struct Gathered {
+pub(super) struct InstructionFiles {
     pub(super) documents: Vec<Document>,
     seen: HashSet<PathBuf>,
 }
 
-impl Gathered {
+impl InstructionFiles {
     /// Adds the instruction files of one folder.
     pub(super) fn folder(&mut self, folder: &Path, reader: &mut Reader) {
         FILES.iter().for_each(|name| self.file(&folder.join(name), reader));
@@ -60,7 +59,7 @@ impl Gathered {
         let Some(text) = reader.text_of(path).filter(|text| reader.has_room(path, text)) else {
             return;
         };
-        self.documents.push(Document::of_file(Tag::Instructions, reader.shown(path), &text));
+        self.documents.push(Document::of_file(Tag::Instructions, reader.display_path(path), &text));
         self.imports(path, real, &text, depth, reader);
     }
 
@@ -109,7 +108,7 @@ impl Gathered {
                 Some(real) => self.add(&real.clone(), real, depth - 1, reader),
                 None if is_broken(&import, &folder, &files) && !files.is_dir(&target) => {
                     reader.warn(path, format_args!("imports @{import}, which does not exist"));
-                    reader.broken_imports.push((reader.shown(path), import));
+                    reader.broken_imports.push((reader.display_path(path), import));
                 }
                 None => {}
             }
@@ -124,18 +123,5 @@ fn is_broken(import: &str, folder: &Path, files: &Files) -> bool {
         Mention::File => true,
         Mention::Code => is_in_folder,
         Mention::Other => false,
-    }
-}
-
-impl Reader {
-    /// Counts a text that every request would carry, unless there is too much of that already.
-    pub(super) fn has_room(&mut self, path: &Path, text: &str) -> bool {
-        let has_room = self.instruction_bytes + text.len() <= MAX_TOTAL_BYTES;
-        if has_room {
-            self.instruction_bytes += text.len();
-        } else {
-            self.warn(path, "is not loaded, as instructions and rules would pass 256 KiB");
-        }
-        has_room
     }
 }

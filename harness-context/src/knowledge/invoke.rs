@@ -10,7 +10,8 @@ use harness_core::{RunContext, ToolOutput};
 use serde_json::json;
 
 use super::Skill;
-use super::arguments::{Arguments, Part, Unfilled, parts};
+use super::arguments::{Arguments, FillError};
+use super::inline_shell::{Part, parts};
 use super::markdown::{Mention, mentions};
 
 const IN_USE: &str = "knowledge/in_use";
@@ -43,7 +44,7 @@ pub(super) async fn start(
 }
 
 enum Step {
-    Say(String),
+    Text(String),
     Run(String),
 }
 
@@ -55,20 +56,20 @@ fn steps(skill: &Skill, raw: &str, run: &RunContext) -> Result<Vec<Step>, String
     let mut steps = Vec::new();
     for part in parts(skill.body()) {
         let (step, written) = match part {
-            Part::Text(text) => (arguments.fill_text(text).map(Step::Say), text),
+            Part::Text(text) => (arguments.fill_text(text).map(Step::Text), text),
             Part::Shell(line) => (arguments.fill_command(line).map(Step::Run), line),
         };
         let name = skill.name();
         steps.push(step.map_err(|why| match why {
-            Unfilled::TooLarge => format!(
+            FillError::TooLarge => format!(
                 "{name} did not start, as its arguments are too long or have too many places; put them in a file"
             ),
-            Unfilled::Unquotable => format!(
+            FillError::Unquotable => format!(
                 "{name} did not start, as these arguments cannot be quoted where `{written}` has them; give plain words"
             ),
         })?);
     }
-    steps.extend(arguments.unused().map(|raw| Step::Say(format!("\n\nARGUMENTS: {raw}"))));
+    steps.extend(arguments.unused().map(|raw| Step::Text(format!("\n\nARGUMENTS: {raw}"))));
     Ok(steps)
 }
 
@@ -79,7 +80,7 @@ async fn expand(skill: &Skill, arguments: &str, run: &RunContext) -> Result<Tool
     let (mut text, mut written) = (folder.unwrap_or_default(), String::new());
     for step in steps(skill, arguments, run)? {
         match step {
-            Step::Say(words) => {
+            Step::Text(words) => {
                 text.push_str(&words);
                 written.push_str(&words);
             }

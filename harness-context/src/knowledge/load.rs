@@ -7,11 +7,13 @@ use std::sync::Arc;
 
 use harness_core::workspace::Workspace;
 
+use super::catalog::Catalog;
+use super::dialect::Dialect;
 use super::document::Document;
 use super::files::Files;
-use super::instructions::{FILES, Gathered};
-use super::reader::{Filter, Reader, Scope, name_below};
-use super::{AgentDefinition, Knowledge, Parts, Plugin, Rule, Skill, memory, plugin};
+use super::instructions::{FILES, InstructionFiles};
+use super::reader::{Filter, Reader, Scope};
+use super::{AgentDefinition, Knowledge, Parts, Rule, Skill, memory, plugin};
 
 /// Strongest first.
 const FOLDERS: [(&str, Dialect); 5] = [
@@ -22,19 +24,6 @@ const FOLDERS: [(&str, Dialect); 5] = [
     (".agents", Dialect::Claude),
 ];
 const MANAGED: [&str; 2] = ["/etc/claude-code/CLAUDE.md", "/etc/harness/CLAUDE.md"];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Dialect {
-    Claude,
-    CodeBuddy,
-    Cursor,
-}
-
-impl Dialect {
-    pub(super) fn import_depth(self) -> usize {
-        if self == Self::CodeBuddy { 5 } else { 4 }
-    }
-}
 
 /// Reads [`Knowledge`] from the folders that it is given, and no others.
 ///
@@ -56,15 +45,6 @@ pub struct Loader {
     pub(super) plugin_data: Option<PathBuf>,
     pub(super) counts_quoted_shell: bool,
     pub(super) keeps_shadowed: bool,
-}
-
-/// What has been read so far. The first of a name stays.
-#[derive(Default)]
-pub(super) struct Found {
-    skills: Vec<Skill>,
-    commands: Vec<Skill>,
-    agents: Vec<AgentDefinition>,
-    pub(super) plugins: Vec<Plugin>,
 }
 
 impl Loader {
@@ -119,39 +99,40 @@ impl Loader {
         reader.user_home = self.user_home.as_ref().and_then(|home| home.canonicalize().ok());
         let home = Vec::from_iter(reader.user_home.clone().map(|home| (home, Scope::Own)));
         // In the home folder, the project's files are the user's own.
-        let repository: Vec<_> = (reader.project.iter().flat_map(|it| up_to_top(it, &reader)))
-            .filter(|folder| reader.home_beside_project() != Some(folder))
-            .map(|folder| (folder.to_owned(), self.scope(folder)))
-            .collect();
+        let repository: Vec<_> =
+            (reader.project.iter().flat_map(|it| folders_to_repository_root(it, &reader)))
+                .filter(|folder| reader.home_beside_project() != Some(folder))
+                .map(|folder| (folder.to_owned(), self.scope(folder)))
+                .collect();
 
         (reader.plugin_data, reader.counts_quoted_shell) =
             (self.plugin_data.clone(), self.counts_quoted_shell);
         let mut parts = Parts { instructions: self.instructions(&mut reader), ..Parts::default() };
-        let mut found = Found::default();
+        let (mut catalog, mut plugins) = (Catalog::default(), Vec::new());
         for (folder, dialect, scope) in config_folders([&home, &repository], &reader) {
             reader.scope = scope;
             let rules = folder.join("rules");
             for path in reader.markdown_below(&rules) {
                 parts.rules.extend(Rule::read(&rules, &path, dialect, &mut reader));
             }
-            found.skills_in(&folder.join("skills"), None, dialect, &mut reader);
-            found.commands_in(&folder.join("commands"), None, dialect, &mut reader);
-            parts.others_memory.extend(memory::read_only(&folder.join("memory"), &mut reader));
+            catalog.skills_in(&folder.join("skills"), None, dialect, &mut reader);
+            catalog.commands_in(&folder.join("commands"), None, dialect, &mut reader);
+            parts.read_only_memory.extend(memory::read_only(&folder.join("memory"), &mut reader));
         }
         for (folder, _, scope) in config_folders([&repository, &home], &reader) {
             reader.scope = scope;
-            found.agents_in(&folder.join("agents"), None, &mut reader);
+            catalog.agents_in(&folder.join("agents"), None, &mut reader);
         }
 
         reader.scope = Scope::Own;
         for folder in other_products_memory(&reader) {
-            parts.others_memory.extend(memory::read_only(&folder, &mut reader));
+            parts.read_only_memory.extend(memory::read_only(&folder, &mut reader));
             parts.memory_folders.push(folder);
         }
         for folder in &self.plugins {
             match real(folder, &mut reader) {
                 Some(real) if plugin::is_plugin(&real, &reader) => {
-                    _ = plugin::read(&real, &mut found, &mut reader)
+                    _ = plugin::read(&real, &mut catalog, &mut plugins, &mut reader)
                 }
                 Some(_) => {
                     reader.warn(folder, "has no plugin manifest, skills, commands, agents or hooks")
@@ -165,18 +146,18 @@ impl Loader {
             reader.scope = scope;
             for folder in reader.list(&folder.join("plugins")) {
                 if plugin::is_plugin(&folder, &reader) {
-                    plugin::read(&folder, &mut found, &mut reader);
+                    plugin::read(&folder, &mut catalog, &mut plugins, &mut reader);
                 }
             }
         }
 
-        let skills = first_of_each(found.skills.into_iter().chain(found.commands), Skill::name);
-        let agents = first_of_each(found.agents, AgentDefinition::name);
+        let skills = first_of_each(catalog.skills.into_iter().chain(catalog.commands), Skill::name);
+        let agents = first_of_each(catalog.agents, AgentDefinition::name);
         let of_agents = agents.iter().filter_map(|agent| agent.path.as_deref());
         let kept: HashSet<_> = skills.iter().filter_map(Skill::path).chain(of_agents).collect();
         reader.declared.retain(|declared| self.keeps_shadowed || kept.contains(&*declared.file));
-        reader.warn_of_ignored();
-        Knowledge(Arc::new(Parts { skills, agents, plugins: found.plugins, reader, ..parts }))
+        reader.warn_of_ignored_keys();
+        Knowledge(Arc::new(Parts { skills, agents, plugins, reader, ..parts }))
     }
 
     fn scope(&self, folder: &Path) -> Scope {
@@ -185,15 +166,15 @@ impl Loader {
 
     /// The machine's, the user's, then each folder's down to the project.
     fn instructions(&self, reader: &mut Reader) -> Vec<Document> {
-        let mut gathered = Gathered::default();
+        let mut instructions = InstructionFiles::default();
         if let Some(home) = reader.user_home.clone() {
             let own = FILES.iter().filter(|name| name.contains('/')).map(|name| home.join(name));
             for path in MANAGED.iter().map(PathBuf::from).chain(own) {
-                gathered.file(&path, reader);
+                instructions.file(&path, reader);
             }
         }
-        let Some(project) = reader.project.clone() else { return gathered.documents };
-        let top = up_to_top(&project, reader).pop().unwrap_or(&project);
+        let Some(project) = reader.project.clone() else { return instructions.documents };
+        let top = folders_to_repository_root(&project, reader).pop().unwrap_or(&project);
         for folder in project.ancestors().collect::<Vec<_>>().into_iter().rev() {
             reader.scope = match &reader.user_home {
                 _ if reader.home_beside_project() == Some(folder) => Scope::Own,
@@ -201,17 +182,17 @@ impl Loader {
                 Some(_) => Scope::Confined(folder.into()),
                 None => continue,
             };
-            gathered.folder(folder, reader);
+            instructions.folder(folder, reader);
             if folder == top {
-                gathered.miscased(folder, reader);
+                instructions.miscased(folder, reader);
             }
         }
-        gathered.documents
+        instructions.documents
     }
 }
 
 /// The project's folder, then those above it as far as the root of its git repository.
-fn up_to_top<'a>(project: &'a Path, reader: &Reader) -> Vec<&'a Path> {
+fn folders_to_repository_root<'a>(project: &'a Path, reader: &Reader) -> Vec<&'a Path> {
     let files = reader.workspace.as_ref().unwrap_or(&Files::Host);
     // A home folder under version control is not the project's repository.
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
@@ -251,77 +232,6 @@ fn other_products_memory(reader: &Reader) -> Vec<PathBuf> {
 fn first_of_each<T>(all: impl IntoIterator<Item = T>, name: fn(&T) -> &str) -> Vec<T> {
     let mut names = HashSet::new();
     all.into_iter().filter(|item| names.insert(name(item).to_owned())).collect()
-}
-
-impl Found {
-    /// `folder` holds skills' folders, or is one. `plugin` is a name and a root.
-    pub(super) fn skills_in(
-        &mut self,
-        folder: &Path,
-        plugin: Option<(&str, &Path)>,
-        dialect: Dialect,
-        reader: &mut Reader,
-    ) {
-        let is_one = plugin.is_some() && reader.files().exists(&folder.join("SKILL.md"));
-        for folder in if is_one { vec![folder.into()] } else { reader.list(folder) } {
-            let Some(file) = skill_file(&folder, reader.files()) else {
-                if looks_like_skills(&folder, reader.files()) {
-                    reader.warn(&folder, "is not loaded, as a skill must be skills/NAME/SKILL.md");
-                }
-                continue;
-            };
-            let name = folder.file_name().unwrap_or_default().to_string_lossy();
-            let (name, root) = in_plugin(&name, plugin);
-            self.skills.extend(Skill::read(name, &file, Some(&folder), root, dialect, reader));
-        }
-    }
-
-    pub(super) fn commands_in(
-        &mut self,
-        folder: &Path,
-        plugin: Option<(&str, &Path)>,
-        dialect: Dialect,
-        reader: &mut Reader,
-    ) {
-        for path in reader.markdown_below(folder) {
-            let (name, root) = in_plugin(&name_below(folder, &path, ":"), plugin);
-            self.commands.extend(Skill::read(name, &path, None, root, dialect, reader));
-        }
-    }
-
-    pub(super) fn agents_in(
-        &mut self,
-        folder: &Path,
-        plugin: Option<(&str, &Path)>,
-        reader: &mut Reader,
-    ) {
-        for path in reader.markdown_below(folder) {
-            self.agents.extend(AgentDefinition::read(plugin, &path, reader));
-        }
-    }
-}
-
-/// On macOS and Windows, any of these is `SKILL.md`.
-fn skill_file(folder: &Path, files: &Files) -> Option<PathBuf> {
-    let spellings = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"].map(|name| folder.join(name));
-    spellings.into_iter().find(|file| !files.lacks(file))
-}
-
-/// Whether it is a skill with no folder, or a folder with skills one level too deep.
-fn looks_like_skills(path: &Path, files: &Files) -> bool {
-    let Some(Ok(inside)) = files.is_dir(path).then(|| files.list(path)) else {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_about_them = ["README", "AGENTS", "CLAUDE"].iter().any(|it| name.starts_with(it));
-        return name.ends_with(".md") && !is_about_them;
-    };
-    inside.keys().take(20).any(|entry| files.exists(&entry.join("SKILL.md")))
-}
-
-/// A name that can be typed after a slash, and the plugin's root.
-fn in_plugin<'a>(name: &str, plugin: Option<(&str, &'a Path)>) -> (String, Option<&'a Path>) {
-    let (prefix, root) = plugin.unzip();
-    let name = prefix.map_or(name.into(), |prefix| format!("{prefix}:{name}"));
-    (name.replace(char::is_whitespace, "-"), root)
 }
 
 impl fmt::Debug for Loader {

@@ -131,3 +131,11 @@ pub(crate) fn one_line(text: &str, limit: usize) -> String {
         None => line,
     }
 }
+
+/// A list item's text.
+pub(crate) fn without_list_marker(line: &str) -> &str {
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let markers: &[&str] =
+        if after_number == line { &["- ", "* ", "+ "] } else { &[". ", ") ", "、"] };
+    markers.iter().find_map(|marker| after_number.strip_prefix(marker)).unwrap_or(line)
+}

@@ -1,5 +1,10 @@
 //! What a team has written down for its agents, loaded only when it is needed.
 //!
+//! Instructions are sent at the start of a session. A rule can wait until work reaches its paths,
+//! and a skill is one line in a menu until it is started. That keeps every request small. The price
+//! is that the model sees a rule only after its first call on a matching path, and spends a turn to
+//! load a skill.
+//!
 //! ```
 //! use harness_context::knowledge::{Knowledge, Rule, Skill};
 //!
@@ -10,15 +15,24 @@
 //! assert_eq!(knowledge.commands().next().unwrap().name(), "refund");
 //! ```
 
+// Loading: `load` chooses the folders, `reader` applies trust and limits, and `instructions`,
+// `rule`, `skill`, `agent` and `plugin` each read one kind of file.
+// In a run: `hook` sends each text when it applies, and `invoke` starts a skill, for the user or
+// for `skill_tool`.
+
 mod agent;
-pub(crate) mod applying;
 mod arguments;
+mod catalog;
 mod declared;
+mod dialect;
 mod document;
 mod files;
+pub(crate) mod for_path;
 mod fork;
 mod front_matter;
-mod ignored;
+mod hook;
+mod ignored_keys;
+mod inline_shell;
 mod instructions;
 mod invoke;
 mod load;
@@ -26,12 +40,13 @@ pub(crate) mod markdown;
 mod memory;
 mod menu;
 mod plugin;
+mod quoting;
+mod read_declared;
 mod reader;
 mod rule;
 pub(crate) mod shared;
 mod skill;
 pub(crate) mod skill_tool;
-mod teller;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -69,7 +84,7 @@ struct Parts {
     plugins: Vec<Plugin>,
     memory: Option<Memory>,
     /// Memory that a project or another product keeps, which is only read.
-    others_memory: Vec<Document>,
+    read_only_memory: Vec<Document>,
     memory_folders: Vec<PathBuf>,
     menu_tokens: Option<u64>,
     left_out_tools: Vec<String>,
@@ -151,12 +166,12 @@ impl Knowledge {
             parts.instructions.extend(other.instructions);
             parts.rules.extend(other.rules);
             parts.plugins.extend(other.plugins);
-            parts.others_memory.extend(other.others_memory);
+            parts.read_only_memory.extend(other.read_only_memory);
             parts.memory_folders.extend(other.memory_folders);
             parts.left_out_tools.extend(other.left_out_tools);
             parts.memory = other.memory.or(parts.memory.take());
             parts.menu_tokens = other.menu_tokens.or(parts.menu_tokens);
-            parts.reader.absorb(other.reader);
+            parts.reader.merge(other.reader);
         });
         let merged = other.skills.into_iter().fold(merged, Self::with_skill);
         other.agents.into_iter().fold(merged, Self::with_agent)
@@ -171,11 +186,11 @@ impl Knowledge {
         M: Model + ?Sized,
         P: PermissionPolicy + ?Sized,
     {
-        let teller = teller::Teller::new(self.clone());
+        let hook = hook::KnowledgeHook::new(self.clone());
         builder
-            .section("knowledge", teller.system_text())
+            .section("knowledge", hook.system_text())
             .tools(self.tools())
-            .hook(teller)
+            .hook(hook)
             .value(self.clone())
     }
 }
@@ -240,7 +255,7 @@ impl Knowledge {
     }
 
     /// The instructions and rules that always apply, each text once.
-    pub(crate) fn standing(&self) -> Vec<&Document> {
+    pub(crate) fn always_loaded(&self) -> Vec<&Document> {
         let always = self.rules().iter().filter(|rule| rule.load() == Load::Always);
         let mut seen = HashSet::new();
         (self.0.instructions.iter().chain(always.flat_map(Rule::documents)))
@@ -255,16 +270,26 @@ impl Knowledge {
             .find(|rule| rule.documents().next().is_some_and(|own| std::ptr::eq(own, document)))
     }
 
+    /// What a new session starts with: the documents in the system prompt, and those in the first note.
+    pub(crate) fn opening(&self) -> (Vec<Document>, Vec<Document>) {
+        let (mut in_system, mut in_note): (Vec<_>, Vec<_>) =
+            self.always_loaded().into_iter().cloned().partition(|document| document.path.is_none());
+        if let Some(menu) = self.menu() {
+            if menu.is_from_code() { &mut in_system } else { &mut in_note }.push(menu.document());
+        }
+        (in_system, in_note)
+    }
+
     pub(crate) fn menu(&self) -> Option<Menu<'_>> {
         let budget = self.0.menu_tokens.unwrap_or(MENU_TOKENS);
         self.offers(skill_tool::NAME).then(|| Menu::within(self, budget)).flatten()
     }
 
     /// What a new session would be told from memory now, and the warnings. This blocks.
-    pub(crate) fn remembered(&self, own: Option<&Memory>) -> (Vec<Document>, Vec<String>) {
+    pub(crate) fn memory_documents(&self, own: Option<&Memory>) -> (Vec<Document>, Vec<String>) {
         let (own, warnings) = own.or(self.0.memory.as_ref()).map(Memory::load).unwrap_or_default();
         let mut seen = HashSet::new();
-        let all = self.0.others_memory.iter().cloned().chain(own);
+        let all = self.0.read_only_memory.iter().cloned().chain(own);
         (all.filter(|document| seen.insert(document.hash.clone())).collect(), warnings)
     }
 
@@ -274,8 +299,8 @@ impl Knowledge {
     }
 
     /// A path as it is shown: from the project's folder, if it is inside.
-    pub(crate) fn shown(&self, path: &Path) -> PathBuf {
-        self.0.reader.shown(path)
+    pub(crate) fn display_path(&self, path: &Path) -> PathBuf {
+        self.0.reader.display_path(path)
     }
 }
 

@@ -4,9 +4,9 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use super::files::Files;
-use super::load::{Dialect, Found};
-use super::reader::{MAX_FILE_BYTES, Reader};
+use super::catalog::Catalog;
+use super::dialect::Dialect;
+use super::reader::Reader;
 
 const MANIFESTS: [(&str, Dialect); 3] = [
     (".harness-plugin/plugin.json", Dialect::Claude),
@@ -53,8 +53,13 @@ struct Manifest {
     json: Value,
 }
 
-/// Adds the plugin in `folder`, and all that it has, to `found`.
-pub(super) fn read(folder: &Path, found: &mut Found, reader: &mut Reader) -> Option<()> {
+/// Adds the plugin in `folder` to `plugins`, and its skills, commands and subagents to `catalog`.
+pub(super) fn read(
+    folder: &Path,
+    catalog: &mut Catalog,
+    plugins: &mut Vec<Plugin>,
+    reader: &mut Reader,
+) -> Option<()> {
     let root = reader.locate(folder)?;
     let declared = MANIFESTS.map(|(name, dialect)| (root.join(name), dialect));
     let (file, dialect) =
@@ -70,7 +75,7 @@ pub(super) fn read(folder: &Path, found: &mut Found, reader: &mut Reader) -> Opt
     let text = |key: &str| json[key].as_str().filter(|text| !text.is_empty()).map(str::to_owned);
     let (version, description) = (text("version"), text("description"));
     let name = text("name").or_else(|| Some(root.file_name()?.to_string_lossy().into()))?;
-    if found.plugins.iter().any(|plugin| plugin.name == name) {
+    if plugins.iter().any(|plugin| plugin.name == name) {
         reader.warn(folder, format_args!("is not loaded, as another plugin is named {name}"));
         return None;
     }
@@ -79,28 +84,18 @@ pub(super) fn read(folder: &Path, found: &mut Found, reader: &mut Reader) -> Opt
         Manifest { file: file.clone().unwrap_or(root.clone()), root: root.clone(), json };
     let (dialect, plugin) = (dialect.unwrap_or(Dialect::Claude), Some((&*name, &*root)));
     for skills in [root.join("skills")].into_iter().chain(manifest.paths("skills", reader)) {
-        found.skills_in(&skills, plugin, dialect, reader);
+        catalog.skills_in(&skills, plugin, dialect, reader);
     }
     for commands in manifest.paths_or_default("commands", reader) {
-        found.commands_in(&commands, plugin, dialect, reader);
+        catalog.commands_in(&commands, plugin, dialect, reader);
     }
     for agents in manifest.paths_or_default("agents", reader) {
-        found.agents_in(&agents, plugin, reader);
+        catalog.agents_in(&agents, plugin, reader);
     }
     let hooks = manifest.configs("hooks", "hooks/hooks.json", "the plugin's hooks", reader);
     let mcp = manifest.configs("mcpServers", ".mcp.json", "the plugin's MCP servers", reader);
-    found.plugins.push(Plugin { name, version, description, root, manifest: file, hooks, mcp });
+    plugins.push(Plugin { name, version, description, root, manifest: file, hooks, mcp });
     Some(())
-}
-
-/// Hooks and servers run on this machine, so a workspace's count only if it has the same file.
-pub(super) fn is_here(file: &Path, what: &str, reader: &mut Reader) -> bool {
-    let text = |files: &Files| files.head(file, MAX_FILE_BYTES as u64).ok();
-    let is_here = text(reader.files()) == text(&Files::Host);
-    if !is_here {
-        reader.warn(file, format_args!("{what} are not loaded, as they are not on this machine"));
-    }
-    is_here
 }
 
 fn parse(text: &str) -> Result<Value, String> {
@@ -152,15 +147,13 @@ impl Manifest {
         for path in [self.root.join(default)].into_iter().chain(self.paths(key, reader)) {
             if let Some(file) = reader.locate(&path).map(PluginConfig::File)
                 && !configs.contains(&file)
-                && reader.permits(&path, what)
-                && is_here(&path, what, reader)
+                && reader.may_run(&path, what)
             {
                 configs.push(file);
             }
         }
         let inline = self.values(key).iter().filter(|value| value.is_object());
-        let permitted = inline
-            .filter(|_| reader.permits(&self.file, what) && is_here(&self.file, what, reader));
+        let permitted = inline.filter(|_| reader.may_run(&self.file, what));
         configs.extend(permitted.cloned().map(PluginConfig::Inline));
         configs
     }

@@ -1,16 +1,17 @@
 //! Reads files within bounds, and within what their project may reach.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::declared::{Declared, folder_name};
 use super::files::Files;
-use super::ignored::Ignored;
+use super::ignored_keys::IgnoredKeys;
 use super::markdown::one_line;
 
-pub(super) const MAX_FILE_BYTES: usize = 128 << 10;
+const MAX_FILE_BYTES: usize = 128 << 10;
+/// Of all the instructions and rules that every request carries.
+const MAX_INSTRUCTION_BYTES: usize = 256 << 10;
 const MAX_DEPTH: usize = 8;
 const MAX_ENTRIES: usize = 5_000;
 const MAX_WARNINGS: usize = 100;
@@ -42,7 +43,7 @@ pub(super) struct Reader {
     pub(super) grants: Vec<(PathBuf, String)>,
     pub(super) broken_imports: Vec<(PathBuf, String)>,
     pub(super) declared: Vec<Declared>,
-    pub(super) ignored: Ignored,
+    pub(super) ignored_keys: IgnoredKeys,
     /// The folder in which each plugin has one for its data.
     pub(super) plugin_data: Option<PathBuf>,
     pub(super) counts_quoted_shell: bool,
@@ -57,7 +58,7 @@ impl Reader {
         Some(Self {
             scope: Scope::Confined(project.clone()?),
             project,
-            workspace: self.workspace.as_ref().map(Files::afresh),
+            workspace: self.workspace.as_ref().map(Files::without_cache),
             readable,
             ..Self::default()
         })
@@ -77,7 +78,7 @@ impl Reader {
         self.user_home.as_deref().filter(|_| self.workspace.is_none())
     }
 
-    pub(super) fn absorb(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         if self.project.is_none() {
             (self.project, self.workspace) = (other.project, other.workspace);
         }
@@ -92,13 +93,13 @@ impl Reader {
         Some(self.plugin_data.as_ref()?.join(folder_name(plugin)))
     }
 
-    pub(super) fn shown(&self, path: &Path) -> PathBuf {
+    pub(super) fn display_path(&self, path: &Path) -> PathBuf {
         let inside = self.project.as_ref().and_then(|project| path.strip_prefix(project).ok());
         inside.unwrap_or(path).components().collect()
     }
 
-    /// The project's folder, from that of the files being read if that is above it.
-    pub(super) fn way_to_project(&self) -> PathBuf {
+    /// The relative path to the project from the folder being read, which may be above it.
+    pub(super) fn project_offset(&self) -> PathBuf {
         let (Scope::Project { folder, .. }, Some(project)) = (&self.scope, &self.project) else {
             return PathBuf::new();
         };
@@ -106,7 +107,7 @@ impl Reader {
     }
 
     pub(super) fn warn(&mut self, path: &Path, problem: impl Display) {
-        self.add_warning(format!("{}: {problem}", self.shown(path).display()));
+        self.add_warning(format!("{}: {problem}", self.display_path(path).display()));
     }
 
     pub(super) fn add_warning(&mut self, warning: String) {
@@ -119,6 +120,23 @@ impl Reader {
         }
     }
 
+    /// Notes keys of the file at `path` that have no effect. `kind` is such as "rules".
+    pub(super) fn note_ignored<'a>(
+        &mut self,
+        kind: &'static str,
+        path: &Path,
+        keys: impl Iterator<Item = &'a str>,
+    ) {
+        let file = self.display_path(path);
+        keys.for_each(|key| self.ignored_keys.add(kind, key, &file));
+    }
+
+    pub(super) fn warn_of_ignored_keys(&mut self) {
+        for warning in std::mem::take(&mut self.ignored_keys).into_warnings() {
+            self.add_warning(warning);
+        }
+    }
+
     pub(super) fn is_trusted(&self) -> bool {
         matches!(self.scope, Scope::Own | Scope::Project { is_trusted: true, .. })
     }
@@ -128,7 +146,7 @@ impl Reader {
         match self.scope {
             Scope::Own => {}
             Scope::Project { .. } => {
-                let grant = (self.shown(file), what.to_string());
+                let grant = (self.display_path(file), what.to_string());
                 if self.grants.last() != Some(&grant) {
                     self.grants.push(grant);
                 }
@@ -136,6 +154,36 @@ impl Reader {
             Scope::Confined(_) => self.warn(file, format_args!("{what} is not loaded")),
         }
         self.is_trusted()
+    }
+
+    /// Whether `file` may have `what`, which is hooks or servers. These run on this machine, so a
+    /// workspace's count only if this machine has the same file.
+    pub(super) fn may_run(&mut self, file: &Path, what: &str) -> bool {
+        if !self.permits(file, what) {
+            return false;
+        }
+        let text = |files: &Files| files.head(file, MAX_FILE_BYTES as u64).ok();
+        let is_here = text(self.files()) == text(&Files::Host);
+        if !is_here {
+            self.warn(file, format_args!("{what} are not loaded, as they are not on this machine"));
+        }
+        is_here
+    }
+
+    /// A name with a provider could send the conversation to another vendor.
+    pub(super) fn permits_model(&mut self, file: &Path, model: &str) -> bool {
+        !model.contains('/') || self.permits(file, format_args!("the model {model}"))
+    }
+
+    /// Counts a text that every request would carry, unless there is too much of that already.
+    pub(super) fn has_room(&mut self, path: &Path, text: &str) -> bool {
+        let has_room = self.instruction_bytes + text.len() <= MAX_INSTRUCTION_BYTES;
+        if has_room {
+            self.instruction_bytes += text.len();
+        } else {
+            self.warn(path, "is not loaded, as instructions and rules would pass 256 KiB");
+        }
+        has_room
     }
 
     /// Whether `file` may bring in the one at the real path `target`.
@@ -150,7 +198,10 @@ impl Reader {
         }
         let is_readable = file == target || self.readable.as_ref().is_none_or(|may| may(target));
         if !is_readable {
-            self.warn(file, format_args!("{} may not be read", self.shown(target).display()));
+            self.warn(
+                file,
+                format_args!("{} may not be read", self.display_path(target).display()),
+            );
         }
         is_readable
     }
@@ -222,8 +273,14 @@ impl Reader {
         found
     }
 
-    /// `way` has the real paths of the folders that led to `folder`, and last its own.
-    fn descend(&mut self, folder: &Path, way: &[PathBuf], depth: usize, found: &mut Vec<PathBuf>) {
+    /// `ancestors` has the real paths of the folders that led to `folder`, and last its own.
+    fn descend(
+        &mut self,
+        folder: &Path,
+        ancestors: &[PathBuf],
+        depth: usize,
+        found: &mut Vec<PathBuf>,
+    ) {
         if depth == 0 || !self.files().is_dir(folder) {
             return;
         }
@@ -234,23 +291,19 @@ impl Reader {
                 continue;
             }
             let real =
-                if is_link { self.locate(&path) } else { way.last().map(|it| it.join(name)) };
+                if is_link { self.locate(&path) } else { ancestors.last().map(|it| it.join(name)) };
             match real {
-                Some(real) if way.contains(&real) => {
+                Some(real) if ancestors.contains(&real) => {
                     self.unreadable(&path, &"it links to a folder above it");
                 }
                 Some(real) => {
                     found.push(path.clone());
-                    self.descend(&path, &[way, &[real]].concat(), depth - 1, found);
+                    self.descend(&path, &[ancestors, &[real]].concat(), depth - 1, found);
                 }
                 None => {}
             }
         }
     }
-}
-
-pub(super) fn is_absent(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 /// The parts of `path` below `folder`, without the extension, joined by `separator`.

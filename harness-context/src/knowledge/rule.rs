@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
+use super::dialect::Dialect;
 use super::document::{Document, Tag};
-use super::instructions::Gathered;
-use super::load::Dialect;
+use super::instructions::InstructionFiles;
 use super::reader::{Reader, name_below};
 use super::{Load, front_matter};
 
@@ -19,7 +19,7 @@ pub struct Rule {
     description: Option<String>,
     globs: Vec<String>,
     /// The project's folder, from the one that the globs start in.
-    way_to_project: PathBuf,
+    project_offset: PathBuf,
     load: Load,
     document: Document,
     imports: Vec<Document>,
@@ -36,7 +36,7 @@ impl Rule {
             name,
             description: None,
             globs: Vec::new(),
-            way_to_project: PathBuf::new(),
+            project_offset: PathBuf::new(),
             load: Load::Always,
             imports: Vec::new(),
             matchers: Arc::default(),
@@ -115,7 +115,7 @@ impl Rule {
                 set.build().unwrap_or_default()
             })
         });
-        let path = self.way_to_project.join(path);
+        let path = self.project_offset.join(path);
         taken.is_match(&path) && !left_out.is_match(&path)
     }
 
@@ -137,9 +137,9 @@ impl Rule {
         globs: Vec<String>,
         reader: &mut Reader,
     ) -> Self {
-        let document = Document::of_file(Tag::Skills, reader.shown(path), line);
-        let way_to_project = reader.way_to_project();
-        let rule = Self { document, way_to_project, ..Self::new("", "").on_paths(globs) };
+        let document = Document::of_file(Tag::Skills, reader.display_path(path), line);
+        let project_offset = reader.project_offset();
+        let rule = Self { document, project_offset, ..Self::new("", "").on_paths(globs) };
         rule.bad_globs().for_each(|warning| reader.add_warning(warning));
         rule
     }
@@ -168,7 +168,7 @@ impl Rule {
         };
         let globs = paths.or_else(|| front.list("globs")).unwrap_or_default();
         let description = front.text("description");
-        reader.note_unread("rules", path, &front);
+        reader.note_ignored("rules", path, front.unread());
         let load = match () {
             () if always => Load::Always,
             () if !globs.is_empty() => Load::OnMatch,
@@ -179,21 +179,22 @@ impl Rule {
             return None;
         }
 
-        let (mut imports, standing_bytes) = (Gathered::default(), reader.instruction_bytes);
+        let (mut imports, always_loaded_bytes) =
+            (InstructionFiles::default(), reader.instruction_bytes);
         if dialect != Dialect::Cursor {
             imports.imports(path, real, body, dialect.import_depth(), reader);
         }
         if !always {
-            reader.instruction_bytes = standing_bytes;
+            reader.instruction_bytes = always_loaded_bytes;
         }
         let name = name_below(folder, path, "/");
         let rule = Self {
             name: name.strip_suffix("/RULE").unwrap_or(&name).into(),
             description,
             globs,
-            way_to_project: reader.way_to_project(),
+            project_offset: reader.project_offset(),
             load,
-            document: Document::of_file(Tag::Rule, reader.shown(path), body),
+            document: Document::of_file(Tag::Rule, reader.display_path(path), body),
             imports: imports.documents,
             matchers: Arc::default(),
         };

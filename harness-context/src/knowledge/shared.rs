@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use harness_core::RunContext;
 
 pub use super::declared::{AgentMemory, Declared, MemoryScope};
-pub use super::fork::{Delegate, Forks, fork_due};
+pub use super::fork::{Delegate, Forks};
 pub use super::plugin::PluginConfig;
+pub use super::skill_tool::fork_due;
 use super::{Knowledge, Loader, Plugin, Skill, invoke};
 
 /// The hooks, servers and memory in the front matter of its skills and subagents.

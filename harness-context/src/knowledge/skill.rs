@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::arguments::{Part, parts, parts_in_spans_too};
 use super::declared::Declared;
-use super::load::Dialect;
+use super::dialect::Dialect;
+use super::inline_shell::{Part, parts, parts_in_spans_too};
 use super::markdown::one_line;
 use super::reader::Reader;
 use super::{Load, Rule, front_matter};
@@ -245,15 +245,8 @@ impl Skill {
             );
             skill.announcement = Some(Rule::announcing(line, path, globs, reader));
         }
-        reader.note_unread("skills and commands", path, &front);
+        reader.note_ignored("skills and commands", path, front.unread());
         Some(skill)
-    }
-}
-
-impl Reader {
-    /// A name with a provider could send the conversation to another vendor.
-    pub(super) fn permits_model(&mut self, file: &Path, model: &str) -> bool {
-        !model.contains('/') || self.permits(file, format_args!("the model {model}"))
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use harness_core::message::ToolCall;
-use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, async_trait};
+use harness_core::message::{Role, ToolCall};
+use harness_core::model::{Reply, Request};
+use harness_core::{Effects, RunContext, Tool, ToolContext, ToolResult, Usage, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::document::render_all;
 use super::{Knowledge, Load, Rule, Skill, fork, invoke, menu};
@@ -38,6 +40,15 @@ pub(crate) fn loads_skill_in_use(call: &ToolCall, run: &RunContext) -> bool {
         Some(id) => *id == call.id,
         None => call.name == NAME && as_written().is_some_and(|input| input.name() == name),
     })
+}
+
+/// The call that the user's command asks for, if it is still to be made. It needs no model.
+pub fn fork_due(request: &Request) -> Option<Reply> {
+    let (name, _) = fork::pending(request.run())?;
+    let is_a_turn = request.tools().iter().any(|tool| tool.name == NAME);
+    let last = request.messages().iter().rfind(|message| !message.is_note())?;
+    let call = || Reply::call(NAME, json!({"skill": name})).with_usage(Usage::new(0, 0));
+    (is_a_turn && last.role() == Role::User).then(call)
 }
 
 #[async_trait]
@@ -95,7 +106,7 @@ impl Tool for SkillTool {
     }
 }
 
-/// Its own subagent only reads it again.
+/// Whether a call starts a subagent. Inside the skill's own subagent, it only loads the text again.
 fn forks_from(skill: &Skill, run: &RunContext) -> bool {
     skill.forks && invoke::names_in_use(run).iter().all(|name| name != skill.name())
 }

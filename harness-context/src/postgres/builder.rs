@@ -1,3 +1,5 @@
+//! A store's settings, and connecting with them.
+
 use std::fmt;
 use std::time::Duration;
 

@@ -29,8 +29,8 @@ pub(super) struct Database {
     claims: Mutex<Claims>,
     /// The heartbeat has a connection of its own, so that it never queues behind the work.
     heartbeat: Arc<Pool>,
-    /// The runtimes on which it beats.
-    beating: PerRuntime<()>,
+    /// The runtimes on which a heartbeat has been started.
+    heartbeat_runtimes: PerRuntime<()>,
 }
 
 /// What this process still wants. Anything else lapses, even if giving it back failed.
@@ -43,17 +43,21 @@ pub(super) struct Claims {
 
 impl Database {
     pub(super) fn new(pool: Pool, heartbeat: Pool, lease_time: Duration) -> Arc<Self> {
-        let (claims, beating) = Default::default();
+        let (claims, heartbeat_runtimes) = Default::default();
         let (lease_seconds, heartbeat) = (lease_time.as_secs_f64(), Arc::new(heartbeat));
-        Arc::new(Self { pool, lease_seconds, claims, heartbeat, beating })
+        Arc::new(Self { pool, lease_seconds, claims, heartbeat, heartbeat_runtimes })
     }
 
     /// Starts a heartbeat on this runtime if it has none, since any other may idle or have ended.
     pub(super) fn claims(self: &Arc<Self>) -> MutexGuard<'_, Claims> {
         if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let Ok(()) = self.beating.get_or_make(|| {
+            let Ok(()) = self.heartbeat_runtimes.get_or_make(|| {
                 let lease_time = Duration::from_secs_f64(self.lease_seconds);
-                runtime.spawn(beat(Arc::downgrade(self), self.heartbeat.clone(), lease_time));
+                runtime.spawn(run_heartbeat(
+                    Arc::downgrade(self),
+                    self.heartbeat.clone(),
+                    lease_time,
+                ));
                 Ok::<_, Infallible>(())
             });
         }
@@ -65,7 +69,7 @@ impl Database {
     }
 }
 
-async fn beat(database: Weak<Database>, pool: Arc<Pool>, lease_time: Duration) {
+async fn run_heartbeat(database: Weak<Database>, pool: Arc<Pool>, lease_time: Duration) {
     loop {
         tokio::time::sleep(lease_time / 4).await;
         let Some(claims) = database.upgrade().map(|database| database.locked().clone()) else {

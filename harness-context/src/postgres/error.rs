@@ -1,3 +1,5 @@
+//! What can go wrong with Postgres.
+
 use std::error::Error;
 use std::time::Duration;
 

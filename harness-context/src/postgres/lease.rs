@@ -112,7 +112,7 @@ impl Lease for PostgresLease {
     async fn append(&self, append: Append) -> Result<(), StoreError> {
         check_size(append.records.iter().map(|record| record.json.len()).sum())?;
         let writer = self.0.clone();
-        to_the_end(async move { writer.append(append).await }).await
+        run_to_completion(async move { writer.append(append).await }).await
     }
 
     async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
@@ -127,7 +127,7 @@ impl Lease for PostgresLease {
         if !self.0.stop_renewing() {
             return Ok(());
         }
-        to_the_end(self.0.clone().release()).await
+        run_to_completion(self.0.clone().release()).await
     }
 }
 
@@ -194,7 +194,7 @@ impl Writer {
 }
 
 /// Finishes `work` even if its caller is dropped, so that this process knows what the server did.
-pub(super) async fn to_the_end<T: Send + 'static>(
+pub(super) async fn run_to_completion<T: Send + 'static>(
     work: impl Future<Output = Result<T, StoreError>> + Send + 'static,
 ) -> Result<T, StoreError> {
     tokio::spawn(work).await.map_err(StoreError::backend)?

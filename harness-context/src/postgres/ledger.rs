@@ -1,3 +1,5 @@
+//! A budget that many processes share.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -78,7 +80,7 @@ impl Ledger for PostgresLedger {
     }
 
     async fn reserve(&self, hold: &Hold) -> Result<bool, BoxError> {
-        let Some(most) = most_taken(hold) else { return Ok(false) };
+        let Some(most) = most_in_use(hold) else { return Ok(false) };
         let ([tokens, cost], [most_tokens, most_cost]) = (text(hold.amount()), text(most));
         let Database { pool, lease_seconds, .. } = &*self.database;
         let (name, id) = (self.name.as_bytes(), hold.id());
@@ -110,7 +112,7 @@ impl fmt::Debug for PostgresLedger {
 
 /// The most that may be spent and reserved for `hold` still to fit. Knowing it, the server decides
 /// alone, and no lock waits on a round trip.
-fn most_taken(hold: &Hold) -> Option<Amount> {
+fn most_in_use(hold: &Hold) -> Option<Amount> {
     let fits = |tokens, cost| hold.fits(&Balance::new(amount(tokens, cost), Amount::default()));
     let largest = |fits: &dyn Fn(u64) -> bool| {
         (0..u64::BITS).rev().fold(0, |n, bit| if fits(n | 1 << bit) { n | 1 << bit } else { n })

@@ -1,5 +1,11 @@
 //! Sessions and budgets in Postgres. Every operation is one statement that is safe to repeat, so no
 //! lock waits on a client, and one whose answer is lost is simply sent again.
+//!
+//! A lease is a token in a row and not a lock of the server's, so it takes no connection. The price is
+//! that a dead process holds its sessions until their leases lapse.
+//!
+//! `lease` writes and `read` reads. `ledger` keeps budgets, `database` renews leases and reservations,
+//! and `pool` sends each statement.
 
 mod builder;
 mod database;
@@ -24,7 +30,7 @@ use harness_core::{ContextStore, SessionId, async_trait};
 pub use builder::PostgresStoreBuilder;
 use database::Database;
 pub use error::PostgresError;
-use lease::{PostgresLease, to_the_end};
+use lease::{PostgresLease, run_to_completion};
 pub use ledger::PostgresLedger;
 use pool::get;
 
@@ -86,7 +92,7 @@ impl PostgresStore {
 #[async_trait]
 impl ContextStore for PostgresStore {
     async fn open(&self, request: OpenRequest) -> Result<Box<dyn Lease>, StoreError> {
-        Ok(Box::new(to_the_end(PostgresLease::open(self.database.clone(), request)).await?))
+        Ok(Box::new(run_to_completion(PostgresLease::open(self.database.clone(), request)).await?))
     }
 
     async fn info(&self, session: &SessionId) -> Result<StoredSession, StoreError> {

@@ -61,7 +61,7 @@ impl Pool {
             };
             match outcome {
                 Err(PoolError::Backend(error))
-                    if may_pass(&error) && Instant::now() + 2 * pause < deadline =>
+                    if is_transient(&error) && Instant::now() + 2 * pause < deadline =>
                 {
                     tracing::debug!(?error, "trying a statement again");
                 }
@@ -126,6 +126,6 @@ fn is_disconnection(error: &Error) -> bool {
 }
 
 /// Besides a disconnection: a serialisation failure or a deadlock.
-fn may_pass(error: &Error) -> bool {
+fn is_transient(error: &Error) -> bool {
     is_disconnection(error) || error.code().is_some_and(|state| state.code().starts_with("40"))
 }

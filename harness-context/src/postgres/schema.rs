@@ -9,7 +9,7 @@ const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
 pub(super) const VERSION: i32 = MIGRATIONS.len() as i32;
 
 /// The number is "harness" in ASCII. The timeout frees it if this process freezes.
-const TAKE_TURNS: &str = "SET LOCAL idle_in_transaction_session_timeout = '10s';
+const LOCK_FOR_MIGRATION: &str = "SET LOCAL idle_in_transaction_session_timeout = '10s';
     SELECT pg_advisory_xact_lock(29380541684216691)";
 
 pub(super) async fn migrate(client: &mut Client) -> Result<(), PostgresError> {
@@ -20,7 +20,7 @@ pub(super) async fn migrate(client: &mut Client) -> Result<(), PostgresError> {
     // Any stricter level would hide what the process before us committed.
     let begin = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted);
     let transaction = begin.start().await.map_err(PostgresError::database)?;
-    transaction.batch_execute(TAKE_TURNS).await.map_err(PostgresError::database)?;
+    transaction.batch_execute(LOCK_FOR_MIGRATION).await.map_err(PostgresError::database)?;
     let found = version(&transaction).await?;
     for (version, migration) in (1..).zip(MIGRATIONS).filter(|(version, _)| *version > found) {
         let migration = format!("{migration} INSERT INTO harness_schema VALUES ({version})");

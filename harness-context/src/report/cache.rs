@@ -7,19 +7,19 @@ use harness_core::message::{Block, Role};
 use harness_core::model::Reply;
 use harness_core::{Cost, Event, EventKind, Message, Price, Usage};
 
-use super::words::{NAME_CHARS, label};
+use super::format::{NAME_CHARS, label};
 use super::{CacheMiss, MissCause, Turn};
 
 /// A cache may leave out the last, partial block of a request.
 const BLOCK: u64 = 128;
 /// The largest minimum that a provider sets for caching, and the coarsest step of an automatic cache.
-const COARSEST: u64 = 4096;
+const LARGEST_STEP: u64 = 4096;
 /// For a log that does not say: the shortest that is usual.
 const USUAL_LIFE: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct CacheWatch {
-    models: HashMap<String, Habits>,
+pub(super) struct MissDetector {
+    models: HashMap<String, ModelCache>,
     /// The index of the turn whose request the next one extends.
     baseline: Option<usize>,
     /// When the last request went out.
@@ -41,24 +41,24 @@ struct SinceRequest {
 
 /// What a model's usage has shown of its cache.
 #[derive(Clone, Debug, Default)]
-struct Habits {
+struct ModelCache {
     reports_writes: bool,
     /// The smallest request that it is known to cache. `None` until it reports any caching.
     minimum: Option<u64>,
     /// Shortfalls that are misses only if it turns out to cache requests as small as theirs.
-    suspects: Vec<Suspect>,
+    possible_misses: Vec<PossibleMiss>,
 }
 
 #[derive(Clone, Debug)]
-struct Suspect {
+struct PossibleMiss {
     turn: usize,
     expected: u64,
     miss: CacheMiss,
 }
 
-impl CacheWatch {
+impl MissDetector {
     pub(super) fn has_seen_caching(&self) -> bool {
-        self.models.values().any(|habits| habits.minimum.is_some())
+        self.models.values().any(|cache| cache.minimum.is_some())
     }
 
     pub(super) fn note(&mut self, event: &Event, turns: &[Turn]) {
@@ -95,21 +95,21 @@ impl CacheWatch {
         let (model, usage, at_ms) = (turn.model.clone(), turn.spend.usage, turn.at_ms);
         if let Some(before) = self.baseline.map(|baseline| &turns[baseline])
             && !(before.estimated || turn.estimated)
-            && let Some(suspect) = self.shortfall(before, turn, reply)
+            && let Some(possible) = self.shortfall(before, turn, reply)
         {
-            let habits = self.models.entry(before.model.clone()).or_default();
-            habits.weigh(suspect, turns);
+            let cache = self.models.entry(before.model.clone()).or_default();
+            cache.record_or_defer(possible, turns);
         }
-        self.models.entry(model).or_default().learn(&usage, turns);
+        self.models.entry(model).or_default().observe(&usage, turns);
 
         (self.baseline, self.sent_ms, self.ready_ms) = (Some(index), self.ready_ms, at_ms);
         self.since = SinceRequest::default();
         self.since.add(&reply.message);
     }
 
-    fn shortfall(&self, before: &Turn, turn: &Turn, reply: &Reply) -> Option<Suspect> {
+    fn shortfall(&self, before: &Turn, turn: &Turn, reply: &Reply) -> Option<PossibleMiss> {
         let (old, new) = (before.spend.usage, turn.spend.usage);
-        let is_exact = self.models.get(&before.model).is_some_and(|habits| habits.reports_writes);
+        let is_exact = self.models.get(&before.model).is_some_and(|cache| cache.reports_writes);
         let left = if is_exact { cached(&old) } else { old.total_input() };
         let has_shrunk = self.since.edit.is_some() || new.total_input() < old.total_input();
         let fresh = if has_shrunk { self.since.new_tokens } else { 0 };
@@ -120,12 +120,16 @@ impl CacheWatch {
         // An automatic cache may grow in large steps, but it does not fall back.
         let is_lagging = !is_exact
             && matches!(cause, MissCause::Unknown | MissCause::Expired { .. })
-            && tokens < COARSEST
+            && tokens < LARGEST_STEP
             && new.cache_read > 0
             && new.cache_read.saturating_add(BLOCK) >= old.cache_read;
         let cost = reply.price.map(|price| extra_cost(price, new, tokens));
         let miss = CacheMiss { cause, tokens, cost };
-        (tokens > BLOCK && !is_lagging).then_some(Suspect { turn: turn.number - 1, expected, miss })
+        (tokens > BLOCK && !is_lagging).then_some(PossibleMiss {
+            turn: turn.number - 1,
+            expected,
+            miss,
+        })
     }
 
     fn cause(&self, before: &Turn, turn: &Turn, life: Duration) -> MissCause {
@@ -160,25 +164,27 @@ impl SinceRequest {
     }
 }
 
-impl Habits {
-    fn weigh(&mut self, suspect: Suspect, turns: &mut [Turn]) {
-        if self.minimum.is_some_and(|minimum| minimum <= suspect.expected) {
-            turns[suspect.turn].miss = Some(suspect.miss);
+impl ModelCache {
+    fn record_or_defer(&mut self, possible: PossibleMiss, turns: &mut [Turn]) {
+        if self.minimum.is_some_and(|minimum| minimum <= possible.expected) {
+            turns[possible.turn].miss = Some(possible.miss);
         } else {
-            self.suspects.push(suspect);
+            self.possible_misses.push(possible);
         }
     }
 
-    fn learn(&mut self, usage: &Usage, turns: &mut [Turn]) {
+    fn observe(&mut self, usage: &Usage, turns: &mut [Turn]) {
         if usage.cache_write > 0 && !std::mem::replace(&mut self.reports_writes, true) {
             // It says what it writes, so the requests before this one left nothing.
-            self.suspects.clear();
+            self.possible_misses.clear();
         }
         let known = Some(usage.cache_read).filter(|read| *read > 0).unwrap_or(usage.cache_write);
-        let known = known.min(COARSEST);
+        let known = known.min(LARGEST_STEP);
         if known > 0 && self.minimum.is_none_or(|minimum| known < minimum) {
             self.minimum = Some(known);
-            std::mem::take(&mut self.suspects).into_iter().for_each(|old| self.weigh(old, turns));
+            std::mem::take(&mut self.possible_misses)
+                .into_iter()
+                .for_each(|old| self.record_or_defer(old, turns));
         }
     }
 }

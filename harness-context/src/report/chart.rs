@@ -4,7 +4,7 @@ use std::fmt::{self, Formatter};
 
 use harness_core::{Cost, Spend};
 
-use super::words::{grouped, money};
+use super::format::{grouped, money};
 use super::{HistoryChange, Report, Turn};
 
 const WIDTH: f64 = 960.0;

@@ -6,9 +6,9 @@ use std::fmt::{self, Formatter};
 use harness_core::Evidence;
 use html_escape::encode_text as text;
 
+use super::format::{counted, grouped, money, percent};
 use super::miss::MissTotal;
-use super::table::Row;
-use super::words::{COLUMNS, TOOLS, counted, grouped, money, percent};
+use super::table::{COLUMNS, Row, TOOLS};
 use super::{Report, chart};
 
 const HEAD: &str = r#"<!doctype html>

@@ -1,8 +1,10 @@
+//! A cache miss, its cause, and how both read.
+
 use std::fmt;
 
 use harness_core::Cost;
 
-use super::words::{grouped, money, span};
+use super::format::{duration, grouped, money};
 
 /// Input that the request before left in the cache, or would have, and that was paid for again.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,7 +83,7 @@ impl fmt::Display for MissCause {
             Self::Compacted { message } => write!(f, "a compaction changed message {message}"),
             Self::Rewound { message } => write!(f, "a rewind changed message {message}"),
             Self::Expired { idle_seconds, life_seconds } => {
-                let (idle, life) = (span(*idle_seconds), span(*life_seconds));
+                let (idle, life) = (duration(*idle_seconds), duration(*life_seconds));
                 write!(f, "the cache expired (idle for {idle}, and it lives {life})")
             }
             Self::Unknown => f.write_str("the log shows no cause"),

@@ -1,14 +1,19 @@
 //! Where a session's tokens and money went, and why its cache missed.
+//!
+//! A report is made from the log alone, so any stored session has one. But no provider says why its
+//! cache missed: `cache` infers that from the usage and the events, and some causes stay unknown.
+//!
+//! `table`, `json` and `html` (with `chart`) print a report. `overview` adds up many sessions.
 
 mod cache;
 mod chart;
+pub(crate) mod format;
 mod html;
 mod json;
 mod miss;
 mod overview;
 mod table;
 mod turn;
-pub(crate) mod words;
 
 use std::sync::Arc;
 
@@ -16,11 +21,11 @@ use futures::TryStreamExt;
 use harness_core::session::{SessionError, Sessions};
 use harness_core::{Event, EventKind, Evidence, SessionId, Spend};
 
-use cache::CacheWatch;
+use cache::MissDetector;
+use format::{PROMPT_CHARS, label};
 pub use miss::{CacheMiss, MissCause};
-pub use overview::{Overview, ToolUse, Trouble};
+pub use overview::{Overview, ToolStats, Trouble};
 pub use turn::{HistoryChange, ResultSize, Turn};
-use words::{PROMPT_CHARS, label};
 
 /// A session's tokens and cost by turn, with the cause of each cache miss.
 ///
@@ -39,7 +44,7 @@ pub struct Report {
     /// The part of `other_spend` that no turn has yet.
     trailing_spend: Spend,
     next_position: u64,
-    cache: CacheWatch,
+    cache: MissDetector,
 }
 
 impl Report {

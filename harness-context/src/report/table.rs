@@ -4,8 +4,27 @@ use std::fmt;
 
 use harness_core::Spend;
 
-use super::words::{COLUMNS, TOOLS, counted, figures, grouped, money};
+use super::format::{counted, grouped, money, percent};
+use super::turn::cache_share;
 use super::{CacheMiss, HistoryChange, Report};
+
+pub(super) const TOOLS: &str = "Tools (tokens of each result)";
+/// The headings of [`figures`].
+pub(super) const COLUMNS: [&str; 7] =
+    ["Input", "Fresh", "Cache read", "Cache write", "Output", "Cached", "Cost"];
+
+fn figures(Spend { usage, cost, .. }: Spend, estimated: bool) -> [String; 7] {
+    let mark = if estimated { "~" } else { "" };
+    [
+        format!("{mark}{}", grouped(usage.total_input())),
+        grouped(usage.input),
+        grouped(usage.cache_read),
+        grouped(usage.cache_write),
+        format!("{mark}{}", grouped(usage.output)),
+        percent(cache_share(&usage)),
+        money(cost),
+    ]
+}
 
 /// A line of the table of turns, which the page shows too.
 pub(super) enum Row<'a> {

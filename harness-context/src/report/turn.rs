@@ -1,3 +1,5 @@
+//! One turn of a report, and the changes to the history between turns.
+
 use std::fmt;
 
 use harness_core::message::CallResult;
@@ -5,7 +7,7 @@ use harness_core::model::Reply;
 use harness_core::{Event, EventKind, Message, Spend, Usage};
 
 use super::CacheMiss;
-use super::words::{NAME_CHARS, counted, grouped, label};
+use super::format::{NAME_CHARS, counted, grouped, label};
 
 /// The different tools that are named for one turn.
 const MAX_TOOLS: usize = 32;

@@ -1,3 +1,5 @@
+//! The conformance suite passes the real stores, and catches faulty ones.
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -137,7 +139,7 @@ impl ContextStore for LocalLeases {
 }
 
 impl LocalLease {
-    async fn briefly(&self) -> Result<Box<dyn Lease>, StoreError> {
+    async fn short_lease(&self) -> Result<Box<dyn Lease>, StoreError> {
         self.store.open(OpenRequest::new(self.head().info, OpenMode::Existing)).await
     }
 }
@@ -149,14 +151,14 @@ impl Lease for LocalLease {
     }
 
     async fn append(&self, append: Append) -> Result<(), StoreError> {
-        let lease = self.briefly().await?;
+        let lease = self.short_lease().await?;
         lease.append(append).await?;
         *self.head.lock().unwrap() = lease.head();
         Ok(())
     }
 
     async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
-        self.briefly().await?.attach(name, content).await
+        self.short_lease().await?.attach(name, content).await
     }
 }
 

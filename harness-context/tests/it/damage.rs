@@ -1,3 +1,5 @@
+//! Logs that are torn or corrupted.
+
 use std::fs;
 use std::ops::Range;
 
@@ -115,7 +117,7 @@ async fn missing_repeated_and_misnumbered_lines_are_reported() {
     let lines: Vec<_> = text.split_inclusive('\n').collect();
     let pick = |picked: &[usize]| picked.iter().map(|&line| lines[line]).collect::<String>();
     let renumber = |to: &str| text.replace("\"position\":1,", &format!("\"position\":{to},"));
-    for (content, kept, said) in [
+    for (content, kept, message) in [
         (pick(&[0, 1, 4, 5]), vec![0, 3, 4], "records 1 to 2 are lost"),
         (pick(&[0, 1, 2, 3, 1, 4, 5]), vec![0, 1, 2, 3, 4], "no record is lost"),
         (renumber("91"), vec![0, 2, 3, 4], "record 1 is lost"),
@@ -123,7 +125,7 @@ async fn missing_repeated_and_misnumbered_lines_are_reported() {
         (pick(&[1, 2, 3, 4, 5]), vec![0, 1, 2, 3, 4], "first line is lost"),
     ] {
         let damage = recovers(&demo, content.as_bytes(), records(kept)).await;
-        assert!(matches!(&damage[..], [only] if only.contains(said)), "{damage:?}");
+        assert!(matches!(&damage[..], [only] if only.contains(message)), "{damage:?}");
     }
 }
 

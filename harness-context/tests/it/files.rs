@@ -1,3 +1,5 @@
+//! What a `FileStore` keeps on disk.
+
 use std::fs;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 

@@ -225,13 +225,13 @@ async fn a_rewind_misses_only_if_what_is_left_is_paid_for_again() {
 async fn a_live_run_tells_of_a_miss_with_its_reply_and_agrees_with_the_log() {
     let agent = agent(model(&[[0, 0, 5000], [0, 0, 5100]])).build().unwrap();
     ask(&agent, 1).await;
-    let (mut report, mut told) = (read(&agent).await, Vec::new());
+    let (mut report, mut recorded) = (read(&agent).await, Vec::new());
     let mut run = agent.run(task());
     while let Some(event) = run.next().await {
-        told.extend(report.record(&event).and_then(|turn| turn.miss.clone()));
+        recorded.extend(report.record(&event).and_then(|turn| turn.miss.clone()));
         assert_eq!(report.record(&event), None, "an event counts once");
     }
-    assert_eq!(told.iter().map(|miss| miss.tokens).collect::<Vec<_>>(), [5000]);
+    assert_eq!(recorded.iter().map(|miss| miss.tokens).collect::<Vec<_>>(), [5000]);
     assert_eq!(json!(report), json!(read(&agent).await));
 }
 

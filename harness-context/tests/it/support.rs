@@ -1,3 +1,5 @@
+//! What the tests of stores share.
+
 use std::path::PathBuf;
 
 use futures::TryStreamExt;

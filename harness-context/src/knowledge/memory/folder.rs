@@ -5,20 +5,20 @@ use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::{Files, is_live, is_old};
-use crate::knowledge::reader::is_absent;
+use super::{MemoryFiles, is_live, is_old};
+use crate::knowledge::files::is_absent;
 
 const LOCK_WAIT: Duration = Duration::from_secs(30);
 const MAX_EDITED_BYTES: u64 = 4 << 20;
 
-pub(super) fn read(folder: &Path) -> io::Result<Files> {
-    let file = |name: String| Ok((name.clone(), whole(&folder.join(name))?));
+pub(super) fn read(folder: &Path) -> io::Result<MemoryFiles> {
+    let file = |name: String| Ok((name.clone(), read_whole(&folder.join(name))?));
     names(folder, is_live)?.into_iter().map(file).collect()
 }
 
 pub(super) fn edit(
     folder: &Path,
-    change: impl FnOnce(&mut Files) -> io::Result<()>,
+    change: impl FnOnce(&mut MemoryFiles) -> io::Result<()>,
 ) -> io::Result<()> {
     let _lock = lock(folder)?;
     let before = read(folder)?;
@@ -55,7 +55,7 @@ fn names(folder: &Path, is_wanted: fn(&str) -> bool) -> io::Result<Vec<String>> 
 }
 
 /// A file that cannot be read whole is an error, since writing it back would lose the rest.
-fn whole(path: &Path) -> io::Result<String> {
+fn read_whole(path: &Path) -> io::Result<String> {
     let refusal = |why: &str| io::Error::other(format!("{} {why}", path.display()));
     let mut bytes = Vec::new();
     if File::open(path)?.take(MAX_EDITED_BYTES + 1).read_to_end(&mut bytes)? as u64

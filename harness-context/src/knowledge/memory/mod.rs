@@ -1,4 +1,7 @@
 //! Memory: `MEMORY.md` for what lasts, and a file of notes for each day.
+//!
+//! It is plain Markdown, so people can read and edit it, and nothing is searched or ranked. The price
+//! is that only so much is loaded: the start of `MEMORY.md`, and the newest notes.
 
 mod folder;
 mod tool;
@@ -22,22 +25,22 @@ const MAX_NOTE_CHARS: usize = 1_000;
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
 /// `MEMORY.md` and the recent dated notes, by file name.
-type Files = BTreeMap<String, String>;
+type MemoryFiles = BTreeMap<String, String>;
 
 /// What sessions leave for later ones. Clones share it.
 #[derive(Clone, Debug)]
-pub struct Memory(Arc<Place>);
+pub struct Memory(Arc<Storage>);
 
 #[derive(Debug)]
-enum Place {
+enum Storage {
     Folder(PathBuf),
-    Process(Mutex<Files>),
+    Process(Mutex<MemoryFiles>),
 }
 
 impl Memory {
     /// Keeps it in `folder`, which is made on the first write. Processes can share one.
     pub fn in_folder(folder: impl Into<PathBuf>) -> Self {
-        Self(Arc::new(Place::Folder(folder.into())))
+        Self(Arc::new(Storage::Folder(folder.into())))
     }
 
     /// Keeps it in this process, with no files, starting from the text of a `MEMORY.md`.
@@ -47,14 +50,14 @@ impl Memory {
 
     /// The same, starting from what [`files`](Self::files) gave.
     pub fn from_files(files: impl IntoIterator<Item = (String, String)>) -> Self {
-        Self(Arc::new(Place::Process(Mutex::new(files.into_iter().collect()))))
+        Self(Arc::new(Storage::Process(Mutex::new(files.into_iter().collect()))))
     }
 
     /// All that it holds outside the archive, by file name, for you to store. This blocks.
     pub fn files(&self) -> io::Result<BTreeMap<String, String>> {
         match &*self.0 {
-            Place::Folder(folder) => folder::read(folder),
-            Place::Process(files) => Ok(lock(files).clone()),
+            Storage::Folder(folder) => folder::read(folder),
+            Storage::Process(files) => Ok(lock(files).clone()),
         }
     }
 
@@ -62,8 +65,8 @@ impl Memory {
     pub(super) fn load(&self) -> (Vec<Document>, Vec<String>) {
         let mut reader = Reader::default();
         let documents = match &*self.0 {
-            Place::Folder(folder) => read_only(folder, &mut reader),
-            Place::Process(files) => {
+            Storage::Folder(folder) => read_only(folder, &mut reader),
+            Storage::Process(files) => {
                 capped(&lock(files), |name, text| Document::new(Tag::Memory, name, text))
             }
         };
@@ -72,16 +75,16 @@ impl Memory {
 
     pub(super) fn archive(&self) -> io::Result<()> {
         match &*self.0 {
-            Place::Folder(folder) => folder::archive(folder),
-            Place::Process(_) => Ok(()),
+            Storage::Folder(folder) => folder::archive(folder),
+            Storage::Process(_) => Ok(()),
         }
     }
 
     /// Changes the files with nobody else writing, and not at all if `change` fails.
-    fn edit(&self, change: impl FnOnce(&mut Files) -> io::Result<()>) -> io::Result<()> {
+    fn edit(&self, change: impl FnOnce(&mut MemoryFiles) -> io::Result<()>) -> io::Result<()> {
         match &*self.0 {
-            Place::Folder(folder) => folder::edit(folder, change),
-            Place::Process(files) => {
+            Storage::Folder(folder) => folder::edit(folder, change),
+            Storage::Process(files) => {
                 let mut files = lock(files);
                 let mut changed = files.clone();
                 change(&mut changed).map(|()| *files = changed)
@@ -90,7 +93,7 @@ impl Memory {
     }
 }
 
-fn lock(files: &Mutex<Files>) -> MutexGuard<'_, Files> {
+fn lock(files: &Mutex<MemoryFiles>) -> MutexGuard<'_, MemoryFiles> {
     files.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -114,7 +117,7 @@ fn is_live(name: &str) -> bool {
 
 /// What loads from the memory in `folder`, which is left as it is.
 pub(super) fn read_only(folder: &Path, reader: &mut Reader) -> Vec<Document> {
-    let mut files = Files::new();
+    let mut files = MemoryFiles::new();
     for path in reader.list(folder) {
         if let Some(name) =
             path.file_name().and_then(|name| name.to_str()).filter(|name| is_live(name))
@@ -123,25 +126,25 @@ pub(super) fn read_only(folder: &Path, reader: &mut Reader) -> Vec<Document> {
         }
     }
     capped(&files, |name, text| {
-        Document::of_file(Tag::Memory, reader.shown(&folder.join(name)), text)
+        Document::of_file(Tag::Memory, reader.display_path(&folder.join(name)), text)
     })
 }
 
 /// The start of `MEMORY.md`, then the newest notes, oldest first.
-fn capped(files: &Files, document: impl Fn(&str, String) -> Document) -> Vec<Document> {
-    let (mut documents, mut room) = (Vec::new(), Room::default());
+fn capped(files: &MemoryFiles, document: impl Fn(&str, String) -> Document) -> Vec<Document> {
+    let (mut documents, mut limit) = (Vec::new(), LoadLimit::default());
     for (name, text) in files.iter().rev().filter(|(name, _)| *name != LASTING && is_live(name)) {
-        let mut lines = room.take(text.trim().lines().rev());
+        let mut lines = limit.take(text.trim().lines().rev());
         if !lines.is_empty() {
-            lines.extend(room.has_run_out.then_some("[Earlier notes are not loaded.]"));
+            lines.extend(limit.is_reached.then_some("[Earlier notes are not loaded.]"));
             lines.reverse();
             documents.push(document(name, lines.join("\n")));
         }
     }
     if let Some(text) = files.get(LASTING).filter(|text| !text.trim().is_empty()) {
-        let mut room = Room::default();
-        let mut lines = room.take(text.trim().lines());
-        lines.extend(room.has_run_out.then_some("[The rest of this file is not loaded.]"));
+        let mut limit = LoadLimit::default();
+        let mut lines = limit.take(text.trim().lines());
+        lines.extend(limit.is_reached.then_some("[The rest of this file is not loaded.]"));
         documents.push(document(LASTING, lines.join("\n")));
     }
     documents.reverse();
@@ -149,20 +152,20 @@ fn capped(files: &Files, document: impl Fn(&str, String) -> Document) -> Vec<Doc
 }
 
 #[derive(Default)]
-struct Room {
+struct LoadLimit {
     lines: usize,
     bytes: usize,
-    has_run_out: bool,
+    is_reached: bool,
 }
 
-impl Room {
+impl LoadLimit {
     fn take<'a>(&mut self, lines: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
         let fitting = |line: &'a str| {
             let left = MAX_BYTES.saturating_sub(self.bytes);
             (self.lines, self.bytes) = (self.lines + 1, self.bytes + line.len() + 1);
-            self.has_run_out = self.lines > MAX_LINES || self.bytes > MAX_BYTES;
+            self.is_reached = self.lines > MAX_LINES || self.bytes > MAX_BYTES;
             // One endless line still gives its start.
-            (self.lines == 1 || !self.has_run_out).then(|| &line[..line.floor_char_boundary(left)])
+            (self.lines == 1 || !self.is_reached).then(|| &line[..line.floor_char_boundary(left)])
         };
         lines.map_while(fitting).collect()
     }

@@ -8,7 +8,9 @@ use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Files, LASTING, MAX_BYTES, MAX_LINES, MAX_NOTE_CHARS, Memory, Room, notes_of};
+use super::{
+    LASTING, LoadLimit, MAX_BYTES, MAX_LINES, MAX_NOTE_CHARS, Memory, MemoryFiles, notes_of,
+};
 
 pub(in crate::knowledge) struct MemoryTool(pub(in crate::knowledge) Memory);
 
@@ -22,9 +24,9 @@ pub(in crate::knowledge) struct MemoryInput {
     forget: Option<String>,
 }
 
-struct Notes;
+struct MemoryDialect;
 
-impl Dialect for Notes {
+impl Dialect for MemoryDialect {
     fn parameters(&self) -> &[(&str, &[&str])] {
         &[("note", &["fact", "content", "text"])]
     }
@@ -51,7 +53,7 @@ impl Tool for MemoryTool {
     }
 
     fn __dialect(&self) -> Option<&'static dyn Dialect> {
-        Some(&Notes)
+        Some(&MemoryDialect)
     }
 
     fn effects(&self, _: &MemoryInput, _: &ToolContext) -> Effects {
@@ -72,7 +74,7 @@ impl Tool for MemoryTool {
         };
         let file =
             if input.lasting == Some(true) { LASTING.into() } else { notes_of(SystemTime::now()) };
-        let change = move |files: &mut Files| {
+        let change = move |files: &mut MemoryFiles| {
             forget.iter().try_for_each(|text| remove(files, text))?;
             note.iter().try_for_each(|note| add(files, &file, note))
         };
@@ -82,7 +84,7 @@ impl Tool for MemoryTool {
     }
 }
 
-fn add(files: &mut Files, name: &str, note: &str) -> io::Result<()> {
+fn add(files: &mut MemoryFiles, name: &str, note: &str) -> io::Result<()> {
     let (text, line) = (files.entry(name.into()).or_default(), format!("- {note}"));
     if text.lines().any(|old| old == line) {
         return Ok(());
@@ -91,9 +93,9 @@ fn add(files: &mut Files, name: &str, note: &str) -> io::Result<()> {
         text.push('\n');
     }
     text.extend([&line, "\n"]);
-    let mut room = Room::default();
-    room.take(text.trim().lines());
-    if room.has_run_out {
+    let mut limit = LoadLimit::default();
+    limit.take(text.trim().lines());
+    if limit.is_reached {
         let why = format!(
             "{name} is full ({MAX_LINES} lines or {MAX_BYTES} bytes), so nothing was changed; forget a note first"
         );
@@ -103,7 +105,7 @@ fn add(files: &mut Files, name: &str, note: &str) -> io::Result<()> {
 }
 
 /// Removes the line that is `text`, or else the only one that has it.
-fn remove(files: &mut Files, text: &str) -> io::Result<()> {
+fn remove(files: &mut MemoryFiles, text: &str) -> io::Result<()> {
     let mut matches: Vec<_> =
         files.values().flat_map(|file| file.lines()).filter(|line| line.contains(text)).collect();
     matches.sort_unstable();

@@ -8,7 +8,7 @@ use std::path::Path;
 use harness_core::{Evidence, Status};
 use serde_json::{Value, json};
 
-use crate::report::words::label;
+use crate::report::format::label;
 
 const WHAT_CHARS: usize = 240;
 /// A rule that is longer would never be met again.
@@ -133,7 +133,7 @@ pub(super) fn of_refusal(call: &Call, reason: &str, rules_for: RulesFor) -> Vec<
     } else if let Some((act, _)) = line.split_once(", which no rule allows in ") {
         return of_missing_rule(call, act, line, rules_for);
     } else {
-        Cause::new("denial", format!("{} is refused: {}", call.tool, in_general(line)))
+        Cause::new("denial", format!("{} is refused: {}", call.tool, generalized(line)))
     };
     vec![cause]
 }
@@ -161,7 +161,7 @@ fn of_missing_rule(call: &Call, act: &str, line: &str, rules_for: RulesFor) -> V
     match rules.is_empty() {
         true => vec![Cause::new(
             "approval",
-            format!("{} needs approval: {}", call.tool, in_general(act)),
+            format!("{} needs approval: {}", call.tool, generalized(act)),
         )],
         false => rules.iter().map(|rule| Cause::needs_rule(rule)).collect(),
     }
@@ -190,7 +190,7 @@ pub(super) fn of_guards(text: &str) -> Vec<Cause> {
             _ => None,
         };
         let Some(subject) = subject else {
-            let cause = Cause::new("guard", format!("{guard}: {}", in_general(act)));
+            let cause = Cause::new("guard", format!("{guard}: {}", generalized(act)));
             return Some(cause.advise(format!("{INSTRUCT} what this guard asks for.")));
         };
         // `/x` starts at the project, and `//x` at the root of the file system.
@@ -231,7 +231,7 @@ pub(super) fn of_checks(feedback: &str, evidence: Option<&Evidence>) -> Vec<Caus
         let name = check.command.as_ref().map_or("A check".into(), |line| format!("`{line}`"));
         let cause = match (&check.void, missing_program(&check.tail)) {
             (Some(why), _) => {
-                Cause::new("check", format!("{name} passes, but {}", in_general(why)))
+                Cause::new("check", format!("{name} passes, but {}", generalized(why)))
                     .advise("Protect the tests and their configuration with `protectExisting`.")
             }
             (_, Some(program)) => Cause::new("check", format!("{name} cannot find `{program}`"))
@@ -259,7 +259,7 @@ pub(super) fn of_checks(feedback: &str, evidence: Option<&Evidence>) -> Vec<Caus
                 false => cause.advise(format!("{INSTRUCT} to run it before stopping.")),
             });
         }
-        let (what, habit) = match line {
+        let (what, instruction) = match line {
             _ if line.starts_with("Remove these debug marks") => {
                 ("debugMarks: marks are left behind", "to remove them")
             }
@@ -268,12 +268,13 @@ pub(super) fn of_checks(feedback: &str, evidence: Option<&Evidence>) -> Vec<Caus
             }
             _ => return None,
         };
-        Some(Cause::new("guard", what).advise(format!("{INSTRUCT} {habit}.")))
+        Some(Cause::new("guard", what).advise(format!("{INSTRUCT} {instruction}.")))
     };
     let mut causes: Vec<_> =
         feedback.lines().filter_map(of_line).chain(of_guards(feedback)).collect();
     if let (true, Some(objection)) = (causes.is_empty(), feedback.lines().nth(1)) {
-        causes.push(Cause::new("check", format!("A stop hook objects: {}", in_general(objection))));
+        causes
+            .push(Cause::new("check", format!("A stop hook objects: {}", generalized(objection))));
     }
     causes
 }
@@ -290,7 +291,7 @@ pub(super) fn of_failure(call: &Call, text: &str) -> Option<Cause> {
         Cause::new("tool", format!("The model calls {tool}, which it does not have"))
             .advise("Give it the tool, or take the name out of the instructions and skills.")
     } else {
-        Cause::new("tool", format!("{tool} fails: {}", in_general(line)))
+        Cause::new("tool", format!("{tool} fails: {}", generalized(line)))
     })
 }
 
@@ -331,7 +332,7 @@ pub(super) fn of_ending(status: Status, reason: &str) -> Option<Cause> {
         Status::Failed | Status::Halted => {
             return Some(Cause::new(
                 "ending",
-                format!("Runs end {status}: {}", in_general(first_line(reason))),
+                format!("Runs end {status}: {}", generalized(first_line(reason))),
             ));
         }
         _ => return None,
@@ -340,7 +341,7 @@ pub(super) fn of_ending(status: Status, reason: &str) -> Option<Cause> {
 }
 
 /// The first sentence of a message, without the paths, numbers and quotations that differ each time.
-fn in_general(line: &str) -> String {
+fn generalized(line: &str) -> String {
     let end = [". ", " ("].iter().filter_map(|end| line.find(end)).min().unwrap_or(line.len());
     let sentence = line[..end].trim_end_matches('.');
     let unquoted = sentence.split('"').step_by(2).collect::<Vec<_>>().join("…");

@@ -1,4 +1,7 @@
 //! What keeps going wrong over many sessions, and the rule or setting that would end it.
+//!
+//! Each log is read once (`session`), and only counts are kept, so a large store needs little memory.
+//! Troubles are told apart by their wording (`cause`): one that is worded in two ways counts as two.
 
 mod cause;
 mod output;
@@ -13,7 +16,7 @@ use harness_core::{SessionId, Spend};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::words::label;
+use super::format::label;
 use cause::{Cause, RulesFor};
 
 /// Different troubles that are counted. Sessions are read newest first, so the oldest are dropped.
@@ -33,7 +36,7 @@ pub struct Overview {
     spend: Spend,
     /// How many runs ended in each way.
     endings: BTreeMap<String, usize>,
-    tools: Vec<ToolUse>,
+    tools: Vec<ToolStats>,
     troubles: Vec<Trouble>,
     warnings: Vec<String>,
 }
@@ -41,7 +44,7 @@ pub struct Overview {
 /// How one tool's calls went.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
-pub struct ToolUse {
+pub struct ToolStats {
     /// Its name.
     pub tool: String,
     /// All its calls.
@@ -63,7 +66,7 @@ pub struct ToolUse {
 #[non_exhaustive]
 pub struct Trouble {
     /// `approval`, `denial`, `guard`, `check`, `tool` or `ending`. Later releases may add others.
-    pub kind: &'static str,
+    pub kind: String,
     /// What happened.
     pub what: String,
     /// How often.
@@ -123,7 +126,7 @@ impl Overview {
     }
 
     /// Each tool that was called, starting with the one whose results took the most tokens.
-    pub fn tools(&self) -> &[ToolUse] {
+    pub fn tools(&self) -> &[ToolStats] {
         &self.tools
     }
 
@@ -141,7 +144,7 @@ impl Overview {
 #[derive(Default)]
 struct Tally {
     overview: Overview,
-    tools: BTreeMap<String, ToolUse>,
+    tools: BTreeMap<String, ToolStats>,
     /// Each with the session in which it was last counted.
     troubles: HashMap<String, (Trouble, SessionId)>,
     is_full: bool,
@@ -169,9 +172,9 @@ impl Tally {
             }
             // A fork starts with a copy of what its origin did.
             let has_origin = forked_from.as_ref().is_some_and(|origin| by_id.contains_key(origin));
-            let reader = session::Reader::new(&mut self, &head.info.id, rules_for);
+            let counter = session::SessionCounter::new(&mut self, &head.info.id, rules_for);
             if let Err(error) =
-                reader.read(sessions, id, if has_origin { *created_ms } else { 0 }).await
+                counter.read(sessions, id, if has_origin { *created_ms } else { 0 }).await
             {
                 self.warn(format!("session {id} was not read to its end: {error}"));
             }
@@ -179,10 +182,10 @@ impl Tally {
         self.finish()
     }
 
-    fn tool(&mut self, name: &str) -> &mut ToolUse {
+    fn tool(&mut self, name: &str) -> &mut ToolStats {
         let has_room = self.tools.len() < MAX_TOOLS || self.tools.contains_key(name);
         let tool = if has_room { name } else { "(others)" }.to_owned();
-        self.tools.entry(tool.clone()).or_insert(ToolUse { tool, ..ToolUse::default() })
+        self.tools.entry(tool.clone()).or_insert(ToolStats { tool, ..ToolStats::default() })
     }
 
     fn count(&mut self, Cause { kind, what, advice, setting }: Cause, session: &SessionId) {
@@ -194,7 +197,7 @@ impl Tally {
                 last.clone_from(session);
             }
             None if has_room => {
-                let latest_session = session.clone();
+                let (kind, latest_session) = (kind.into(), session.clone());
                 let trouble =
                     Trouble { kind, what, count: 1, sessions: 1, latest_session, advice, setting };
                 self.troubles.insert(trouble.what.clone(), (trouble, session.clone()));

@@ -5,9 +5,9 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::{Overview, ToolUse};
+use super::{Overview, ToolStats};
+use crate::report::format::{counted, grouped, label, money, percent};
 use crate::report::json::UsageJson;
-use crate::report::words::{counted, grouped, label, money, percent};
 
 /// How many tools, and how many troubles, the text shows. JSON has all.
 const SHOWN: usize = 20;
@@ -29,7 +29,7 @@ impl Serialize for Overview {
     }
 }
 
-fn figures(tool: &ToolUse) -> [String; 6] {
+fn figures(tool: &ToolStats) -> [String; 6] {
     let errors = tool.failed + tool.invalid;
     [
         grouped(tool.calls),

@@ -12,9 +12,9 @@ use serde_json::Value;
 
 use super::Tally;
 use super::cause::{self, Call, Cause, RulesFor};
-use crate::report::words::{NAME_CHARS, counted, label};
+use crate::report::format::{NAME_CHARS, counted, label};
 
-pub(super) struct Reader<'a> {
+pub(super) struct SessionCounter<'a> {
     tally: &'a mut Tally,
     /// The session itself or, for a subagent's, the one that led to it.
     outermost: &'a SessionId,
@@ -25,7 +25,7 @@ pub(super) struct Reader<'a> {
     ending: Option<Status>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> SessionCounter<'a> {
     pub(super) fn new(tally: &'a mut Tally, outermost: &'a SessionId, rules_for: RulesFor) -> Self {
         Self { tally, outermost, rules_for, calls: HashMap::new(), ending: None }
     }
@@ -59,7 +59,8 @@ impl<'a> Reader<'a> {
                 if is_outermost {
                     self.tally.overview.spend += spend;
                 }
-                self.calls = reply.message.calls().map(|it| (it.id.clone(), meant(it))).collect();
+                self.calls =
+                    reply.message.calls().map(|it| (it.id.clone(), actual_call(it))).collect();
             }
             EventKind::CallStarted { call_id, tool, input, .. } => {
                 self.calls.insert(call_id, Call { tool: label(&tool, NAME_CHARS), input });
@@ -124,7 +125,7 @@ impl<'a> Reader<'a> {
 }
 
 /// A call that goes through the dispatch tool has the real one inside.
-fn meant(call: &ToolCall) -> Call {
+fn actual_call(call: &ToolCall) -> Call {
     let mut input = call.input().unwrap_or_default();
     match input["name"].as_str().filter(|_| call.name == CALL_TOOL) {
         Some(name) => Call { tool: label(name, NAME_CHARS), input: input["input"].take() },

@@ -1,3 +1,5 @@
+//! URLs, TLS and migrations.
+
 use std::time::Duration;
 
 use harness_context::{PostgresError, PostgresStore};

@@ -134,7 +134,7 @@ async fn a_connection_that_goes_silent_is_given_up() {
     eventually(async || answered().await.then_some(())).await;
 }
 
-async fn spare(action: &'static str) {
+async fn control_spare_server(action: &'static str) {
     let control = move || Command::new(setting("HARNESS_POSTGRES_SPARE_CTL")).arg(action).status();
     assert!(tokio::task::spawn_blocking(control).await.unwrap().unwrap().success());
 }
@@ -178,9 +178,9 @@ async fn runs_go_on_through_a_short_outage(url: &str) {
     let runs = join_all(sessions.map(|session| watch(&agent, task(session))));
     let (runs, ()) = tokio::join!(runs, async {
         eventually(async || (effects.load(Ordering::SeqCst) > 10).then_some(())).await;
-        spare("crash").await;
+        control_spare_server("crash").await;
         crashed.close();
-        spare("start").await;
+        control_spare_server("start").await;
     });
     for (run, session) in runs.into_iter().zip(sessions) {
         assert_eq!(run, (Status::Answered, logged(&agent, session).await));
@@ -194,14 +194,14 @@ async fn a_run_fails_resumable_in_a_long_one(url: &str) {
     let impatient = PostgresStore::builder(url).patience(3 * SECOND).lease_time(SECOND);
     let crash = async |done| {
         if done == 2 {
-            spare("crash").await
+            control_spare_server("crash").await
         }
     };
     let agent = worker(impatient.connect().await.unwrap(), 5, &effects, crash);
     let (status, acknowledged) = watch(&agent, Task::new("Pay").session("long")).await;
     assert_eq!((status, effects.load(Ordering::SeqCst)), (Status::Failed, 2));
 
-    spare("start").await;
+    control_spare_server("start").await;
     let agent = worker(connect(url).await, 5, &effects, async |_| ());
     assert_eq!(logged(&agent, "long").await, acknowledged);
     let session = eventually(async || agent.sessions().open("long").await.ok()).await;

@@ -1,3 +1,5 @@
+//! A budget that processes share.
+
 use std::sync::Arc;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! Sessions and leases in Postgres.
+
 use std::time::Duration;
 
 use futures::future::try_join_all;

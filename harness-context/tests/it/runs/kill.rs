@@ -16,10 +16,10 @@ const FOLDER: &str = "HARNESS_TEST_KILL_FOLDER";
 const LAST: &str = "HARNESS_TEST_KILL_LAST";
 
 /// Calls for effects for ever, or until the last life. No two calls have the same input.
-struct Tireless;
+struct StepModel;
 
 #[async_trait]
-impl Model for Tireless {
+impl Model for StepModel {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         check_history(request.messages()).unwrap();
         if std::env::var_os(LAST).is_some() {
@@ -36,7 +36,7 @@ impl Model for Tireless {
 }
 
 /// One life of the run, which prints each logged event once it is told of it.
-async fn live(folder: PathBuf) {
+async fn run_until_killed(folder: PathBuf) {
     let effects = folder.join("effects");
     let effect = tool_fn("effect", "Has an effect.", async move |input: Value, context| {
         let name = input["name"].as_str().unwrap();
@@ -51,7 +51,7 @@ async fn live(folder: PathBuf) {
     });
     let effect =
         effect.with_effects(|input| Effects::none().writes_resource(input["lane"].to_string()));
-    let agent = Loop::builder(Tireless, AllowAll)
+    let agent = Loop::builder(StepModel, AllowAll)
         .tool(effect)
         .store(FileStore::new(folder))
         .max_turns(u32::MAX);
@@ -81,7 +81,7 @@ fn child(folder: &Path) -> Command {
 #[tokio::test]
 async fn a_killed_run_repeats_no_effect_and_loses_nothing_that_it_acknowledged() {
     if let Some(folder) = std::env::var_os(FOLDER) {
-        return live(folder.into()).await;
+        return run_until_killed(folder.into()).await;
     }
     let folder = tempfile::tempdir().unwrap();
     let (mut rng, mut acknowledged) = (fastrand::Rng::with_seed(3), Vec::<Event>::new());

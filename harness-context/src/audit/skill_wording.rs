@@ -2,8 +2,10 @@
 //!
 //! A finding that is wrong costs more than one that is missed, so a doubtful sign is passed over.
 
-use super::blocks::{Block, Phrases, Shape, split, without_marker};
+use super::blocks::{Block, Shape, split};
+use super::phrases::Phrases;
 use crate::knowledge::Skill;
+use crate::knowledge::markdown::without_list_marker;
 
 const COMMANDS: &str = "git push,git commit,git reset --hard,git branch -D,gh pr merge,gh pr create,gh release create,\
 npm publish,pnpm publish,yarn publish,cargo publish,twine upload,docker push,kubectl apply,kubectl delete,helm install,\
@@ -20,12 +22,12 @@ commit all,commit changes,commit staged,commits,commit push,create a git commit,
 stage and commit,create a pull request,create a pr,open a pull request,提交代码,提交本地,提交并,部署,推送,删除";
 const NAMES: [&str; 7] =
     ["commit", "push", "deploy", "publish", "ship", "commit-push", "commit-push-pr"];
-const FORBIDS: &str = "never,not,don't,without,avoid,no,不要,禁止,不得,不能";
-/// These put what follows in someone else's hands, or make it an illustration.
-const SHOWS: &str = "example,examples,e g,such as,like,suggest,suggested,suggests,recommend,recommended,remind,\
+const NEGATIONS: &str = "never,not,don't,without,avoid,no,不要,禁止,不得,不能";
+/// These make what follows an example, or something for the user to do.
+const ILLUSTRATIONS: &str = "example,examples,e g,such as,like,suggest,suggested,suggests,recommend,recommended,remind,\
 tell the user,the user can,the user may,user runs,you can,bad,wrong,template,when to,示例,例如,建议,提示用户";
 /// In a sentence, these make a command only a point in time.
-const TIMES: &str = "before,after,when";
+const TIME_WORDS: &str = "before,after,when";
 /// A skill with one of these in its name is read, not carried out.
 const REFERENCES: &str = "patterns,pattern,guidelines,guide,example,examples,standards,practices,conventions,reference,principles";
 const REPEATS: &str = "repeat this,repeat these,repeat the,repeat from,repeat step,repeat steps,and repeat,then repeat,\
@@ -45,7 +47,7 @@ pub(super) fn side_effect(skill: &Skill) -> Option<&str> {
     if is_reference(skill) {
         return granted;
     }
-    granted.or_else(|| ordered(skill.body())).or_else(purpose).or_else(named)
+    granted.or_else(|| first_order(skill.body())).or_else(purpose).or_else(named)
 }
 
 fn is_reference(skill: &Skill) -> bool {
@@ -56,9 +58,9 @@ fn first_words(text: &Phrases, phrases: &'static str) -> Option<&'static str> {
     phrases.split(',').find(|words| text.starts_with(words))
 }
 
-fn ordered(body: &str) -> Option<&'static str> {
+fn first_order(body: &str) -> Option<&'static str> {
     let (mut heading, mut lead) = (Phrases::of(""), Phrases::of(""));
-    let is_excused = |text: &Phrases| text.find(FORBIDS).or(text.find(SHOWS)).is_some();
+    let is_excused = |text: &Phrases| text.find(NEGATIONS).or(text.find(ILLUSTRATIONS)).is_some();
     for block in split(body) {
         let sign = match block.shape {
             Shape::Heading(_) => {
@@ -87,14 +89,16 @@ fn ordered(body: &str) -> Option<&'static str> {
 
 fn is_item(block: &Block) -> bool {
     let text = block.text.trim_start();
-    without_marker(text).len() < text.len()
+    without_list_marker(text).len() < text.len()
 }
 
 fn order_in(sentence: &Phrases) -> Option<&'static str> {
     let find = |phrases| {
-        let sign = sentence.find_unless_after(phrases, FORBIDS);
+        let sign = sentence.find_unless_after(phrases, NEGATIONS);
         sign.filter(|_| {
-            [SHOWS, TIMES].iter().all(|it| sentence.find_unless_after(phrases, it) == sign)
+            [ILLUSTRATIONS, TIME_WORDS]
+                .iter()
+                .all(|it| sentence.find_unless_after(phrases, it) == sign)
         })
     };
     find(COMMANDS).or_else(|| first_words(sentence, ORDERS)).or_else(|| find(LATER_ORDERS))
@@ -111,7 +115,7 @@ fn shell_lines(block: &Block) -> impl Iterator<Item = Phrases> {
 
 /// The sentences of prose, each without what it quotes and the condition that it opens with.
 fn sentences(block: &Block) -> Vec<Phrases> {
-    let text = without_marker(block.text.trim());
+    let text = without_list_marker(block.text.trim());
     if block.shape != Shape::Prose || text.starts_with(['|', '>']) || text.starts_with("[ ]") {
         return Vec::new();
     }
@@ -129,17 +133,17 @@ fn sentences(block: &Block) -> Vec<Phrases> {
 }
 
 /// The words by which it repeats, if it never says when to stop.
-pub(super) fn endless(skill: &Skill) -> Option<&'static str> {
+pub(super) fn endless_repetition(skill: &Skill) -> Option<&'static str> {
     let prose: Vec<_> = split(skill.body()).iter().flat_map(sentences).collect();
-    let said = |phrases| prose.iter().find_map(|sentence| sentence.find(phrases));
+    let first_found = |phrases| prose.iter().find_map(|sentence| sentence.find(phrases));
     let is_bare_repeat =
         |line: &str| line.trim_end().ends_with(". Repeat.") || line.trim() == "Repeat.";
-    let repeats = prose.iter().find_map(|order| order.find_unless_after(REPEATS, FORBIDS));
+    let repeats = prose.iter().find_map(|order| order.find_unless_after(REPEATS, NEGATIONS));
     let repeats = repeats.or(skill.body().lines().any(is_bare_repeat).then_some("repeat"));
     match Phrases::of(skill.body()).find(STOPS) {
         _ if is_reference(skill) => None,
-        None => repeats.or(said(NEVER_STOPS)),
-        Some("until") => said(NEVER_STOPS).filter(|sign| sign.starts_with("until")),
+        None => repeats.or(first_found(NEVER_STOPS)),
+        Some("until") => first_found(NEVER_STOPS).filter(|sign| sign.starts_with("until")),
         Some(_) => None,
     }
 }

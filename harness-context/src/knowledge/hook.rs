@@ -1,4 +1,4 @@
-//! The hook that tells a session each thing once, when it first applies.
+//! The hook that sends a session each piece of knowledge once, when it first applies.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -13,24 +13,24 @@ use harness_core::{BoxError, Hook, RunContext, async_trait};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
-use super::applying::instructions_in;
 use super::document::{Document, Tag, render_all};
+use super::for_path::instructions_in;
 use super::markdown::mentions;
 use super::{Knowledge, Load, Memory, Rule, fork, invoke, skill_tool};
 
-const TOLD: &str = "knowledge/told";
-const COMPACTED: &str = "knowledge/compacted";
+const SENT_KEY: &str = "knowledge/told";
+const COMPACTED_KEY: &str = "knowledge/compacted";
 
-pub(super) struct Teller {
+pub(super) struct KnowledgeHook {
     knowledge: Knowledge,
     in_system: Vec<Document>,
     opening: Vec<Document>,
 }
 
-/// What a session has been told, as its log keeps it.
+/// What a session has been sent, as its log keeps it.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Told {
+struct Sent {
     /// The hash of each of the first note's documents, by name.
     opening: BTreeMap<String, String>,
     memory: bool,
@@ -40,29 +40,17 @@ struct Told {
     names: BTreeSet<String>,
 }
 
-/// The folders that this run has looked in. Its lock also orders parallel calls' changes to [`Told`].
+/// The folders that this run has looked in. Its lock also orders parallel calls' changes to [`Sent`].
 #[derive(Default)]
-struct Visited(Mutex<HashSet<PathBuf>>);
+struct VisitedFolders(Mutex<HashSet<PathBuf>>);
 
-impl Visited {
+impl VisitedFolders {
     fn lock(&self) -> MutexGuard<'_, HashSet<PathBuf>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Knowledge {
-    /// What is said before the first word: in the system prompt, and in the first note.
-    pub(crate) fn opening(&self) -> (Vec<Document>, Vec<Document>) {
-        let (mut in_system, mut in_note): (Vec<_>, Vec<_>) =
-            self.standing().into_iter().cloned().partition(|document| document.path.is_none());
-        if let Some(menu) = self.menu() {
-            if menu.is_from_code() { &mut in_system } else { &mut in_note }.push(menu.document());
-        }
-        (in_system, in_note)
-    }
-}
-
-impl Teller {
+impl KnowledgeHook {
     pub(super) fn new(knowledge: Knowledge) -> Self {
         let (in_system, opening) = knowledge.opening();
         Self { knowledge, in_system, opening }
@@ -72,14 +60,14 @@ impl Teller {
         render_all(&self.in_system)
     }
 
-    async fn remembered(&self, run: &RunContext) -> Result<Vec<Document>, BoxError> {
+    async fn memory_documents(&self, run: &RunContext) -> Result<Vec<Document>, BoxError> {
         let knowledge = self.knowledge.clone();
         let Some(memory) = run.value::<Memory>().or(knowledge.0.memory.as_ref()).cloned() else {
-            return Ok(knowledge.remembered(None).0);
+            return Ok(knowledge.memory_documents(None).0);
         };
         let (documents, warnings) = spawn_blocking(move || {
             let archived = memory.archive();
-            let (documents, mut warnings) = knowledge.remembered(Some(&memory));
+            let (documents, mut warnings) = knowledge.memory_documents(Some(&memory));
             warnings.extend(
                 archived.err().map(|error| format!("old notes were not archived: {error}")),
             );
@@ -92,8 +80,12 @@ impl Teller {
 
     /// The rules that match `path`, and the instruction files on the way to it that this run has
     /// not yet looked for.
-    async fn reached_by(&self, path: &Path, run: &RunContext) -> Result<Vec<Document>, BoxError> {
-        let visited = run.session().live::<Visited>();
+    async fn documents_for_path(
+        &self,
+        path: &Path,
+        run: &RunContext,
+    ) -> Result<Vec<Document>, BoxError> {
+        let visited = run.session().live::<VisitedFolders>();
         let is_new =
             |folder: &&Path| !folder.as_os_str().is_empty() && visited.lock().insert(folder.into());
         let folders: Vec<_> = path.ancestors().take_while(is_new).map(PathBuf::from).collect();
@@ -113,35 +105,37 @@ impl Teller {
         Ok(documents)
     }
 
-    fn named(&self, name: &str) -> Vec<Document> {
+    fn documents_for_name(&self, name: &str) -> Vec<Document> {
         let rules = self.knowledge.rules().iter();
-        let meant = rules.filter(|rule| rule.load() != Load::Always && rule.is_called(name));
-        meant.flat_map(Rule::documents).cloned().collect()
+        let matching = rules.filter(|rule| rule.load() != Load::Always && rule.is_called(name));
+        matching.flat_map(Rule::documents).cloned().collect()
     }
 
-    fn is_standing(&self, document: &Document) -> bool {
-        self.opening.iter().chain(&self.in_system).any(|standing| standing.hash == document.hash)
+    fn is_always_loaded(&self, document: &Document) -> bool {
+        self.opening.iter().chain(&self.in_system).any(|loaded| loaded.hash == document.hash)
     }
 
-    /// Appends those of `documents` that are news, and has `keep_cause` note what brought them.
-    fn tell(
+    /// Appends those of `documents` that were not sent before, and has `record_cause` note why.
+    fn send_new(
         &self,
         run: &RunContext,
         mut documents: Vec<Document>,
-        keep_cause: impl FnOnce(&mut Told),
+        record_cause: impl FnOnce(&mut Sent),
     ) -> HookResult {
         if documents.is_empty() {
             return Ok(());
         }
-        let visited = run.session().live::<Visited>();
+        let visited = run.session().live::<VisitedFolders>();
         let _one_at_a_time = visited.lock();
-        let mut told: Told = run.session().state(TOLD).unwrap_or_default();
+        let mut sent: Sent = run.session().state(SENT_KEY).unwrap_or_default();
         documents.retain(|new| {
-            !new.text.is_empty() && !self.is_standing(new) && told.late.insert(new.hash.clone())
+            !new.text.is_empty()
+                && !self.is_always_loaded(new)
+                && sent.late.insert(new.hash.clone())
         });
         if !documents.is_empty() {
-            keep_cause(&mut told);
-            run.session().set_state(TOLD, &told)?;
+            record_cause(&mut sent);
+            run.session().set_state(SENT_KEY, &sent)?;
             run.add_context(render_all(&documents));
         }
         Ok(())
@@ -168,7 +162,7 @@ fn looks_like_a_command(name: &str) -> bool {
 }
 
 #[async_trait]
-impl Hook for Teller {
+impl Hook for KnowledgeHook {
     fn name(&self) -> &str {
         "knowledge"
     }
@@ -182,15 +176,15 @@ impl Hook for Teller {
     }
 
     async fn run_start(&self, run: &mut RunStart) -> HookResult {
-        run.session().live::<Visited>().lock().clear();
-        let mut told: Told = run.session().state(TOLD).unwrap_or_default();
+        run.session().live::<VisitedFolders>().lock().clear();
+        let mut sent: Sent = run.session().state(SENT_KEY).unwrap_or_default();
         let now: BTreeMap<_, _> =
             self.opening.iter().map(|new| (new.name.clone(), new.hash.clone())).collect();
-        let memory = if told.memory { Vec::new() } else { self.remembered(run).await? };
-        if now == told.opening && memory.is_empty() {
+        let memory = if sent.memory { Vec::new() } else { self.memory_documents(run).await? };
+        if now == sent.opening && memory.is_empty() {
             return Ok(());
         }
-        let stale = told.opening.iter().filter(|(name, hash)| now.get(*name) != Some(hash));
+        let stale = sent.opening.iter().filter(|(name, hash)| now.get(*name) != Some(hash));
         let stale: Vec<_> = stale.map(|(name, _)| name.as_str()).collect();
         if !stale.is_empty() {
             run.add_context(format!(
@@ -198,10 +192,11 @@ impl Hook for Teller {
                 stale.join(", ")
             ));
         }
-        let news = self.opening.iter().filter(|new| told.opening.get(&new.name) != Some(&new.hash));
-        run.add_context(render_all(news.chain(&memory)));
-        (told.opening, told.memory) = (now, told.memory || !memory.is_empty());
-        Ok(run.session().set_state(TOLD, &told)?)
+        let changed =
+            self.opening.iter().filter(|new| sent.opening.get(&new.name) != Some(&new.hash));
+        run.add_context(render_all(changed.chain(&memory)));
+        (sent.opening, sent.memory) = (now, sent.memory || !memory.is_empty());
+        Ok(run.session().set_state(SENT_KEY, &sent)?)
     }
 
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
@@ -240,7 +235,9 @@ impl Hook for Teller {
             prompt.warn(format!("there is no command /{name}, so it is sent as text"));
         }
         for name in mentions(&text) {
-            self.tell(prompt, self.named(&name), |told| _ = told.names.insert(name))?;
+            self.send_new(prompt, self.documents_for_name(&name), |sent| {
+                _ = sent.names.insert(name)
+            })?;
         }
         Ok(())
     }
@@ -262,38 +259,39 @@ impl Hook for Teller {
         paths.dedup();
         for path in paths {
             let Some(path) = self.inside(path, call) else { continue };
-            let documents = self.reached_by(path, call).await?;
-            self.tell(call, documents, |told| {
-                _ = told.paths.insert(path.to_string_lossy().into())
+            let documents = self.documents_for_path(path, call).await?;
+            self.send_new(call, documents, |sent| {
+                _ = sent.paths.insert(path.to_string_lossy().into())
             })?;
         }
         Ok(())
     }
 
     async fn before_compact(&self, event: &mut BeforeCompact) -> HookResult {
-        if event.session().state::<Told>(TOLD).is_some() {
-            event.session().set_state(COMPACTED, &true)?;
+        if event.session().state::<Sent>(SENT_KEY).is_some() {
+            event.session().set_state(COMPACTED_KEY, &true)?;
         }
         Ok(())
     }
 
     /// After a compaction, says again in full what it dropped, and only that.
     async fn before_model(&self, request: &mut BeforeModel) -> HookResult {
-        if request.session().state(COMPACTED) != Some(true) {
+        if request.session().state(COMPACTED_KEY) != Some(true) {
             return Ok(());
         }
-        request.session().remove_state(COMPACTED);
-        request.session().live::<Visited>().lock().clear();
-        let told: Told = request.session().state(TOLD).unwrap_or_default();
-        let mut late: Vec<_> = told.names.iter().flat_map(|name| self.named(name)).collect();
-        for path in &told.paths {
-            late.extend(self.reached_by(path.as_ref(), request).await?);
+        request.session().remove_state(COMPACTED_KEY);
+        request.session().live::<VisitedFolders>().lock().clear();
+        let sent: Sent = request.session().state(SENT_KEY).unwrap_or_default();
+        let mut late: Vec<_> =
+            sent.names.iter().flat_map(|name| self.documents_for_name(name)).collect();
+        for path in &sent.paths {
+            late.extend(self.documents_for_path(path.as_ref(), request).await?);
         }
         let mut seen = HashSet::new();
         late.retain(|new| {
-            !new.text.is_empty() && !self.is_standing(new) && seen.insert(new.hash.clone())
+            !new.text.is_empty() && !self.is_always_loaded(new) && seen.insert(new.hash.clone())
         });
-        let memory = if told.memory { self.remembered(request).await? } else { Vec::new() };
+        let memory = if sent.memory { self.memory_documents(request).await? } else { Vec::new() };
 
         let notes = request.messages().iter().filter(|message| message.is_note());
         let notes: String = notes.map(|note| note.text()).collect();

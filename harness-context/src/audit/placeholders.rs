@@ -1,18 +1,19 @@
-//! Text that says nothing: placeholders, and headings with nothing under them.
+//! Recognises a template's text that nobody filled in.
 
-use super::blocks::{Block, Phrases, Shape, without_marker};
+use super::phrases::Phrases;
+use crate::knowledge::markdown::without_list_marker;
 
 const MARKS: [&str; 9] =
     ["TODO", "TBD", "TBA", "FIXME", "PLACEHOLDER", "待补充", "待填写", "待完善", "待定"];
-const STOCK: &str = "lorem ipsum,coming soon,to be written,to be determined,to be filled,to be added,to be configured,\
+const STOCK_PHRASES: &str = "lorem ipsum,coming soon,to be written,to be determined,to be filled,to be added,to be configured,\
 to be completed,to be documented,to be defined,placeholder text,this is a placeholder,this section is a placeholder,\
 fill this in,fill in later,fill me in,this section is intentionally,nothing here yet";
 /// What the text between a template's brackets asks for.
-const ASKS: &str = "add,describe,insert,fill,enter,replace,list,write,specify,choose,document,explain,your,todo,tbd,placeholder,to be,e g,填写,描述,补充,在此,请";
+const FILL_IN_PROMPTS: &str = "add,describe,insert,fill,enter,replace,list,write,specify,choose,document,explain,your,todo,tbd,placeholder,to be,e g,填写,描述,补充,在此,请";
 
 /// Whether a line is a template's, as opposed to one that speaks of `TODO`s.
 pub(super) fn is_placeholder(line: &str) -> bool {
-    let line = without_marker(line.trim_start_matches(['>', ' ']));
+    let line = without_list_marker(line.trim_start_matches(['>', ' ']));
     let line = line.strip_prefix("[ ] ").unwrap_or(line);
     let value =
         line.split_once([':', '：']).filter(|(label, _)| label.len() <= 48).map(|(_, value)| value);
@@ -37,31 +38,14 @@ fn is_blank_to_fill(text: &str) -> bool {
     };
     MARKS.iter().any(is_marked)
         || text.starts_with("{{") && text.ends_with("}}") && !text.contains(['.', '|', '('])
-        || text.len() >= 9 && Phrases::of(text).starts_with(STOCK)
+        || text.len() >= 9 && Phrases::of(text).starts_with(STOCK_PHRASES)
         || inner.is_some_and(|inner| {
             let words = Phrases::of(inner);
             // A whole sentence in parentheses is an aside.
             let is_aside = text.starts_with('(') && inner.ends_with('.');
             !inner.contains("](")
                 && !inner.contains("://")
-                && (words.starts_with(ASKS) && !is_aside
+                && (words.starts_with(FILL_IN_PROMPTS) && !is_aside
                     || words.find("here,待补充,待填写").is_some())
         })
-}
-
-/// The positions of the headings that have nothing under them but blocks of `filling`.
-pub(super) fn hollow(blocks: &[Block], filling: Option<Shape>) -> Vec<usize> {
-    let is_hollow = |at: &usize| {
-        let Shape::Heading(level) = blocks[*at].shape else { return false };
-        let is_within = |shape: &Shape| !matches!(shape, Shape::Heading(next) if *next <= level);
-        let mut under = blocks[at + 1..].iter().map(|block| block.shape).take_while(is_within);
-        // A title may be followed at once by another, and a long heading is itself an instruction.
-        let says_something = *at == 0 && blocks.len() > 1 && blocks[1].shape == blocks[0].shape
-            || blocks[*at].text.split_whitespace().count() > 8;
-        !says_something
-            && under.all(|shape| {
-                matches!(shape, Shape::Heading(_) | Shape::Divider) || Some(shape) == filling
-            })
-    };
-    (0..blocks.len()).filter(is_hollow).collect()
 }

@@ -1,15 +1,16 @@
-//! What applies to a file, for a reader that is told all of it at the start, as a reviewer is.
+//! The instructions and rules that apply to a file, for a caller that needs them all at once, as a
+//! reviewer does.
 
 use std::path::{Path, PathBuf};
 
 use super::document::{Document, render_all};
-use super::instructions::Gathered;
+use super::instructions::InstructionFiles;
 use super::reader::Reader;
 use super::{Knowledge, Rule};
 
 /// The instructions and rules that always apply.
 pub fn text_everywhere(knowledge: &Knowledge) -> String {
-    render_all(knowledge.standing())
+    render_all(knowledge.always_loaded())
 }
 
 /// The others that apply to `path`, from the project's folder, and what could not be read. This blocks.
@@ -27,11 +28,12 @@ pub(super) fn instructions_in(
     folders: &[PathBuf],
     mut reader: Reader,
 ) -> (Vec<Document>, Vec<String>) {
-    let (mut gathered, project) = (Gathered::default(), reader.project.clone().unwrap_or_default());
+    let (mut instructions, project) =
+        (InstructionFiles::default(), reader.project.clone().unwrap_or_default());
     for folder in folders.iter().rev().map(|folder| project.join(folder)) {
         if reader.files().is_dir(&folder) {
-            gathered.folder(&folder, &mut reader);
+            instructions.folder(&folder, &mut reader);
         }
     }
-    (gathered.documents, reader.warnings)
+    (instructions.documents, reader.warnings)
 }

@@ -1,29 +1,9 @@
 //! Figures and names as people read them.
 
-use harness_core::{Cost, Spend};
-
-use super::turn::cache_share;
+use harness_core::Cost;
 
 pub(super) const NAME_CHARS: usize = 100;
 pub(super) const PROMPT_CHARS: usize = 200;
-
-pub(super) const TOOLS: &str = "Tools (tokens of each result)";
-/// The headings of [`figures`].
-pub(super) const COLUMNS: [&str; 7] =
-    ["Input", "Fresh", "Cache read", "Cache write", "Output", "Cached", "Cost"];
-
-pub(super) fn figures(Spend { usage, cost, .. }: Spend, estimated: bool) -> [String; 7] {
-    let mark = if estimated { "~" } else { "" };
-    [
-        format!("{mark}{}", grouped(usage.total_input())),
-        grouped(usage.input),
-        grouped(usage.cache_read),
-        grouped(usage.cache_write),
-        format!("{mark}{}", grouped(usage.output)),
-        percent(cache_share(&usage)),
-        money(cost),
-    ]
-}
 
 /// Session text as one short line that cannot steer a terminal or reorder what is around it.
 pub(crate) fn label(text: &str, limit: usize) -> String {
@@ -62,7 +42,7 @@ pub(super) fn percent(share: f64) -> String {
     format!("{}%", (share * 100.0 + 1e-9).floor())
 }
 
-pub(super) fn span(seconds: u64) -> String {
+pub(super) fn duration(seconds: u64) -> String {
     match seconds {
         0..120 => format!("{seconds} s"),
         120..7200 => format!("{} min", seconds / 60),
