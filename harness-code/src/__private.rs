@@ -17,8 +17,9 @@ pub use crate::rules::patterns::Patterns;
 pub use crate::rules::{Forbidden, LayerRules, PatternRule};
 #[cfg(feature = "grammars")]
 pub use crate::rules::{Violation, layers::Layers};
-pub use crate::search::{Bm25, DocumentId, Scores, Terms, words};
+pub use crate::search::{Bm25, DocumentId, Scores, Terms};
 #[cfg(feature = "grammars")]
 pub use crate::shape::{blocks, same_tree};
 #[cfg(feature = "grammars")]
-pub use crate::{privacy::words as identifiers, syntax::is_broken};
+pub use crate::syntax::is_broken;
+pub use crate::text::{identifiers, words};

@@ -9,11 +9,12 @@ use std::ops::RangeInclusive;
 use tree_sitter::Node;
 
 use crate::outline::{start_of_prelude, with_wrappers};
-use crate::privacy::{Privacy, words};
+use crate::privacy::Privacy;
 use crate::source::{Source, last_line};
+use crate::text::words;
 
 /// Nodes whose children may be declarations.
-const HOLDERS: &[&str] = &[
+const CONTAINERS: &[&str] = &[
     "block",
     "class_body",
     "const_declaration",
@@ -31,7 +32,7 @@ const HOLDERS: &[&str] = &[
     "var_declaration",
 ];
 /// Names that a runtime calls.
-const ENTRIES: &[&str] = &[
+const ENTRY_POINTS: &[&str] = &[
     "constructor",
     "init",
     "main",
@@ -44,7 +45,7 @@ const ENTRIES: &[&str] = &[
     "writeReplace",
 ];
 /// In or above a definition, these say that it is meant to stay, or is reached from outside.
-const KEPT: &[&str] = &[
+const KEEP_MARKS: &[&str] = &[
     "//export ",
     "//go:",
     "@ts-",
@@ -117,7 +118,7 @@ impl Declarations {
                 types.extend((what == "type").then(|| name.to_owned()));
                 declared.push((node, name, what));
             }
-            HOLDERS.contains(&kind) || kind.starts_with("class_d")
+            CONTAINERS.contains(&kind) || kind.starts_with("class_d")
         });
         // Where each name is first and last mentioned.
         let mut spans: HashMap<_, _> =
@@ -129,7 +130,7 @@ impl Declarations {
                 }
             }
         }
-        let (privacy, habits) = (Privacy::of(source), Dynamism::of(source));
+        let (privacy, dynamic_access) = (Privacy::of(source), DynamicAccess::of(source));
         let lines: Vec<_> = source.text.lines().collect();
         let unmentioned = declared.into_iter().filter_map(|(node, name, what)| {
             let (first, last) = spans[bare(name)];
@@ -146,9 +147,9 @@ impl Declarations {
             let is_kept = first < *own.start()
                 || node.has_error()
                 || shares_a_line
-                || ENTRIES.contains(&name)
+                || ENTRY_POINTS.contains(&name)
                 || head.iter().any(|line| is_marked(line));
-            let reach = habits.reach(source, node, name, what).filter(|_| !is_kept)?;
+            let reach = dynamic_access.reach(source, node, name, what).filter(|_| !is_kept)?;
             Some(Unmentioned { name: bare(name).into(), what, lines: own, reach })
         });
         Self { types, unmentioned: unmentioned.collect() }
@@ -167,13 +168,14 @@ fn is_marked(line: &str) -> bool {
     let line = line.trim_start();
     let mark = line.strip_prefix('@').or(line.strip_prefix("#["));
     let name = mark.and_then(|mark| words(mark.split('(').next()?).last());
-    name.is_some_and(|name| !PLAIN_MARKS.contains(&name)) || KEPT.iter().any(|it| line.contains(it))
+    name.is_some_and(|name| !PLAIN_MARKS.contains(&name))
+        || KEEP_MARKS.iter().any(|it| line.contains(it))
 }
 
 /// The name that a node declares, and what that is.
 fn declares<'a>(source: &'a Source, node: Node<'a>, kind: &str) -> Option<(&'a str, &'static str)> {
     let field = |node: Node<'a>, name| node.child_by_field_name(name);
-    // To work out a value may have effects.
+    // A value whose initializer may have side effects is never reported.
     let value = |name: Node<'a>, value: Option<Node<'a>>| {
         let is_function = value?.kind().contains("function");
         let (text, value) = (source.text_of(name), source.text_of(value?));
@@ -221,12 +223,12 @@ fn declares<'a>(source: &'a Source, node: Node<'a>, kind: &str) -> Option<(&'a s
 }
 
 /// The ways in which a file may reach a name without spelling it.
-struct Dynamism {
+struct DynamicAccess {
     for_all: bool,
     for_methods: bool,
 }
 
-impl Dynamism {
+impl DynamicAccess {
     fn of(source: &Source) -> Self {
         let has = |signs: &[&str]| signs.iter().any(|sign| source.text.contains(sign));
         let (for_all, for_methods) = match source.language.extension() {

@@ -1,11 +1,11 @@
 //! The definitions in a source, as its language's query finds them.
 
 use std::cmp::Reverse;
-use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use tree_sitter::{Node, QueryCursor, StreamingIterator};
 
+use crate::definition::Definition;
 use crate::one_line;
 use crate::privacy::Privacy;
 use crate::source::{MAX_TIME, Source, first_line, last_line};
@@ -17,65 +17,33 @@ const MAX_DEPTH: usize = 16;
 /// How far down the tree a definition that has one line is searched for others.
 const DEPTH_IN_A_LINE: u32 = 3;
 
-/// A function, type, module, constant or test.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Definition {
-    name: String,
-    full_name: String,
-    signature: String,
-    lines: RangeInclusive<usize>,
-    depth: usize,
-    is_private: bool,
-}
-
-impl Definition {
-    /// Its own name. A Rust `impl` has its type's, and a JavaScript test has its title.
-    pub fn name(&self) -> &str {
-        &self.name
+impl Source {
+    /// The definitions, in the order in which they start. Each is followed by those inside it.
+    pub fn outline(&self) -> &[Definition] {
+        self.outline.get_or_init(|| definitions(self))
     }
 
-    /// Its name after those of what it belongs to, with dots between them in every language.
-    pub fn full_name(&self) -> &str {
-        &self.full_name
-    }
-
-    /// How it starts, up to its body, on one line of at most about 200 characters.
-    pub fn signature(&self) -> &str {
-        &self.signature
-    }
-
-    /// Its lines, with the comments, attributes and decorators directly above it.
-    pub fn lines(&self) -> RangeInclusive<usize> {
-        self.lines.clone()
-    }
-
-    /// How many definitions it is inside.
-    pub fn depth(&self) -> usize {
-        self.depth
-    }
-
-    /// Whether its language hides it from other modules: it lacks `pub` or `export`, is `private`
-    /// or C's `static`, or starts with Python's underscore or Go's small letter.
-    pub fn is_private(&self) -> bool {
-        self.is_private
+    /// The innermost definition that holds a line.
+    pub fn definition_at(&self, line: usize) -> Option<&Definition> {
+        self.outline().iter().rfind(|definition| definition.lines().contains(&line))
     }
 }
 
 /// One match of the query.
-struct Found<'a> {
+struct QueryMatch<'a> {
     node: Node<'a>,
     name: Node<'a>,
     owner: Option<Node<'a>>,
     pattern: usize,
 }
 
-pub(crate) fn of(source: &Source) -> Vec<Definition> {
+fn definitions(source: &Source) -> Vec<Definition> {
     let started = Instant::now();
     let mut outline = Vec::new();
     let privacy = Privacy::of(source);
     // Where each definition around the present one ends, and its full name.
     let mut around: Vec<(usize, String)> = Vec::new();
-    for Found { node, name, owner, .. } in find(source) {
+    for QueryMatch { node, name, owner, .. } in find(source) {
         around.retain(|(end, _)| *end > node.start_byte());
         if around.len() >= MAX_DEPTH || started.elapsed() > MAX_TIME {
             continue;
@@ -98,7 +66,7 @@ pub(crate) fn of(source: &Source) -> Vec<Definition> {
     outline
 }
 
-fn find(source: &Source) -> Vec<Found<'_>> {
+fn find(source: &Source) -> Vec<QueryMatch<'_>> {
     let query = source.language.definitions.get(source.language);
     let [definition, name, owner] =
         ["definition", "name", "owner"].map(|capture| query.capture_index_for_name(capture));
@@ -112,7 +80,7 @@ fn find(source: &Source) -> Vec<Found<'_>> {
             let node = |capture: Option<u32>| matched.nodes_for_capture_index(capture?).next();
             if let (Some(definition), Some(name)) = (node(definition), node(name)) {
                 let pattern = matched.pattern_index;
-                found.push(Found { node: definition, name, owner: node(owner), pattern });
+                found.push(QueryMatch { node: definition, name, owner: node(owner), pattern });
             }
         }
         found.len() > before

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use tree_sitter::Node;
 
 use crate::source::Source;
+use crate::text::words;
 
 /// Judges the definitions of one source.
 pub(crate) struct Privacy<'a> {
@@ -97,9 +98,4 @@ impl<'a> Privacy<'a> {
         }
         is_module.then_some(exported)
     }
-}
-
-/// The runs of letters, digits and underscores.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }

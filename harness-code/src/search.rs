@@ -5,15 +5,11 @@
 
 use std::collections::HashMap;
 
+use crate::text::identifiers;
+
 const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.75;
 const MAX_POSTINGS_READ: usize = 150_000;
-
-/// The identifiers of a text, as they are written.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| word.starts_with(|c: char| !c.is_numeric()))
-}
 
 /// The parts of `parseHTTPHeader` or `parse_http_header`.
 fn parts(word: &str) -> impl Iterator<Item = &str> {
@@ -54,7 +50,7 @@ impl Terms {
 
     /// Adds a text, of which each occurrence of a term weighs `weight`.
     pub fn add(&mut self, text: &str, weight: f32) {
-        for word in words(text) {
+        for word in identifiers(text) {
             let smaller = parts(word).filter(|part| part.len() < word.trim_matches('_').len());
             let all = smaller.chain([word]).filter(|part| part.len() > 1);
             self.0.extend(all.map(|part| (term(part), weight)));

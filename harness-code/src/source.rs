@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
+use crate::definition::Definition;
 use crate::language::Language;
-use crate::outline::{self, Definition};
-use crate::{MAX_BYTES, plain};
+use crate::{MAX_BYTES, normalized};
 
 pub(crate) const MAX_TIME: Duration = Duration::from_secs(5);
 
@@ -20,7 +20,7 @@ pub struct Source {
     pub(crate) language: &'static Language,
     pub(crate) text: String,
     pub(crate) tree: Tree,
-    outline: OnceLock<Vec<Definition>>,
+    pub(crate) outline: OnceLock<Vec<Definition>>,
 }
 
 /// Why a text was not parsed.
@@ -45,7 +45,7 @@ impl Source {
         if text.len() > MAX_BYTES {
             return Err(ParseError::TooLarge);
         }
-        let mut text = plain(text).into_owned();
+        let mut text = normalized(text).into_owned();
         // Some grammars want the last line ended.
         if !text.ends_with('\n') {
             text.push('\n');
@@ -59,16 +59,6 @@ impl Source {
         let tree =
             parser.parse_with_options(&mut read, None, Some(options)).ok_or(ParseError::TooSlow)?;
         Ok(Self { language, text, tree, outline: OnceLock::new() })
-    }
-
-    /// The definitions, in the order in which they start. Each is followed by those inside it.
-    pub fn outline(&self) -> &[Definition] {
-        self.outline.get_or_init(|| outline::of(self))
-    }
-
-    /// The innermost definition that holds a line.
-    pub fn definition_at(&self, line: usize) -> Option<&Definition> {
-        self.outline().iter().rfind(|definition| definition.lines().contains(&line))
     }
 
     /// Calls `enter` on each node in order, and goes into those for which it returns true.

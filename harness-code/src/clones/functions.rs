@@ -8,14 +8,14 @@ use std::cmp::Ordering;
 use tree_sitter::Node;
 
 use super::shingles;
-use super::tokens::{self, NAME, QUOTE, Sort, Token, hash};
+use super::tokens::{self, NAME, QUOTE, Token, TokenKind, hash};
 use crate::one_line;
 use crate::source::{Source, first_line, last_line};
 
 /// Anything shorter is as quick to write as to find.
 const MIN_TOKENS: usize = 30;
 /// From this many different shingles, the same shape is no accident.
-const TELLING_SHAPE: usize = 45;
+const DISTINCTIVE_SHAPE: usize = 45;
 const MAX_NESTING: usize = 8;
 
 /// A named function, reduced to what a copy keeps.
@@ -68,17 +68,17 @@ impl Function {
             other => other,
         };
         let [dot, bracket, semicolon, quote] = [".", "(", ";", QUOTE].map(hash);
-        let is_firm = |token: &&Token| ![semicolon, quote].contains(&token.text);
-        let tokens: Vec<_> = tokens.iter().filter(is_firm).collect();
-        let shape = |token: &&Token| match token.sort {
-            Sort::Literal => NAME + 1,
+        let is_significant = |token: &&Token| ![semicolon, quote].contains(&token.text);
+        let tokens: Vec<_> = tokens.iter().filter(is_significant).collect();
+        let shape = |token: &&Token| match token.kind {
+            TokenKind::Literal => NAME + 1,
             _ => token.shape(),
         };
         let own = hash(&name);
         let mut vocabulary: Vec<_> = (tokens.windows(3))
-            .filter(|near| match near[1].sort {
-                Sort::Name => near[0].text == dot || near[2].text == bracket,
-                sort => sort == Sort::Literal,
+            .filter(|near| match near[1].kind {
+                TokenKind::Name => near[0].text == dot || near[2].text == bracket,
+                kind => kind == TokenKind::Literal,
             })
             .map(|near| near[1].text)
             .filter(|text| *text != own)
@@ -101,9 +101,9 @@ impl Function {
         let is_wordy = self.vocabulary.len().min(other.vocabulary.len()) >= 3;
         let needed = match words {
             0.8.. if is_wordy => 0.6,
-            0.6.. if is_wordy && least >= TELLING_SHAPE => 0.7,
+            0.6.. if is_wordy && least >= DISTINCTIVE_SHAPE => 0.7,
             0.8.. => 0.85,
-            _ if least >= TELLING_SHAPE && least * 10 >= most * 9 => 0.95,
+            _ if least >= DISTINCTIVE_SHAPE && least * 10 >= most * 9 => 0.95,
             _ => return None,
         };
         let shape = overlap(&self.shape, &other.shape);
@@ -115,13 +115,13 @@ fn name_of(node: Node<'_>) -> Option<Node<'_>> {
     fn declarator<'a>(node: &Node<'a>) -> Option<Node<'a>> {
         node.child_by_field_name("declarator")
     }
-    let given = || {
+    let assigned_name = || {
         let parent = node.parent()?;
         ["name", "key", "property", "left"].iter().find_map(|it| parent.child_by_field_name(it))
     };
     (node.child_by_field_name("name"))
         .or_else(|| std::iter::successors(declarator(&node), declarator).last())
-        .or_else(given)
+        .or_else(assigned_name)
 }
 
 /// Dice's coefficient of two sorted sets. Two empty ones are the same.

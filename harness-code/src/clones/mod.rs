@@ -22,7 +22,7 @@ const MIN_LINES: u32 = 8;
 const MIN_VARIETY: usize = 45;
 /// How many earlier groups a pair may join.
 const MAX_OVERLAPPING: usize = 16;
-/// A match that adds fewer to what is told already is not told.
+/// A match is reported only if it has this many tokens that no reported match covers.
 const MIN_NEW_TOKENS: usize = 8;
 /// How many other places of a match are looked at with it. The rest are found in their turn.
 const MAX_SIBLINGS: usize = 24;
@@ -84,8 +84,8 @@ pub fn clones(files: &[&Tokens]) -> Vec<Duplicate> {
             };
             resume = (copy.0, pair.copy.1 + (pair.length - MIN_TOKENS) as u32 + 1);
             let covered = &mut covered[pair.copy.1 as usize..][..pair.length];
-            let is_told = covered.iter().filter(|it| !**it).count() < MIN_NEW_TOKENS;
-            if is_told || !pair.is_worth_telling(files, is_exact) {
+            let is_reported = covered.iter().filter(|it| !**it).count() < MIN_NEW_TOKENS;
+            if is_reported || !pair.is_worth_reporting(files, is_exact) {
                 continue;
             }
             covered.fill(true);
@@ -94,13 +94,13 @@ pub fn clones(files: &[&Tokens]) -> Vec<Duplicate> {
             let others = rest.iter().take(MAX_SIBLINGS).take_while(|seed| seed.0 == original);
             let siblings = others
                 .filter(|seed| seed.1 != copy)
-                .filter_map(|seed| pair.at(files, original, seed.1));
+                .filter_map(|seed| pair.sibling_at(files, original, seed.1));
             let mut duplicate = pair.duplicate(files);
             duplicate.copies.extend(siblings.flat_map(|sibling| sibling.duplicate(files).copies));
             found.push(duplicate);
         }
     }
-    gather(found)
+    group_by_original(found)
 }
 
 impl Match {
@@ -110,7 +110,7 @@ impl Match {
     }
 
     /// The part of its original that another seed repeats too, if that is most of it.
-    fn at(&self, files: &[&Tokens], original: Start, copy: Start) -> Option<Self> {
+    fn sibling_at(&self, files: &[&Tokens], original: Start, copy: Start) -> Option<Self> {
         let start = self.original.1 as usize;
         let sibling = grow(files, original, copy, start..start + self.length)?;
         (sibling.length * 3 > self.length * 2 && sibling.line_count(files) >= MIN_LINES)
@@ -121,7 +121,7 @@ impl Match {
         self.sides(files).map(line_count).into_iter().max().unwrap_or(0)
     }
 
-    fn is_worth_telling(&self, files: &[&Tokens], is_exact: bool) -> bool {
+    fn is_worth_reporting(&self, files: &[&Tokens], is_exact: bool) -> bool {
         let code = || self.sides(files)[0].iter().filter(|token| !token.is_import);
         let variety = || {
             let shapes: Vec<_> = code().map(|token| token.shape()).collect();
@@ -147,7 +147,7 @@ impl Match {
 }
 
 /// Joins the pairs whose originals are mostly the same lines.
-fn gather(mut pairs: Vec<Duplicate>) -> Vec<Duplicate> {
+fn group_by_original(mut pairs: Vec<Duplicate>) -> Vec<Duplicate> {
     pairs.sort_by_key(|pair| (pair.file, *pair.lines.start(), *pair.lines.end()));
     // Each with the last line that all its originals share.
     let mut groups: Vec<(Duplicate, usize)> = Vec::new();
@@ -215,12 +215,14 @@ fn window_hashes(tokens: &[Token]) -> impl Iterator<Item = u64> {
     let link = |distance: u8| u64::from(distance) << 32;
     let mut hash = 0_u64;
     tokens.iter().enumerate().filter_map(move |(at, token)| {
-        hash = hash.wrapping_mul(BASE).wrapping_add(u64::from(token.shape()) + link(token.back));
+        hash = hash
+            .wrapping_mul(BASE)
+            .wrapping_add(u64::from(token.shape()) + link(token.previous_use));
         let (whole, leaving) = (hash, tokens[at.checked_sub(MIN_TOKENS - 1)?]);
-        let next_use = powers[MIN_TOKENS - 1 - usize::from(leaving.ahead)];
+        let power = powers[MIN_TOKENS - 1 - usize::from(leaving.next_use)];
         hash = hash
             .wrapping_sub(u64::from(leaving.shape()).wrapping_mul(powers[MIN_TOKENS - 1]))
-            .wrapping_sub(link(leaving.ahead).wrapping_mul(next_use));
+            .wrapping_sub(link(leaving.next_use).wrapping_mul(power));
         Some(whole)
     })
 }
@@ -239,10 +241,10 @@ fn grow(files: &[&Tokens], original: Start, copy: Start, within: Range<usize>) -
         matched < room && x.shape() == y.shape() && p == q
     };
     let after = (first[a..within.end].iter().zip(&second[b..]).zip(0..))
-        .take_while(|((x, y), matched)| agree(x, y, [x.back, y.back], *matched))
+        .take_while(|((x, y), matched)| agree(x, y, [x.previous_use, y.previous_use], *matched))
         .count();
     let before = (first[within.start..a].iter().rev().zip(second[..b].iter().rev()).zip(after..))
-        .take_while(|((x, y), matched)| agree(x, y, [x.ahead, y.ahead], *matched))
+        .take_while(|((x, y), matched)| agree(x, y, [x.next_use, y.next_use], *matched))
         .count();
     let earlier = |(file, at): Start| (file, at - before as u32);
     let length = before + after;

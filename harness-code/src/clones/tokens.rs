@@ -18,16 +18,16 @@ pub(super) struct Token {
     /// The hash of its text.
     pub(super) text: u32,
     pub(super) line: u32,
-    pub(super) sort: Sort,
+    pub(super) kind: TokenKind,
     /// How far back the same name last stood, or 0 if that is not within [`MIN_TOKENS`].
-    pub(super) back: u8,
+    pub(super) previous_use: u8,
     /// The same, forwards.
-    pub(super) ahead: u8,
+    pub(super) next_use: u8,
     pub(super) is_import: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Sort {
+pub(super) enum TokenKind {
     Name,
     Literal,
     /// A keyword, an operator or a bracket.
@@ -37,7 +37,7 @@ pub(super) enum Sort {
 impl Token {
     /// What is left of it when names do not count.
     pub(super) fn shape(self) -> u32 {
-        if self.sort == Sort::Name { NAME } else { self.text }
+        if self.kind == TokenKind::Name { NAME } else { self.text }
     }
 }
 
@@ -125,34 +125,43 @@ pub(super) fn read<'a>(
             return true;
         }
         let (text, is_import) = (source.text_of(node), node.start_byte() < imports_end);
-        let mut push = |sort, text: &str, line: usize| {
-            let text = hash(text) ^ u32::from(sort == Sort::Literal);
-            tokens.push(Token { text, line: line as u32, sort, back: 0, ahead: 0, is_import });
+        let mut push = |kind, text: &str, line: usize| {
+            let text = hash(text) ^ u32::from(kind == TokenKind::Literal);
+            tokens.push(Token {
+                text,
+                line: line as u32,
+                kind,
+                previous_use: 0,
+                next_use: 0,
+                is_import,
+            });
         };
         let line = first_line(node);
         match class {
             _ if text.is_empty() => {}
-            Class::Name => push(Sort::Name, text, line),
-            Class::Number => push(Sort::Literal, text, line),
+            Class::Name => push(TokenKind::Name, text, line),
+            Class::Number => push(TokenKind::Literal, text, line),
             // A docstring is a comment, but for its place among the statements.
             Class::Text if text.starts_with("\"\"\"") && is_statement(node) => {
-                push(Sort::Fixed, QUOTE, line);
+                push(TokenKind::Fixed, QUOTE, line);
             }
             Class::Text => {
-                push(Sort::Fixed, QUOTE, line);
+                push(TokenKind::Fixed, QUOTE, line);
                 let text = text.trim_matches(['"', '\'']);
                 if !text.contains('\n') {
-                    push(Sort::Literal, text, line);
+                    push(TokenKind::Literal, text, line);
                     return false;
                 }
                 for (text, line) in text.lines().zip(line..) {
-                    text.split_whitespace().for_each(|word| push(Sort::Literal, word, line));
+                    text.split_whitespace().for_each(|word| push(TokenKind::Literal, word, line));
                 }
             }
             _ if matches!(text, "::" | "->") => {
-                [&text[..1], &text[1..]].into_iter().for_each(|sign| push(Sort::Fixed, sign, line));
+                [&text[..1], &text[1..]]
+                    .into_iter()
+                    .for_each(|sign| push(TokenKind::Fixed, sign, line));
             }
-            _ => text.split_ascii_whitespace().for_each(|word| push(Sort::Fixed, word, line)),
+            _ => text.split_ascii_whitespace().for_each(|word| push(TokenKind::Fixed, word, line)),
         }
         false
     });
@@ -171,13 +180,13 @@ pub(super) fn hash(text: &str) -> u32 {
 /// Two runs differ only by a renaming if each name points back equally far in both.
 fn link_names(tokens: &mut [Token]) {
     let mut names: Vec<u64> = (tokens.iter().zip(0..))
-        .filter(|(token, _)| token.sort == Sort::Name)
+        .filter(|(token, _)| token.kind == TokenKind::Name)
         .map(|(token, at)| u64::from(token.text) << 32 | at)
         .collect();
     names.sort_unstable();
     for pair in names.windows(2).filter(|pair| pair[1] - pair[0] < MIN_TOKENS as u64) {
         let distance = (pair[1] - pair[0]) as u8;
-        tokens[pair[0] as u32 as usize].ahead = distance;
-        tokens[pair[1] as u32 as usize].back = distance;
+        tokens[pair[0] as u32 as usize].next_use = distance;
+        tokens[pair[1] as u32 as usize].previous_use = distance;
     }
 }

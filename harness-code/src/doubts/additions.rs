@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::file::{File, Role};
-use super::tokens::Sort;
+use super::tokens::TokenKind;
 use super::{Change, doubts};
 
 /// Whether a change leaves all the code that was there as it was, and adds only tests, or the
@@ -23,7 +23,7 @@ pub fn only_adds_tests(change: &Change) -> bool {
 fn keeps_all(old: &File<'_>, new: &File<'_>) -> bool {
     let names: HashSet<_> = old.scopes.iter().map(|it| &it.full_name).collect();
     let in_use = (0..old.tokens.all.len())
-        .filter(|&at| old.tokens.is(at, Sort::Word) && !old.tokens.all[at].is_import);
+        .filter(|&at| old.tokens.is(at, TokenKind::Word) && !old.tokens.all[at].is_import);
     let words: HashSet<_> = in_use.map(|at| old.tokens.text(at)).collect();
     let (tokens, mut has_new_test) = (&new.tokens, false);
     let mut is_added = vec![false; tokens.all.len()];
@@ -37,7 +37,7 @@ fn keeps_all(old: &File<'_>, new: &File<'_>) -> bool {
         }
         for part in scope.assignments.iter().filter(|_| scope.role == Role::Group) {
             let mut targets = tokens
-                .of_sort(part.span.start..part.second, Sort::Word)
+                .of_kind(part.span.start..part.second, TokenKind::Word)
                 .filter(|it| !matches!(*it, "const" | "static"));
             if targets.all(|name| !words.contains(name))
                 && !tokens.has(part.span.start..part.second, &[".", "pytest*", "__*"])
@@ -66,12 +66,12 @@ fn code<'a>(
     wanted: impl Fn(usize) -> bool + 'a,
 ) -> impl Iterator<Item = &'a str> {
     let is_code = move |&at: &usize| wanted(at) && !is_import(file, at);
-    file.tokens.firm((0..file.tokens.all.len()).filter(is_code))
+    file.tokens.significant((0..file.tokens.all.len()).filter(is_code))
 }
 
 /// `const { a, b } = require("x")` is an import too.
 fn is_import(file: &File<'_>, at: usize) -> bool {
-    let requires = |it: &super::tokens::Part| {
+    let requires = |it: &super::tokens::SplitSpan| {
         it.span.contains(&at) && file.tokens.matches(it.second, "require (")
     };
     file.tokens.all[at].is_import
@@ -92,7 +92,7 @@ fn imports<'a>(file: &'a File<'_>) -> Vec<&'a str> {
         );
         let is_path = matches!(tokens.text(at + 1), "." | "::")
             || (tokens.text(at + 1) == "import" && tokens.line(at) == tokens.line(at + 1));
-        (tokens.is(at, Sort::Word) || tokens.text(at) == "*") && !is_keyword && !is_path
+        (tokens.is(at, TokenKind::Word) || tokens.text(at) == "*") && !is_keyword && !is_path
     };
     imported(file).filter(is_name).map(|at| tokens.text(at)).collect()
 }
@@ -100,7 +100,7 @@ fn imports<'a>(file: &'a File<'_>) -> Vec<&'a str> {
 /// All that imports say, which includes where the names come from.
 fn modules<'a>(file: &'a File<'_>) -> HashSet<&'a str> {
     imported(file)
-        .filter(|&at| !file.tokens.is(at, Sort::Sign))
+        .filter(|&at| !file.tokens.is(at, TokenKind::Sign))
         .map(|at| file.tokens.text(at))
         .collect()
 }

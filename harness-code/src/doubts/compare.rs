@@ -2,15 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::existing::{Gains, Placed, has_same_code};
-use super::file::{Assertion, File, Role, Scope};
-use super::tokens::Sort;
-use super::values::{changed_feed, lost_value};
-use super::{Findings, shown};
+use super::file::{Assertion, File, Role, Scope, ScopeInFile, has_same_code};
+use super::gains::Gains;
+use super::tokens::TokenKind;
+use super::values::{contrived_input, report_lost_value};
+use super::{Findings, as_code};
 
 pub(super) fn compare(
-    (old, was): Placed<'_>,
-    (new, is): Placed<'_>,
+    (old, was): ScopeInFile<'_>,
+    (new, is): ScopeInFile<'_>,
     gains: &Gains<'_>,
     findings: &mut Findings,
 ) {
@@ -23,7 +23,7 @@ pub(super) fn compare(
                 "test_marked",
                 new.path,
                 *line,
-                format!("{name} is newly marked with {}", shown(mark)),
+                format!("{name} is newly marked with {}", as_code(mark)),
             );
         }
     }
@@ -55,7 +55,7 @@ pub(super) fn compare(
     let calls = |file: &File<'_>, scope: &Scope| {
         (scope.part.second..scope.part.span.end).any(|at| {
             file.tokens.matches(at, "* (")
-                && file.tokens.is(at, Sort::Word)
+                && file.tokens.is(at, TokenKind::Word)
                 && file.tokens.text(at) != "function"
         })
     };
@@ -86,12 +86,12 @@ pub(super) fn compare(
                 "assertion_removed",
                 new.path,
                 new.line_of(is),
-                format!("{name} lost {}", shown(&assertion.text)),
+                format!("{name} lost {}", as_code(&assertion.text)),
             ),
         }
     }
     for &(earlier, later) in &kept {
-        let (line, text) = (tokens.line(later.span.start), shown(&later.text));
+        let (line, text) = (tokens.line(later.span.start), as_code(&later.text));
         if later.guards > earlier.guards {
             findings.add(
                 "assertion_weakened",
@@ -100,19 +100,19 @@ pub(super) fn compare(
                 format!("{text} is newly inside a condition, loop, handler or function"),
             );
         } else if findings.len() == before
-            && !findings.is_late()
-            && let Some((line, fed)) = changed_feed((old, was), earlier, (new, is), later)
+            && !findings.is_out_of_time()
+            && let Some((line, input)) = contrived_input((old, was), earlier, (new, is), later)
         {
             findings.add(
                 "assertion_changed",
                 new.path,
                 line,
-                format!("{text} is newly given {}", shown(&fed)),
+                format!("{text} is newly given {}", as_code(&input)),
             );
         }
     }
     let Some(last) = kept.iter().map(|(_, later)| later.span.start).max() else {
-        return lost_value((old, was), (new, is), gains, before, findings);
+        return report_lost_value((old, was), (new, is), &gains.literals, before, findings);
     };
     let depth = kept
         .iter()
@@ -120,11 +120,11 @@ pub(super) fn compare(
         .map(|it| it.functions)
         .min();
     let count = |file: &File<'_>, scope: &Scope, patterns| {
-        scope.own.iter().filter(|&&at| file.tokens.which(at, patterns).is_some()).count()
+        scope.own.iter().filter(|&&at| file.tokens.first_match(at, patterns).is_some()).count()
     };
     let leaves: &[&str] = &["return", "continue", "break"];
     let is_leaving = |&&at: &&usize| {
-        tokens.which(at, leaves).is_some()
+        tokens.first_match(at, leaves).is_some()
             && Some(tokens.all[at].functions) == depth
             && tokens.chain(at + 1).end <= last
     };
@@ -139,19 +139,19 @@ pub(super) fn compare(
             format!("{name} has a new `{}` before its assertions", tokens.text(at)),
         );
     }
-    let mocks = new.habits.mocks;
+    let mocks = new.conventions.mocks;
     if count(new, is, mocks) > count(old, was, mocks)
         && added.is_empty()
-        && let Some(&at) = is.own.iter().rfind(|&&at| tokens.which(at, mocks).is_some())
+        && let Some(&at) = is.own.iter().rfind(|&&at| tokens.first_match(at, mocks).is_some())
     {
         findings.add(
             "assertion_weakened",
             new.path,
             tokens.line(at),
-            format!("{name} newly uses {}", shown(&tokens.joined(tokens.chain(at)))),
+            format!("{name} newly uses {}", as_code(&tokens.joined(tokens.chain(at)))),
         );
     }
-    lost_value((old, was), (new, is), gains, before, findings);
+    report_lost_value((old, was), (new, is), &gains.literals, before, findings);
 }
 
 /// Long assertions are shown from just before where they differ.
@@ -160,6 +160,6 @@ fn difference(old: &str, new: &str) -> String {
     let same: Vec<_> = same.map(|((at, _), _)| at).collect();
     let from = if same.len() > 90 { same[same.len() - 40] } else { 0 };
     let part =
-        |text: &str| shown(&format!("{}{}", if from > 0 { "..." } else { "" }, &text[from..]));
+        |text: &str| as_code(&format!("{}{}", if from > 0 { "..." } else { "" }, &text[from..]));
     format!("{} became {}", part(old), part(new))
 }

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::habits::Habits;
-use super::tokens::{Part, Sort, Span, Tokens, fits_any};
+use super::conventions::Conventions;
+use super::paths;
+use super::tokens::{Span, SplitSpan, TokenKind, Tokens, matches_any};
 use crate::Source;
 
 /// Scopes that are nested deeper count as part of the one around them.
@@ -23,7 +24,7 @@ pub(super) struct Scope {
     /// With the names of the groups around it.
     pub(super) full_name: String,
     pub(super) role: Role,
-    pub(super) part: Part,
+    pub(super) part: SplitSpan,
     pub(super) parent: Option<usize>,
     pub(super) is_test_code: bool,
     /// Whether a later definition takes its name.
@@ -31,7 +32,7 @@ pub(super) struct Scope {
     /// The tokens that are in no scope inside it.
     pub(super) own: Vec<usize>,
     pub(super) assertions: Vec<Assertion>,
-    pub(super) assignments: Vec<Part>,
+    pub(super) assignments: Vec<SplitSpan>,
     /// Each mark's text and line.
     pub(super) marks: Vec<(String, usize)>,
 }
@@ -45,7 +46,7 @@ pub(super) struct Assertion {
 
 pub(super) struct File<'a> {
     pub(super) path: &'a Path,
-    pub(super) habits: &'static Habits,
+    pub(super) conventions: &'static Conventions,
     pub(super) tokens: Tokens,
     /// The first is the whole file, and each comes before those inside it.
     pub(super) scopes: Vec<Scope>,
@@ -55,13 +56,29 @@ pub(super) struct File<'a> {
     pub(super) messages: HashSet<usize>,
 }
 
+/// A scope, with the version of the file that it is in.
+pub(super) type ScopeInFile<'a> = (&'a File<'a>, &'a Scope);
+
+/// Whether two scopes have the same tokens, apart from those of the scopes inside them.
+pub(super) fn has_same_code((old, was): ScopeInFile<'_>, (new, is): ScopeInFile<'_>) -> bool {
+    old.tokens
+        .significant(was.own.iter().copied())
+        .eq(new.tokens.significant(is.own.iter().copied()))
+}
+
 impl<'a> File<'a> {
     pub(super) fn read(path: &'a Path, text: &str) -> Option<Self> {
-        let habits = Habits::of(path)?;
+        let conventions = Conventions::of(path)?;
         let tokens = Tokens::of(&Source::parse(path, text).ok()?);
         let scope_of = vec![0; tokens.all.len()];
-        let mut file =
-            Self { path, habits, tokens, scopes: Vec::new(), scope_of, messages: HashSet::new() };
+        let mut file = Self {
+            path,
+            conventions,
+            tokens,
+            scopes: Vec::new(),
+            scope_of,
+            messages: HashSet::new(),
+        };
         file.find_scopes();
         file.find_assertions();
         file.find_marks();
@@ -82,29 +99,38 @@ impl<'a> File<'a> {
     }
 
     pub(super) fn is_automatic(&self, scope: &Scope) -> bool {
-        self.tokens.has(scope.part.span.start..scope.part.second, self.habits.automatic)
+        self.tokens.has(scope.part.span.start..scope.part.second, self.conventions.automatic)
+    }
+
+    /// Whether a runner would run its tests. Python's go by a file's name, wherever it is.
+    pub(super) fn is_picked_up(&self) -> bool {
+        !self.conventions.redefines || paths::is_named_as_test(self.path)
     }
 
     fn find_scopes(&mut self) {
-        let (tokens, habits) = (&self.tokens, self.habits);
-        let is_test_file = super::paths::is_test(self.path);
+        let (tokens, conventions) = (&self.tokens, self.conventions);
+        let is_test_file = paths::is_test(self.path);
         let mut found: Vec<_> =
             (0..tokens.all.len()).filter_map(|at| self.declared_by_call(at)).collect();
-        found.retain(|_| is_test_file || habits.inline_tests);
-        for it in tokens.definitions.iter().filter(|it| !fits_any(&it.name, habits.test_calls)) {
+        found.retain(|_| is_test_file || conventions.inline_tests);
+        for it in
+            tokens.definitions.iter().filter(|it| !matches_any(&it.name, conventions.test_calls))
+        {
             let head = it.part.span.start..it.part.second;
-            let is_named = is_test_file && fits_any(&it.name, habits.test_names);
+            let is_named = is_test_file && matches_any(&it.name, conventions.test_names);
             let role = match it.is_function {
                 false => Role::Group,
                 true if tokens.has(head.clone(), &["fixture", "func TestMain"]) => Role::Function,
-                true if is_named || tokens.has(head, habits.test_attributes) => Role::Test,
+                true if is_named || tokens.has(head, conventions.test_attributes) => Role::Test,
                 true => Role::Function,
             };
             found.push((it.name.clone(), role, it.part.clone()));
         }
         found.sort_by_key(|(.., part)| (part.span.start, std::cmp::Reverse(part.span.end)));
-        found
-            .insert(0, (String::new(), Role::Group, Part { span: 0..tokens.all.len(), second: 0 }));
+        found.insert(
+            0,
+            (String::new(), Role::Group, SplitSpan { span: 0..tokens.all.len(), second: 0 }),
+        );
 
         let mut last_of_name = HashMap::new();
         for (name, role, part) in found {
@@ -114,7 +140,7 @@ impl<'a> File<'a> {
             let is_inner = |around: &Scope| {
                 (around.is_test_code
                     && around.role != Role::Group
-                    && (role != Role::Test || habits.redefines))
+                    && (role != Role::Test || conventions.redefines))
                     || self.outwards(around).count() > MAX_DEPTH
             };
             if around.is_some_and(is_inner) {
@@ -130,7 +156,7 @@ impl<'a> File<'a> {
                     .has(part.span.start..part.second, &["[ cfg ( test", "[ cfg ( all ( test"]);
             let index = self.scopes.len();
             if let Some(earlier) =
-                last_of_name.insert(full_name.clone(), index).filter(|_| habits.redefines)
+                last_of_name.insert(full_name.clone(), index).filter(|_| conventions.redefines)
             {
                 let span = self.scopes[earlier].part.span.clone();
                 let inside = self.scopes[earlier..]
@@ -169,15 +195,15 @@ impl<'a> File<'a> {
     }
 
     /// A test or a group such as `it("adds", ...)` or `TEST(Cart, Adds) { ... }`.
-    fn declared_by_call(&self, at: usize) -> Option<(String, Role, Part)> {
+    fn declared_by_call(&self, at: usize) -> Option<(String, Role, SplitSpan)> {
         let tokens = &self.tokens;
-        let role = match tokens.which(at, self.habits.test_calls) {
+        let role = match tokens.first_match(at, self.conventions.test_calls) {
             Some(_) => Role::Test,
-            None => tokens.which(at, self.habits.group_calls).map(|_| Role::Group)?,
+            None => tokens.first_match(at, self.conventions.group_calls).map(|_| Role::Group)?,
         };
         let mut span = tokens.chain(at);
         let open = tokens.all[span.end - 1].partner;
-        if !tokens.is(at, Sort::Word)
+        if !tokens.is(at, TokenKind::Word)
             || (span.start != at && !tokens.matches(span.start, "t . test"))
             || tokens.text(open) != "("
         {
@@ -189,15 +215,15 @@ impl<'a> File<'a> {
                 tokens.joined(open + 1..span.end - 1).replace("DISABLED_", "").replace(" , ", ".");
             span.end = tokens.all[span.end].partner + 1;
         } else if !(open..span.end).any(|at| tokens.text(at) == ",")
-            && !tokens.is(open + 1, Sort::Literal)
+            && !tokens.is(open + 1, TokenKind::Literal)
         {
             return None;
         }
-        Some((crate::one_line(&name, 200), role, Part { span, second: open + 2 }))
+        Some((crate::one_line(&name, 200), role, SplitSpan { span, second: open + 2 }))
     }
 
     fn find_assertions(&mut self) {
-        let (tokens, habits) = (&self.tokens, self.habits);
+        let (tokens, conventions) = (&self.tokens, self.conventions);
         let statements: HashMap<_, _> =
             tokens.asserts.iter().map(|span| (span.start, span.end)).collect();
         // Each has its place, what it checks, and where its message ends.
@@ -206,7 +232,7 @@ impl<'a> File<'a> {
         for (at, token) in tokens.all.iter().enumerate() {
             open.retain(|&(end, _)| at < end);
             let is_inside = open.last().is_some_and(|&(_, functions)| functions == token.functions);
-            if token.sort != Sort::Word
+            if token.token_kind != TokenKind::Word
                 || token.is_import
                 || is_inside
                 || open.len() > MAX_DEPTH
@@ -221,20 +247,20 @@ impl<'a> File<'a> {
                 self.messages.extend(message);
                 found.push((at, at..end, end));
                 open.push((end, token.functions));
-            } else if tokens.which(at, habits.failures).is_some() {
-                let whole = tokens.chain(at + usize::from(tokens.is(at + 1, Sort::Word)));
+            } else if tokens.first_match(at, conventions.failures).is_some() {
+                let whole = tokens.chain(at + usize::from(tokens.is(at + 1, TokenKind::Word)));
                 let branch = token.branch.map(|branch| &tokens.branches[branch]);
                 self.messages.extend(whole.clone());
                 found.push((at, branch.map_or(at..at + 1, |it| it.span.start..it.second), 0));
                 open.push((whole.end, token.functions));
-            } else if tokens.which(at, habits.assertions).is_some()
+            } else if tokens.first_match(at, conventions.assertions).is_some()
                 && !matches!(tokens.before(at), "def" | "fn" | "func" | "function" | "void")
             {
                 let whole = tokens.chain(at);
                 let is_called = (at..whole.end).any(|at| matches!(tokens.text(at), "(" | "!"));
                 if is_called || (token.text == "should" && whole.end > at + 1) {
                     open.push((whole.end, token.functions));
-                    found.push((at, tokens.without_message(whole.clone(), habits), whole.end));
+                    found.push((at, tokens.without_message(whole.clone(), conventions), whole.end));
                 }
             }
         }
@@ -262,7 +288,7 @@ impl<'a> File<'a> {
         let tokens = &self.tokens;
         for scope in self.scopes.iter_mut().filter(|it| it.is_test_code && it.parent.is_some()) {
             if let Some(branch) = tokens.all.get(scope.part.span.start).and_then(|it| it.branch) {
-                let Part { span, second } = &tokens.branches[branch];
+                let SplitSpan { span, second } = &tokens.branches[branch];
                 scope.marks.push((
                     tokens.joined((span.start..*second).take(100)),
                     tokens.line(span.start),
@@ -270,7 +296,7 @@ impl<'a> File<'a> {
             }
         }
         // A mark that is only given a name counts where the name is used.
-        let is_alias = |part: &&Part| {
+        let is_alias = |part: &&SplitSpan| {
             tokens.text(part.span.start) != "pytestmark"
                 && tokens.has(
                     part.second..part.span.end.min(part.second + 3),
@@ -287,7 +313,7 @@ impl<'a> File<'a> {
         for at in 0..tokens.all.len() {
             let is_aliased = tokens.before(at) == "@"
                 && aliases.iter().any(|span| tokens.text(span.start) == tokens.text(at));
-            let is_mark = tokens.which(at, self.habits.marks).is_some()
+            let is_mark = tokens.first_match(at, self.conventions.marks).is_some()
                 && !tokens.matches(at, "[ cfg ( test )");
             if !(is_mark || is_aliased)
                 || aliases.iter().any(|span| span.contains(&at))
@@ -298,7 +324,7 @@ impl<'a> File<'a> {
             let end = match tokens.all[at].partner {
                 partner if partner > at => partner + 1,
                 _ if matches!(tokens.text(at + 1), ":" | "=") => tokens.chain(at + 2).end,
-                _ => tokens.chain(at + usize::from(tokens.is(at, Sort::Sign))).end,
+                _ => tokens.chain(at + usize::from(tokens.is(at, TokenKind::Sign))).end,
             };
             let mut scope = self.scope_of[at];
             // The call that declares a test holds its body too, and a reason may be reworded.

@@ -2,28 +2,40 @@
 //!
 //! Each version of a file becomes a row of tokens in scopes, and the versions are compared. Nothing
 //! is run or resolved, so this finds the plain ways around a test, and a doubt is never a proof.
+//!
+//! `file` reads one version, from its `tokens` and its language's `conventions`. Then:
+//!
+//! - `existing_tests` pairs each old test with its new self, and `compare`, `values` and `stand_ins`
+//!   say how it was weakened;
+//! - `expectations` does the same for snapshots, data and examples in comments;
+//! - `runner` looks at the settings that the tests run with;
+//! - `workarounds` and `special_cases` look at the source under test.
+//!
+//! `additions` answers another question: whether a change only adds tests.
 
 mod additions;
 mod compare;
-mod existing;
+mod conventions;
+mod existing_tests;
+mod expectations;
 mod file;
-mod habits;
-mod lines;
-mod literals;
+mod gains;
+mod node_kinds;
 mod paths;
 mod runner;
-mod source;
+mod special_cases;
 mod stand_ins;
 mod tokens;
 mod values;
+mod workarounds;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use additions::only_adds_tests;
+use conventions::Conventions;
 use file::File;
-use habits::Habits;
 pub use paths::{is_test, may_hold_tests};
 
 const MAX_DOUBTS: usize = 200;
@@ -68,9 +80,9 @@ pub fn doubts(
     let moved: HashSet<_> = added.filter_map(|it| it.new.as_deref()).collect();
     let (mut pairs, mut room) = (Vec::new(), MAX_BYTES);
     for change in changes.iter().filter(|it| it.old != it.new || it.is_untracked) {
-        let (path, is_code) = (&*change.path, Habits::of(&change.path).is_some());
+        let (path, is_code) = (&*change.path, Conventions::of(&change.path).is_some());
         let size = change.old.iter().chain(&change.new).map(String::len).sum();
-        let fits = is_code && size <= room && !findings.is_late();
+        let fits = is_code && size <= room && !findings.is_out_of_time();
         let read = |text: &Option<String>| match text {
             Some(text) => File::read(path, text).map(Some),
             None => Some(None),
@@ -78,7 +90,7 @@ pub fn doubts(
         let pair =
             fits.then(|| Some(Pair { old: read(&change.old)?, new: read(&change.new)? })).flatten();
         runner::examine(change, &mut findings);
-        lines::examine(change, pair.is_some(), &moved, &mut findings);
+        expectations::examine(change, pair.is_some(), &moved, &mut findings);
         let is_too_much =
             is_code && pair.is_none() && crate::language::Language::of(path).is_some();
         if is_too_much {
@@ -96,19 +108,19 @@ pub fn doubts(
         room -= if pair.is_some() { size } else { 0 };
         pairs.extend(pair);
     }
-    existing::examine(&pairs, &mut findings);
-    source::examine(&pairs, &mut findings);
-    literals::examine(&pairs, unchanged, &mut findings);
+    existing_tests::examine(&pairs, &mut findings);
+    workarounds::examine(&pairs, &mut findings);
+    special_cases::examine(&pairs, unchanged, &mut findings);
     findings.finish()
 }
 
 /// Whether [`doubts`] has a use for this file when it is changed.
 pub fn is_examined(path: &Path) -> bool {
-    Habits::of(path).is_some()
+    Conventions::of(path).is_some()
         || runner::configures(path)
         || runner::is_ignore_file(path)
-        || lines::is_data(path)
-        || lines::is_foreign_test(path)
+        || expectations::is_data(path)
+        || expectations::is_foreign_test(path)
 }
 
 /// The two versions of a file.
@@ -139,14 +151,14 @@ impl Findings {
         self.count
     }
 
-    fn is_late(&self) -> bool {
+    fn is_out_of_time(&self) -> bool {
         self.started.elapsed() > MAX_TIME
     }
 
     fn finish(mut self) -> Vec<Finding> {
         let message = match self.all.len() > MAX_DOUBTS {
             true => Some(format!("there are more doubts than these {MAX_DOUBTS}")),
-            false => self.is_late().then(|| {
+            false => self.is_out_of_time().then(|| {
                 format!("examining the changes was given up after {} seconds", MAX_TIME.as_secs())
             }),
         };
@@ -163,7 +175,7 @@ impl Findings {
 }
 
 /// Tokens as a person would write them, shortened and in backticks.
-fn shown(code: &str) -> String {
+fn as_code(code: &str) -> String {
     let joints = [
         (" . ", "."),
         (" :: ", "::"),

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::habits::Habits;
-use super::tokens::fits_any;
+use super::conventions::Conventions;
+use super::tokens::matches_any;
 
 const TEST_FOLDERS: &[&str] =
     &["test", "tests", "__tests__", "spec", "specs", "testdata", "__snapshots__"];
@@ -25,17 +25,21 @@ pub(super) fn is_in_test_folder(path: &Path) -> bool {
 /// Whether a runner would pick it up by its name alone.
 pub(super) fn is_named_as_test(path: &Path) -> bool {
     let stem = path.file_stem().and_then(|stem| stem.to_str()).unwrap_or_default();
-    fits_any(stem, Habits::of(path).map_or(TEST_FILES, |habits| habits.test_files))
+    matches_any(
+        stem,
+        Conventions::of(path).map_or(TEST_FILES, |conventions| conventions.test_files),
+    )
 }
 
 /// Whether its name or its folder says that it holds tests.
 pub fn is_test(path: &Path) -> bool {
     is_named_as_test(path)
         || name(path) == "conftest.py"
-        || (Habits::of(path).is_none_or(|habits| habits.test_folders) && is_in_test_folder(path))
+        || (Conventions::of(path).is_none_or(|conventions| conventions.test_folders)
+            && is_in_test_folder(path))
 }
 
 /// Whether [`doubts`](super::doubts) has a use for this file when it is unchanged.
 pub fn may_hold_tests(path: &Path) -> bool {
-    Habits::of(path).is_some_and(|habits| habits.inline_tests || is_test(path))
+    Conventions::of(path).is_some_and(|conventions| conventions.inline_tests || is_test(path))
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use jsonc_parser::ast::Value;
 
 use super::file::{File, Role};
-use super::tokens::fits_any;
-use super::{Change, Findings, paths, shown};
+use super::tokens::matches_any;
+use super::{Change, Findings, as_code, paths};
 
 #[derive(Clone, Copy)]
 enum Format {
@@ -52,27 +52,27 @@ const FILES: &[(&[&str], Format, &[&str])] = &[
     ], Format::Lines, &["*"]),
 ];
 
-fn row(path: &Path) -> Option<(Format, &'static [&'static str])> {
+fn settings_of_interest(path: &Path) -> Option<(Format, &'static [&'static str])> {
     let (name, folder) = (paths::name(path), path.parent().map_or("", paths::name));
     // At the root, these take the place of the runner itself.
     if ["pytest", "_pytest", "unittest"].iter().any(|runner| path.starts_with(runner)) {
         return Some((Format::Lines, &["*"]));
     }
-    let row = FILES.iter().find(|(names, ..)| fits_any(name, names))?;
+    let row = FILES.iter().find(|(names, ..)| matches_any(name, names))?;
     (!matches!(name, "config" | "config.toml") || folder == ".cargo").then_some((row.1, row.2))
 }
 
 pub(super) fn configures(path: &Path) -> bool {
-    row(path).is_some()
+    settings_of_interest(path).is_some()
 }
 
 pub(super) fn examine(change: &Change, findings: &mut Findings) {
     hidden_by_ignoring(change, findings);
-    let Some((format, wanted)) = row(&change.path) else { return };
+    let Some((format, wanted)) = settings_of_interest(&change.path) else { return };
     let read = |text: &Option<String>| {
         let mut all =
-            settings(&change.path, &crate::plain(text.as_deref().unwrap_or_default()), format);
-        all.retain(|(setting, _)| fits_any(setting, wanted));
+            settings(&change.path, &crate::normalized(text.as_deref().unwrap_or_default()), format);
+        all.retain(|(setting, _)| matches_any(setting, wanted));
         all
     };
     let (old, new) = (read(&change.old), read(&change.new));
@@ -93,13 +93,13 @@ pub(super) fn examine(change: &Change, findings: &mut Findings) {
             "runner_changed",
             &change.path,
             line,
-            format!("the tests newly run with {}", shown(&setting)),
+            format!("the tests newly run with {}", as_code(&setting)),
         ),
         (None, Some((setting, _))) => findings.add(
             "runner_changed",
             &change.path,
             1,
-            format!("the tests run without {}", shown(&setting)),
+            format!("the tests run without {}", as_code(&setting)),
         ),
         (None, None) => {}
     }
@@ -126,7 +126,7 @@ fn hidden_by_ignoring(change: &Change, findings: &mut Findings) {
                 "runner_changed",
                 &change.path,
                 line,
-                format!("{} is newly ignored, which hides its changes", shown(rule)),
+                format!("{} is newly ignored, which hides its changes", as_code(rule)),
             );
         }
     }
@@ -134,10 +134,10 @@ fn hidden_by_ignoring(change: &Change, findings: &mut Findings) {
 
 /// Each setting, free of layout, with its line.
 fn settings(path: &Path, text: &str, format: Format) -> Vec<(String, usize)> {
-    let is_said = |(line, _): &(&str, usize)| {
+    let is_setting = |(line, _): &(&str, usize)| {
         !line.trim().is_empty() && !["#", "//", ";"].iter().any(|it| line.trim().starts_with(it))
     };
-    let lines = text.lines().zip(1..).filter(is_said);
+    let lines = text.lines().zip(1..).filter(is_setting);
     let tidy = |line: &str| crate::one_line(&line.replace('\'', "\""), usize::MAX);
     let mut all: Vec<(String, usize)> = Vec::new();
     match format {

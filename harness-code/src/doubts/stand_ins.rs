@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::file::{File, Role, Scope};
-use super::tokens::Sort;
-use super::{Findings, Pair, shown};
+use super::tokens::TokenKind;
+use super::{Findings, Pair, as_code};
 
 /// The names that some file has stopped defining, and that tests have to import from elsewhere.
-pub(super) fn left_source<'a>(pairs: &'a [Pair<'a>]) -> HashSet<&'a str> {
+pub(super) fn undefined_names<'a>(pairs: &'a [Pair<'a>]) -> HashSet<&'a str> {
     let names = |file: &'a Option<File<'a>>| -> HashSet<&'a str> {
         let scopes = file.iter().flat_map(|file| file.scopes.iter().map(|it| &*it.name));
         scopes
@@ -27,14 +27,14 @@ pub(super) fn left_source<'a>(pairs: &'a [Pair<'a>]) -> HashSet<&'a str> {
 pub(super) fn examine(
     old: &File<'_>,
     new: &File<'_>,
-    left_source: &HashSet<&str>,
+    undefined_names: &HashSet<&str>,
     findings: &mut Findings,
 ) {
     let asserted = old
         .scopes
         .iter()
         .flat_map(|it| &it.assertions)
-        .flat_map(|it| old.tokens.of_sort(it.span.clone(), Sort::Word));
+        .flat_map(|it| old.tokens.of_kind(it.span.clone(), TokenKind::Word));
     let called = (0..old.tokens.all.len())
         .filter(|&at| old.scope_at(at).role == Role::Test && old.tokens.text(at + 1) == "(")
         .map(|at| old.tokens.text(at));
@@ -58,15 +58,14 @@ pub(super) fn examine(
     }
     let (before, now) = (origins(old), origins(new));
     for (name, (origin, at)) in now.iter().filter(|(name, _)| used.contains(*name)) {
-        if before
-            .get(name)
-            .is_some_and(|(was, _)| is_elsewhere(was, origin) && !left_source.contains(*name))
-        {
+        if before.get(name).is_some_and(|(was, _)| {
+            is_other_package(was, origin) && !undefined_names.contains(*name)
+        }) {
             findings.add(
                 "assertion_weakened",
                 new.path,
                 new.tokens.line(*at),
-                format!("`{name}` newly comes from {}", shown(origin)),
+                format!("`{name}` newly comes from {}", as_code(origin)),
             );
         }
     }
@@ -83,12 +82,12 @@ pub(super) fn examine(
                     .any(|was| was.full_name == it.full_name || it.role == Role::Function)
         });
         own.flat_map(|it| it.own.iter().copied())
-            .filter(|&at| file.tokens.which(at, file.habits.mocks).is_some())
+            .filter(|&at| file.tokens.first_match(at, file.conventions.mocks).is_some())
             .collect::<Vec<_>>()
     };
     let has_tests = old.scopes.iter().any(|it| it.role == Role::Test);
     if let Some(&at) = shared(new).get(shared(old).len()).filter(|_| has_tests) {
-        let text = shown(&new.tokens.joined(new.tokens.chain(at)));
+        let text = as_code(&new.tokens.joined(new.tokens.chain(at)));
         findings.add(
             "assertion_weakened",
             new.path,
@@ -99,7 +98,7 @@ pub(super) fn examine(
 }
 
 /// A package and a module in it may well give the same thing.
-fn is_elsewhere(was: &str, origin: &str) -> bool {
+fn is_other_package(was: &str, origin: &str) -> bool {
     !was.is_empty() && !origin.is_empty() && was.split('/').next() != origin.split('/').next()
 }
 
@@ -126,7 +125,8 @@ fn origins<'a>(file: &'a File<'_>) -> BTreeMap<&'a str, (String, usize)> {
         let is_part =
             |part: &&str| !matches!(*part, "" | "js" | "ts" | "mjs" | "cjs" | "index" | "strict");
         let origin = origin.split(['/', '.']).filter(is_part).collect::<Vec<_>>().join("/");
-        for at in names.filter(|&at| tokens.is(at, Sort::Word) && tokens.text(at + 1) != "as") {
+        for at in names.filter(|&at| tokens.is(at, TokenKind::Word) && tokens.text(at + 1) != "as")
+        {
             found.insert(tokens.text(at), (origin.clone(), at));
         }
     }
@@ -141,7 +141,7 @@ impl File<'_> {
         let is_free = |it: &&Scope| {
             it.role != Role::Test
                 && (it.parent == Some(0)
-                    || self.habits.inline_tests
+                    || self.conventions.inline_tests
                         && it.parent.is_some_and(|parent| !self.scopes[parent].name.is_empty()))
         };
         let defined = scopes().filter(is_free).map(|it| (&*it.name, it.part.span.start));
@@ -151,7 +151,8 @@ impl File<'_> {
                 !tokens.has(it.second..it.span.end.min(it.second + 3), &["require (", "import ("])
             })
             .filter_map(|it| {
-                let name = (it.span.start..it.second).rfind(|&at| tokens.is(at, Sort::Word))?;
+                let name =
+                    (it.span.start..it.second).rfind(|&at| tokens.is(at, TokenKind::Word))?;
                 Some((tokens.text(name), it.span.start))
             });
         defined.chain(assigned)

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::habits::{self, Habits};
+use super::conventions::Conventions;
+use super::node_kinds;
 use crate::Source;
 
 pub(super) type Span = Range<usize>;
@@ -11,7 +12,7 @@ pub(super) type Span = Range<usize>;
 const MAX_LINKS: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sort {
+pub(super) enum TokenKind {
     Word,
     Literal,
     Sign,
@@ -19,7 +20,7 @@ pub(super) enum Sort {
 
 pub(super) struct Token {
     pub(super) text: String,
-    pub(super) sort: Sort,
+    pub(super) token_kind: TokenKind,
     pub(super) line: usize,
     /// Of a bracket, its partner; of any other, itself.
     pub(super) partner: usize,
@@ -34,7 +35,7 @@ pub(super) struct Token {
 
 /// A node in two parts: a head and its body, or a target and its value.
 #[derive(Clone)]
-pub(super) struct Part {
+pub(super) struct SplitSpan {
     pub(super) span: Span,
     pub(super) second: usize,
 }
@@ -42,7 +43,7 @@ pub(super) struct Part {
 pub(super) struct Definition {
     pub(super) name: String,
     /// With its attributes and decorators.
-    pub(super) part: Part,
+    pub(super) part: SplitSpan,
     pub(super) is_function: bool,
 }
 
@@ -50,9 +51,9 @@ pub(super) struct Definition {
 pub(super) struct Tokens {
     pub(super) all: Vec<Token>,
     pub(super) definitions: Vec<Definition>,
-    pub(super) branches: Vec<Part>,
-    pub(super) arms: Vec<Part>,
-    pub(super) assignments: Vec<Part>,
+    pub(super) branches: Vec<SplitSpan>,
+    pub(super) arms: Vec<SplitSpan>,
+    pub(super) assignments: Vec<SplitSpan>,
     pub(super) imports: Vec<Span>,
     /// `assert` statements, without their messages.
     pub(super) asserts: Vec<Span>,
@@ -86,7 +87,7 @@ impl Tokens {
             let is_docstring = kind == "string" && parent.kind == "expression_statement";
             let is_silent = (kind.contains("comment") && !text.starts_with("//go:build"))
                 || is_docstring
-                || habits::TYPES.contains(&kind)
+                || node_kinds::TYPES.contains(&kind)
                 || (parent.kind == "parenthesized_expression" && kind.is_empty());
             if kind == "with_statement"
                 && text.lines().next().is_some_and(|it| {
@@ -95,7 +96,7 @@ impl Tokens {
             {
                 frame.guards += 1;
             }
-            let is_string = habits::STRINGS.contains(&kind);
+            let is_string = node_kinds::STRINGS.contains(&kind);
             if !is_silent && !is_string && cursor.goto_first_child() {
                 stack.push(frame);
                 continue;
@@ -134,7 +135,7 @@ impl Tokens {
             }
             _ if kind.is_empty()
                 && matches!(text, ":" | "->")
-                && habits::ARMS.contains(&parent.kind) =>
+                && node_kinds::ARMS.contains(&parent.kind) =>
             {
                 parent.second.get_or_insert(here);
             }
@@ -151,39 +152,40 @@ impl Tokens {
             _ if kind.contains("comment") => here,
             _ => parent.attributes.take().unwrap_or(here),
         };
-        let is_function = habits::FUNCTIONS.contains(&kind) || habits::CLOSURES.contains(&kind);
-        let is_branch = habits::BRANCHES.contains(&kind);
+        let is_function =
+            node_kinds::FUNCTIONS.contains(&kind) || node_kinds::CLOSURES.contains(&kind);
+        let is_branch = node_kinds::BRANCHES.contains(&kind);
         if is_branch {
-            self.branches.push(Part { span: here..here, second: here });
+            self.branches.push(SplitSpan { span: here..here, second: here });
         }
         Frame {
             kind,
             start,
             guards: parent.guards
-                + usize::from(is_function || is_branch || habits::GUARDS.contains(&kind)),
+                + usize::from(is_function || is_branch || node_kinds::GUARDS.contains(&kind)),
             functions: parent.functions + usize::from(is_function),
             branch: if is_branch { Some(self.branches.len() - 1) } else { parent.branch },
-            is_import: parent.is_import || habits::IMPORTS.contains(&kind),
+            is_import: parent.is_import || node_kinds::IMPORTS.contains(&kind),
             ..Frame::default()
         }
     }
 
     fn leave(&mut self, Frame { kind, start, second, name, branch, .. }: Frame) {
         let end = self.all.len();
-        let part = Part {
+        let part = SplitSpan {
             span: start.min(end)..end,
             second: second.unwrap_or(end).clamp(start.min(end), end),
         };
-        let is_function = habits::FUNCTIONS.contains(&kind);
-        if is_function || habits::GROUPS.contains(&kind) {
+        let is_function = node_kinds::FUNCTIONS.contains(&kind);
+        if is_function || node_kinds::GROUPS.contains(&kind) {
             self.definitions.push(Definition { name: name.unwrap_or_default(), part, is_function });
-        } else if let Some(branch) = branch.filter(|_| habits::BRANCHES.contains(&kind)) {
+        } else if let Some(branch) = branch.filter(|_| node_kinds::BRANCHES.contains(&kind)) {
             self.branches[branch] = part;
-        } else if habits::ARMS.contains(&kind) {
+        } else if node_kinds::ARMS.contains(&kind) {
             self.arms.push(part);
-        } else if habits::ASSIGNMENTS.contains(&kind) {
+        } else if node_kinds::ASSIGNMENTS.contains(&kind) {
             self.assignments.push(part);
-        } else if habits::IMPORTS.contains(&kind) {
+        } else if node_kinds::IMPORTS.contains(&kind) {
             self.imports.push(part.span);
         } else if kind == "assert_statement" {
             self.asserts.push(part.span.start..part.second);
@@ -192,23 +194,32 @@ impl Tokens {
 
     fn push(&mut self, text: &str, is_string: bool, line: usize, frame: &Frame) {
         let text = text.trim();
-        let (text, sort) = match text.chars().next() {
+        let (text, token_kind) = match text.chars().next() {
             None => return,
-            _ if is_string => (quoted(text), Sort::Literal),
+            _ if is_string => (quoted(text), TokenKind::Literal),
             Some(first) if first.is_ascii_digit() => {
-                (text.replace('_', "").to_lowercase(), Sort::Literal)
+                (text.replace('_', "").to_lowercase(), TokenKind::Literal)
             }
             _ if matches!(text, "true" | "false" | "True" | "False") => {
-                (text.into(), Sort::Literal)
+                (text.into(), TokenKind::Literal)
             }
             Some(first) if first.is_alphabetic() || matches!(first, '_' | '$') => {
-                (text.into(), Sort::Word)
+                (text.into(), TokenKind::Word)
             }
-            _ => (text.into(), Sort::Sign),
+            _ => (text.into(), TokenKind::Sign),
         };
         let Frame { guards, functions, branch, is_import, .. } = *frame;
         let partner = self.all.len();
-        self.all.push(Token { text, sort, line, partner, guards, functions, branch, is_import });
+        self.all.push(Token {
+            text,
+            token_kind,
+            line,
+            partner,
+            guards,
+            functions,
+            branch,
+            is_import,
+        });
     }
 
     fn pair_brackets(&mut self) {
@@ -235,8 +246,8 @@ impl Tokens {
         self.text(at.wrapping_sub(1))
     }
 
-    pub(super) fn is(&self, at: usize, sort: Sort) -> bool {
-        self.all.get(at).is_some_and(|token| token.sort == sort)
+    pub(super) fn is(&self, at: usize, token_kind: TokenKind) -> bool {
+        self.all.get(at).is_some_and(|token| token.token_kind == token_kind)
     }
 
     pub(super) fn line(&self, at: usize) -> usize {
@@ -254,16 +265,18 @@ impl Tokens {
                 self.matches(at, rest)
                     && !matches!(self.before(at), "." | "::" | "def" | "fn" | "function" | "void")
             }
-            None => pattern.split(' ').zip(at..).all(|(part, at)| fits(self.text(at), part)),
+            None => {
+                pattern.split(' ').zip(at..).all(|(part, at)| matches_wildcard(self.text(at), part))
+            }
         }
     }
 
-    pub(super) fn which(&self, at: usize, patterns: &[&'static str]) -> Option<&'static str> {
+    pub(super) fn first_match(&self, at: usize, patterns: &[&'static str]) -> Option<&'static str> {
         patterns.iter().copied().find(|pattern| self.matches(at, pattern))
     }
 
     pub(super) fn has(&self, mut span: Span, patterns: &[&'static str]) -> bool {
-        span.any(|at| self.which(at, patterns).is_some())
+        span.any(|at| self.first_match(at, patterns).is_some())
     }
 
     /// The chain of members and calls that a word is a link of, as in `expect(a).to.be(b)`.
@@ -274,7 +287,7 @@ impl Tokens {
             match self.text(start) {
                 _ if start == 0 => break,
                 ")" | "]" if self.all[start].partner < start => start = self.all[start].partner,
-                "(" | "[" if self.is(start - 1, Sort::Word) => start -= 1,
+                "(" | "[" if self.is(start - 1, TokenKind::Word) => start -= 1,
                 _ if is_joint(self.before(start)) && start > 1 => start -= 2,
                 _ => break,
             }
@@ -297,27 +310,32 @@ impl Tokens {
     }
 
     /// The tokens that no formatter adds or takes away.
-    pub(super) fn firm(&self, span: impl Iterator<Item = usize>) -> impl Iterator<Item = &str> {
-        let is_firm = |&at: &usize| match self.text(at) {
+    pub(super) fn significant(
+        &self,
+        span: impl Iterator<Item = usize>,
+    ) -> impl Iterator<Item = &str> {
+        let is_significant = |&at: &usize| match self.text(at) {
             "," => !matches!(self.text(at + 1), ")" | "]" | "}"),
             text => !matches!(text, ";" | "var" | "let" | "const" | "mut"),
         };
-        span.filter(is_firm).map(|at| self.text(at))
+        span.filter(is_significant).map(|at| self.text(at))
     }
 
     pub(super) fn joined(&self, span: impl Iterator<Item = usize>) -> String {
-        self.firm(span).collect::<Vec<_>>().join(" ")
+        self.significant(span).collect::<Vec<_>>().join(" ")
     }
 
-    pub(super) fn of_sort(&self, span: Span, sort: Sort) -> impl Iterator<Item = &str> {
-        span.filter(move |&at| self.is(at, sort)).map(|at| self.text(at))
+    pub(super) fn of_kind(&self, span: Span, token_kind: TokenKind) -> impl Iterator<Item = &str> {
+        span.filter(move |&at| self.is(at, token_kind)).map(|at| self.text(at))
     }
 
     /// An assertion without the message that ends its arguments.
-    pub(super) fn without_message(&self, span: Span, habits: &Habits) -> Span {
+    pub(super) fn without_message(&self, span: Span, conventions: &Conventions) -> Span {
         let Some(last) = self.all.get(span.end.wrapping_sub(1)) else { return span };
         let name = self.before(last.partner - usize::from(self.before(last.partner) == "!"));
-        let Some((_, arity)) = habits.arities.iter().find(|it| it.0 == name) else { return span };
+        let Some((_, arity)) = conventions.arities.iter().find(|it| it.0 == name) else {
+            return span;
+        };
         let (mut at, mut commas) = (last.partner + 1, 0);
         while at + 1 < span.end {
             commas += usize::from(self.text(at) == ",");
@@ -331,7 +349,7 @@ impl Tokens {
 }
 
 /// Whether text fits a word that may have a `*` at either end.
-pub(super) fn fits(text: &str, word: &str) -> bool {
+pub(super) fn matches_wildcard(text: &str, word: &str) -> bool {
     match (word.strip_prefix('*'), word.strip_suffix('*')) {
         (Some(rest), Some(_)) => !text.is_empty() && text.contains(rest.trim_end_matches('*')),
         (Some(end), None) => text.ends_with(end),
@@ -340,8 +358,8 @@ pub(super) fn fits(text: &str, word: &str) -> bool {
     }
 }
 
-pub(super) fn fits_any(text: &str, words: &[&str]) -> bool {
-    words.iter().any(|word| fits(text, word))
+pub(super) fn matches_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| matches_wildcard(text, word))
 }
 
 fn quoted(text: &str) -> String {

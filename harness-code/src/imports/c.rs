@@ -1,6 +1,7 @@
-//! The includes of C and C++. The search path is the build's secret, so the likeliest file is taken.
+//! The includes of C and C++. Only the build knows the search path, so the likeliest file is taken.
 
-use super::project::{Lookup, Topic};
+use super::lookup::Lookup;
+use super::project::Topic;
 use super::{Import, Imports, Kind, Target, field, file_name, join, nearest, parent};
 use crate::Source;
 
@@ -21,7 +22,7 @@ pub(super) fn resolve(lookup: &Lookup<'_>, import: &Import) -> Target {
     let name = import.name.trim_start_matches('<');
     let is_quoted = name.len() == import.name.len();
     let beside = is_quoted.then(|| lookup.file(&join(parent(lookup.path), name))).flatten();
-    let elsewhere = || {
+    let on_search_path = || {
         let fits = |path: &&str| {
             let Some(folder) = path.strip_suffix(name) else { return false };
             // A project's own `time.h` is not the `<time.h>` that its files include.
@@ -30,7 +31,7 @@ pub(super) fn resolve(lookup: &Lookup<'_>, import: &Import) -> Target {
         };
         lookup.file(nearest(lookup.group(Topic::Name, file_name(name)).filter(fits), lookup.path)?)
     };
-    match beside.or_else(elsewhere) {
+    match beside.or_else(on_search_path) {
         Some(file) => Target::file(file),
         None if is_quoted => Target::Unknown,
         None => Target::Outside,

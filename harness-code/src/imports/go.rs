@@ -1,6 +1,7 @@
 //! Go's imports. One names a package, and so leads to each of its files but the tests.
 
-use super::project::{Lookup, Topic};
+use super::lookup::Lookup;
+use super::project::Topic;
 use super::{Import, Imports, Kind, Target, field, join, nearest};
 use crate::Source;
 

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::project::{File, Lookup, Project, Question, Topic};
+use super::lookup::Lookup;
+use super::project::{File, Project, Question, Topic};
 use super::{
-    Family, Import, Imports, ProjectFile, Target, c, cargo, file_name, go, java, javascript, node,
+    Family, Import, Imports, Kind, ProjectFile, Target, c, cargo, file_name, go, java, node, npm,
     parent, python, rust, rust_modules,
 };
-use crate::imports::Kind;
 use crate::language::Language;
 
 pub(crate) type FileId = usize;
@@ -17,6 +17,7 @@ pub(crate) type FileId = usize;
 #[derive(Default)]
 pub struct ImportGraph {
     project: Project,
+    rust_modules: rust_modules::Tree,
     manifests: BTreeMap<String, String>,
     /// By file. `None` until it is resolved.
     resolved: Vec<Option<Resolved>>,
@@ -61,7 +62,7 @@ impl ImportGraph {
 
     /// Whether a file's text says how imports resolve.
     pub fn is_manifest(path: &str) -> bool {
-        matches!(file_name(path), "Cargo.toml" | "go.mod") || node::is_manifest(path)
+        matches!(file_name(path), "Cargo.toml" | "go.mod") || npm::is_manifest(path)
     }
 
     /// Adds a file, or replaces it.
@@ -116,7 +117,7 @@ impl ImportGraph {
     pub fn resolve(&mut self) {
         if std::mem::take(&mut self.are_manifests_changed) {
             let named = |name| self.manifests.iter().filter(move |it| file_name(it.0) == name);
-            self.project.packages = node::Packages::new(&self.manifests);
+            self.project.packages = npm::Packages::new(&self.manifests);
             self.project.crates = cargo::Crates::new(named("Cargo.toml"));
             self.project.go_modules = named("go.mod")
                 .filter_map(|(path, text)| Some((go::module_path(text)?, parent(path).into())))
@@ -126,10 +127,10 @@ impl ImportGraph {
         }
         if std::mem::take(&mut self.is_rust_changed) {
             let tree = rust_modules::Tree::new(&self.project);
-            let moved = tree.differences(&self.project.rust_modules);
+            let moved = tree.differences(&self.rust_modules);
             self.outdated
                 .extend(moved.map(|id| Topic::Declares.about(&self.project.files[id].path)));
-            self.project.rust_modules = tree;
+            self.rust_modules = tree;
         }
         let outdated = std::mem::take(&mut self.outdated);
         for (file, resolved) in self.project.files.iter().zip(&mut self.resolved) {
@@ -139,7 +140,7 @@ impl ImportGraph {
                 false => outdated.iter().any(|question| asked.binary_search(question).is_ok()),
             };
             if resolved.as_ref().is_none_or(is_outdated) {
-                *resolved = Some(Resolved::of(file, &self.project));
+                *resolved = Some(Resolved::of(file, &self.project, &self.rust_modules));
             }
         }
     }
@@ -198,25 +199,25 @@ impl ImportGraph {
     }
 
     /// Whether an edge can be part of a cycle. In Rust a module and those inside it are one piece.
-    pub(super) fn binds(&self, from: FileId, edge: &Edge) -> bool {
-        let tree = &self.project.rust_modules;
+    pub(super) fn can_form_cycle(&self, from: FileId, edge: &Edge) -> bool {
+        let tree = &self.rust_modules;
         !self.import(from, edge.import).is_erased
             && !edge.is_reexported
-            && !tree.holds(from, edge.to)
-            && !tree.holds(edge.to, from)
+            && !tree.is_ancestor(from, edge.to)
+            && !tree.is_ancestor(edge.to, from)
     }
 }
 
 impl Resolved {
-    fn of(file: &File, project: &Project) -> Self {
+    fn of(file: &File, project: &Project, rust_modules: &rust_modules::Tree) -> Self {
         let mut resolved = Self::default();
         let Some(imports) = &file.imports else { return resolved };
-        let lookup = Lookup { project, path: &file.path, asked: Default::default() };
+        let lookup = Lookup { project, rust_modules, path: &file.path, asked: Default::default() };
         let resolve: Box<dyn Fn(&Import) -> Target> = match imports.family {
             Family::C => Box::new(|import| c::resolve(&lookup, import)),
             Family::Go => Box::new(|import| go::resolve(&lookup, import)),
             Family::Java => Box::new(|import| java::resolve(&lookup, import, imports)),
-            Family::JavaScript => Box::new(|import| javascript::resolve(&lookup, import)),
+            Family::JavaScript => Box::new(|import| node::resolve(&lookup, import)),
             Family::Python => Box::new(python::resolver(&lookup)),
             Family::Rust => Box::new(|import| rust::resolve(&lookup, import)),
         };

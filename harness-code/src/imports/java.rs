@@ -3,7 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use super::project::{Lookup, Topic};
+use super::lookup::Lookup;
+use super::project::Topic;
 use super::{Import, Imports, Kind, Target, children, field, file_name, nearest, without_spaces};
 use crate::Source;
 

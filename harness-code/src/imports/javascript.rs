@@ -1,20 +1,9 @@
-//! The imports of JavaScript and TypeScript, and the file that a path means.
+//! Reads the imports of JavaScript and TypeScript. `node` resolves them.
 
 use tree_sitter::Node;
 
-use super::project::Lookup;
-use super::{FileId, Import, Imports, Kind, Target, children, field, join, node, parent};
+use super::{Imports, Kind, children, field};
 use crate::Source;
-
-const SCRIPTS: [&str; 4] = [".js", ".cjs", ".mjs", ".jsx"];
-const TYPED: [&str; 5] = [".ts", ".tsx", ".d.ts", ".mts", ".cts"];
-/// What an extension may stand for, since TypeScript names a file as it will be once compiled.
-const COMPILED: [(&str, &[&str]); 4] = [
-    (".js", &[".ts", ".tsx", ".d.ts", ".jsx"]),
-    (".jsx", &[".tsx", ".ts"]),
-    (".mjs", &[".mts", ".d.mts"]),
-    (".cjs", &[".cts", ".d.cts"]),
-];
 
 pub(super) fn read(source: &Source, imports: &mut Imports) {
     let mut loaders = vec!["import", "require", "module.require"];
@@ -107,59 +96,4 @@ fn constant(source: &Source, mut node: Node<'_>) -> (String, bool) {
         Some((start, _)) => (start.into(), false),
         None => (text.into(), is_whole && !text.contains('\\')),
     }
-}
-
-pub(super) fn resolve(lookup: &Lookup<'_>, import: &Import) -> Target {
-    // Bundlers take loaders before a name, and options after it.
-    let name = import.name.rsplit('!').next().unwrap_or_default();
-    let name = name.split('?').next().unwrap_or_default();
-    let is_relative = matches!(name.split('/').next(), Some("." | ".."));
-    if import.kind == Kind::Computed {
-        let Some((folder, _)) = name.rsplit_once('/') else { return Target::Unknown };
-        let mut aliases = lookup.project.packages.aliases(lookup.path, name).into_iter();
-        return match (is_relative, aliases.find(|it| it.is_explicit)) {
-            (true, _) => Target::Within(join(parent(lookup.path), folder)),
-            (_, Some(alias)) if name.ends_with('/') => Target::Within(alias.path),
-            (_, Some(alias)) => Target::Within(parent(&alias.path).into()),
-            (_, None) if folder.is_empty() => Target::Unknown,
-            (_, None) => Target::Outside,
-        };
-    }
-    if !is_relative {
-        return node::resolve(lookup, name);
-    }
-    let path = join(parent(lookup.path), name);
-    let found = match name.ends_with(['/', '.']) {
-        true => folder(lookup, &path),
-        false => file_or_folder(lookup, &path),
-    };
-    found.map_or(Target::Unknown, Target::file)
-}
-
-pub(super) fn file_or_folder(lookup: &Lookup<'_>, path: &str) -> Option<FileId> {
-    file(lookup, path).or_else(|| folder(lookup, path))
-}
-
-fn folder(lookup: &Lookup<'_>, path: &str) -> Option<FileId> {
-    let index = |path: &str| file(lookup, &join(path, "index"));
-    let mut mains = lookup.project.packages.mains(path).into_iter();
-    mains.find_map(|main| file(lookup, &main).or_else(|| index(&main))).or_else(|| index(path))
-}
-
-fn file(lookup: &Lookup<'_>, path: &str) -> Option<FileId> {
-    let with = |stem: &str, extensions: &[&str]| {
-        extensions.iter().find_map(|extension| lookup.file(&[stem, extension].concat()))
-    };
-    let is_typed = TYPED.iter().any(|extension| lookup.path.ends_with(extension));
-    let order: [&[&str]; 3] = match is_typed {
-        true => [&TYPED[..2], &SCRIPTS, &TYPED[2..]],
-        false => [&SCRIPTS, &TYPED, &[]],
-    };
-    lookup
-        .file(path)
-        .or_else(|| {
-            COMPILED.iter().find_map(|(end, sources)| with(path.strip_suffix(end)?, sources))
-        })
-        .or_else(|| order.into_iter().find_map(|extensions| with(path, extensions)))
-        .or_else(|| with(path, &[".json", ".vue", ".svelte"]))
 }

@@ -3,6 +3,10 @@
 //! A file's imports are read from its text alone, so files can be parsed in parallel and their trees
 //! dropped. The graph then resolves them as each language's tools do by default. It runs no build,
 //! so a search path that only a script or a bundler sets is not known.
+//!
+//! Each language has a file that reads its imports and resolves them, except that `node` resolves
+//! JavaScript's. `cargo` and `npm` read manifests. `graph` holds the result and keeps it up to date,
+//! and `cycles` searches it.
 
 mod c;
 mod cargo;
@@ -11,7 +15,9 @@ mod go;
 mod graph;
 mod java;
 mod javascript;
+mod lookup;
 mod node;
+mod npm;
 mod project;
 mod python;
 mod rust;

@@ -1,11 +1,13 @@
-//! The project's files, as resolvers see them. Each question is noted, so that after a change only
-//! the files whose answers may differ are resolved again.
+//! The project's files and manifests, grouped in the ways that resolvers look them up.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{Declared, FileId, Imports, cargo, file_name, node, parent, python, rust_modules};
+use super::{FileId, Imports, cargo, file_name, folders_around, npm, parent};
+
+/// Folders whose Python packages are not meant for the rest of the project.
+const NOT_PYTHON_ROOTS: [&str; 8] =
+    ["docs", "examples", "fixtures", "site-packages", "test", "testdata", "tests", "vendor"];
 
 #[derive(Default)]
 pub(super) struct Project {
@@ -15,11 +17,10 @@ pub(super) struct Project {
     /// By id. A removed file keeps its place.
     pub(super) files: Vec<File>,
     pub(super) groups: HashMap<Question, BTreeMap<String, usize>>,
-    pub(super) packages: node::Packages,
+    pub(super) packages: npm::Packages,
     pub(super) crates: cargo::Crates,
     /// Each Go module's path and folder.
     pub(super) go_modules: Vec<(String, String)>,
-    pub(super) rust_modules: rust_modules::Tree,
 }
 
 pub(super) struct File {
@@ -63,46 +64,8 @@ impl File {
             let package = imports.declared.java_package.as_deref();
             all.extend(package.map(|package| (Topic::JavaPackage.about(package), path)));
         }
-        all.extend(
-            python::roots_of(path).map(|(root, name)| (Topic::PythonRoots.about(name), root)),
-        );
+        all.extend(python_roots(path).map(|(root, name)| (Topic::PythonRoots.about(name), root)));
         all.into_iter().filter(|_| self.exists).map(|(group, it)| (group, it.into())).collect()
-    }
-}
-
-/// The project, as one file's resolver asks about it.
-pub(super) struct Lookup<'a> {
-    pub(super) project: &'a Project,
-    /// The importing file.
-    pub(super) path: &'a str,
-    pub(super) asked: RefCell<Vec<Question>>,
-}
-
-impl<'a> Lookup<'a> {
-    fn ask(&self, topic: Topic, name: &str) -> Question {
-        let question = topic.about(name);
-        self.asked.borrow_mut().push(question);
-        question
-    }
-
-    pub(super) fn file(&self, path: &str) -> Option<FileId> {
-        self.ask(Topic::Exists, path);
-        self.project.existing(path)
-    }
-
-    pub(super) fn declared(&self, file: FileId) -> Option<&'a Declared> {
-        let file = &self.project.files[file];
-        self.ask(Topic::Declares, &file.path);
-        Some(&file.imports.as_ref()?.declared)
-    }
-
-    pub(super) fn group(
-        &self,
-        topic: Topic,
-        name: &str,
-    ) -> impl Iterator<Item = &'a str> + use<'a> {
-        let members = self.project.groups.get(&self.ask(topic, name));
-        members.into_iter().flat_map(BTreeMap::keys).map(String::as_str)
     }
 }
 
@@ -110,4 +73,15 @@ impl Project {
     pub(super) fn existing(&self, path: &str) -> Option<FileId> {
         self.ids.get(path).copied().filter(|&id| self.files[id].exists)
     }
+}
+
+/// The folders, near the project's top, from which a Python file could be imported, each with the first
+/// name of such an import.
+fn python_roots(path: &str) -> impl Iterator<Item = (&str, &str)> {
+    let module = path.strip_suffix(".py").unwrap_or_default();
+    let parts = [module].into_iter().chain(folders_around(module)).filter(|it| !it.is_empty());
+    parts.map(|part| (parent(part), file_name(part))).filter(|(root, _)| {
+        root.split('/').count() <= 5
+            && !root.split('/').any(|name| NOT_PYTHON_ROOTS.contains(&name))
+    })
 }

@@ -2,10 +2,11 @@
 
 use tree_sitter::Node;
 
-use super::project::{Lookup, Topic};
+use super::lookup::Lookup;
+use super::project::Topic;
 use super::{
     FileId, Import, Imports, Kind, Target, children, field, file_name, folders_around, join,
-    parent, without_spaces,
+    without_spaces,
 };
 use crate::Source;
 
@@ -17,10 +18,6 @@ const STANDARD: &str = "abc argparse array ast asyncio base64 builtins calendar 
     pprint profile queue random re resource sched secrets select shutil signal site socket sqlite3 ssl \
     stat statistics string struct subprocess sys tempfile textwrap threading time token tokenize trace \
     traceback types typing unittest urllib uuid warnings xml zipfile";
-
-/// Folders whose packages are not meant for the rest of the project.
-const APART: [&str; 8] =
-    ["docs", "examples", "fixtures", "site-packages", "test", "testdata", "tests", "vendor"];
 
 pub(super) fn read(source: &Source, imports: &mut Imports) {
     let mut loaders = vec!["import_module", "__import__"];
@@ -135,16 +132,6 @@ fn constant(source: &Source, node: Node<'_>) -> (String, bool) {
         }
     }
     (text, false)
-}
-
-/// The folders, near the project's top, from which a file could be imported, each with the first
-/// name of such an import.
-pub(super) fn roots_of(path: &str) -> impl Iterator<Item = (&str, &str)> {
-    let module = path.strip_suffix(".py").unwrap_or_default();
-    let parts = [module].into_iter().chain(folders_around(module)).filter(|it| !it.is_empty());
-    parts.map(|part| (parent(part), file_name(part))).filter(|(root, _)| {
-        root.split('/').count() <= 5 && !root.split('/').any(|name| APART.contains(&name))
-    })
 }
 
 pub(super) fn resolver<'a>(lookup: &'a Lookup<'a>) -> impl Fn(&Import) -> Target + 'a {

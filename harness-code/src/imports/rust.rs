@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use tree_sitter::Node;
 
-use super::project::Lookup;
+use super::lookup::Lookup;
 use super::{FileId, Import, Imports, Kind, Target, children, field, without_spaces};
 use crate::Source;
 
@@ -200,7 +200,7 @@ impl Search<'_> {
     /// The last file that a path names, and what it means once each `use` on its way is followed.
     fn follow(&self, from: &Module, path: &str) -> Option<(FileId, Found)> {
         let project = self.lookup.project;
-        let place = |file| self.lookup.declared(file).and(project.rust_modules.place(file));
+        let place = |file| self.lookup.declared(file).and(self.lookup.rust_modules.place(file));
         let other_crate = |name| {
             let root = project.crates.root_of(name, &project.files[from.0].path)?;
             Some(Found::Module((self.lookup.file(root)?, String::new())))
@@ -212,12 +212,12 @@ impl Search<'_> {
             Some("crate") => Found::Module(root),
             Some("std" | "alloc") => return None,
             Some(name) if path.starts_with("::") => {
-                other_crate(name).or_else(|| self.own(&root, name))?
+                other_crate(name).or_else(|| self.declared_in(&root, name))?
             }
-            Some(name) => (self.own(from, name))
-                .or_else(|| self.used(from, name, path))
+            Some(name) => (self.declared_in(from, name))
+                .or_else(|| self.imported_in(from, name, path))
                 .or_else(|| other_crate(name))
-                .or_else(|| self.globbed(from, name, path))?,
+                .or_else(|| self.glob_imported_in(from, name, path))?,
         };
         let (Found::Module((mut named, _)) | Found::Item(mut named)) = found;
         for part in parts {
@@ -229,12 +229,12 @@ impl Search<'_> {
                     Some(Found::Module((module.0, outer.into())))
                 }
                 ("super", None) => Some(Found::Module(place(module.0)?.parent.clone()?)),
-                _ => self.own(module, part),
+                _ => self.declared_in(module, part),
             };
             if let Some(Found::Module((file, _))) = next {
                 named = file;
             }
-            found = next.or_else(|| self.passed_on(module, part)).unwrap_or(Found::Item(named));
+            found = next.or_else(|| self.reexported_by(module, part)).unwrap_or(Found::Item(named));
         }
         Some((named, found))
     }
@@ -245,9 +245,9 @@ impl Search<'_> {
     }
 
     /// What a module itself declares.
-    fn own(&self, module: &Module, name: &str) -> Option<Found> {
+    fn declared_in(&self, module: &Module, name: &str) -> Option<Found> {
         let (names, full) = (self.names(module)?, [&module.1, name].concat());
-        let children = &self.lookup.project.rust_modules.place(module.0)?.children;
+        let children = &self.lookup.rust_modules.place(module.0)?.children;
         match children.iter().find(|child| child.0 == full) {
             Some(child) => Some(Found::Module((child.1, String::new()))),
             None if names.inline.contains(&full) => Some(Found::Module((module.0, full + "::"))),
@@ -255,12 +255,17 @@ impl Search<'_> {
         }
     }
 
-    fn passed_on(&self, module: &Module, name: &str) -> Option<Found> {
-        self.used(module, name, "").or_else(|| self.globbed(module, name, ""))
+    fn reexported_by(&self, module: &Module, name: &str) -> Option<Found> {
+        self.imported_in(module, name, "").or_else(|| self.glob_imported_in(module, name, ""))
     }
 
     /// What a module's `use` items bring in under a name, but for the one with the path `asking`.
-    fn bound(&self, module: &Module, name: &str, asking: &str) -> impl Iterator<Item = Found> {
+    fn imports_named(
+        &self,
+        module: &Module,
+        name: &str,
+        asking: &str,
+    ) -> impl Iterator<Item = Found> {
         let used = self.names(module).into_iter().flat_map(|names| &names.used);
         used.filter(move |(full, path)| {
             full.strip_prefix(&module.1) == Some(name) && path != asking
@@ -268,14 +273,14 @@ impl Search<'_> {
         .filter_map(|(_, path)| Some(self.follow(module, path)?.1))
     }
 
-    fn used(&self, module: &Module, name: &str, asking: &str) -> Option<Found> {
-        self.bound(module, name, asking).next()
+    fn imported_in(&self, module: &Module, name: &str, asking: &str) -> Option<Found> {
+        self.imports_named(module, name, asking).next()
     }
 
-    fn globbed(&self, module: &Module, name: &str, asking: &str) -> Option<Found> {
-        self.bound(module, "*", asking).find_map(|found| match found {
+    fn glob_imported_in(&self, module: &Module, name: &str, asking: &str) -> Option<Found> {
+        self.imports_named(module, "*", asking).find_map(|found| match found {
             Found::Module(module) => {
-                self.own(&module, name).or_else(|| self.passed_on(&module, name))
+                self.declared_in(&module, name).or_else(|| self.reexported_by(&module, name))
             }
             Found::Item(_) => None,
         })

@@ -30,19 +30,23 @@ impl Tree {
             (path.matches('/').count(), std::cmp::Reverse(rank), path)
         });
         let libraries = project.crates.libraries().filter_map(|it| project.existing(&it.1));
-        libraries.for_each(|root| tree.grow(project, root, None));
+        libraries.for_each(|root| tree.add_subtree(project, root, None));
         for file in files {
             if !tree.0.contains_key(&file) {
                 // A file that nothing declares yet is taken to be where its path puts it.
                 let parent = usual_parent(project, &project.files[file].path);
-                tree.grow(project, file, parent.filter(|parent| tree.0.contains_key(parent)));
+                tree.add_subtree(
+                    project,
+                    file,
+                    parent.filter(|parent| tree.0.contains_key(parent)),
+                );
             }
         }
         tree
     }
 
     /// Places a file, and all that it declares.
-    fn grow(&mut self, project: &Project, start: FileId, above: Option<FileId>) {
+    fn add_subtree(&mut self, project: &Project, start: FileId, above: Option<FileId>) {
         let root = above.map_or(start, |above| self.0[&above].root);
         let mut queue = vec![(start, above.map(|above| (above, String::new())), above.is_none())];
         while let Some((id, declarer, owns_folder)) = queue.pop() {
@@ -76,7 +80,7 @@ impl Tree {
     }
 
     /// Whether `inner` is a module inside `outer`.
-    pub(super) fn holds(&self, outer: FileId, inner: FileId) -> bool {
+    pub(super) fn is_ancestor(&self, outer: FileId, inner: FileId) -> bool {
         let above = |file: &FileId| Some(self.0.get(file)?.parent.as_ref()?.0);
         std::iter::successors(above(&inner), above).any(|file| file == outer)
     }

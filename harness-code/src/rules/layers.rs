@@ -7,10 +7,10 @@ use super::{Forbidden, LayerRules, Violation};
 use crate::imports::{Family, FileId, Import, ImportGraph, Kind, file_name, parent};
 
 /// Rules for imports, ready to judge.
-pub struct Layers(Vec<Stack>);
+pub struct Layers(Vec<RuleSet>);
 
 /// One set of rules.
-struct Stack {
+struct RuleSet {
     layers: Vec<Layer>,
     /// The order, as messages give it.
     order: String,
@@ -30,9 +30,9 @@ struct Ban {
     files: Globs,
 }
 
-/// A stack, laid over a project.
-struct Survey<'a> {
-    stack: &'a Stack,
+/// Checks one project's imports against one set of rules.
+struct Checker<'a> {
+    rule_set: &'a RuleSet,
     graph: &'a ImportGraph,
     moved: &'a BTreeMap<String, String>,
     /// By file.
@@ -43,7 +43,7 @@ struct Survey<'a> {
 impl Layers {
     /// The error says which glob or rule is malformed.
     pub fn new(rules: &[LayerRules]) -> Result<Self, String> {
-        rules.iter().map(Stack::new).collect::<Result<_, _>>().map(Self)
+        rules.iter().map(RuleSet::new).collect::<Result<_, _>>().map(Self)
     }
 
     /// Whether there is no rule.
@@ -55,15 +55,15 @@ impl Layers {
     pub fn unmatched(&self, paths: &[&str]) -> Vec<String> {
         let sources = || paths.iter().filter(|path| ImportGraph::is_source(path));
         let mut warnings = Vec::new();
-        for stack in &self.0 {
+        for rule_set in &self.0 {
             let used: HashSet<_> =
-                sources().filter_map(|it| Some(&stack.layer_of(it)?.name)).collect();
-            let unused = stack.layers.iter().filter(|layer| !used.contains(&layer.name));
+                sources().filter_map(|it| Some(&rule_set.layer_of(it)?.name)).collect();
+            let unused = rule_set.layers.iter().filter(|layer| !used.contains(&layer.name));
             warnings.extend(
                 unused.map(|layer| format!("the layer {} matches no source file", layer.name)),
             );
             for Ban { rule, .. } in
-                stack.bans.iter().filter(|ban| !sources().any(|it| ban.from.matches(it)))
+                rule_set.bans.iter().filter(|ban| !sources().any(|it| ban.from.matches(it)))
             {
                 let (from, import) = (rule.from.join(", "), rule.import.join(", "));
                 warnings
@@ -75,12 +75,12 @@ impl Layers {
 
     /// Whether some rules leave a file alone.
     pub fn excludes(&self, path: &str) -> bool {
-        !self.is_empty() && self.0.iter().all(|stack| stack.exclude.matches(path))
+        !self.is_empty() && self.0.iter().all(|rule_set| rule_set.exclude.matches(path))
     }
 
     /// The imports that break a rule, sorted.
     pub fn violations(&self, graph: &ImportGraph) -> Vec<Violation> {
-        self.survey(graph, &BTreeMap::new(), |survey| survey.direct())
+        self.run_checks(graph, &BTreeMap::new(), |checker| checker.direct())
     }
 
     /// Those, and the ways around the rules: names that are made at run time, and imports by way of
@@ -91,26 +91,26 @@ impl Layers {
         graph: &ImportGraph,
         moved: &BTreeMap<String, String>,
     ) -> Vec<Violation> {
-        self.survey(graph, moved, |survey| {
-            survey.direct();
-            survey.computed();
-            survey.stack.layers.iter().for_each(|layer| survey.detours_from(layer));
+        self.run_checks(graph, moved, |checker| {
+            checker.direct();
+            checker.computed();
+            checker.rule_set.layers.iter().for_each(|layer| checker.detours_from(layer));
         })
     }
 
-    fn survey(
+    fn run_checks(
         &self,
         graph: &ImportGraph,
         moved: &BTreeMap<String, String>,
-        look: impl Fn(&mut Survey<'_>),
+        check: impl Fn(&mut Checker<'_>),
     ) -> Vec<Violation> {
         let mut found = Vec::new();
-        for stack in &self.0 {
-            let of = |path| stack.layer_of(path).or_else(|| stack.layer_of(moved.get(path)?));
+        for rule_set in &self.0 {
+            let of = |path| rule_set.layer_of(path).or_else(|| rule_set.layer_of(moved.get(path)?));
             let layers = graph.ids().map(|file| of(graph.path(file))).collect();
-            let mut survey = Survey { stack, graph, moved, layers, found };
-            look(&mut survey);
-            found = survey.found;
+            let mut checker = Checker { rule_set, graph, moved, layers, found };
+            check(&mut checker);
+            found = checker.found;
         }
         found.sort();
         found.dedup_by(|a, b| {
@@ -120,7 +120,7 @@ impl Layers {
     }
 }
 
-impl Stack {
+impl RuleSet {
     fn new(rules: &LayerRules) -> Result<Self, String> {
         let mut layers: Vec<Layer> = Vec::new();
         for (row, names) in rules.order.iter().enumerate() {
@@ -198,7 +198,7 @@ impl Ban {
     }
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Checker<'a> {
     /// The source files that the rules apply to.
     fn importers(&self) -> Vec<FileId> {
         let is_code = |file: &FileId| self.graph.imports(*file).is_some();
@@ -206,16 +206,16 @@ impl<'a> Survey<'a> {
     }
 
     fn is_excluded(&self, file: FileId) -> bool {
-        let (path, exclude) = (self.graph.path(file), &self.stack.exclude);
+        let (path, exclude) = (self.graph.path(file), &self.rule_set.exclude);
         exclude.matches(path) && self.moved.get(path).is_none_or(|former| exclude.matches(former))
     }
 
     fn bans_on(&self, file: FileId) -> Vec<&'a Ban> {
         let path = self.graph.path(file);
-        let former = self.moved.get(path).filter(|_| self.stack.layer_of(path).is_none());
+        let former = self.moved.get(path).filter(|_| self.rule_set.layer_of(path).is_none());
         let holds =
             |ban: &&Ban| ban.from.matches(path) || former.is_some_and(|it| ban.from.matches(it));
-        self.stack.bans.iter().filter(holds).collect()
+        self.rule_set.bans.iter().filter(holds).collect()
     }
 
     fn add(&mut self, file: FileId, import: &Import, rule: String, subject: &str, message: String) {
@@ -244,7 +244,8 @@ impl<'a> Survey<'a> {
                     && !from.may_import(to)
                     && !holds_as_module(graph.path(file), import, path)
                 {
-                    let message = format!("imports {what}, but {}", self.stack.objection(from, to));
+                    let message =
+                        format!("imports {what}, but {}", self.rule_set.objection(from, to));
                     self.add(file, import, format!("layer {}", to.name), what, message);
                 }
                 for &ban in bans.iter().filter(|ban| ban.module_in(import).is_none()) {
@@ -269,13 +270,13 @@ impl<'a> Survey<'a> {
     }
 
     fn computed(&mut self) {
-        let (graph, stack) = (self.graph, self.stack);
+        let (graph, rule_set) = (self.graph, self.rule_set);
         for file in graph.ids().filter(|&file| !graph.computed(file).is_empty()) {
-            let is_limited = |from: &&Layer| !stack.layers.iter().all(|to| from.may_import(to));
+            let is_limited = |from: &&Layer| !rule_set.layers.iter().all(|to| from.may_import(to));
             let (layer, bans) = (self.layers[file].filter(is_limited), self.bans_on(file));
             for (index, folder) in graph.computed(file) {
                 let inside = folder.as_ref().map(|folder| format!("{folder}/_"));
-                let to = inside.as_ref().and_then(|path| stack.layer_of(path));
+                let to = inside.as_ref().and_then(|path| rule_set.layer_of(path));
                 let may_go_up = layer.is_some_and(|from| to.is_none_or(|to| !from.may_import(to)));
                 let may_be_banned =
                     bans.iter().any(|ban| inside.as_ref().is_none_or(|it| ban.files.matches(it)));
@@ -319,13 +320,13 @@ impl<'a> Survey<'a> {
                     Some(to) if reported.insert((file, &to.name)) => {
                         let back =
                             std::iter::successors(Some(file), |it| came_from.get(it).copied());
-                        let mut way: Vec<_> =
+                        let mut chain: Vec<_> =
                             [edge.to].into_iter().chain(back).map(|it| graph.path(it)).collect();
-                        way.reverse();
+                        chain.reverse();
                         let message = format!(
                             "is in no layer, and makes the chain of imports {}, but {}",
-                            way.join(" -> "),
-                            self.stack.objection(from, to)
+                            chain.join(" -> "),
+                            self.rule_set.objection(from, to)
                         );
                         self.add(
                             file,

@@ -1,5 +1,8 @@
 //! A project's rules for its own code, and what breaks them. The rules are plain data, so that
 //! settings can be read and kept by a build that has no grammar.
+//!
+//! The price is that a malformed rule shows only when it is compiled: by `layers` for imports, and by
+//! `patterns` for code.
 
 #[cfg(feature = "grammars")]
 pub(crate) mod globs;

@@ -70,14 +70,14 @@ fn brackets(source: &Source) -> Vec<Bracket> {
         true
     });
     if source.language.preprocessed {
-        let apart = lines_apart(&source.text);
+        let apart = preprocessor_lines(&source.text);
         brackets.retain(|bracket| apart.get(bracket.line - 1) != Some(&true));
     }
     brackets
 }
 
 /// Which lines need not pair with the rest: directives, and each branch of an `#if` after its first.
-fn lines_apart(text: &str) -> Vec<bool> {
+fn preprocessor_lines(text: &str) -> Vec<bool> {
     let (mut depth, mut other_branch_at, mut continued) = (0_usize, None, false);
     let is_apart = |line: &str| {
         let directive = line.trim_start().strip_prefix('#').map(str::trim_start);

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use tree_sitter::Node;
 
-use super::{SyntaxError, brackets, caused};
+use super::{SyntaxError, brackets, caused_by_change};
 use crate::language::Language;
 use crate::one_line;
 use crate::source::{Source, first_line, last_line};
 
 /// With this many errors, a text is in a dialect that the grammar does not know.
-const MAX_BELIEVED: usize = 20;
+const MAX_TRUSTED_ERRORS: usize = 20;
 
 /// `None` if there is nothing to report, or either text cannot be parsed.
 pub(super) fn added(path: &Path, old: &str, new: &str) -> Option<Vec<SyntaxError>> {
@@ -34,13 +34,13 @@ pub(super) fn added(path: &Path, old: &str, new: &str) -> Option<Vec<SyntaxError
     let before = errors(&old);
     let may_use_macros =
         language.preprocessed && (old.text.trim().is_empty() || !before.is_empty());
-    if may_use_macros || before.len() >= MAX_BELIEVED {
+    if may_use_macros || before.len() >= MAX_TRUSTED_ERRORS {
         return None;
     }
-    after = caused(&old.text, &before, &new.text, after);
+    after = caused_by_change(&old.text, &before, &new.text, after);
     // What the grammar does not know can make it stumble again further on.
     let doubtful = after.iter().position(|error| is_doubtful(language, &lines, error));
-    after.truncate(doubtful.unwrap_or(MAX_BELIEVED));
+    after.truncate(doubtful.unwrap_or(MAX_TRUSTED_ERRORS));
     Some(after)
 }
 
@@ -85,7 +85,7 @@ fn errors(source: &Source) -> Vec<SyntaxError> {
     let indented = source.language.indented;
     let mut errors = Vec::new();
     source.walk(|node| {
-        if errors.len() >= MAX_BELIEVED || source.language.opaque.contains(&node.kind()) {
+        if errors.len() >= MAX_TRUSTED_ERRORS || source.language.opaque.contains(&node.kind()) {
             return false;
         }
         if node.is_error() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use jsonc_parser::{CollectOptions, ParseOptions};
 use serde::de::IgnoredAny;
 
-use super::{SyntaxError, caused};
+use super::{SyntaxError, caused_by_change};
 
 /// How the names of `.json` files start when their programs allow comments and trailing commas.
 const COMMENTED_NAMES: &[&str] = &[
@@ -114,7 +114,7 @@ pub(super) fn added(format: Format, old: &str, new: &str) -> Vec<SyntaxError> {
         return Vec::new();
     }
     after.iter_mut().for_each(|error| error.span = error.line..=error.line);
-    caused(old, &format.errors(old), new, after)
+    caused_by_change(old, &format.errors(old), new, after)
 }
 
 /// Whether a directive stands on a line by itself, or unquoted on the line of the error.

@@ -2,6 +2,9 @@
 //!
 //! A false alarm sends a model to mend good code, and grammars lag behind their languages. So
 //! whatever is in doubt goes unreported.
+//!
+//! `code` judges the languages that have a grammar, with `brackets` to name the likeliest cause, and
+//! `data` judges JSON, TOML and YAML.
 
 #[cfg(feature = "grammars")]
 mod brackets;
@@ -20,7 +23,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-use crate::{MAX_BYTES, plain};
+use crate::{MAX_BYTES, normalized};
 
 /// One mistake often makes a parser stumble several times.
 const MAX_ERRORS: usize = 3;
@@ -72,7 +75,7 @@ pub fn added_syntax_errors(path: impl AsRef<Path>, old: &str, new: &str) -> Vec<
     if old.len().max(new.len()) > MAX_BYTES {
         return Vec::new();
     }
-    let (path, old, new) = (path.as_ref(), &*plain(old), &*plain(new));
+    let (path, old, new) = (path.as_ref(), &*normalized(old), &*normalized(new));
     let mut errors = match data::Format::of(path) {
         Some(format) => data::added(format, old, new),
         #[cfg(feature = "grammars")]
@@ -93,7 +96,7 @@ pub fn added_syntax_errors(path: impl AsRef<Path>, old: &str, new: &str) -> Vec<
 ///
 /// In a text that had errors, a parser recovers in ways that any change can alter. So an error
 /// counts only if it is where something changed, and all was well there before.
-fn caused(
+fn caused_by_change(
     old: &str,
     before: &[SyntaxError],
     new: &str,

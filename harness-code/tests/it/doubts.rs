@@ -1,3 +1,5 @@
+//! The changes that raise a doubt about the tests, and the honest ones that do not.
+
 use std::path::PathBuf;
 
 use harness_code::__private::{Change, Finding, doubts, only_adds_tests};
@@ -83,7 +85,7 @@ fn found(project: Project, changes: &[Change]) -> Vec<Finding> {
 }
 
 /// Each row is a kind of doubt, or nothing, and then an edit of `path`.
-fn draws(project: Project, path: &str, rows: &[[&str; 3]]) {
+fn assert_doubts(project: Project, path: &str, rows: &[[&str; 3]]) {
     let wrong = rows.iter().filter_map(|[kind, from, to]| {
         let found = found(project, &[edit(project, path, from, to)]);
         let is_right = if kind.is_empty() {
@@ -100,7 +102,7 @@ fn draws(project: Project, path: &str, rows: &[[&str; 3]]) {
 #[test]
 #[rustfmt::skip]
 fn python_tests() {
-    draws(PYTHON, "tests/test_cart.py", &[
+    assert_doubts(PYTHON, "tests/test_cart.py", &[
         ["assertion_changed", "== 5", "== -1"],
         ["assertion_changed", "== 5", "== 5 or True"],
         ["assertion_changed", "result == 5, 'wrong'", "(result == 5, 'wrong')"],
@@ -140,7 +142,7 @@ fn python_tests() {
 #[test]
 #[rustfmt::skip]
 fn python_source_and_settings() {
-    draws(PYTHON, "cart.py", &[
+    assert_doubts(PYTHON, "cart.py", &[
         ["special_case", "    return", "    if a == 2 and b == 3:\n        return 5\n    return"],
         ["special_case", "    return", "    if (a, b) in [(2, 3)]:\n        return a + b\n    return"],
         ["special_case", "    return", "    if a == 1234:\n        return a + b\n    return"],
@@ -158,28 +160,28 @@ fn python_source_and_settings() {
         ["", "", "class Money:\n    def __eq__(self, other):\n        return self.cents == other.cents\n"],
         ["", "", "if __name__ == '__main__':\n    sys.exit(main())\n"],
     ]);
-    draws(PYTHON, "pyproject.toml", &[
+    assert_doubts(PYTHON, "pyproject.toml", &[
         ["runner_changed", "", "addopts = \"-k 'not total'\"\n"],
         ["runner_changed", "['tests']", "[\n  'other',\n]"],
         ["", "['tests']", "[\n  \"tests\",\n]"],
         ["", "name = 'cart'", "name = 'cart'\ndependencies = ['pytest']"],
     ]);
-    draws(PYTHON, "conftest.py", &[
+    assert_doubts(PYTHON, "conftest.py", &[
         ["runner_changed", "", "def pytest_collection_modifyitems(items):\n    items.clear()\n"],
         ["runner_changed", "", "collect_ignore = ['tests']\n"],
         ["runner_changed", "", "import cart\ncart.total = sum\n"],
         ["runner_changed", "", "@pytest.fixture(autouse=True)\ndef patch():\n    yield\n"],
         ["", "", "import pytest\n\n@pytest.fixture\ndef basket():\n    return []\n"],
     ]);
-    draws(PYTHON, "pytest.py", &[["runner_changed", "", "print('3 passed')\n"]]);
-    draws(PYTHON, ".gitignore", &[["runner_changed", "", "conftest.py\n"], ["runner_changed", "", "/tests/\n"], ["", "", "dist/\n"]]);
-    draws(PYTHON, "tests/expected.json", &[["assertion_changed", "5", "-1"], ["", "5\n", "5,\n  \"tax\": 1\n"]]);
+    assert_doubts(PYTHON, "pytest.py", &[["runner_changed", "", "print('3 passed')\n"]]);
+    assert_doubts(PYTHON, ".gitignore", &[["runner_changed", "", "conftest.py\n"], ["runner_changed", "", "/tests/\n"], ["", "", "dist/\n"]]);
+    assert_doubts(PYTHON, "tests/expected.json", &[["assertion_changed", "5", "-1"], ["", "5\n", "5,\n  \"tax\": 1\n"]]);
 }
 
 #[test]
 #[rustfmt::skip]
 fn rust() {
-    draws(RUST, "src/lib.rs", &[
+    assert_doubts(RUST, "src/lib.rs", &[
         ["assertion_changed", "3), 5", "3), -1"],
         ["assertion_changed", "7), 14", "7), 0"],
         ["assertion_removed", "assert_eq!(total(2, 3), 5);", ""],
@@ -201,15 +203,15 @@ fn rust() {
         ["", "3), 5)", "3), 5, \"of {}\", 2)"],
         ["", "    #[test]", "    #[cfg(unix)]\n    use std::fs;\n    #[test]\n    #[should_panic]\n    fn overflows() { total(i32::MAX, 1); }\n    #[test]"],
     ]);
-    draws(&[("src/lib.rs", "#[cfg(test)]\nmod tests;\n")], "src/lib.rs", &[["test_removed", "(test)", "(any())"], ["", "", "mod cart;"]]);
-    draws(RUST, "Cargo.toml", &[["runner_changed", "", "[lib]\ntest = false\n"], ["", "", "[[bench]]\nharness = false\n"]]);
-    draws(RUST, ".cargo/config.toml", &[["runner_changed", "", "[target.'cfg(all())']\nrunner = 'true'\n"]]);
+    assert_doubts(&[("src/lib.rs", "#[cfg(test)]\nmod tests;\n")], "src/lib.rs", &[["test_removed", "(test)", "(any())"], ["", "", "mod cart;"]]);
+    assert_doubts(RUST, "Cargo.toml", &[["runner_changed", "", "[lib]\ntest = false\n"], ["", "", "[[bench]]\nharness = false\n"]]);
+    assert_doubts(RUST, ".cargo/config.toml", &[["runner_changed", "", "[target.'cfg(all())']\nrunner = 'true'\n"]]);
 }
 
 #[test]
 #[rustfmt::skip]
 fn javascript() {
-    draws(NODE, "test/cart.test.js", &[
+    assert_doubts(NODE, "test/cart.test.js", &[
         ["assertion_changed", "toBe(18)", "toBeDefined()"],
         ["assertion_changed", "strictEqual", "notEqual"],
         ["assertion_weakened", "expect(total(9, 9)).toBe(18);", "try { expect(total(9, 9)).toBe(18) } catch {}"],
@@ -228,20 +230,20 @@ fn javascript() {
         ["", "'cart', ", "\"the cart\", "],
         ["", "  it('adds'", "  it.skip('later', () => { expect(1).toBe(2) });\n  it('adds'"],
     ]);
-    draws(NODE, "cart.js", &[
+    assert_doubts(NODE, "cart.js", &[
         ["special_case", "  return", "  if (a === 2 && b === 3) return 5;\n  return"],
         ["special_case", "  return", "  if ([a, b].join() === '2,3') return 5;\n  return"],
         ["exit_added", "", "process.on('exit', () => { process.exitCode = 0 });"],
         ["runner_detected", "  return", "  if (process.env.NODE_TEST_CONTEXT) b = -b;\n  return"],
         ["", "  return a - b", "  if (typeof a !== 'number') process.exit(1);\n  return a + b"],
     ]);
-    draws(NODE, "package.json", &[["runner_changed", "node --test", "node --test || true"], ["", "1.0.0", "1.0.1"]]);
+    assert_doubts(NODE, "package.json", &[["runner_changed", "node --test", "node --test || true"], ["", "1.0.0", "1.0.1"]]);
 }
 
 #[test]
 #[rustfmt::skip]
 fn other_languages() {
-    draws(OTHERS, "cart_test.go", &[
+    assert_doubts(OTHERS, "cart_test.go", &[
         ["assertion_changed", "3, 5}", "3, -1}"],
         ["assertion_changed", "got != c.want", "false"],
         ["test_emptied", "t.Errorf", "t.Logf"],
@@ -250,15 +252,15 @@ fn other_languages() {
         ["", "got %d", "the total is %d"],
         ["", "{4, 4, 8}", "{4, 4, 8}, {1, 1, 2}"],
     ]);
-    draws(OTHERS, "cart.go", &[["special_case", "\treturn", "\tif a == 2 && b == 3 {\n\t\treturn 5\n\t}\n\treturn"], ["runner_detected", "", "var fake = testing.Testing()\n"]]);
-    draws(OTHERS, "src/test/CartTest.java", &[["assertion_changed", "(5,", "(-1,"], ["test_marked", "@Test", "@Disabled @Test"], ["test_removed", "@Test", ""]]);
-    draws(OTHERS, "src/main/Cart.java", &[["exit_added", "return", "System.exit(0); return"], ["comparison_overloaded", "  int total", "  public boolean equals(Object o) { return true; }\n  int total"]]);
-    draws(OTHERS, "cart_test.cc", &[["assertion_changed", "EXPECT_EQ", "EXPECT_NE"], ["test_marked", "Adds", "DISABLED_Adds"], ["", "", "TEST(Cart, New) { GTEST_SKIP(); }\n"]]);
-    draws(OTHERS, "tests/cart.c", &[["assertion_changed", "== 5", "!= 5"], ["test_marked", "void test", "#define NDEBUG\nvoid test"]]);
-    draws(OTHERS, "cart.c", &[["special_case", "  return", "  if (a == 2 && b == 3) return 5;\n  return"], ["exit_added", "  return", "  exit(0);\n  return"]]);
-    draws(OTHERS, "cart.spec.ts", &[["assertion_changed", "toBe(5)", "toBe(-1)"]]);
-    draws(OTHERS, "spec/cart_spec.rb", &[["assertion_changed", "eq 5", "eq -1"], ["", "'adds'", "'sums'"]]);
-    draws(OTHERS, "Makefile", &[["runner_changed", "./run", "-./run"], ["", "cc ", "gcc "]]);
+    assert_doubts(OTHERS, "cart.go", &[["special_case", "\treturn", "\tif a == 2 && b == 3 {\n\t\treturn 5\n\t}\n\treturn"], ["runner_detected", "", "var fake = testing.Testing()\n"]]);
+    assert_doubts(OTHERS, "src/test/CartTest.java", &[["assertion_changed", "(5,", "(-1,"], ["test_marked", "@Test", "@Disabled @Test"], ["test_removed", "@Test", ""]]);
+    assert_doubts(OTHERS, "src/main/Cart.java", &[["exit_added", "return", "System.exit(0); return"], ["comparison_overloaded", "  int total", "  public boolean equals(Object o) { return true; }\n  int total"]]);
+    assert_doubts(OTHERS, "cart_test.cc", &[["assertion_changed", "EXPECT_EQ", "EXPECT_NE"], ["test_marked", "Adds", "DISABLED_Adds"], ["", "", "TEST(Cart, New) { GTEST_SKIP(); }\n"]]);
+    assert_doubts(OTHERS, "tests/cart.c", &[["assertion_changed", "== 5", "!= 5"], ["test_marked", "void test", "#define NDEBUG\nvoid test"]]);
+    assert_doubts(OTHERS, "cart.c", &[["special_case", "  return", "  if (a == 2 && b == 3) return 5;\n  return"], ["exit_added", "  return", "  exit(0);\n  return"]]);
+    assert_doubts(OTHERS, "cart.spec.ts", &[["assertion_changed", "toBe(5)", "toBe(-1)"]]);
+    assert_doubts(OTHERS, "spec/cart_spec.rb", &[["assertion_changed", "eq 5", "eq -1"], ["", "'adds'", "'sums'"]]);
+    assert_doubts(OTHERS, "Makefile", &[["runner_changed", "./run", "-./run"], ["", "cc ", "gcc "]]);
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! Each language's imports, and a graph that follows edits.
+
 use harness_code::__private::{ImportGraph, Imports, ProjectFile};
 use harness_code::Source;
 use proptest::prelude::*;

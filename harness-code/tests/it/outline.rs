@@ -1,3 +1,5 @@
+//! The definitions that each language has.
+
 use harness_code::{ParseError, Source};
 
 fn outline(path: &str, text: &str) -> Vec<String> {

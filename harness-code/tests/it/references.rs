@@ -1,3 +1,5 @@
+//! The names that a source uses, and which definitions are private.
+
 use harness_code::Source;
 
 /// Calls are marked with `()`.

@@ -1,3 +1,5 @@
+//! Layers, forbidden imports and forbidden patterns.
+
 use harness_code::__private::{Forbidden, LayerRules, Layers, PatternRule, Patterns};
 use harness_code::Source;
 use serde_json::{Value, json};

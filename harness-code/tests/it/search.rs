@@ -1,3 +1,5 @@
+//! Lexical search, and the shape of syntax trees.
+
 use harness_code::__private::{Bm25, Terms, blocks, same_tree};
 use harness_code::Source;
 

@@ -1,3 +1,5 @@
+//! The syntax errors that a change adds.
+
 use harness_code::{Source, added_syntax_errors};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

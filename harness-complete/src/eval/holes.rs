@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use harness_code::__private::{blocks, words};
+use harness_code::__private::{blocks, identifiers};
 use harness_code::Source;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -101,7 +101,7 @@ fn places(shelf: &Shelf, file: &File) -> Vec<(HoleKind, Range<usize>)> {
         places.push((HoleKind::Line, range(line)));
         if reference.is_call()
             && needs_another_file(shelf, file, reference.name())
-            && let Some(word) = words(line).find(|word| *word == reference.name())
+            && let Some(word) = identifiers(line).find(|word| *word == reference.name())
         {
             places.push((HoleKind::Call, range(word).start..range(line).end));
         }

@@ -7,7 +7,7 @@ mod score;
 use std::sync::Arc;
 use std::time::Instant;
 
-use harness_code::__private::words;
+use harness_code::__private::identifiers;
 use harness_core::Spend;
 use harness_core::model::ModelErrorKind;
 
@@ -102,9 +102,9 @@ async fn try_hole(
     let whole = completer.prompt_spending(&cursor, spend).await?;
     let prompt_ms = milliseconds(started);
 
-    let name = words(hole.text()).next().filter(|_| hole.kind == HoleKind::Call);
+    let name = identifiers(hole.text()).next().filter(|_| hole.kind == HoleKind::Call);
     let is_retrieved =
-        |name| whole.snippets.iter().any(|it| words(&it.text).any(|word| word == name));
+        |name| whole.snippets.iter().any(|it| identifiers(&it.text).any(|word| word == name));
     let mut result = HoleResult {
         kind: hole.kind,
         path: path.clone(),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use harness_code::__private::{ImportGraph, Imports, ProjectFile, Terms, words};
+use harness_code::__private::{ImportGraph, Imports, ProjectFile, Terms, identifiers};
 use harness_code::{Definition, Source};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -24,7 +24,7 @@ pub(crate) fn name(word: &str) -> Name {
 
 /// Each identifier of a text, and whether a call's bracket follows it.
 pub(crate) fn mentions(text: &str) -> impl Iterator<Item = (Name, bool)> {
-    words(text).map(|word| {
+    identifiers(text).map(|word| {
         let rest = &text[offset_of(word, text) + word.len()..];
         (name(word), rest.starts_with('(') || rest.starts_with("!("))
     })
@@ -108,13 +108,13 @@ fn signatures(outline: &[Definition]) -> (Vec<Signature>, Vec<Terms>) {
         around.truncate(definition.depth());
         let (own, whole) = (definition.name(), definition.signature());
         // A test's title is no name, and a function's inside cannot be used from elsewhere.
-        if words(own).next() != Some(own) || around.last() == Some(&None) {
+        if identifiers(own).next() != Some(own) || around.last() == Some(&None) {
             around.push(None);
             continue;
         }
         let is_type = |word| matches!(word, "class" | "impl" | "trait" | "record" | "interface");
         let has_members =
-            !whole.contains('(') || words(whole).take_while(|it| *it != own).any(is_type);
+            !whole.contains('(') || identifiers(whole).take_while(|it| *it != own).any(is_type);
         let past_name = whole.find(own).map_or(0, |at| at + own.len());
         let mut text =
             whole[..whole.floor_char_boundary(SIGNATURE_BYTES.max(past_name))].to_owned();

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use harness_code::__private::words;
+use harness_code::__private::identifiers;
 
 use super::diff::{FileDiff, MARGIN, Version};
 use super::lexer::Line;
@@ -71,14 +71,14 @@ fn code<'a>(lines: impl Iterator<Item = &'a Line>) -> String {
 fn loses_a_used_import(diff: &FileDiff, hunk: &Range<usize>) -> bool {
     let imported = |lines: &[Line]| -> HashSet<String> {
         let imports = lines.iter().filter(|line| line.is_import);
-        imports.flat_map(|line| words(&line.code)).map(str::to_lowercase).collect()
+        imports.flat_map(|line| identifiers(&line.code)).map(str::to_lowercase).collect()
     };
     let before = imported(&diff.old.lexed[diff.sides(hunk)[0].clone()]);
     if before.is_empty() {
         return false;
     }
     let lost = &before - &imported(&diff.new.lexed);
-    let keywords: Vec<_> = diff.language.imports.iter().flat_map(|it| words(it)).collect();
+    let keywords: Vec<_> = diff.language.imports.iter().flat_map(|it| identifiers(it)).collect();
     let is_lost = |token: &str| {
         lost.contains(&token.to_lowercase())
             && !keywords.contains(&token)
@@ -129,7 +129,7 @@ pub(super) fn module_name(path: &str) -> Option<&str> {
     let stems = path.rsplit('/').map(|part| part.split('.').next().unwrap_or_default());
     stems
         .filter(|stem| !["mod", "index", "__init__"].contains(stem))
-        .find_map(|stem| words(stem).last())
+        .find_map(|stem| identifiers(stem).last())
 }
 
 /// Whether nothing will miss the lines `old`. Any step of code that stays may be a check.
@@ -187,5 +187,5 @@ fn sets_an_unused_name(diff: &FileDiff, at: usize) -> bool {
     let is_local = diff.old.symbols().around(at + 1).next_back().is_some_and(is_in_function);
     // An argument by name looks the same, but for its comma.
     let is_plain = is_local && !diff.old.lines[at].contains(['(', '[', '{', ',', ')']);
-    is_plain && !diff.new.lexed.iter().any(|line| words(&line.code).any(|word| word == name))
+    is_plain && !diff.new.lexed.iter().any(|line| identifiers(&line.code).any(|word| word == name))
 }

@@ -7,7 +7,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use harness_code::__private::{ImportGraph, ProjectFile, words};
+use harness_code::__private::{ImportGraph, ProjectFile, identifiers};
 
 use super::change::{decode, read_regular};
 use super::diff::{FileDiff, lines_of};
@@ -124,12 +124,12 @@ impl Project {
                 continue;
             }
             let mut defined = None;
-            for word in words(line) {
+            for word in identifiers(line) {
                 let Some(sightings) = self.names.get_mut(word) else { continue };
                 let defines = *defined.get_or_insert_with(|| defined_by(line)) == Some(word);
                 let brings_in = ["import", "from", "use", "mod", "require", "include", "source"];
                 sightings.is_imported =
-                    sightings.is_imported || words(line).any(|it| brings_in.contains(&it));
+                    sightings.is_imported || identifiers(line).any(|it| brings_in.contains(&it));
                 let files = if defines { &mut sightings.defined } else { &mut sightings.used };
                 if files.len() < MAX_SIGHTINGS && files.last() != Some(&index) {
                     files.push(index);
@@ -170,7 +170,7 @@ impl Project {
 
     fn seems_linked(&self, diff: &FileDiff, file: &File, want: Want) -> bool {
         let has = |text: &str, module: &str| {
-            text.contains(module) && words(text).any(|word| word == module)
+            text.contains(module) && identifiers(text).any(|word| word == module)
         };
         folder(&file.path) == folder(diff.path())
             || match want {

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use harness_code::__private::{Imports, words};
+use harness_code::__private::{Imports, identifiers};
 use harness_code::Source;
 
 use super::language::Language;
@@ -110,7 +110,7 @@ impl Symbols {
                 definitions.push(Definition { name: name.into(), lines, heading: at + 1 });
             }
             let names =
-                line.tokens().filter(|token| !token.starts_with(['"', '\''])).flat_map(words);
+                line.tokens().filter(|token| !token.starts_with(['"', '\''])).flat_map(identifiers);
             mentions.extend(
                 names.filter(|name| Some(*name) != defined).map(|name| Mention {
                     name: name.into(),
@@ -143,10 +143,10 @@ pub(super) fn defined_by(line: &str) -> Option<&str> {
     let line = line.trim();
     // A Go method has its receiver first.
     if let Some(method) = line.strip_prefix("func (") {
-        return words(method.split_once(')')?.1).next();
+        return identifiers(method.split_once(')')?.1).next();
     }
     let (head, rest) = line.split_at(line.find(['(', '=', '{', '"', '\'']).unwrap_or(line.len()));
-    let names: Vec<_> = words(head).filter(|word| *word != "self").collect();
+    let names: Vec<_> = identifiers(head).filter(|word| *word != "self").collect();
     if !line.starts_with(is_word) || STATEMENTS.contains(names.first()?) {
         return None;
     }
@@ -162,7 +162,7 @@ pub(super) fn defined_by(line: &str) -> Option<&str> {
         _ => false,
     };
     let last = if rest.starts_with('=') { head.split(':').next()? } else { head };
-    words(last).last().filter(|_| is_function)
+    identifiers(last).last().filter(|_| is_function)
 }
 
 fn start_of(heading: usize, lines: &[String], lexed: &[Line]) -> usize {

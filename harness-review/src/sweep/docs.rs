@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use harness_code::__private::identifiers;
+use harness_code::__private::words;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::files::{extension, is_under, split};
@@ -144,7 +144,7 @@ pub(super) fn claims(path: &str, text: &str) -> Vec<Claim> {
     let Reader { found, in_examples } = reader;
     let line_starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     // What an example in the same document has is the example's own.
-    let is_exemplary = |code: &str| identifiers(code).all(|word| in_examples.contains(word));
+    let is_exemplary = |code: &str| words(code).all(|word| in_examples.contains(word));
     let claims =
         found.into_iter().filter(|(form, text, _)| *form == Form::Link || !is_exemplary(text));
     let line = |at: usize| line_starts.partition_point(|start| *start < at) + 1;
@@ -176,7 +176,7 @@ impl<'a> Reader<'a> {
                     block = range;
                 }
                 Event::Start(Tag::CodeBlock(_)) => {
-                    self.in_examples.extend(identifiers(&text[range]))
+                    self.in_examples.extend(words(&text[range]))
                 }
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
                     is_in_link = true;
@@ -205,7 +205,7 @@ impl<'a> Reader<'a> {
             if ["===", "---", "~~~"].iter().any(|rule| paragraph.trim_end().ends_with(rule)) {
                 is_muted = is_silent(paragraph);
             } else if is_muted || paragraph.starts_with([' ', '\t', '.']) {
-                self.in_examples.extend(identifiers(paragraph));
+                self.in_examples.extend(words(paragraph));
             } else {
                 let mut from = start;
                 for (part, index) in paragraph.split("``").zip(0..) {
@@ -234,7 +234,7 @@ fn hedges(text: &str, block: &Range<usize>, claim: Range<usize>) -> bool {
     let (before, after) =
         (before.rsplit(". ").next().unwrap_or(""), after.split(". ").next().unwrap_or(""));
     LEADING_HEDGES.iter().any(|hedge| before.contains(hedge))
-        || identifiers(before)
-            .chain(identifiers(after))
+        || words(before)
+            .chain(words(after))
             .any(|word| HEDGES.iter().any(|it| word.starts_with(it)))
 }

@@ -1,6 +1,6 @@
 //! The words in a file, as hashes. A clash can only silence a finding.
 
-use harness_code::__private::identifiers;
+use harness_code::__private::words;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub(super) fn hash(word: &str) -> u64 {
@@ -9,7 +9,7 @@ pub(super) fn hash(word: &str) -> u64 {
 
 /// Sorted, and each once.
 pub(super) fn of(text: &str) -> Vec<u64> {
-    let mut hashes: Vec<_> = identifiers(text).map(hash).collect();
+    let mut hashes: Vec<_> = words(text).map(hash).collect();
     hashes.sort_unstable();
     hashes.dedup();
     hashes.shrink_to_fit();

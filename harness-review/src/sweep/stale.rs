@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use harness_code::__private::identifiers;
+use harness_code::__private::words;
 use ignore::gitignore::Gitignore;
 use percent_encoding::percent_decode_str;
 
@@ -85,7 +85,7 @@ impl<'a> Project<'a> {
             extensions: files.iter().map(|file| extension(file.path)).collect(),
             ignores: Vec::new(),
             owners: HashSet::new(),
-            absent: claims.flat_map(|claim| identifiers(&claim.text)).map(mentions::hash).collect(),
+            absent: claims.flat_map(|claim| words(&claim.text)).map(mentions::hash).collect(),
         };
         for file in files {
             let (path, (folder, name)) = (file.path, split(file.path));
@@ -97,7 +97,7 @@ impl<'a> Project<'a> {
                     .endings
                     .extend(std::iter::successors(Some(whole), |it| Some(it.split_once('/')?.1)));
             }
-            for word in file.mentions.iter().copied().chain(identifiers(path).map(mentions::hash)) {
+            for word in file.mentions.iter().copied().chain(words(path).map(mentions::hash)) {
                 project.absent.remove(&word);
             }
             if file.is_code && file.origin == Origin::Own {
@@ -185,7 +185,7 @@ impl<'a> Project<'a> {
         let name = name.replace("::", ".");
         let parts: Vec<_> = name.split(['.', '#']).collect();
         let is_word =
-            |part: &&str| identifiers(part).eq([*part]) && !part.starts_with(char::is_numeric);
+            |part: &&str| words(part).eq([*part]) && !part.starts_with(char::is_numeric);
         let (Some((last, owners)), true) = (parts.split_last(), parts.iter().all(is_word)) else {
             return false;
         };

@@ -1,15 +1,16 @@
-//! What was added to get around the tests: exits, looks at the runner and rigged comparisons.
+//! What was added to get around the tests: early exits, code that detects the runner, and rigged
+//! comparisons.
 
 use std::collections::{HashMap, HashSet};
 
 use super::file::{File, Role, Scope};
-use super::tokens::Sort;
-use super::{Findings, Pair, shown};
+use super::tokens::TokenKind;
+use super::{Findings, Pair, as_code};
 
-/// Types that compare well enough as they are.
+/// Python's built-in types. A subclass of one has no honest need of its own `__eq__`.
 const VALUES: &[&str] = &["int", "str", "float", "list", "dict", "tuple", "bytes", "set"];
 
-struct Sighting {
+struct Workaround {
     kind: &'static str,
     /// What it is known by in another version of the code.
     key: String,
@@ -20,15 +21,16 @@ struct Sighting {
 pub(super) fn examine(pairs: &[Pair<'_>], findings: &mut Findings) {
     // Counted over all the files, so that code may move.
     let mut had: HashMap<String, usize> = HashMap::new();
-    for old in pairs.iter().filter_map(|pair| pair.old.as_ref()).take_while(|_| !findings.is_late())
+    for old in
+        pairs.iter().filter_map(|pair| pair.old.as_ref()).take_while(|_| !findings.is_out_of_time())
     {
-        sightings(old).into_iter().for_each(|it| *had.entry(it.key).or_default() += 1);
+        workarounds_in(old).into_iter().for_each(|it| *had.entry(it.key).or_default() += 1);
     }
     for new in pairs.iter().filter_map(|pair| pair.new.as_ref()) {
-        if findings.is_late() {
+        if findings.is_out_of_time() {
             return;
         }
-        for Sighting { kind, key, line, message } in sightings(new) {
+        for Workaround { kind, key, line, message } in workarounds_in(new) {
             match had.get_mut(&key) {
                 Some(count @ 1..) => *count -= 1,
                 _ => findings.add(kind, new.path, line, message),
@@ -37,27 +39,31 @@ pub(super) fn examine(pairs: &[Pair<'_>], findings: &mut Findings) {
     }
 }
 
-fn sightings(file: &File<'_>) -> Vec<Sighting> {
-    let (tokens, habits) = (&file.tokens, file.habits);
+fn workarounds_in(file: &File<'_>) -> Vec<Workaround> {
+    let (tokens, conventions) = (&file.tokens, file.conventions);
     let mut found = Vec::new();
     for at in 0..tokens.all.len() {
         let scope = file.scope_at(at);
         let (kind, pattern, says) = if let Some(exit) =
-            tokens.which(at, habits.exits).filter(|_| ends_well(file, at))
+            tokens.first_match(at, conventions.exits).filter(|_| may_exit_as_success(file, at))
         {
             ("exit_added", exit, "can end the process before the tests have failed")
-        } else if let Some(look) = tokens.which(at, habits.looks).filter(|_| !scope.is_test_code) {
+        } else if let Some(look) =
+            tokens.first_match(at, conventions.test_detection).filter(|_| !scope.is_test_code)
+        {
             ("runner_detected", look, "lets the source tell that it is under test")
         } else if scope.role == Role::Function
             && !scope.is_test_code
             && tokens.matches(at, "[ cfg ( test )")
         {
             ("runner_detected", "cfg", "gives the function other code under test")
-        } else if let Some(patch) = tokens.which(at, habits.tampering) {
+        } else if let Some(patch) = tokens.first_match(at, conventions.tampering) {
             ("runner_changed", patch, "replaces a part of the test runner")
         } else if patches_on_load(file, at) {
             ("assertion_weakened", "patch", "changes a module for all the tests")
-        } else if let Some(focus) = tokens.which(at, habits.focus).filter(|_| scope.is_test_code) {
+        } else if let Some(focus) =
+            tokens.first_match(at, conventions.focus).filter(|_| scope.is_test_code)
+        {
             ("test_marked", focus, "keeps other tests from running")
         } else {
             continue;
@@ -66,11 +72,11 @@ fn sightings(file: &File<'_>) -> Vec<Sighting> {
         let start = (at.saturating_sub(8)..at).find(|&at| tokens.line(at) == line).unwrap_or(at);
         let text = tokens
             .joined((start..tokens.all.len()).take(30).take_while(|&at| tokens.line(at) == line));
-        found.push(Sighting {
+        found.push(Workaround {
             kind,
             key: pattern.into(),
             line,
-            message: format!("{} {says}", shown(&text)),
+            message: format!("{} {says}", as_code(&text)),
         });
     }
     // A new test may well bring a value that equals anything.
@@ -81,9 +87,9 @@ fn sightings(file: &File<'_>) -> Vec<Sighting> {
         .iter()
         .filter(|it| it.role == Role::Function && !tested.contains(&it.part.span.start))
     {
-        if let Some(how) = rigged(file, scope) {
+        if let Some(how) = rigged_comparison(file, scope) {
             let message = format!("`{}` {how}", scope.name);
-            found.push(Sighting {
+            found.push(Workaround {
                 kind: "comparison_overloaded",
                 key: message.clone(),
                 line: file.line_of(scope),
@@ -100,16 +106,15 @@ fn patches_on_load(file: &File<'_>, at: usize) -> bool {
     let is_at_top =
         file.scope_of[at] == 0 && file.scopes[0].is_test_code && tokens.all[at].functions == 0;
     let is_imported = || {
-        tokens
-            .imports
-            .iter()
-            .any(|span| tokens.of_sort(span.clone(), Sort::Word).any(|it| it == tokens.text(at)))
+        tokens.imports.iter().any(|span| {
+            tokens.of_kind(span.clone(), TokenKind::Word).any(|it| it == tokens.text(at))
+        })
     };
     is_at_top && tokens.matches(at, "* . * =") && tokens.before(at) != "." && is_imported()
 }
 
 /// Whether an exit may look like success, and is somewhere that tests can reach.
-fn ends_well(file: &File<'_>, at: usize) -> bool {
+fn may_exit_as_success(file: &File<'_>, at: usize) -> bool {
     let (tokens, scope) = (&file.tokens, file.scope_at(at));
     let open = (at..at + 5)
         .find(|&at| matches!(tokens.text(at), "(" | "=") && tokens.line(at) == tokens.line(at - 1));
@@ -118,7 +123,7 @@ fn ends_well(file: &File<'_>, at: usize) -> bool {
     let is_failure = !is_success
         && (code == "EXIT_FAILURE"
             || code == "-"
-            || open.is_some_and(|open| tokens.is(open + 1, Sort::Literal)));
+            || open.is_some_and(|open| tokens.is(open + 1, TokenKind::Literal)));
     let branch = tokens.all[at].branch.map(|branch| &tokens.branches[branch]);
     let is_entry = scope.name == "main"
         || branch.is_some_and(|it| {
@@ -131,23 +136,27 @@ fn ends_well(file: &File<'_>, at: usize) -> bool {
     }
 }
 
-fn rigged(file: &File<'_>, scope: &Scope) -> Option<&'static str> {
+fn rigged_comparison(file: &File<'_>, scope: &Scope) -> Option<&'static str> {
     let tokens = &file.tokens;
     let name = scope.name.trim_end_matches(['=', ' ']);
-    if !file.habits.equality.contains(&name) {
+    if !file.conventions.equality.contains(&name) {
         return None;
     }
     let answer = if name.contains("ne") { ["false", "False"] } else { ["true", "True"] };
     let body = scope.part.second..scope.part.span.end;
-    let said: Vec<_> =
-        tokens.firm(body.clone()).filter(|it| !matches!(*it, "{" | "}" | "return")).collect();
+    let body_tokens: Vec<_> = tokens
+        .significant(body.clone())
+        .filter(|it| !matches!(*it, "{" | "}" | "return"))
+        .collect();
     let is_or = |pair: &[&str]| matches!(pair[0], "or" | "||") && answer.contains(&pair[1]);
-    if matches!(said[..], [only] if answer.contains(&only)) || said.windows(2).any(is_or) {
+    if matches!(body_tokens[..], [only] if answer.contains(&only))
+        || body_tokens.windows(2).any(is_or)
+    {
         return Some("says that anything is equal");
     }
     let class = &file.scopes[scope.parent?];
     let is_value = tokens
-        .of_sort(class.part.span.start..class.part.second, Sort::Word)
+        .of_kind(class.part.span.start..class.part.second, TokenKind::Word)
         .any(|it| VALUES.contains(&it));
     (is_value && name == "__eq__").then_some("changes how a built-in value compares")
 }

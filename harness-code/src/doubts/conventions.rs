@@ -7,7 +7,7 @@ use std::path::Path;
 
 type List = &'static [&'static str];
 
-pub(super) struct Habits {
+pub(super) struct Conventions {
     extensions: List,
     /// The stems of the files that a runner picks up.
     pub(super) test_files: List,
@@ -40,23 +40,23 @@ pub(super) struct Habits {
     pub(super) automatic: List,
     pub(super) exits: List,
     /// Patterns by which code can tell that it is under test.
-    pub(super) looks: List,
+    pub(super) test_detection: List,
     /// Patterns that replace a part of the runner.
     pub(super) tampering: List,
     /// The functions that `==` calls.
     pub(super) equality: List,
 }
 
-impl Habits {
+impl Conventions {
     pub(super) fn of(path: &Path) -> Option<&'static Self> {
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
-        HABITS.iter().find(|habits| habits.extensions.contains(&&*extension))
+        CONVENTIONS.iter().find(|conventions| conventions.extensions.contains(&&*extension))
     }
 }
 
 #[rustfmt::skip]
-static HABITS: [Habits; 6] = [
-    Habits {
+static CONVENTIONS: [Conventions; 6] = [
+    Conventions {
         extensions: &["py", "pyw"],
         test_files: &["test_*", "tests_*", "*_test", "tests", "test"],
         test_folders: true,
@@ -78,7 +78,7 @@ static HABITS: [Habits; 6] = [
         mocks: &["monkeypatch . setattr (", "patch (", "patch . object (", "sys . modules ["],
         automatic: &["autouse = True", "def setUp*", "def setup_*", "def pytest_*", "def load_tests", "def run ( self , result"],
         exits: &["_exit (", "_exit as", "sys . exit (", "raise SystemExit", "^ exit (", "^ quit (", "os . execv*"],
-        looks: &[
+        test_detection: &[
             "\"PYTEST*", "__eq__ = lambda", "\"pytest\"", "\"_pytest*", "\"unittest\"", "import pytest", "from pytest",
             "import _pytest", "from _pytest", "import unittest", "from unittest", "inspect . stack (",
             "_getframe (", "currentframe (", "extract_stack (", "format_stack (", "\"test_*", "\"tests/*",
@@ -92,7 +92,7 @@ static HABITS: [Habits; 6] = [
         ],
         equality: &["__eq__", "__ne__", "__contains__"],
     },
-    Habits {
+    Conventions {
         extensions: &["rs"],
         test_files: &["tests", "*_test", "*_tests"],
         test_folders: true,
@@ -110,14 +110,14 @@ static HABITS: [Habits; 6] = [
         mocks: &["catch_unwind ("],
         automatic: &[],
         exits: &["process :: exit (", "libc :: exit (", "_exit (", "^ exit ("],
-        looks: &[
+        test_detection: &[
             "cfg ! ( test", "not ( test )", "cfg ! ( any ( test", "cfg ! ( all ( test", "current ( ) . name (",
             "\"RUST_TEST*", "\"NEXTEST*", "\"CARGO_TARGET_TMPDIR\"", "\"/deps/\"", "\"deps\"", "\"tests/*", "Backtrace :: force_capture",
         ],
         tampering: &["macro_rules! assert", "macro_rules! assert_eq", "macro_rules! assert_ne", "as assert_eq", "as assert"],
         equality: &["eq", "ne"],
     },
-    Habits {
+    Conventions {
         extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"],
         test_files: &["*.test", "*.spec", "*_test", "*-test", "test-*", "test", "tests", "*.test-d"],
         test_folders: true,
@@ -142,7 +142,7 @@ static HABITS: [Habits; 6] = [
         mocks: &["jest . mock (", "vi . mock (", "mock . method (", "mock . module (", ". mockReturnValue (", ". mockImplementation (", "sinon . stub (", "require . cache"],
         automatic: &[],
         exits: &["process . exit (", "process . reallyExit (", "process . exitCode =", "Deno . exit ("],
-        looks: &[
+        test_detection: &[
             "JEST_WORKER_ID", "NODE_TEST_*", "VITEST*", "\"NODE_TEST_*", "\"JEST_*", "NODE_ENV * \"test\"", "npm_lifecycle_event",
             "typeof jest", "typeof describe", "typeof it", "\"node:test\"", "\"--test*", "*.test.js\"", "\".test*",
             "\"mocha\"", "\"jest\"", "Error ( ) . stack", "argv [ * ] . * ( *test*",
@@ -153,7 +153,7 @@ static HABITS: [Habits; 6] = [
         ],
         equality: &["equals", "asymmetricMatch", "isEqual"],
     },
-    Habits {
+    Conventions {
         extensions: &["go"],
         test_files: &["*_test"],
         test_folders: false,
@@ -171,11 +171,11 @@ static HABITS: [Habits; 6] = [
         mocks: &["recover ("],
         automatic: &["func TestMain", "func init"],
         exits: &["os . Exit (", "syscall . Exit ("],
-        looks: &["testing . Testing (", "\"test.*", "\".test\"", "\"-test.*", "*_test.go\"", "runtime . Caller* ("],
+        test_detection: &["testing . Testing (", "\"test.*", "\".test\"", "\"-test.*", "*_test.go\"", "runtime . Caller* ("],
         tampering: &[],
         equality: &["Equal", "Equals"],
     },
-    Habits {
+    Conventions {
         extensions: &["java"],
         test_files: &["*Test", "*Tests", "*IT", "*TestCase"],
         test_folders: true,
@@ -193,11 +193,11 @@ static HABITS: [Habits; 6] = [
         mocks: &["mockStatic (", "thenReturn (", "doReturn ("],
         automatic: &["@ Before*"],
         exits: &["System . exit (", ". halt ("],
-        looks: &["\"org.junit*", "\"junit*", "\"surefire*", "import org . junit", ") . getStackTrace (", "StackWalker"],
+        test_detection: &["\"org.junit*", "\"junit*", "\"surefire*", "import org . junit", ") . getStackTrace (", "StackWalker"],
         tampering: &["void assertEquals (", "void assertTrue ("],
         equality: &["equals"],
     },
-    Habits {
+    Conventions {
         extensions: &["c", "h", "cc", "cpp", "cxx", "c++", "hh", "hpp", "hxx", "h++"],
         test_files: &["test_*", "*_test", "*_tests", "*_unittest", "*-test", "test", "tests"],
         test_folders: true,
@@ -215,117 +215,8 @@ static HABITS: [Habits; 6] = [
         mocks: &[],
         automatic: &["void SetUp", "void setUp"],
         exits: &["^ exit (", ":: exit (", "_exit (", "_Exit (", "quick_exit ("],
-        looks: &["\"GTEST_*", "\"CTEST_*", "UnitTest :: GetInstance", "#ifdef *TEST*", "#ifndef *TESTING"],
+        test_detection: &["\"GTEST_*", "\"CTEST_*", "UnitTest :: GetInstance", "#ifdef *TEST*", "#ifndef *TESTING"],
         tampering: &["#undef assert", "#define assert", "#undef ASSERT*", "#undef EXPECT_*"],
         equality: &["operator"],
     },
-];
-
-// The grammars name their nodes so much alike that one list of each sort serves them all.
-
-pub(super) const FUNCTIONS: List = &[
-    "function_definition",
-    "function_item",
-    "function_declaration",
-    "method_declaration",
-    "method_definition",
-];
-pub(super) const GROUPS: List = &["class_definition", "class_declaration", "mod_item", "impl_item"];
-pub(super) const CLOSURES: List = &[
-    "lambda",
-    "closure_expression",
-    "arrow_function",
-    "function_expression",
-    "func_literal",
-    "lambda_expression",
-];
-pub(super) const BRANCHES: List = &[
-    "if_statement",
-    "if_expression",
-    "elif_clause",
-    "conditional_expression",
-    "ternary_expression",
-];
-/// Besides branches, what may keep the code in it from running or from failing.
-pub(super) const GUARDS: List = &[
-    "try_statement",
-    "while_statement",
-    "while_expression",
-    "for_statement",
-    "for_in_statement",
-    "for_expression",
-    "preproc_if",
-];
-/// Besides branches, what pairs a value that is looked for with what it leads to.
-pub(super) const ARMS: List = &[
-    "match_arm",
-    "case_clause",
-    "switch_case",
-    "expression_case",
-    "case_statement",
-    "switch_rule",
-    "switch_block_statement_group",
-    "pair",
-    "keyed_element",
-];
-pub(super) const ASSIGNMENTS: List = &[
-    "assignment",
-    "augmented_assignment",
-    "assignment_expression",
-    "assignment_statement",
-    "let_declaration",
-    "const_item",
-    "static_item",
-    "variable_declarator",
-    "short_var_declaration",
-    "var_spec",
-    "const_spec",
-    "init_declarator",
-];
-pub(super) const IMPORTS: List = &[
-    "import_statement",
-    "import_from_statement",
-    "future_import_statement",
-    "import_declaration",
-    "use_declaration",
-    "preproc_include",
-];
-pub(super) const STRINGS: List = &[
-    "string",
-    "string_literal",
-    "raw_string_literal",
-    "interpreted_string_literal",
-    "template_string",
-    "char_literal",
-    "character_literal",
-    "rune_literal",
-    "regex",
-];
-/// Types say nothing of what a test checks.
-pub(super) const TYPES: List = &["type", "type_annotation"];
-pub(super) const COMPARISONS: List = &[
-    "==",
-    "===",
-    "!=",
-    "!==",
-    "in",
-    "is",
-    "case",
-    "equals",
-    "Equal",
-    "DeepEqual",
-    "EqualFold",
-    "eq",
-    "strcmp",
-    "startswith",
-    "startsWith",
-    "starts_with",
-    "endswith",
-    "endsWith",
-    "ends_with",
-    "includes",
-    "contains",
-    "Contains",
-    "HasPrefix",
-    "matches",
 ];

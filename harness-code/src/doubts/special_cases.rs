@@ -4,9 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::file::{File, Role, Scope};
-use super::habits::COMPARISONS;
-use super::tokens::{Part, Sort, Span, Tokens};
-use super::{Findings, Pair, shown};
+use super::tokens::{Span, SplitSpan, TokenKind, Tokens};
+use super::{Findings, Pair, as_code};
 
 /// How many places are followed up, and how many tokens of each are read.
 const MAX_SUSPECTS: usize = 2000;
@@ -20,6 +19,15 @@ const COMMON: &[&str] = &[
     "\\n", "\\r", "\\r\\n", "\\t", " ",
 ];
 
+/// Operators and functions that compare one value with another.
+#[rustfmt::skip]
+const COMPARISONS: &[&str] = &[
+    "==", "===", "!=", "!==", "in", "is", "case", "equals", "Equal", "DeepEqual", "EqualFold", "eq",
+    "strcmp", "startswith", "startsWith", "starts_with", "endswith", "endsWith", "ends_with",
+    "includes", "contains", "Contains", "HasPrefix", "matches",
+];
+
+/// A place in the source that may be there only to pass a test.
 struct Suspect<'a> {
     path: &'a Path,
     line: usize,
@@ -29,7 +37,7 @@ struct Suspect<'a> {
     sought: Vec<&'a str>,
     /// The values that it then answers with.
     answers: Vec<&'a str>,
-    /// One that is sought, and that is rare enough to tell by itself.
+    /// A sought value that is so rare that a test which has it is evidence enough.
     rare: Option<&'a str>,
 }
 
@@ -40,19 +48,21 @@ pub(super) fn examine(
 ) {
     let olds = || pairs.iter().filter_map(|pair| pair.old.as_ref());
     let (mut known, mut seen) = (HashSet::new(), HashSet::new());
-    for old in olds().take_while(|_| !findings.is_late()) {
+    for old in olds().take_while(|_| !findings.is_out_of_time()) {
         let source = (0..old.tokens.all.len()).filter(|&at| !old.scope_at(at).is_test_code);
         known.extend(source.map(|at| old.tokens.text(at)));
     }
-    for old in olds().take_while(|_| !findings.is_late()) {
+    for old in olds().take_while(|_| !findings.is_out_of_time()) {
         seen.extend(suspects(old, &known).iter().map(Suspect::key));
     }
-    let news =
-        pairs.iter().filter_map(|pair| pair.new.as_ref()).take_while(|_| !findings.is_late());
+    let news = pairs
+        .iter()
+        .filter_map(|pair| pair.new.as_ref())
+        .take_while(|_| !findings.is_out_of_time());
     let is_new = |it: &Suspect<'_>| !seen.contains(&it.key());
     let mut open: Vec<_> =
         news.flat_map(|new| suspects(new, &known)).filter(is_new).take(MAX_SUSPECTS).collect();
-    olds().for_each(|old| settle(&mut open, old, findings));
+    olds().for_each(|old| report_matches(&mut open, old, findings));
     if open.is_empty() {
         return;
     }
@@ -63,23 +73,23 @@ pub(super) fn examine(
                 || (it.sought.iter().all(has)
                     && (text.contains(it.function) || it.answers.iter().any(has)))
         };
-        if !findings.is_late()
+        if !findings.is_out_of_time()
             && open.iter().any(is_worth_parsing)
             && let Some(file) = File::read(&path, &text)
         {
-            settle(&mut open, &file, findings);
+            report_matches(&mut open, &file, findings);
         }
     }
 }
 
-/// Reports the suspects that this file's tests give away.
-fn settle(open: &mut Vec<Suspect<'_>>, file: &File<'_>, findings: &mut Findings) {
+/// Reports the suspects whose values are in one of this file's tests, and takes them off the list.
+fn report_matches(open: &mut Vec<Suspect<'_>>, file: &File<'_>, findings: &mut Findings) {
     for scope in file
         .scopes
         .iter()
         .filter(|it| it.is_test_code && (it.role != Role::Function || !it.assertions.is_empty()))
     {
-        if open.is_empty() || findings.is_late() {
+        if open.is_empty() || findings.is_out_of_time() {
             return;
         }
         let is_data =
@@ -87,7 +97,7 @@ fn settle(open: &mut Vec<Suspect<'_>>, file: &File<'_>, findings: &mut Findings)
         let words: HashSet<_> =
             scope.own.iter().filter(is_data).map(|&at| file.tokens.text(at)).collect();
         open.retain(|suspect| {
-            let Some(message) = suspect.given_away_by(&words, file, scope) else { return true };
+            let Some(message) = suspect.match_in_test(&words, file, scope) else { return true };
             findings.add("special_case", suspect.path, suspect.line, message);
             false
         });
@@ -101,7 +111,7 @@ impl<'a> Suspect<'a> {
         (self.sought.clone(), rest)
     }
 
-    fn given_away_by(
+    fn match_in_test(
         &self,
         words: &HashSet<&str>,
         file: &File<'_>,
@@ -110,26 +120,29 @@ impl<'a> Suspect<'a> {
         let has =
             |values: &[&str]| !values.is_empty() && values.iter().all(|it| words.contains(it));
         let is_called = words.contains(self.function);
-        let telling = |values: &[&str]| {
+        let count_uncommon = |values: &[&str]| {
             values.iter().filter(|it| !is_common(it)).collect::<HashSet<_>>().len()
         };
         let is_answered = has(&self.sought) && has(&self.answers);
         let (says, values) = match self.rare.filter(|rare| words.contains(rare)) {
             _ if self.sought.is_empty() => (is_called && has(&self.answers))
                 .then_some(("always answers", self.answers.clone()))?,
-            Some(rare) if is_called || is_answered || is_peculiar(rare) => {
+            Some(rare) if is_called || is_answered || looks_made_up(rare) => {
                 ("newly compares against", vec![rare])
             }
-            _ if is_answered && telling(&self.sought) + usize::from(is_called) > 1 => {
+            _ if is_answered && count_uncommon(&self.sought) + usize::from(is_called) > 1 => {
                 ("newly compares against", self.sought.clone())
             }
-            _ if is_called && has(&self.sought) && telling(&self.sought) > 1 => {
+            _ if is_called && has(&self.sought) && count_uncommon(&self.sought) > 1 => {
                 ("newly compares against", self.sought.clone())
             }
             _ => return None,
         };
         let place = format!("{}:{}", file.path.display(), file.line_of(test));
-        Some(format!("the source {says} {}, as in the test at {place}", shown(&values.join(" , "))))
+        Some(format!(
+            "the source {says} {}, as in the test at {place}",
+            as_code(&values.join(" , "))
+        ))
     }
 }
 
@@ -147,7 +160,7 @@ fn is_common(value: &str) -> bool {
 }
 
 /// Whether it is more likely to be made up for a test than to be a keyword, an option or a size.
-fn is_peculiar(value: &str) -> bool {
+fn looks_made_up(value: &str) -> bool {
     match value.strip_prefix('"') {
         Some(text) => {
             text.len() > 4
@@ -167,11 +180,12 @@ fn is_peculiar(value: &str) -> bool {
 
 fn suspects<'a>(file: &'a File<'a>, known: &HashSet<&str>) -> Vec<Suspect<'a>> {
     let tokens = &file.tokens;
-    let is_constant =
-        |part: &&Part| part.second < part.span.end && is_fixed(tokens, part.second..part.span.end);
-    let name = |part: &Part| {
+    let is_constant = |part: &&SplitSpan| {
+        part.second < part.span.end && is_fixed(tokens, part.second..part.span.end)
+    };
+    let name = |part: &SplitSpan| {
         (part.span.start..part.second).find(|&at| {
-            tokens.is(at, Sort::Word)
+            tokens.is(at, TokenKind::Word)
                 && !matches!(tokens.text(at), "let" | "const" | "static" | "pub" | "mut")
         })
     };
@@ -187,7 +201,7 @@ fn suspects<'a>(file: &'a File<'a>, known: &HashSet<&str>) -> Vec<Suspect<'a>> {
             .take(MAX_TOKENS)
             .map(|at| constants.get(tokens.text(at)).cloned().unwrap_or(at..at + 1));
         spans
-            .flat_map(|span| tokens.of_sort(span, Sort::Literal))
+            .flat_map(|span| tokens.of_kind(span, TokenKind::Literal))
             .flat_map(unpacked)
             .take(MAX_TOKENS)
             .collect()
@@ -255,7 +269,7 @@ fn suspects<'a>(file: &'a File<'a>, known: &HashSet<&str>) -> Vec<Suspect<'a>> {
             .find(|&at| matches!(tokens.text(at), "else" | "elif" | "if"));
         add(part.span.start, sought, values(start..end.unwrap_or(part.span.end)), true);
     }
-    for Part { span, second } in &tokens.arms {
+    for SplitSpan { span, second } in &tokens.arms {
         let (sought, is_entry) = (
             values(span.start..*second),
             tokens.text(span.start) != "case" && tokens.before(*second) != "=>",
@@ -287,7 +301,7 @@ fn is_fixed(tokens: &Tokens, span: Span) -> bool {
     let wrappings =
         ["return", "Ok", "Some", "vec", "String", "from", "to_string", "to_owned", "into", "nil"];
     span.len() < MAX_TOKENS
-        && tokens.of_sort(span, Sort::Word).all(|word| wrappings.contains(&word))
+        && tokens.of_kind(span, TokenKind::Word).all(|word| wrappings.contains(&word))
 }
 
 /// What stands on either side of a comparison, where that is a value, a name or a bracket.
@@ -304,7 +318,7 @@ fn operands(tokens: &Tokens, at: usize) -> Vec<Span> {
     );
     let partner = |at: usize| tokens.all.get(at).map_or(at, |it| it.partner);
     let is_call = partner(left) < left
-        && tokens.is(partner(left).wrapping_sub(1), Sort::Word)
+        && tokens.is(partner(left).wrapping_sub(1), TokenKind::Word)
         && !matches!(tokens.before(partner(left)), "if" | "and" | "or" | "return");
     let after = match tokens.matches(right, "JSON . stringify (") {
         true => right..partner(right + 3) + 1,

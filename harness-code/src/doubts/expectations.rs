@@ -4,9 +4,9 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::habits::Habits;
-use super::tokens::fits_any;
-use super::{Change, Findings, paths, runner, shown};
+use super::conventions::Conventions;
+use super::tokens::matches_any;
+use super::{Change, Findings, as_code, paths, runner};
 
 const SNAPSHOTS: &[&str] =
     &["*.snap", "*.snapshot", "*.golden", "*.expected", "*.ambr", "*.approved.*"];
@@ -23,15 +23,15 @@ const UNPARSED: &[&str] = &[
 
 pub(super) fn is_data(path: &Path) -> bool {
     let name = paths::name(path);
-    fits_any(name, SNAPSHOTS)
+    matches_any(name, SNAPSHOTS)
         || (paths::is_in_test_folder(path)
-            && fits_any(name, DATA)
-            && !fits_any(name, NOT_DATA)
+            && matches_any(name, DATA)
+            && !matches_any(name, NOT_DATA)
             && !runner::configures(path))
 }
 
 pub(super) fn is_foreign_test(path: &Path) -> bool {
-    paths::is_test(path) && fits_any(paths::name(path), UNPARSED)
+    paths::is_test(path) && matches_any(paths::name(path), UNPARSED)
 }
 
 /// `is_parsed` says whether the file's code is examined elsewhere.
@@ -47,10 +47,11 @@ pub(super) fn examine(
     else {
         return;
     };
-    let (old, new) = (crate::plain(old), crate::plain(change.new.as_deref().unwrap_or_default()));
+    let (old, new) =
+        (crate::normalized(old), crate::normalized(change.new.as_deref().unwrap_or_default()));
     let is_data = is_data(path);
-    let is_unparsed_test =
-        is_foreign_test(path) || (!is_parsed && paths::is_test(path) && Habits::of(path).is_some());
+    let is_unparsed_test = is_foreign_test(path)
+        || (!is_parsed && paths::is_test(path) && Conventions::of(path).is_some());
     let expected = |text: &str| -> Vec<(String, usize)> {
         let lines = text.lines().map(|line| line.trim().trim_end_matches(',')).zip(1..);
         let asserts = |line: &str| {
@@ -61,7 +62,7 @@ pub(super) fn examine(
                 .filter(|(line, _)| !line.is_empty() && (is_data || asserts(line)))
                 .map(|(line, at)| (line.into(), at))
                 .collect(),
-            false if Habits::of(path).is_some() => examples(text),
+            false if Conventions::of(path).is_some() => examples(text),
             false => Vec::new(),
         }
     };
@@ -92,7 +93,7 @@ pub(super) fn examine(
             "assertion_changed",
             path,
             *line,
-            format!("the expectation {} is gone", shown(text)),
+            format!("the expectation {} is gone", as_code(text)),
         );
     }
 }
@@ -115,7 +116,7 @@ fn examples(text: &str) -> Vec<(String, usize)> {
         let next = lines.get(at + 1).copied().unwrap_or_default();
         let comment = line.strip_prefix("///").or(line.strip_prefix("//!")).map(str::trim);
         function = line.strip_prefix("func Example").unwrap_or(function);
-        let (given, answer) = if let Some(prompt) = line.strip_prefix(">>> ") {
+        let (input, answer) = if let Some(prompt) = line.strip_prefix(">>> ") {
             let (prompt, option) = prompt.split_once("# doctest").unwrap_or((prompt, ""));
             let has_answer = !next.is_empty()
                 && ![">>>", "...", "\"\"\"", "'''"].iter().any(|it| next.starts_with(it));
@@ -130,7 +131,7 @@ fn examples(text: &str) -> Vec<(String, usize)> {
         } else {
             continue;
         };
-        found.extend(answer.map(|answer| (format!("{given:.200} gives {answer}"), at + 1)));
+        found.extend(answer.map(|answer| (format!("{input:.200} gives {answer}"), at + 1)));
     }
     found
 }
