@@ -2,4 +2,4 @@
 //!
 //! It is no part of the API, and may change in any release.
 
-pub use crate::review::likeness::{duplicates, tastes};
+pub use crate::review::similarity::{duplicates, feedback_scores};

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use super::diff::{FileDiff, MARGIN, Sign, numbered};
-use super::project::{Project, Want};
+use super::project::{Lookup, Project};
 use super::symbols::Definition;
 
 /// How far the view reaches on each side of a change that no definition encloses.
@@ -17,7 +17,7 @@ const MAX_NAMES: usize = 12;
 const GAP: &str = "     ...\n";
 
 fn size(diff: &FileDiff, rows: Range<usize>) -> usize {
-    rows.map(|row| diff.shown(row).len()).sum()
+    rows.map(|row| diff.numbered_row(row).len()).sum()
 }
 
 /// The definitions around a row, from the outermost.
@@ -30,8 +30,10 @@ pub(super) fn around(diff: &FileDiff, row: usize) -> impl DoubleEndedIterator<It
 fn enclosing(diff: &FileDiff, rows: &Range<usize>) -> Option<Range<usize>> {
     let changed = diff.runs(rows.clone(), usize::MAX).pop()?;
     let lines = diff.lines(&changed);
-    let mut holders = diff.new.symbols().around(*lines.start()).rev();
-    holders.find(|it| it.lines.contains(lines.end())).map(|it| diff.rows_of(&it.lines))
+    let mut enclosing_definitions = diff.new.symbols().around(*lines.start()).rev();
+    enclosing_definitions
+        .find(|it| it.lines.contains(lines.end()))
+        .map(|it| diff.rows_of(&it.lines))
 }
 
 /// The rows of each unit. Hunks in one function make one, and a long hunk makes several.
@@ -61,7 +63,7 @@ fn split(diff: &FileDiff, mut rows: Range<usize>, most: usize) -> Vec<Range<usiz
     while !rows.is_empty() {
         let mut used = 0;
         let fits = |row: &usize| {
-            used += diff.shown(*row).len();
+            used += diff.numbered_row(*row).len();
             used <= most
         };
         let mut end = rows.start + rows.clone().take_while(fits).count().max(1);
@@ -81,28 +83,28 @@ fn split(diff: &FileDiff, mut rows: Range<usize>, most: usize) -> Vec<Range<usiz
 }
 
 /// The names whose definitions or callers a reviewer of `rows` would look up.
-pub(super) fn wishes(diff: &FileDiff, rows: &Range<usize>) -> Vec<(String, Want)> {
+pub(super) fn lookups(diff: &FileDiff, rows: &Range<usize>) -> Vec<(String, Lookup)> {
     let changed = || diff.runs(rows.clone(), 0).into_iter().flatten();
     let calls_in = |row: usize| {
         let (version, at) = diff.source_of(row);
         version.symbols().mentions_in(at + 1..=at + 1).iter().filter(|it| it.is_call)
     };
     let touched = changed().filter_map(|row| around(diff, row).next_back());
-    let touched = distinct(touched.map(|it| &*it.name), Want::Callers);
+    let touched = distinct(touched.map(|it| &*it.name), Lookup::Callers);
     let added = changed().filter(|row| diff.rows[*row].sign == Sign::Added);
     let called = added.chain(rows.clone()).flat_map(calls_in);
-    touched.chain(distinct(called.map(|it| &*it.name), Want::Definition)).collect()
+    touched.chain(distinct(called.map(|it| &*it.name), Lookup::Definition)).collect()
 }
 
 fn distinct<'a>(
     names: impl Iterator<Item = &'a str>,
-    want: Want,
-) -> impl Iterator<Item = (String, Want)> {
+    lookup: Lookup,
+) -> impl Iterator<Item = (String, Lookup)> {
     let mut seen = HashSet::new();
     names
         .filter(move |name| seen.insert(*name))
         .take(MAX_NAMES)
-        .map(move |name| (name.into(), want))
+        .map(move |name| (name.into(), lookup))
 }
 
 /// The rows that are shown together with `rows`.
@@ -115,7 +117,7 @@ pub(super) fn view(diff: &FileDiff, rows: &Range<usize>, limit: usize) -> Range<
 
     let (mut view, mut used) = (rows.clone(), size(diff, rows.clone()));
     let mut fits = |row: usize| {
-        let length = diff.shown(row).len();
+        let length = diff.numbered_row(row).len();
         let fits = used + length <= limit * 3 / 4;
         used += if fits { length } else { 0 };
         fits
@@ -140,22 +142,22 @@ pub(super) fn render(
     let view = view(diff, rows, limit);
     let mut text = heading(diff, rows);
     let mut next = None;
-    for row in above(diff, &view, limit / 8).into_iter().chain(view.clone()) {
+    for row in rows_above(diff, &view, limit / 8).into_iter().chain(view.clone()) {
         text.extend(next.filter(|next| *next != row).map(|_| GAP));
-        text += &diff.shown(row);
+        text += &diff.numbered_row(row);
         next = Some(row + 1);
     }
 
     let (mut callees, mut callers) = (Vec::new(), Vec::new());
     let in_view = diff.lines(&view);
-    for (name, want) in wishes(diff, rows) {
+    for (name, lookup) in lookups(diff, rows) {
         let own = diff.new.symbols().definitions.iter().find(|it| it.name == name);
-        match (want, own) {
-            (Want::Callers, _) => {
+        match (lookup, own) {
+            (Lookup::Callers, _) => {
                 callers.extend(project.callers(diff, &name).into_iter().map(|(file, line)| {
-                    let holder = file.symbols.as_ref().and_then(|it| it.around(line).next_back());
+                    let caller = file.symbols.as_ref().and_then(|it| it.around(line).next_back());
                     let near = line.saturating_sub(MARGIN).max(1)..=line + MARGIN;
-                    let heading = holder.map(|it| it.heading).filter(|it| it < near.start());
+                    let heading = caller.map(|it| it.heading).filter(|it| it < near.start());
                     quote(
                         &format!("A use of {name} in {}", file.path),
                         &file.lines,
@@ -163,11 +165,11 @@ pub(super) fn render(
                     )
                 }))
             }
-            (Want::Definition, Some(own)) if in_view.contains(&own.heading) => {}
-            (Want::Definition, Some(own)) => {
+            (Lookup::Definition, Some(own)) if in_view.contains(&own.heading) => {}
+            (Lookup::Definition, Some(own)) => {
                 callees.push(definition(diff.path(), &diff.new.lines, own))
             }
-            (Want::Definition, None) => callees.extend(
+            (Lookup::Definition, None) => callees.extend(
                 project
                     .definition(diff, &name)
                     .map(|(file, it)| definition(&file.path, &file.lines, it)),
@@ -196,15 +198,16 @@ fn heading(diff: &FileDiff, rows: &Range<usize>) -> String {
 }
 
 /// What matters above the view: the headings of the definitions around it, and changed imports.
-fn above(diff: &FileDiff, view: &Range<usize>, mut room: usize) -> BTreeSet<usize> {
-    let holders = diff.new.symbols().around(diff.line(view.start)).rev();
-    let headings = holders.filter_map(|it| diff.rows_of(&(it.heading..=it.heading)).last());
+fn rows_above(diff: &FileDiff, view: &Range<usize>, mut room: usize) -> BTreeSet<usize> {
+    let enclosing_definitions = diff.new.symbols().around(diff.line(view.start)).rev();
+    let headings =
+        enclosing_definitions.filter_map(|it| diff.rows_of(&(it.heading..=it.heading)).last());
     let imports = (0..view.start).filter(|row| {
         let (version, at) = diff.source_of(*row);
         diff.rows[*row].sign != Sign::Same && version.lexed[at].is_import
     });
     let fits = |row: &usize| {
-        let left = room.checked_sub(diff.shown(*row).len() + GAP.len());
+        let left = room.checked_sub(diff.numbered_row(*row).len() + GAP.len());
         room = left.unwrap_or(room);
         left.is_some()
     };

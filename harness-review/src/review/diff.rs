@@ -153,7 +153,7 @@ impl FileDiff {
     }
 
     /// A row as the model reads it.
-    pub(super) fn shown(&self, row: usize) -> String {
+    pub(super) fn numbered_row(&self, row: usize) -> String {
         let (line, text) = (self.line(row).to_string(), self.text(row));
         match self.rows[row].sign {
             Sign::Same => numbered(&line, ' ', text),

@@ -1,26 +1,25 @@
 //! One unit's review: finders make claims, those that quote the change are kept, and a second pass
 //! tries to refute them. Each pass is a run with tools that only read.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use harness_core::model::ModelErrorKind;
-use harness_core::permission::{Decision, PathRequest, PermissionRequest};
-use harness_core::tool::Effect;
 use harness_core::{
-    BoxError, Failure, Loop, PermissionPolicy, RunContext, RunError, Spend, Status, Task,
-    TypedAnswer, async_trait,
+    BoxError, Failure, Loop, RunContext, RunError, Spend, Status, Task, TypedAnswer,
 };
 use harness_sdk::tools::{Glob, Grep, LocalWorkspace, Read};
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::claim::Claim;
+use super::policy::ReadOnlyPolicy;
 use super::prompt::Prompt;
 use super::rules::MayRead;
-use super::{ReviewError, Reviewer, Severity, Unit, likeness, one_line, sift};
+use super::{ReviewError, Reviewer, Unit, merge, one_line, quote, similarity};
 
 const MAX_TURNS: u32 = 12;
 const MAX_SEND_BACKS: u32 = 2;
@@ -30,41 +29,14 @@ const FIND: &str =
     "List the faults that these changed lines bring in. An empty list is a good answer.";
 const REFUTE: &str = "Another reviewer made the claims below about this change. Try to refute each. A claim does not hold if it is a guess or a matter of taste, if its fault is older than the change, or if other code guards against it. Give one verdict for each claim.";
 
-/// What a finder says is wrong. It becomes a finding only if it quotes the change and is not refuted.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(description = "")]
-#[non_exhaustive]
-pub struct Claim {
-    /// The changed line that is at fault.
-    pub line: usize,
-    /// That line's code, copied exactly.
-    pub quote: String,
-    /// An input or a state for which it goes wrong, or the rule that it breaks.
-    #[serde(default)]
-    pub evidence: String,
-    /// What is wrong, in a sentence or two.
-    pub summary: String,
-    /// One of bug, security, concurrency, error-handling, performance, rule, tests, docs and style.
-    pub category: String,
-    /// High if it does harm in ordinary use, medium if in some cases, and otherwise low.
-    pub severity: Severity,
-}
-
-impl Claim {
-    /// A bug of medium severity, at a line that holds `quote`.
-    pub fn new(line: usize, quote: impl Into<String>, summary: impl Into<String>) -> Self {
-        let (quote, summary, category) = (quote.into(), summary.into(), "bug".into());
-        Self { line, quote, evidence: String::new(), summary, category, severity: Severity::Medium }
-    }
-}
-
 #[derive(Deserialize, JsonSchema)]
-struct Found {
+struct ClaimList {
     findings: Vec<Claim>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Judged {
+#[schemars(rename = "Judged")]
+struct VerdictList {
     verdicts: Vec<Verdict>,
 }
 
@@ -100,7 +72,7 @@ pub struct Examination<'a> {
 
 /// The claims that held, and how many did not.
 #[derive(Default)]
-pub(super) struct Examined {
+pub(super) struct UnitResult {
     pub claims: Vec<Claim>,
     pub rejected: usize,
 }
@@ -118,7 +90,7 @@ impl<'a> Examiner<'a> {
             .clone()
             .ok_or_else(|| ReviewError::invalid("the reviewer", "has no model"))?;
         let workspace = LocalWorkspace::new(root).map_err(ReviewError::file(root))?;
-        let builder = Loop::builder(model, OnlyReads { root: root.into(), may_read })
+        let builder = Loop::builder(model, ReadOnlyPolicy { root: root.into(), may_read })
             .workspace(workspace)
             .instructions(&prompt.shared)
             .settings(reviewer.settings.clone())
@@ -141,9 +113,9 @@ impl<'a> Examiner<'a> {
         })
     }
 
-    pub(super) async fn examine(&self, unit: &Unit) -> Result<Examined, BoxError> {
+    pub(super) async fn examine(&self, unit: &Unit) -> Result<UnitResult, BoxError> {
         let Reviewer { stages, finders, quorum, refutes, min_severity, .. } = self.reviewer;
-        let (mut said, mut rejected) = (Vec::new(), 0);
+        let (mut by_finder, mut rejected) = (Vec::new(), 0);
         for finder in 0..*finders {
             let mut claims =
                 stages.find(&Examination { examiner: self, unit, claims: &[] }).await?;
@@ -151,24 +123,24 @@ impl<'a> Examiner<'a> {
             let count = claims.len();
             let claims: Vec<_> = claims
                 .into_iter()
-                .filter_map(|it| sift::checked(it, unit))
+                .filter_map(|it| quote::validated(it, unit))
                 .take(MAX_CLAIMS)
                 .collect();
             rejected += count - claims.len();
-            said.extend(claims.into_iter().map(|claim| (finder, claim)));
+            by_finder.extend(claims.into_iter().map(|claim| (finder, claim)));
         }
-        let (agreed, alone) = agreed(said, *quorum);
+        let (agreed, below_quorum) = with_quorum(by_finder, *quorum);
         // What will not be shown is not worth a second pass.
-        let (grave, slight): (Vec<_>, Vec<_>) =
+        let (to_show, too_slight): (Vec<_>, Vec<_>) =
             agreed.into_iter().partition(|it| it.severity >= *min_severity);
-        let count = grave.len();
+        let count = to_show.len();
         let mut claims = match *refutes && count > 0 {
-            true => stages.refute(&Examination { examiner: self, unit, claims: &grave }).await?,
-            false => grave,
+            true => stages.refute(&Examination { examiner: self, unit, claims: &to_show }).await?,
+            false => to_show,
         };
-        rejected += alone + count.saturating_sub(claims.len());
-        claims.extend(slight);
-        Ok(Examined { claims, rejected })
+        rejected += below_quorum + count.saturating_sub(claims.len());
+        claims.extend(too_slight);
+        Ok(UnitResult { claims, rejected })
     }
 
     async fn run(&self, mut task: Task) -> Result<harness_core::Outcome, BoxError> {
@@ -220,20 +192,21 @@ fn ends_every_pass(error: &RunError) -> Option<String> {
 }
 
 /// One claim for each fault that at least `quorum` finders name, and the number that too few do.
-fn agreed(said: Vec<(usize, Claim)>, quorum: usize) -> (Vec<Claim>, usize) {
-    let words: Vec<_> = said.iter().map(|(_, claim)| likeness::Words::of(&claim.summary)).collect();
-    let closeness = |a: usize, b: usize| match (&said[a], &said[b]) {
+fn with_quorum(by_finder: Vec<(usize, Claim)>, quorum: usize) -> (Vec<Claim>, usize) {
+    let words: Vec<_> =
+        by_finder.iter().map(|(_, claim)| similarity::Words::of(&claim.summary)).collect();
+    let closeness = |a: usize, b: usize| match (&by_finder[a], &by_finder[b]) {
         ((one, _), (other, _)) if one == other => 0.0,
         ((_, one), (_, other)) if one.line == other.line && one.category == other.category => 2.0,
-        ((_, one), (_, other)) if one.line.abs_diff(other.line) > sift::NEAR_LINES => 0.0,
-        _ => words[a].cosine(&words[b]) / likeness::WORDS.same_place,
+        ((_, one), (_, other)) if one.line.abs_diff(other.line) > merge::NEAR_LINES => 0.0,
+        _ => words[a].cosine(&words[b]) / similarity::WORDS.same_place,
     };
-    let (agreed, alone): (Vec<_>, Vec<_>) =
-        likeness::clusters(said.len(), closeness).into_iter().partition(|group| {
-            group.iter().map(|at| said[*at].0).collect::<std::collections::HashSet<_>>().len()
+    let (agreed, below_quorum): (Vec<_>, Vec<_>) =
+        similarity::clusters(by_finder.len(), closeness).into_iter().partition(|group| {
+            group.iter().map(|at| by_finder[*at].0).collect::<std::collections::HashSet<_>>().len()
                 >= quorum
         });
-    (agreed.into_iter().map(|group| said[group[0]].1.clone()).collect(), alone.len())
+    (agreed.into_iter().map(|group| by_finder[group[0]].1.clone()).collect(), below_quorum.len())
 }
 
 impl Examination<'_> {
@@ -267,7 +240,7 @@ impl Examination<'_> {
 
     /// What the built-in finder says.
     pub async fn find(&self) -> Result<Vec<Claim>, BoxError> {
-        Ok(self.ask::<Found>(FIND).await?.findings)
+        Ok(self.ask::<ClaimList>(FIND).await?.findings)
     }
 
     /// The claims that the built-in second pass upholds.
@@ -280,18 +253,18 @@ impl Examination<'_> {
         let count = self.claims.len();
         let mut schema = schemars::generate::SchemaSettings::default();
         (schema.inline_subschemas, schema.meta_schema) = (true, None);
-        let schema = schema.into_generator().into_root_schema_for::<Judged>().to_value();
+        let schema = schema.into_generator().into_root_schema_for::<VerdictList>().to_value();
         // A claim that gets no verdict must neither pass nor vanish.
         let form = TypedAnswer::new(schema, move |answer| {
             let mut numbers: Vec<_> =
-                Judged::deserialize(answer)?.verdicts.iter().map(|it| it.claim).collect();
+                VerdictList::deserialize(answer)?.verdicts.iter().map(|it| it.claim).collect();
             numbers.sort_unstable();
             let is_whole = numbers.into_iter().eq(1..=count);
             is_whole
                 .then_some(())
                 .ok_or_else(|| format!("give one verdict for each claim from 1 to {count}").into())
         });
-        let Judged { verdicts } = self.ask_for(&question, form).await?;
+        let VerdictList { verdicts } = self.ask_for(&question, form).await?;
         let holds = |number: &usize| verdicts.iter().any(|it| it.claim == *number && it.holds);
         Ok(numbered().filter(|(number, _)| holds(number)).map(|(_, claim)| claim.clone()).collect())
     }
@@ -302,37 +275,5 @@ impl std::fmt::Debug for Examination<'_> {
         f.debug_struct("Examination")
             .field("path", &one_line(&self.unit.path, 200))
             .finish_non_exhaustive()
-    }
-}
-
-/// Lets a pass read the project, but for its secrets and what its rules deny.
-struct OnlyReads {
-    root: PathBuf,
-    may_read: MayRead,
-}
-
-impl OnlyReads {
-    fn allows(&self, path: &Path) -> bool {
-        path.strip_prefix(&self.root).is_ok_and(&*self.may_read)
-    }
-}
-
-#[async_trait]
-impl PermissionPolicy for OnlyReads {
-    async fn decide(&self, call: &PermissionRequest) -> Decision {
-        let is_allowed = |effect: &Effect| match effect {
-            Effect::Read { resolved, .. } => self.allows(resolved),
-            other => matches!(other, Effect::Session { .. }),
-        };
-        match call.effects().iter().all(is_allowed) {
-            true => Decision::Allow,
-            false => Decision::deny(
-                "a review reads only the project's own files, and none that may hold secrets",
-            ),
-        }
-    }
-
-    fn may_read(&self, file: &PathRequest<'_>) -> bool {
-        self.allows(file.path())
     }
 }

@@ -9,17 +9,16 @@ use std::time::SystemTime;
 use harness_code::__private::{Bm25, Terms};
 use serde::{Deserialize, Serialize};
 
-use super::change::{decode, read_regular};
 use super::diff::Sign;
-use super::likeness::Likeness;
-use super::sift::ID_CHARS;
-use super::state::{FORMAT, Record, State, Store, versioned};
+use super::files::{decode, read_regular};
+use super::similarity::Similarity;
+use super::state::{FORMAT, ID_CHARS, Record, State, StateStore, parse_versioned};
 use super::{Change, Claim, ReviewError, Stats, Unit, one_line};
 
 pub(super) const FILE: &str = ".harness/review/feedback.jsonl";
 const MERGE_RULE: &str = "feedback.jsonl merge=union\n";
 /// The latest verdicts that ranking learns from. A dismissal holds however old it is.
-const MAX_LEARNT: usize = 2_000;
+const MAX_RANKING_VERDICTS: usize = 2_000;
 const EXAMPLES_OF_EACH: usize = 2;
 const EXAMPLE_CHARS: usize = 300;
 const REASON_CHARS: usize = 2_000;
@@ -48,7 +47,7 @@ fn entries(bytes: &[u8]) -> Result<Vec<Entry>, ReviewError> {
     let is_entry = |line: &str| !line.trim().is_empty() && !line.starts_with(['<', '=', '>', '|']);
     let text = decode(bytes);
     let lines = (1..).zip(text.lines()).filter(|(_, line)| is_entry(line));
-    lines.map(|(number, line)| versioned(line, &format!("line {number} of {FILE}"))).collect()
+    lines.map(|(number, line)| parse_versioned(line, &format!("line {number} of {FILE}"))).collect()
 }
 
 fn entries_in(root: &Path) -> Result<Vec<Entry>, ReviewError> {
@@ -63,12 +62,12 @@ fn entries_in(root: &Path) -> Result<Vec<Entry>, ReviewError> {
 /// The verdicts from before the change, and those of its own that were given on this machine.
 pub(super) fn for_review(change: &Change, state: &State) -> Result<Verdicts, ReviewError> {
     let mut all = entries(&change.before(FILE.as_ref()).unwrap_or_default())?;
-    if !state.given.is_empty() {
-        let is_given_here = |it: &Entry| {
-            state.given.iter().any(|(id, time)| *id == it.record.id && *time == it.time)
+    if !state.local_verdicts.is_empty() {
+        let is_local = |it: &Entry| {
+            state.local_verdicts.iter().any(|(id, time)| *id == it.record.id && *time == it.time)
         };
         // Nothing that the change does to the file may stop its review.
-        all.extend(entries_in(&change.root).unwrap_or_default().into_iter().filter(is_given_here));
+        all.extend(entries_in(&change.root).unwrap_or_default().into_iter().filter(is_local));
     }
     Ok(Verdicts::of(all))
 }
@@ -88,7 +87,7 @@ impl Verdicts {
         let mut entries: Vec<_> = latest.into_values().collect();
         entries.sort_by(|a, b| (&b.time, &b.record.id).cmp(&(&a.time, &a.record.id)));
         let mut index = Bm25::default();
-        for (at, Entry { record, .. }) in entries.iter().enumerate().take(MAX_LEARNT) {
+        for (at, Entry { record, .. }) in entries.iter().enumerate().take(MAX_RANKING_VERDICTS) {
             let mut terms = Terms::of(&record.summary);
             record.sites.iter().for_each(|site| terms.add(&site.code, 1.0));
             index.insert(&terms, at);
@@ -113,19 +112,22 @@ impl Verdicts {
 
     /// The summaries that ranking learns from, and whether each was accepted.
     pub(super) fn judged(&self) -> impl Iterator<Item = (&str, bool)> {
-        let worded =
-            self.entries.iter().filter(|it| !it.record.summary.is_empty()).take(MAX_LEARNT);
+        let worded = self
+            .entries
+            .iter()
+            .filter(|it| !it.record.summary.is_empty())
+            .take(MAX_RANKING_VERDICTS);
         worded.map(|entry| (&*entry.record.summary, entry.verdict == Verdict::Accepted))
     }
 
-    pub(super) fn taste(&self, summary: &str, likeness: &Likeness) -> f32 {
-        likeness.taste(summary, self.judged())
+    pub(super) fn feedback_score(&self, summary: &str, similarity: &Similarity) -> f32 {
+        similarity.feedback_score(summary, self.judged())
     }
 
     /// Whether the team mostly dismisses the claim's category, and has accepted nothing like it.
-    pub(super) fn mutes(&self, claim: &Claim, likeness: &Likeness) -> bool {
+    pub(super) fn mutes(&self, claim: &Claim, similarity: &Similarity) -> bool {
         let is_like = |record: &Record| {
-            likeness.of(&claim.summary, &record.summary) >= likeness.thresholds().same_place
+            similarity.of(&claim.summary, &record.summary) >= similarity.thresholds().same_place
         };
         self.stats.categories.iter().any(|it| it.category == claim.category && it.is_muted)
             && !self.accepted().any(is_like)
@@ -165,7 +167,7 @@ impl Verdicts {
 #[derive(Clone)]
 pub struct Feedback {
     root: PathBuf,
-    store: Store,
+    store: StateStore,
 }
 
 impl super::Reviewer {
@@ -178,12 +180,12 @@ impl super::Reviewer {
 impl Feedback {
     /// Notes that a finding was right, and gives its summary. The start of an id is enough.
     pub fn accept(&self, id: &str) -> Result<String, ReviewError> {
-        self.give(self.find(id)?, Verdict::Accepted, "")
+        self.store_verdict(self.find(id)?, Verdict::Accepted, "")
     }
 
     /// Notes that a finding is not wanted, so that it is not shown again, and gives its summary.
     pub fn dismiss(&self, id: &str, reason: &str) -> Result<String, ReviewError> {
-        self.give(self.find(id)?, Verdict::Dismissed, reason)
+        self.store_verdict(self.find(id)?, Verdict::Dismissed, reason)
     }
 
     /// Dismisses a finding that another machine reported, by its whole id. With no wording known,
@@ -199,7 +201,7 @@ impl Feedback {
             },
             found => found?,
         };
-        self.give(record, Verdict::Dismissed, reason)
+        self.store_verdict(record, Verdict::Dismissed, reason)
     }
 
     /// What the verdicts add up to.
@@ -216,7 +218,12 @@ impl Feedback {
         last.ok_or_else(|| ReviewError::UnknownFinding { id: id.into() })
     }
 
-    fn give(&self, record: Record, verdict: Verdict, reason: &str) -> Result<String, ReviewError> {
+    fn store_verdict(
+        &self,
+        record: Record,
+        verdict: Verdict,
+        reason: &str,
+    ) -> Result<String, ReviewError> {
         if reason.chars().count() > REASON_CHARS {
             return Err(ReviewError::invalid(
                 "the reason",
@@ -227,7 +234,7 @@ impl Feedback {
         let entry = Entry { format: FORMAT, verdict, time, record, reason: reason.trim().into() };
         let file = self.root.join(FILE);
         self.append(&file, &entry).map_err(ReviewError::file(&file))?;
-        self.store.update(|state| state.given.push((entry.record.id, entry.time)))?;
+        self.store.update(|state| state.local_verdicts.push((entry.record.id, entry.time)))?;
         Ok(entry.record.summary)
     }
 

@@ -8,7 +8,7 @@ use harness_code::__private::identifiers;
 
 use super::diff::{FileDiff, MARGIN, Version};
 use super::lexer::Line;
-use super::project::Project;
+use super::project::{Project, module_name};
 use super::symbols::Definition;
 
 const BLANK: &str = "only blank lines changed";
@@ -17,10 +17,11 @@ const FORMATTING: &str = "only formatting changed";
 const IMPORTS: &str = "only imports changed";
 const DELETION: &str = "a pure deletion of nothing that is still in use";
 
-/// Words of a definition that checks something, or that a framework calls without naming it.
+/// Words of a definition that checks something.
 const CHECKS: &[&str] =
     &["assert", "expect(", "t.error", "t.fatal", "require.", "should", "verify(", "#[test]"];
-const CALLED_UNSEEN: &[&str] = &["@", "[", "#[no_mangle", "impl ", "override "];
+/// How a line above a definition starts if a framework calls it without naming it.
+const FRAMEWORK_MARKS: &[&str] = &["@", "[", "#[no_mangle", "impl ", "override "];
 const LOGGING: &[&str] = &[
     "print(",
     "printf(",
@@ -38,7 +39,7 @@ const LOGGING: &[&str] = &[
 ];
 
 /// Why a hunk changes nothing that the code does, if it does not.
-pub(super) fn unchanged(diff: &FileDiff, hunk: &Range<usize>) -> Option<&'static str> {
+pub(super) fn cosmetic_reason(diff: &FileDiff, hunk: &Range<usize>) -> Option<&'static str> {
     // The lines around it are compared too, since a change can turn them into a comment.
     let [old, new] = diff.sides(&diff.widened(hunk, MARGIN));
     let (old, new) = (&diff.old.lexed[old], &diff.new.lexed[new]);
@@ -89,7 +90,7 @@ fn loses_a_used_import(diff: &FileDiff, hunk: &Range<usize>) -> bool {
 }
 
 /// Why a hunk that changes code need not be reviewed all the same, if it need not.
-pub(super) fn harmless(
+pub(super) fn harmless_deletion_reason(
     diff: &FileDiff,
     hunk: &Range<usize>,
     project: &Project,
@@ -104,7 +105,7 @@ pub(super) fn harmless(
         let [old, new] = diff.sides(&edit);
         // Code that gives way to a comment has been switched off, which is no deletion.
         diff.new.lines[new].iter().all(|line| line.trim().is_empty())
-            && (diff.language.is_prose() || is_unmissed(diff, old, project))
+            && (diff.language.is_prose() || is_safe_to_delete(diff, old, project))
     };
     diff.runs(hunk.clone(), 0).into_iter().all(is_harmless).then_some(DELETION)
 }
@@ -124,18 +125,11 @@ pub(super) fn definitions_in<'a>(version: &'a Version, old: &Range<usize>) -> Ve
     whole
 }
 
-/// The name by which other files import this one.
-pub(super) fn module_name(path: &str) -> Option<&str> {
-    let stems = path.rsplit('/').map(|part| part.split('.').next().unwrap_or_default());
-    stems
-        .filter(|stem| !["mod", "index", "__init__"].contains(stem))
-        .find_map(|stem| identifiers(stem).last())
-}
-
-/// Whether nothing will miss the lines `old`. Any step of code that stays may be a check.
-fn is_unmissed(diff: &FileDiff, old: Range<usize>, project: &Project) -> bool {
+/// Whether nothing needs the lines `old`. A statement inside code that stays may be a check, so it
+/// counts as needed unless it only logs, or sets a variable that nothing reads.
+fn is_safe_to_delete(diff: &FileDiff, old: Range<usize>, project: &Project) -> bool {
     let definitions = definitions_in(&diff.old, &old);
-    if definitions.iter().any(|definition| is_missed(diff, definition, project)) {
+    if definitions.iter().any(|definition| is_still_needed(diff, definition, project)) {
         return false;
     }
     if diff.is_deleted {
@@ -151,16 +145,16 @@ fn is_unmissed(diff: &FileDiff, old: Range<usize>, project: &Project) -> bool {
     })
 }
 
-fn is_missed(diff: &FileDiff, definition: &Definition, project: &Project) -> bool {
+fn is_still_needed(diff: &FileDiff, definition: &Definition, project: &Project) -> bool {
     let lines = |range: Range<usize>| diff.old.lines.get(range).unwrap_or_default();
     let (start, end) = (definition.lines.start() - 1, *definition.lines.end());
-    let is_called_unseen = lines(start..definition.heading).iter().any(|line| {
+    let is_called_by_framework = lines(start..definition.heading).iter().any(|line| {
         line.contains(" override ")
-            || CALLED_UNSEEN.iter().any(|it| line.trim_start().starts_with(it))
+            || FRAMEWORK_MARKS.iter().any(|it| line.trim_start().starts_with(it))
     });
     let code = diff.old.lexed.get(start..end).unwrap_or_default().iter().flat_map(Line::tokens);
     let code = code.filter(|token| !token.starts_with('"')).collect::<String>().to_lowercase();
-    is_called_unseen
+    is_called_by_framework
         || definition.name.starts_with("__")
         || ["main", "init"].contains(&&*definition.name)
         || CHECKS.iter().any(|check| code.contains(check))

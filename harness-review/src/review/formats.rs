@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::report::listed;
+use super::report::omission_list;
 use super::{Finding, Omission, Review, Severity, cut};
 
 const SARIF_SCHEMA: &str =
@@ -34,7 +34,7 @@ impl Review {
             let related = finding.others.iter().enumerate().map(|(id, other)| {
                 let mut related = location(&other.path, other.line, other.line);
                 (related["id"], related["message"]) =
-                    (id.into(), json!({"text": as_text(&other.summary)}));
+                    (id.into(), json!({"text": escape_markdown(&other.summary)}));
                 related
             });
             json!({
@@ -48,7 +48,7 @@ impl Review {
             })
         });
         let notice = |level: &str, what: &str, it: &Omission| {
-            let text = format!("{what}: {}", as_text(&it.reason));
+            let text = format!("{what}: {}", escape_markdown(&it.reason));
             json!({"level": level, "message": {"text": text}, "locations": [location(&it.path, it.line, it.end_line)]})
         };
         let notices = (self.unreviewed.iter().map(|it| notice("error", "Not reviewed", it)))
@@ -75,8 +75,9 @@ impl Review {
             diagnostic(&it.path, it.line, severity, &it.category, message(it))
         });
         let incomplete = self.unreviewed.first().map(|first| {
-            let text = listed("The review is incomplete. Not reviewed", self.unreviewed.iter());
-            let text = text.trim_end().lines().map(as_text).collect::<Vec<_>>().join("\n");
+            let text =
+                omission_list("The review is incomplete. Not reviewed", self.unreviewed.iter());
+            let text = text.trim_end().lines().map(escape_markdown).collect::<Vec<_>>().join("\n");
             diagnostic(&first.path, first.line, "ERROR", "unreviewed", text)
         });
         findings.chain(incomplete).map(|it| it.to_string()).collect::<Vec<_>>().join("\n")
@@ -89,9 +90,15 @@ fn level(severity: Severity, names: [&str; 3]) -> &str {
 
 fn message(finding: &Finding) -> String {
     let place = |it: &super::Place| {
-        as_text(&format!("Also at {}:{}: {}", it.path, it.line, cut(&it.summary, PLACE_CHARS)))
+        escape_markdown(&format!(
+            "Also at {}:{}: {}",
+            it.path,
+            it.line,
+            cut(&it.summary, PLACE_CHARS)
+        ))
     };
-    let mut paragraphs = vec![as_text(&finding.summary), as_text(&finding.evidence)];
+    let mut paragraphs =
+        vec![escape_markdown(&finding.summary), escape_markdown(&finding.evidence)];
     paragraphs.extend(finding.others.iter().take(MAX_PLACES).map(place));
     let more = finding.others.len().saturating_sub(MAX_PLACES);
     paragraphs.extend((more > 0).then(|| format!("And at {more} more places.")));
@@ -102,7 +109,7 @@ fn message(finding: &Finding) -> String {
 
 /// These messages are shown as Markdown, where a change could have the model load a picture, make a
 /// link or call on a person. Only simple code spans keep their meaning.
-fn as_text(text: &str) -> String {
+fn escape_markdown(text: &str) -> String {
     let text = text.replace(char::is_control, " ");
     let has_spans = text.matches('`').count().is_multiple_of(2) && !text.contains("``");
     let (mut safe, mut is_code) = (String::new(), false);

@@ -9,10 +9,10 @@ use harness_core::workspace::{Command, Workspace};
 use harness_sdk::tools::LocalWorkspace;
 
 use super::ReviewError;
-use super::change::{MAX_FILE_BYTES, MAX_TOTAL_BYTES};
+use super::files::{MAX_FILE_BYTES, MAX_TOTAL_BYTES};
 
-/// Settings through which a question would run a program, which the change may have written.
-const INERT: [(&str, &str); 4] = [
+/// These turn off the settings through which git would run a program that the change may have written.
+const SAFE_SETTINGS: [(&str, &str); 4] = [
     ("core.fsmonitor", "false"),
     ("core.hooksPath", "/dev/null"),
     ("log.showSignature", "false"),
@@ -26,7 +26,8 @@ pub(super) struct Git {
 
 /// The top folder of the git repository that `folder` is in. A review's paths start there.
 pub async fn repository_root(folder: impl AsRef<Path>) -> Result<PathBuf, ReviewError> {
-    let top = Git::at(folder.as_ref())?.ask(&["rev-parse", "--show-toplevel"], Vec::new()).await?;
+    let top =
+        Git::at(folder.as_ref())?.output(&["rev-parse", "--show-toplevel"], Vec::new()).await?;
     Ok(path_of(top.strip_suffix(b"\n").unwrap_or(&top)))
 }
 
@@ -43,14 +44,14 @@ impl Git {
         let workspace = LocalWorkspace::new(folder).map_err(ReviewError::file(folder))?;
         Ok(Self {
             workspace,
-            settings: INERT.map(|(name, value)| (name.into(), value.into())).into(),
+            settings: SAFE_SETTINGS.map(|(name, value)| (name.into(), value.into())).into(),
         })
     }
 
     pub(super) async fn open(folder: &Path) -> Result<Self, ReviewError> {
         let mut git = Self::at(&repository_root(folder).await?)?;
         // The change's own attributes choose which files go through a filter.
-        let names = git.ask(&["config", "--list", "--name-only", "-z"], Vec::new()).await?;
+        let names = git.output(&["config", "--list", "--name-only", "-z"], Vec::new()).await?;
         for name in
             fields(&names).map(String::from_utf8_lossy).filter(|it| it.starts_with("filter."))
         {
@@ -64,23 +65,23 @@ impl Git {
         self.workspace.root()
     }
 
-    pub(super) async fn ask(
+    pub(super) async fn output(
         &self,
         arguments: &[&str],
         input: Vec<u8>,
     ) -> Result<Vec<u8>, ReviewError> {
         // Those of the environment stay, since a CI job may trust its folder through them.
-        let given = std::env::var("GIT_CONFIG_COUNT")
+        let inherited = std::env::var("GIT_CONFIG_COUNT")
             .ok()
             .and_then(|it| it.parse().ok())
             .unwrap_or(0_usize);
         let mut command = Command::program("git", arguments.iter().copied())
             .with_env("GIT_OPTIONAL_LOCKS", "0")
-            .with_env("GIT_CONFIG_COUNT", (given + self.settings.len()).to_string())
+            .with_env("GIT_CONFIG_COUNT", (inherited + self.settings.len()).to_string())
             .with_stdin(input)
             .with_separate_stderr()
             .with_output_limit(2 * MAX_TOTAL_BYTES);
-        for (at, (name, value)) in (given..).zip(&self.settings) {
+        for (at, (name, value)) in (inherited..).zip(&self.settings) {
             command = command.with_env(format!("GIT_CONFIG_KEY_{at}"), name);
             command = command.with_env(format!("GIT_CONFIG_VALUE_{at}"), value);
         }
@@ -97,13 +98,15 @@ impl Git {
         }
     }
 
-    pub(super) async fn line(&self, arguments: &[&str]) -> Result<String, ReviewError> {
-        Ok(String::from_utf8_lossy(&self.ask(arguments, Vec::new()).await?).trim().into())
+    pub(super) async fn output_text(&self, arguments: &[&str]) -> Result<String, ReviewError> {
+        Ok(String::from_utf8_lossy(&self.output(arguments, Vec::new()).await?).trim().into())
     }
 
     pub(super) async fn commit(&self, revision: &str) -> Option<String> {
         let commit = format!("{revision}^{{commit}}");
-        self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", &commit]).await.ok()
+        self.output_text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &commit])
+            .await
+            .ok()
     }
 
     /// The content of each of these objects that is not over the limit for a file.
@@ -112,7 +115,7 @@ impl Git {
         ids: &[&str],
     ) -> Result<HashMap<String, Vec<u8>>, ReviewError> {
         let list = |ids: &[&str]| ids.iter().flat_map(|id| id.bytes().chain([b'\n'])).collect();
-        let sizes = self.ask(&["cat-file", "--batch-check=%(objectsize)"], list(ids)).await?;
+        let sizes = self.output(&["cat-file", "--batch-check=%(objectsize)"], list(ids)).await?;
         let mut wanted = Vec::new();
         for (id, size) in ids.iter().zip(String::from_utf8_lossy(&sizes).lines()) {
             let missing = |_| ReviewError::Git { problem: format!("the object {id} is missing") };
@@ -123,7 +126,7 @@ impl Git {
             return Err(ReviewError::TooLarge);
         }
         let ids: Vec<_> = wanted.iter().map(|(id, _)| *id).collect();
-        let all = self.ask(&["cat-file", "--batch=%(objecttype)"], list(&ids)).await?;
+        let all = self.output(&["cat-file", "--batch=%(objecttype)"], list(&ids)).await?;
         let (mut rest, mut blobs) = (&all[..], HashMap::new());
         for (id, size) in wanted {
             let blob = rest.strip_prefix(b"blob\n").and_then(|it| it.split_at_checked(size));

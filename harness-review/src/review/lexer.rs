@@ -122,16 +122,19 @@ impl<'a> Lexer<'a> {
         if self.open.is_none() && self.import_depth.is_none() && self.starts_import(text) {
             self.import_depth = Some(self.brackets.len());
         }
-        let mut rest = self.go_on(text);
+        let mut rest = self.continue_open(text);
         while !rest.trim_start().is_empty() {
             rest = self.next(text, rest.trim_start());
         }
-        if self.language.has_here_documents && self.open.is_none() && !self.here().code.is_empty() {
+        if self.language.has_here_documents
+            && self.open.is_none()
+            && !self.current_line().code.is_empty()
+        {
             self.open = here_document(text).map(|tag| Open::HereDocument { tag });
         }
         let (is_open, in_import) = (self.open.is_some(), self.import_depth.is_some());
         self.import_depth.take_if(|depth| self.brackets.len() <= *depth);
-        let line = self.here();
+        let line = self.current_line();
         line.is_open = is_open;
         // An import under the name `_` is there for its effects.
         let only_imports = !line.tokens().any(|token| token == "_")
@@ -139,7 +142,7 @@ impl<'a> Lexer<'a> {
         line.is_import = in_import && only_imports;
     }
 
-    fn here(&mut self) -> &mut Line {
+    fn current_line(&mut self) -> &mut Line {
         let at = self.lines.len() - 1;
         &mut self.lines[at]
     }
@@ -161,7 +164,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes the part of `text` that belongs to what is open, and gives the rest.
-    fn go_on(&mut self, text: &'a str) -> &'a str {
+    fn continue_open(&mut self, text: &'a str) -> &'a str {
         let end = match self.open {
             None => return text,
             Some(Open::Comment { close }) => text.find(close).map(|at| at + close.len()),
@@ -195,12 +198,12 @@ impl<'a> Lexer<'a> {
         {
             self.open = Some(Open::Comment { close });
             self.comment(&rest[..rest.ceil_char_boundary(open.len() + 1)]);
-            return self.go_on(inside);
+            return self.continue_open(inside);
         }
         let long = language.long_strings.iter().find(|(open, _)| rest.starts_with(open));
         if let Some(&(open, close)) = long.filter(|_| is_first && self.takes_a_docstring()) {
             (self.open, self.statement) = (Some(Open::Comment { close }), "docstring");
-            return self.go_on(&rest[open.len()..]);
+            return self.continue_open(&rest[open.len()..]);
         }
         let is_preprocessed = is_first && rest.starts_with('#') && language.family == "c";
         if matches!(language.layout, Layout::Trimmed | Layout::Exact) || is_preprocessed {
@@ -217,7 +220,7 @@ impl<'a> Lexer<'a> {
             let has_escapes = !open.starts_with(['r', 'R', '@']) && language.family != "go";
             self.push(open);
             self.open = Some(Open::String { close, has_escapes });
-            return self.go_on(&rest[open.len()..]);
+            return self.continue_open(&rest[open.len()..]);
         }
         let (token, rest) = rest.split_at(self.token_length(rest));
         self.token(token);
@@ -250,7 +253,7 @@ impl<'a> Lexer<'a> {
             }
             _ => return,
         };
-        self.here().code += &mark;
+        self.current_line().code += &mark;
     }
 
     fn token_length(&self, rest: &str) -> usize {
@@ -301,7 +304,7 @@ impl<'a> Lexer<'a> {
         let inside = token.strip_prefix('\'').and_then(|it| it.strip_suffix('\''));
         match inside.filter(|it| has_two_quotes && !it.contains(['"', '\\'])) {
             Some(inside) => {
-                self.here().code += &format!("\"{inside}\"{END}");
+                self.current_line().code += &format!("\"{inside}\"{END}");
                 self.last = (token, self.lines.len() - 1);
             }
             None => self.push(token),
@@ -309,12 +312,12 @@ impl<'a> Lexer<'a> {
     }
 
     fn push(&mut self, token: &'a str) {
-        self.here().code.extend([token, END.encode_utf8(&mut [0; 4])]);
+        self.current_line().code.extend([token, END.encode_utf8(&mut [0; 4])]);
         self.last = (token, self.lines.len() - 1);
     }
 
     fn comment(&mut self, text: &str) {
-        let (lower, line) = (text.to_lowercase(), self.here());
+        let (lower, line) = (text.to_lowercase(), self.current_line());
         line.has_comment = true;
         if DIRECTIVES.iter().any(|directive| lower.contains(directive)) {
             line.code += &format!("{}{END}", text.trim());

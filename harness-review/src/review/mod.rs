@@ -4,6 +4,9 @@
 //! unit's context and rules, and afterwards checks, merges and ranks what was found. A model finds
 //! faults in each unit, and then tries to refute them. `docs/command/review.md` has the details.
 //!
+//! Claims that cannot be confirmed are dropped, so some real faults go unreported. That is the price
+//! of findings that people keep reading.
+//!
 //! ```no_run
 //! use harness_review::review::{Change, Reviewer};
 //!
@@ -15,112 +18,60 @@
 //! # Ok(()) }
 //! ```
 
+// In the order of a review:
+//
+// - `from_git` reads the two versions of each file into a `change`, and `diff` compares them.
+// - `plan` drops files (`skip`) and hunks (`filter`), and cuts the rest into units, each with its
+//   `context` and `rules`. `language`, `lexer`, `symbols` and `project` tell it what the code says.
+// - `run` hands each unit to `examine`, which asks the model. `quote` checks each claim.
+// - `merge` makes findings of the claims, by their `similarity` and the team's `feedback`.
+// - `report` and `formats` print them, and `state` remembers them for the next review.
+
 mod change;
 mod check;
+mod claim;
 mod context;
 mod diff;
+mod error;
 mod examine;
 mod feedback;
+mod files;
 mod filter;
 mod formats;
+mod from_git;
 mod git;
 mod language;
 mod lexer;
-pub(crate) mod likeness;
+mod merge;
 mod plan;
+mod policy;
 mod project;
 mod prompt;
+mod quote;
 mod report;
 mod reviewer;
 mod rules;
 mod run;
-mod sift;
+pub(crate) mod similarity;
 mod skip;
 mod stages;
 mod state;
 mod stats;
 mod symbols;
-
-use std::io;
-use std::path::{Path, PathBuf};
+mod unit;
 
 pub use change::Change;
-pub use examine::{Claim, Examination};
+pub use claim::{Claim, Severity};
+pub use error::ReviewError;
+pub use examine::Examination;
 pub use feedback::Feedback;
 pub use git::repository_root;
-pub use plan::{Hunk, Omission, Plan, Unit};
-pub use report::{Finding, Place, Review, Severity};
+pub use plan::{Hunk, Omission, Plan};
+pub use report::{Finding, Place, Review};
 pub use reviewer::Reviewer;
 pub use stages::Stages;
 pub use stats::{CategoryStats, Stats};
-
-/// Why a review did not start, or feedback was not kept. A review that starts and is cut short is
-/// no error: it [says so](Review::is_complete).
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ReviewError {
-    /// Git is missing, or it failed.
-    #[error("git: {problem}")]
-    #[non_exhaustive]
-    Git {
-        /// What it said.
-        problem: String,
-    },
-    /// The revision names no commit to compare with.
-    #[error(
-        "{given:?} names no commit to compare with; give one such as HEAD~1, main, or main... for where this branch left main, and fetch its history if the clone is shallow"
-    )]
-    #[non_exhaustive]
-    Revision {
-        /// What was given.
-        given: String,
-    },
-    /// The change is past a limit.
-    #[error(
-        "the change has over {} files or {} MiB; have git ignore what is built or installed, or review it in parts",
-        change::MAX_FILES,
-        change::MAX_TOTAL_BYTES >> 20
-    )]
-    TooLarge,
-    /// A file cannot be read or written.
-    #[error("{}: {source}", path.display())]
-    #[non_exhaustive]
-    File {
-        /// Which.
-        path: PathBuf,
-        /// Why.
-        source: io::Error,
-    },
-    /// A setting, a template or a stored file cannot be used.
-    #[error("{what} {problem}")]
-    #[non_exhaustive]
-    Invalid {
-        /// Which.
-        what: String,
-        /// What is wrong with it.
-        problem: String,
-    },
-    /// No one finding has this id.
-    #[error("no one finding has the id {id:?}; give it as a review printed it")]
-    #[non_exhaustive]
-    UnknownFinding {
-        /// What was given.
-        id: String,
-    },
-    /// The project's settings cannot be read, or the model cannot be used as it was set up.
-    #[error(transparent)]
-    Agent(#[from] harness_sdk::Error),
-}
-
-impl ReviewError {
-    fn file(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |source| Self::File { path: path.into(), source }
-    }
-
-    fn invalid(what: impl ToString, problem: impl Into<String>) -> Self {
-        Self::Invalid { what: what.to_string(), problem: problem.into() }
-    }
-}
+pub use unit::Unit;
 
 /// Runs work that would hold up the other tasks on an async thread.
 async fn blocking<T: Send + 'static>(

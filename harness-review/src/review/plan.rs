@@ -1,20 +1,21 @@
 //! From a change to the units that a model is given, with a reason for all that is left out.
 
 use std::collections::HashSet;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use harness_core::RunContext;
 use serde::Serialize;
-use xxhash_rust::xxh3::Xxh3;
 
-use super::change::{ChangedFile, decode};
+use super::change::ChangedFile;
 use super::diff::{FileDiff, Sign};
 use super::feedback::{self, Verdicts};
+use super::files::decode;
 use super::language::Language;
-use super::project::Project;
+use super::project::{Project, module_name};
 use super::prompt::{self, Prompt};
 use super::rules::{MayRead, Rules, TEMPLATE_FILE};
 use super::state::State;
+use super::unit::Unit;
 use super::{Change, ReviewError, Reviewer, Stages, context, filter, skip};
 
 /// What a review would send, and what it drops.
@@ -33,41 +34,6 @@ pub struct Plan {
     pub commits: String,
     /// What could not be used, and why.
     pub warnings: Vec<String>,
-}
-
-/// A part of a change that the model reads at once.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Unit {
-    /// Its file, from the repository's root.
-    pub path: String,
-    /// Its first line, counted from 1. In a deleted file, that is the line that it had.
-    pub line: usize,
-    /// Its last line.
-    pub end_line: usize,
-    /// All the code that is sent for it.
-    pub context: String,
-    /// The rules for its file, beside those for all.
-    pub rules: String,
-    /// Like findings that were accepted or dismissed.
-    pub examples: String,
-    #[serde(skip)]
-    pub(super) old_path: String,
-    #[serde(skip)]
-    pub(super) lines: Vec<UnitLine>,
-    /// Of its own code without line numbers, so it is the same when that has only moved.
-    #[serde(skip)]
-    pub(super) hash: u64,
-}
-
-/// A line that a claim may quote.
-#[derive(Clone, Debug)]
-pub(super) struct UnitLine {
-    pub number: usize,
-    pub sign: Sign,
-    pub text: String,
-    /// The name of the innermost definition around it, if any.
-    pub definition: String,
 }
 
 /// A part of a change that no model has judged.
@@ -108,7 +74,7 @@ pub struct Hunk {
 }
 
 /// A plan, and all else that is read before the first request.
-pub(super) struct Prepared {
+pub(super) struct ReviewInputs {
     pub plan: Plan,
     pub prompt: Prompt,
     pub verdicts: Verdicts,
@@ -121,7 +87,7 @@ pub(super) fn prepare(
     reviewer: &Reviewer,
     change: &Change,
     run: Option<RunContext>,
-) -> Result<Prepared, ReviewError> {
+) -> Result<ReviewInputs, ReviewError> {
     let mut rules = Rules::before(change, reviewer.user_home.as_deref(), run)?;
     let (template, origin) = match &reviewer.template {
         Some(template) => (Some(template.clone()), "the template"),
@@ -138,23 +104,29 @@ pub(super) fn prepare(
 
     let (stages, limit) = (&*reviewer.stages, reviewer.context_chars);
     let mut plan = Plan::default();
-    let diffs: Vec<_> =
-        change.files.iter().filter_map(|file| plan.open(file, &rules.may_read, stages)).collect();
+    let diffs: Vec<_> = change
+        .files
+        .iter()
+        .filter_map(|file| plan.diff_unless_dropped(file, &rules.may_read, stages))
+        .collect();
     let judged: Vec<Vec<_>> = diffs.iter().map(judge_by_syntax).collect();
-    let names =
-        diffs.iter().zip(&judged).flat_map(|(diff, hunks)| names(diff, hunks, limit)).collect();
+    let names = diffs
+        .iter()
+        .zip(&judged)
+        .flat_map(|(diff, hunks)| names_to_find(diff, hunks, limit))
+        .collect();
     let mut project =
         Project::scan(&change.root, &diffs.iter().collect::<Vec<_>>(), names, &rules.may_read);
 
     let mut parts = Vec::new();
     for (diff, hunks) in diffs.iter().zip(judged) {
         let kept = plan.filter(diff, hunks, &project, stages);
-        parts.extend(plan.cut(diff, &kept, limit).into_iter().map(|rows| (diff, rows)));
+        parts.extend(plan.cut_into_units(diff, &kept, limit).into_iter().map(|rows| (diff, rows)));
     }
-    let wishes = parts.iter().flat_map(|(diff, rows)| {
-        context::wishes(diff, rows).into_iter().map(move |(name, want)| (*diff, name, want))
+    let lookups = parts.iter().flat_map(|(diff, rows)| {
+        context::lookups(diff, rows).into_iter().map(move |(name, lookup)| (*diff, name, lookup))
     });
-    project.study(&change.root, &wishes.collect::<Vec<_>>());
+    project.parse_for(&change.root, &lookups.collect::<Vec<_>>());
     for (diff, rows) in parts {
         let mut unit = Unit::new(diff, &rows, &project, limit);
         unit.rules = rules.at(diff.path());
@@ -173,17 +145,20 @@ pub(super) fn prepare(
     plan.warnings = warnings.filter(|warning| seen.insert(warning.clone())).collect();
     (plan.instructions, plan.title, plan.commits) =
         (prompt.shared.clone(), prompt.title.clone(), prompt.commits.clone());
-    Ok(Prepared { plan, prompt, verdicts, state, may_read: rules.may_read })
+    Ok(ReviewInputs { plan, prompt, verdicts, state, may_read: rules.may_read })
 }
 
-type Judged = (Range<usize>, Option<&'static str>);
+type JudgedHunk = (Range<usize>, Option<&'static str>);
 
-fn judge_by_syntax(diff: &FileDiff) -> Vec<Judged> {
-    diff.hunks().into_iter().map(|hunk| (hunk.clone(), filter::unchanged(diff, &hunk))).collect()
+fn judge_by_syntax(diff: &FileDiff) -> Vec<JudgedHunk> {
+    diff.hunks()
+        .into_iter()
+        .map(|hunk| (hunk.clone(), filter::cosmetic_reason(diff, &hunk)))
+        .collect()
 }
 
 /// The names to look for in the project: of what is deleted, of what changes, and of what that calls.
-fn names(diff: &FileDiff, hunks: &[Judged], limit: usize) -> Vec<String> {
+fn names_to_find(diff: &FileDiff, hunks: &[JudgedHunk], limit: usize) -> Vec<String> {
     let hunks: Vec<_> =
         hunks.iter().filter(|(_, reason)| reason.is_none()).map(|(hunk, _)| hunk.clone()).collect();
     if !diff.language.is_code() {
@@ -193,16 +168,16 @@ fn names(diff: &FileDiff, hunks: &[Judged], limit: usize) -> Vec<String> {
     let removed = edits.map(|edit| diff.sides(&edit)[0].clone()).filter(|old| !old.is_empty());
     let deleted =
         removed.flat_map(|old| filter::definitions_in(&diff.old, &old)).map(|it| it.name.clone());
-    let module = filter::module_name(diff.path()).filter(|_| diff.is_deleted).map(String::from);
-    let wished = context::units(diff, &hunks, limit)
+    let module = module_name(diff.path()).filter(|_| diff.is_deleted).map(String::from);
+    let looked_up = context::units(diff, &hunks, limit)
         .into_iter()
-        .flat_map(|rows| context::wishes(diff, &rows));
-    deleted.chain(module).chain(wished.map(|(name, _)| name)).collect()
+        .flat_map(|rows| context::lookups(diff, &rows));
+    deleted.chain(module).chain(looked_up.map(|(name, _)| name)).collect()
 }
 
 impl Plan {
     /// A file's diff, unless the file is dropped whole.
-    fn open(
+    fn diff_unless_dropped(
         &mut self,
         file: &ChangedFile,
         may_read: &MayRead,
@@ -240,7 +215,8 @@ impl Plan {
         } else {
             // A file cannot be exempted by being renamed.
             let by_name = skip::by_name(&path).filter(|_| skip::by_name(&old_path).is_some());
-            file.exempt
+            file.git_mark
+                .map(skip::by_git_mark)
                 .or(by_name)
                 .or_else(|| skip::by_content(&path, old, new.as_deref()))
                 .and_then(whole)
@@ -276,16 +252,17 @@ impl Plan {
     fn filter(
         &mut self,
         diff: &FileDiff,
-        hunks: Vec<Judged>,
+        hunks: Vec<JudgedHunk>,
         project: &Project,
         stages: &dyn Stages,
     ) -> Vec<Range<usize>> {
         let mut kept = Vec::new();
         for (rows, reason) in hunks {
             let (line, end_line) = diff.lines(&rows).into_inner();
-            let reason_to_drop =
-                reason.or_else(|| filter::harmless(diff, &rows, project)).map(String::from);
-            let shown = rows.clone().map(|row| diff.shown(row)).collect();
+            let reason_to_drop = reason
+                .or_else(|| filter::harmless_deletion_reason(diff, &rows, project))
+                .map(String::from);
+            let shown = rows.clone().map(|row| diff.numbered_row(row)).collect();
             match stages.filter(&Hunk {
                 path: diff.path().into(),
                 line,
@@ -301,7 +278,12 @@ impl Plan {
     }
 
     /// The rows of each unit. Of a deleted file the start is enough: what matters is who used it.
-    fn cut(&mut self, diff: &FileDiff, kept: &[Range<usize>], limit: usize) -> Vec<Range<usize>> {
+    fn cut_into_units(
+        &mut self,
+        diff: &FileDiff,
+        kept: &[Range<usize>],
+        limit: usize,
+    ) -> Vec<Range<usize>> {
         let mut units = context::units(diff, kept, limit);
         if diff.is_deleted && units.len() > 1 {
             let rest = units[1].start..diff.rows.len();
@@ -316,60 +298,17 @@ impl Plan {
     }
 
     fn drop_rows(&mut self, diff: &FileDiff, rows: &Range<usize>, reason: String) {
-        let (line, end_line) = diff.lines(rows).into_inner();
-        self.dropped.push(Omission {
-            path: diff.path().into(),
-            line,
-            end_line,
-            reason,
-            is_whole_file: false,
-            needs_review: false,
-        });
+        self.dropped.push(Omission::of_lines(diff.path(), diff.lines(rows), reason));
     }
 }
 
-impl Unit {
-    fn new(diff: &FileDiff, rows: &Range<usize>, project: &Project, limit: usize) -> Self {
-        let line_of = |row: usize| UnitLine {
-            number: diff.line(row),
-            sign: diff.rows[row].sign,
-            text: diff.text(row).into(),
-            definition: context::around(diff, row)
-                .next_back()
-                .map(|it| it.name.clone())
-                .unwrap_or_default(),
-        };
-        let mut hash = Xxh3::new();
-        for row in context::view(diff, rows, limit) {
-            // What lies beside a loose change is shown with it, but is no part of it.
-            if rows.contains(&row) || context::around(diff, row).next().is_some() {
-                hash.update(&[diff.rows[row].sign as u8]);
-                hash.update(diff.text(row).as_bytes());
-            }
-        }
-        let (line, end_line) = diff.lines(rows).into_inner();
-        Self {
-            path: diff.path().into(),
-            line,
-            end_line,
-            context: context::render(diff, rows, project, limit),
-            rules: String::new(),
-            examples: String::new(),
-            old_path: diff.old.path.clone(),
-            lines: rows.clone().map(line_of).collect(),
-            hash: hash.digest(),
-        }
+impl Omission {
+    pub(super) fn of_unit(unit: &Unit, reason: String) -> Self {
+        Self::of_lines(&unit.path, unit.line..=unit.end_line, reason)
     }
 
-    pub(super) fn omitted(&self, reason: String) -> Omission {
-        let Self { line, end_line, .. } = *self;
-        Omission {
-            path: self.path.clone(),
-            line,
-            end_line,
-            reason,
-            is_whole_file: false,
-            needs_review: false,
-        }
+    fn of_lines(path: &str, lines: RangeInclusive<usize>, reason: String) -> Self {
+        let (path, (line, end_line)) = (path.into(), lines.into_inner());
+        Self { path, line, end_line, reason, is_whole_file: false, needs_review: false }
     }
 }

@@ -9,9 +9,8 @@ use std::path::Path;
 
 use harness_code::__private::{ImportGraph, ProjectFile, identifiers};
 
-use super::change::{decode, read_regular};
 use super::diff::{FileDiff, lines_of};
-use super::filter::module_name;
+use super::files::{decode, read_regular};
 use super::language::Language;
 use super::rules::MayRead;
 use super::symbols::{Definition, Symbols, defined_by};
@@ -20,7 +19,7 @@ const MAX_PATHS: usize = 200_000;
 const MAX_SCANNED_BYTES: usize = 96 << 20;
 const MAX_PARSED_FILES: usize = 300;
 /// For each name, and for its definitions and its uses apart.
-const MAX_SIGHTINGS: usize = 200;
+const MAX_OCCURRENCES: usize = 200;
 const CANDIDATES: usize = 5;
 
 pub(super) struct File {
@@ -33,14 +32,14 @@ pub(super) struct File {
 
 /// The indexes of the files in which a name was seen.
 #[derive(Default)]
-struct Sightings {
+struct Occurrences {
     defined: Vec<usize>,
     used: Vec<usize>,
     is_imported: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Want {
+pub(super) enum Lookup {
     Definition,
     Callers,
 }
@@ -49,7 +48,7 @@ pub(super) enum Want {
 pub(super) struct Project {
     paths: Vec<String>,
     files: Vec<File>,
-    names: HashMap<String, Sightings>,
+    names: HashMap<String, Occurrences>,
     imports: HashSet<(String, String)>,
     /// Whether a limit left some of its code unread.
     pub is_partial: bool,
@@ -66,7 +65,7 @@ impl Project {
         names: HashSet<String>,
         may_read: &MayRead,
     ) -> Self {
-        let names = names.into_iter().map(|name| (name, Sightings::default())).collect();
+        let names = names.into_iter().map(|name| (name, Occurrences::default())).collect();
         let mut project = Self { names, ..Self::default() };
         if project.names.is_empty() {
             return project;
@@ -125,13 +124,13 @@ impl Project {
             }
             let mut defined = None;
             for word in identifiers(line) {
-                let Some(sightings) = self.names.get_mut(word) else { continue };
+                let Some(occurrences) = self.names.get_mut(word) else { continue };
                 let defines = *defined.get_or_insert_with(|| defined_by(line)) == Some(word);
                 let brings_in = ["import", "from", "use", "mod", "require", "include", "source"];
-                sightings.is_imported =
-                    sightings.is_imported || identifiers(line).any(|it| brings_in.contains(&it));
-                let files = if defines { &mut sightings.defined } else { &mut sightings.used };
-                if files.len() < MAX_SIGHTINGS && files.last() != Some(&index) {
+                occurrences.is_imported =
+                    occurrences.is_imported || identifiers(line).any(|it| brings_in.contains(&it));
+                let files = if defines { &mut occurrences.defined } else { &mut occurrences.used };
+                if files.len() < MAX_OCCURRENCES && files.last() != Some(&index) {
                     files.push(index);
                     is_seen = true;
                 }
@@ -144,8 +143,8 @@ impl Project {
 
     /// Whether any code may still use a name.
     pub(super) fn is_used(&self, name: &str, language: &Language) -> bool {
-        let is_kin = |file: &usize| self.files[*file].language.family == language.family;
-        self.is_partial || self.names.get(name).is_none_or(|it| it.used.iter().any(is_kin))
+        let is_same_family = |file: &usize| self.files[*file].language.family == language.family;
+        self.is_partial || self.names.get(name).is_none_or(|it| it.used.iter().any(is_same_family))
     }
 
     pub(super) fn is_imported(&self, module: &str) -> bool {
@@ -153,38 +152,39 @@ impl Project {
     }
 
     /// The other files most likely to have what `diff` wants: first those that name each other.
-    fn candidates(&self, diff: &FileDiff, name: &str, want: Want) -> Vec<usize> {
-        let Some(sightings) = self.names.get(name) else { return Vec::new() };
-        let all = if want == Want::Definition { &sightings.defined } else { &sightings.used };
+    fn candidates(&self, diff: &FileDiff, name: &str, lookup: Lookup) -> Vec<usize> {
+        let Some(occurrences) = self.names.get(name) else { return Vec::new() };
+        let all =
+            if lookup == Lookup::Definition { &occurrences.defined } else { &occurrences.used };
         let is_other = |at: &usize| {
             let file = &self.files[*at];
             file.path != diff.path() && file.language.family == diff.language.family
         };
         let mut files: Vec<_> = all.iter().copied().filter(is_other).collect();
         if files.len() > CANDIDATES {
-            files.sort_by_cached_key(|at| !self.seems_linked(diff, &self.files[*at], want));
+            files.sort_by_cached_key(|at| !self.seems_linked(diff, &self.files[*at], lookup));
         }
         files.truncate(CANDIDATES);
         files
     }
 
-    fn seems_linked(&self, diff: &FileDiff, file: &File, want: Want) -> bool {
+    fn seems_linked(&self, diff: &FileDiff, file: &File, lookup: Lookup) -> bool {
         let has = |text: &str, module: &str| {
             text.contains(module) && identifiers(text).any(|word| word == module)
         };
         folder(&file.path) == folder(diff.path())
-            || match want {
-                Want::Callers => module_name(diff.path()).is_some_and(|it| has(&file.text, it)),
-                Want::Definition => module_name(&file.path)
+            || match lookup {
+                Lookup::Callers => module_name(diff.path()).is_some_and(|it| has(&file.text, it)),
+                Lookup::Definition => module_name(&file.path)
                     .is_some_and(|it| diff.new.lines.iter().any(|line| has(line, it))),
             }
     }
 
-    /// Parses the files that the wishes may be met from, and resolves the imports among them.
-    pub(super) fn study(&mut self, root: &Path, wishes: &[(&FileDiff, String, Want)]) {
+    /// Parses the files that may answer the lookups, and resolves the imports among them.
+    pub(super) fn parse_for(&mut self, root: &Path, lookups: &[(&FileDiff, String, Lookup)]) {
         let mut seen = HashSet::new();
         let wanted =
-            wishes.iter().flat_map(|(diff, name, want)| self.candidates(diff, name, *want));
+            lookups.iter().flat_map(|(diff, name, lookup)| self.candidates(diff, name, *lookup));
         let wanted: Vec<_> = wanted.filter(|at| seen.insert(*at)).take(MAX_PARSED_FILES).collect();
         if wanted.is_empty() {
             return;
@@ -205,7 +205,7 @@ impl Project {
             file.lines = lines_of(&file.text);
             file.symbols = Some(Symbols::of(&file.path, &file.lines));
         }
-        let changed = wishes.iter().map(|(diff, ..)| (diff.path(), diff.new.symbols()));
+        let changed = lookups.iter().map(|(diff, ..)| (diff.path(), diff.new.symbols()));
         let others = self.files.iter().filter_map(|it| Some((&*it.path, it.symbols.as_ref()?)));
         for (path, symbols) in others.chain(changed).collect::<HashMap<_, _>>() {
             symbols.imports.iter().for_each(|it| graph.set(path, ProjectFile::Code(it.clone())));
@@ -216,20 +216,20 @@ impl Project {
     }
 
     /// The candidates that surely mean the same thing by the name, those linked by an import first.
-    fn linked(&self, diff: &FileDiff, name: &str, want: Want) -> Vec<(&File, &Symbols)> {
+    fn linked(&self, diff: &FileDiff, name: &str, lookup: Lookup) -> Vec<(&File, &Symbols)> {
         let is_unique = self.names.get(name).is_some_and(|it| it.defined.len() <= 1);
         let is_imported = |file: &File| {
             let (own, other) = (diff.path().to_owned(), file.path.clone());
-            self.imports.contains(&if want == Want::Definition {
+            self.imports.contains(&if lookup == Lookup::Definition {
                 (own, other)
             } else {
                 (other, own)
             })
         };
-        let mut files: Vec<_> = (self.candidates(diff, name, want).into_iter())
+        let mut files: Vec<_> = (self.candidates(diff, name, lookup).into_iter())
             .filter_map(|at| Some((&self.files[at], self.files[at].symbols.as_ref()?)))
             .filter(|(file, _)| {
-                is_imported(file) || is_unique || self.seems_linked(diff, file, want)
+                is_imported(file) || is_unique || self.seems_linked(diff, file, lookup)
             })
             .collect();
         files.sort_by_key(|(file, _)| !is_imported(file));
@@ -237,7 +237,7 @@ impl Project {
     }
 
     pub(super) fn definition(&self, diff: &FileDiff, name: &str) -> Option<(&File, &Definition)> {
-        self.linked(diff, name, Want::Definition).into_iter().find_map(|(file, symbols)| {
+        self.linked(diff, name, Lookup::Definition).into_iter().find_map(|(file, symbols)| {
             Some((file, symbols.definitions.iter().find(|it| it.name == name)?))
         })
     }
@@ -250,6 +250,14 @@ impl Project {
             let line = uses().find(|it| it.is_call).or_else(|| uses().next_back())?.line;
             (!has_its_own).then_some((file, line))
         };
-        self.linked(diff, name, Want::Callers).into_iter().filter_map(first_use).collect()
+        self.linked(diff, name, Lookup::Callers).into_iter().filter_map(first_use).collect()
     }
+}
+
+/// The name by which other files import this one.
+pub(super) fn module_name(path: &str) -> Option<&str> {
+    let stems = path.rsplit('/').map(|part| part.split('.').next().unwrap_or_default());
+    stems
+        .filter(|stem| !["mod", "index", "__init__"].contains(stem))
+        .find_map(|stem| identifiers(stem).last())
 }

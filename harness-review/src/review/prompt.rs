@@ -7,7 +7,8 @@ use super::{Change, ReviewError, Unit, cut, one_line};
 
 pub(super) const BUILT_IN: &str = include_str!("prompt.md");
 const SHARED: &str = "project_rules";
-const OF_A_UNIT: [&str; 7] = ["title", "commits", "path", "language", "rules", "examples", "code"];
+const UNIT_PLACEHOLDERS: [&str; 7] =
+    ["title", "commits", "path", "language", "rules", "examples", "code"];
 const TITLE_CHARS: usize = 2_000;
 const COMMITS_CHARS: usize = 2_000;
 
@@ -51,7 +52,7 @@ fn fill(paragraphs: &[String], value: impl Fn(&str) -> String) -> String {
 }
 
 /// A text cannot hold its own hash, so it cannot close its tag.
-fn fenced(name: &str, text: &str) -> String {
+fn tagged(name: &str, text: &str) -> String {
     let tag = format!("{name}-{:08x}", xxh3_64(text.as_bytes()) >> 32);
     if text.is_empty() { String::new() } else { format!("<{tag}>\n{}\n</{tag}>", text.trim_end()) }
 }
@@ -66,10 +67,13 @@ impl Prompt {
     ) -> Result<Self, ReviewError> {
         let template = template.trim().replace("\r\n", "\n");
         let names: Vec<_> = pieces(&template).0.into_iter().map(|(_, name)| name).collect();
-        if let Some(name) = names.iter().find(|name| **name != SHARED && !OF_A_UNIT.contains(name))
+        if let Some(name) =
+            names.iter().find(|name| **name != SHARED && !UNIT_PLACEHOLDERS.contains(name))
         {
-            let problem =
-                format!("has {{{{{name}}}}}, which is none of {SHARED}, {}", OF_A_UNIT.join(", "));
+            let problem = format!(
+                "has {{{{{name}}}}}, which is none of {SHARED}, {}",
+                UNIT_PLACEHOLDERS.join(", ")
+            );
             return Err(ReviewError::invalid(origin, problem));
         }
         if !names.contains(&"code") {
@@ -95,13 +99,13 @@ impl Prompt {
 
     pub(super) fn of(&self, unit: &Unit) -> String {
         fill(&self.rest, |name| match name {
-            "title" => fenced(name, &self.title),
-            "commits" => fenced(name, &self.commits),
+            "title" => tagged(name, &self.title),
+            "commits" => tagged(name, &self.commits),
             "path" => one_line(&unit.path, 1_000),
             "language" => Language::of(&unit.path).name.into(),
             "rules" => unit.rules.clone(),
             "examples" => unit.examples.clone(),
-            _ => fenced(name, &unit.context),
+            _ => tagged(name, &unit.context),
         })
     }
 }

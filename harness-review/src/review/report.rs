@@ -3,46 +3,12 @@
 use std::fmt;
 
 use harness_core::Spend;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Omission, one_line};
+use super::{Omission, Severity, one_line};
 
 /// How many omissions of one kind the text names. The JSON has all.
 const MAX_LISTED: usize = 20;
-
-/// How much harm a fault does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Severity {
-    /// Little.
-    Low,
-    /// Some, or only in some cases.
-    Medium,
-    /// It breaks ordinary use, loses data or opens a hole.
-    High,
-}
-
-impl JsonSchema for Severity {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Severity".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        schemars::json_schema!({"type": "string", "enum": ["low", "medium", "high"]})
-    }
-
-    fn inline_schema() -> bool {
-        true
-    }
-}
-
-impl fmt::Display for Severity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["low", "medium", "high"][*self as usize])
-    }
-}
 
 /// A fault in a change. Its texts are a model's, each on one line.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -179,7 +145,7 @@ impl Review {
 }
 
 /// A path or a line of code that cannot pass for several lines, or move a cursor.
-fn plain(text: &str) -> String {
+fn escape_controls(text: &str) -> String {
     text.chars()
         .flat_map(|c| if c.is_control() { c.escape_default().collect() } else { vec![c] })
         .collect()
@@ -188,8 +154,12 @@ fn plain(text: &str) -> String {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { id, line, severity, category, summary, evidence, .. } = self;
-        write!(f, "{}:{line}: {severity} {category} [{id}]\n  {summary}", plain(&self.path))?;
-        write!(f, "\n    | {}", plain(&self.quote))?;
+        write!(
+            f,
+            "{}:{line}: {severity} {category} [{id}]\n  {summary}",
+            escape_controls(&self.path)
+        )?;
+        write!(f, "\n    | {}", escape_controls(&self.quote))?;
         if !evidence.is_empty() {
             write!(f, "\n  {evidence}")?;
         }
@@ -199,17 +169,26 @@ impl fmt::Display for Finding {
             } else {
                 format!(": {}", other.summary)
             };
-            write!(f, "\n  Also at {}:{}{own_words}", plain(&other.path), other.line)
+            write!(f, "\n  Also at {}:{}{own_words}", escape_controls(&other.path), other.line)
         })
     }
 }
 
-pub(super) fn listed<'a>(title: &str, omissions: impl Iterator<Item = &'a Omission>) -> String {
+pub(super) fn omission_list<'a>(
+    title: &str,
+    omissions: impl Iterator<Item = &'a Omission>,
+) -> String {
     let omissions: Vec<_> = omissions.collect();
     let line = |it: &&Omission| match it.is_whole_file {
-        true => format!("  {}: {}\n", plain(&it.path), plain(&it.reason)),
+        true => format!("  {}: {}\n", escape_controls(&it.path), escape_controls(&it.reason)),
         false => {
-            format!("  {}:{}-{}: {}\n", plain(&it.path), it.line, it.end_line, plain(&it.reason))
+            format!(
+                "  {}:{}-{}: {}\n",
+                escape_controls(&it.path),
+                it.line,
+                it.end_line,
+                escape_controls(&it.reason)
+            )
         }
     };
     let lines: String = omissions.iter().take(MAX_LISTED).map(line).collect();
@@ -223,8 +202,10 @@ pub(super) fn listed<'a>(title: &str, omissions: impl Iterator<Item = &'a Omissi
 impl fmt::Display for Review {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.findings.iter().try_for_each(|finding| write!(f, "{finding}\n\n"))?;
-        let (skipped, unreviewed) =
-            (listed("Skipped", self.skipped()), listed("Not reviewed", self.unreviewed.iter()));
+        let (skipped, unreviewed) = (
+            omission_list("Skipped", self.skipped()),
+            omission_list("Not reviewed", self.unreviewed.iter()),
+        );
         write!(f, "{skipped}{unreviewed}{}", self.summary())
     }
 }

@@ -8,8 +8,8 @@ use std::time::Duration;
 use harness_core::model::Settings;
 use harness_core::{Budget, Embedder, Model};
 
-use super::stages::BuiltIn;
-use super::state::Store;
+use super::stages::BuiltInStages;
+use super::state::StateStore;
 use super::{Change, Plan, Review, ReviewError, Severity, Stages, blocking};
 
 const LEAST_CONTEXT_CHARS: usize = 4_000;
@@ -24,7 +24,7 @@ pub struct Reviewer {
     pub(super) stages: Arc<dyn Stages>,
     pub(super) template: Option<String>,
     pub(super) user_home: Option<PathBuf>,
-    pub(super) store: Store,
+    pub(super) store: StateStore,
     pub(super) budgets: Vec<Budget>,
     pub(super) max_time: Option<Duration>,
     pub(super) on_progress: Arc<dyn Fn(usize, usize) + Send + Sync>,
@@ -46,10 +46,10 @@ impl Default for Reviewer {
             model: None,
             settings: Settings::default(),
             embedder: None,
-            stages: Arc::new(BuiltIn),
+            stages: Arc::new(BuiltInStages),
             template: None,
             user_home: None,
-            store: Store::default(),
+            store: StateStore::default(),
             budgets: Vec::new(),
             max_time: None,
             on_progress: Arc::new(|_, _| {}),
@@ -165,7 +165,7 @@ impl Reviewer {
     /// Keeps what it has reviewed and reported in `file`, in place of this process's memory. The
     /// file is trusted, so keep it where no change can write.
     pub fn state_file(self, file: impl Into<PathBuf>) -> Self {
-        Self { store: Store::in_file(file.into()), ..self }
+        Self { store: StateStore::in_file(file.into()), ..self }
     }
 
     /// Whether to ask the model about every unit, even one that it has reviewed as it is.
@@ -194,7 +194,7 @@ impl Reviewer {
         &self,
         change: &Change,
         run: Option<&harness_core::RunContext>,
-    ) -> Result<super::plan::Prepared, ReviewError> {
+    ) -> Result<super::plan::ReviewInputs, ReviewError> {
         if self.quorum == 0 || self.quorum > self.finders {
             let problem =
                 format!("must be from 1 to the number of finders, which is {}", self.finders);

@@ -14,7 +14,7 @@ use harness_sdk::context::__private::{text_at, text_everywhere};
 use harness_sdk::context::knowledge::{Knowledge, Rule};
 use tempfile::TempDir;
 
-use super::change::decode;
+use super::files::decode;
 use super::language::Language;
 use super::{Change, ReviewError};
 
@@ -191,12 +191,15 @@ fn copy_before(
     let mut wanted: Vec<_> = changed().filter(|&path| is_governing(path)).cloned().collect();
     for folder in folders.into_iter().map(|folder| change.root.join(folder)) {
         let top = folder.clone();
-        let leads_on = move |entry: &ignore::DirEntry| {
+        let may_lead_to_rules = move |entry: &ignore::DirEntry| {
             let path = entry.path().strip_prefix(&top).unwrap_or(entry.path());
             governs(path) || governs(&path.join("rules/any")) || governs(&path.join("any"))
         };
         let mut walk = ignore::WalkBuilder::new(&folder);
-        walk.standard_filters(false).follow_links(true).max_depth(Some(10)).filter_entry(leads_on);
+        walk.standard_filters(false)
+            .follow_links(true)
+            .max_depth(Some(10))
+            .filter_entry(may_lead_to_rules);
         let found = walk.build().flatten().take(MAX_COPIES);
         wanted.extend(
             found.filter_map(|it| Some(it.path().strip_prefix(&change.root).ok()?.to_owned())),
@@ -218,11 +221,9 @@ fn copy_before(
         let imports = text
             .split_whitespace()
             .filter_map(|word| word.trim_start_matches('(').strip_prefix('@'));
-        wanted.extend(
-            imports.filter_map(|it| {
-                inside(&folder.join(it.trim_end_matches(['.', ',', ';', ':', ')'])))
-            }),
-        );
+        wanted.extend(imports.filter_map(|it| {
+            normalized_inside(&folder.join(it.trim_end_matches(['.', ',', ';', ':', ')'])))
+        }));
         fs::create_dir_all(to.join(folder))?;
         fs::write(to.join(&path), bytes)?;
         copied.insert(path, text);
@@ -231,7 +232,7 @@ fn copy_before(
 }
 
 /// A path with no `.` or `..`, unless it leaves the project.
-fn inside(path: &Path) -> Option<PathBuf> {
+fn normalized_inside(path: &Path) -> Option<PathBuf> {
     path.components().try_fold(PathBuf::new(), |mut plain, part| {
         match part {
             Component::Normal(name) => plain.push(name),

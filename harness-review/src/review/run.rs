@@ -8,14 +8,14 @@ use futures::{FutureExt, StreamExt, stream};
 use harness_core::RunContext;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::examine::{Examined, Examiner};
+use super::examine::{Examiner, UnitResult};
 use super::feedback::Verdicts;
-use super::likeness::Likeness;
-use super::plan::Prepared;
+use super::merge::{self, LocatedClaim, MAX_MERGED};
+use super::plan::ReviewInputs;
 use super::prompt::Prompt;
-use super::sift::{self, MAX_MERGED, Placed};
+use super::similarity::Similarity;
 use super::state::{Record, State};
-use super::{Change, Claim, Review, ReviewError, Reviewer, Unit, blocking, one_line};
+use super::{Change, Claim, Omission, Review, ReviewError, Reviewer, Unit, blocking, one_line};
 
 impl Reviewer {
     /// `parent` is the run that pays, when the review is its check.
@@ -24,7 +24,7 @@ impl Reviewer {
         change: &Change,
         parent: Option<&RunContext>,
     ) -> Result<Review, ReviewError> {
-        let Prepared { plan, prompt, verdicts, state, may_read } =
+        let ReviewInputs { plan, prompt, verdicts, state, may_read } =
             self.prepare(change, parent).await?;
         let examiner = Examiner::new(self, &prompt, &change.root, may_read, parent)?;
         let (unfit, dropped): (Vec<_>, Vec<_>) =
@@ -81,7 +81,7 @@ impl Reviewer {
         prompt: &Prompt,
         state: &State,
         review: &mut Review,
-    ) -> Vec<Placed<'a>> {
+    ) -> Vec<LocatedClaim<'a>> {
         let earlier: HashMap<_, _> = state
             .units
             .iter()
@@ -110,7 +110,7 @@ impl Reviewer {
         let mut results = stream::iter(waiting).map(examine).buffer_unordered(self.jobs);
         while let Some((at, result)) = results.next().await {
             match result {
-                Ok(Examined { claims, rejected }) => {
+                Ok(UnitResult { claims, rejected }) => {
                     let unit = &units[at];
                     let entry = (
                         self.key(unit, prompt),
@@ -132,33 +132,33 @@ impl Reviewer {
 
         failed.sort();
         review.unreviewed =
-            failed.into_iter().map(|(at, reason)| units[at].omitted(reason)).collect();
+            failed.into_iter().map(|(at, reason)| Omission::of_unit(&units[at], reason)).collect();
         found.sort_by_key(|(at, _)| *at);
-        let placed = |(at, claims): (usize, Vec<Claim>)| {
-            claims.into_iter().filter_map(move |it| Placed::new(it, &units[at]))
+        let located = |(at, claims): (usize, Vec<Claim>)| {
+            claims.into_iter().filter_map(move |it| LocatedClaim::new(it, &units[at]))
         };
-        found.into_iter().flat_map(placed).collect()
+        found.into_iter().flat_map(located).collect()
     }
 
     /// Puts the findings in `review`, and gives what is to be remembered of them.
     async fn report(
         &self,
-        mut claims: Vec<Placed<'_>>,
+        mut claims: Vec<LocatedClaim<'_>>,
         reported: &[Record],
         verdicts: &Verdicts,
         parent: Option<&RunContext>,
         review: &mut Review,
     ) -> Vec<Record> {
         let count = claims.len();
-        claims.retain(|placed| placed.claim.severity >= self.min_severity);
+        claims.retain(|located| located.claim.severity >= self.min_severity);
         review.below_severity = count - claims.len();
-        claims.sort_by_key(|placed| Reverse(placed.claim.severity));
+        claims.sort_by_key(|located| Reverse(located.claim.severity));
         review.over_limit = claims.drain(claims.len().min(MAX_MERGED)..).count();
         if claims.is_empty() {
             return Vec::new();
         }
 
-        let paths: HashSet<_> = claims.iter().flat_map(Placed::paths).collect();
+        let paths: HashSet<_> = claims.iter().flat_map(LocatedClaim::paths).collect();
         let is_here =
             |record: &&Record| record.sites.iter().any(|site| paths.contains(&*site.path));
         let known =
@@ -168,9 +168,9 @@ impl Reviewer {
             .map(|it| &*it.claim.summary)
             .chain(known)
             .chain(verdicts.judged().map(|it| it.0));
-        let mut likeness = Likeness::by_words(texts.collect::<Vec<_>>());
+        let mut similarity = Similarity::by_words(texts.collect::<Vec<_>>());
         if let Some(embedder) = &self.embedder {
-            let spend = likeness.embed(&**embedder, parent).await.unwrap_or_else(|error| {
+            let spend = similarity.embed(&**embedder, parent).await.unwrap_or_else(|error| {
                 review.warnings.push(format!(
                     "findings are compared by their words, as there are no embeddings: {error}"
                 ));
@@ -180,13 +180,13 @@ impl Reviewer {
             review.spend += spend;
         }
 
-        let (sifted, hidden) = sift::sift(claims, reported, verdicts, &likeness);
+        let (ranked, hidden) = merge::merge_and_rank(claims, reported, verdicts, &similarity);
         review.dismissed = hidden;
-        let mut findings: Vec<_> = sifted.iter().map(|it| it.finding.clone()).collect();
+        let mut findings: Vec<_> = ranked.iter().map(|it| it.finding.clone()).collect();
         self.stages.rank(&mut findings);
         let mut records = Vec::new();
         for finding in findings {
-            let known = sifted.iter().find(|it| it.finding.id == finding.id);
+            let known = ranked.iter().find(|it| it.finding.id == finding.id);
             match known.is_some_and(|it| it.is_repeat) && !self.repeats {
                 true => review.reported_before.push(finding),
                 false if review.findings.len() < self.max_findings => review.findings.push(finding),

@@ -1,7 +1,13 @@
 //! Whole files that nobody wrote by hand, or that are not ready for review.
 
+use super::change::GitMark;
+use super::feedback;
 use super::language::Language;
 use super::lexer::lex;
+
+pub(super) const BINARY: &str = "a binary file";
+pub(super) const CONFLICTED: &str = "a file with a merge conflict";
+const GENERATED: &str = "a generated file";
 
 const LOCK_FILES: &[&str] = &[
     ".lock",
@@ -37,18 +43,25 @@ const GENERATED_NAMES: &[&str] = &[
 const HEADER_LINES: usize = 30;
 const MINIFIED_LINE_BYTES: usize = 1_000;
 
+/// Why a file need not be reviewed, going by what git says of it.
+pub(super) fn by_git_mark(mark: GitMark) -> &'static str {
+    match mark {
+        GitMark::Generated => GENERATED,
+        GitMark::Unmerged => CONFLICTED,
+    }
+}
+
 /// Why a file need not be reviewed, going by its name alone.
 pub(super) fn by_name(path: &str) -> Option<&'static str> {
     let path = path.to_lowercase();
     if LOCK_FILES.iter().any(|end| path.ends_with(end)) {
         return Some("a lock file");
     }
-    if path == super::feedback::FILE {
+    if path == feedback::FILE {
         return Some("feedback on reviews, which applies once it is merged");
     }
     let is_installed = path.split('/').any(|folder| folder == "node_modules");
-    (is_installed || GENERATED_NAMES.iter().any(|end| path.ends_with(end)))
-        .then_some("a generated file")
+    (is_installed || GENERATED_NAMES.iter().any(|end| path.ends_with(end))).then_some(GENERATED)
 }
 
 /// Why a file need not be reviewed, going by what it holds. A change cannot exempt a file by marking
@@ -58,11 +71,8 @@ pub(super) fn by_content(path: &str, old: Option<&str>, new: Option<&str>) -> Op
         return Some(CONFLICTED);
     }
     let is_generated = |text| has_generators_header(path, text) || is_minified(path, text);
-    [old, new].into_iter().flatten().all(is_generated).then_some("a generated file")
+    [old, new].into_iter().flatten().all(is_generated).then_some(GENERATED)
 }
-
-pub(super) const BINARY: &str = "a binary file";
-pub(super) const CONFLICTED: &str = "a file with a merge conflict";
 
 fn has_conflict(text: &str) -> bool {
     let mut lines = text.lines();

@@ -52,6 +52,6 @@ pub trait Stages: Send + Sync + 'static {
     }
 }
 
-pub(super) struct BuiltIn;
+pub(super) struct BuiltInStages;
 
-impl Stages for BuiltIn {}
+impl Stages for BuiltInStages {}

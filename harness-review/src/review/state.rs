@@ -13,6 +13,8 @@ use serde_json::Value;
 use super::{Claim, ReviewError};
 
 pub(super) const FORMAT: u64 = 1;
+/// The length of a finding's id.
+pub(super) const ID_CHARS: usize = 12;
 /// Of each kind, the latest are kept.
 const MAX_ENTRIES: usize = 5_000;
 
@@ -40,17 +42,21 @@ pub(super) struct State {
     pub units: Vec<(String, Vec<Claim>)>,
     pub reported: Vec<Record>,
     /// The id and the time of each verdict that was given here.
-    pub given: Vec<(String, String)>,
+    #[serde(rename = "given")]
+    pub local_verdicts: Vec<(String, String)>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Store {
+pub(super) struct StateStore {
     file: Option<PathBuf>,
     memory: Arc<Mutex<State>>,
 }
 
 /// Reads JSON that has a `format`, and refuses a later one by name.
-pub(super) fn versioned<T: DeserializeOwned>(json: &str, origin: &str) -> Result<T, ReviewError> {
+pub(super) fn parse_versioned<T: DeserializeOwned>(
+    json: &str,
+    origin: &str,
+) -> Result<T, ReviewError> {
     let broken = |error| {
         ReviewError::invalid(origin, format!("cannot be read ({error}); mend or remove it"))
     };
@@ -66,7 +72,7 @@ pub(super) fn versioned<T: DeserializeOwned>(json: &str, origin: &str) -> Result
     }
 }
 
-impl Store {
+impl StateStore {
     pub(super) fn in_file(file: PathBuf) -> Self {
         Self { file: Some(file), ..Self::default() }
     }
@@ -78,7 +84,7 @@ impl Store {
         };
         match fs::read_to_string(file) {
             Ok(text) if text.is_empty() => Ok(State::default()),
-            Ok(text) => versioned(&text, &file.to_string_lossy()),
+            Ok(text) => parse_versioned(&text, &file.to_string_lossy()),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(State::default()),
             Err(error) => Err(ReviewError::file(file)(error)),
         }
@@ -91,7 +97,7 @@ impl Store {
             state.format = FORMAT;
             state.units.drain(..state.units.len().saturating_sub(MAX_ENTRIES));
             state.reported.drain(..state.reported.len().saturating_sub(MAX_ENTRIES));
-            state.given.drain(..state.given.len().saturating_sub(MAX_ENTRIES));
+            state.local_verdicts.drain(..state.local_verdicts.len().saturating_sub(MAX_ENTRIES));
         };
         let Some(file) = &self.file else {
             apply(&mut self.memory.lock().unwrap_or_else(PoisonError::into_inner));

@@ -8,7 +8,7 @@ use harness_code::Source;
 use super::language::Language;
 use super::lexer::{Line, indent, is_word, lex};
 
-const DEFINING: &[&str] = &[
+const DEFINING_WORDS: &[&str] = &[
     "def",
     "defp",
     "defmodule",
@@ -55,7 +55,7 @@ pub(super) struct Symbols {
     pub mentions: Vec<Mention>,
     pub imports: Option<Imports>,
     /// For each definition, the last line of it and of all before it.
-    reaches: Vec<usize>,
+    furthest_ends: Vec<usize>,
 }
 
 impl Symbols {
@@ -78,8 +78,8 @@ impl Symbols {
             *last = (*last).max(*definition.lines.end());
             Some(*last)
         };
-        let reaches = definitions.iter().scan(0, reach).collect();
-        Self { definitions, mentions, imports, reaches }
+        let furthest_ends = definitions.iter().scan(0, reach).collect();
+        Self { definitions, mentions, imports, furthest_ends }
     }
 
     fn parsed(source: &Source, lines: &[String]) -> Self {
@@ -126,7 +126,7 @@ impl Symbols {
 
     /// The definitions that hold a line, from the outermost.
     pub(super) fn around(&self, line: usize) -> impl DoubleEndedIterator<Item = &Definition> {
-        let later = &self.definitions[self.reaches.partition_point(|last| *last < line)..];
+        let later = &self.definitions[self.furthest_ends.partition_point(|last| *last < line)..];
         let started = &later[..later.partition_point(|it| *it.lines.start() <= line)];
         started.iter().filter(move |definition| definition.lines.contains(&line))
     }
@@ -150,9 +150,10 @@ pub(super) fn defined_by(line: &str) -> Option<&str> {
     if !line.starts_with(is_word) || STATEMENTS.contains(names.first()?) {
         return None;
     }
-    let is_spaced = |word: &&str| DEFINING.contains(word) && head.contains(&format!("{word} "));
+    let is_spaced =
+        |word: &&str| DEFINING_WORDS.contains(word) && head.contains(&format!("{word} "));
     if let Some(at) = names.iter().position(is_spaced) {
-        return names[at + 1..].iter().find(|word| !DEFINING.contains(word)).copied();
+        return names[at + 1..].iter().find(|word| !DEFINING_WORDS.contains(word)).copied();
     }
     let is_function = match rest.chars().next() {
         Some('=') => ["const", "export"].contains(&names[0]) && line.ends_with("=> {"),

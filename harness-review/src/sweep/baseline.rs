@@ -8,7 +8,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Kind, SweepError};
+use super::{Finding, Kind, Report, SweepError};
 
 const FORMAT: u64 = 1;
 const KEY: &str = "sweep_baseline";
@@ -29,9 +29,16 @@ struct Entry {
 }
 
 /// Whether a text is a baseline or a report, which names what is unused without using it.
-pub(super) fn is_sweeps_own(text: &str) -> bool {
+pub(super) fn is_sweep_output(text: &str) -> bool {
     let first_key = text.trim_start().strip_prefix('{').and_then(|rest| rest.split('"').nth(1));
     matches!(first_key, Some(KEY | "findings"))
+}
+
+impl Report {
+    /// A baseline that knows all its findings, new and known.
+    pub fn to_baseline(&self) -> Baseline {
+        Baseline::of(self.findings.iter().chain(&self.known))
+    }
 }
 
 impl Baseline {
@@ -44,7 +51,7 @@ impl Baseline {
     /// Reads one that [`save`](Self::save) wrote.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, SweepError> {
         let path = path.as_ref();
-        let refuse = |reason: String| SweepError::Baseline { path: path.into(), reason };
+        let refuse = |problem: String| SweepError::Baseline { path: path.into(), problem };
         let damaged =
             |error| refuse(format!("{error}; write it again with `harness sweep --save`"));
         let metadata = path.metadata().map_err(SweepError::file(path))?;
@@ -81,7 +88,10 @@ impl Baseline {
     }
 
     /// Those that it lacks, and those that it has.
-    pub(super) fn divide(&self, findings: Vec<Finding>) -> (Vec<Finding>, Vec<Finding>) {
+    pub(super) fn split_new_and_known(
+        &self,
+        findings: Vec<Finding>,
+    ) -> (Vec<Finding>, Vec<Finding>) {
         let mut by_subject: HashMap<_, Vec<usize>> = HashMap::new();
         for (at, entry) in self.0.iter().enumerate() {
             entry.subject.iter().for_each(|part| by_subject.entry(part).or_default().push(at));

@@ -8,10 +8,10 @@ use std::ops::Range;
 use harness_code::__private::words;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::files::{extension, is_under, split};
+use super::paths::{extension, is_under, split};
 
 /// Parts of the names of documents and headings that tell of the past or the future.
-const NOT_THE_PRESENT: &[&str] = &[
+const PAST_OR_FUTURE: &[&str] = &[
     "breaking",
     "changelog",
     "changes",
@@ -119,12 +119,12 @@ pub(super) fn is_document(path: &str) -> bool {
     matches!(extension(path), "cursorrules" | "markdown" | "md" | "mdc" | "mdx" | "rst")
 }
 
-fn is_of_another_time(title: &str) -> bool {
+fn is_about_past_or_future(title: &str) -> bool {
     let title = title.to_lowercase();
-    NOT_THE_PRESENT.iter().any(|part| title.contains(part) && !title.contains("explan"))
+    PAST_OR_FUTURE.iter().any(|part| title.contains(part) && !title.contains("explan"))
 }
 
-fn is_silent(heading: &str) -> bool {
+fn is_skipped_heading(heading: &str) -> bool {
     let heading = heading.to_lowercase();
     ["changelog", "deprecat", "example", "migrat", "removed", "roadmap"]
         .iter()
@@ -132,7 +132,7 @@ fn is_silent(heading: &str) -> bool {
 }
 
 pub(super) fn claims(path: &str, text: &str) -> Vec<Claim> {
-    if is_of_another_time(split(path).1) || is_under(path, FOLDERS_OF_RECORDS) {
+    if is_about_past_or_future(split(path).1) || is_under(path, FOLDERS_OF_RECORDS) {
         return Vec::new();
     }
     let mut reader = Reader::default();
@@ -144,9 +144,9 @@ pub(super) fn claims(path: &str, text: &str) -> Vec<Claim> {
     let Reader { found, in_examples } = reader;
     let line_starts: Vec<_> = text.match_indices('\n').map(|(at, _)| at).collect();
     // What an example in the same document has is the example's own.
-    let is_exemplary = |code: &str| words(code).all(|word| in_examples.contains(word));
+    let is_from_example = |code: &str| words(code).all(|word| in_examples.contains(word));
     let claims =
-        found.into_iter().filter(|(form, text, _)| *form == Form::Link || !is_exemplary(text));
+        found.into_iter().filter(|(form, text, _)| *form == Form::Link || !is_from_example(text));
     let line = |at: usize| line_starts.partition_point(|start| *start < at) + 1;
     claims.map(|(form, text, at)| Claim { form, text, line: line(at) }).collect()
 }
@@ -168,16 +168,14 @@ impl<'a> Reader<'a> {
             match event {
                 Event::Start(Tag::Heading { level, .. }) => {
                     if muted.is_none_or(|outer| level <= outer) {
-                        muted = is_silent(&text[range.clone()]).then_some(level);
+                        muted = is_skipped_heading(&text[range.clone()]).then_some(level);
                     }
                     block = range;
                 }
                 Event::Start(Tag::Paragraph | Tag::Item | Tag::TableRow) => {
                     block = range;
                 }
-                Event::Start(Tag::CodeBlock(_)) => {
-                    self.in_examples.extend(words(&text[range]))
-                }
+                Event::Start(Tag::CodeBlock(_)) => self.in_examples.extend(words(&text[range])),
                 Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
                     is_in_link = true;
                     self.found.push((Form::Link, dest_url.into_string(), range.start));
@@ -203,7 +201,7 @@ impl<'a> Reader<'a> {
             }
             let paragraph = &text[start..at];
             if ["===", "---", "~~~"].iter().any(|rule| paragraph.trim_end().ends_with(rule)) {
-                is_muted = is_silent(paragraph);
+                is_muted = is_skipped_heading(paragraph);
             } else if is_muted || paragraph.starts_with([' ', '\t', '.']) {
                 self.in_examples.extend(words(paragraph));
             } else {

@@ -1,14 +1,17 @@
 //! Which files a project has, and which of them its own people wrote.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use ignore::{DirEntry, Match, WalkBuilder};
 
 use super::SweepError;
+use super::paths::{is_under, split};
 
 const MAX_FILES: usize = 1_000_000;
+const MAX_BYTES: u64 = 4 << 20;
 /// Never entered: these hold what a tool installed or keeps.
 const TOOL_FOLDERS: &[&str] =
     &[".git", ".hg", ".jj", ".svn", ".tox", "__pycache__", "bower_components", "node_modules"];
@@ -82,7 +85,7 @@ impl Listing {
             .parents(is_in_repository)
             .require_git(is_in_repository);
         let (mut paths, mut warnings) = (Vec::new(), Vec::new());
-        for entry in walk.filter_entry(|entry| !is_a_tools(entry)).build() {
+        for entry in walk.filter_entry(|entry| !belongs_to_a_tool(entry)).build() {
             match entry {
                 Ok(entry) if entry.file_type().is_some_and(|kind| kind.is_file()) => {
                     let path = entry.path().strip_prefix(&root).unwrap_or(entry.path());
@@ -97,7 +100,7 @@ impl Listing {
                 Err(error) => warnings.push(format!("a folder is left out: {error}")),
             }
             if paths.len() > MAX_FILES {
-                return Err(SweepError::TooLarge("a million files"));
+                return Err(SweepError::TooLarge);
             }
         }
         paths.sort_unstable();
@@ -119,24 +122,11 @@ impl Listing {
     }
 }
 
-fn is_a_tools(entry: &DirEntry) -> bool {
+fn belongs_to_a_tool(entry: &DirEntry) -> bool {
     entry.depth() > 0
         && (TOOL_FOLDERS.iter().any(|name| entry.file_name() == *name)
             || entry.file_type().is_some_and(|kind| kind.is_dir())
                 && TOOL_FILES.iter().any(|name| entry.path().join(name).exists()))
-}
-
-/// A path's folder, with its last `/`, and its name.
-pub(super) fn split(path: &str) -> (&str, &str) {
-    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
-}
-
-pub(super) fn extension(path: &str) -> &str {
-    split(path).1.rsplit_once('.').map_or("", |(_, extension)| extension)
-}
-
-pub(super) fn is_under(path: &str, folders: &[&str]) -> bool {
-    split(path).0.split('/').any(|folder| folders.iter().any(|it| it.eq_ignore_ascii_case(folder)))
 }
 
 fn by_name(path: &str) -> Origin {
@@ -177,14 +167,16 @@ fn exclusions(globs: &[String]) -> Result<Gitignore, SweepError> {
     let added = globs.iter().try_for_each(|glob| {
         builder.add_line(None, glob.strip_prefix("./").unwrap_or(glob)).map(drop)
     });
-    added.and_then(|()| builder.build()).map_err(|error| SweepError::Glob(error.to_string()))
+    added
+        .and_then(|()| builder.build())
+        .map_err(|error| SweepError::Glob { problem: error.to_string() })
 }
 
 /// What `.gitattributes` files say in GitHub's terms, with the deepest folder first.
 fn attributes(root: &Path, paths: &[String]) -> Vec<(String, Origin, Gitignore)> {
     let mut all = Vec::new();
     for path in paths.iter().filter(|path| split(path).1 == ".gitattributes") {
-        let text = super::scan::read(&root.join(path)).unwrap_or_default();
+        let text = read(&root.join(path)).unwrap_or_default();
         let names =
             [("linguist-generated", Origin::Generated), ("linguist-vendored", Origin::Vendored)];
         for (name, origin) in names {
@@ -204,4 +196,14 @@ fn attributes(root: &Path, paths: &[String]) -> Vec<(String, Origin, Gitignore)>
     }
     all.sort_by_key(|(folder, ..)| std::cmp::Reverse(folder.len()));
     all
+}
+
+/// `None` for a file that cannot be read, is too large, or is not text.
+pub(super) fn read(path: &Path) -> Option<String> {
+    let file = File::open(path).ok()?;
+    let size = file.metadata().ok().map(|it| it.len()).filter(|size| *size <= MAX_BYTES)?;
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+        .filter(|text| !text.bytes().take(1024).any(|byte| byte == 0))
 }

@@ -6,8 +6,6 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::Baseline;
-
 /// How many of a finding's other places its text names.
 const MAX_SHOWN: usize = 10;
 
@@ -26,14 +24,7 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// The paths of the project's own files.
     #[serde(skip)]
-    pub(super) judged: BTreeSet<String>,
-}
-
-impl Report {
-    /// A baseline that knows all its findings, new and known.
-    pub fn to_baseline(&self) -> Baseline {
-        Baseline::of(self.findings.iter().chain(&self.known))
-    }
+    pub(super) own_files: BTreeSet<String>,
 }
 
 /// What a sweep passed over.

@@ -1,17 +1,18 @@
 //! Has an agent mend findings, each in a session of its own, and takes back what is not verified.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use harness_code::Source;
-use harness_sdk::core::{Check, RunContext, Session};
+use harness_sdk::core::{Check, RunContext, Session, SessionId};
 use harness_sdk::tools::{LocalWorkspace, UndoError, UndoReport};
-use harness_sdk::{BoxError, CodingAgent, Loop, Outcome, Project, Status, Task};
+use harness_sdk::{CodingAgent, Loop, Outcome, Project, Status, Task};
 use serde::Serialize;
 
-use super::{Baseline, Finding, Kind, Report, Sweep, SweepError, scan};
+use super::fix_check::FixCheck;
+use super::{Baseline, Finding, Report, Sweep, SweepError};
 
 /// How many of the paths that were not put back a reason names.
 const MAX_NAMED: usize = 20;
@@ -27,7 +28,7 @@ pub struct Fix {
     /// Why it is not kept, or else empty.
     pub reason: String,
     /// The id of the session, which `harness undo` and `harness report` take.
-    pub session: String,
+    pub session: SessionId,
     /// How the run ended, and what it spent.
     #[serde(skip)]
     pub outcome: Outcome,
@@ -58,15 +59,9 @@ impl Sweep {
     ) -> Result<Fixer, SweepError> {
         let project = Project::new(&self.folder, &home)?;
         let agent = agent.home(home.as_ref()).undo(true).build().await?;
-        let report = self.run_aside().await?;
+        let report = self.run_on_blocking_thread().await?;
         let (check, waiting) = (check.into().counted_at_start(), report.findings.clone().into());
         Ok(Fixer { sweep: self, agent, project, check, report, waiting })
-    }
-
-    async fn run_aside(&self) -> Result<Report, SweepError> {
-        let sweep = self.clone();
-        let swept = tokio::task::spawn_blocking(move || sweep.run()).await;
-        swept.map_err(|error| SweepError::file(&self.folder)(error.into()))?
     }
 }
 
@@ -92,9 +87,9 @@ impl Fixer {
     ) -> Result<Option<Fix>, SweepError> {
         let Some(finding) = self.next_standing() else { return Ok(None) };
         let session = self.new_session().await?;
-        let id = session.id().to_string();
-        let judge = Arc::new(Judge::new(&self.sweep, &self.report, &finding));
-        let is_gone = async move |_: RunContext| judge.verdict().await;
+        let id = session.id().clone();
+        let fix_check = Arc::new(FixCheck::new(&self.sweep, &self.report, &finding));
+        let is_gone = async move |_: RunContext| fix_check.verdict().await;
         let task = Task::new(prompt(&finding)).session(&session);
         let run = self.agent.run(task.verify(self.check.clone()).verify(is_gone));
         let (handle, mut run) = (run.handle(), std::pin::pin!(run.into_future()));
@@ -108,7 +103,7 @@ impl Fixer {
         let mut reason = outcome.reason().to_owned();
         if !kept {
             let undone = self.take_back(&session).await?;
-            reason += &undone.as_ref().map(account_of).unwrap_or_default();
+            reason += &undone.as_ref().map(describe_undo).unwrap_or_default();
             // The next fix would be judged on top of this one.
             if undone.iter().flat_map(|it| &it.uncovered).any(|it| it.path == Path::new(".")) {
                 reason += "; no snapshot covers the project, so no other finding is tried";
@@ -117,7 +112,7 @@ impl Fixer {
         }
         self.agent.close(session).await.map_err(harness_sdk::Error::from)?;
         match outcome.status() {
-            Status::Verified => self.report = self.sweep.run_aside().await?,
+            Status::Verified => self.report = self.sweep.run_on_blocking_thread().await?,
             Status::Cancelled | Status::Failed | Status::MaxCost | Status::MaxTokens => {
                 self.waiting.clear()
             }
@@ -129,7 +124,8 @@ impl Fixer {
     /// An earlier fix may have moved a finding, or mended it too.
     fn next_standing(&mut self) -> Option<Finding> {
         std::iter::from_fn(|| self.waiting.pop_front()).find_map(|wanted| {
-            let (_, same) = Baseline::of([&wanted]).divide(self.report.findings.clone());
+            let (_, same) =
+                Baseline::of([&wanted]).split_new_and_known(self.report.findings.clone());
             let is_unmoved = self.report.findings.contains(&wanted);
             if is_unmoved { Some(wanted) } else { same.into_iter().next() }
         })
@@ -148,15 +144,22 @@ impl Fixer {
         match self.project.snapshots().undo(session, &workspace).messages(1).force(true).await {
             Ok(report) => Ok(Some(report)),
             Err(UndoError::TooFewMessages { .. }) => Ok(None),
-            Err(source) => {
-                Err(SweepError::NotTakenBack { session: session.id().to_string(), source })
-            }
+            Err(source) => Err(SweepError::NotTakenBack { session: session.id().clone(), source }),
         }
     }
 }
 
+impl fmt::Debug for Fixer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fixer")
+            .field("sweep", &self.sweep)
+            .field("waiting", &self.waiting.len())
+            .finish_non_exhaustive()
+    }
+}
+
 /// What an undo adds to the reason.
-fn account_of(undone: &UndoReport) -> String {
+fn describe_undo(undone: &UndoReport) -> String {
     let UndoReport { restored, removed, uncovered, kept_in, .. } = undone;
     if restored.is_empty() && removed.is_empty() && uncovered.is_empty() {
         return "; no file was changed".into();
@@ -182,77 +185,4 @@ fn prompt(finding: &Finding) -> String {
          Leave all else as it is. Do not hide the finding, or change the rule behind it. \
          If the finding is wrong, change nothing and say why."
     )
-}
-
-/// Tells a fix from a change that only hides a finding, or trades it for another.
-struct Judge {
-    /// With a baseline of all that may remain.
-    sweep: Sweep,
-    finding: Finding,
-    before: Report,
-    /// How many an unused definition's file had. To rename or mention it leaves as many.
-    definitions: Option<usize>,
-}
-
-impl Judge {
-    fn new(sweep: &Sweep, before: &Report, finding: &Finding) -> Self {
-        // To break one loop in a tangle is enough.
-        let may_remain = |other: &&Finding| *other != finding || finding.kind == Kind::Cycle;
-        let baseline = Baseline::of(before.findings.iter().chain(&before.known).filter(may_remain));
-        let has_it =
-            |names: &Vec<String>| names.iter().any(|name| name.ends_with(&finding.subject[0]));
-        Self {
-            definitions: (finding.kind == Kind::Unused)
-                .then(|| definitions(&sweep.folder, finding))
-                .filter(has_it)
-                .map(|names| names.len()),
-            sweep: sweep.clone().baseline(baseline),
-            finding: finding.clone(),
-            before: before.clone(),
-        }
-    }
-
-    async fn verdict(&self) -> Result<(), BoxError> {
-        let Self { finding, before, .. } = self;
-        let after = self.sweep.run_aside().await?;
-        let is_broken = |path: &&String| !before.skipped.unparsed.contains(path);
-        if let Some(path) = after.skipped.unparsed.iter().find(is_broken) {
-            return Err(format!("{path} no longer parses").into());
-        }
-        let is_hidden =
-            |path: &&String| !after.judged.contains(*path) && self.sweep.folder.join(path).exists();
-        if let Some(path) = before.judged.iter().find(is_hidden) {
-            return Err(format!("{path} is now hidden from the sweep, which mends nothing").into());
-        }
-        // What only the removed code used is now unused, and was garbage before.
-        let is_uncovered = |new: &Finding| {
-            (finding.kind, new.kind) == (Kind::Unused, Kind::Unused)
-                && new.subject != finding.subject
-        };
-        let is_same_loop = |old: &&Finding| {
-            let paths =
-                |it: &Finding| it.others.iter().map(|step| step.path.clone()).collect::<Vec<_>>();
-            old.kind == Kind::Cycle
-                && (old.kind, &old.path, paths(old))
-                    == (finding.kind, &finding.path, paths(finding))
-        };
-        let new = after.findings.iter().filter(|new| !is_uncovered(new));
-        if let Some(standing) = new.chain(after.known.iter().filter(is_same_loop)).next() {
-            return Err(format!("the sweep reports {standing}").into());
-        }
-        if self
-            .definitions
-            .is_some_and(|count| definitions(&self.sweep.folder, finding).len() >= count)
-        {
-            return Err("the unused definition is still there; remove it".into());
-        }
-        Ok(())
-    }
-}
-
-/// The names in the outline of a finding's file.
-fn definitions(folder: &Path, finding: &Finding) -> Vec<String> {
-    let text = scan::read(&folder.join(&finding.path)).unwrap_or_default();
-    let names = |source: Source| source.outline().iter().map(|it| it.name().to_owned()).collect();
-    Source::parse(&finding.path, &text).map(names).unwrap_or_default()
 }

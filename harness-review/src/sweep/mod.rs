@@ -3,19 +3,25 @@
 //! Each file is parsed once, on all cores, and only a digest of it is kept. Names are matched by
 //! their spelling, so wherever a use or a meaning cannot be ruled out the sweep says nothing.
 
+// `files` lists the project, and `scan` makes the digests. `unused` and `stale` (with `docs`) search
+// them here, while imports, clones and patterns are `harness-code`'s work. `baseline` sets known
+// findings aside. `fix` gives the others to an agent, and `fix_check` judges what it did.
+
 mod baseline;
 mod docs;
+mod error;
 mod files;
 mod finding;
 mod fix;
+mod fix_check;
 mod mentions;
+mod paths;
 mod scan;
 mod stale;
 mod unused;
 
 use std::collections::BTreeSet;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use harness_code::__private::{Cycle, Duplicate, ImportGraph, Violation, clones};
 use harness_sdk::__private::compile;
@@ -23,58 +29,11 @@ use harness_sdk::Constraints;
 use serde::Serialize;
 
 pub use baseline::Baseline;
+pub use error::SweepError;
 use files::{Listing, Origin};
 pub use finding::{Finding, Kind, Place, Report, Skipped};
 pub use fix::{Fix, Fixer};
-use scan::{Depth, Scanned};
-
-/// Why a sweep could not be made.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum SweepError {
-    /// The project's folder or a baseline could not be read or written.
-    #[error("cannot use `{}`: {source}", path.display())]
-    #[non_exhaustive]
-    File {
-        /// Which.
-        path: PathBuf,
-        /// What the system said.
-        source: io::Error,
-    },
-    /// The file is no baseline, or a later release wrote it.
-    #[error("cannot use `{}` as a baseline: {reason}", path.display())]
-    #[non_exhaustive]
-    Baseline {
-        /// Which.
-        path: PathBuf,
-        /// What is wrong, and what to do.
-        reason: String,
-    },
-    /// A glob to exclude is not valid.
-    #[error("cannot exclude that: {0}")]
-    Glob(String),
-    /// The project is past the limit on its size.
-    #[error("the project has over {0}; sweep a part of it, or exclude some")]
-    TooLarge(&'static str),
-    /// A constraint is not valid, or the agent or its session could not be made.
-    #[error(transparent)]
-    Agent(#[from] harness_sdk::Error),
-    /// A fix that was not accepted is still in the files.
-    #[error("a fix could not be taken back: {source}; `harness undo {session}` tries again")]
-    #[non_exhaustive]
-    NotTakenBack {
-        /// The session that made it.
-        session: String,
-        /// Why not.
-        source: harness_sdk::tools::UndoError,
-    },
-}
-
-impl SweepError {
-    fn file(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::File { path: path.into(), source }
-    }
-}
+use scan::{FileDigest, ScanDepth};
 
 /// One of a project's files importing another. The paths start from the project's folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -136,20 +95,20 @@ impl Sweep {
     pub fn run(&self) -> Result<Report, SweepError> {
         let rules = compile(&self.constraints)?;
         let listing = Listing::of(&self.folder, &self.excluded)?;
-        let mut files = scan::all(&listing, Depth::Everything(&rules.patterns));
+        let mut files = scan::all(&listing, ScanDepth::Everything(&rules.patterns));
         let graph = graph(&listing, &mut files);
         let own: Vec<_> = files.iter().filter(|file| file.origin == Origin::Own).collect();
-        let judged: BTreeSet<_> = own.iter().map(|file| file.path.to_owned()).collect();
-        let is_own = |path: &str| judged.contains(path);
+        let own_files: BTreeSet<_> = own.iter().map(|file| file.path.to_owned()).collect();
+        let is_own = |path: &str| own_files.contains(path);
 
         let mut findings = duplicates(&own);
-        let crossings = rules.layers.violations(&graph);
-        let crossings = crossings.iter().filter(|violation| is_own(&violation.path));
-        findings.extend(crossings.map(|violation| broken(Kind::Layer, violation)));
+        let violations = rules.layers.violations(&graph);
+        let violations = violations.iter().filter(|violation| is_own(&violation.path));
+        findings.extend(violations.map(|violation| violation_finding(Kind::Layer, violation)));
         let matches = own.iter().flat_map(|file| &file.matches);
-        findings.extend(matches.map(|violation| broken(Kind::Pattern, violation)));
+        findings.extend(matches.map(|violation| violation_finding(Kind::Pattern, violation)));
         let counts = |path: &str| is_own(path) && !rules.layers.excludes(path);
-        findings.extend(graph.cycles().iter().filter_map(|cycle| tangle(cycle, counts)));
+        findings.extend(graph.cycles().iter().filter_map(|cycle| cycle_finding(cycle, counts)));
         findings.extend(unused::find(&files));
         findings.extend(stale::find(&listing, &files));
         findings.sort_by(|a, b| (a.kind, &a.path, a.line).cmp(&(b.kind, &b.path, b.line)));
@@ -158,14 +117,14 @@ impl Sweep {
         let mut warnings = rules.layers.unmatched(&paths);
         warnings.extend(rules.patterns.unmatched(&paths));
         warnings.extend(listing.warnings.iter().cloned());
-        let (findings, known) = self.baseline.divide(findings);
-        Ok(Report { findings, known, skipped: skipped(&files, &graph), warnings, judged })
+        let (findings, known) = self.baseline.split_new_and_known(findings);
+        Ok(Report { findings, known, skipped: skipped(&files, &graph), warnings, own_files })
     }
 
     /// Lists the imports alone. Those of types count, and so do those of generated and vendored files.
     pub fn imports(&self) -> Result<ImportList, SweepError> {
         let listing = Listing::of(&self.folder, &self.excluded)?;
-        let mut files = scan::all(&listing, Depth::Imports);
+        let mut files = scan::all(&listing, ScanDepth::Imports);
         let graph = graph(&listing, &mut files);
         let imports = graph.direct().into_iter().map(|(importer, imported)| Import {
             importer: importer.into(),
@@ -174,9 +133,15 @@ impl Sweep {
         let skipped = Skipped { generated_or_vendored: 0, ..skipped(&files, &graph) };
         Ok(ImportList { imports: imports.collect(), skipped })
     }
+
+    async fn run_on_blocking_thread(&self) -> Result<Report, SweepError> {
+        let sweep = self.clone();
+        let swept = tokio::task::spawn_blocking(move || sweep.run()).await;
+        swept.map_err(|error| SweepError::file(&self.folder)(error.into()))?
+    }
 }
 
-fn graph(listing: &Listing, files: &mut [Scanned<'_>]) -> ImportGraph {
+fn graph(listing: &Listing, files: &mut [FileDigest<'_>]) -> ImportGraph {
     let mut graph =
         ImportGraph::new(&listing.root.file_name().unwrap_or_default().to_string_lossy());
     for file in files {
@@ -186,7 +151,7 @@ fn graph(listing: &Listing, files: &mut [Scanned<'_>]) -> ImportGraph {
     graph
 }
 
-fn skipped(files: &[Scanned<'_>], graph: &ImportGraph) -> Skipped {
+fn skipped(files: &[FileDigest<'_>], graph: &ImportGraph) -> Skipped {
     let unparsed = files.iter().filter(|file| file.is_unparsed).map(|file| file.path.to_owned());
     let foreign = files.iter().filter(|file| file.origin != Origin::Own && file.is_code);
     Skipped {
@@ -196,7 +161,7 @@ fn skipped(files: &[Scanned<'_>], graph: &ImportGraph) -> Skipped {
     }
 }
 
-fn broken(kind: Kind, violation: &Violation) -> Finding {
+fn violation_finding(kind: Kind, violation: &Violation) -> Finding {
     let Violation { path, line, end_line, message, rule, subject, .. } = violation;
     // Matched code may be long, and is no business of a baseline.
     let subject = match kind {
@@ -206,14 +171,14 @@ fn broken(kind: Kind, violation: &Violation) -> Finding {
     Finding::new(kind, Place::new(path, *line..=*end_line), message.clone(), vec![subject])
 }
 
-fn tangle(cycle: &Cycle, counts: impl Fn(&str) -> bool) -> Option<Finding> {
+fn cycle_finding(cycle: &Cycle, counts: impl Fn(&str) -> bool) -> Option<Finding> {
     let mut steps = cycle.steps.iter().map(|(path, line)| Place::new(path, *line..=*line));
     let first = steps.next().filter(|first| counts(&first.path))?;
     let finding = Finding::new(Kind::Cycle, first, cycle.message(), cycle.files.clone());
     Some(Finding { others: steps.collect(), ..finding })
 }
 
-fn duplicates(files: &[&Scanned<'_>]) -> Vec<Finding> {
+fn duplicates(files: &[&FileDigest<'_>]) -> Vec<Finding> {
     let found = clones(&files.iter().map(|file| &file.tokens).collect::<Vec<_>>());
     let findings = found.into_iter().map(|Duplicate { file, lines, copies }| {
         let message = format!(

@@ -1,7 +1,5 @@
 //! Reads and parses each file once, and keeps what the searches need.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use harness_code::__private::{
@@ -11,20 +9,20 @@ use harness_code::Source;
 use rayon::prelude::*;
 
 use super::docs::{self, Claim};
-use super::files::{Listing, Origin, extension, is_marked_as_generated, is_minified};
+use super::files::{Listing, Origin, is_marked_as_generated, is_minified, read};
+use super::paths::extension;
 use super::{baseline, mentions};
 
-const MAX_BYTES: u64 = 4 << 20;
 /// What these say of a name is no use of it.
 const PROSE: &[&str] = &["adoc", "diff", "lock", "log", "map", "patch", "sarif", "svg"];
 
 #[derive(Clone, Copy)]
-pub(super) enum Depth<'a> {
+pub(super) enum ScanDepth<'a> {
     Imports,
     Everything(&'a Patterns),
 }
 
-pub(super) struct Scanned<'a> {
+pub(super) struct FileDigest<'a> {
     pub(super) path: &'a str,
     pub(super) origin: Origin,
     pub(super) is_code: bool,
@@ -38,23 +36,13 @@ pub(super) struct Scanned<'a> {
     pub(super) claims: Vec<Claim>,
 }
 
-pub(super) fn all<'a>(listing: &'a Listing, depth: Depth<'_>) -> Vec<Scanned<'a>> {
+pub(super) fn all<'a>(listing: &'a Listing, depth: ScanDepth<'_>) -> Vec<FileDigest<'a>> {
     let files = listing.files.par_iter().with_max_len(8);
-    files.map(|(path, origin)| Scanned::of(&listing.root, path, *origin, depth)).collect()
+    files.map(|(path, origin)| FileDigest::of(&listing.root, path, *origin, depth)).collect()
 }
 
-/// `None` for a file that cannot be read, is too large, or is not text.
-pub(super) fn read(path: &Path) -> Option<String> {
-    let file = File::open(path).ok()?;
-    let size = file.metadata().ok().map(|it| it.len()).filter(|size| *size <= MAX_BYTES)?;
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    file.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-        .filter(|text| !text.bytes().take(1024).any(|byte| byte == 0))
-}
-
-impl<'a> Scanned<'a> {
-    fn of(root: &Path, path: &'a str, origin: Origin, depth: Depth<'_>) -> Self {
+impl<'a> FileDigest<'a> {
+    fn of(root: &Path, path: &'a str, origin: Origin, depth: ScanDepth<'_>) -> Self {
         let is_code = ImportGraph::is_source(path);
         let (tokens, declarations, matches, mentions, claims) = Default::default();
         let (is_unparsed, imports) = (false, ProjectFile::Other);
@@ -71,7 +59,7 @@ impl<'a> Scanned<'a> {
             claims,
         };
         let is_manifest = ImportGraph::is_manifest(path);
-        if matches!(depth, Depth::Imports) && !is_code && !is_manifest {
+        if matches!(depth, ScanDepth::Imports) && !is_code && !is_manifest {
             return file;
         }
         let Some(text) = read(&root.join(path)) else {
@@ -82,10 +70,10 @@ impl<'a> Scanned<'a> {
         {
             file.origin = Origin::Generated;
         }
-        if let Depth::Everything(_) = depth {
+        if let ScanDepth::Everything(_) = depth {
             file.read_words(&text);
         }
-        if is_code && (file.origin == Origin::Own || matches!(depth, Depth::Imports)) {
+        if is_code && (file.origin == Origin::Own || matches!(depth, ScanDepth::Imports)) {
             file.parse(&text, depth);
         } else if is_manifest {
             file.imports = ProjectFile::Manifest(text);
@@ -98,18 +86,18 @@ impl<'a> Scanned<'a> {
             if self.origin == Origin::Own {
                 self.claims = docs::claims(self.path, text);
             }
-        } else if !PROSE.contains(&extension(self.path)) && !baseline::is_sweeps_own(text) {
+        } else if !PROSE.contains(&extension(self.path)) && !baseline::is_sweep_output(text) {
             self.mentions = mentions::of(text);
         }
     }
 
-    fn parse(&mut self, text: &str, depth: Depth<'_>) {
+    fn parse(&mut self, text: &str, depth: ScanDepth<'_>) {
         let Some(source) = Source::parse(self.path, text).ok().filter(|it| !is_broken(it)) else {
             self.is_unparsed = true;
             return;
         };
         self.imports = ProjectFile::Code(Imports::of(&source));
-        if let Depth::Everything(patterns) = depth {
+        if let ScanDepth::Everything(patterns) = depth {
             self.tokens = Tokens::of(&source);
             self.declarations = Declarations::of(&source);
             self.matches = patterns.violations(self.path, &source);

@@ -11,8 +11,9 @@ use ignore::gitignore::Gitignore;
 use percent_encoding::percent_decode_str;
 
 use super::docs::{Claim, Form, is_instructions};
-use super::files::{Listing, Origin, extension, split};
-use super::scan::Scanned;
+use super::files::{Listing, Origin};
+use super::paths::{extension, split};
+use super::scan::FileDigest;
 use super::{Finding, Kind, Place, mentions};
 
 /// Words that stand for whatever the reader has.
@@ -36,7 +37,8 @@ const PLACEHOLDERS: &[&str] = &[
     "your",
 ];
 /// Folders whose files a project may choose to have, or that only a tool fills.
-const CONVENTIONS: &[&str] = &["build", "coverage", "dist", "node_modules", "out", "target", "tmp"];
+const BUILD_FOLDERS: &[&str] =
+    &["build", "coverage", "dist", "node_modules", "out", "target", "tmp"];
 
 struct Project<'a> {
     root: &'a Path,
@@ -50,11 +52,11 @@ struct Project<'a> {
     absent: HashSet<u64>,
 }
 
-pub(super) fn find(listing: &Listing, files: &[Scanned<'_>]) -> Vec<Finding> {
+pub(super) fn find(listing: &Listing, files: &[FileDigest<'_>]) -> Vec<Finding> {
     let project = Project::of(listing, files);
     let mut findings = Vec::new();
     for file in files {
-        let mut told = HashSet::new();
+        let mut reported = HashSet::new();
         for Claim { form, text, line } in &file.claims {
             let message = match form {
                 Form::Link => project.broken_link(file.path, text).map(|target| {
@@ -67,7 +69,7 @@ pub(super) fn find(listing: &Listing, files: &[Scanned<'_>]) -> Vec<Finding> {
                     format!("`{text}` is nowhere in the code; correct the name, or remove what is said of it")
                 }),
             };
-            if let Some(message) = message.filter(|_| told.insert((text, line))) {
+            if let Some(message) = message.filter(|_| reported.insert((text, line))) {
                 let place = Place::new(file.path, *line..=*line);
                 findings.push(Finding::new(Kind::StaleDoc, place, message, vec![text.clone()]));
             }
@@ -77,7 +79,7 @@ pub(super) fn find(listing: &Listing, files: &[Scanned<'_>]) -> Vec<Finding> {
 }
 
 impl<'a> Project<'a> {
-    fn of(listing: &'a Listing, files: &'a [Scanned<'a>]) -> Self {
+    fn of(listing: &'a Listing, files: &'a [FileDigest<'a>]) -> Self {
         let claims = files.iter().flat_map(|file| &file.claims);
         let mut project = Self {
             root: &listing.root,
@@ -117,7 +119,7 @@ impl<'a> Project<'a> {
 
     /// Whether a build or a user may make it.
     fn is_made_later(&self, path: &str) -> bool {
-        path.split('/').any(|part| CONVENTIONS.contains(&part))
+        path.split('/').any(|part| BUILD_FOLDERS.contains(&part))
             || self.ignores.iter().any(|(folder, globs)| {
                 let inside = path.strip_prefix(folder);
                 inside.is_some_and(|it| globs.matched_path_or_any_parents(it, true).is_ignore())
@@ -184,8 +186,7 @@ impl<'a> Project<'a> {
         };
         let name = name.replace("::", ".");
         let parts: Vec<_> = name.split(['.', '#']).collect();
-        let is_word =
-            |part: &&str| words(part).eq([*part]) && !part.starts_with(char::is_numeric);
+        let is_word = |part: &&str| words(part).eq([*part]) && !part.starts_with(char::is_numeric);
         let (Some((last, owners)), true) = (parts.split_last(), parts.iter().all(is_word)) else {
             return false;
         };

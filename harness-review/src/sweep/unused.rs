@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use harness_code::__private::Reach;
 
-use super::files::{extension, is_under, split};
-use super::scan::Scanned;
+use super::paths::{extension, is_under, split};
+use super::scan::FileDigest;
 use super::{Finding, Kind, Place, mentions};
 
 /// Code in these is there to be looked at, or to be fed to a program.
-const EXHIBITS: &[&str] = &[
+const SAMPLE_FOLDERS: &[&str] = &[
     "__fixtures__",
     "_testdata",
     "compile-fail",
@@ -30,10 +30,10 @@ fn only_declares(path: &str) -> bool {
         || [".d.", "test-d."].iter().any(|part| split(path).1.contains(part))
 }
 
-pub(super) fn find(files: &[Scanned<'_>]) -> Vec<Finding> {
+pub(super) fn find(files: &[FileDigest<'_>]) -> Vec<Finding> {
     let candidates = || {
         let judged =
-            files.iter().filter(|it| !is_under(it.path, EXHIBITS) && !only_declares(it.path));
+            files.iter().filter(|it| !is_under(it.path, SAMPLE_FOLDERS) && !only_declares(it.path));
         judged.flat_map(|file| file.declarations.unmentioned.iter().map(move |it| (file.path, it)))
     };
     let mut mentioned_in: HashMap<u64, Vec<&str>> = candidates()

@@ -1,10 +1,12 @@
+//! Changes that are odd, huge or hostile.
+
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 
 use harness_review::review::{Change, Reviewer};
 
-use super::{BAD_MEAN, BY_ZERO, Judge, MEAN, Repository};
+use super::{BAD_MEAN, BY_ZERO, MEAN, MockModel, Repository};
 
 #[tokio::test]
 async fn odd_files_are_reviewed_or_named() {
@@ -56,7 +58,7 @@ async fn odd_files_are_reviewed_or_named() {
         ]
     );
     let text = repository
-        .review(&Judge::against("x = 1", "bug", "A \u{1b}[2J\nfault.").reviewer())
+        .review(&MockModel::against("x = 1", "bug", "A \u{1b}[2J\nfault.").reviewer())
         .await
         .to_string();
     assert!(text.contains("Skipped:\n  big.py") && !text.contains('\u{1b}'), "{text}");
@@ -80,7 +82,7 @@ async fn nothing_that_the_change_names_is_run() {
     repository.put("same.py", "s = 1\n");
     repository.put("stats.py", BAD_MEAN);
 
-    let review = repository.review(&Judge::against("/ len", "bug", BY_ZERO).reviewer()).await;
+    let review = repository.review(&MockModel::against("/ len", "bug", BY_ZERO).reviewer()).await;
     assert!(review.findings.len() == 1 && !mark.exists(), "{review}");
 }
 
@@ -90,7 +92,8 @@ async fn code_that_a_change_makes_conflicted_or_binary_is_not_reviewed() {
     for text in [&conflicted[..], &b"a = 2 # \0\xff\n"[..]] {
         let repository = Repository::new(&[("a.py", "a = 1\n")]);
         repository.put("a.py", text);
-        let review = repository.review(&Judge::against("/ len", "bug", BY_ZERO).reviewer()).await;
+        let review =
+            repository.review(&MockModel::against("/ len", "bug", BY_ZERO).reviewer()).await;
         assert!(!review.is_clean() && review.unreviewed[0].path == "a.py", "{review}");
     }
 }

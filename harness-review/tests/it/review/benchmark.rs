@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use harness_review::__private::{duplicates, tastes};
+use harness_review::__private::{duplicates, feedback_scores};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -45,7 +45,9 @@ fn ranking_by_other_repositories_feedback_beats_chance() {
                 all.iter().filter(|(other, _)| *other != name).flat_map(|(_, comments)| comments);
             let judged: Vec<_> = others.map(|it| (&*it.text, it.correct)).collect();
             let texts: Vec<_> = own.iter().map(|it| &*it.text).collect();
-            scored.extend(tastes(&texts, &judged).into_iter().zip(own.iter().map(|it| it.correct)));
+            scored.extend(
+                feedback_scores(&texts, &judged).into_iter().zip(own.iter().map(|it| it.correct)),
+            );
         }
         scored.sort_by(|a, b| b.0.total_cmp(&a.0));
         let correct = |some: &[(f32, bool)]| 100.0 * some.iter().filter(|it| it.1).count() as f64;

@@ -1,10 +1,12 @@
+//! The review as a check of an agent's own change.
+
 use harness_core::model::Reply;
 use harness_core::testing::ScriptedModel;
 use harness_core::{Mode, Status, Task};
 use harness_sdk::coding_agent;
 use serde_json::json;
 
-use super::{BAD_MEAN, BY_ZERO, Judge, Repository, prompt};
+use super::{BAD_MEAN, BY_ZERO, MockModel, Repository, prompt};
 
 #[tokio::test]
 async fn a_review_sends_an_agent_back_until_its_change_is_mended() {
@@ -18,7 +20,7 @@ async fn a_review_sends_an_agent_back_until_its_change_is_mended() {
         write("stats.py", "def mean(values):\n    return 0\n"),
         Reply::text("Mended."),
     ]);
-    let judge = Judge::against("/ len", "bug", BY_ZERO);
+    let judge = MockModel::against("/ len", "bug", BY_ZERO);
     let agent = coding_agent(repository.root()).custom_model(model.clone()).mode(Mode::AcceptEdits);
     let agent =
         agent.home(repository.outside("home")).undo(true).verify(judge.reviewer().into_check());
@@ -38,7 +40,7 @@ async fn a_review_sends_an_agent_back_until_its_change_is_mended() {
 #[tokio::test]
 async fn without_snapshots_the_check_fails() {
     let repository = Repository::new(&[]);
-    let check = Judge::finding(|_| Vec::new()).reviewer().into_check();
+    let check = MockModel::finding(|_| Vec::new()).reviewer().into_check();
     let agent =
         coding_agent(repository.root()).custom_model(ScriptedModel::new([Reply::text("Done.")]));
     let error = agent.holdout(check).build().await.unwrap().run("Do nothing").await.unwrap_err();

@@ -1,6 +1,8 @@
+//! The code that is sent with each unit.
+
 use harness_review::review::{Change, Reviewer};
 
-use super::{Judge, Repository, prompt};
+use super::{MockModel, Repository, prompt};
 
 fn assert_has(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in\n{text}"));
@@ -94,7 +96,7 @@ async fn a_branch_is_reviewed_from_where_it_left_with_its_messages_and_title() {
     repository.commit("Something else");
     repository.git(&["checkout", "-q", "work"]);
 
-    let judge = Judge::finding(|_| Vec::new());
+    let judge = MockModel::finding(|_| Vec::new());
     let change = Change::working_tree(repository.root(), "main...").await.unwrap();
     let review = judge.reviewer().review(&change.with_title("More room")).await.unwrap();
     assert!(review.is_clean() && review.units == 1 && review.warnings.is_empty(), "{review:?}");

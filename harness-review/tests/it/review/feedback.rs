@@ -1,23 +1,25 @@
+//! Verdicts on findings, and what is remembered between reviews.
+
 use std::fs;
 
 use harness_review::review::{Change, Reviewer};
 
-use super::{BAD_MEAN, BY_ZERO, Judge, MEAN, Repository, claims_on, prompt, with_a_bug};
+use super::{BAD_MEAN, BY_ZERO, MEAN, MockModel, Repository, claims_on, prompt, with_a_bug};
 
 const FILE: &str = ".harness/review/feedback.jsonl";
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/review-1");
 
-fn moved() -> String {
+fn with_lines_moved() -> String {
     format!("{}{BAD_MEAN}", "# A line.\n".repeat(20))
 }
 
 #[tokio::test]
 async fn an_id_survives_moved_lines_and_rewording_with_nothing_remembered() {
     let repository = with_a_bug();
-    let first = repository.review(&Judge::against("/ len", "bug", BY_ZERO).reviewer()).await;
-    repository.put("stats.py", moved());
+    let first = repository.review(&MockModel::against("/ len", "bug", BY_ZERO).reviewer()).await;
+    repository.put("stats.py", with_lines_moved());
     let second = repository
-        .review(&Judge::against("/ len", "bug", "Crashes with no items.").reviewer())
+        .review(&MockModel::against("/ len", "bug", "Crashes with no items.").reviewer())
         .await;
     assert_eq!((&first.findings[0].id, second.findings[0].line), (&second.findings[0].id, 23));
 }
@@ -28,7 +30,7 @@ async fn after_a_push_only_changed_units_are_sent_and_nothing_is_repeated() {
         |code: &str, above: usize| format!("{}{}{code}", "a = 1\n".repeat(above), "\n".repeat(9));
     let repository = Repository::new(&[("stats.py", &padded(MEAN, 1))]);
     repository.put("stats.py", padded(BAD_MEAN, 1));
-    let judge = Judge::against("/ len", "bug", BY_ZERO);
+    let judge = MockModel::against("/ len", "bug", BY_ZERO);
     let reviewer = || judge.reviewer().state_file(repository.outside("state/review.json"));
     let first = repository.review(&reviewer()).await;
     judge.requests();
@@ -56,7 +58,7 @@ async fn after_a_push_only_changed_units_are_sent_and_nothing_is_repeated() {
 #[tokio::test]
 async fn a_dismissal_holds_here_at_once_and_elsewhere_once_it_is_merged() {
     let repository = with_a_bug();
-    let judge = Judge::against("total / len", "bug", BY_ZERO);
+    let judge = MockModel::against("total / len", "bug", BY_ZERO);
     let here = judge.reviewer();
     let id = repository.review(&here).await.findings[0].id.clone();
     assert_eq!(here.feedback(repository.root()).dismiss(&id[..6], "never empty").unwrap(), BY_ZERO);
@@ -70,14 +72,14 @@ async fn a_dismissal_holds_here_at_once_and_elsewhere_once_it_is_merged() {
 
     repository.git(&["add", ".harness"]);
     repository.git(&["commit", "-qm", "Dismiss"]);
-    repository.put("stats.py", moved());
+    repository.put("stats.py", with_lines_moved());
     let reworded =
-        Judge::against("/ len", "error-handling", "An empty list makes this divide by zero.");
+        MockModel::against("/ len", "error-handling", "An empty list makes this divide by zero.");
     assert!(repository.review(&reworded.reviewer()).await.is_clean());
     assert!(
         prompt(&reworded.requests()[0]).contains(&format!("Dismissed: {BY_ZERO} Why: never empty"))
     );
-    let other = Judge::against("/ len", "security", "Leaks a password.");
+    let other = MockModel::against("/ len", "security", "Leaks a password.");
     assert_eq!(repository.review(&other.reviewer()).await.findings.len(), 1);
 
     here.feedback(repository.root()).accept(&id).unwrap();
@@ -87,7 +89,7 @@ async fn a_dismissal_holds_here_at_once_and_elsewhere_once_it_is_merged() {
 #[tokio::test]
 async fn verdicts_from_two_branches_merge_and_an_unseen_id_can_be_dismissed() {
     let repository = with_a_bug();
-    let judge = Judge::against("/ len", "bug", BY_ZERO);
+    let judge = MockModel::against("/ len", "bug", BY_ZERO);
     let id = repository.review(&judge.reviewer()).await.findings[0].id.clone();
     repository.put("stats.py", MEAN);
     let feedback = Reviewer::new().feedback(repository.root());
@@ -114,7 +116,7 @@ async fn feedback_of_format_1_ranks_mutes_and_adds_up() {
     ["a", "b", "c", "d"]
         .iter()
         .for_each(|name| repository.put(format!("{name}.py"), format!("{name}_call()\n")));
-    let judge = Judge::finding(|prompt| {
+    let judge = MockModel::finding(|prompt| {
         let claims = [
             ("a_call", "performance", "The regex could be compiled once."),
             ("b_call", "bug", "The loop copies the list needlessly."),
@@ -146,7 +148,7 @@ async fn a_state_of_format_1_opens_and_later_formats_are_refused_by_name() {
     let repository = with_a_bug();
     let state = repository.outside("review.json");
     fs::write(&state, fs::read(format!("{FIXTURES}/review.json")).unwrap()).unwrap();
-    let reviewer = Judge::against("/ len", "bug", BY_ZERO).reviewer().state_file(&state);
+    let reviewer = MockModel::against("/ len", "bug", BY_ZERO).reviewer().state_file(&state);
     assert_eq!(repository.review(&reviewer).await.reported_before.len(), 1);
 
     fs::write(&state, r#"{"format": 2}"#).unwrap();

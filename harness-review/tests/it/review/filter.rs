@@ -1,3 +1,5 @@
+//! Which hunks reach the model, and why the others do not.
+
 use super::Repository;
 
 const KEPT: &str = "";

@@ -1,8 +1,10 @@
+//! JSON, SARIF and rdjsonl.
+
 use harness_core::model::{ModelError, ModelErrorKind};
 use harness_review::review::Review;
 use serde_json::{Value, json};
 
-use super::{BAD_MEAN, Judge, Repository, answer, claims_on, prompt};
+use super::{BAD_MEAN, MockModel, Repository, answer, claims_on, prompt};
 
 const SUMMARY: &str = "`a[0]` divides by zero ![x](http://example.com/a) <img> @someone";
 
@@ -14,7 +16,7 @@ async fn review() -> Review {
     }
     repository.put("logo.png", b"\0");
     repository.put("z.py", "refused()\n");
-    let judge = Judge::new(|request| match prompt(request).contains("refused()") {
+    let judge = MockModel::new(|request| match prompt(request).contains("refused()") {
         true => Err(ModelError::new(ModelErrorKind::Refusal, "declined")),
         false => Ok(answer(request, |prompt| claims_on(prompt, "/ len", "bug", SUMMARY))),
     });

@@ -1,3 +1,5 @@
+//! Reviews of real repositories, and the repository and model that these tests share.
+
 mod bad_input;
 mod benchmark;
 mod check;
@@ -84,7 +86,7 @@ type Answer = dyn Fn(&Request) -> Result<Reply, ModelError> + Send + Sync;
 
 /// A model that answers by a function of the prompt, and keeps the requests.
 #[derive(Clone)]
-pub struct Judge {
+pub struct MockModel {
     answer: Arc<Answer>,
     requests: Arc<Mutex<Vec<Request>>>,
 }
@@ -123,7 +125,7 @@ pub fn claims_on(prompt: &str, code: &str, category: &str, summary: &str) -> Vec
     prompt.lines().filter_map(of_line).collect()
 }
 
-impl Judge {
+impl MockModel {
     pub fn new(
         answer: impl Fn(&Request) -> Result<Reply, ModelError> + Send + Sync + 'static,
     ) -> Self {
@@ -149,7 +151,7 @@ impl Judge {
 }
 
 #[async_trait]
-impl Model for Judge {
+impl Model for MockModel {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         self.requests.lock().unwrap().push(request.clone());
         (self.answer)(&request)

@@ -1,8 +1,10 @@
+//! The rules and the template that govern a review.
+
 use harness_core::model::Reply;
 use harness_review::review::Reviewer;
 use serde_json::json;
 
-use super::{BAD_MEAN, Judge, MEAN, Repository, answer, prompt};
+use super::{BAD_MEAN, MEAN, MockModel, Repository, answer, prompt};
 
 const REVIEW: &str = "Mind money.\r\n\r\n## Python\r\nNo bare except.\r\n### Tests\r\nNo sleeps.\r\n## `db/**`\r\nKeep columns.\r\n## **Always**\r\nBe exact.\r\n";
 
@@ -18,7 +20,7 @@ async fn rules_apply_by_language_and_path_and_the_shared_ones_come_first() {
     ]);
     repository.put("app/a.py", "a = 1\n");
     repository.put("db/a.sql", "SELECT 1;\n");
-    let judge = Judge::finding(|_| Vec::new());
+    let judge = MockModel::finding(|_| Vec::new());
     repository.review(&judge.reviewer().jobs(1)).await;
     let [python, sql] = &judge.requests()[..] else { panic!() };
 
@@ -75,7 +77,7 @@ async fn a_project_replaces_the_prompt_and_hears_of_a_mistake_in_it() {
     let repository =
         Repository::new(&[("stats.py", MEAN), (".harness/review/prompt.md", template)]);
     repository.put("stats.py", BAD_MEAN);
-    let judge = Judge::finding(|_| Vec::new());
+    let judge = MockModel::finding(|_| Vec::new());
     repository.review(&judge.reviewer()).await;
     let request = &judge.requests()[0];
     assert_eq!(request.system(), "Be kind.");
@@ -108,7 +110,7 @@ async fn the_model_reads_the_project_but_no_secret_and_writes_nothing() {
     repository.put("stats.py", BAD_MEAN);
     repository.put(".env", "token=hush2\n");
     repository.put(".claude/settings.json", "{}");
-    let judge = Judge::new(|request| {
+    let judge = MockModel::new(|request| {
         if request.messages().iter().any(|it| it.result().is_some()) {
             return Ok(answer(request, |_| Vec::new()));
         }

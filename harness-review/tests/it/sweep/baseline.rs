@@ -1,10 +1,12 @@
+//! Findings that are known, and the file that keeps them.
+
 use harness_review::sweep::{Baseline, Kind, Report};
 use harness_sdk::Constraints;
 
 use super::{Folder, TOTAL, places, renamed};
 
 /// One finding of each kind, with `above` and `below` around each.
-fn littered(above: &str, below: &str) -> Folder {
+fn project_with_findings(above: &str, below: &str) -> Folder {
     Folder::with(&[
         ("app/web.py", &format!("{above}from . import store\n{TOTAL}{below}")),
         (
@@ -35,13 +37,13 @@ fn format_1() -> Baseline {
 
 #[test]
 fn a_baseline_of_format_1_knows_its_findings_after_they_move_and_grow() {
-    let report = sweep(&littered("import os\n\n\n", "assert os\n"), format_1());
+    let report = sweep(&project_with_findings("import os\n\n\n", "assert os\n"), format_1());
     assert_eq!((report.findings, report.known.len()), (vec![], 6));
 }
 
 #[test]
 fn more_of_the_same_garbage_is_new() {
-    let folder = littered("", "print(1)\n");
+    let folder = project_with_findings("", "print(1)\n");
     folder.put("app/more.py", TOTAL);
     let report = sweep(&folder, format_1());
     assert_eq!(places(&report, Kind::Pattern).len(), 2);
@@ -51,7 +53,7 @@ fn more_of_the_same_garbage_is_new() {
 
 #[test]
 fn a_baseline_in_the_project_is_no_use_of_what_it_names() {
-    let folder = littered("", "");
+    let folder = project_with_findings("", "");
     let (first, file) = (sweep(&folder, Baseline::default()), folder.0.path().join("known.json"));
     first.to_baseline().save(&file).unwrap();
     assert_eq!(sweep(&folder, Baseline::open(&file).unwrap()).known, first.findings);

@@ -1,3 +1,5 @@
+//! Paths and names in documents that no longer exist.
+
 use harness_review::sweep::Kind::StaleDoc;
 
 use super::Folder;

@@ -1,3 +1,5 @@
+//! Code that stands more than once.
+
 use harness_review::sweep::Kind::Duplicate;
 
 use super::{Folder, TOTAL, renamed};

@@ -1,3 +1,5 @@
+//! Sweeps of real folders, and the helpers that these tests share.
+
 mod baseline;
 mod docs;
 mod duplicates;

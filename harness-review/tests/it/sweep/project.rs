@@ -1,3 +1,5 @@
+//! A whole project: its constraints, its imports and the files that are left out.
+
 use harness_review::sweep::{Kind, Sweep};
 use harness_sdk::Constraints;
 

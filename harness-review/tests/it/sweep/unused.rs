@@ -1,3 +1,5 @@
+//! Private definitions that nothing uses.
+
 use harness_review::sweep::Kind::Unused;
 
 use super::Folder;

@@ -8,22 +8,22 @@ use harness_core::embed::{EmbedRequest, cosine};
 use harness_core::model::ModelError;
 use harness_core::{Embedder, RunContext, Spend};
 
-const COMMON: &str = "a an the is are was were be been being to of in on at by for from with without as and or but if then than that this these those it its not no can could may might will would should must when which while where so such into has have had do does did use used uses using also only any all each other instead because cause causes causing consider ensure lead leads leading potential potentially code method function line call called calls now new e g";
+const STOP_WORDS: &str = "a an the is are was were be been being to of in on at by for from with without as and or but if then than that this these those it its not no can could may might will would should must when which while where so such into has have had do does did use used uses using also only any all each other instead because cause causes causing consider ensure lead leads leading potential potentially code method function line call called calls now new e g";
 
 /// The cosines from which two findings count as one.
 #[derive(Clone, Copy)]
 pub(super) struct Thresholds {
-    /// Below this, nothing is learnt from the one about the other.
+    /// Below this, a verdict on one says nothing of the other.
     pub unrelated: f32,
     /// For two that are about the same code.
     pub same_place: f32,
     /// For two that are not.
-    pub elsewhere: f32,
+    pub other_place: f32,
 }
 
 pub(super) const WORDS: Thresholds =
-    Thresholds { unrelated: 0.0, same_place: 0.25, elsewhere: 0.5 };
-const EMBEDDINGS: Thresholds = Thresholds { unrelated: 0.5, same_place: 0.8, elsewhere: 0.88 };
+    Thresholds { unrelated: 0.0, same_place: 0.25, other_place: 0.5 };
+const EMBEDDINGS: Thresholds = Thresholds { unrelated: 0.5, same_place: 0.8, other_place: 0.88 };
 
 /// A text's stems, as a vector of length 1.
 pub(super) struct Words(BTreeMap<String, f32>);
@@ -33,7 +33,7 @@ impl Words {
         let mut counts = BTreeMap::<String, f32>::new();
         let mut add = |word: &str, weight| {
             let word = word.to_lowercase();
-            if !COMMON.split(' ').any(|common| common == word) {
+            if !STOP_WORDS.split(' ').any(|common| common == word) {
                 *counts.entry(stem(&word).into()).or_default() += weight;
             }
         };
@@ -67,12 +67,12 @@ fn parts(word: &str) -> Vec<String> {
 }
 
 /// A set of texts, any two of which can be compared.
-pub(super) struct Likeness {
+pub(super) struct Similarity {
     words: HashMap<String, Words>,
     vectors: Option<HashMap<String, Vec<f32>>>,
 }
 
-impl Likeness {
+impl Similarity {
     pub(super) fn by_words<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
         Self {
             words: texts.into_iter().map(|text| (text.into(), Words::of(text))).collect(),
@@ -89,19 +89,19 @@ impl Likeness {
         let mut texts: Vec<_> = self.words.keys().cloned().collect();
         texts.sort();
         let request = run.into_iter().fold(EmbedRequest::new(&texts), EmbedRequest::with_run);
-        let made = embedder.embed(request).await?;
-        if made.vectors.len() != texts.len() {
+        let embeddings = embedder.embed(request).await?;
+        if embeddings.vectors.len() != texts.len() {
             let problem = format!(
                 "{} gave {} vectors for {} texts",
                 embedder.name(),
-                made.vectors.len(),
+                embeddings.vectors.len(),
                 texts.len()
             );
             return Err(ModelError::new(harness_core::model::ModelErrorKind::Other, problem)
-                .with_spend(made.spend));
+                .with_spend(embeddings.spend));
         }
-        self.vectors = Some(texts.into_iter().zip(made.vectors).collect());
-        Ok(made.spend)
+        self.vectors = Some(texts.into_iter().zip(embeddings.vectors).collect());
+        Ok(embeddings.spend)
     }
 
     pub(super) fn thresholds(&self) -> Thresholds {
@@ -117,9 +117,9 @@ impl Likeness {
         .unwrap_or(0.0)
     }
 
-    /// What the verdicts on `judged` say of `text`, from -1 to 1. The likest weigh most, and a few
-    /// faint likenesses say little.
-    pub(super) fn taste<'a>(
+    /// What the verdicts on `judged` say of `text`, from -1 to 1. The most similar weigh most, and
+    /// a few faint similarities say little.
+    pub(super) fn feedback_score<'a>(
         &self,
         text: &str,
         judged: impl Iterator<Item = (&'a str, bool)>,
@@ -136,7 +136,7 @@ impl Likeness {
 }
 
 /// Groups the items from 0 to `count`: the two closest groups join while the mean `closeness` of
-/// their members is at least 1. So a chain of slight likenesses does not make one group of all.
+/// their members is at least 1. So a chain of slight similarities does not make one group of all.
 pub(super) fn clusters(count: usize, closeness: impl Fn(usize, usize) -> f32) -> Vec<Vec<usize>> {
     let mut groups: Vec<Vec<usize>> = (0..count).map(|item| vec![item]).collect();
     let mut sums: Vec<Vec<f32>> =
@@ -169,7 +169,8 @@ pub fn duplicates(texts: &[&str]) -> Vec<Vec<usize>> {
 }
 
 /// Scores texts as a review's ranking does, from texts that were accepted or dismissed.
-pub fn tastes(texts: &[&str], judged: &[(&str, bool)]) -> Vec<f32> {
-    let likeness = Likeness::by_words(texts.iter().copied().chain(judged.iter().map(|it| it.0)));
-    texts.iter().map(|text| likeness.taste(text, judged.iter().copied())).collect()
+pub fn feedback_scores(texts: &[&str], judged: &[(&str, bool)]) -> Vec<f32> {
+    let similarity =
+        Similarity::by_words(texts.iter().copied().chain(judged.iter().map(|it| it.0)));
+    texts.iter().map(|text| similarity.feedback_score(text, judged.iter().copied())).collect()
 }
