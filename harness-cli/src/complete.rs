@@ -117,7 +117,7 @@ pub(crate) async fn run(args: CompleteArgs, folder: &Path) -> Result<(), Problem
     let completer = |folder: &Path| {
         let completer = Completer::new(Index::for_agent(args.agent(folder))?)
             .context_chars(args.context_chars)
-            .max_tokens(args.max_output_tokens)
+            .max_output_tokens(args.max_output_tokens)
             .timeout(args.timeout)
             .on_warning(|warning| note(&format!("warning: {warning}")));
         Ok::<_, Error>(

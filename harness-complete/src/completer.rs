@@ -8,9 +8,9 @@ use harness_core::model::{ModelError, ModelErrorKind};
 use harness_core::{Embedder, Spend};
 use serde::Serialize;
 
-use crate::dense::{Dense, MAX_WINDOWS};
 use crate::retrieve::Query;
 use crate::trim::trim;
+use crate::vectors::{MAX_WINDOWS, WindowVectors};
 use crate::{Cursor, Error, Filler, Index, Prompt, blocking};
 
 /// Completes in one project with one model. Clones share the index and the connections.
@@ -20,8 +20,8 @@ pub struct Completer {
     pub(crate) index: Index,
     pub(crate) filler: Option<Filler>,
     context_chars: usize,
-    dense: Option<Arc<Dense>>,
-    max_tokens: u64,
+    vectors: Option<Arc<WindowVectors>>,
+    max_output_tokens: u64,
     timeout: Duration,
     warn: Arc<dyn Fn(&str) + Send + Sync>,
 }
@@ -44,8 +44,8 @@ impl Completer {
             index,
             filler: None,
             context_chars: 4_000,
-            dense: None,
-            max_tokens: 128,
+            vectors: None,
+            max_output_tokens: 128,
             timeout: Duration::from_secs(60),
             warn: Arc::new(|warning| tracing::warn!("{warning}")),
         }
@@ -63,12 +63,12 @@ impl Completer {
 
     /// Also retrieves by meaning. The next [`refresh`](Self::refresh) sends all the indexed code to it.
     pub fn embedder(self, embedder: impl Embedder) -> Self {
-        Self { dense: Some(Arc::new(Dense::new(embedder))), ..self }
+        Self { vectors: Some(Arc::new(WindowVectors::new(embedder))), ..self }
     }
 
-    /// Sets the longest answer.
-    pub fn max_tokens(self, max_tokens: u64) -> Self {
-        Self { max_tokens, ..self }
+    /// Sets the most tokens in an answer.
+    pub fn max_output_tokens(self, max_output_tokens: u64) -> Self {
+        Self { max_output_tokens, ..self }
     }
 
     /// Sets how long the model may take, with all its attempts. The default is 60 seconds.
@@ -76,7 +76,7 @@ impl Completer {
         Self { timeout, ..self }
     }
 
-    /// Sets who hears of what was left out, in place of `tracing`.
+    /// Sets the function that is given each warning, in place of `tracing`.
     pub fn on_warning(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { warn: Arc::new(listener), ..self }
     }
@@ -111,12 +111,13 @@ impl Completer {
         let filler = self
             .filler
             .as_ref()
-            .ok_or_else(|| Error::Invalid("no model is set; give the completer a filler".into()))?;
+            .ok_or_else(|| Error::invalid("no model is set; give the completer a filler"))?;
         let too_slow = |_| {
             let message = format!("{}: no answer within {:?}", filler.name(), self.timeout);
             ModelError::new(ModelErrorKind::Connection, message)
         };
-        let answer = tokio::time::timeout(self.timeout, filler.fill(prompt, self.max_tokens)).await;
+        let answer =
+            tokio::time::timeout(self.timeout, filler.fill(prompt, self.max_output_tokens)).await;
         let answer = answer.map_err(too_slow)??;
         let text = cursor.with_endings(&trim(&answer.text, answer.is_cut, cursor));
         Ok(Completion { text, spend: answer.spend })
@@ -129,10 +130,10 @@ impl Completer {
 
     pub(crate) async fn embed(&self) -> Spend {
         let mut spend = Spend::default();
-        let Some(dense) = self.dense.as_ref().filter(|_| self.context_chars > 0) else {
+        let Some(vectors) = self.vectors.as_ref().filter(|_| self.context_chars > 0) else {
             return spend;
         };
-        match dense.catch_up(&self.index, &mut spend).await {
+        match vectors.embed_new_windows(&self.index, &mut spend).await {
             Ok(false) => {}
             Ok(true) => (self.warn)(&format!("only {MAX_WINDOWS} windows are searched by meaning")),
             Err(error) => (self.warn)(&format!("some code is not searched by meaning: {error}")),
@@ -145,13 +146,13 @@ impl Completer {
         cursor: &Cursor,
         spend: &mut Spend,
     ) -> Result<Prompt, Error> {
-        let Some(dense) = self.dense.as_ref().filter(|_| self.context_chars > 0) else {
+        let Some(vectors) = self.vectors.as_ref().filter(|_| self.context_chars > 0) else {
             return self.index.prompt(cursor, self.context_chars);
         };
-        self.index.admit(&cursor.path)?;
-        match dense.query(Query::at(cursor).text(), spend).await {
+        self.index.sendable_path(&cursor.path)?;
+        match vectors.query(Query::at(cursor).text(), spend).await {
             Ok(vector) => {
-                let near = |window: &str| dense.nearness(&vector, window);
+                let near = |window: &str| vectors.nearness(&vector, window);
                 self.index.prompt_with(cursor, self.context_chars, Some(&near))
             }
             Err(error) => {

@@ -1,10 +1,9 @@
 //! A place in a file's text.
 
-use std::borrow::Cow;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::Error;
+use crate::text::{normalized, offset_of, read};
 
 pub(crate) const MAX_FILE_BYTES: usize = 16 << 20;
 
@@ -29,7 +28,7 @@ impl Cursor {
         };
         let before =
             before.strip_suffix('\r').filter(|_| after.starts_with('\n')).unwrap_or(before);
-        let (text, offset) = (plain(&whole).into_owned(), plain(before).len());
+        let (text, offset) = (normalized(&whole).into_owned(), normalized(before).len());
         Self { path: path.into(), text, offset, ending }
     }
 
@@ -46,13 +45,13 @@ impl Cursor {
         let lines = || cursor.text.split('\n');
         let Some(found) = line.checked_sub(1).and_then(|index| lines().nth(index)) else {
             let last = lines().count();
-            return Err(Error::Invalid(format!("{name} has no line {line}; give 1 to {last}")));
+            return Err(Error::invalid(format!("{name} has no line {line}; give 1 to {last}")));
         };
         let places = || found.char_indices().map(|(at, _)| at).chain([found.len()]);
         let Some(within) = column.checked_sub(1).and_then(|index| places().nth(index)) else {
             let last = places().count();
             let problem = format!("line {line} of {name} has no column {column}; give 1 to {last}");
-            return Err(Error::Invalid(problem));
+            return Err(Error::invalid(problem));
         };
         cursor.offset = offset_of(found, &cursor.text) + within;
         Ok(cursor)
@@ -89,32 +88,4 @@ impl Cursor {
     pub(crate) fn with_endings(&self, text: &str) -> String {
         text.replace('\n', self.ending)
     }
-}
-
-/// A text with no byte-order mark, and with LF for its endings.
-pub(crate) fn plain(text: &str) -> Cow<'_, str> {
-    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n").into()
-    } else {
-        text.into()
-    }
-}
-
-/// Where `part`, which is a slice of `whole`, starts in it.
-pub(crate) fn offset_of(part: &str, whole: &str) -> usize {
-    part.as_ptr().addr() - whole.as_ptr().addr()
-}
-
-/// The text of a regular file of at most `limit` bytes.
-pub(crate) fn read(path: &Path, limit: usize) -> io::Result<String> {
-    if !path.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limit {
-        return Err(io::Error::other(format!("it is over {} MiB", limit >> 20)));
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

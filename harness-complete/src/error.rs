@@ -29,9 +29,12 @@ pub enum Error {
         source: io::Error,
     },
     /// A position, a family or another choice cannot be used.
-    #[error("{0}")]
+    #[error("{problem}")]
     #[non_exhaustive]
-    Invalid(String),
+    Invalid {
+        /// What is wrong, and what to give instead.
+        problem: String,
+    },
     /// The project's settings cannot be read.
     #[error(transparent)]
     Settings(#[from] harness_sdk::Error),
@@ -42,7 +45,16 @@ pub enum Error {
     #[error(transparent)]
     Model(#[from] ModelError),
     /// The editor broke the protocol, or went away.
-    #[error("the connection to the editor failed: {0}")]
+    #[error("the connection to the editor failed: {source}")]
     #[non_exhaustive]
-    Editor(#[source] io::Error),
+    Editor {
+        /// Why.
+        source: io::Error,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid(problem: impl Into<String>) -> Self {
+        Self::Invalid { problem: problem.into() }
+    }
 }

@@ -30,7 +30,7 @@ struct Row {
     models: Vec<String>,
     prompt: String,
     files: Option<Files>,
-    /// Every marker. A model stops at them, and in source text they are defused.
+    /// Every marker. A model stops at them, and in source text they are escaped.
     stop: Vec<String>,
 }
 
@@ -50,7 +50,7 @@ impl Family {
         BUILT_IN.iter().find(|it| it.0.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
             let names: Vec<_> = BUILT_IN.iter().map(|it| it.0.name.as_str()).collect();
             let names = names.join(", ");
-            Error::Invalid(format!(
+            Error::invalid(format!(
                 "unknown family {name:?}; use one of {names}, or your own in JSON"
             ))
         })
@@ -71,7 +71,7 @@ impl Family {
 
     /// A family of your own, in the form that the manual gives.
     pub fn from_json(json: &str) -> Result<Self, Error> {
-        let invalid = |problem: String| Error::Invalid(format!("the family {problem}"));
+        let invalid = |problem: String| Error::invalid(format!("the family {problem}"));
         let row: Row = serde_json::from_str(json.trim_start_matches('\u{feff}'))
             .map_err(|error| invalid(format!("cannot be read: {error}")))?;
         let needed = ["{prefix}", "{suffix}", "{files}"].map(|slot| ("prompt", &row.prompt, slot));
@@ -90,13 +90,13 @@ impl Family {
     /// As [`from_json`](Self::from_json), from a file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let json = crate::cursor::read(path, MAX_FILE_BYTES);
+        let json = crate::text::read(path, MAX_FILE_BYTES);
         Self::from_json(&json.map_err(|source| Error::Read { path: path.into(), source })?)
     }
 
     /// The whole prompt, for a server that adds no markers of its own.
     pub fn render(&self, prompt: &Prompt) -> String {
-        let prompt = Markers::of(Some(self)).defuse(prompt);
+        let prompt = Self::markers(Some(self)).escape(prompt);
         let files = self.files(&prompt);
         let slots =
             [("{files}", &*files), ("{prefix}", &prompt.prefix), ("{suffix}", &prompt.suffix)];
@@ -108,12 +108,13 @@ impl Family {
         &self.0.stop
     }
 
-    pub(crate) fn built_in() -> &'static [Self] {
-        &BUILT_IN
+    /// A family's markers or, where the family is not known, those of every built-in one.
+    pub(crate) fn markers(family: Option<&Self>) -> Markers {
+        Markers::new(family.map_or(&BUILT_IN[..], std::slice::from_ref).iter().flat_map(Self::stop))
     }
 
     /// The other files and then the prefix, for a server that adds the markers.
-    pub(crate) fn long_prefix(family: Option<&Self>, prompt: &Prompt) -> String {
+    pub(crate) fn prefix_with_files(family: Option<&Self>, prompt: &Prompt) -> String {
         let files = match family.filter(|it| it.0.prompt.contains("{files}{prefix}")) {
             Some(family) => family.files(prompt),
             None => as_comments(prompt),

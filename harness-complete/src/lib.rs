@@ -1,8 +1,11 @@
 #![doc = include_str!("../README.md")]
+//!
+//! An [`Index`] chooses what to show of other files, a [`Filler`] asks the model, and a [`Completer`]
+//! joins the two and trims the answer. Names are matched by their spelling, with no compiler or
+//! language server. That is quick and needs no set-up, but cannot tell two things of one name apart.
 
 mod completer;
 mod cursor;
-mod dense;
 mod error;
 pub mod eval;
 mod family;
@@ -14,8 +17,10 @@ mod lsp;
 mod markers;
 mod prompt;
 mod retrieve;
+mod text;
 mod trim;
 mod typing;
+mod vectors;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

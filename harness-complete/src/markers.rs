@@ -3,7 +3,7 @@
 //! Servers find markers anywhere in a prompt, and have no way to quote one. So a space of no width
 //! goes after its first character, and comes out again if the model copies it.
 
-use crate::{Family, Prompt};
+use crate::Prompt;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Markers(Vec<String>);
@@ -13,21 +13,14 @@ impl Markers {
         Self(markers.into_iter().map(Into::into).collect())
     }
 
-    /// Where the family is not known, it may be any.
-    pub(crate) fn of(family: Option<&Family>) -> Self {
-        Self::new(
-            family.map_or(Family::built_in(), std::slice::from_ref).iter().flat_map(Family::stop),
-        )
-    }
-
-    pub(crate) fn defuse(&self, prompt: &Prompt) -> Prompt {
+    pub(crate) fn escape(&self, prompt: &Prompt) -> Prompt {
         let mut prompt = prompt.clone();
         let Prompt { path, project, prefix, suffix, snippets } = &mut prompt;
         let others = snippets.iter_mut().flat_map(|it| [&mut it.path, &mut it.text]);
         for text in [path, project, prefix, suffix].into_iter().chain(others) {
             for marker in &self.0 {
                 if text.contains(marker) {
-                    *text = text.replace(marker, &defused(marker));
+                    *text = text.replace(marker, &escaped(marker));
                 }
             }
         }
@@ -40,14 +33,14 @@ impl Markers {
             [..self.0.iter().filter_map(|marker| answer.find(marker)).min().unwrap_or(answer.len())]
     }
 
-    pub(crate) fn restore(&self, answer: &str) -> String {
+    pub(crate) fn unescape(&self, answer: &str) -> String {
         self.0
             .iter()
-            .fold(answer.into(), |text: String, marker| text.replace(&defused(marker), marker))
+            .fold(answer.into(), |text: String, marker| text.replace(&escaped(marker), marker))
     }
 }
 
-fn defused(marker: &str) -> String {
+fn escaped(marker: &str) -> String {
     let (first, rest) = marker.split_at(marker.ceil_char_boundary(1));
     format!("{first}\u{200b}{rest}")
 }

@@ -9,10 +9,10 @@ use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Index;
-use crate::cursor::offset_of;
 use crate::index::file::{File, name};
-use crate::index::shelf::Shelf;
+use crate::index::per_language::LanguageIndex;
 use crate::language::Language;
+use crate::text::offset_of;
 
 const BLOCK_LINES: Range<usize> = 2..9;
 const LINE_CHARS: Range<usize> = 10..160;
@@ -55,9 +55,11 @@ impl Hole {
 pub(super) fn punch(index: &Index, seed: u64, count: usize) -> Vec<Hole> {
     let state = index.read();
     let mut holes = Vec::new();
-    for shelf in state.shelves.values() {
-        for file in shelf.files.values().map(|it| &it.file).filter(|it| !it.windows.is_empty()) {
-            holes.extend(places(shelf, file).into_iter().map(|(kind, range)| {
+    for language_index in state.by_language.values() {
+        for file in
+            language_index.files.values().map(|it| &it.file).filter(|it| !it.windows.is_empty())
+        {
+            holes.extend(places(language_index, file).into_iter().map(|(kind, range)| {
                 let place = format!("{kind:?} {} {}", range.start, file.path);
                 (
                     xxh3_64_with_seed(place.as_bytes(), seed),
@@ -66,7 +68,7 @@ pub(super) fn punch(index: &Index, seed: u64, count: usize) -> Vec<Hole> {
             }));
         }
     }
-    holes.sort_by_key(|(lot, hole)| (hole.kind as u8, *lot));
+    holes.sort_by_key(|(random_order, hole)| (hole.kind as u8, *random_order));
     let mut taken = [0; KINDS.len()];
     holes.retain(|(_, hole)| {
         taken[hole.kind as usize] += 1;
@@ -75,7 +77,7 @@ pub(super) fn punch(index: &Index, seed: u64, count: usize) -> Vec<Hole> {
     holes.into_iter().map(|(_, hole)| hole).collect()
 }
 
-fn places(shelf: &Shelf, file: &File) -> Vec<(HoleKind, Range<usize>)> {
+fn places(language_index: &LanguageIndex, file: &File) -> Vec<(HoleKind, Range<usize>)> {
     let lines: Vec<_> = file.text.lines().map(str::trim).collect();
     let range = |part: &str| offset_of(part, &file.text)..offset_of(part, &file.text) + part.len();
     let comment = Language::nearest(&file.path).comment;
@@ -100,7 +102,7 @@ fn places(shelf: &Shelf, file: &File) -> Vec<(HoleKind, Range<usize>)> {
         let Some(line) = lines.get(reference.line() - 1).filter(|it| is_code(it)) else { continue };
         places.push((HoleKind::Line, range(line)));
         if reference.is_call()
-            && needs_another_file(shelf, file, reference.name())
+            && needs_another_file(language_index, file, reference.name())
             && let Some(word) = identifiers(line).find(|word| *word == reference.name())
         {
             places.push((HoleKind::Call, range(word).start..range(line).end));
@@ -111,9 +113,10 @@ fn places(shelf: &Shelf, file: &File) -> Vec<(HoleKind, Range<usize>)> {
     places
 }
 
-fn needs_another_file(shelf: &Shelf, file: &File, called: &str) -> bool {
-    let ids = shelf.names.get(&name(called)).into_iter().flat_map(|usage| &usage.definitions);
-    let mut paths = ids.filter_map(|&id| Some(&shelf.signatures.get(id)?.file.path));
+fn needs_another_file(language_index: &LanguageIndex, file: &File, called: &str) -> bool {
+    let ids =
+        language_index.names.get(&name(called)).into_iter().flat_map(|usage| &usage.definitions);
+    let mut paths = ids.filter_map(|&id| Some(&language_index.signatures.get(id)?.file.path));
     called.len() >= SHORTEST_NAME
         && paths.next().is_some_and(|first| *first != file.path && paths.all(|it| it == first))
 }

@@ -1,4 +1,7 @@
 //! Scores a model on holes that are punched in the user's own project. No file is written.
+//!
+//! An answer is compared with the text that was cut out, and nothing is compiled or run. So any
+//! project can be scored, but a right answer that is written differently scores low.
 
 mod holes;
 mod report;
@@ -31,9 +34,9 @@ pub struct Eval {
 }
 
 /// Keeps a hole's text out of the index while it lives.
-struct Punched<'a>(&'a Index, Arc<File>);
+struct HoleGuard<'a>(&'a Index, Arc<File>);
 
-impl Drop for Punched<'_> {
+impl Drop for HoleGuard<'_> {
     fn drop(&mut self) {
         self.0.replace(&self.1.path, &self.1.text);
     }
@@ -64,7 +67,7 @@ impl Eval {
         let holes = blocking(move || holes::punch(&index, seed, holes)).await;
         if holes.is_empty() {
             let folder = completer.index.root().display();
-            return Err(Error::Invalid(format!("{folder} has no source code to punch holes in")));
+            return Err(Error::invalid(format!("{folder} has no source code to punch holes in")));
         }
         let model = completer.filler.as_ref().map(crate::Filler::name);
         let mut report = EvalReport { model, seed, holes: Vec::new(), spend, stopped: None };
@@ -96,7 +99,7 @@ async fn try_hole(
 ) -> Result<HoleResult, Error> {
     let (path, (before, after)) = (&hole.file.path, hole.sides());
     let cursor = Cursor::new(path, before, after);
-    let _punched = Punched(&completer.index, hole.file.clone());
+    let _guard = HoleGuard(&completer.index, hole.file.clone());
     completer.index.replace(path, &cursor.text);
     let started = Instant::now();
     let whole = completer.prompt_spending(&cursor, spend).await?;

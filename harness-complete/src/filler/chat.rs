@@ -6,6 +6,7 @@ use harness_core::{Message, Model, Spend};
 use super::Answer;
 use crate::Prompt;
 use crate::markers::Markers;
+use crate::text::normalized;
 
 const HOLE: &str = "<|HOLE|>";
 const OPEN: &str = "<completion>";
@@ -19,34 +20,38 @@ repeat the text before or after the hole, and do not explain. If nothing belongs
 pub(super) async fn fill(
     model: &impl Model,
     prompt: &Prompt,
-    max_tokens: u64,
+    max_output_tokens: u64,
 ) -> Result<Answer, ModelError> {
     let markers = Markers::new([HOLE, OPEN, CLOSE, "<file path=", "</file>"]);
-    let Prompt { path, prefix, suffix, snippets, .. } = markers.defuse(prompt);
+    let Prompt { path, prefix, suffix, snippets, .. } = markers.escape(prompt);
     let file = |path: &str, text: &str| format!("<file path={path:?}>\n{text}</file>\n");
     let mut text: String = snippets.iter().map(|it| file(&it.path, &it.text)).collect();
     text += &file(&path, &format!("{prefix}{HOLE}{suffix}"));
-    let settings = Settings::default().with_max_output_tokens(max_tokens).with_temperature(0.0);
+    let settings =
+        Settings::default().with_max_output_tokens(max_output_tokens).with_temperature(0.0);
     let request = Request::new([Message::user(text)]).with_system(SYSTEM);
     let reply = model.respond(request.with_settings(settings.with_effort(Effort::Off))).await?;
 
     let mut spend = Spend::new(reply.usage.unwrap_or_default(), reply.price.or(model.info().price));
     spend.cost = reply.cost.or(spend.cost.filter(|_| reply.usage.is_some()));
-    let said = if reply.stop == StopReason::Refusal { String::new() } else { reply.message.text() };
-    let said = crate::cursor::plain(&said);
-    let code = markers.restore(&code_in(&said).replace(HOLE, ""));
+    let reply_text =
+        if reply.stop == StopReason::Refusal { String::new() } else { reply.message.text() };
+    let reply_text = normalized(&reply_text);
+    let code = markers.unescape(&code_in(&reply_text).replace(HOLE, ""));
     Ok(Answer {
         text: without_echo(&code, &prompt.prefix).into(),
-        is_cut: reply.stop == StopReason::MaxTokens && !said.contains(CLOSE),
+        is_cut: reply.stop == StopReason::MaxTokens && !reply_text.contains(CLOSE),
         spend,
     })
 }
 
 /// What is in the tags that were asked for, or in a fence, or else all of it.
-fn code_in(said: &str) -> &str {
-    let said = said.rsplit_once("</think>").map_or(said, |(_, rest)| rest.trim_start_matches('\n'));
-    let tagged = said.split_once(OPEN).map(|(_, rest)| rest);
-    let text = tagged.unwrap_or(said).split(CLOSE).next().unwrap_or_default();
+fn code_in(reply_text: &str) -> &str {
+    let reply_text = reply_text
+        .rsplit_once("</think>")
+        .map_or(reply_text, |(_, rest)| rest.trim_start_matches('\n'));
+    let tagged = reply_text.split_once(OPEN).map(|(_, rest)| rest);
+    let text = tagged.unwrap_or(reply_text).split(CLOSE).next().unwrap_or_default();
     let fence = match tagged {
         Some(_) => text.trim_start().strip_prefix("```"),
         None => text.strip_prefix("```").or(text.split_once("\n```").map(|(_, rest)| rest)),

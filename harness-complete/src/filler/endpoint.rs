@@ -35,7 +35,7 @@ pub(super) struct Server {
     endpoint: Endpoint,
     family: Option<Family>,
     markers: Markers,
-    /// We write the markers, and the server does not.
+    /// Whether the prompt is sent with its markers in place, and not left for the server to add them.
     renders: bool,
 }
 
@@ -59,7 +59,7 @@ impl Server {
                 [route, "/v1", "/beta", "/api"].iter().find_map(|end| base.strip_suffix(end));
             format!("{}{route}", root.unwrap_or(base))
         });
-        Self { http, endpoint, markers: Markers::of(family.as_ref()), family, renders }
+        Self { http, endpoint, markers: Family::markers(family.as_ref()), family, renders }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -69,22 +69,22 @@ impl Server {
     pub(super) async fn fill(
         &self,
         prompt: &Prompt,
-        max_tokens: u64,
+        max_output_tokens: u64,
     ) -> Result<Answer, ModelError> {
-        self.http.post(self.body(prompt, max_tokens), |answer| self.read(answer)).await
+        self.http.post(self.body(prompt, max_output_tokens), |answer| self.read(answer)).await
     }
 
-    fn body(&self, prompt: &Prompt, max_tokens: u64) -> Value {
+    fn body(&self, prompt: &Prompt, max_output_tokens: u64) -> Value {
         let family = self.family.as_ref();
         let stop: Vec<_> = family.iter().flat_map(|it| it.stop()).take(MAX_STOPS).collect();
         let rendered = family.filter(|_| self.renders).map(|family| family.render(prompt));
-        let prompt = self.markers.defuse(prompt);
-        let (prefix, suffix) = (Family::long_prefix(family, &prompt), &prompt.suffix);
+        let prompt = self.markers.escape(prompt);
+        let (prefix, suffix) = (Family::prefix_with_files(family, &prompt), &prompt.suffix);
         let mut body = match (self.endpoint, rendered) {
             (Endpoint::Ollama, Some(whole)) => json!({"prompt": whole, "raw": true}),
             // With either side empty, Ollama would start a chat.
             (Endpoint::Ollama, None) => {
-                json!({"prompt": filled(&prefix), "suffix": filled(suffix)})
+                json!({"prompt": non_empty(&prefix), "suffix": non_empty(suffix)})
             }
             (Endpoint::Infill, _) => {
                 let files =
@@ -102,7 +102,7 @@ impl Server {
             }
             // vLLM refuses a `suffix`.
             (_, Some(whole)) => json!({"prompt": whole}),
-            (_, None) => json!({"prompt": filled(&prefix), "suffix": suffix}),
+            (_, None) => json!({"prompt": non_empty(&prefix), "suffix": suffix}),
         };
         (body["model"], body["stream"]) = (self.http.model().into(), false.into());
         let (options, limit) = match self.endpoint {
@@ -110,7 +110,7 @@ impl Server {
             Endpoint::Infill => (&mut body, "n_predict"),
             _ => (&mut body, "max_tokens"),
         };
-        (options[limit], options["temperature"]) = (max_tokens.into(), 0.into());
+        (options[limit], options["temperature"]) = (max_output_tokens.into(), 0.into());
         if !stop.is_empty() {
             options["stop"] = json!(stop);
         }
@@ -152,12 +152,12 @@ impl Server {
             Usage::new(count(input).saturating_sub(cached), count(output)).with_cache(cached, 0);
         Some(Answer {
             is_cut: text.len() == whole.len() && (reason == "length" || reason == "limit"),
-            text: self.markers.restore(text),
+            text: self.markers.unescape(text),
             spend: Spend::new(usage, self.http.info().price.filter(|_| usage.total() > 0)),
         })
     }
 }
 
-fn filled(text: &str) -> &str {
+fn non_empty(text: &str) -> &str {
     if text.is_empty() { "\n" } else { text }
 }

@@ -1,4 +1,7 @@
-//! Who fills the hole: a server's own endpoint for it, or any chat model.
+//! Asks a model for the middle of a text: through a server's endpoint for that, or as a chat.
+//!
+//! `endpoint` needs a model that was trained to fill in the middle. `chat` works with any model, but
+//! has to pick the code out of a reply that may hold more.
 
 mod chat;
 mod endpoint;
@@ -17,10 +20,10 @@ use crate::{Error, Family, Prompt};
 
 /// A model, and the way to ask it for the middle of a text.
 #[derive(Clone)]
-pub struct Filler(Way);
+pub struct Filler(Backend);
 
 #[derive(Clone)]
-enum Way {
+enum Backend {
     Chat(Arc<dyn Model>),
     Server(Arc<Server>),
 }
@@ -36,7 +39,7 @@ pub(crate) struct Answer {
 impl Filler {
     /// Asks a chat model, with the hole marked.
     pub fn chat(model: impl Model) -> Self {
-        Self(Way::Chat(Arc::new(model)))
+        Self(Backend::Chat(Arc::new(model)))
     }
 
     /// Asks a model in the way that its provider and its name suggest.
@@ -51,11 +54,11 @@ impl Filler {
         family: Option<Family>,
     ) -> Result<Self, Error> {
         let http = JsonEndpoint::new(model.clone())?;
-        let (is_given, family) =
+        let (has_chosen_family, family) =
             (family.is_some(), family.or_else(|| Family::of_model(http.model())));
         let endpoint = endpoint.unwrap_or(match http.provider() {
             "ollama" => Endpoint::Ollama,
-            _ if is_given => Endpoint::Completions,
+            _ if has_chosen_family => Endpoint::Completions,
             "deepseek" => Endpoint::DeepSeek,
             "mistral" if http.model().contains("codestral") => Endpoint::Mistral,
             "llama.cpp" => Endpoint::Infill,
@@ -63,18 +66,18 @@ impl Filler {
             _ => Endpoint::Chat,
         });
         match endpoint {
-            Endpoint::Chat if is_given => {
-                Err(Error::Invalid("a chat takes no family; leave one or the other out".into()))
+            Endpoint::Chat if has_chosen_family => {
+                Err(Error::invalid("a chat takes no family; leave one or the other out"))
             }
             Endpoint::Chat => Ok(Self::chat(model.build()?)),
-            Endpoint::Completions if family.is_none() => Err(Error::Invalid(format!(
+            Endpoint::Completions if family.is_none() => Err(Error::invalid(format!(
                 "the name {:?} does not show which markers the model knows; give its family",
                 http.model()
             ))),
             _ => {
-                let renders =
-                    endpoint == Endpoint::Completions || endpoint == Endpoint::Ollama && is_given;
-                Ok(Self(Way::Server(Arc::new(Server::new(http, endpoint, family, renders)))))
+                let renders = endpoint == Endpoint::Completions
+                    || endpoint == Endpoint::Ollama && has_chosen_family;
+                Ok(Self(Backend::Server(Arc::new(Server::new(http, endpoint, family, renders)))))
             }
         }
     }
@@ -82,18 +85,18 @@ impl Filler {
     pub(crate) async fn fill(
         &self,
         prompt: &Prompt,
-        max_tokens: u64,
+        max_output_tokens: u64,
     ) -> Result<Answer, ModelError> {
         match &self.0 {
-            Way::Chat(model) => chat::fill(model, prompt, max_tokens).await,
-            Way::Server(server) => server.fill(prompt, max_tokens).await,
+            Backend::Chat(model) => chat::fill(model, prompt, max_output_tokens).await,
+            Backend::Server(server) => server.fill(prompt, max_output_tokens).await,
         }
     }
 
     pub(crate) fn name(&self) -> String {
         match &self.0 {
-            Way::Chat(model) => model.info().name,
-            Way::Server(server) => server.name().into(),
+            Backend::Chat(model) => model.info().name,
+            Backend::Server(server) => server.name().into(),
         }
     }
 }

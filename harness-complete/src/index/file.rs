@@ -7,7 +7,7 @@ use harness_code::{Definition, Source};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cursor::offset_of;
+use crate::text::offset_of;
 
 const WINDOW_LINES: usize = 10;
 const WINDOW_BYTES: usize = 600;
@@ -53,8 +53,8 @@ pub(crate) struct Signature {
 /// A file, with the terms of each window and of each signature.
 pub(crate) struct Analysis {
     pub(super) file: File,
-    pub(super) of_windows: Vec<Terms>,
-    pub(super) of_signatures: Vec<Terms>,
+    pub(super) window_terms: Vec<Terms>,
+    pub(super) signature_terms: Vec<Terms>,
     pub(super) imports: ProjectFile,
 }
 
@@ -68,8 +68,8 @@ impl Analysis {
         let windows = windows(useful);
         let mut names = FxHashMap::default();
         mentions(useful).for_each(|(name, is_call)| *names.entry(name).or_default() |= is_call);
-        let (signatures, of_signatures) = signatures(outline);
-        let of_windows = windows.iter().map(|range| Terms::of(&text[range.clone()])).collect();
+        let (signatures, signature_terms) = signatures(outline);
+        let window_terms = windows.iter().map(|range| Terms::of(&text[range.clone()])).collect();
         let names = names.into_iter().collect();
         let imports = match &source {
             Some(source) => ProjectFile::Code(Imports::of(source)),
@@ -77,7 +77,7 @@ impl Analysis {
             None => ProjectFile::Other,
         };
         let file = File { path, text, windows, signatures, names };
-        Self { file, of_windows, of_signatures, imports }
+        Self { file, window_terms, signature_terms, imports }
     }
 }
 

@@ -2,10 +2,13 @@
 //!
 //! Nothing is stored on disk, so there is no format to keep and no copy of a file that was deleted.
 //! The price is that each process reads the project once.
+//!
+//! `sendable` says which files may be read, `file` cuts one into windows and signatures, and
+//! `per_language` makes those searchable.
 
 pub(crate) mod file;
-mod scope;
-pub(crate) mod shelf;
+pub(crate) mod per_language;
+mod sendable;
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::path::Path;
@@ -16,12 +19,11 @@ use harness_code::__private::ImportGraph;
 use harness_sdk::{CodingAgent, coding_agent};
 
 use self::file::Analysis;
-use self::scope::{Scope, Stamp};
-use self::shelf::Shelf;
-use crate::cursor::{plain, read};
+use self::per_language::LanguageIndex;
+use self::sendable::{SendableFiles, Stamp};
 use crate::language::Language;
-use crate::retrieve::{self, Near};
-use crate::{Cursor, Error, Prompt, lock};
+use crate::text::{normalized, read};
+use crate::{Error, lock};
 
 const MAX_SOURCE_BYTES: usize = 1 << 20;
 const MAX_PROJECT_BYTES: u64 = 256 << 20;
@@ -35,7 +37,7 @@ const BATCH_FILES: usize = 64;
 pub struct Index(Arc<Shared>);
 
 struct Shared {
-    scope: Scope,
+    sendable: SendableFiles,
     state: RwLock<State>,
     /// Each file as it was when it was last read. A refresh holds this throughout.
     stamps: Mutex<Option<HashMap<String, Stamp>>>,
@@ -43,7 +45,7 @@ struct Shared {
 
 #[derive(Default)]
 pub(crate) struct State {
-    pub(crate) shelves: HashMap<&'static Language, Shelf>,
+    pub(crate) by_language: HashMap<&'static Language, LanguageIndex>,
     pub(crate) imports: ImportGraph,
     /// Files whose text comes from an editor, and not from the disk.
     pub(crate) open: BTreeSet<String>,
@@ -64,18 +66,18 @@ impl Index {
     /// An index of what this agent's folder, rules and settings let it read. It needs no model, and
     /// is empty until the first [`refresh`](Self::refresh).
     pub fn for_agent(agent: CodingAgent) -> Result<Self, Error> {
-        let scope = Scope(harness_sdk::__private::readable(agent)?);
+        let sendable = SendableFiles(harness_sdk::__private::readable(agent)?);
         let imports =
-            ImportGraph::new(&scope.root().file_name().unwrap_or_default().to_string_lossy());
+            ImportGraph::new(&sendable.root().file_name().unwrap_or_default().to_string_lossy());
         let state = RwLock::new(State { imports, ..State::default() });
-        Ok(Self(Arc::new(Shared { scope, state, stamps: Mutex::default() })))
+        Ok(Self(Arc::new(Shared { sendable, state, stamps: Mutex::default() })))
     }
 
     /// Reads the files that changed on disk, and forgets those that are gone or now ignored. Gives
     /// a warning for what it had to leave out. This blocks.
     pub fn refresh(&self) -> Vec<String> {
         let (mut known, mut warnings) = (lock(&self.0.stamps), Vec::new());
-        let mut files = self.0.scope.list(&mut warnings);
+        let mut files = self.0.sendable.list(&mut warnings);
         let mut total = 0;
         files.retain(|(_, (bytes, _))| {
             total += if *bytes > MAX_SOURCE_BYTES as u64 { 0 } else { *bytes };
@@ -121,7 +123,7 @@ impl Index {
     /// Takes an editor's text for a file, in place of what is saved, until it is
     /// [closed](Self::close). The file counts as open, and as recently edited if the text is new.
     pub fn update(&self, path: impl AsRef<Path>, text: &str) -> Result<(), Error> {
-        let (path, text) = (self.admit(path.as_ref())?, plain(text));
+        let (path, text) = (self.sendable_path(path.as_ref())?, normalized(text));
         let mut state = self.write();
         let is_same = state.text(&path).map(|old| old == text);
         let was_open = !state.open.insert(path.clone());
@@ -137,33 +139,12 @@ impl Index {
 
     /// Goes back to a file's saved text.
     pub fn close(&self, path: impl AsRef<Path>) {
-        let Ok(path) = self.admit(path.as_ref()) else { return };
+        let Ok(path) = self.sendable_path(path.as_ref()) else { return };
         self.write().open.remove(&path);
         match read(&self.root().join(&path), MAX_SOURCE_BYTES) {
-            Ok(text) => self.replace(&path, &plain(&text)),
+            Ok(text) => self.replace(&path, &normalized(&text)),
             Err(_) => self.write().remove(&path),
         }
-    }
-
-    /// The text around a cursor, and up to `context_chars` characters of other files.
-    pub fn prompt(&self, cursor: &Cursor, context_chars: usize) -> Result<Prompt, Error> {
-        self.prompt_with(cursor, context_chars, None)
-    }
-
-    pub(crate) fn prompt_with(
-        &self,
-        cursor: &Cursor,
-        context_chars: usize,
-        near: Option<&Near<'_>>,
-    ) -> Result<Prompt, Error> {
-        let mut prompt = Prompt::around(cursor);
-        prompt.path = self.admit(&cursor.path)?;
-        prompt.project = self.root().file_name().unwrap_or_default().to_string_lossy().into();
-        if context_chars > 0 {
-            prompt.snippets =
-                retrieve::snippets(&self.read(), &prompt.path, cursor, context_chars, near);
-        }
-        Ok(prompt)
     }
 
     /// Changes a file's text, and nothing else that is known of it.
@@ -175,17 +156,17 @@ impl Index {
         state.imports.resolve();
     }
 
-    pub(crate) fn admit(&self, path: &Path) -> Result<String, Error> {
+    pub(crate) fn sendable_path(&self, path: &Path) -> Result<String, Error> {
         // What is indexed has been admitted, and to read the ignore files again takes a millisecond.
         let inside = path.strip_prefix(self.root()).unwrap_or(path).to_str();
         match inside.filter(|it| self.read().text(it).is_some()) {
             Some(known) => Ok(known.into()),
-            None => self.0.scope.admit(path),
+            None => self.0.sendable.sendable_path(path),
         }
     }
 
     pub(crate) fn root(&self) -> &Path {
-        self.0.scope.root()
+        self.0.sendable.root()
     }
 
     pub(crate) fn read(&self) -> RwLockReadGuard<'_, State> {
@@ -199,9 +180,12 @@ impl Index {
     fn forget_all_but<'a>(&self, listed: &HashSet<&str>, known: impl Iterator<Item = &'a String>) {
         let state = self.read();
         let mut held: HashSet<&String> = known.collect();
-        held.extend(state.shelves.values().flat_map(|shelf| shelf.files.keys()));
-        let is_unsaved =
-            |path: &String| state.open.contains(path) && self.0.scope.admit(path.as_ref()).is_ok();
+        held.extend(
+            state.by_language.values().flat_map(|language_index| language_index.files.keys()),
+        );
+        let is_unsaved = |path: &String| {
+            state.open.contains(path) && self.0.sendable.sendable_path(path.as_ref()).is_ok()
+        };
         let gone =
             held.into_iter().filter(|path| !listed.contains(path.as_str()) && !is_unsaved(path));
         let gone: Vec<_> = gone.cloned().collect();
@@ -213,7 +197,7 @@ impl Index {
     fn analyse(&self, paths: &[&str]) -> Vec<std::io::Result<Analysis>> {
         let one = |path: &&str| {
             let text = read(&self.root().join(path), MAX_SOURCE_BYTES)?;
-            Ok(Analysis::of((*path).into(), plain(&text).into()))
+            Ok(Analysis::of((*path).into(), normalized(&text).into()))
         };
         let share = paths.len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
         thread::scope(|scope| {
@@ -229,24 +213,28 @@ impl Index {
 }
 
 impl State {
-    pub(crate) fn shelf(&self, path: &str) -> Option<&Shelf> {
-        self.shelves.get(Language::of(path)?)
+    pub(crate) fn index_for(&self, path: &str) -> Option<&LanguageIndex> {
+        self.by_language.get(Language::of(path)?)
     }
 
     fn text(&self, path: &str) -> Option<&str> {
-        Some(&self.shelf(path)?.files.get(path)?.file.text)
+        Some(&self.index_for(path)?.files.get(path)?.file.text)
     }
 
-    fn insert(&mut self, Analysis { file, of_windows, of_signatures, imports }: Analysis) {
+    fn insert(&mut self, Analysis { file, window_terms, signature_terms, imports }: Analysis) {
         self.imports.set(&file.path, imports);
         if let Some(language) = Language::of(&file.path) {
-            self.shelves.entry(language).or_default().insert(file, &of_windows, &of_signatures);
+            self.by_language.entry(language).or_default().insert(
+                file,
+                &window_terms,
+                &signature_terms,
+            );
         }
     }
 
     fn remove(&mut self, path: &str) {
         self.imports.remove(path);
-        self.shelves.values_mut().for_each(|shelf| shelf.remove(path));
+        self.by_language.values_mut().for_each(|language_index| language_index.remove(path));
     }
 
     fn note_edit(&mut self, path: &str) {

@@ -1,4 +1,7 @@
 //! A language server that offers `textDocument/inlineCompletion`, and nothing else.
+//!
+//! It only translates between the protocol and [`Typing`], which makes every decision. One `Typing`
+//! serves the whole connection, so of an editor's workspace folders only the first is completed in.
 
 mod document;
 
@@ -24,8 +27,8 @@ use crate::{Cursor, Error, Typing, blocking, lock};
 const QUEUED_MESSAGES: usize = 64;
 const REMEMBERED_WARNINGS: usize = 1_000;
 
-type Refusal = (ErrorCode, String);
-type Answer = (RequestId, Range, Result<Option<String>, Error>);
+type RequestError = (ErrorCode, String);
+type FinishedRequest = (RequestId, Range, Result<Option<String>, Error>);
 
 /// Serves an editor until it says `exit` or closes `input`. Needs the `lsp` feature.
 ///
@@ -35,17 +38,17 @@ pub async fn serve_lsp(
     mut output: impl Write + Send + 'static,
     start: impl FnMut(Option<&Path>) -> Result<Typing, Error>,
 ) -> Result<(), Error> {
-    let (arrive, mut inbox) = tokio::sync::mpsc::channel(QUEUED_MESSAGES);
+    let (to_inbox, mut inbox) = tokio::sync::mpsc::channel(QUEUED_MESSAGES);
     // Not the runtime's threads: a read that never returns must not keep that from ending.
     thread::spawn(move || {
         let mut input = BufReader::new(input);
         while let Some(message) = Message::read(&mut input).transpose()
-            && arrive.blocking_send(message).is_ok()
+            && to_inbox.blocking_send(message).is_ok()
         {}
     });
-    let (outbox, leaving) = mpsc::channel::<Option<Message>>();
+    let (outbox, outgoing) = mpsc::channel::<Option<Message>>();
     let writer = thread::spawn(move || {
-        leaving.iter().map_while(|it| it).try_for_each(|it| it.write(&mut output))
+        outgoing.iter().map_while(|it| it).try_for_each(|it| it.write(&mut output))
     });
     let mut server = Server {
         start,
@@ -64,8 +67,8 @@ pub async fn serve_lsp(
             }
             message = inbox.recv() => match message {
                 Some(Ok(Message::Notification(it))) if it.method == "exit" => break server.exit(),
-                Some(Ok(Message::Notification(it))) => server.notified(it),
-                Some(Ok(Message::Request(it))) => server.requested(it),
+                Some(Ok(Message::Notification(it))) => server.handle_notification(it),
+                Some(Ok(Message::Request(it))) => server.handle_request(it),
                 Some(Ok(Message::Response(_))) => {}
                 Some(Err(error)) => break Err(error),
                 None => break Ok(()),
@@ -74,7 +77,7 @@ pub async fn serve_lsp(
     };
     let _ = outbox.send(None);
     let written = blocking(move || writer.join().unwrap_or(Ok(()))).await;
-    served.and(written).map_err(Error::Editor)
+    served.and(written).map_err(|source| Error::Editor { source })
 }
 
 struct Server<F> {
@@ -84,13 +87,13 @@ struct Server<F> {
     typing: Option<Typing>,
     is_shut_down: bool,
     documents: HashMap<PathBuf, String>,
-    answers: JoinSet<Answer>,
+    answers: JoinSet<FinishedRequest>,
     pending: HashMap<RequestId, AbortHandle>,
     last_failure: Option<String>,
 }
 
 impl<F: FnMut(Option<&Path>) -> Result<Typing, Error>> Server<F> {
-    fn requested(&mut self, Request { id, method, params }: Request) {
+    fn handle_request(&mut self, Request { id, method, params }: Request) {
         let refuse = |code, why: &str| Err((code, why.to_owned()));
         let result = match (method.as_str(), self.typing.clone()) {
             _ if self.is_shut_down => refuse(ErrorCode::InvalidRequest, "the server is shut down"),
@@ -113,15 +116,15 @@ impl<F: FnMut(Option<&Path>) -> Result<Typing, Error>> Server<F> {
         }
     }
 
-    fn initialize(&mut self, params: &Value) -> Result<Value, Refusal> {
+    fn initialize(&mut self, params: &Value) -> Result<Value, RequestError> {
         let uris = [&params["workspaceFolders"][0]["uri"], &params["rootUri"]];
         let root = uris.iter().find_map(|uri| path_of(&uri.as_str()?.parse::<Uri>().ok()?));
         let typing = (self.start)(root.as_deref())
             .map_err(|error| (ErrorCode::RequestFailed, error.to_string()))?;
-        let (outbox, told) = (self.outbox.clone(), Mutex::new(HashSet::new()));
+        let (outbox, logged) = (self.outbox.clone(), Mutex::new(HashSet::new()));
         let typing = typing.on_warning(move |warning| {
-            let mut told = lock(&told);
-            if told.len() < REMEMBERED_WARNINGS && told.insert(warning.to_owned()) {
+            let mut logged = lock(&logged);
+            if logged.len() < REMEMBERED_WARNINGS && logged.insert(warning.to_owned()) {
                 let _ = outbox.send(Some(notice("window/logMessage", warning).into()));
             }
         });
@@ -143,7 +146,7 @@ impl<F: FnMut(Option<&Path>) -> Result<Typing, Error>> Server<F> {
         typing: &Typing,
         id: &RequestId,
         params: Value,
-    ) -> Result<Option<Value>, Refusal> {
+    ) -> Result<Option<Value>, RequestError> {
         let InlineCompletionParams { text_document_position: place, context, .. } =
             parse(params).map_err(|why| (ErrorCode::InvalidParams, why))?;
         let Some(path) = path_of(&place.text_document.uri) else {
@@ -166,7 +169,7 @@ impl<F: FnMut(Option<&Path>) -> Result<Typing, Error>> Server<F> {
         Ok(None)
     }
 
-    fn answer(&mut self, (id, range, result): Answer) {
+    fn answer(&mut self, (id, range, result): FinishedRequest) {
         if self.pending.remove(&id).is_none() {
             return;
         }
@@ -185,7 +188,7 @@ impl<F: FnMut(Option<&Path>) -> Result<Typing, Error>> Server<F> {
         self.send(Response::new_ok(id, json!({"items": items})));
     }
 
-    fn notified(&mut self, Notification { method, params }: Notification) {
+    fn handle_notification(&mut self, Notification { method, params }: Notification) {
         let Some(typing) = self.typing.clone() else { return };
         let result = match method.as_str() {
             "textDocument/didOpen" => parse(params).map(|it: DidOpenTextDocumentParams| {

@@ -9,12 +9,13 @@ use std::path::Path;
 use harness_code::__private::{DocumentId, Scores, Terms};
 use rustc_hash::FxHashMap;
 
-use super::query::{Query, Use, shortened};
+use super::query::{LocalUsage, Query, shortened};
 use crate::index::file::{File, Name, mentions};
-use crate::index::shelf::{Part, Shelf};
+use crate::index::per_language::{LanguageIndex, Part};
 
+/// Each `BY_` constant is the most candidates that one way of finding them may bring.
 const BY_SIGNATURE: usize = 100;
-/// Of a name that many types define, such as `new`, so many definitions are weighed for the name alone.
+/// How many definitions of one name are candidates. A name such as `new` has many more.
 const BY_NAME: usize = 8;
 const BY_OWNER: usize = 200;
 const BY_FILE: usize = 1_500;
@@ -32,7 +33,7 @@ struct Votes {
 
 /// How a file stands to the cursor's.
 #[derive(Clone, Copy)]
-struct Kinship {
+struct FileRelation {
     is_imported: bool,
     is_beside: bool,
     /// As `cart` is to `test_cart`.
@@ -41,11 +42,11 @@ struct Kinship {
     used: f32,
 }
 
-struct Evidence<'a> {
-    shelf: &'a Shelf,
+struct Ranker<'a> {
+    index: &'a LanguageIndex,
     path: &'a str,
     imported: &'a [&'a str],
-    uses: FxHashMap<Name, Use>,
+    uses: FxHashMap<Name, LocalUsage>,
     votes: FxHashMap<Name, Votes>,
     terms: &'a Terms,
     scores: Scores<'a, Part>,
@@ -54,17 +55,17 @@ struct Evidence<'a> {
 
 /// The best first, by odds for each character that it takes.
 pub(super) fn likeliest<'a>(
-    shelf: &'a Shelf,
+    index: &'a LanguageIndex,
     path: &str,
     imported: &[&str],
     query: &Query<'_>,
     neighbours: &[(&Part, f32)],
 ) -> Vec<&'a Part> {
-    let scores = shelf.signatures.scores(&query.terms);
-    let own = shelf.files.get(path).map_or(&[][..], |own| &own.signatures);
+    let scores = index.signatures.scores(&query.terms);
+    let own = index.files.get(path).map_or(&[][..], |own| &own.signatures);
     let matching = scores.best(BY_SIGNATURE, own);
-    let evidence = Evidence {
-        shelf,
+    let ranker = Ranker {
+        index,
         path,
         imported,
         uses: query.uses(),
@@ -73,25 +74,26 @@ pub(super) fn likeliest<'a>(
         best_score: matching.first().map_or(1.0, |(_, score)| *score),
         scores,
     };
-    let mut kinships = FxHashMap::default();
+    let mut relations = FxHashMap::default();
     let mut ranked = Vec::new();
-    for id in evidence.candidates(&matching) {
-        let Some(part) = shelf.signatures.get(id).filter(|it| it.file.path != path) else {
+    for id in ranker.candidates(&matching) {
+        let Some(part) = index.signatures.get(id).filter(|it| it.file.path != path) else {
             continue;
         };
-        let kinship = *kinships.entry(part.key().0).or_insert_with(|| evidence.kinship(&part.file));
-        let odds = evidence.odds(id, part, kinship);
+        let relation =
+            *relations.entry(part.key().0).or_insert_with(|| ranker.relation(&part.file));
+        let odds = ranker.odds(id, part, relation);
         ranked.push((odds - (part.signature().text.len() as f32 + 20.0).ln(), part));
     }
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     ranked.into_iter().take(RANKED).map(|(_, part)| part).collect()
 }
 
-impl Evidence<'_> {
+impl Ranker<'_> {
     /// The definitions that are worth weighing, in a fixed order.
     fn candidates(&self, matching: &[(&Part, f32)]) -> Vec<DocumentId> {
-        let Self { shelf, path, .. } = *self;
-        let id = |part: &Part| Some(shelf.files.get(&part.file.path)?.signatures[part.number]);
+        let Self { index, path, .. } = *self;
+        let id = |part: &Part| Some(index.files.get(&part.file.path)?.signatures[part.number]);
         let mut found: Vec<_> = matching.iter().filter_map(|(part, _)| id(part)).collect();
 
         let mut used: Vec<_> = self.uses.iter().map(|(name, it)| (*name, it.nearness)).collect();
@@ -99,18 +101,18 @@ impl Evidence<'_> {
         let mut voted: Vec<_> =
             self.votes.keys().filter(|it| !self.uses.contains_key(it)).collect();
         voted.sort_unstable();
-        let used = used.iter().filter_map(|(name, _)| shelf.names.get(name));
-        let named = used.clone().chain(voted.into_iter().filter_map(|name| shelf.names.get(name)));
+        let used = used.iter().filter_map(|(name, _)| index.names.get(name));
+        let named = used.clone().chain(voted.into_iter().filter_map(|name| index.names.get(name)));
         found.extend(named.flat_map(|usage| usage.definitions.iter().take(BY_NAME)));
         found.extend(used.flat_map(|usage| usage.members.iter().take(BY_OWNER)).take(BY_FILE));
 
         let folder = &path[..path.rfind('/').map_or(0, |at| at + 1)];
         let below =
-            shelf.files.range(folder.to_owned()..).take_while(|(it, _)| it.starts_with(folder));
+            index.files.range(folder.to_owned()..).take_while(|(it, _)| it.starts_with(folder));
         let beside =
             below.take(BY_FILE).filter(|(it, _)| *it != path && !it[folder.len()..].contains('/'));
         let related =
-            self.imported.iter().filter_map(|it| shelf.files.get(*it)).chain(beside.map(|it| it.1));
+            self.imported.iter().filter_map(|it| index.files.get(*it)).chain(beside.map(|it| it.1));
         found.extend(related.flat_map(|it| &it.signatures).take(BY_FILE));
 
         found.truncate(MAX_CANDIDATES);
@@ -119,14 +121,14 @@ impl Evidence<'_> {
         found
     }
 
-    fn kinship(&self, file: &File) -> Kinship {
+    fn relation(&self, file: &File) -> FileRelation {
         let (own, other) = (Path::new(self.path), Path::new(&file.path));
         let stem =
             |path: &Path| path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
         // A name that many files define says little of this one.
         let used = file.signatures.iter().filter(|it| self.uses.contains_key(&it.name));
-        let shares = used.filter_map(|it| self.shelf.names.get(&it.name));
-        Kinship {
+        let shares = used.filter_map(|it| self.index.names.get(&it.name));
+        FileRelation {
             is_imported: self.imported.contains(&file.path.as_str()),
             is_beside: own.parent() == other.parent(),
             is_namesake: stem(own) != stem(other) && stem(own).contains(&stem(other)),
@@ -134,9 +136,9 @@ impl Evidence<'_> {
         }
     }
 
-    fn odds(&self, id: DocumentId, part: &Part, file: Kinship) -> f32 {
+    fn odds(&self, id: DocumentId, part: &Part, file: FileRelation) -> f32 {
         let signature = part.signature();
-        let Some(project) = self.shelf.names.get(&signature.name) else { return f32::MIN };
+        let Some(project) = self.index.names.get(&signature.name) else { return f32::MIN };
         let here = self.uses.get(&signature.name).copied().unwrap_or_default();
         let owner = signature.owner.and_then(|it| self.uses.get(&it)).copied().unwrap_or_default();
         let votes = self.votes.get(&signature.name).copied().unwrap_or_default();

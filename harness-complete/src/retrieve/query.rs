@@ -26,7 +26,7 @@ pub(crate) struct Query<'a> {
 
 /// How the cursor's file uses a name.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Use {
+pub(super) struct LocalUsage {
     pub(super) times: u32,
     pub(super) calls: u32,
     /// From 1, for the next line, down towards 0.
@@ -50,11 +50,11 @@ impl<'a> Query<'a> {
         self.above.iter().rev().chain(&self.below).copied().collect::<Vec<_>>().join("\n")
     }
 
-    pub(super) fn uses(&self) -> FxHashMap<Name, Use> {
+    pub(super) fn uses(&self) -> FxHashMap<Name, LocalUsage> {
         let above: Vec<_> = lines_above(self.cursor).enumerate().collect();
         let head = above.len().saturating_sub(HEAD_LINES);
         let above = above.into_iter().filter(|&(at, _)| at < LINES_FOR_NAMES || at >= head);
-        let mut uses = FxHashMap::<_, Use>::default();
+        let mut uses = FxHashMap::<_, LocalUsage>::default();
         for (distance, line) in
             above.chain(lines_below(self.cursor).enumerate().take(LINES_FOR_NAMES))
         {

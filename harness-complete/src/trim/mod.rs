@@ -1,4 +1,8 @@
 //! Cuts an answer down to what belongs at the cursor.
+//!
+//! An answer ends at the first place where it leaves the cursor's scope, repeats the text after the
+//! cursor, or loops (`repeats`). Scope is told from `brackets` and indentation, with no parser. That
+//! works in half-typed code and in any language, but rare syntax can make it cut too early or too late.
 
 mod brackets;
 mod repeats;
@@ -7,8 +11,8 @@ use std::ops::Range;
 
 use self::brackets::{Bracket, CLOSERS, scan};
 use crate::Cursor;
-use crate::cursor::{offset_of, plain};
 use crate::language::Language;
+use crate::text::{normalized, offset_of};
 
 /// No limit on tokens lets an answer be this long.
 const MAX_ANSWER_BYTES: usize = 64 << 10;
@@ -17,7 +21,7 @@ const SUFFIX_LINES: usize = 3;
 
 /// `is_cut` says that the limit on tokens ended the answer, so that its last line is not whole.
 pub(crate) fn trim(answer: &str, is_cut: bool, cursor: &Cursor) -> String {
-    let answer = plain(&answer[..answer.floor_char_boundary(MAX_ANSWER_BYTES)]);
+    let answer = normalized(&answer[..answer.floor_char_boundary(MAX_ANSWER_BYTES)]);
     let mut text = &*answer;
     if is_cut && let Some((whole, _)) = text.rsplit_once('\n').filter(|it| !it.0.trim().is_empty())
     {
@@ -26,18 +30,22 @@ pub(crate) fn trim(answer: &str, is_cut: bool, cursor: &Cursor) -> String {
     if cursor.right().contains(char::is_alphanumeric) {
         text = text.split('\n').next().unwrap_or_default();
     }
-    let draft = Draft::new(repeats::without_loop(text), cursor);
-    let ends =
-        [draft.closes_scope(), draft.leaves_scope(), draft.repeats_suffix(), draft.repeats_right()];
-    let end = ends.into_iter().flatten().min().unwrap_or(draft.text.len());
-    let kept = &draft.text[..end];
+    let placed = PlacedAnswer::new(repeats::without_loop(text), cursor);
+    let ends = [
+        placed.closes_scope(),
+        placed.leaves_scope(),
+        placed.repeats_suffix(),
+        placed.repeats_right(),
+    ];
+    let end = ends.into_iter().flatten().min().unwrap_or(placed.text.len());
+    let kept = &placed.text[..end];
     // Where the line goes on, a space at the end may be meant.
     let goes_on = cursor.right().starts_with(char::is_alphanumeric) && !kept.trim().is_empty();
     if goes_on { kept.into() } else { kept.trim_end().into() }
 }
 
 /// An answer in its place. Every position counts from the answer's start.
-struct Draft<'a> {
+struct PlacedAnswer<'a> {
     text: &'a str,
     cursor: &'a Cursor,
     brackets: Vec<Bracket>,
@@ -46,7 +54,7 @@ struct Draft<'a> {
     unclosed: [isize; 3],
 }
 
-impl<'a> Draft<'a> {
+impl<'a> PlacedAnswer<'a> {
     fn new(text: &'a str, cursor: &'a Cursor) -> Self {
         let language = Language::nearest(&cursor.path.to_string_lossy());
         let mut unclosed = [0; 3];
@@ -98,11 +106,11 @@ impl<'a> Draft<'a> {
         let is_one_thing = base == 0 || !left.trim().is_empty();
         let mut has_body = false;
         for (at, line) in lines.filter(|(at, _)| *at > 0) {
-            let is_free =
-                self.is_free(at) && !line.trim_start().starts_with(CLOSERS.map(char::from));
+            let is_at_top_level =
+                self.is_at_top_level(at) && !line.trim_start().starts_with(CLOSERS.map(char::from));
             let follows_a_gap = self.text[..at - 1].trim_end_matches([' ', '\t']).ends_with('\n');
             let starts_another = is_one_thing && has_body && follows_a_gap && indent(line) == base;
-            if is_free && (indent(line) < base || starts_another) {
+            if is_at_top_level && (indent(line) < base || starts_another) {
                 return Some(at);
             }
             has_body |= indent(line) > base;
@@ -121,7 +129,7 @@ impl<'a> Draft<'a> {
             let pairs = || lines[number..].iter().map(|(_, line)| line.trim()).zip(&following);
             let at = lines[number].0;
             (at > 0 || left.is_empty())
-                && self.is_free(at)
+                && self.is_at_top_level(at)
                 && pairs().all(|(ours, theirs)| ours == *theirs)
                 && pairs().any(|(ours, _)| ours.contains(char::is_alphanumeric))
         };
@@ -135,7 +143,7 @@ impl<'a> Draft<'a> {
             let rest = line.trim_end().strip_suffix(right)?;
             let splits_a_word =
                 rest.ends_with(char::is_alphanumeric) && right.starts_with(char::is_alphanumeric);
-            Some(at + rest.len()).filter(|&end| self.is_free(end) && !splits_a_word)
+            Some(at + rest.len()).filter(|&end| self.is_at_top_level(end) && !splits_a_word)
         })
     }
 
@@ -146,7 +154,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether a place is outside every string, comment and bracket that the answer opened.
-    fn is_free(&self, at: usize) -> bool {
+    fn is_at_top_level(&self, at: usize) -> bool {
         self.depth(at) <= 0 && !self.is_in_own_string(at)
     }
 

@@ -1,6 +1,6 @@
 //! Finds a model that has fallen into a loop.
 
-use crate::cursor::offset_of;
+use crate::text::offset_of;
 
 const LONGEST_LOOP_LINES: usize = 16;
 const LONGEST_LOOP_BYTES: usize = 60;

@@ -1,4 +1,7 @@
 //! Completion while someone types: when to ask, when to stay quiet, and what needs no request.
+//!
+//! A request waits for a pause in the typing, and the next edit cancels it. That spares the model most
+//! keystrokes, and delays each suggestion by the pause. `quiet` says where none is wanted at all.
 
 mod quiet;
 
@@ -12,7 +15,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::quiet::{Edit, History, is_bad_place};
-use crate::cursor::plain;
+use crate::text::normalized;
 use crate::{Completer, Cursor, Error, blocking, lock};
 
 /// How long a request waits for the project's first reading, before it goes with what there is.
@@ -42,7 +45,7 @@ struct Shared {
 struct State {
     files: HashMap<PathBuf, History>,
     /// Files that the index is behind on, the latest edit last.
-    behind: Vec<PathBuf>,
+    unindexed: Vec<PathBuf>,
     indexed_lines: HashMap<PathBuf, usize>,
     /// The last answer, which may be empty, and where it was given.
     suggestion: Option<(Cursor, String)>,
@@ -70,7 +73,7 @@ impl Typing {
         Self { debounce, ..self }
     }
 
-    /// The same, before its first use, with warnings going elsewhere.
+    /// The same, before its first use, with its warnings going to `listener`.
     #[cfg(feature = "lsp")]
     pub(crate) fn on_warning(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self::new(self.shared.completer.clone().on_warning(listener)).debounce(self.debounce)
@@ -78,7 +81,7 @@ impl Typing {
 
     /// Takes a file's whole text, when it is opened and after each change.
     pub fn update(&self, path: impl Into<PathBuf>, text: &str) {
-        let (path, text) = (path.into(), plain(text));
+        let (path, text) = (path.into(), normalized(text));
         let state = &mut *lock(&self.shared.state);
         match state.files.get_mut(&path) {
             Some(history) if history.text == text => return,
@@ -89,14 +92,14 @@ impl Typing {
             }
             None => drop(state.files.insert(path.clone(), History::new(&text))),
         }
-        state.fall_behind(path);
+        state.mark_unindexed(path);
     }
 
     /// Forgets a file's unsaved text.
     pub fn close(&self, path: impl Into<PathBuf>) {
         let (path, mut state) = (path.into(), lock(&self.shared.state));
         state.files.remove(&path);
-        state.fall_behind(path);
+        state.mark_unindexed(path);
     }
 
     /// What to show unasked. It is `None` where a suggestion would be in the way, and as soon as
@@ -148,7 +151,7 @@ impl Typing {
         let (shared, path) = (self.shared.clone(), cursor.path.clone());
         blocking(move || shared.index_edits(&path)).await;
         let text = self.shared.completer.complete(cursor).await?.text;
-        lock(&self.shared.state).suggestion = Some((cursor.clone(), plain(&text).into()));
+        lock(&self.shared.state).suggestion = Some((cursor.clone(), normalized(&text).into()));
         Ok(text)
     }
 
@@ -181,7 +184,7 @@ impl Shared {
         let (_in_order, index) = (lock(&self.indexing), &self.completer.index);
         let mut state = lock(&self.state);
         let mut due = Vec::new();
-        for path in std::mem::take(&mut state.behind) {
+        for path in std::mem::take(&mut state.unindexed) {
             let text = state.files.get(&path).map(|it| it.text.clone());
             let lines = text.as_ref().map(|it| it.split('\n').count());
             let seen = match lines {
@@ -189,7 +192,7 @@ impl Shared {
                 None => state.indexed_lines.remove(&path),
             };
             if path == typed_in && seen == lines {
-                state.behind.push(path)
+                state.unindexed.push(path)
             } else {
                 due.push((path, text))
             }
@@ -206,9 +209,9 @@ impl Shared {
 }
 
 impl State {
-    fn fall_behind(&mut self, path: PathBuf) {
-        self.behind.retain(|it| *it != path);
-        self.behind.push(path);
+    fn mark_unindexed(&mut self, path: PathBuf) {
+        self.unindexed.retain(|it| *it != path);
+        self.unindexed.push(path);
     }
 
     /// The answer, if it needs no model. An empty one is silence.

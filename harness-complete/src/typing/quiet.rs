@@ -19,7 +19,7 @@ pub(super) enum Edit {
     Typing,
     Paste,
     /// A deletion or an undo.
-    Retreat,
+    Removal,
 }
 
 /// A file's text, and how it came to be so.
@@ -46,16 +46,18 @@ impl History {
         let tails = old[start..].chars().rev().zip(new[start..].chars().rev());
         let tail: usize = tails.take_while(same).map(|it| it.0.len_utf8()).sum();
         let (removed, added) = (&old[start..old.len() - tail], &new[start..new.len() - tail]);
-        let ink = |text: &str| text.chars().filter(|it| !it.is_whitespace()).count();
+        let visible_chars = |text: &str| text.chars().filter(|it| !it.is_whitespace()).count();
         // Typing a letter again that was just deleted brings an earlier text back too.
-        let is_undo =
-            self.earlier.contains(&xxh3_64(new.as_bytes())) && ink(removed) + ink(added) > 1;
+        let is_undo = self.earlier.contains(&xxh3_64(new.as_bytes()))
+            && visible_chars(removed) + visible_chars(added) > 1;
         // A word that is chosen from a menu comes all at once.
         let is_word = added.trim_end_matches(['(', ')']).chars().all(is_in_word);
         self.last = match () {
             () if is_accepted => Edit::Typing,
-            () if added.is_empty() || ink(removed) > ink(added) || is_undo => Edit::Retreat,
-            () if ink(added) > MOST_TYPED_AT_ONCE && !is_word => Edit::Paste,
+            () if added.is_empty() || visible_chars(removed) > visible_chars(added) || is_undo => {
+                Edit::Removal
+            }
+            () if visible_chars(added) > MOST_TYPED_AT_ONCE && !is_word => Edit::Paste,
             () => Edit::Typing,
         };
         let end = start + added.len();

@@ -1,3 +1,5 @@
+//! What each kind of server is sent, and how its answer is read.
+
 use std::time::Duration;
 
 use harness_complete::{Endpoint, Error, Family, Filler};
@@ -130,7 +132,7 @@ async fn a_silent_model_is_given_up_on() {
 #[tokio::test]
 async fn a_chat_model_sees_one_hole_and_may_answer_sloppily() {
     let project = Project::new(&[]);
-    for said in [
+    for reply_text in [
         "<completion>a + b</completion>",
         "a + b",
         "Sure!\n<completion>\na + b\n</completion> It adds.",
@@ -139,12 +141,12 @@ async fn a_chat_model_sees_one_hole_and_may_answer_sloppily() {
         "<think>hm</think>\n```\ndef add(a, b):\n    return a + b\n```",
         "<completion>```py\r\na + b\r\n```</completion>",
     ] {
-        let (filler, shown) = chat(move |_| said.into());
+        let (filler, shown) = chat(move |_| reply_text.into());
         let place = cursor("a.py", "# <|HOLE|>\ndef add(a, b):\n    return ‸\n");
         assert_eq!(
             project.completer(filler).complete(&place).await.unwrap().text,
             "a + b",
-            "{said}"
+            "{reply_text}"
         );
         assert_eq!(shown.lock().unwrap()[0].matches("<|HOLE|>").count(), 1);
     }

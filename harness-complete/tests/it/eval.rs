@@ -1,3 +1,5 @@
+//! Scoring a model on holes.
+
 use harness_complete::eval::{Eval, HoleKind, Setup};
 use harness_complete::{Completer, Filler};
 use harness_core::model::{ModelError, ModelErrorKind, model_fn};

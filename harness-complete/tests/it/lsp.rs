@@ -1,3 +1,5 @@
+//! The language server, as an editor talks to it.
+
 use std::io::{BufReader, PipeReader, PipeWriter};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;

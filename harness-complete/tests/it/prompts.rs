@@ -1,3 +1,5 @@
+//! Cursors, and each family's prompt.
+
 use harness_complete::{Cursor, Family, Prompt};
 
 use crate::support::{Project, cursor};

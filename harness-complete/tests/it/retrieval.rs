@@ -1,3 +1,5 @@
+//! What is shown of other files, and what never is.
+
 use std::sync::{Arc, Mutex};
 
 use harness_complete::{Completer, Index};
@@ -142,10 +144,10 @@ async fn vectors_find_what_words_do_not_and_are_asked_for_once() {
     let project = Project::new(&files);
     let (embedded, is_down, warnings) =
         (Log::default(), Arc::new(Mutex::new(false)), Log::default());
-    let told = warnings.clone();
+    let collected = warnings.clone();
     let completer = Completer::new(project.index())
         .embedder(Synonyms(embedded.clone(), is_down.clone()))
-        .on_warning(move |it| told.lock().unwrap().push(it.to_owned()));
+        .on_warning(move |it| collected.lock().unwrap().push(it.to_owned()));
     completer.refresh().await;
     completer.refresh().await;
     let found = async |text| {

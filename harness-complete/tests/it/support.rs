@@ -1,3 +1,5 @@
+//! The projects, models and servers that the tests share.
+
 use std::fs;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};

@@ -1,3 +1,5 @@
+//! Where an answer is cut.
+
 use harness_complete::{Cursor, Filler};
 use harness_providers::model;
 use serde_json::json;
@@ -106,9 +108,9 @@ async fn any_answer_in_any_place_gives_a_part_of_itself() {
             || (0..random.usize(..12)).map(|_| random.choice(pieces).unwrap()).collect::<String>();
         let (before, answer, after) = (text(), text(), text());
         let place = Cursor::new(random.choice(["a.rs", "a.py", "a.js"]).unwrap(), &before, &after);
-        let said = format!("<completion>{answer}</completion>");
-        let completer =
-            harness_complete::Completer::new(index.clone()).filler(chat(move |_| said.clone()).0);
+        let reply_text = format!("<completion>{answer}</completion>");
+        let completer = harness_complete::Completer::new(index.clone())
+            .filler(chat(move |_| reply_text.clone()).0);
         let kept = completer.complete(&place).await.unwrap().text;
         assert!(
             answer.replace('\r', "").contains(&kept.replace('\r', "")),

@@ -1,3 +1,5 @@
+//! When the model is asked while someone types.
+
 use std::time::Duration;
 
 use harness_complete::{Filler, Typing};

@@ -11,21 +11,22 @@ use crate::Error;
 use crate::language::Language;
 
 /// Other people's code, which is not searched even where nothing ignores it.
-const NOT_OURS: [&str; 5] = [".git", "node_modules", ".venv", "site-packages", "__pycache__"];
+const DEPENDENCY_FOLDERS: [&str; 5] =
+    [".git", "node_modules", ".venv", "site-packages", "__pycache__"];
 const MAX_FILES: usize = 100_000;
 
 /// A file's size and time, which change with its text.
 pub(super) type Stamp = (u64, Option<SystemTime>);
 
-pub(super) struct Scope(pub(super) Readable);
+pub(super) struct SendableFiles(pub(super) Readable);
 
-impl Scope {
+impl SendableFiles {
     pub(super) fn root(&self) -> &Path {
         self.0.root()
     }
 
     /// A file's path from the root, if it may be sent. It need not exist.
-    pub(super) fn admit(&self, path: &Path) -> Result<String, Error> {
+    pub(super) fn sendable_path(&self, path: &Path) -> Result<String, Error> {
         let withheld = |reason| Error::Withheld { path: path.into(), reason };
         let named = self.root().join(path);
         let real = resolved(&named);
@@ -56,7 +57,9 @@ impl Scope {
     pub(super) fn list(&self, warnings: &mut Vec<String>) -> Vec<(String, Stamp)> {
         let mut walker = self.walker();
         walker.sort_by_file_name(Ord::cmp);
-        walker.filter_entry(|entry| !NOT_OURS.iter().any(|name| entry.file_name() == *name));
+        walker.filter_entry(|entry| {
+            !DEPENDENCY_FOLDERS.iter().any(|name| entry.file_name() == *name)
+        });
         let mut files = Vec::new();
         for entry in walker.build() {
             let entry = match entry {

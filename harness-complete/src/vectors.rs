@@ -11,6 +11,7 @@ use harness_core::model::{ModelError, ModelErrorKind};
 use harness_core::{Embedder, Spend};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::index::per_language::LanguageIndex;
 use crate::{Index, lock};
 
 pub(crate) const MAX_WINDOWS: usize = 100_000;
@@ -18,37 +19,40 @@ const BATCH_WINDOWS: usize = 64;
 const BATCH_TIMEOUT: Duration = Duration::from_secs(300);
 const QUERY_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub(crate) struct Dense {
+pub(crate) struct WindowVectors {
     embedder: Box<dyn Embedder>,
     vectors: Mutex<HashMap<u64, Vec<f32>>>,
     /// The last query, which stays the same while a line is typed.
     last: Mutex<Option<(String, Arc<[f32]>)>>,
-    catching_up: tokio::sync::Mutex<()>,
+    embedding: tokio::sync::Mutex<()>,
 }
 
-impl Dense {
+impl WindowVectors {
     pub(crate) fn new(embedder: impl Embedder) -> Self {
         let embedder = Box::new(embedder);
         Self {
             embedder,
             vectors: Mutex::default(),
             last: Mutex::default(),
-            catching_up: Default::default(),
+            embedding: Default::default(),
         }
     }
 
     /// Embeds the windows that are new, unless that is under way. Says whether some were too many.
-    pub(crate) async fn catch_up(
+    pub(crate) async fn embed_new_windows(
         &self,
         index: &Index,
         spent: &mut Spend,
     ) -> Result<bool, ModelError> {
-        let Ok(_alone) = self.catching_up.try_lock() else { return Ok(false) };
+        let Ok(_alone) = self.embedding.try_lock() else { return Ok(false) };
         let (mut wanted, mut missing) = (HashSet::new(), Vec::new());
         {
             let (state, mut vectors) = (index.read(), lock(&self.vectors));
-            let files =
-                state.shelves.values().flat_map(|shelf| shelf.files.values()).map(|it| &it.file);
+            let files = state
+                .by_language
+                .values()
+                .flat_map(|language_index| language_index.files.values())
+                .map(|it| &it.file);
             let windows =
                 files.flat_map(|file| file.windows.iter().map(|it| &file.text[it.clone()]));
             for text in windows.take(MAX_WINDOWS) {
@@ -62,10 +66,10 @@ impl Dense {
             let vectors = self.embed(texts, BATCH_TIMEOUT, spent).await?;
             lock(&self.vectors).extend(texts.iter().map(|text| key(text)).zip(vectors));
         }
-        let windows = |shelf: &crate::index::shelf::Shelf| {
-            shelf.files.values().map(|it| it.windows.len()).sum::<usize>()
+        let windows = |language_index: &LanguageIndex| {
+            language_index.files.values().map(|it| it.windows.len()).sum::<usize>()
         };
-        Ok(index.read().shelves.values().map(windows).sum::<usize>() > MAX_WINDOWS)
+        Ok(index.read().by_language.values().map(windows).sum::<usize>() > MAX_WINDOWS)
     }
 
     pub(crate) async fn query(

@@ -4,27 +4,27 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::Snippet;
 use crate::index::file::{File, Name};
-use crate::index::shelf::Part;
+use crate::index::per_language::Part;
 
 const INDENT: &str = "  ";
 
 #[derive(Default)]
-pub(super) struct Page<'a> {
+pub(super) struct Selection<'a> {
     /// In the order in which they were first chosen from.
-    files: Vec<Chosen<'a>>,
+    files: Vec<FileSelection<'a>>,
     chars: usize,
     windows: HashSet<&'a str>,
     names: HashSet<Name>,
 }
 
-struct Chosen<'a> {
+struct FileSelection<'a> {
     file: &'a File,
     windows: BTreeSet<usize>,
     signatures: BTreeSet<usize>,
 }
 
-impl<'a> Page<'a> {
-    /// Adds a window, unless its text is there already or the page would pass `limit`.
+impl<'a> Selection<'a> {
+    /// Adds a window, unless its text is there already or the selection would pass `limit`.
     pub(super) fn add_window(&mut self, part: &'a Part, limit: usize) {
         let chars = self.chars + part.window().chars().count() + "\n\n".len();
         if chars <= limit && self.windows.insert(part.window()) {
@@ -53,7 +53,7 @@ impl<'a> Page<'a> {
     }
 
     pub(super) fn into_snippets(self) -> Vec<Snippet> {
-        let snippet = |Chosen { file, windows, signatures }| {
+        let snippet = |FileSelection { file, windows, signatures }| {
             let signatures: String = signatures.into_iter().map(|at| line(file, at)).collect();
             let windows =
                 windows.into_iter().map(|at| format!("{}\n", &file.text[file.windows[at].clone()]));
@@ -63,10 +63,10 @@ impl<'a> Page<'a> {
         self.files.into_iter().map(snippet).collect()
     }
 
-    fn of(&mut self, file: &'a File) -> &mut Chosen<'a> {
+    fn of(&mut self, file: &'a File) -> &mut FileSelection<'a> {
         let at =
             self.files.iter().position(|it| std::ptr::eq(it.file, file)).unwrap_or_else(|| {
-                self.files.push(Chosen {
+                self.files.push(FileSelection {
                     file,
                     windows: BTreeSet::new(),
                     signatures: BTreeSet::new(),

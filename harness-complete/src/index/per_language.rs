@@ -1,4 +1,4 @@
-//! The files of one language, and the ways to look into them.
+//! The indexed files of one language, searchable by window, by signature and by name.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ impl Part {
     }
 }
 
-pub(crate) struct Shelved {
+pub(crate) struct IndexedFile {
     pub(crate) file: Arc<File>,
     pub(crate) windows: Vec<DocumentId>,
     pub(crate) signatures: Vec<DocumentId>,
@@ -38,7 +38,7 @@ pub(crate) struct Shelved {
 
 /// What the project does with a name.
 #[derive(Default)]
-pub(crate) struct Usage {
+pub(crate) struct NameUsage {
     pub(crate) definitions: Vec<DocumentId>,
     pub(crate) members: Vec<DocumentId>,
     pub(crate) files_naming: u32,
@@ -46,22 +46,22 @@ pub(crate) struct Usage {
 }
 
 #[derive(Default)]
-pub(crate) struct Shelf {
-    pub(crate) files: BTreeMap<String, Shelved>,
+pub(crate) struct LanguageIndex {
+    pub(crate) files: BTreeMap<String, IndexedFile>,
     pub(crate) windows: Bm25<Part>,
     pub(crate) signatures: Bm25<Part>,
-    pub(crate) names: FxHashMap<Name, Usage>,
+    pub(crate) names: FxHashMap<Name, NameUsage>,
 }
 
-impl Shelf {
-    pub(super) fn insert(&mut self, file: File, of_windows: &[Terms], of_signatures: &[Terms]) {
+impl LanguageIndex {
+    pub(super) fn insert(&mut self, file: File, window_terms: &[Terms], signature_terms: &[Terms]) {
         self.remove(&file.path);
         let file = Arc::new(file);
         let part = |number| Part { file: file.clone(), number };
         let windows =
-            of_windows.iter().zip(0..).map(|(terms, at)| self.windows.insert(terms, part(at)));
+            window_terms.iter().zip(0..).map(|(terms, at)| self.windows.insert(terms, part(at)));
         let windows = windows.collect();
-        let signatures = of_signatures
+        let signatures = signature_terms
             .iter()
             .zip(0..)
             .map(|(terms, at)| self.signatures.insert(terms, part(at)));
@@ -77,11 +77,13 @@ impl Shelf {
             usage.files_naming += 1;
             usage.files_calling += u32::from(is_called);
         }
-        self.files.insert(file.path.clone(), Shelved { file, windows, signatures });
+        self.files.insert(file.path.clone(), IndexedFile { file, windows, signatures });
     }
 
     pub(super) fn remove(&mut self, path: &str) {
-        let Some(Shelved { file, windows, signatures }) = self.files.remove(path) else { return };
+        let Some(IndexedFile { file, windows, signatures }) = self.files.remove(path) else {
+            return;
+        };
         windows.into_iter().for_each(|id| drop(self.windows.remove(id)));
         for (signature, id) in file.signatures.iter().zip(signatures) {
             self.signatures.remove(id);
@@ -98,7 +100,7 @@ impl Shelf {
         }
     }
 
-    fn change(&mut self, name: Name, change: impl FnOnce(&mut Usage)) {
+    fn change(&mut self, name: Name, change: impl FnOnce(&mut NameUsage)) {
         let Some(usage) = self.names.get_mut(&name) else { return };
         change(usage);
         if usage.files_naming == 0 && usage.definitions.is_empty() && usage.members.is_empty() {
