@@ -44,7 +44,7 @@ async fn a_log_grows_with_new_content_only_and_a_resume_reads_only_the_live_cont
     for turns in (10..=200).step_by(10) {
         let task = if turns == 10 { task("s") } else { Task::resume("s") };
         assert_eq!(end(agent.run(task.max_turns(turns))).await.status(), Status::MaxTurns);
-        most_read = most_read.max(store.dials.bytes_read.swap(0, Relaxed));
+        most_read = most_read.max(store.controls.bytes_read.swap(0, Relaxed));
         sizes.push(folder.path().join("s.jsonl").metadata().unwrap().len());
     }
     let logged = entries(&store).await;
