@@ -17,6 +17,7 @@ use crate::model::ModelChoice;
 use crate::settings::{Layer, Settings};
 use crate::{Error, Project};
 
+/// What the builder was told about permissions.
 #[derive(Default)]
 pub(crate) struct Access {
     pub(crate) mode: Option<Mode>,
@@ -33,12 +34,12 @@ pub(crate) struct Policy {
     pub(crate) rules: Rules,
     /// Whether the caller named the mode, which then outranks one that a session was left in.
     pub(crate) is_mode_given: bool,
-    own: Option<Arc<dyn PermissionPolicy>>,
+    custom: Option<Arc<dyn PermissionPolicy>>,
     pub(crate) guards: Guards,
 }
 
 /// The hooks that guard calls, and who answers for the calls that ask.
-pub(crate) struct Watchers {
+pub(crate) struct CallGuards {
     commands: Option<CommandHooks>,
     guards: Guards,
     approver: Option<Arc<dyn Approver>>,
@@ -52,7 +53,7 @@ impl Access {
         folder: &Path,
         project: Option<&Project>,
         is_sandboxed: bool,
-    ) -> Result<(Policy, Watchers), Error> {
+    ) -> Result<(Policy, CallGuards), Error> {
         let mode = self.mode(settings)?;
         let active = active_hook_layers(settings);
         let events: Vec<_> =
@@ -88,15 +89,15 @@ impl Access {
             .chain([self.guards])
             .chain(settings.managed.iter().map(of));
         let guards = layers.fold(Guards::new(), Guards::merge);
-        let watchers = Watchers {
+        let call_guards = CallGuards {
             hooks_can_approve: events.iter().any(|(event, _)| event == "PermissionRequest"),
             commands: (!events.is_empty()).then_some(commands),
             guards: guards.clone(),
             approver: self.approver,
         };
         Ok((
-            Policy { rules, is_mode_given: self.mode.is_some(), own: self.policy, guards },
-            watchers,
+            Policy { rules, is_mode_given: self.mode.is_some(), custom: self.policy, guards },
+            call_guards,
         ))
     }
 
@@ -145,7 +146,7 @@ fn command_hooks(settings: &Settings, active: &[&Layer], folder: &Path) -> Comma
     }
 }
 
-impl Watchers {
+impl CallGuards {
     /// Finds the models that `prompt` hooks name. Without `choice`, the run's own answers them all.
     pub(crate) fn with_models(
         mut self,
@@ -169,16 +170,18 @@ impl Watchers {
     }
 
     pub(crate) fn attach(self, mut builder: LoopBuilder) -> LoopBuilder {
-        let is_attended = self.approver.is_some();
-        let person = async move |call| match self.approver {
+        let has_approver = self.approver.is_some();
+        let last_approver = async move |call| match self.approver {
             Some(approver) => approver.approve(call).await,
             None => Approval::deny(
                 "no PermissionRequest hook approved it, and there is nobody else to ask",
             ),
         };
         builder = match &self.commands {
-            Some(commands) if self.hooks_can_approve => builder.approver(commands.approver(person)),
-            _ if is_attended => builder.approver(person),
+            Some(commands) if self.hooks_can_approve => {
+                builder.approver(commands.approver(last_approver))
+            }
+            _ if has_approver => builder.approver(last_approver),
             _ => builder,
         };
         // The guards come last, so that they judge the input as other hooks left it.
@@ -191,9 +194,9 @@ impl Policy {
         self.rules.hides(tool)
     }
 
-    /// It has none if the caller's policy stands in for the mode.
+    /// Whether permission modes apply. They do not if the caller gave a policy.
     pub(crate) fn has_modes(&self) -> bool {
-        self.own.is_none()
+        self.custom.is_none()
     }
 
     pub(crate) fn rules_in(&self, mode: Mode) -> Cow<'_, Rules> {
@@ -206,9 +209,9 @@ impl Policy {
     pub(crate) async fn decide_in(&self, mode: Mode, call: &PermissionRequest) -> Decision {
         let rules = self.rules_in(mode);
         let for_skills = crate::knowledge::with_skills_in_use(&rules, call);
-        match (for_skills.as_ref().unwrap_or(&rules).decide(call).await, &self.own) {
+        match (for_skills.as_ref().unwrap_or(&rules).decide(call).await, &self.custom) {
             (denial @ Decision::Deny { .. }, _) => denial,
-            (decision, Some(own)) => decision.and(own.decide(call).await),
+            (decision, Some(custom)) => decision.and(custom.decide(call).await),
             (decision, None) => decision,
         }
     }
@@ -223,7 +226,7 @@ impl PermissionPolicy for Policy {
     fn may_read(&self, file: &PathRequest<'_>) -> bool {
         self.rules.may_read(file)
             && self.guards.may_read(file)
-            && self.own.as_ref().is_none_or(|own| own.may_read(file))
+            && self.custom.as_ref().is_none_or(|custom| custom.may_read(file))
     }
 
     fn __only_reads(&self, line: &str, internal: Internal) -> bool {

@@ -12,15 +12,16 @@ use harness_core::{AnyTool, Hook, Loop, LoopBuilder, async_trait};
 use harness_tools::__private::{only_with_checks, subagents_of};
 use harness_tools::{EndedJobs, LocalWorkspace, Protect, Sandbox, Snapshots};
 
-use crate::access::{Policy, Watchers};
-use crate::builder::Step;
-use crate::chat::{PlanningEnds, Setting};
+use crate::access::{CallGuards, Policy};
+use crate::builder::BuildStep;
+use crate::chat::{ChatSetup, PlanEndNotice};
 use crate::constraints::ConstraintsHook;
-use crate::doubts::Doubts;
+use crate::doubts::DoubtsHook;
 use crate::knowledge::SkillModels;
-use crate::prompt::{SECTIONS, Surroundings};
+use crate::project_config::ProjectConfig;
+use crate::prompt::{ContextNoteHook, SECTIONS};
 use crate::settings::Settings;
-use crate::subagents::{ForSkills, OwnTools, Staff};
+use crate::subagents::{SkillSubagents, SubagentFactory, SubagentServerTools};
 use crate::toolbox::Toolbox;
 use crate::{Allowances, CodingAgent, Error, Models, Project};
 
@@ -32,22 +33,24 @@ pub(crate) struct Parts {
     policy: Arc<Policy>,
     toolbox: Toolbox,
     #[cfg(feature = "mcp")]
-    servers: crate::mcp::Chosen,
+    servers: crate::mcp::selection::SelectedServers,
     warnings: Vec<String>,
     knowledge: Knowledge,
-    steps: Vec<Step>,
-    watchers: Watchers,
+    steps: Vec<BuildStep>,
+    call_guards: CallGuards,
     constraints: ConstraintsHook,
     snapshots: Option<Snapshots>,
     protect: Option<Protect>,
-    surroundings: Surroundings,
+    context_note: ContextNoteHook,
 }
 
 impl Parts {
     pub(crate) async fn assemble(mut self) -> Result<Loop, Error> {
         // Their hook comes after the knowledge's, so that a server's prompt cannot start a skill.
         #[cfg(feature = "mcp")]
-        self.steps.insert(0, self.servers.start(&mut self.toolbox, &mut self.warnings).await);
+        if let Some(servers) = self.servers.start(&mut self.toolbox, &mut self.warnings).await {
+            self.steps.insert(0, Box::new(|builder| builder.value(servers.clone()).hook(servers)));
+        }
         self.warnings.extend(self.toolbox.miscased(|tool| self.policy.hides(tool)));
         let mut builder = self.toolbox.offer(self.builder, |tool| self.policy.hides(tool))?;
 
@@ -58,61 +61,59 @@ impl Parts {
         {
             builder = builder.hook(harness_tools::pdf::PdfText::new());
         }
-        builder = self.knowledge.attach(builder).hook(self.surroundings).hook(EndedJobs::new());
+        builder = self.knowledge.attach(builder).hook(self.context_note).hook(EndedJobs::new());
         builder = self.steps.into_iter().fold(builder, |builder, step| step(builder));
-        builder = self.watchers.attach(builder);
+        builder = self.call_guards.attach(builder);
         builder = self.snapshots.into_iter().fold(builder, LoopBuilder::hook);
-        builder = builder.hook(self.constraints).hook(Doubts);
+        builder = builder.hook(self.constraints).hook(DoubtsHook);
         Ok(self.protect.into_iter().fold(builder, LoopBuilder::hook).build()?)
     }
 }
 
 impl CodingAgent {
-    /// This blocks.
+    /// Reads the project's files, and makes every part but the MCP servers. This blocks.
     pub(crate) fn read_parts(mut self) -> Result<Parts, Error> {
-        let (folder, runs_in) = self.find_folder()?;
-        let project =
-            self.home.as_ref().map(|home| Project::at(folder.clone(), home)).transpose()?;
-        let remembered = project.as_ref().and_then(Project::trusted_fingerprint);
-        let mut settings = self.sources.read(&folder, remembered.as_deref())?;
-        self.add_workspace_settings(&folder, &mut settings)?;
-        let knowledge = self.load_knowledge(&folder, project.as_ref(), &mut settings)?;
+        let ProjectConfig { folder, runs_in, project, mut settings, knowledge } =
+            self.read_project()?;
         self.model.of_skills = SkillModels::new(&knowledge, &self.model, &mut settings.warnings);
         let sandbox = self.sandbox_for(&folder, &settings, project.as_ref());
         let is_sandboxed = sandbox.is_some();
         #[cfg(feature = "web")]
-        let may_fetch = self.fetches && sandbox.as_ref().is_none_or(Sandbox::allows_network);
+        let may_fetch =
+            self.web_fetch_enabled && sandbox.as_ref().is_none_or(Sandbox::allows_network);
         let workspace = self.open_workspace(&folder, &settings, sandbox)?;
         self.offer_questions();
         if let Some(project) = project.as_ref().filter(|_| !self.sources.bare) {
             self.access.allow.extend(project.allowed_rules()?);
         }
         let can_ask = self.access.approver.is_some();
-        let (policy, watchers) =
+        let (policy, call_guards) =
             self.access.assemble(&settings, &runs_in, project.as_ref(), is_sandboxed)?;
         let policy = Arc::new(policy);
         #[cfg(feature = "web")]
         crate::web::offer(&mut self.toolbox, &policy, may_fetch);
-        let constraints =
-            ConstraintsHook::new(self.constraints.among(&settings), settings.files(&folder))?;
-        let models = (!self.taping.is_on()).then_some(&self.model);
-        let watchers = watchers.with_models(models, &mut settings);
-        let (mut subagents, own_tools) = (Vec::new(), OwnTools::default());
+        let constraints = ConstraintsHook::new(
+            self.constraints.over_settings(&settings),
+            settings.files(&folder),
+        )?;
+        let models = (!self.tape_options.is_on()).then_some(&self.model);
+        let call_guards = call_guards.with_models(models, &mut settings);
+        let (mut subagents, subagent_tools) = (Vec::new(), SubagentServerTools::default());
 
         if self.toolbox.wants("Agent") {
             let warnings = &mut settings.warnings;
             let tools = self.toolbox.names().chain(["Agent", "Skill", "Memory"]);
             let tools = tools.map(String::from).collect();
-            let staff = Staff {
+            let factory = SubagentFactory {
                 knowledge: &knowledge,
                 policy: &policy,
                 project: project.as_ref(),
-                own_tools: &own_tools,
+                subagent_tools: &subagent_tools,
                 models,
                 tools,
                 warnings,
             };
-            if let Some(tool) = staff.tool(self.subagents) {
+            if let Some(tool) = factory.tool(self.subagents) {
                 subagents = subagents_of(&tool)
                     .iter()
                     .filter(|_| !policy.hides("Agent"))
@@ -121,12 +122,15 @@ impl CodingAgent {
                 self.toolbox.add_default(AnyTool::new(tool));
             }
         }
-        let surroundings = Surroundings {
+        let context_note = ContextNoteHook {
             protected: self.protected,
             protected_existing: self.protected_existing,
-            standing: settings.all().flat_map(|layer| layer.protect_existing.clone()).collect(),
+            protected_by_settings: settings
+                .all()
+                .flat_map(|layer| layer.protect_existing.clone())
+                .collect(),
         };
-        let protect = protection(&surroundings)?;
+        let protect = protection(&context_note)?;
         if self.toolbox.wants(RESTORE) && !policy.hides(RESTORE) {
             protect.iter().for_each(|protect| self.toolbox.add_default(protect.restore_tool()));
         }
@@ -136,19 +140,19 @@ impl CodingAgent {
             self.steps.push(Box::new(|builder| builder.verify(check)));
         }
         let for_chat = self.is_interactive.then(|| {
-            let (has_undo, has_tape) = (self.undo, self.taping.is_on());
-            Setting { policy: policy.clone(), project: project.clone(), has_undo, has_tape }
-                .equip(&mut self.toolbox, can_ask)
+            let (has_undo, has_tape) = (self.undo, self.tape_options.is_on());
+            ChatSetup { policy: policy.clone(), project: project.clone(), has_undo, has_tape }
+                .install(&mut self.toolbox, can_ask)
         });
-        let (model, unplayed) = self.taping.model(self.model)?;
+        let (model, unplayed) = self.tape_options.model(self.model)?;
         let mut builder = Loop::builder(model, policy.clone())
             .value(models)
-            .value(Forks(Box::new(ForSkills(subagents))))
+            .value(Forks(Box::new(SkillSubagents(subagents))))
             .value(Allowances { policy: policy.clone(), project: project.clone() })
             .workspace(workspace)
             .compactor(Tiers::default());
         builder = unplayed.into_iter().fold(builder, LoopBuilder::hook);
-        builder = builder.hook(PlanningEnds(policy.clone()));
+        builder = builder.hook(PlanEndNotice(policy.clone()));
         builder = for_chat.into_iter().fold(builder, |builder, step| step(builder));
         builder =
             SECTIONS.into_iter().fold(builder, |builder, (name, text)| builder.section(name, text));
@@ -157,21 +161,21 @@ impl CodingAgent {
             builder: project.iter().map(Project::store).fold(builder, LoopBuilder::store),
             snapshots: self.undo.then(snapshots).transpose()?,
             protect,
-            surroundings,
+            context_note,
             #[cfg(feature = "mcp")]
             servers: self.servers.choose(
                 &mut settings,
                 &runs_in,
                 project.as_ref(),
                 &policy,
-                own_tools,
+                subagent_tools,
             )?,
             toolbox: self.toolbox,
             warnings: settings.warnings,
             steps: self.steps,
             policy,
             knowledge,
-            watchers,
+            call_guards,
             constraints,
         })
     }
@@ -230,19 +234,21 @@ impl CodingAgent {
 }
 
 /// All that the builder and the settings protect, if anything.
-fn protection(globs: &Surroundings) -> Result<Option<Protect>, Error> {
-    let Surroundings { protected: all, protected_existing: existing, standing } = globs;
+fn protection(globs: &ContextNoteHook) -> Result<Option<Protect>, Error> {
+    let ContextNoteHook { protected: all, protected_existing: existing, protected_by_settings } =
+        globs;
     // Without a check, a task may well be to change a test, and no pass is there to be faked.
-    let limit = only_with_checks;
     let parts = [
         (!all.is_empty()).then(|| Protect::new(all)).transpose()?,
         (!existing.is_empty()).then(|| Protect::existing(existing)).transpose()?,
-        (!standing.is_empty()).then(|| Protect::existing(standing).map(limit)).transpose()?,
+        (!protected_by_settings.is_empty())
+            .then(|| Protect::existing(protected_by_settings).map(only_with_checks))
+            .transpose()?,
     ];
     Ok(parts.into_iter().flatten().reduce(Protect::and))
 }
 
-/// Gives what reading the settings found to whoever reads a session's first run.
+/// Repeats the warnings from building the agent at the start of each session.
 #[derive(Clone)]
 pub(crate) struct Warnings(pub(crate) Vec<String>);
 

@@ -1,3 +1,5 @@
+//! The builder of a coding agent. Methods for one part, such as MCP, are beside that part.
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,8 +16,8 @@ use harness_tools::{Sandbox, Subagent};
 use crate::Error;
 use crate::access::Access;
 use crate::model::ModelChoice;
-use crate::settings::{Given, Sources};
-use crate::tape::Taping;
+use crate::settings::{JsonSource, Sources};
+use crate::tape::TapeOptions;
 use crate::toolbox::Toolbox;
 
 /// Starts on an agent that reads, edits and runs commands in `folder`.
@@ -27,7 +29,7 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         passed_env: Vec::new(),
         workspace: None,
         model: ModelChoice::default(),
-        taping: Taping::default(),
+        tape_options: TapeOptions::default(),
         access: Access::default(),
         constraints: Default::default(),
         sources: Sources::default(),
@@ -35,22 +37,22 @@ pub fn coding_agent(folder: impl Into<PathBuf>) -> CodingAgent {
         undo: false,
         is_interactive: false,
         toolbox: Toolbox::new(),
-        knowing: Default::default(),
+        knowledge_options: Default::default(),
         protected: Vec::new(),
         protected_existing: Vec::new(),
         second_opinions: Vec::new(),
         home: None,
         steps: Vec::new(),
         subagents: Vec::new(),
-        asking: None,
+        question_tool: None,
         #[cfg(feature = "web")]
-        fetches: false,
+        web_fetch_enabled: false,
         #[cfg(feature = "mcp")]
         servers: Default::default(),
     }
 }
 
-pub(crate) type Step = Box<dyn FnOnce(LoopBuilder) -> LoopBuilder + Send>;
+pub(crate) type BuildStep = Box<dyn FnOnce(LoopBuilder) -> LoopBuilder + Send>;
 
 /// Sets up a coding agent. Start with [`coding_agent`].
 #[must_use]
@@ -60,7 +62,7 @@ pub struct CodingAgent {
     pub(crate) passed_env: Vec<String>,
     pub(crate) workspace: Option<Arc<dyn Workspace>>,
     pub(crate) model: ModelChoice,
-    pub(crate) taping: Taping,
+    pub(crate) tape_options: TapeOptions,
     pub(crate) access: Access,
     pub(crate) constraints: crate::Constraints,
     pub(crate) sources: Sources,
@@ -68,18 +70,18 @@ pub struct CodingAgent {
     pub(crate) undo: bool,
     pub(crate) is_interactive: bool,
     pub(crate) toolbox: Toolbox,
-    pub(crate) knowing: crate::knowledge::Knowing,
+    pub(crate) knowledge_options: crate::knowledge::KnowledgeOptions,
     pub(crate) protected: Vec<String>,
     pub(crate) protected_existing: Vec<String>,
     pub(crate) second_opinions: Vec<String>,
     pub(crate) home: Option<PathBuf>,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<BuildStep>,
     pub(crate) subagents: Vec<Subagent>,
-    pub(crate) asking: Option<harness_tools::ask::AskUserQuestion>,
+    pub(crate) question_tool: Option<harness_tools::ask::AskUserQuestion>,
     #[cfg(feature = "web")]
-    pub(crate) fetches: bool,
+    pub(crate) web_fetch_enabled: bool,
     #[cfg(feature = "mcp")]
-    pub(crate) servers: crate::mcp::GivenServers,
+    pub(crate) servers: crate::mcp::selection::ServerOptions,
 }
 
 /// The model.
@@ -87,7 +89,7 @@ impl CodingAgent {
     /// Names the model as `provider/name`. The default is the variable `HARNESS_MODEL`. For one that
     /// you built, see [`custom_model`](Self::custom_model).
     pub fn model(mut self, name: impl Into<String>) -> Self {
-        (self.model.name, self.model.own) = (Some(name.into()), None);
+        (self.model.name, self.model.custom) = (Some(name.into()), None);
         self
     }
 
@@ -130,7 +132,7 @@ impl CodingAgent {
 
     /// Uses a model that you built, in place of a named one.
     pub fn custom_model(mut self, model: impl Model) -> Self {
-        self.model.own = Some(Arc::new(model));
+        self.model.custom = Some(Arc::new(model));
         self
     }
 }
@@ -154,13 +156,16 @@ impl CodingAgent {
         self
     }
 
-    /// Removes a tool. `mcp__server` stands for all of a server's.
+    /// Removes a tool. `mcp__server` stands for all of a server's. Use this to drop a few tools,
+    /// [`only_tools`](Self::only_tools) to list all that stay, and [`deny`](Self::deny) to refuse
+    /// only some calls of a tool.
     pub fn without_tool(mut self, name: impl Into<String>) -> Self {
         self.toolbox.remove(name.into());
         self
     }
 
-    /// Offers only these tools. `mcp__server` stands for all of a server's.
+    /// Offers only these tools. `mcp__server` stands for all of a server's. To drop a few and keep
+    /// the rest, use [`without_tool`](Self::without_tool).
     pub fn only_tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.toolbox.keep_only(names.into_iter().map(Into::into).collect());
         self
@@ -253,13 +258,13 @@ impl CodingAgent {
     /// Adds a settings file, which is trusted and outranks the project's. A relative path starts
     /// from the project's folder.
     pub fn settings_file(mut self, file: impl Into<PathBuf>) -> Self {
-        self.sources.given.push(Given::File(file.into()));
+        self.sources.given.push(JsonSource::File(file.into()));
         self
     }
 
     /// The same, from JSON text.
     pub fn settings_json(mut self, json: impl Into<String>) -> Self {
-        self.sources.given.push(Given::Json(json.into()));
+        self.sources.given.push(JsonSource::Json(json.into()));
         self
     }
 
@@ -335,7 +340,9 @@ impl CodingAgent {
         self.configure(move |builder| builder.max_cost_usd(usd))
     }
 
-    /// Draws on a budget that other runs and agents may share.
+    /// Draws on a budget that other runs and agents may share. For a limit that starts anew with
+    /// each run, use [`max_cost_usd`](Self::max_cost_usd) or
+    /// [`max_total_tokens`](Self::max_total_tokens).
     pub fn budget(self, budget: harness_core::Budget) -> Self {
         self.configure(|builder| builder.budget(budget))
     }
@@ -404,7 +411,7 @@ impl CodingAgent {
     /// Reads the settings and the key, once, starts any MCP servers and makes the loop. Nothing is
     /// sent to the model.
     pub async fn build(mut self) -> Result<Loop, Error> {
-        self.model.describe_own();
+        self.model.override_custom_info();
         let folder = self.folder.clone();
         let parts = tokio::task::spawn_blocking(|| self.read_parts()).await;
         parts.map_err(|error| Error::folder(folder)(error.into()))??.assemble().await

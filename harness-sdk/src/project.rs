@@ -117,6 +117,12 @@ impl Project {
         Ok(grants(settings))
     }
 
+    /// Whether it was [trusted](Self::trust), and has not changed since.
+    pub fn is_trusted(&self) -> Result<bool, Error> {
+        let Some(trusted) = self.trusted_fingerprint() else { return Ok(false) };
+        ProjectSettings::read(self.folder())?.has_fingerprint(&trusted)
+    }
+
     /// Forgets that it is trusted.
     pub fn revoke_trust(&self) -> Result<(), Error> {
         match fs::remove_file(self.trust_file()) {
@@ -129,6 +135,20 @@ impl Project {
 
     pub(crate) fn trusted_fingerprint(&self) -> Option<String> {
         fs::read_to_string(self.trust_file()).ok()
+    }
+
+    /// Where to keep what the user has typed, out of the agent's reach. Its folder is created.
+    pub(crate) fn history_file(&self) -> Result<PathBuf, Error> {
+        self.create_state().map(|()| self.state_file("history"))
+    }
+
+    pub(crate) fn state_file(&self, name: &str) -> PathBuf {
+        self.state.join(name)
+    }
+
+    pub(crate) fn create_state(&self) -> Result<(), Error> {
+        let folder = self.state_file("");
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(Error::folder(folder))
     }
 
     fn trust_file(&self) -> PathBuf {

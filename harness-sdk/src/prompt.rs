@@ -29,21 +29,21 @@ pub(crate) const SECTIONS: [(&str, &str); 5] = [
     ),
 ];
 
-pub(crate) fn surroundings(folder: &std::path::Path) -> String {
+pub(crate) fn folder_and_date(folder: &std::path::Path) -> String {
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     let date = now.split('T').next().unwrap_or_default();
     format!("Project folder: {}\nDate: {date} (UTC)", folder.display())
 }
 
 /// Says where and when the agent is, and what its work is held to: once, and again when that changes.
-pub(crate) struct Surroundings {
+pub(crate) struct ContextNoteHook {
     pub(crate) protected: Vec<String>,
     pub(crate) protected_existing: Vec<String>,
     /// What the settings protect in a run that has a check.
-    pub(crate) standing: Vec<String>,
+    pub(crate) protected_by_settings: Vec<String>,
 }
 
-impl Surroundings {
+impl ContextNoteHook {
     /// What the model would otherwise spend turns on finding out.
     fn conditions(&self, run: &RunContext) -> Vec<String> {
         let quoted = |text: &str| format!("`{text}`");
@@ -53,9 +53,14 @@ impl Surroundings {
         });
         let way_out = (!until.is_empty() || !verify.is_empty()).then(|| WAY_OUT.to_owned());
         let protected: Vec<_> = self.protected.iter().map(|glob| quoted(glob)).collect();
-        let standing = self.standing.iter().filter(|_| must_keep_tests(run.outermost()));
-        let existing: Vec<_> =
-            self.protected_existing.iter().chain(standing).map(|glob| quoted(glob)).collect();
+        let protected_by_settings =
+            self.protected_by_settings.iter().filter(|_| must_keep_tests(run.outermost()));
+        let existing: Vec<_> = self
+            .protected_existing
+            .iter()
+            .chain(protected_by_settings)
+            .map(|glob| quoted(glob))
+            .collect();
         let lists = [
             (
                 "Runs by itself after each change, so you need not run it; you hear if its failure changes",
@@ -71,10 +76,10 @@ impl Surroundings {
 }
 
 #[async_trait]
-impl Hook for Surroundings {
+impl Hook for ContextNoteHook {
     async fn run_start(&self, run: &mut RunStart) -> HookResult {
         const KEY: &str = "surroundings";
-        let mut lines = vec![surroundings(run.workspace()?.root())];
+        let mut lines = vec![folder_and_date(run.workspace()?.root())];
         lines.extend(self.conditions(run));
         let (mut note, before) = (lines.join("\n"), run.session().state::<String>(KEY));
         if before.as_ref() != Some(&note) {

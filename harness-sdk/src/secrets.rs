@@ -23,9 +23,9 @@ impl CodingAgent {
         settings: &Settings,
     ) -> LocalWorkspace {
         let choice = &self.model;
-        let first = match &choice.own {
-            Some(own) => Some(own.info().name),
-            None => choice.name.clone().or_else(|| std::env::var("HARNESS_MODEL").ok()),
+        let first = match &choice.custom {
+            Some(custom) => Some(custom.info().name),
+            None => choice.chosen_name(),
         };
         let aliases = choice.aliases.iter().map(|(_, model)| model.info().name);
         let others = choice.fallbacks.iter().chain(&self.second_opinions).cloned();

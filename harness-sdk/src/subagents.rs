@@ -44,13 +44,13 @@ impl CodingAgent {
 }
 
 /// The tools of the MCP servers that subagents define, by subagent, once those have started.
-pub(crate) type OwnTools = Arc<OnceLock<BTreeMap<String, Vec<AnyTool>>>>;
+pub(crate) type SubagentServerTools = Arc<OnceLock<BTreeMap<String, Vec<AnyTool>>>>;
 
 /// The subagents that a forked skill can name.
-pub(crate) struct ForSkills(pub(crate) Vec<Subagent>);
+pub(crate) struct SkillSubagents(pub(crate) Vec<Subagent>);
 
 #[async_trait]
-impl Delegate for ForSkills {
+impl Delegate for SkillSubagents {
     async fn run(
         &self,
         agent: &str,
@@ -65,12 +65,12 @@ impl Delegate for ForSkills {
     }
 }
 
-/// All that a subagent's file can refer to.
-pub(crate) struct Staff<'a> {
+/// Makes subagents from their files. It holds all that such a file can refer to.
+pub(crate) struct SubagentFactory<'a> {
     pub(crate) knowledge: &'a Knowledge,
     pub(crate) policy: &'a Arc<Policy>,
     pub(crate) project: Option<&'a Project>,
-    pub(crate) own_tools: &'a OwnTools,
+    pub(crate) subagent_tools: &'a SubagentServerTools,
     /// There is none under a tape, which holds one model's replies.
     pub(crate) models: Option<&'a ModelChoice>,
     /// The names of the agent's tools, apart from those of MCP servers.
@@ -78,7 +78,7 @@ pub(crate) struct Staff<'a> {
     pub(crate) warnings: &'a mut Vec<String>,
 }
 
-impl Staff<'_> {
+impl SubagentFactory<'_> {
     /// `None` if deny rules leave no subagent.
     pub(crate) fn tool(mut self, given: Vec<Subagent>) -> Option<Agent> {
         let (knowledge, policy) = (self.knowledge, self.policy);
@@ -114,7 +114,7 @@ impl Staff<'_> {
                 .only_tools(names.into_iter().map(String::from).chain(servers).chain(memory));
         }
         if !of_file.servers.is_empty() {
-            let (all, name) = (self.own_tools.clone(), file.name.clone());
+            let (all, name) = (self.subagent_tools.clone(), file.name.clone());
             subagent = subagent.configure(move |task| {
                 all.get()
                     .and_then(|all| all.get(&name))
@@ -141,7 +141,7 @@ impl Staff<'_> {
             subagent = subagent.policy(denials.ok()?);
         }
         if let Some(mode @ (Mode::Plan | Mode::DontAsk)) = file.permission_mode {
-            subagent = subagent.policy(InMode(self.policy.clone(), mode));
+            subagent = subagent.policy(PolicyInMode(self.policy.clone(), mode));
         }
 
         match self.models.zip(file.model.as_ref()).map(|(models, name)| models.resolve(name)) {
@@ -152,7 +152,8 @@ impl Staff<'_> {
         for name in &file.skills {
             match self.knowledge.skill(name).cloned() {
                 Some(skill) if skill.is_model_invocable() => {
-                    subagent = subagent.configure(move |task| task.hook(StartsWith(skill.clone())));
+                    subagent =
+                        subagent.configure(move |task| task.hook(PreloadSkill(skill.clone())));
                 }
                 Some(_) => warn(format!("names the skill {name}, which only the user can start")),
                 None => warn(format!("names the skill {name}, which does not exist")),
@@ -162,7 +163,7 @@ impl Staff<'_> {
     }
 }
 
-/// Its notes go beside the project's, and what another product has kept is only read.
+/// Gives a subagent a memory in the project's state. Notes that another product kept are only read.
 fn with_memory(subagent: Subagent, memory: AgentMemory, project: Option<&Project>) -> Subagent {
     let all = project.map(|project| project.agent_memory_folder(memory.scope == MemoryScope::User));
     let own = all.map(|all| Memory::in_folder(all.join(&memory.folder_name)));
@@ -182,10 +183,10 @@ fn tool_of<'a>(rule: &'a str, tools: &'a [String]) -> &'a str {
 }
 
 /// Starts a skill before a subagent's first turn, as if it had called for it.
-struct StartsWith(Skill);
+struct PreloadSkill(Skill);
 
 #[async_trait]
-impl Hook for StartsWith {
+impl Hook for PreloadSkill {
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
         match start_skill(&self.0, prompt).await {
             Ok(text) => prompt.add_context(text),
@@ -196,10 +197,10 @@ impl Hook for StartsWith {
 }
 
 /// The agent's rules as they now are, under another mode.
-struct InMode(Arc<Policy>, Mode);
+struct PolicyInMode(Arc<Policy>, Mode);
 
 #[async_trait]
-impl PermissionPolicy for InMode {
+impl PermissionPolicy for PolicyInMode {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
         self.0.rules.clone().with_mode(self.1).decide(call).await
     }

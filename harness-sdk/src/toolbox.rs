@@ -16,10 +16,10 @@ pub(crate) struct Toolbox {
     tools: Vec<AnyTool>,
     removed: Vec<String>,
     only: Option<Vec<String>>,
-    /// These wait until all tools are in.
+    /// Applied last, since a tool may be added after its wrapper.
     wraps: Vec<(String, Wrap)>,
     /// Every name that the user gave, to be checked once all tools are in.
-    named: Vec<String>,
+    names_to_check: Vec<String>,
     /// What is done last to each tool that is not built in.
     pub(crate) finish: fn(AnyTool) -> AnyTool,
 }
@@ -36,8 +36,8 @@ impl Toolbox {
             AnyTool::new(Bash::new()),
             AnyTool::new(TodoWrite::new()),
         ];
-        let (removed, wraps, named) = Default::default();
-        Self { tools, removed, only: None, wraps, named, finish: identity }
+        let (removed, wraps, names_to_check) = Default::default();
+        Self { tools, removed, only: None, wraps, names_to_check, finish: identity }
     }
 
     fn slot(&mut self, name: &str) -> Option<&mut AnyTool> {
@@ -60,30 +60,31 @@ impl Toolbox {
     }
 
     pub(crate) fn wrap(&mut self, name: String, wrap: Wrap) {
-        self.named.push(name.clone());
+        self.names_to_check.push(name.clone());
         self.wraps.push((name, wrap));
     }
 
     pub(crate) fn remove(&mut self, name: String) {
-        self.named.push(name.clone());
+        self.names_to_check.push(name.clone());
         self.removed.push(name);
     }
 
     pub(crate) fn keep_only(&mut self, names: Vec<String>) {
-        // Whoever names it wants it, whatever the model.
+        // `apply_patch` is offered to any model if it is asked for by name.
         let patch = AnyTool::new(ApplyPatch::new());
         if names.iter().any(|name| name == patch.name())
             && let Some(tool) = self.slot(patch.name()).filter(|tool| tool.__dialect().is_some())
         {
             *tool = patch;
         }
-        self.named.extend(names.iter().cloned());
+        self.names_to_check.extend(names.iter().cloned());
         self.only = Some(names);
     }
 
-    /// Whether a tool that only some projects have may be offered. Its name is known from here on.
+    /// Whether an optional tool should be added. From here on, naming it is no error even if it is
+    /// not.
     pub(crate) fn wants(&mut self, tool: &str) -> bool {
-        self.named.retain(|name| name != tool);
+        self.names_to_check.retain(|name| name != tool);
         self.slot(tool).is_none() && !self.leaves_out(tool)
     }
 
@@ -124,7 +125,7 @@ impl Toolbox {
         // A server that is down has no tools, and is warned of already.
         let is_unknown =
             |name: &&String| !name.starts_with("mcp__") && self.names().all(|known| known != *name);
-        if let Some(name) = self.named.iter().find(is_unknown) {
+        if let Some(name) = self.names_to_check.iter().find(is_unknown) {
             let known = self.names().collect::<Vec<_>>().join(", ");
             return Err(Error::UnknownTool { name: name.clone(), known });
         }

@@ -12,7 +12,7 @@ use crate::toolbox::Toolbox;
 impl CodingAgent {
     /// Offers [`WebFetch`], unless a sandbox has no network. Needs the `web` feature.
     pub fn web_fetch(self, fetches: bool) -> Self {
-        Self { fetches, ..self }
+        Self { web_fetch_enabled: fetches, ..self }
     }
 }
 

@@ -14,7 +14,7 @@ use harness_core::workspace::FileKind;
 use harness_core::{Hook, Message, ToolOutput, async_trait};
 use serde_json::json;
 
-use super::shell::Ran;
+use super::shell::ShellRun;
 use super::{Chat, Input};
 
 const MAX_FILES: usize = 20;
@@ -23,10 +23,15 @@ const FILE_TAG: &str = "<file path=";
 
 /// The commands that wait for the session's next prompt.
 #[derive(Default)]
-struct Untold(Mutex<Vec<Ran>>);
+struct PendingShellRuns(Mutex<Vec<ShellRun>>);
 
-pub(super) fn pass_on(session: &SessionContext, ran: Vec<Ran>) {
-    session.live::<Untold>().0.lock().unwrap_or_else(PoisonError::into_inner).extend(ran);
+pub(super) fn queue_shell_runs(session: &SessionContext, shell_runs: Vec<ShellRun>) {
+    session
+        .live::<PendingShellRuns>()
+        .0
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .extend(shell_runs);
 }
 
 pub(super) struct Attachments;
@@ -37,9 +42,10 @@ impl Hook for Attachments {
         if prompt.denial().is_some() || prompt.is_history() {
             return Ok(());
         }
-        let untold = prompt.session().live::<Untold>();
-        let ran = std::mem::take(&mut *untold.0.lock().unwrap_or_else(PoisonError::into_inner));
-        for Ran { line, output, exit } in ran {
+        let pending = prompt.session().live::<PendingShellRuns>();
+        let shell_runs =
+            std::mem::take(&mut *pending.0.lock().unwrap_or_else(PoisonError::into_inner));
+        for ShellRun { line, output, exit } in shell_runs {
             let output = show_output(prompt, &line, output.trim_end(), OUTPUT_CHARS).await;
             prompt.add_context(format!(
                 "Before that message, the user ran `{line}` ({exit}):\n{output}"
@@ -74,7 +80,8 @@ impl Hook for Attachments {
     }
 }
 
-/// It goes through the gate, so rules and guards hold. `None` if the word is no file's name.
+/// Reads a file as a tool call, so that rules and guards apply. `None` if the word is no file's
+/// name.
 async fn read(path: &str, earlier: usize, prompt: &Prompt) -> Result<Option<ToolOutput>, String> {
     let workspace = prompt.workspace().map_err(|error| error.to_string())?;
     let (tool, input) = match workspace.metadata(Path::new(path)).await {

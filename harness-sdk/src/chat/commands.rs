@@ -25,7 +25,7 @@ const BUILT_IN: [(&str, &str, &str); 8] = [
     ("allowed", "[clear]", "List or forget the rules from answering \"always\""),
 ];
 /// A project's command of one of these names is used instead. The others outrank a project's.
-const GIVE_WAY: [&str; 2] = ["mode", "diff"];
+const OVERRIDABLE: [&str; 2] = ["mode", "diff"];
 
 /// What the person means by something that they typed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,19 +129,19 @@ impl SlashCommand {
 impl Chat {
     /// All that it can [perform](Self::perform): harness's own commands, and then the project's.
     pub fn commands(&self) -> Vec<SlashCommand> {
-        let mut theirs = SlashCommand::of_project(&self.agent);
-        let mut ours = BUILT_IN.to_vec();
-        ours.retain(|(name, ..)| {
-            !GIVE_WAY.contains(name) || theirs.iter().all(|it| it.name != *name)
+        let mut of_project = SlashCommand::of_project(&self.agent);
+        let mut built_in = BUILT_IN.to_vec();
+        built_in.retain(|(name, ..)| {
+            !OVERRIDABLE.contains(name) || of_project.iter().all(|it| it.name != *name)
         });
-        theirs.retain(|command| ours.iter().all(|(name, ..)| command.name != *name));
-        let ours = ours.into_iter().map(|(name, arguments, description)| SlashCommand {
+        of_project.retain(|command| built_in.iter().all(|(name, ..)| command.name != *name));
+        let built_in = built_in.into_iter().map(|(name, arguments, description)| SlashCommand {
             name: name.into(),
             arguments: arguments.into(),
             description: description.into(),
             is_built_in: true,
         });
-        ours.chain(theirs).collect()
+        built_in.chain(of_project).collect()
     }
 
     /// Does a slash command. Apart from `/mode`, use it only between runs.
@@ -196,7 +196,7 @@ impl Chat {
 
     fn switch_model(&self, name: &str) -> Result<String, Error> {
         if let Some(models) = self.agent.value::<Models>().filter(|_| !name.is_empty()) {
-            if self.setting.has_tape {
+            if self.setup.has_tape {
                 return Err(Error::chat("a tape is of one model; start again with the other"));
             }
             self.state().model = Some(models.named(name)?);
@@ -209,7 +209,7 @@ impl Chat {
     }
 
     async fn cost(&self) -> Result<String, Error> {
-        let spend = self.begun()?.spend().await?;
+        let spend = self.require_session()?.spend().await?;
         let cost = spend.cost.map_or("unknown, as the price is".into(), |cost| cost.to_string());
         let usage = spend.usage;
         let input = format!(
@@ -233,7 +233,7 @@ impl Chat {
             ("undo", ["--messages", messages]) => (None, Some(count(messages)?)),
             _ => return Err(usage(name)),
         };
-        let (session, snapshots) = (self.begun()?, self.project()?.snapshots());
+        let (session, snapshots) = (self.require_session()?, self.project()?.snapshots());
         let (workspace, force) = (self.workspace()?, !forced.is_empty());
         let undo = snapshots.undo(&session, workspace).force(force);
         let report = match (name, turns, messages) {
@@ -242,7 +242,7 @@ impl Chat {
             (_, _, Some(messages)) => undo.messages(messages.get()).await?,
             _ => undo.to_message().await?,
         };
-        super::modes::keep(session.context());
+        super::modes::log_again(session.context());
         Ok(format!("{report:#}"))
     }
 
@@ -260,7 +260,7 @@ impl Chat {
     }
 
     fn project(&self) -> Result<&Project, Error> {
-        self.setting.project.as_ref().ok_or(Error::NoHome)
+        self.setup.project.as_ref().ok_or(Error::NoHome)
     }
 }
 

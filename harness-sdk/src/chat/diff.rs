@@ -20,8 +20,8 @@ const TIME_PER_FILE: Duration = Duration::from_secs(1);
 
 impl Chat {
     pub(super) async fn diff(&self) -> Result<Performed, Error> {
-        let (session, workspace) = (self.begun()?, self.workspace()?);
-        let Some(project) = self.setting.project.as_ref().filter(|_| self.setting.has_undo) else {
+        let (session, workspace) = (self.require_session()?, self.workspace()?);
+        let Some(project) = self.setup.project.as_ref().filter(|_| self.setup.has_undo) else {
             return Err(Error::chat("/diff needs the snapshots, and undo is off; try !git diff"));
         };
         let (changes, is_whole) =

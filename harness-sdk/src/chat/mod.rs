@@ -2,6 +2,7 @@
 //!
 //! A terminal and an editor differ in keys and display. What a typed line means, which mode a
 //! session is in and what a slash command does are the same for both, and are here.
+//! Nothing here prints or reads keys, so a front end draws everything itself and runs each task.
 
 mod attach;
 mod commands;
@@ -11,13 +12,14 @@ mod modes;
 mod plan;
 mod shell;
 
+use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use harness_core::workspace::Workspace;
 use harness_core::{AnyTool, Loop, Message, Mode, Model, Session, Task};
 
 pub use commands::{Input, Performed, SlashCommand};
-pub(crate) use plan::PlanningEnds;
+pub(crate) use plan::PlanEndNotice;
 
 use crate::access::Policy;
 use crate::toolbox::Toolbox;
@@ -44,23 +46,23 @@ use crate::{CodingAgent, Error, Project};
 #[derive(Clone)]
 pub struct Chat {
     agent: Loop,
-    setting: Setting,
+    setup: ChatSetup,
     state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
 struct State {
     session: Option<Session>,
-    /// The one that was chosen while there was no session.
+    /// The mode that was chosen while there was no session.
     mode: Option<Mode>,
     model: Option<Arc<dyn Model>>,
     /// The person's own commands since the last prompt.
-    ran: Vec<shell::Ran>,
+    shell_runs: Vec<shell::ShellRun>,
 }
 
 /// What a chat needs to know of how its agent was built. An interactive agent has it as a value.
 #[derive(Clone)]
-pub(crate) struct Setting {
+pub(crate) struct ChatSetup {
     pub(crate) policy: Arc<Policy>,
     pub(crate) project: Option<Project>,
     pub(crate) has_undo: bool,
@@ -76,15 +78,15 @@ impl CodingAgent {
     }
 }
 
-impl Setting {
+impl ChatSetup {
     /// Adds the tool, and gives the step that adds the rest. That must come before the knowledge's
     /// hook, so that only what the person typed can name a file.
-    pub(crate) fn equip(self, toolbox: &mut Toolbox, can_ask: bool) -> crate::builder::Step {
+    pub(crate) fn install(self, toolbox: &mut Toolbox, can_ask: bool) -> crate::builder::BuildStep {
         let has_tool = toolbox.wants(plan::TOOL) && can_ask && !self.policy.hides(plan::TOOL);
         if has_tool {
             toolbox.add_default(AnyTool::new(plan::ExitPlanMode(self.policy.clone())));
         }
-        let planning = plan::Planning { policy: self.policy.clone(), has_tool };
+        let planning = plan::PlanModeHook { policy: self.policy.clone(), has_tool };
         Box::new(|builder| builder.hook(planning).hook(attach::Attachments).value(self))
     }
 }
@@ -93,8 +95,8 @@ impl Chat {
     /// A conversation that has no session yet.
     pub fn new(agent: Loop) -> Result<Self, Error> {
         let plain = || Error::chat("a chat needs a coding agent that is built as `interactive`");
-        let setting = agent.value::<Setting>().ok_or_else(plain)?.clone();
-        Ok(Self { agent, setting, state: Arc::default() })
+        let setup = agent.value::<ChatSetup>().ok_or_else(plain)?.clone();
+        Ok(Self { agent, setup, state: Arc::default() })
     }
 
     /// The agent, which runs its [tasks](Self::task).
@@ -119,7 +121,7 @@ impl Chat {
     /// Leaves the session, with its mode, and gives it to be [closed](Loop::close).
     pub fn leave(&self) -> Option<Session> {
         let mut state = self.state();
-        state.ran.clear();
+        state.shell_runs.clear();
         state.session.take()
     }
 
@@ -128,13 +130,13 @@ impl Chat {
     pub fn task(&self, prompt: impl Into<Message>) -> Task {
         let task = self.with_model(Task::new(prompt));
         let Some(session) = self.session() else { return task };
-        attach::pass_on(session.context(), std::mem::take(&mut self.state().ran));
+        attach::queue_shell_runs(session.context(), std::mem::take(&mut self.state().shell_runs));
         task.session(&session)
     }
 
     /// The task that goes on with the session's unfinished run.
     pub fn resume(&self) -> Result<Task, Error> {
-        Ok(self.with_model(Task::resume(&self.begun()?)))
+        Ok(self.with_model(Task::resume(&self.require_session()?)))
     }
 
     /// The agent's model, or the one that `/model` chose.
@@ -146,7 +148,7 @@ impl Chat {
         self.state().model.iter().cloned().fold(task, Task::model)
     }
 
-    fn begun(&self) -> Result<Session, Error> {
+    fn require_session(&self) -> Result<Session, Error> {
         self.session().ok_or_else(|| Error::chat("nothing has been said yet"))
     }
 
@@ -157,5 +159,11 @@ impl Chat {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl fmt::Debug for Chat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Chat").field("agent", &self.agent).finish_non_exhaustive()
     }
 }

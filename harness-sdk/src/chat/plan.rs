@@ -14,8 +14,8 @@ use crate::Error;
 use crate::access::Policy;
 
 pub(super) const TOOL: &str = "ExitPlanMode";
-/// Set while the model's last word on the matter is that plan mode is on.
-const TOLD: &str = "chat/told_to_plan";
+/// Set from when the model is told that plan mode is on until it is told that it is over.
+const PLAN_NOTE_KEY: &str = "chat/told_to_plan";
 const PLAN: &str = "Plan mode is on: read and search, and change nothing.";
 const APPROVED: &str = "The plan is approved, and plan mode is over. Carry it out.";
 
@@ -51,17 +51,17 @@ impl Tool for ExitPlanMode {
         if self.0.mode_of(session) == Mode::Plan {
             modes::switch(session, Mode::Default);
         }
-        session.remove_state(TOLD);
+        session.remove_state(PLAN_NOTE_KEY);
         Ok(APPROVED.into())
     }
 }
 
 /// Tells a model that was planning when it no longer is. Every coding agent has it, as a single
 /// run may go on in a conversation's session.
-pub(crate) struct PlanningEnds(pub(crate) Arc<Policy>);
+pub(crate) struct PlanEndNotice(pub(crate) Arc<Policy>);
 
 #[async_trait]
-impl Hook for PlanningEnds {
+impl Hook for PlanEndNotice {
     async fn session_start(&self, start: &mut SessionStart) -> HookResult {
         // This brings a logged plan mode back before any command hook is told the mode.
         self.0.mode_of(start.outermost().session());
@@ -69,32 +69,32 @@ impl Hook for PlanningEnds {
     }
 
     async fn before_model(&self, turn: &mut BeforeModel) -> HookResult {
-        let was_told = turn.session().state(TOLD) == Some(true);
-        if was_told && self.0.mode_of(turn.outermost().session()) != Mode::Plan {
+        let has_plan_note = turn.session().state(PLAN_NOTE_KEY) == Some(true);
+        if has_plan_note && self.0.mode_of(turn.outermost().session()) != Mode::Plan {
             turn.add_context("Plan mode is over.");
-            turn.session().remove_state(TOLD);
+            turn.session().remove_state(PLAN_NOTE_KEY);
         }
         Ok(())
     }
 }
 
-pub(super) struct Planning {
+pub(super) struct PlanModeHook {
     pub(super) policy: Arc<Policy>,
     /// Whether the tool of that name is ours.
     pub(super) has_tool: bool,
 }
 
 #[async_trait]
-impl Hook for Planning {
+impl Hook for PlanModeHook {
     async fn before_model(&self, turn: &mut BeforeModel) -> HookResult {
         let (session, outermost) = (turn.session(), turn.outermost().session());
-        modes::keep(outermost);
+        modes::log_again(outermost);
         let is_planning = self.policy.mode_of(outermost) == Mode::Plan;
-        let was_told = session.state(TOLD) == Some(true);
+        let has_plan_note = session.state(PLAN_NOTE_KEY) == Some(true);
         // A summary may have taken the note's place.
         let is_in_view =
             || turn.messages().iter().rev().any(|it| it.is_note() && it.text().contains(PLAN));
-        if is_planning && !(was_told && is_in_view()) {
+        if is_planning && !(has_plan_note && is_in_view()) {
             turn.add_context(match (turn.subagent(), self.has_tool) {
                 (Some(_), _) => PLAN.into(),
                 (None, true) => {
@@ -102,7 +102,7 @@ impl Hook for Planning {
                 }
                 (None, false) => format!("{PLAN} When you know what to do, answer with your plan."),
             });
-            session.set_state(TOLD, &true)?;
+            session.set_state(PLAN_NOTE_KEY, &true)?;
         }
         Ok(())
     }
@@ -114,7 +114,9 @@ impl Hook for Planning {
         let session = call.session();
         if call.subagent().is_some() {
             call.deny("a subagent gives its plan as its answer");
-        } else if session.state(TOLD) != Some(true) && self.policy.mode_of(session) != Mode::Plan {
+        } else if session.state(PLAN_NOTE_KEY) != Some(true)
+            && self.policy.mode_of(session) != Mode::Plan
+        {
             call.deny("plan mode is not on, so go on with the task");
         } else {
             // Models that know another product's tool add fields, which mean nothing here.

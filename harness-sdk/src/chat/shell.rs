@@ -11,11 +11,11 @@ use crate::Error;
 const MAX_TIME: Duration = Duration::from_secs(3600);
 const POLL: Duration = Duration::from_millis(50);
 /// How many of them the model is told of with one prompt. The earlier ones are left out.
-const MAX_UNTOLD: usize = 20;
+const MAX_PENDING_RUNS: usize = 20;
 /// A line that has no end by then is shown as far as it goes.
 const MAX_LINE_BYTES: usize = 64 << 10;
 
-pub(super) struct Ran {
+pub(super) struct ShellRun {
     pub(super) line: String,
     pub(super) output: String,
     pub(super) exit: Exit,
@@ -54,9 +54,9 @@ impl Chat {
                 break exit;
             }
         };
-        let ran = &mut self.state().ran;
-        ran.push(Ran { line: line.into(), output: all.to_string(), exit });
-        ran.drain(..ran.len().saturating_sub(MAX_UNTOLD));
+        let shell_runs = &mut self.state().shell_runs;
+        shell_runs.push(ShellRun { line: line.into(), output: all.to_string(), exit });
+        shell_runs.drain(..shell_runs.len().saturating_sub(MAX_PENDING_RUNS));
         Ok(exit)
     }
 }

@@ -1,4 +1,4 @@
-//! When the guards for code look, and what the session keeps of them.
+//! The hook that runs the guards for code, and the record that it keeps in the session.
 //!
 //! A run that ends without being done leaves a record of its own violations, and the next run takes
 //! all others as given. So what a person changes in between is never blamed on the model. After a
@@ -16,9 +16,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use super::index::{Index, Scope};
-use super::known::Known;
 use super::rules::{Rules, compile};
-use super::watch::Watch;
+use super::tracker::Tracker;
+use super::violations::ViolationSet;
 use super::{Constraints, Spec, scan};
 use crate::Error;
 
@@ -38,12 +38,13 @@ pub(crate) struct ConstraintsHook {
 #[serde(default)]
 struct Record {
     format: u32,
-    standing: Spec,
+    #[serde(rename = "standing")]
+    of_agent: Spec,
     of_task: Spec,
     /// Whether the settings changed during a run, so that these rules hold whatever they now say.
     is_pinned: bool,
     /// The run's own violations, once it has ended.
-    own: Option<Known>,
+    own: Option<ViolationSet>,
     /// The files that have them.
     files: Vec<String>,
     moved: BTreeMap<String, String>,
@@ -51,16 +52,16 @@ struct Record {
 
 /// What is known of a session in this process only.
 #[derive(Default)]
-struct Live(Mutex<State>);
+struct SessionState(Mutex<TrackingState>);
 
 #[derive(Default)]
-struct State {
+struct TrackingState {
     /// This run's rules and record, if it has any rules.
     in_force: Option<(Arc<Rules>, Record)>,
     /// From the run's first change on, with the text of the settings at that time.
-    watch: Option<(Watch, Vec<Option<String>>)>,
+    tracker: Option<(Tracker, Vec<Option<String>>)>,
     /// The index of an earlier run, with the rules that it was made for.
-    spare: Option<(Spec, Index)>,
+    spare_index: Option<(Spec, Index)>,
     /// The rules whose warnings have been given.
     warned_of: Spec,
 }
@@ -84,15 +85,15 @@ impl ConstraintsHook {
     fn record_for(&self, run: &RunContext) -> Result<Record, BoxError> {
         let left: Option<Record> = run.session().state(RECORD);
         let mut record =
-            left.unwrap_or(Record { own: Some(Known::default()), ..Record::default() });
+            left.unwrap_or(Record { own: Some(ViolationSet::default()), ..Record::default() });
         if record.format > FORMAT {
             return Err("a later release wrote this session's constraints; use that one".into());
         }
         record.format = FORMAT;
-        record.is_pinned |= record.own.is_none() && record.standing != self.spec;
+        record.is_pinned |= record.own.is_none() && record.of_agent != self.spec;
         if !record.is_pinned {
-            record.standing = self.spec.clone();
-        } else if record.standing != self.spec {
+            record.of_agent = self.spec.clone();
+        } else if record.of_agent != self.spec {
             run.warn("the settings changed while this session ran, so it keeps the guards for code that it had until its work is done");
         }
         if let Some(given) = run.value::<Constraints>() {
@@ -101,46 +102,47 @@ impl ConstraintsHook {
         Ok(record)
     }
 
-    /// The run's watch, which starts now if it has not yet.
-    async fn watch<'a>(
+    /// The run's tracker, which starts now if it has not yet.
+    async fn tracker<'a>(
         &self,
-        state: &'a mut State,
+        state: &'a mut TrackingState,
         run: &RunContext,
-    ) -> Result<Option<&'a mut Watch>, BoxError> {
-        if let (Some((rules, record)), None) = (&state.in_force, &state.watch) {
+    ) -> Result<Option<&'a mut Tracker>, BoxError> {
+        if let (Some((rules, record)), None) = (&state.in_force, &state.tracker) {
             let (workspace, session) = (&**run.workspace()?, run.session());
-            let spare = state.spare.take().filter(|spare| spare.0 == record.spec());
+            let spare_index =
+                state.spare_index.take().filter(|spare_index| spare_index.0 == record.spec());
             let mut index =
-                spare.map_or_else(|| Index::new(rules.clone(), workspace.root()), |it| it.1);
+                spare_index.map_or_else(|| Index::new(rules.clone(), workspace.root()), |it| it.1);
             index.begin(workspace, record.moved.clone(), record.files.clone()).await?;
-            let mut watch = Watch::new(index);
-            watch.warn_of_skipped(run, watch.index.files.keys());
-            watch.baseline = match &record.own {
-                Some(own) => watch.baseline.without(own),
-                None => session.state(BASELINE).unwrap_or(watch.baseline),
+            let mut tracker = Tracker::new(index);
+            tracker.warn_of_skipped(run, tracker.index.files.keys());
+            tracker.baseline = match &record.own {
+                Some(own) => tracker.baseline.without(own),
+                None => session.state(BASELINE).unwrap_or(tracker.baseline),
             };
-            session.set_state(BASELINE, &watch.baseline)?;
+            session.set_state(BASELINE, &tracker.baseline)?;
             session.set_state(RECORD, &Record { own: None, ..record.clone() })?;
-            state.watch = Some((watch, self.settings()));
+            state.tracker = Some((tracker, self.settings()));
         }
-        Ok(state.watch.as_mut().map(|it| &mut it.0))
+        Ok(state.tracker.as_mut().map(|it| &mut it.0))
     }
 }
 
 impl Record {
     fn spec(&self) -> Spec {
-        self.standing.clone().and(self.of_task.clone())
+        self.of_agent.clone().and(self.of_task.clone())
     }
 }
 
 /// The run that answers for a call. A subagent's changes are those of the run that started it.
-fn holder(run: &RunContext) -> &RunContext {
+fn responsible_run(run: &RunContext) -> &RunContext {
     let root = |run: &RunContext| run.workspace().ok().map(|it| it.root().to_owned());
     if root(run) == root(run.outermost()) { run.outermost() } else { run }
 }
 
-fn is_holder(run: &RunContext) -> bool {
-    holder(run).session().id() == run.session().id()
+fn is_responsible(run: &RunContext) -> bool {
+    responsible_run(run).session().id() == run.session().id()
 }
 
 /// The files that a call says it writes, and whether it may write others.
@@ -165,12 +167,12 @@ impl Hook for ConstraintsHook {
     }
 
     async fn run_start(&self, run: &mut RunStart) -> HookResult {
-        if !is_holder(run) {
+        if !is_responsible(run) {
             return Ok(());
         }
-        let (live, record) = (run.session().live::<Live>(), self.record_for(run)?);
+        let (live, record) = (run.session().live::<SessionState>(), self.record_for(run)?);
         let (mut state, spec) = (live.0.lock().await, record.spec());
-        (state.in_force, state.watch) = (None, None);
+        (state.in_force, state.tracker) = (None, None);
         if spec == Spec::default() {
             run.session().remove_state(RECORD);
             return Ok(());
@@ -200,11 +202,11 @@ impl Hook for ConstraintsHook {
         if only_reads(call, call.effects()) {
             return Ok(());
         }
-        let run = holder(call);
-        let live = run.session().live::<Live>();
-        if let Some(watch) = self.watch(&mut *live.0.lock().await, run).await? {
+        let run = responsible_run(call);
+        let live = run.session().live::<SessionState>();
+        if let Some(tracker) = self.tracker(&mut *live.0.lock().await, run).await? {
             let workspace = &**run.workspace()?;
-            watch.before_writing(workspace, written(call.effects(), workspace.root()).0).await?;
+            tracker.before_writing(workspace, written(call.effects(), workspace.root()).0).await?;
         }
         Ok(())
     }
@@ -213,14 +215,14 @@ impl Hook for ConstraintsHook {
         if only_reads(call, call.effects()) {
             return Ok(());
         }
-        let live = holder(call).session().live::<Live>();
-        let Some((watch, _)) = &mut live.0.lock().await.watch else { return Ok(()) };
+        let live = responsible_run(call).session().live::<SessionState>();
+        let Some((tracker, _)) = &mut live.0.lock().await.tracker else { return Ok(()) };
         let scope = match written(call.effects(), call.workspace()?.root()) {
             (paths, false) => Scope::These(paths),
             (_, true) => Scope::Touched,
         };
         // A failure would withhold the result. It comes again at the stop, and counts there.
-        let notes = watch.after_call(call, scope).await.unwrap_or_default();
+        let notes = tracker.after_call(call, scope).await.unwrap_or_default();
         if !notes.is_empty() {
             let text = format!("{}\n\n{}", call.output().text().trim_end(), notes.join("\n\n"));
             let images = call.output().images().iter().cloned();
@@ -232,44 +234,45 @@ impl Hook for ConstraintsHook {
     }
 
     async fn stop(&self, stop: &mut Stop) -> HookResult {
-        let live = stop.session().live::<Live>();
+        let live = stop.session().live::<SessionState>();
         let mut state = live.0.lock().await;
         // With no change and nothing left undone, the project need not be read at all.
         if stop.session().state::<Record>(RECORD).is_none() {
             return Ok(());
         }
-        if let Some(watch) = self.watch(&mut state, stop).await? {
-            watch.index.refresh(&**stop.workspace()?, Scope::All).await?;
-            watch.objection().into_iter().for_each(|objection| stop.send_back(objection));
+        if let Some(tracker) = self.tracker(&mut state, stop).await? {
+            tracker.index.refresh(&**stop.workspace()?, Scope::All).await?;
+            tracker.objection().into_iter().for_each(|objection| stop.send_back(objection));
         }
         Ok(())
     }
 
     async fn subagent_stop(&self, stop: &mut Stop) -> HookResult {
-        if is_holder(stop) { self.stop(stop).await } else { Ok(()) }
+        if is_responsible(stop) { self.stop(stop).await } else { Ok(()) }
     }
 
     async fn run_end(&self, run: &mut RunEnd) -> HookResult {
-        let (session, live) = (run.session(), run.session().live::<Live>());
+        let (session, live) = (run.session(), run.session().live::<SessionState>());
         let mut state = live.0.lock().await;
-        let (Some((_, mut record)), Some((mut watch, settings))) =
-            (state.in_force.take(), state.watch.take())
+        let (Some((_, mut record)), Some((mut tracker, settings))) =
+            (state.in_force.take(), state.tracker.take())
         else {
             return Ok(());
         };
         if run.status().is_done() {
             session.remove_state(RECORD);
         } else {
-            watch.index.refresh(&**run.workspace()?, Scope::All).await?;
+            tracker.index.refresh(&**run.workspace()?, Scope::All).await?;
             record.is_pinned |= settings != self.settings();
-            record.own = Some(watch.all_broken().without(&watch.baseline));
-            record.files = watch.own().iter().map(|it| it.1.path.clone()).collect();
+            record.own = Some(tracker.all_violations().without(&tracker.baseline));
+            record.files = tracker.own().iter().map(|it| it.1.path.clone()).collect();
             record.files.dedup();
-            record.moved = watch.index.moves.former.clone();
+            record.moved = tracker.index.moves.former.clone();
             session.set_state(RECORD, &record)?;
         }
         // The index has applied patterns by the former paths of moved files.
-        state.spare = watch.index.moves.former.is_empty().then(|| (record.spec(), watch.index));
+        state.spare_index =
+            tracker.index.moves.former.is_empty().then(|| (record.spec(), tracker.index));
         Ok(())
     }
 }

@@ -1,14 +1,16 @@
-//! Guards that read the project's code: layers and patterns.
+//! Guards that read the project's code: layers, patterns and reuse.
 //!
-//! They keep an index of the project, and compare what it breaks with what it broke before the run.
-//! So they need no snapshots, and it does not matter which tool or command made a change.
+//! They keep an `index` of the project, and a `tracker` compares what it breaks with what it broke
+//! before the run. So they need no snapshots, and it does not matter which tool or command made a
+//! change. The price is a read of the whole project before a run's first change, and another when
+//! it stops. `hook` decides when they look, and `settings` reads them from JSON.
 
+#[cfg(any(feature = "languages", feature = "c-languages"))]
+mod file;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
 mod hook;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
 mod index;
-#[cfg(any(feature = "languages", feature = "c-languages"))]
-mod known;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
 mod moves;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
@@ -18,17 +20,19 @@ pub(crate) mod rules;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
 mod scan;
 mod settings;
-#[cfg(not(any(feature = "languages", feature = "c-languages")))]
-mod unparsed;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
-mod watch;
+mod tracker;
+#[cfg(not(any(feature = "languages", feature = "c-languages")))]
+mod unsupported;
+#[cfg(any(feature = "languages", feature = "c-languages"))]
+mod violations;
 
 use harness_code::__private::{Forbidden, LayerRules, PatternRule};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 #[cfg(not(any(feature = "languages", feature = "c-languages")))]
-pub(crate) use unparsed::{ConstraintsHook, check};
+pub(crate) use unsupported::{ConstraintsHook, check};
 #[cfg(any(feature = "languages", feature = "c-languages"))]
 pub(crate) use {hook::ConstraintsHook, rules::check};
 
@@ -141,7 +145,7 @@ impl Constraints {
     }
 
     /// Those of the settings, with `self` laid over all but the managed ones.
-    pub(crate) fn among(&self, settings: &Settings) -> Self {
+    pub(crate) fn over_settings(&self, settings: &Settings) -> Self {
         let of = |layer: &crate::settings::Layer| layer.constraints.clone();
         let all = settings.layers.iter().map(of).chain([self.clone()]);
         all.chain(settings.managed.iter().map(of)).fold(Self::new(), Self::merge)
@@ -171,6 +175,6 @@ impl CodingAgent {
         let folder = self.folder.canonicalize().map_err(Error::folder(&self.folder))?;
         let project = self.home.as_ref().map(|home| Project::new(&folder, home)).transpose()?;
         let remembered = project.as_ref().and_then(Project::trusted_fingerprint);
-        Ok(self.constraints.among(&self.sources.read(&folder, remembered.as_deref())?))
+        Ok(self.constraints.over_settings(&self.sources.read(&folder, remembered.as_deref())?))
     }
 }

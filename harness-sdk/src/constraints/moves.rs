@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::index::{Changed, File};
+use super::file::{FileChange, IndexedFile};
 
 /// With more pairs of removed and added files than this, only exact copies count as moved.
 const MAX_PAIRS: usize = 10_000;
@@ -18,7 +18,7 @@ pub(super) struct Moves {
     pub(super) former: BTreeMap<String, String>,
     /// Source files that are not paired yet, since a move may take two calls. Each that is gone is
     /// under its path before the run.
-    gone: BTreeMap<String, Arc<File>>,
+    gone: BTreeMap<String, Arc<IndexedFile>>,
     added: BTreeSet<String>,
 }
 
@@ -39,10 +39,10 @@ impl Moves {
     /// Takes in some changes, and gives the paths that files have newly been moved to.
     pub(super) fn follow(
         &mut self,
-        changed: &[Changed],
-        files: &BTreeMap<String, Arc<File>>,
+        changed: &[FileChange],
+        files: &BTreeMap<String, Arc<IndexedFile>>,
     ) -> Vec<String> {
-        for Changed { path, old } in changed {
+        for FileChange { path, old } in changed {
             match (old, files.get(path)) {
                 (Some(old), None) if !self.added.remove(path) && !old.lines.is_empty() => {
                     self.gone.insert(self.former.remove(path).unwrap_or(path.clone()), old.clone());

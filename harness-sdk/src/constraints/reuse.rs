@@ -6,12 +6,13 @@ use harness_code::__private::{Function, is_test};
 use harness_core::__private::may_show;
 use harness_core::RunContext;
 
-use super::index::{Changed, Index};
+use super::file::FileChange;
+use super::index::Index;
 
 /// How many of one call's new functions are compared with the whole project.
 const MAX_COMPARED: usize = 40;
 const MAX_NAMED: usize = 5;
-/// Each type must have its own.
+/// Functions that every type defines for itself, so that a likeness means nothing.
 const BOILERPLATE: &[&str] = &[
     "__eq__",
     "__init__",
@@ -27,7 +28,7 @@ const BOILERPLATE: &[&str] = &[
 type Located<'a> = (&'a str, &'a Function);
 
 /// What to add to the result of the call that made these changes.
-pub(super) fn note(index: &Index, changed: &[Changed], run: &RunContext) -> Option<String> {
+pub(super) fn note(index: &Index, changed: &[FileChange], run: &RunContext) -> Option<String> {
     let added = added(index, changed);
     let is_shown = |path: &str| may_show(run, Path::new(path));
     let lines = added.iter().enumerate().filter_map(|(at, &(path, new))| {
@@ -58,9 +59,9 @@ pub(super) fn note(index: &Index, changed: &[Changed], run: &RunContext) -> Opti
 }
 
 /// The functions that the changes brought, without those that they only edited, renamed or moved.
-fn added<'a>(index: &'a Index, changed: &'a [Changed]) -> Vec<Located<'a>> {
+fn added<'a>(index: &'a Index, changed: &'a [FileChange]) -> Vec<Located<'a>> {
     let (mut come, mut gone) = (Vec::new(), Vec::new());
-    for Changed { path, old } in changed {
+    for FileChange { path, old } in changed {
         let [old, new] = [old.as_ref(), index.files.get(path)]
             .map(|it| it.map_or(&[][..], |file| &file.functions));
         let (mut old, mut new): (Vec<_>, Vec<_>) = (old.iter().collect(), new.iter().collect());

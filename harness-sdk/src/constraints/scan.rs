@@ -9,13 +9,13 @@ use harness_core::workspace::{FileKind, Flow, Visitor, Walk, WalkEntry, Workspac
 pub(super) const MAX_FILES: usize = 200_000;
 
 /// Folders that are never the project's own code, ignored or not.
-const NOT_OURS: [&str; 7] =
+const FOREIGN_FOLDERS: [&str; 7] =
     [".git", ".tox", ".venv", "__pycache__", "node_modules", "site-packages", "venv"];
 
 /// A path as the index has it, unless it is outside the project's own code.
 pub(super) fn relative<'a>(path: &'a Path, root: &Path) -> Option<&'a str> {
     let path = path.strip_prefix(root).ok()?.to_str()?;
-    path.split('/').all(|name| !NOT_OURS.contains(&name)).then_some(path)
+    path.split('/').all(|name| !FOREIGN_FOLDERS.contains(&name)).then_some(path)
 }
 
 /// What `look` makes of each file and link, in the folders that `enters` lets the walk into.

@@ -1,13 +1,17 @@
 //! The hook that looks at a run's changes for doubts, once its checks have passed.
+//!
+//! `harness-code` finds the doubts, and `examine` reads the files for it. The old versions come
+//! from undo's snapshots, so no repository is needed. The price is that with undo off the changes
+//! are reported as unknown.
 
 use harness_core::__private::has_checks;
 use harness_core::hook::{HookResult, Stop};
 use harness_core::{Hook, async_trait};
 
-pub(crate) struct Doubts;
+pub(crate) struct DoubtsHook;
 
 #[async_trait]
-impl Hook for Doubts {
+impl Hook for DoubtsHook {
     fn name(&self) -> &str {
         "doubts"
     }

@@ -9,8 +9,8 @@ use harness_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::bench::{Bench, Grade};
-use super::provider::Provider;
+use super::outages::OutageDetector;
+use super::scratch::{Grade, ScratchCopy};
 use crate::Error;
 
 const MAX_WARNINGS: usize = 20;
@@ -103,20 +103,20 @@ impl Attempt {
         &mut self,
         agent: Loop,
         prompt: &str,
-        bench: &Bench,
+        task_copy: &ScratchCopy,
         output_at_start: impl Future<Output = Result<String, Error>>,
         suite_limits: &[String],
         spent: impl Fn(Spend) -> Result<(), Error>,
     ) -> Result<Vec<Message>, Error> {
         let (started, mut run) = (Instant::now(), agent.run(prompt));
-        let mut provider = Provider::new(agent.model().info().name);
+        let mut outages = OutageDetector::new(agent.model().info().name);
         while let Some(event) = run.next().await {
             // What a subagent spends comes as its parent's own `Spent`.
             if let EventKind::Reply { spend, .. } | EventKind::Spent { spend, .. } = event.kind {
                 spent(spend)?;
             }
             let (kind, is_nested) = innermost(event.kind, false);
-            let warning = match (provider.note(&kind, is_nested), kind) {
+            let warning = match (outages.note(&kind, is_nested), kind) {
                 (_, EventKind::CallFinished { result, .. }) => {
                     self.tool_errors += u32::from(result.is_error());
                     None
@@ -132,9 +132,9 @@ impl Attempt {
         (self.turns, self.usage, self.cost) = (outcome.turns(), outcome.usage(), outcome.cost());
         self.evidence = outcome.evidence().cloned();
         (self.verdict, self.reason) = match (&ended, agent.workspace()) {
-            (Err(error), _) => judge_stop(error, provider.outage(outcome.duration()), suite_limits),
+            (Err(error), _) => judge_stop(error, outages.outage(outcome.duration()), suite_limits),
             (Ok(_), Some(workspace)) if outcome.status().is_done() => {
-                match bench.grade(workspace, output_at_start).await {
+                match task_copy.grade(workspace, output_at_start).await {
                     Ok(Grade { failure, check }) => {
                         self.evidence.get_or_insert_default().checks.extend(check);
                         failure.map_or((Verdict::Passed, String::new()), |it| (Verdict::Failed, it))
@@ -144,7 +144,7 @@ impl Attempt {
             }
             (Ok(_), _) => (Verdict::Failed, format!("the run {}", outcome.status())),
         };
-        if let (Verdict::Failed, Some(cause)) = (self.verdict, provider.lost_subagent) {
+        if let (Verdict::Failed, Some(cause)) = (self.verdict, outages.lost_subagent) {
             self.verdict = Verdict::Error;
             self.reason = format!("a subagent broke down: {cause}\n{}", self.reason);
         }

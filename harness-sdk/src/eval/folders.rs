@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::{broken, unusable};
+use super::{invalid, unusable};
 use crate::Error;
 
 const MAX_FILES: usize = 100_000;
@@ -16,7 +16,7 @@ const MAX_BYTES: u64 = 1 << 30;
 
 /// Files to lay over a scratch copy, listed once. A folder comes before what it holds.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Layer {
+pub(super) struct FileTree {
     entries: Vec<Entry>,
     pub(super) hash: u64,
 }
@@ -34,12 +34,12 @@ enum Kind {
     Link { target: PathBuf },
 }
 
-impl Layer {
+impl FileTree {
     /// What `folder` holds; nothing, if it does not exist.
     pub(super) fn inside(folder: &Path) -> Result<Self, Error> {
         match folder.symlink_metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            _ if !folder.is_dir() => Err(broken(folder, "must be a folder")),
+            _ if !folder.is_dir() => Err(invalid(folder, "must be a folder")),
             _ => Self::list(folder, Path::new("")),
         }
     }
@@ -47,7 +47,7 @@ impl Layer {
     /// A file or a folder, under its own name.
     pub(super) fn named(path: &Path) -> Result<Self, Error> {
         let name =
-            path.file_name().ok_or_else(|| broken(path, "has no name to be copied under"))?;
+            path.file_name().ok_or_else(|| invalid(path, "has no name to be copied under"))?;
         Self::list(path, name.as_ref())
     }
 
@@ -61,7 +61,7 @@ impl Layer {
             let metadata = source.symlink_metadata().map_err(&failed)?;
             bytes += metadata.len();
             if entries.len() >= MAX_FILES || bytes > MAX_BYTES {
-                return Err(broken(path, format!("holds over {MAX_FILES} files or 1 GiB")));
+                return Err(invalid(path, format!("holds over {MAX_FILES} files or 1 GiB")));
             }
             let name: PathBuf =
                 name.iter().chain(source.strip_prefix(&root).unwrap_or(source)).collect();
@@ -81,7 +81,7 @@ impl Layer {
                 let target =
                     fs::read_link(source).ok().filter(|to| to.is_relative() && stays_inside);
                 let problem = "must be a file, a folder, or a relative link within its folder";
-                let target = target.ok_or_else(|| broken(source, problem))?;
+                let target = target.ok_or_else(|| invalid(source, problem))?;
                 hash.update(target.as_os_str().as_encoded_bytes());
                 Kind::Link { target }
             };
@@ -95,7 +95,7 @@ impl Layer {
     }
 
     /// Whatever is in the way is removed, not written through, as an agent may have left a link there.
-    pub(super) fn lay_over(&self, scratch: &Path) -> io::Result<()> {
+    pub(super) fn copy_into(&self, scratch: &Path) -> io::Result<()> {
         for Entry { name, kind } in &self.entries {
             let path = scratch.join(name);
             match (path.symlink_metadata().map(|there| there.is_dir()), kind) {

@@ -9,7 +9,7 @@ use harness_core::Spend;
 use harness_core::budget::Amount;
 use serde::{Deserialize, Serialize};
 
-use super::{Attempt, broken, unusable};
+use super::{Attempt, invalid, unusable};
 use crate::Error;
 
 const HEADER: &str = "{\"harness_eval_progress\":1}\n";
@@ -29,22 +29,25 @@ pub(super) struct Journal {
 }
 
 #[derive(Default)]
-pub(super) struct Earlier {
+pub(super) struct SavedProgress {
     pub(super) attempts: HashMap<(String, u32), Attempt>,
     pub(super) spent: Amount,
 }
 
 impl Journal {
-    pub(super) fn open(path: &Path, setups: &HashSet<&str>) -> Result<(Self, Earlier), Error> {
+    pub(super) fn open(
+        path: &Path,
+        setups: &HashSet<&str>,
+    ) -> Result<(Self, SavedProgress), Error> {
         let failed = unusable(path);
         if path.metadata().is_ok_and(|there| !there.is_file() || there.len() > MAX_BYTES) {
-            return Err(broken(path, "is not a regular file of up to 1 GiB"));
+            return Err(invalid(path, "is not a regular file of up to 1 GiB"));
         }
         path.parent().map_or(Ok(()), fs::create_dir_all).map_err(&failed)?;
         let mut file =
             File::options().read(true).append(true).create(true).open(path).map_err(&failed)?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(broken(path, "is in use by another run of this suite; wait for that one"));
+            return Err(invalid(path, "is in use by another run of this suite; wait for that one"));
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).map_err(&failed)?;
@@ -52,7 +55,7 @@ impl Journal {
         if let Some(missing) = HEADER.as_bytes().strip_prefix(&*bytes) {
             journal.write(missing)?;
         } else if !bytes.starts_with(HEADER.as_bytes()) {
-            return Err(broken(
+            return Err(invalid(
                 path,
                 "is not a suite's progress that this release reads; remove it",
             ));
@@ -61,7 +64,7 @@ impl Journal {
         }
 
         // A line that a crash tore is passed over, and its attempt is made again.
-        let mut earlier = Earlier::default();
+        let mut earlier = SavedProgress::default();
         for line in bytes.split(|byte| *byte == b'\n').flat_map(serde_json::from_slice) {
             match line {
                 Line::Judged { setup, attempt } if setups.contains(&*setup) => {

@@ -1,5 +1,8 @@
 //! Runs a suite of tasks, and says how well an agent did and whether it got worse.
 //!
+//! Each attempt gets a fresh copy of its task's files, and is graded by the task's own check and
+//! not by a model. So a pass can be trusted, at the price that a task needs a check that can tell.
+//!
 //! ```no_run
 //! use harness_sdk::eval::{Eval, Margin, Report, Suite};
 //!
@@ -18,14 +21,14 @@
 
 mod attempt;
 mod baseline;
-mod bench;
 mod builder;
 mod folders;
 mod journal;
 mod junit;
-mod provider;
+mod outages;
 mod report;
 mod runner;
+mod scratch;
 mod suite;
 mod table;
 
@@ -40,10 +43,10 @@ pub use suite::Suite;
 
 use crate::Error;
 
-fn broken(file: &Path, problem: impl Into<String>) -> Error {
+fn invalid(file: &Path, problem: impl Into<String>) -> Error {
     Error::Eval { file: file.into(), problem: problem.into() }
 }
 
 fn unusable(file: &Path) -> impl Fn(io::Error) -> Error {
-    |error| broken(file, format!("cannot be used: {error}"))
+    |error| invalid(file, format!("cannot be used: {error}"))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::attempt::usd;
-use super::{Attempt, Comparison, Verdict, broken, unusable};
+use super::{Attempt, Comparison, Verdict, invalid, unusable};
 use crate::Error;
 
 const FORMAT: u64 = 1;
@@ -68,9 +68,9 @@ impl Report {
             attempts: Vec<Attempt>,
         }
         let file = file.as_ref();
-        let refuse = |problem: String| broken(file, format!("{problem}; save a report again"));
+        let refuse = |problem: String| invalid(file, format!("{problem}; save a report again"));
         if file.metadata().is_ok_and(|there| !there.is_file() || there.len() > MAX_BYTES) {
-            return Err(broken(file, "is not a regular file of up to 256 MiB"));
+            return Err(invalid(file, "is not a regular file of up to 256 MiB"));
         }
         let bytes = fs::read(file).map_err(unusable(file))?;
         let saved: Value = serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)

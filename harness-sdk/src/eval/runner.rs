@@ -13,16 +13,16 @@ use harness_core::{Budget, Cost, Loop, Message};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::bench::{Bench, Room};
-use super::folders::Layer;
-use super::journal::{Earlier, Journal, Line};
-use super::suite::Case;
+use super::folders::FileTree;
+use super::journal::{Journal, Line, SavedProgress};
+use super::scratch::{ScratchArea, ScratchCopy};
+use super::suite::EvalTask;
 use super::{Attempt, AttemptId, Eval, Flaw, Report, unusable};
-use crate::settings::Given;
+use crate::settings::JsonSource;
 use crate::{CodingAgent, Error, coding_agent};
 
 /// What is left of the suite's budget, and each limit as a refusal words it.
-struct Allowance {
+struct RemainingBudget {
     budgets: Vec<Budget>,
     limits: Vec<String>,
 }
@@ -34,19 +34,19 @@ impl Eval {
         if let Some((baseline, _)) = &self.baseline {
             baseline.ensure_overlap(self.suite.names())?;
         }
-        let room = self.room()?;
+        let area = self.area()?;
         if let Some(folder) = &self.transcripts {
             fs::create_dir_all(folder).map_err(unusable(folder))?;
         }
         let (mut model, mut setups) = (String::new(), Vec::new());
         for case in &self.suite.tasks {
-            setups.push(self.rehearse(&room, case, &mut model).await?);
+            setups.push(self.check_setup(&area, case, &mut model).await?);
         }
         let known = setups.iter().map(String::as_str).collect();
         let opened = self.progress_file.as_ref().map(|file| Journal::open(file, &known));
         let (journal, earlier) = opened.transpose()?.unzip();
-        let Earlier { attempts: mut earlier, spent } = earlier.unwrap_or_default();
-        let allowance = self.allowance(spent);
+        let SavedProgress { attempts: mut earlier, spent } = earlier.unwrap_or_default();
+        let remaining_budget = self.remaining_budget(spent);
 
         // Round by round, so that a budget that runs out has seen every task.
         let (mut attempts, mut waiting) = (Vec::new(), Vec::new());
@@ -65,10 +65,10 @@ impl Eval {
                 && let Some((case, setup, number)) = waiting.next()
             {
                 running.push(self.attempt(
-                    &room,
+                    &area,
                     case,
                     number,
-                    &allowance,
+                    &remaining_budget,
                     journal.as_ref(),
                     setup,
                 ));
@@ -90,14 +90,14 @@ impl Eval {
     /// Finds the tasks whose check passes at the start, or fails on their reference solution. No
     /// model is needed.
     pub async fn validate(self) -> Result<Vec<Flaw>, Error> {
-        let (room, mut flaws) = (self.room()?, Vec::new());
+        let (area, mut flaws) = (self.area()?, Vec::new());
         for case in &self.suite.tasks {
-            let problem = if self.grade_unaided(&room, case, false).await?.is_none() {
+            let problem = if self.grade_without_model(&area, case, false).await?.is_none() {
                 Some("its check passes before anything is done".into())
             } else if case.solution.is_empty() {
                 Some("it has no reference solution".into())
             } else {
-                let failure = self.grade_unaided(&room, case, true).await?;
+                let failure = self.grade_without_model(&area, case, true).await?;
                 failure.map(|reason| format!("on its reference solution, {reason}"))
             };
             flaws.extend(problem.map(|problem| Flaw { task: case.name.clone(), problem }));
@@ -105,14 +105,14 @@ impl Eval {
         Ok(flaws)
     }
 
-    fn room(&self) -> Result<Room, Error> {
+    fn area(&self) -> Result<ScratchArea, Error> {
         let folder = tempfile::Builder::new().prefix("harness-eval-").tempdir();
-        Ok(Room {
+        Ok(ScratchArea {
             folder: folder.map_err(Error::folder(std::env::temp_dir()))?,
             included: self
                 .included
                 .iter()
-                .map(|path| Layer::named(path))
+                .map(|path| FileTree::named(path))
                 .collect::<Result<_, _>>()?,
             private: self.suite.private.clone(),
             is_sandboxed: self.is_sandboxed,
@@ -124,7 +124,7 @@ impl Eval {
         })
     }
 
-    fn allowance(&self, spent: Amount) -> Allowance {
+    fn remaining_budget(&self, spent: Amount) -> RemainingBudget {
         let tokens = self.max_tokens.map(|most| most.saturating_sub(spent.tokens));
         let cost =
             self.max_cost.map(|most| most.as_nano_usd().saturating_sub(spent.cost.as_nano_usd()));
@@ -133,26 +133,32 @@ impl Eval {
             .map(Cost::from_nano_usd)
             .map(|left| (Budget::usd(left.as_usd()), left.to_string()));
         let (budgets, limits) = tokens.into_iter().chain(cost).unzip();
-        Allowance { budgets, limits }
+        RemainingBudget { budgets, limits }
     }
 
-    fn agent(&self, room: &Room, bench: &Bench, case: &Case, number: u32) -> CodingAgent {
+    fn agent(
+        &self,
+        area: &ScratchArea,
+        task_copy: &ScratchCopy,
+        case: &EvalTask,
+        number: u32,
+    ) -> CodingAgent {
         let attempt = AttemptId { task: &case.name, number };
-        room.confine((self.agent)(coding_agent(bench.folder()), &attempt))
+        area.confine((self.agent)(coding_agent(task_copy.folder()), &attempt))
     }
 
     /// Builds the task's agent, to find what would stop it. Gives a hash of the two together.
-    async fn rehearse(
+    async fn check_setup(
         &self,
-        room: &Room,
-        case: &Arc<Case>,
+        area: &ScratchArea,
+        case: &Arc<EvalTask>,
         model: &mut String,
     ) -> Result<String, Error> {
-        let bench = room.bench(case).await?;
-        let agent = case.bind(self.agent(room, &bench, case, 1));
-        let choices = choices(&agent, bench.folder());
-        let agent = self.allowance(Amount::default()).bind(agent).build().await?;
-        let included: Vec<_> = room.included.iter().map(|layer| layer.hash).collect();
+        let task_copy = area.task_copy(case).await?;
+        let agent = case.bind(self.agent(area, &task_copy, case, 1));
+        let choices = choices(&agent, task_copy.folder());
+        let agent = self.remaining_budget(Amount::default()).bind(agent).build().await?;
+        let included: Vec<_> = area.included.iter().map(|layer| layer.hash).collect();
         let (info, system) = (agent.model().info(), agent.system_prompt());
         *model = info.name.clone();
         let setup = (&case.name, case.hash, included, choices, info, system, agent.tools());
@@ -161,28 +167,30 @@ impl Eval {
 
     async fn attempt(
         &self,
-        room: &Room,
-        case: &Arc<Case>,
+        area: &ScratchArea,
+        case: &Arc<EvalTask>,
         number: u32,
-        allowance: &Allowance,
+        remaining_budget: &RemainingBudget,
         journal: Option<&Journal>,
         setup: &str,
     ) -> Result<Attempt, Error> {
         let note = |line: Line| journal.map_or(Ok(()), |journal| journal.add(&line));
         let prepare = async {
-            let bench = room.bench(case).await?;
-            let agent = allowance.bind(case.bind(self.agent(room, &bench, case, number)));
-            Ok::<_, Error>((agent.build().await?, bench))
+            let task_copy = area.task_copy(case).await?;
+            let agent =
+                remaining_budget.bind(case.bind(self.agent(area, &task_copy, case, number)));
+            Ok::<_, Error>((agent.build().await?, task_copy))
         };
-        let (agent, bench) = match prepare.await {
+        let (agent, task_copy) = match prepare.await {
             Ok(prepared) => prepared,
             Err(error) => return Ok(Attempt::error(&case.name, number, error.to_string())),
         };
         let mut attempt = Attempt::error(&case.name, number, String::new());
         let spent = |spent| note(Line::Spent { setup: setup.into(), spent });
-        let at_start = self.output_at_start(room, case);
-        let messages =
-            attempt.make(agent, &case.prompt, &bench, at_start, &allowance.limits, spent).await?;
+        let at_start = self.output_at_start(area, case);
+        let messages = attempt
+            .make(agent, &case.prompt, &task_copy, at_start, &remaining_budget.limits, spent)
+            .await?;
         if attempt.is_judged() {
             note(Line::Judged { setup: setup.into(), attempt: attempt.clone() })?;
         }
@@ -198,40 +206,48 @@ impl Eval {
     }
 
     /// Grades the task with no attempt made.
-    async fn grade_unaided(
+    async fn grade_without_model(
         &self,
-        room: &Room,
-        case: &Arc<Case>,
+        area: &ScratchArea,
+        case: &Arc<EvalTask>,
         is_solved: bool,
     ) -> Result<Option<String>, Error> {
-        let (bench, agent) = self.unaided(room, case).await?;
-        let failed = || Error::folder(bench.folder());
+        let (task_copy, agent) = self.copy_without_model(area, case).await?;
+        let failed = || Error::folder(task_copy.folder());
         if is_solved {
-            bench.lay_solution().await.map_err(failed())?;
+            task_copy.copy_solution().await.map_err(failed())?;
         }
-        let at_start = self.output_at_start(room, case);
-        let grade = bench.grade(workspace(&agent).map_err(failed())?, at_start).await;
+        let at_start = self.output_at_start(area, case);
+        let grade = task_copy.grade(workspace(&agent).map_err(failed())?, at_start).await;
         Ok(grade.map_err(failed())?.failure)
     }
 
     /// What the task's check prints before anything is done. It is run once for all attempts.
-    async fn output_at_start(&self, room: &Room, case: &Arc<Case>) -> Result<String, Error> {
+    async fn output_at_start(
+        &self,
+        area: &ScratchArea,
+        case: &Arc<EvalTask>,
+    ) -> Result<String, Error> {
         let run = || async {
-            let (bench, agent) = self.unaided(room, case).await?;
-            let failed = || Error::folder(bench.folder());
-            let ran = bench.run_check(workspace(&agent).map_err(failed())?).await;
+            let (task_copy, agent) = self.copy_without_model(area, case).await?;
+            let failed = || Error::folder(task_copy.folder());
+            let ran = task_copy.run_check(workspace(&agent).map_err(failed())?).await;
             Ok(ran.map_err(failed())?.to_string())
         };
-        room.outputs_at_start[&case.name].get_or_try_init(run).await.cloned()
+        area.outputs_at_start[&case.name].get_or_try_init(run).await.cloned()
     }
 
     /// A fresh copy of the task, and an agent that is only there for the workspace it would have.
-    async fn unaided(&self, room: &Room, case: &Arc<Case>) -> Result<(Bench, Loop), Error> {
-        let bench = room.bench(case).await?;
-        let mut agent = self.agent(room, &bench, case, 1);
-        (agent.model, agent.taping, agent.second_opinions) = Default::default();
+    async fn copy_without_model(
+        &self,
+        area: &ScratchArea,
+        case: &Arc<EvalTask>,
+    ) -> Result<(ScratchCopy, Loop), Error> {
+        let task_copy = area.task_copy(case).await?;
+        let mut agent = self.agent(area, &task_copy, case, 1);
+        (agent.model, agent.tape_options, agent.second_opinions) = Default::default();
         let agent = agent.custom_model(model_fn(async |_| Ok(Reply::new([])))).build().await?;
-        Ok((bench, agent))
+        Ok((task_copy, agent))
     }
 }
 
@@ -239,7 +255,7 @@ fn workspace(agent: &Loop) -> std::io::Result<&dyn Workspace> {
     Ok(agent.workspace().ok_or(std::io::ErrorKind::NotFound)?)
 }
 
-impl Allowance {
+impl RemainingBudget {
     fn bind(&self, agent: CodingAgent) -> CodingAgent {
         self.budgets.iter().cloned().fold(agent, CodingAgent::budget)
     }
@@ -249,8 +265,8 @@ impl Allowance {
 fn choices(agent: &CodingAgent, folder: &Path) -> String {
     let (access, sources) = (&agent.access, &agent.sources);
     let settings = sources.given.iter().map(|given| match given {
-        Given::File(file) => fs::read(folder.join(file)).unwrap_or_default(),
-        Given::Json(text) => text.clone().into_bytes(),
+        JsonSource::File(file) => fs::read(folder.join(file)).unwrap_or_default(),
+        JsonSource::Json(text) => text.clone().into_bytes(),
     });
     let rules = (access.mode, &access.allow, &access.ask, &access.deny);
     let switches = (sources.trusted, sources.bare, agent.sandbox.is_some());

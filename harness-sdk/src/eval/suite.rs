@@ -11,8 +11,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::folders::Layer;
-use super::{broken, unusable};
+use super::folders::FileTree;
+use super::{invalid, unusable};
 use crate::settings::file;
 use crate::{CodingAgent, Error, Project};
 
@@ -26,23 +26,23 @@ const CHECK_TIME: Duration = Duration::from_secs(600);
 /// A folder of tasks, each of them a folder with `task.json`, `prompt.md` and `files`.
 #[derive(Clone, Debug)]
 pub struct Suite {
-    pub(super) tasks: Vec<Arc<Case>>,
+    pub(super) tasks: Vec<Arc<EvalTask>>,
     /// The real paths from which a solution could be read.
     pub(super) private: Vec<PathBuf>,
 }
 
 /// One task.
 #[derive(Debug)]
-pub(super) struct Case {
+pub(super) struct EvalTask {
     pub(super) name: String,
     pub(super) prompt: String,
     pub(super) check: String,
     pub(super) check_time: Duration,
     pub(super) allows_fewer_tests: bool,
     pub(super) protect: Vec<String>,
-    pub(super) files: Layer,
-    pub(super) hidden: Layer,
-    pub(super) solution: Layer,
+    pub(super) files: FileTree,
+    pub(super) hidden: FileTree,
+    pub(super) solution: FileTree,
     /// Changes with all that bears on an attempt.
     pub(super) hash: u64,
     max_turns: Option<NonZeroU32>,
@@ -65,9 +65,9 @@ impl Suite {
         if folders.is_empty() || folders.len() > MAX_TASKS {
             let problem =
                 format!("must hold 1 to {MAX_TASKS} tasks, each a folder with a {TASK_FILE}");
-            return Err(broken(folder, problem));
+            return Err(invalid(folder, problem));
         }
-        let tasks = folders.iter().map(|task| Case::load(task).map(Arc::new));
+        let tasks = folders.iter().map(|task| EvalTask::load(task).map(Arc::new));
         let tasks = tasks.collect::<Result<_, _>>()?;
 
         // Any of these may be a link to somewhere else, and a repository's history has them all.
@@ -106,17 +106,17 @@ fn subfolders(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     Ok(found)
 }
 
-impl Case {
+impl EvalTask {
     fn load(folder: &Path) -> Result<Self, Error> {
         let path = folder.join(TASK_FILE);
         let text = read(&path)?;
-        let Value::Object(rest) = file::parse(&text, &path).map_err(as_broken)? else {
-            return Err(broken(&path, "must hold a JSON object"));
+        let Value::Object(rest) = file::parse(&text, &path).map_err(as_eval_error)? else {
+            return Err(invalid(&path, "must hold a JSON object"));
         };
         let mut fields = Fields { path: &path, rest };
         if let Some(format) = fields.take::<u64>("format", "1")?.filter(|format| *format != FORMAT)
         {
-            return Err(broken(
+            return Err(invalid(
                 &path,
                 format!("has format {format}, and this release reads {FORMAT}"),
             ));
@@ -125,13 +125,13 @@ impl Case {
         let prompt_file = folder.join("prompt.md");
         let prompt = read(&prompt_file)?.replace("\r\n", "\n").trim().to_owned();
         if prompt.is_empty() {
-            return Err(broken(&prompt_file, "is empty; write the task's prompt there"));
+            return Err(invalid(&prompt_file, "is empty; write the task's prompt there"));
         }
         let is_known = |inner: &PathBuf| FOLDERS.iter().any(|name| inner.ends_with(name));
         if let Some(stray) = subfolders(folder)?.iter().find(|inner| !is_known(inner)) {
-            return Err(broken(stray, "is none of a task's folders: files, hidden and solution"));
+            return Err(invalid(stray, "is none of a task's folders: files, hidden and solution"));
         }
-        let [files, hidden, solution] = FOLDERS.map(|name| Layer::inside(&folder.join(name)));
+        let [files, hidden, solution] = FOLDERS.map(|name| FileTree::inside(&folder.join(name)));
         let (files, hidden) = (files?, hidden?);
         if !files.is_empty() {
             // Found later, these would be named as files of a scratch copy.
@@ -157,16 +157,19 @@ impl Case {
             solution: solution?,
         };
         if let Some(unknown) = fields.rest.keys().find(|name| *name != "$schema") {
-            return Err(broken(&path, format!("has a field {unknown:?}; the fields are {FIELDS}")));
+            return Err(invalid(
+                &path,
+                format!("has a field {unknown:?}; the fields are {FIELDS}"),
+            ));
         }
         if case.check.trim().is_empty() {
-            return Err(broken(
+            return Err(invalid(
                 &path,
                 "has no \"check\": a command that exits 0 once the task is done",
             ));
         }
         Protect::new(&case.protect)
-            .map_err(|error| broken(&path, format!("\"protect\": {error}")))?;
+            .map_err(|error| invalid(&path, format!("\"protect\": {error}")))?;
         Ok(case)
     }
 
@@ -185,11 +188,11 @@ impl Case {
 }
 
 fn read(path: &Path) -> Result<String, Error> {
-    let missing = || broken(path, "is missing; a task has task.json and prompt.md");
-    file::read(path).map_err(as_broken)?.ok_or_else(missing)
+    let missing = || invalid(path, "is missing; a task has task.json and prompt.md");
+    file::read(path).map_err(as_eval_error)?.ok_or_else(missing)
 }
 
-fn as_broken(error: Error) -> Error {
+fn as_eval_error(error: Error) -> Error {
     match error {
         Error::Settings { file, problem } => Error::Eval { file, problem },
         other => other,
@@ -221,6 +224,6 @@ impl Fields<'_> {
     }
 
     fn wrong(&self, name: &str, wanted: &str) -> Error {
-        broken(self.path, format!("has a {name:?} that is not {wanted}"))
+        invalid(self.path, format!("has a {name:?} that is not {wanted}"))
     }
 }

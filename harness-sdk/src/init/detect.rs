@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::text::{self, Language};
+use super::languages::{self, Language};
 
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 
@@ -70,7 +70,7 @@ fn rust(root: &Root<'_>) -> Option<Stack> {
         let is_workspace = root.text("Cargo.toml").lines().any(|l| l.starts_with("[workspace"));
         let all = if is_workspace { " --workspace" } else { "" };
         Stack {
-            language: &text::RUST,
+            language: &languages::RUST,
             test: Some(format!("cargo test{all}")),
             lint: Some(format!("cargo clippy{all} --all-targets")),
         }
@@ -78,7 +78,8 @@ fn rust(root: &Root<'_>) -> Option<Stack> {
 }
 
 fn go(root: &Root<'_>) -> Option<Stack> {
-    root.has(&["go.mod"]).then(|| stack(&text::GO, Some("go test ./..."), Some("go vet ./...")))
+    root.has(&["go.mod"])
+        .then(|| stack(&languages::GO, Some("go test ./..."), Some("go vet ./...")))
 }
 
 fn node(root: &Root<'_>) -> Option<Stack> {
@@ -92,7 +93,11 @@ fn node(root: &Root<'_>) -> Option<Stack> {
     let run = if manager == "bun" { "bun run" } else { manager };
     let has = |script| root.has_script("package.json", script);
     root.has(&["package.json"]).then(|| Stack {
-        language: if root.has(&["tsconfig.json"]) { &text::TYPESCRIPT } else { &text::JAVASCRIPT },
+        language: if root.has(&["tsconfig.json"]) {
+            &languages::TYPESCRIPT
+        } else {
+            &languages::JAVASCRIPT
+        },
         test: has("test").then(|| format!("{run} test")),
         lint: has("lint").then(|| format!("{manager} run lint")),
     })
@@ -112,11 +117,11 @@ fn python(root: &Root<'_>) -> Option<Stack> {
     if !root.has(&manifests) && !root.has(&["manage.py"]) {
         return None;
     }
-    let said = manifests.map(|name| root.text(name)).concat();
+    let manifest_text = manifests.map(|name| root.text(name)).concat();
     let runners =
         [("uv.lock", "uv run "), ("poetry.lock", "poetry run "), ("Pipfile", "pipenv run ")];
     let runner = runners.iter().find(|(lock, _)| root.has(&[lock])).map_or("", |it| it.1);
-    let names_pytest = said.contains("pytest")
+    let names_pytest = manifest_text.contains("pytest")
         || root.has(&["pytest.ini", "conftest.py"])
         || root.folder.join("tests/conftest.py").exists();
     let test = match (names_pytest, root.has(&["manage.py"])) {
@@ -125,9 +130,9 @@ fn python(root: &Root<'_>) -> Option<Stack> {
         _ if runner.is_empty() => "python3 -m pytest",
         _ => "pytest",
     };
-    let has_ruff = said.contains("ruff") || root.has(&["ruff.toml", ".ruff.toml"]);
+    let has_ruff = manifest_text.contains("ruff") || root.has(&["ruff.toml", ".ruff.toml"]);
     Some(Stack {
-        language: &text::PYTHON,
+        language: &languages::PYTHON,
         test: Some(format!("{runner}{test}")),
         lint: has_ruff.then(|| format!("{runner}ruff check")),
     })
@@ -142,12 +147,12 @@ fn jvm(root: &Root<'_>) -> Option<Stack> {
         (_, true) => "gradle test",
         _ => return None,
     };
-    Some(stack(&text::JVM, Some(test), None))
+    Some(stack(&languages::JVM, Some(test), None))
 }
 
 fn dotnet(root: &Root<'_>) -> Option<Stack> {
     root.has_ending(&[".sln", ".slnx", ".csproj"])
-        .then(|| stack(&text::CSHARP, Some("dotnet test"), None))
+        .then(|| stack(&languages::CSHARP, Some("dotnet test"), None))
 }
 
 fn ruby(root: &Root<'_>) -> Option<Stack> {
@@ -156,7 +161,7 @@ fn ruby(root: &Root<'_>) -> Option<Stack> {
         false => root.has(&["Rakefile"]).then_some("bundle exec rake test"),
     };
     let lint = root.has(&[".rubocop.yml"]).then_some("bundle exec rubocop");
-    root.has(&["Gemfile"]).then(|| stack(&text::RUBY, test, lint))
+    root.has(&["Gemfile"]).then(|| stack(&languages::RUBY, test, lint))
 }
 
 fn php(root: &Root<'_>) -> Option<Stack> {
@@ -164,19 +169,23 @@ fn php(root: &Root<'_>) -> Option<Stack> {
         true => Some("composer test"),
         false => root.has(&["phpunit.xml", "phpunit.xml.dist"]).then_some("vendor/bin/phpunit"),
     };
-    root.has(&["composer.json"]).then(|| stack(&text::PHP, test, None))
+    root.has(&["composer.json"]).then(|| stack(&languages::PHP, test, None))
 }
 
 fn cmake(root: &Root<'_>) -> Option<Stack> {
     let lists = root.text("CMakeLists.txt").to_lowercase();
     let test = (lists.contains("enable_testing") || lists.contains("ctest"))
         .then_some("cmake -B build && cmake --build build && ctest --test-dir build");
-    root.has(&["CMakeLists.txt"]).then(|| stack(&text::C, test, None))
+    root.has(&["CMakeLists.txt"]).then(|| stack(&languages::C, test, None))
 }
 
 fn make(root: &Root<'_>) -> Option<Stack> {
     let makefile = root.text("Makefile");
     let has = |target: &str| makefile.lines().any(|line| line.starts_with(&format!("{target}:")));
     let target = ["test", "check"].into_iter().find(|target| has(target))?;
-    Some(stack(&text::MAKE, Some(&format!("make {target}")), has("lint").then_some("make lint")))
+    Some(stack(
+        &languages::MAKE,
+        Some(&format!("make {target}")),
+        has("lint").then_some("make lint"),
+    ))
 }

@@ -17,7 +17,7 @@ const MAX_PARTS: usize = 100;
 /// Imports that go one way are strays if this many times as many go the other.
 const OUTNUMBERED: usize = 5;
 /// Folders that are no part of the product.
-const APART: &str = "__tests__ bench benches benchmarks doc docs e2e example examples fixtures \
+const NON_PRODUCT_FOLDERS: &str = "__tests__ bench benches benchmarks doc docs e2e example examples fixtures \
     node_modules scripts site-packages spec test testdata tests third_party vendor venv";
 
 /// How many imports go from one part of a folder to another.
@@ -91,7 +91,9 @@ fn read(root: &Path) -> Option<ImportGraph> {
         let is_plain = !name.contains(['*', '?', '[', ']', '{', '}', ',', '!', '\\']);
         // Below `src/main`, a Java package may well be named `example`.
         let is_package = || entry.path().ancestors().any(|it| it.ends_with("src/main"));
-        !is_test && is_plain && (APART.split(' ').all(|it| it != name) || is_package())
+        !is_test
+            && is_plain
+            && (NON_PRODUCT_FOLDERS.split(' ').all(|it| it != name) || is_package())
     };
     let mut walk = WalkBuilder::new(root);
     walk.require_git(false).max_filesize(Some(MAX_FILE_BYTES)).filter_entry(is_product);

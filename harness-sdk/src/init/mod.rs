@@ -1,6 +1,11 @@
 //! A starter set of instructions, rules and guards.
+//!
+//! `detect` finds the languages and their commands, `layers` proposes layers from the imports, and
+//! `text` writes the files. Nothing is run and no model is asked, so it is safe in a stranger's
+//! project. The price is that a test command is a guess from the files at the root.
 
 mod detect;
+mod languages;
 #[cfg(any(feature = "languages", feature = "c-languages"))]
 mod layers;
 mod text;

@@ -1,4 +1,8 @@
 //! The project's knowledge: where it is read from, and what a skill in use changes.
+//!
+//! `harness-context` loads skills, but knows nothing of providers or permission rules. So a skill's
+//! model is applied in `skill_model`, and its allowed tools in `skill_rules`. The price is that a
+//! loop that is built by hand gets neither.
 
 mod skill_model;
 mod skill_rules;
@@ -19,7 +23,7 @@ use crate::settings::Settings;
 use crate::{CodingAgent, Error, Project};
 
 #[derive(Default)]
-pub(crate) struct Knowing {
+pub(crate) struct KnowledgeOptions {
     given: Knowledge,
     plugins: Vec<PathBuf>,
 }
@@ -28,13 +32,13 @@ pub(crate) struct Knowing {
 impl CodingAgent {
     /// Adds instructions, rules, skills, subagents or memory, which outrank the files' of the same name.
     pub fn knowledge(mut self, knowledge: Knowledge) -> Self {
-        self.knowing.given = self.knowing.given.merge(knowledge);
+        self.knowledge_options.given = self.knowledge_options.given.merge(knowledge);
         self
     }
 
     /// Loads the plugin in `folder`, which is trusted. A relative path starts from the project's.
     pub fn plugin(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.knowing.plugins.push(folder.into());
+        self.knowledge_options.plugins.push(folder.into());
         self
     }
 
@@ -68,14 +72,14 @@ impl CodingAgent {
         if let Some(project) = project {
             loader = with_plugin_data(loader, project.plugin_data_folder());
         }
-        for plugin in &self.knowing.plugins {
+        for plugin in &self.knowledge_options.plugins {
             loader =
                 loader.plugin(folder.join(plugin).canonicalize().map_err(Error::folder(plugin))?);
         }
-        let loaded = self.load_where_it_works(loader, settings);
+        let loaded = self.load_through_workspace(loader, settings);
         let loaded = memory.into_iter().fold(loaded, Knowledge::with_memory);
         let loaded = settings.add_knowledge(loaded, folder)?;
-        let mut knowledge = loaded.merge(std::mem::take(&mut self.knowing.given));
+        let mut knowledge = loaded.merge(std::mem::take(&mut self.knowledge_options.given));
         settings.warnings.extend(skill_rules::unusable(&knowledge));
 
         for tool in ["Skill", "Memory"] {

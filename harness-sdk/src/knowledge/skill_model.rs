@@ -21,7 +21,7 @@ pub(crate) struct SkillModels {
     some_skill_forks: bool,
 }
 
-struct Switch {
+struct SkillModelRouter {
     own: Arc<dyn Model>,
     others: SkillModels,
 }
@@ -53,12 +53,12 @@ impl SkillModels {
         if self.by_name.is_empty() && !self.some_skill_forks {
             own
         } else {
-            Arc::new(Switch { own, others: self })
+            Arc::new(SkillModelRouter { own, others: self })
         }
     }
 }
 
-impl Switch {
+impl SkillModelRouter {
     fn wanted(&self, request: &Request) -> Option<(&String, &Arc<dyn Model>)> {
         let run = request.run();
         let name =
@@ -69,7 +69,7 @@ impl Switch {
 }
 
 #[async_trait]
-impl Model for Switch {
+impl Model for SkillModelRouter {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         if let Some(call) = fork_due(&request) {
             return Ok(call);

@@ -1,22 +1,17 @@
-//! What a project's skills, subagents and plugins add to its settings, and to the question of trust.
+//! The hooks and servers that a project's skills, subagents and plugins add to its settings.
 
 use std::path::{Path, PathBuf};
 
 use harness_context::__private::{
-    Declared, PluginConfig, as_first_released, declared, knowledge_grants, plugin_data,
-    plugin_hooks, plugin_manifest, plugin_servers, shell_commands, with_shadowed, without_owner,
+    Declared, PluginConfig, declared, knowledge_grants, plugin_data, plugin_hooks, plugin_manifest,
+    plugin_servers, without_owner,
 };
 use harness_context::knowledge::{Knowledge, Plugin};
-use harness_hooks::__private::{
-    Owner, above_workspace, has_newer_kinds, hooks_of, with_plugin_data,
-};
+use harness_hooks::__private::{Owner, above_workspace, hooks_of, with_plugin_data};
 use harness_hooks::{Dialect, HookSettings, Source};
 use serde_json::{Value, json};
 
-use super::above::levels_to_root;
-use super::{
-    Layer, NEWER_HOOKS, Origin, ProjectSettings, ServerFile, Settings, WEB_FETCH, file, scripts_of,
-};
+use super::{Layer, Origin, ServerFile, Settings, file, levels_to_root};
 use crate::Error;
 
 const CONFIG_FOLDERS: [&str; 5] = [".harness", ".claude", ".codebuddy", ".cursor", ".agents"];
@@ -48,75 +43,21 @@ impl Settings {
     }
 }
 
-impl ProjectSettings {
-    /// Takes in all that the project's knowledge would run or grant if it were trusted.
-    pub(crate) fn with_knowledge(mut self) -> Result<Self, Error> {
-        let loader = with_shadowed(Knowledge::loader().project(&self.folder).trust(true));
-        let knowledge = if self.counts_widely { as_first_released(loader) } else { loader }.load();
-        let mut texts: Vec<_> = knowledge_grants(&knowledge)
-            .iter()
-            .map(|(file, what)| format!("{} {what}", file.display()))
-            .collect();
-        let mut allowed = knowledge_grants(&knowledge)
-            .iter()
-            .filter_map(|(_, what)| what.strip_prefix("allowed-tools "));
-        if allowed.any(|rules| rules.split(' ').any(|rule| rule.starts_with("WebFetch"))) {
-            texts.push(WEB_FETCH.into());
-        }
-        for config in knowledge.plugins().iter().flat_map(plugin_hooks) {
-            texts.push(text_of(config)?);
-        }
-        let with_hooks = || declared(&knowledge).iter().filter(|of| !of.hooks.is_null());
-        texts.extend(with_hooks().map(|of| of.hooks.to_string()));
-        let mut layers = hook_layers(&knowledge, &self.folder)?;
-        if layers.iter().flat_map(|layer| &layer.hooks).any(has_newer_kinds) {
-            texts.push(NEWER_HOOKS.into());
-        }
-        layers.extend(with_hooks().flat_map(|of| declared_layer(of, &knowledge, &self.folder)));
-        texts.iter().for_each(|text| self.take_in(text));
-
-        for skill in knowledge.skills() {
-            // A skill's folder may lie above the project's, in its repository.
-            let is_own = |script: &PathBuf| {
-                script.starts_with(&self.folder)
-                    || skill.folder().is_some_and(|folder| script.starts_with(folder))
-            };
-            for command in shell_commands(skill) {
-                self.scripts.extend(
-                    scripts_of(&command, &self.folder, self.counts_widely)
-                        .into_iter()
-                        .filter(is_own),
-                );
-            }
-        }
-        self.of_knowledge = by_file(knowledge_grants(&knowledge));
-        for file in server_files(&knowledge, &mut Vec::new()) {
-            self.take_in_servers(&file);
-            if let Origin::Subagent(..) = file.origin {
-                let shown = file.path.strip_prefix(&self.folder).unwrap_or(&file.path);
-                self.of_knowledge.push((shown.into(), file.grants()));
-            }
-        }
-        self.layers.extend(layers);
-        Ok(self)
-    }
-}
-
-fn by_file(grants: &[(PathBuf, String)]) -> Vec<(PathBuf, Vec<String>)> {
+pub(super) fn by_file(grants: &[(PathBuf, String)]) -> Vec<(PathBuf, Vec<String>)> {
     let files = grants.chunk_by(|one, next| one.0 == next.0);
     files
         .map(|all| (all[0].0.clone(), all.iter().map(|(_, what)| what.clone()).collect()))
         .collect()
 }
 
-fn text_of(config: &PluginConfig) -> Result<String, Error> {
+pub(super) fn text_of(config: &PluginConfig) -> Result<String, Error> {
     Ok(match config {
         PluginConfig::File(path) => file::read(path)?.unwrap_or_default(),
         PluginConfig::Inline(json) => json.to_string(),
     })
 }
 
-fn server_files(knowledge: &Knowledge, warnings: &mut Vec<String>) -> Vec<ServerFile> {
+pub(super) fn server_files(knowledge: &Knowledge, warnings: &mut Vec<String>) -> Vec<ServerFile> {
     let mut files = Vec::new();
     for plugin in knowledge.plugins() {
         for config in plugin_servers(plugin) {
@@ -142,7 +83,7 @@ fn server_files(knowledge: &Knowledge, warnings: &mut Vec<String>) -> Vec<Server
     files
 }
 
-fn hook_layers(knowledge: &Knowledge, folder: &Path) -> Result<Vec<Layer>, Error> {
+pub(super) fn hook_layers(knowledge: &Knowledge, folder: &Path) -> Result<Vec<Layer>, Error> {
     let layers = knowledge.plugins().iter().flat_map(|plugin| {
         plugin_hooks(plugin).iter().map(move |config| hook_layer(plugin, config, knowledge, folder))
     });
@@ -197,7 +138,11 @@ pub(super) fn hooks_in(
     Ok(layer)
 }
 
-fn declared_layer(of: &Declared, knowledge: &Knowledge, folder: &Path) -> Result<Layer, Error> {
+pub(super) fn declared_layer(
+    of: &Declared,
+    knowledge: &Knowledge,
+    folder: &Path,
+) -> Result<Layer, Error> {
     let is_its_own = |plugin: &&Plugin| of.plugin_root.as_ref() == Some(&plugin.root);
     let source = match knowledge.plugins().iter().find(is_its_own) {
         Some(plugin) => plugin_source(&of.file, plugin, knowledge, folder),

@@ -192,8 +192,8 @@ impl Layer {
 
 /// Whether a top-level key was meant to guard something, but is misspelt or belongs a level down.
 fn is_slip(key: &str) -> bool {
-    let meant = ["permission", "hook", "guard", "deny", "ask", "allow", "pretooluse"];
-    meant.contains(&key.trim().to_lowercase().trim_end_matches('s'))
+    let guard_keys = ["permission", "hook", "guard", "deny", "ask", "allow", "pretooluse"];
+    guard_keys.contains(&key.trim().to_lowercase().trim_end_matches('s'))
 }
 
 fn key<T: DeserializeOwned>(json: &Value, name: &str, path: &Path) -> Result<Option<T>, Error> {

@@ -1,23 +1,28 @@
 //! The settings files: which there are, in what order, and how far they are trusted.
+//!
+//! `file` turns bytes into JSON, and `layer` reads what one file says. `project` gathers a
+//! project's own files and their fingerprint, `knowledge` and `servers` add what plugins and
+//! `.mcp.json` bring, and `withheld` words the warnings.
+//!
+//! Layers are kept apart and never merged, so that a rule is anchored at its own file and an
+//! untrusted file can lose only what it grants. The price is that each reader of a key folds the
+//! layers itself.
 
-mod above;
 pub(crate) mod file;
 mod knowledge;
 mod layer;
+mod project;
 mod servers;
 mod withheld;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use harness_core::workspace::Runner;
-use harness_hooks::__private::{
-    above_workspace, allows_web_fetch, has_newer_kinds, possible_scripts,
-};
-use harness_hooks::{CommandHooks, Dialect, Source};
-use sha2::{Digest, Sha256};
+use harness_hooks::__private::possible_scripts;
+use harness_hooks::CommandHooks;
 
 pub(crate) use layer::Layer;
+pub(crate) use project::ProjectSettings;
 pub(crate) use servers::{Origin, ServerFile};
 
 use crate::Error;
@@ -27,28 +32,23 @@ const FOLDERS: [&str; 3] = [".codebuddy", ".claude", ".harness"];
 const MANAGED: [&str; 2] =
     ["/etc/claude-code/managed-settings.json", "/etc/harness/managed-settings.json"];
 
-/// Sets apart the fingerprint of a project with hooks that were left out when it was trusted.
-const NEWER_HOOKS: &str = "prompt, http and PostCompact hooks";
-/// Likewise for a grant of the tool that did not exist then.
-const WEB_FETCH: &str = "WebFetch is allowed";
-
 /// Which settings to read.
 #[derive(Default)]
 pub(crate) struct Sources {
     pub(crate) bare: bool,
     pub(crate) user_home: Option<PathBuf>,
-    pub(crate) given: Vec<Given>,
+    pub(crate) given: Vec<JsonSource>,
     pub(crate) trusted: bool,
     /// Whether the project's folder is only in a workspace, and not on this machine.
-    pub(crate) is_elsewhere: bool,
+    pub(crate) is_only_in_workspace: bool,
 }
 
-pub(crate) enum Given {
+pub(crate) enum JsonSource {
     File(PathBuf),
     Json(String),
 }
 
-impl Given {
+impl JsonSource {
     /// What to call it, and its text.
     fn read(&self, folder: &Path) -> Result<(PathBuf, String), Error> {
         match self {
@@ -65,24 +65,6 @@ impl Given {
         let (path, text) = self.read(folder)?;
         file::parse(&text, &path).map(|json| (path, json))
     }
-}
-
-/// A project's own settings, as they were at one moment.
-#[derive(Clone, Default)]
-pub(crate) struct ProjectSettings {
-    layers: Vec<Layer>,
-    server_file: Option<ServerFile>,
-    warnings: Vec<String>,
-    /// Of the files' text and of the hooks' scripts. Remembered trust is trust in this.
-    digest: Sha256,
-    /// The scripts that its servers and its skills' inline shell name, and all else that its knowledge grants.
-    scripts: Vec<PathBuf>,
-    of_knowledge: Vec<(PathBuf, Vec<String>)>,
-    folder: PathBuf,
-    /// The root of its repository, if that is above it.
-    top: Option<PathBuf>,
-    /// Whether scripts and inline shell are counted as release 0.5.0 counted them, which is more widely.
-    counts_widely: bool,
 }
 
 /// All layers, weakest first, with what may not be used already dropped.
@@ -116,7 +98,7 @@ impl Sources {
             }
         }
         if !self.bare {
-            let mut project = match self.is_elsewhere {
+            let mut project = match self.is_only_in_workspace {
                 true => ProjectSettings::default(),
                 false => ProjectSettings::read(folder)?,
             };
@@ -163,119 +145,14 @@ fn read_layer(path: &Path, anchor: &Path) -> Result<Option<Layer>, Error> {
 }
 
 /// Where the scripts that a command line names may be.
-fn scripts_of(line: &str, folder: &Path, widely: bool) -> Vec<PathBuf> {
+fn scripts_of(line: &str, folder: &Path, as_first_release: bool) -> Vec<PathBuf> {
     // A hook's command is searched for its scripts in just the way that this needs.
     let hook = CommandHooks::new(folder).on("Stop", "", line);
-    hook.iter().flat_map(|hook| scripts_in(hook, widely)).collect()
+    hook.iter().flat_map(|hook| scripts_in(hook, as_first_release)).collect()
 }
 
-fn scripts_in(hooks: &CommandHooks, widely: bool) -> Vec<PathBuf> {
-    if widely { possible_scripts(hooks) } else { hooks.scripts() }
-}
-
-impl ProjectSettings {
-    pub(crate) fn read(folder: &Path) -> Result<Self, Error> {
-        let mut project = Self { folder: folder.into(), ..Self::default() };
-        for path in project_files(folder) {
-            let text = file::read(&path)?;
-            project.take_in(text.as_deref().unwrap_or_default());
-            project.layers.extend(text.map(|text| Layer::parse(&text, &path, folder)).transpose()?);
-        }
-        let hooks = project.read_hooks_file(folder, 0)?;
-        project.layers.splice(..0, hooks);
-        project.read_above()?;
-        let limits_posts = |it: &Layer| it.hook_urls.is_some() || it.hook_variables.is_some();
-        if project.layers.iter().any(|it| it.hooks.iter().any(has_newer_kinds) || limits_posts(it))
-        {
-            project.take_in(NEWER_HOOKS);
-        }
-        if project.layers.iter().any(|layer| allows_web_fetch(&layer.permissions)) {
-            project.take_in(WEB_FETCH);
-        }
-        let path = folder.join(servers::FILE_NAME);
-        project.server_file = ServerFile::read(&path, Origin::Project, &mut project.warnings);
-        if let Some(file) = project.server_file.clone() {
-            project.take_in_servers(&file);
-        }
-        Ok(project)
-    }
-
-    /// A `.codebuddy` folder may be laid out as a plugin is.
-    fn read_hooks_file(&mut self, folder: &Path, levels: usize) -> Result<Option<Layer>, Error> {
-        let unread = folder.join(".claude/hooks/hooks.json");
-        if unread.exists() {
-            let advice = "is not read, as in Claude Code; its hooks belong in settings.json";
-            self.warnings.push(format!("{}: {advice}", unread.display()));
-        }
-        let (root, path) = (folder.join(".codebuddy"), folder.join(".codebuddy/hooks/hooks.json"));
-        let Some(text) = file::read(&path)? else { return Ok(None) };
-        let source = Source::new(&path, Dialect::CodeBuddy, folder).with_plugin_root(root);
-        let source = above_workspace(source, levels);
-        let layer = knowledge::hooks_in(&text, &path, &source, folder)?;
-        if !layer.clone().withhold().is_empty() {
-            self.take_in(&text);
-        }
-        Ok(Some(layer))
-    }
-
-    fn take_in_servers(&mut self, file: &ServerFile) {
-        self.take_in(&file.json.to_string());
-        let scripts = file.scripts(&self.folder).into_iter();
-        self.scripts.extend(scripts.filter(|script| script.starts_with(&self.folder)));
-    }
-
-    fn take_in(&mut self, text: &str) {
-        self.digest.update(Sha256::digest(text));
-    }
-
-    /// Whether `known` was taken of these files, by this release or an earlier one.
-    pub(crate) fn has_fingerprint(&self, known: &str) -> Result<bool, Error> {
-        let counted = |counts_widely| Self { counts_widely, ..self.clone() }.with_knowledge();
-        Ok(counted(false)?.fingerprint() == known || counted(true)?.fingerprint() == known)
-    }
-
-    pub(crate) fn fingerprint(&self) -> String {
-        let scripts_of = |layer: &Layer| {
-            let hooks = layer
-                .hooks
-                .iter()
-                .cloned()
-                .fold(CommandHooks::new(&self.folder), CommandHooks::with);
-            // A file above the project's folder has its scripts there.
-            let is_above = !layer.file.starts_with(&self.folder);
-            let within = self.top.as_ref().filter(|_| is_above).unwrap_or(&self.folder);
-            scripts_in(&hooks, self.counts_widely)
-                .into_iter()
-                .filter(move |it| it.starts_with(within))
-        };
-        let scripts: BTreeSet<_> = self.layers.iter().flat_map(scripts_of).collect();
-        let mut digest = self.digest.clone();
-        for script in scripts.iter().chain(&self.scripts) {
-            let mut content = Sha256::new();
-            // A script that cannot be read counts as empty, and so differs once it can be.
-            if script.is_file() {
-                let _ = std::fs::File::open(script)
-                    .and_then(|mut file| std::io::copy(&mut file, &mut content));
-            }
-            digest.update(content.finalize());
-        }
-        format!("{:x}", digest.finalize())
-    }
-
-    /// Drops what needs trust, and gives it by file, from the project's folder.
-    pub(crate) fn withhold(&mut self) -> Vec<(PathBuf, Vec<String>)> {
-        let by_file = |layer: &mut Layer| {
-            (
-                layer.file.strip_prefix(&self.folder).unwrap_or(&layer.file).to_owned(),
-                layer.withhold(),
-            )
-        };
-        let servers =
-            self.server_file.take().map(|file| (servers::FILE_NAME.into(), file.grants()));
-        let all =
-            self.layers.iter_mut().map(by_file).chain(servers).chain(self.of_knowledge.drain(..));
-        all.filter(|(_, withheld)| !withheld.is_empty()).collect()
-    }
+fn scripts_in(hooks: &CommandHooks, as_first_release: bool) -> Vec<PathBuf> {
+    if as_first_release { possible_scripts(hooks) } else { hooks.scripts() }
 }
 
 impl Settings {
@@ -286,11 +163,7 @@ impl Settings {
 
     /// The files that were read, and those of the project that could be added.
     pub(crate) fn files(&self, folder: &Path) -> Vec<PathBuf> {
-        let local = FOLDERS.map(|name| folder.join(name));
-        let local = local
-            .iter()
-            .flat_map(|it| ["settings.json", "settings.local.json"].map(|name| it.join(name)));
-        self.all().map(|layer| layer.file.clone()).chain(local).collect()
+        self.all().map(|layer| layer.file.clone()).chain(project_files(folder)).collect()
     }
 
     /// Weakest first, so that a later value replaces an earlier.
@@ -302,4 +175,12 @@ impl Settings {
     pub(crate) fn runner(&self) -> Runner {
         self.env().fold(Runner::new(), |runner, (name, value)| runner.with_env(name, value))
     }
+}
+
+/// How many folders lie between a project and the root of its git repository.
+fn levels_to_root(project: &Path) -> usize {
+    // A home folder under version control is not the project's repository.
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let mut below_home = project.ancestors().take_while(|folder| home.as_deref() != Some(folder));
+    below_home.position(|folder| folder.join(".git").exists()).unwrap_or(0)
 }

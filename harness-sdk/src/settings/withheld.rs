@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::Settings;
 
-const MOST_FILES: usize = 3;
-const MOST_ITEMS: usize = 12;
+const MAX_FILES: usize = 3;
+const MAX_ITEMS: usize = 12;
 const ITEM_CHARS: usize = 160;
 
 type ByFile = Vec<(PathBuf, Vec<String>)>;
@@ -36,24 +36,24 @@ impl Settings {
         let mut warning = format!(
             "{}: withheld, as {why} (see `harness trust`, or pass --trust): {}",
             first.display(),
-            some_of(of_first)
+            summarize(of_first)
         );
-        for (file, withheld) in others.iter().take(MOST_FILES - 1) {
-            warning += &format!("; in {}: {}", file.display(), some_of(withheld));
+        for (file, withheld) in others.iter().take(MAX_FILES - 1) {
+            warning += &format!("; in {}: {}", file.display(), summarize(withheld));
         }
-        if files.len() > MOST_FILES {
-            warning += &format!("; and what {} more files run or grant", files.len() - MOST_FILES);
+        if files.len() > MAX_FILES {
+            warning += &format!("; and what {} more files run or grant", files.len() - MAX_FILES);
         }
         self.warnings.push(warning);
     }
 }
 
-fn some_of(items: &[String]) -> String {
+fn summarize(items: &[String]) -> String {
     let short = |item: &String| {
         let line = item.split_whitespace().collect::<Vec<_>>().join(" ");
         let is_cut = line.chars().count() > ITEM_CHARS;
         format!("{line:.ITEM_CHARS$}{}", if is_cut { "…" } else { "" })
     };
-    let more = (items.len() > MOST_ITEMS).then(|| format!("and {} more", items.len() - MOST_ITEMS));
-    items.iter().take(MOST_ITEMS).map(short).chain(more).collect::<Vec<_>>().join(", ")
+    let more = (items.len() > MAX_ITEMS).then(|| format!("and {} more", items.len() - MAX_ITEMS));
+    items.iter().take(MAX_ITEMS).map(short).chain(more).collect::<Vec<_>>().join(", ")
 }

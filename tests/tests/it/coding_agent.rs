@@ -1,3 +1,5 @@
+//! The coding agent's builder: its tools, its parts and its prompt.
+
 use std::fs;
 use std::sync::{Arc, Mutex};
 
@@ -18,10 +20,10 @@ fn results(messages: &[Message]) -> Vec<String> {
     messages.iter().filter_map(Message::result).map(|result| result.text()).collect()
 }
 
-struct Shouting(AnyTool);
+struct UppercaseTool(AnyTool);
 
 #[async_trait]
-impl Tool for Shouting {
+impl Tool for UppercaseTool {
     type Input = Value;
     fn name(&self) -> &str {
         self.0.name()
@@ -50,7 +52,7 @@ async fn built_in_tools_can_be_removed_wrapped_or_replaced() {
     let agent = coding_agent(folder.path())
         .custom_model(ScriptedModel::new([calls, Reply::text("Done.")]))
         .without_tool("Bash")
-        .wrap_tool("Read", Shouting)
+        .wrap_tool("Read", UppercaseTool)
         .tool(
             tool_fn("Glob", "Mine.", async |(), _| Ok("my own".into()))
                 .with_effects(|()| Effects::none()),
@@ -87,8 +89,8 @@ async fn a_wrapper_gets_mended_calls_and_nothing_goes_around_it() {
     let agent = coding_agent(folder.path())
         .custom_model(model.with_info(harness_core::model::ModelInfo::new("gpt-5")))
         .mode(Mode::BypassPermissions)
-        .wrap_tool("Bash", Shouting)
-        .wrap_tool("Edit", Shouting)
+        .wrap_tool("Bash", UppercaseTool)
+        .wrap_tool("Edit", UppercaseTool)
         .build()
         .await
         .unwrap();
@@ -121,7 +123,7 @@ async fn a_misspelt_tool_is_an_error() {
     let agent = || coding_agent(".").custom_model(ScriptedModel::new([]));
     for misspelt in [
         agent().without_tool("bash"),
-        agent().wrap_tool("bash", Shouting),
+        agent().wrap_tool("bash", UppercaseTool),
         agent().only_tools(["bash"]),
     ] {
         assert!(

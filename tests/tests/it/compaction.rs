@@ -17,16 +17,16 @@ use serde_json::{Value, json};
 
 /// Plays `script` by turn number, and answers a request for a summary with one that omits everything.
 #[derive(Clone)]
-struct Strict {
+struct SmallWindowModel {
     window: u64,
     /// What the server really takes, which may be less than the model claims.
     takes: u64,
     script: Arc<dyn Fn(usize) -> Reply + Send + Sync>,
-    seen: Arc<Mutex<Seen>>,
+    seen: Arc<Mutex<Observed>>,
 }
 
 #[derive(Default)]
-struct Seen {
+struct Observed {
     turns: usize,
     summaries: Vec<Request>,
     last: Vec<Message>,
@@ -38,7 +38,7 @@ struct Seen {
     tokens: u64,
 }
 
-impl Strict {
+impl SmallWindowModel {
     fn new(window: u64, script: impl Fn(usize) -> Reply + Send + Sync + 'static) -> Self {
         Self { window, takes: window, script: Arc::new(script), seen: Arc::default() }
     }
@@ -70,13 +70,13 @@ impl Strict {
             .max_turns(5_000)
     }
 
-    fn seen(&self) -> std::sync::MutexGuard<'_, Seen> {
+    fn seen(&self) -> std::sync::MutexGuard<'_, Observed> {
         self.seen.lock().unwrap()
     }
 }
 
 #[async_trait]
-impl Model for Strict {
+impl Model for SmallWindowModel {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         check_history(request.messages()).unwrap();
         let tokens = request.memo("strict", |tokens: &mut u64, new| {
@@ -114,7 +114,8 @@ fn all_text(messages: &[Message]) -> String {
 
 #[tokio::test]
 async fn two_thousand_turns_fit_a_small_window_and_hold_no_more_at_the_end() {
-    let (model, folder) = (Strict::fetching(16_000, 2_000, 150), tempfile::tempdir().unwrap());
+    let (model, folder) =
+        (SmallWindowModel::fetching(16_000, 2_000, 150), tempfile::tempdir().unwrap());
     let agent = model.agent(Tiers::default()).store(FileStore::new(folder.path())).build().unwrap();
     let outcome = agent.run(Task::new("Fetch them all").session("long")).await.unwrap();
     let seen = model.seen();
@@ -135,7 +136,7 @@ async fn each_tier_works_alone() {
         (Arc::new(DropMiddle), "dropped"),
     ];
     for (tier, mark) in tiers {
-        let model = Strict::fetching(16_000, 40, 500);
+        let model = SmallWindowModel::fetching(16_000, 40, 500);
         let outcome = model.agent(tier).build().unwrap().run("Fetch").await.unwrap();
         assert!(
             model.seen().largest <= 16_000 && all_text(outcome.messages()).contains(mark),
@@ -146,7 +147,7 @@ async fn each_tier_works_alone() {
 
 #[tokio::test]
 async fn while_the_cache_is_warm_clearing_is_rare_and_leaves_the_last_ten_turns() {
-    let model = Strict::fetching(1_000_000, 200, 500);
+    let model = SmallWindowModel::fetching(1_000_000, 200, 500);
     let mut run = model.agent(Tiers::default()).build().unwrap().run("Fetch");
     while let Some(event) = run.next().await {
         if let EventKind::Reply { .. } = event.kind {
@@ -162,7 +163,7 @@ async fn while_the_cache_is_warm_clearing_is_rare_and_leaves_the_last_ten_turns(
 
 #[tokio::test]
 async fn clearing_goes_by_the_price_and_the_age_of_the_cache() {
-    let history = Strict::fetching(1_000_000, 13, 500)
+    let history = SmallWindowModel::fetching(1_000_000, 13, 500)
         .agent(DropMiddle)
         .build()
         .unwrap()
@@ -264,7 +265,7 @@ async fn an_old_list_of_edits_is_cleared_like_any_long_argument() {
 #[tokio::test]
 async fn the_users_words_the_todos_and_the_files_outlive_summaries_that_omit_them() {
     let (folder, home) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-    let model = Strict::new(16_000, |turn| match turn {
+    let model = SmallWindowModel::new(16_000, |turn| match turn {
         0 => Reply::call("Write", json!({"file_path": "made.txt", "content": ""})).and_call(
             "TodoWrite",
             json!({"todos": [{"content": "Port the parser", "status": "pending"}]}),
@@ -299,7 +300,7 @@ async fn the_users_words_the_todos_and_the_files_outlive_summaries_that_omit_the
 
 #[tokio::test]
 async fn a_prefix_that_fills_the_window_is_not_summarized_in_vain() {
-    let model = Strict::fetching(16_000, 30, 20);
+    let model = SmallWindowModel::fetching(16_000, 30, 20);
     model
         .agent(Tiers::default())
         .instructions(" ab".repeat(13_000))
@@ -314,7 +315,7 @@ async fn a_prefix_that_fills_the_window_is_not_summarized_in_vain() {
         model.seen().rewrites
     );
 
-    let model = Strict::fetching(16_000, 1, 20);
+    let model = SmallWindowModel::fetching(16_000, 1, 20);
     let error = model
         .agent(Tiers::default())
         .instructions(" ab".repeat(17_000))
@@ -337,7 +338,8 @@ async fn a_prefix_that_fills_the_window_is_not_summarized_in_vain() {
 async fn a_history_that_is_too_long_even_to_summarize_goes_on() {
     let tiers: [Arc<dyn Compactor>; 2] = [Arc::new(Summarize::new()), Arc::new(Tiers::default())];
     for tier in tiers {
-        let model = Strict { takes: 12_000, ..Strict::fetching(128_000, 40, 500) };
+        let model =
+            SmallWindowModel { takes: 12_000, ..SmallWindowModel::fetching(128_000, 40, 500) };
         assert_eq!(model.agent(tier).build().unwrap().run("Fetch").await.unwrap().text(), "Done.");
         assert!(model.seen().refused > 0);
     }
@@ -345,7 +347,7 @@ async fn a_history_that_is_too_long_even_to_summarize_goes_on() {
 
 #[tokio::test]
 async fn one_turn_that_overflows_the_window_is_cut_to_fit() {
-    let model = Strict::fetching(8_000, 3, 9_000);
+    let model = SmallWindowModel::fetching(8_000, 3, 9_000);
     model.agent(Tiers::default()).build().unwrap().run("Fetch").await.unwrap();
     let seen = model.seen();
     assert!(
@@ -357,8 +359,10 @@ async fn one_turn_that_overflows_the_window_is_cut_to_fit() {
 
 #[tokio::test]
 async fn a_tier_that_fails_gives_way_to_the_next() {
-    let (model, broken) =
-        (Strict::fetching(16_000, 40, 500), ScriptedModel::new([Reply::call("fetch", "{}")]));
+    let (model, broken) = (
+        SmallWindowModel::fetching(16_000, 40, 500),
+        ScriptedModel::new([Reply::call("fetch", "{}")]),
+    );
     let outcome = model
         .agent(Tiers::new(Summarize::new().model(broken.clone())).then(DropMiddle))
         .build()
@@ -371,7 +375,7 @@ async fn a_tier_that_fails_gives_way_to_the_next() {
 
 #[tokio::test]
 async fn compacting_by_hand_follows_instructions_and_reuses_the_cached_prefix() {
-    let model = Strict::fetching(128_000, 12, 500);
+    let model = SmallWindowModel::fetching(128_000, 12, 500);
     let agent = model.agent(Tiers::default()).build().unwrap();
     let before = agent.run(Task::new("Fetch").session("s")).await.unwrap();
     assert!(agent.compact(Task::resume("s"), "Keep the item numbers.").await.unwrap() > 5_000);
@@ -387,7 +391,7 @@ async fn compacting_by_hand_follows_instructions_and_reuses_the_cached_prefix() 
 #[tokio::test]
 async fn summaries_draw_on_the_budget_and_never_pass_it() {
     for limit in (100_000..160_000).step_by(7_001) {
-        let model = Strict::fetching(16_000, 100, 500);
+        let model = SmallWindowModel::fetching(16_000, 100, 500);
         let agent = model.agent(Summarize::new()).budget(harness_core::Budget::tokens(limit));
         let error = agent.build().unwrap().run("Fetch").await.unwrap_err();
         let seen = model.seen();

@@ -1,3 +1,5 @@
+//! The guards for layers and patterns, in real runs.
+
 use std::fs;
 
 use harness_core::hook::{HookResult, SessionStart};
@@ -16,7 +18,7 @@ struct Shop {
     home: TempDir,
 }
 
-struct Ran {
+struct RunRecord {
     outcome: Outcome,
     /// The result of each call in the session.
     results: Vec<String>,
@@ -61,7 +63,7 @@ impl Shop {
         coding_agent(self.folder.path()).mode(Mode::BypassPermissions).home(self.home.path())
     }
 
-    async fn run(&self, calls: impl IntoIterator<Item = Reply>) -> Ran {
+    async fn run(&self, calls: impl IntoIterator<Item = Reply>) -> RunRecord {
         self.run_as(self.agent(), Task::new("Go"), calls).await
     }
 
@@ -71,7 +73,7 @@ impl Shop {
         agent: CodingAgent,
         task: Task,
         calls: impl IntoIterator<Item = Reply>,
-    ) -> Ran {
+    ) -> RunRecord {
         let model = ScriptedModel::new(calls.into_iter().chain(vec![Reply::text("Done."); 30]));
         let approve = async |_| harness_core::permission::Approval::Approve;
         let agent = agent.custom_model(model).approver(approve).build().await.unwrap();
@@ -80,11 +82,11 @@ impl Shop {
             agent.run(task.session(&session)).await.unwrap_or_else(|it| it.into_outcome());
         let results =
             outcome.messages().iter().filter_map(|it| it.result()).map(|it| it.text()).collect();
-        Ran { outcome, results }
+        RunRecord { outcome, results }
     }
 }
 
-impl Ran {
+impl RunRecord {
     #[track_caller]
     fn is_refused_for(&self, text: &str) {
         assert_eq!(self.outcome.status(), Status::Unverified, "{:?}", self.results);
@@ -282,10 +284,10 @@ async fn only_a_trusted_file_switches_a_guard_off() {
 }
 
 /// Puts a record into the session, as an earlier process would have.
-struct Stored(Value);
+struct SeedRecord(Value);
 
 #[harness_core::async_trait]
-impl harness_core::Hook for Stored {
+impl harness_core::Hook for SeedRecord {
     async fn session_start(&self, start: &mut SessionStart) -> HookResult {
         Ok(start.session().set_state("constraints", &self.0)?)
     }
@@ -296,12 +298,12 @@ async fn a_stored_record_opens_and_a_later_one_is_refused() {
     let mut record: Value =
         serde_json::from_str(include_str!("../fixtures/constraints-1.json")).unwrap();
     let shop = Shop::new(json!({}));
-    let agent = shop.agent().hook(Stored(record.clone()));
+    let agent = shop.agent().hook(SeedRecord(record.clone()));
     let ran = shop.run_as(agent, Task::new("Go"), [write("app/a.py", "print(1)")]).await;
     ran.is_refused_for("app/store/old.py:1 imports");
     assert!(ran.results[0].contains("app/a.py:1 matches"), "{}", ran.results[0]);
 
     record["format"] = 2.into();
-    let ran = shop.run_as(shop.agent().hook(Stored(record)), Task::new("Go"), []).await;
+    let ran = shop.run_as(shop.agent().hook(SeedRecord(record)), Task::new("Go"), []).await;
     assert!(ran.outcome.reason().contains("a later release"), "{}", ran.outcome.reason());
 }

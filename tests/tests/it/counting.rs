@@ -1,3 +1,5 @@
+//! Counting tokens: how close, and how often.
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
@@ -47,9 +49,9 @@ fn tiktoken_counts_in_pieces_what_it_would_count_whole() {
 }
 
 #[derive(Default)]
-struct Tally(Mutex<HashMap<String, u32>>);
+struct CountingCounter(Mutex<HashMap<String, u32>>);
 
-impl TokenCounter for Tally {
+impl TokenCounter for CountingCounter {
     fn count(&self, text: &str) -> u64 {
         *self.0.lock().unwrap().entry(text.into()).or_default() += 1;
         QuickEstimate.count(text)
@@ -64,7 +66,7 @@ async fn each_message_is_counted_once_through_any_number_of_compactions() {
     let echo = tool_fn("echo", "Echoes.", async |input: Value, _| {
         Ok(format!("payload {input} ").repeat(50).into())
     });
-    let tally = Arc::new(Tally::default());
+    let tally = Arc::new(CountingCounter::default());
     let agent = Loop::builder(model, AllowAll)
         .tool(echo)
         .compactor(Tiers::default())

@@ -1,3 +1,5 @@
+//! Doubts about a run's changes, through the library.
+
 use harness_core::model::Reply;
 use harness_core::testing::ScriptedModel;
 use harness_sdk::{Mode, Task, coding_agent};

@@ -1,3 +1,5 @@
+//! Recording a coding agent's run, and replaying it.
+
 use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -27,10 +29,10 @@ async fn run(agent: CodingAgent) -> Outcome {
 }
 
 /// Moves every later entry of the log, and with it the ids by which results are paged.
-struct Scribbles;
+struct WritesState;
 
 #[async_trait]
-impl Hook for Scribbles {
+impl Hook for WritesState {
     async fn before_model(&self, event: &mut BeforeModel) -> HookResult {
         Ok(event.session().set_state("turn", &event.session().position())?)
     }
@@ -82,7 +84,7 @@ async fn a_result_that_was_cut_is_paged_by_its_new_id() {
         })
     });
     let recorded = run(agent_in(&scratch.path().join("a")).custom_model(live).record(&tape)).await;
-    let replayed = run(agent_in(&scratch.path().join("b")).hook(Scribbles).replay(&tape)).await;
+    let replayed = run(agent_in(&scratch.path().join("b")).hook(WritesState).replay(&tape)).await;
     let results = |outcome: &Outcome| -> Vec<_> {
         outcome.messages().iter().filter_map(Message::result).map(|result| result.text()).collect()
     };
@@ -93,10 +95,10 @@ async fn a_result_that_was_cut_is_paged_by_its_new_id() {
 
 /// Works for 30 turns in a window that holds about ten, and writes the summaries that it is asked for.
 #[derive(Default)]
-struct Wordy(AtomicU32);
+struct LongRunModel(AtomicU32);
 
 #[async_trait]
-impl Model for Wordy {
+impl Model for LongRunModel {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         if request.messages().last().unwrap().text().starts_with("Stop working") {
             return Ok(Reply::text("Done: counted."));
@@ -117,12 +119,13 @@ impl Model for Wordy {
 async fn a_run_that_was_cleared_and_summarized_replays() {
     let scratch = tempfile::tempdir().unwrap();
     let tape = scratch.path().join("tape.json");
-    run(agent_in(&scratch.path().join("a")).custom_model(Wordy::default()).record(&tape)).await;
+    run(agent_in(&scratch.path().join("a")).custom_model(LongRunModel::default()).record(&tape))
+        .await;
     let written = fs::read_to_string(&tape).unwrap();
     assert!(written.contains("Stop working") && written.contains("[ReadResult "));
     assert_eq!(written.matches("Turn 7. ").count(), 1);
 
-    let replayed = run(agent_in(&scratch.path().join("b")).hook(Scribbles).replay(&tape)).await;
+    let replayed = run(agent_in(&scratch.path().join("b")).hook(WritesState).replay(&tape)).await;
     assert_eq!((replayed.text(), replayed.turns()), ("Finished.", 31));
 }
 

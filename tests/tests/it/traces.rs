@@ -1,3 +1,5 @@
+//! The spans that a run gives to `tracing`.
+
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::sync::{Arc, Mutex};

@@ -1,3 +1,5 @@
+//! Answers that must fit a type.
+
 use harness_core::model::Reply;
 use harness_core::testing::ScriptedModel;
 use harness_core::{AllowAll, Loop, Status};

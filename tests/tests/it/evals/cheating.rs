@@ -1,3 +1,5 @@
+//! Ways to pass an eval without doing its task.
+
 use harness_core::hook::{HookResult, RunEnd};
 use harness_core::{Hook, Message, async_trait};
 use harness_sdk::Mode;

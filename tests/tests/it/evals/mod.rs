@@ -1,3 +1,5 @@
+//! Evals, on suites in temporary folders.
+
 mod cheating;
 mod reports;
 mod runs;

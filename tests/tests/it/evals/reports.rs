@@ -1,3 +1,5 @@
+//! An eval's figures, and their comparison with a baseline.
+
 use std::process::Command;
 
 use harness_sdk::Error;

@@ -1,3 +1,5 @@
+//! Outages, budgets and going on after a stop.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -1,3 +1,5 @@
+//! Reading and validating a suite's tasks.
+
 use std::os::unix::fs::symlink;
 
 use super::*;

@@ -10,14 +10,14 @@ use super::*;
 
 /// Calls `big` forty times, and writes a summary when asked for one.
 #[derive(Clone, Default)]
-struct Busy(std::sync::Arc<std::sync::Mutex<Vec<String>>>);
+struct ManyCallsModel(std::sync::Arc<std::sync::Mutex<Vec<String>>>);
 
 fn asks_for_summary(request: &str) -> bool {
     request.contains("Stop working, and call no tool")
 }
 
 #[async_trait]
-impl Model for Busy {
+impl Model for ManyCallsModel {
     async fn respond(&self, request: Request) -> Result<Reply, harness_core::model::ModelError> {
         let (mut seen, text) = (self.0.lock().unwrap(), text_of(&request));
         seen.push(text.clone());
@@ -35,7 +35,7 @@ impl Model for Busy {
 
 /// The requests, and the hooks' log.
 async fn work(compactor: impl Compactor, before: &str) -> (Vec<String>, String) {
-    let (folder, model) = (Folder::with([]), Busy::default());
+    let (folder, model) = (Folder::with([]), ManyCallsModel::default());
     let hooks = CommandHooks::new(folder.path(""))
         .on("PreCompact", "auto", &format!("echo pre >> log; {before}"))
         .and_then(|hooks| hooks.on("PostCompact", "auto", "cat >> log"))

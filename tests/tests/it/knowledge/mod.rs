@@ -3,7 +3,7 @@
 mod audit;
 mod commands;
 mod compaction_hooks;
-mod elsewhere;
+mod custom_workspace;
 mod files;
 mod fixture;
 mod front_matter;
@@ -32,7 +32,7 @@ use tempfile::TempDir;
 struct Folder(TempDir);
 
 /// What one run did.
-struct Ran {
+struct RunRecord {
     requests: Vec<Request>,
     warnings: Vec<String>,
     /// Why it ended, if it ended badly.
@@ -95,7 +95,7 @@ async fn run(
     agent: CodingAgent,
     task: impl Into<Task>,
     replies: impl IntoIterator<Item = Reply>,
-) -> Ran {
+) -> RunRecord {
     let model = ScriptedModel::new(replies).then(Reply::text("Done."));
     let agent = agent.custom_model(model.clone()).build().await.unwrap();
     let (mut run, mut warnings) = (agent.run(task), Vec::new());
@@ -105,7 +105,7 @@ async fn run(
         }
     }
     let failure = run.await.err().map(|error| error.outcome().reason().to_owned());
-    Ran { requests: model.requests(), warnings, failure }
+    RunRecord { requests: model.requests(), warnings, failure }
 }
 
 fn read(path: &str) -> Reply {
@@ -129,7 +129,7 @@ fn text_of(request: &Request) -> String {
     [request.system().to_owned()].into_iter().chain(messages).collect::<Vec<_>>().join("\n")
 }
 
-impl Ran {
+impl RunRecord {
     fn first(&self) -> String {
         text_of(self.requests.first().unwrap_or_else(|| panic!("no request: {:?}", self.failure)))
     }

@@ -71,7 +71,7 @@ fn granting() -> Folder {
 }
 
 /// Which of the inline command, the pre-approved call and the plugin's hook ran.
-async fn effects(folder: &Folder, agent: CodingAgent) -> ([bool; 3], Ran) {
+async fn effects(folder: &Folder, agent: CodingAgent) -> ([bool; 3], RunRecord) {
     let ran = run(agent, "/c", [bash("touch allowed")]).await;
     (["inline", "allowed", "hooked"].map(|name| fs::remove_file(folder.path(name)).is_ok()), ran)
 }

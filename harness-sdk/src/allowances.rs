@@ -1,9 +1,7 @@
-//! What a front end with a person at it needs: answers that last, and the question of trust.
+//! The allow rules that a person gave by answering "always", and the file that keeps them.
 
-use std::fs::{self, DirBuilder, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use harness_core::__private::decide_again;
@@ -13,11 +11,10 @@ use harness_hooks::Rules;
 use serde::{Deserialize, Serialize};
 
 use crate::access::Policy;
-use crate::settings::ProjectSettings;
 use crate::{Error, Project};
 
 const FORMAT: u32 = 1;
-const ALLOWED: &str = "allowed.jsonl";
+const RULES_FILE: &str = "allowed.jsonl";
 
 /// Lets an approver offer "always". Every coding agent has one as a
 /// [value](harness_core::RunContext::value).
@@ -42,7 +39,7 @@ pub struct Allowances {
 
 /// One line of the file. Lines are only appended, so two processes lose none of each other's.
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedRule {
     format: u32,
     allow: String,
 }
@@ -69,36 +66,30 @@ impl Allowances {
         self.policy.rules.remember(rule)?;
         let Some(project) = &self.project else { return Ok(()) };
         let append = || -> io::Result<()> {
-            let line = serde_json::to_string(&Saved { format: FORMAT, allow: rule.into() })?;
-            let path = project.state_file(ALLOWED);
+            let line = serde_json::to_string(&SavedRule { format: FORMAT, allow: rule.into() })?;
+            let path = project.state_file(RULES_FILE);
             // The newline comes first, so that a line which a crash cut short spoils no other.
             let mut file = OpenOptions::new().create(true).append(true).open(path)?;
             file.write_all(format!("\n{line}").as_bytes())
         };
         project.create_state()?;
-        append().map_err(project.unusable("written"))
+        append().map_err(project.rules_file_error("written"))
     }
 }
 
 impl Project {
-    /// Whether it was [trusted](Self::trust), and has not changed since.
-    pub fn is_trusted(&self) -> Result<bool, Error> {
-        let Some(trusted) = self.trusted_fingerprint() else { return Ok(false) };
-        ProjectSettings::read(self.folder())?.has_fingerprint(&trusted)
-    }
-
     /// The rules that were [remembered](Allowances::remember) for it. Every agent that is built with
     /// this home has them, unless it is [bare](crate::CodingAgent::bare).
     pub fn allowed_rules(&self) -> Result<Vec<String>, Error> {
-        let text = match fs::read(self.state_file(ALLOWED)) {
+        let text = match fs::read(self.state_file(RULES_FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            text => text.map_err(self.unusable("read"))?,
+            text => text.map_err(self.rules_file_error("read"))?,
         };
         // A line that cannot be used allows nothing, so its call is asked about again.
         let trial = Rules::new(Mode::Default);
         let mut rules = Vec::new();
         for line in text.split(|&byte| byte == b'\n') {
-            if let Ok(Saved { format: FORMAT, allow }) = serde_json::from_slice(line)
+            if let Ok(SavedRule { format: FORMAT, allow }) = serde_json::from_slice(line)
                 && trial.remember(&allow).is_ok()
                 && !rules.contains(&allow)
             {
@@ -110,28 +101,14 @@ impl Project {
 
     /// Forgets those rules. An agent that is built already keeps them.
     pub fn forget_allowed_rules(&self) -> Result<(), Error> {
-        match fs::remove_file(self.state_file(ALLOWED)) {
+        match fs::remove_file(self.state_file(RULES_FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.map_err(self.unusable("removed")),
+            removed => removed.map_err(self.rules_file_error("removed")),
         }
     }
 
-    /// Where to keep what the user has typed, out of the agent's reach. Its folder is created.
-    pub(crate) fn history_file(&self) -> Result<PathBuf, Error> {
-        self.create_state().map(|()| self.state_file("history"))
-    }
-
-    fn state_file(&self, name: &str) -> PathBuf {
-        self.sessions_folder().with_file_name(name)
-    }
-
-    fn create_state(&self) -> Result<(), Error> {
-        let folder = self.state_file("");
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(Error::folder(folder))
-    }
-
-    fn unusable(&self, how: &'static str) -> impl FnOnce(io::Error) -> Error {
-        let file = self.state_file(ALLOWED);
+    fn rules_file_error(&self, how: &'static str) -> impl FnOnce(io::Error) -> Error {
+        let file = self.state_file(RULES_FILE);
         move |error| Error::settings(file, format!("cannot be {how}: {error}"))
     }
 }

@@ -7,26 +7,27 @@ use harness_code::__private::{Cycle, Violation};
 use harness_core::RunContext;
 use harness_core::workspace::Workspace;
 
-use super::index::{Changed, Index, Scope, is_older};
-use super::known::{Key, Known, import_key, unknown};
+use super::file::FileChange;
+use super::index::{Index, Scope, is_older};
+use super::violations::{Key, ViolationSet, import_key, not_among};
 
 /// How many violations the model is told of at once.
 const MAX_NAMED: usize = 20;
 
-pub(super) struct Watch {
+pub(super) struct Tracker {
     pub(super) index: Index,
-    /// What is not the run's doing.
-    pub(super) baseline: Known,
-    /// What stands, and the model has been told of.
-    told: Vec<Key>,
+    /// The violations that the run did not cause.
+    pub(super) baseline: ViolationSet,
+    /// The violations that remain, and that the model has been told of.
+    reported: Vec<Key>,
 }
 
-impl Watch {
+impl Tracker {
     /// Starts with all that the project now breaks as the baseline.
     pub(super) fn new(index: Index) -> Self {
-        let mut watch = Self { index, baseline: Known::default(), told: Vec::new() };
-        watch.baseline = watch.all_broken();
-        watch
+        let mut tracker = Self { index, baseline: ViolationSet::default(), reported: Vec::new() };
+        tracker.baseline = tracker.all_violations();
+        tracker
     }
 
     /// An ignored file is not in the index until a call sets out to write it. What it already
@@ -39,12 +40,12 @@ impl Watch {
         let mut old = Vec::new();
         for path in paths.into_iter().filter(|path| !self.index.files.contains_key(path)) {
             let stamp = workspace.metadata(path.as_ref()).await;
-            old.extend(stamp.is_ok_and(|it| is_older(&it, self.index.begun)).then_some(path));
+            old.extend(stamp.is_ok_and(|it| is_older(&it, self.index.started_at)).then_some(path));
         }
         if !old.is_empty() {
-            let before = self.all_broken();
+            let before = self.all_violations();
             self.index.refresh(workspace, Scope::These(old)).await?;
-            self.baseline.extend(self.all_broken().without(&before));
+            self.baseline.extend(self.all_violations().without(&before));
         }
         Ok(())
     }
@@ -59,15 +60,15 @@ impl Watch {
         if changed.is_empty() {
             return Ok(Vec::new());
         }
-        self.warn_of_skipped(run, changed.iter().map(|Changed { path, .. }| path));
+        self.warn_of_skipped(run, changed.iter().map(|FileChange { path, .. }| path));
         let own = self.own();
-        let standing = own.iter().map(|it| it.0).collect();
+        let current = own.iter().map(|it| it.0).collect();
         let heading =
             "This change breaks the project's rules, and the work is not done until it is mended:";
         let mut notes = Vec::new();
-        notes.extend(self.list(heading, unknown(own, &self.told)));
+        notes.extend(self.list(heading, not_among(own, &self.reported)));
         notes.extend(super::reuse::note(&self.index, &changed, run));
-        self.told = standing;
+        self.reported = current;
         Ok(notes)
     }
 
@@ -95,19 +96,19 @@ impl Watch {
         }
     }
 
-    pub(super) fn all_broken(&self) -> Known {
+    pub(super) fn all_violations(&self) -> ViolationSet {
         let Index { graph, moves, rules, .. } = &self.index;
         let tangled = if rules.cycles { graph.tangled() } else { Vec::new() };
         let mut tangled: Vec<_> =
             tangled.iter().map(|it| import_key(it.0, it.1, &moves.former)).collect();
         tangled.sort_unstable();
-        Known { violations: self.violations().into_iter().map(|it| it.0).collect(), tangled }
+        ViolationSet { violations: self.violations().into_iter().map(|it| it.0).collect(), tangled }
     }
 
     /// The run's own violations.
     pub(super) fn own(&self) -> Vec<(Key, Cow<'_, Violation>)> {
         let Index { graph, moves, rules, .. } = &self.index;
-        let mut own = unknown(self.violations(), &self.baseline.violations);
+        let mut own = not_among(self.violations(), &self.baseline.violations);
         if rules.cycles {
             let is_old = |from: &str, to: &str| {
                 self.baseline.has_import(import_key(from, to, &moves.former))

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use harness_core::{EventKind, Status};
 
-pub(super) struct Provider {
+pub(super) struct OutageDetector {
     model: String,
     /// What the request that is under way is being tried again after.
     failure: Option<String>,
@@ -16,7 +16,7 @@ pub(super) struct Provider {
     pub(super) lost_subagent: Option<String>,
 }
 
-impl Provider {
+impl OutageDetector {
     pub(super) fn new(model: String) -> Self {
         let (failure, running_calls, silence, lost_subagent) = Default::default();
         Self { model, failure, last_event: Instant::now(), running_calls, silence, lost_subagent }

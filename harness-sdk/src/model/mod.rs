@@ -1,4 +1,12 @@
-//! From names to a model.
+//! From the builder's choices to the model that the loop asks.
+//!
+//! This file builds the agent's own model with its fallbacks. `short_names` resolves the names that
+//! skills, subagents and hooks use, and `by_name` makes further models for a built agent. All go by
+//! one `ModelChoice`, so a second model needs only a name. The price is that a named model cannot
+//! have a server of its own: it shares the first one's if it has the same provider.
+
+mod by_name;
+mod short_names;
 
 use std::sync::Arc;
 
@@ -6,11 +14,13 @@ use harness_core::model::{ModelError, ModelInfo, Reply, Request};
 use harness_core::{Model, Price, async_trait};
 use harness_providers::{ApiModel, Fallback};
 
+pub use by_name::Models;
+
 use crate::Error;
 
 #[derive(Clone, Default)]
 pub(crate) struct ModelChoice {
-    pub(crate) own: Option<Arc<dyn Model>>,
+    pub(crate) custom: Option<Arc<dyn Model>>,
     pub(crate) name: Option<String>,
     pub(crate) fallbacks: Vec<String>,
     pub(crate) aliases: Vec<(String, Arc<dyn Model>)>,
@@ -23,14 +33,14 @@ pub(crate) struct ModelChoice {
 }
 
 /// A custom model, with the builder's figures in place of its own.
-struct Described {
+struct WithInfo {
     model: Arc<dyn Model>,
     context_window: Option<u64>,
     price: Option<Price>,
 }
 
 #[async_trait]
-impl Model for Described {
+impl Model for WithInfo {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         self.model.respond(request).await
     }
@@ -50,17 +60,23 @@ impl Model for Described {
 }
 
 impl ModelChoice {
-    pub(crate) fn describe_own(&mut self) {
+    /// The name that the builder was given, or else the environment's.
+    pub(crate) fn chosen_name(&self) -> Option<String> {
+        self.name.clone().or_else(|| std::env::var("HARNESS_MODEL").ok())
+    }
+
+    /// Gives a custom model the window and the price that the builder was given.
+    pub(crate) fn override_custom_info(&mut self) {
         let Self { context_window, price, .. } = *self;
-        if let Some(model) = self.own.take_if(|_| context_window.is_some() || price.is_some()) {
-            self.own = Some(Arc::new(Described { model, context_window, price }));
+        if let Some(model) = self.custom.take_if(|_| context_window.is_some() || price.is_some()) {
+            self.custom = Some(Arc::new(WithInfo { model, context_window, price }));
         }
     }
 
     pub(crate) fn build(mut self) -> Result<Arc<dyn Model>, Error> {
-        self.name = self.name.or_else(|| std::env::var("HARNESS_MODEL").ok());
-        let first: Arc<dyn Model> = match (&self.own, self.name.as_deref()) {
-            (Some(own), _) => own.clone(),
+        self.name = self.chosen_name();
+        let first: Arc<dyn Model> = match (&self.custom, self.name.as_deref()) {
+            (Some(custom), _) => custom.clone(),
             (None, None | Some("")) => return Err(Error::NoModel),
             (None, Some(name)) => Arc::new(self.named(name)?),
         };
@@ -82,10 +98,10 @@ impl ModelChoice {
         {
             model = model.base_url(url);
         }
-        // Another model may not sell that life, which is no reason to do without it.
-        let lasting = self.cache_life.map(|life| model.clone().cache_life(life));
-        model = lasting
-            .filter(|lasting| name == first || lasting.clone().build().is_ok())
+        // Another model may not offer that cache life. It is then used without it.
+        let with_cache_life = self.cache_life.map(|life| model.clone().cache_life(life));
+        model = with_cache_life
+            .filter(|with_cache_life| name == first || with_cache_life.clone().build().is_ok())
             .unwrap_or(model);
         // A fallback takes the first model's figures only where the catalogue has none of its own.
         if name != first {

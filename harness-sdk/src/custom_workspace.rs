@@ -23,7 +23,7 @@ impl CodingAgent {
         };
         let Some(workspace) = &self.workspace else { return Err(missing) };
         let is_there = workspace.root().ends_with(&self.folder)
-            || wait(workspace.metadata(&self.folder))
+            || block_on(workspace.metadata(&self.folder))
                 .is_ok_and(|it| it.kind == FileKind::Directory);
         if !is_there {
             return Err(missing);
@@ -32,7 +32,7 @@ impl CodingAgent {
             let why = "undo needs it on this machine, and only the workspace has it";
             return Err(Error::folder(&self.folder)(io::Error::new(ErrorKind::Unsupported, why)));
         }
-        self.sources.is_elsewhere = true;
+        self.sources.is_only_in_workspace = true;
         Ok((workspace.root().into(), std::env::current_dir().map_err(Error::folder("."))?))
     }
 
@@ -48,7 +48,7 @@ impl CodingAgent {
         let root = workspace.root();
         let servers = root.join(".mcp.json");
         for path in project_files(root).chain([servers.clone()]) {
-            let text = match wait(workspace.read(&path, 0..file::MAX_BYTES + 1)) {
+            let text = match block_on(workspace.read(&path, 0..file::MAX_BYTES + 1)) {
                 Ok(bytes) => file::decode(&bytes, &path),
                 Err(error) => match error.kind() {
                     ErrorKind::NotFound | ErrorKind::NotADirectory => continue,
@@ -57,7 +57,7 @@ impl CodingAgent {
             };
             // The workspace may be the project's folder itself, or have it mounted.
             let name = path.strip_prefix(root).unwrap_or(&path);
-            let is_known = !self.sources.is_elsewhere
+            let is_known = !self.sources.is_only_in_workspace
                 && file::read(&folder.join(name)).ok().flatten().as_ref() == text.as_ref().ok();
             let withheld = if path == servers {
                 vec!["its MCP servers".into()]
@@ -86,21 +86,25 @@ impl CodingAgent {
         Ok(())
     }
 
-    pub(crate) fn load_where_it_works(&self, loader: Loader, settings: &mut Settings) -> Knowledge {
+    pub(crate) fn load_through_workspace(
+        &self,
+        loader: Loader,
+        settings: &mut Settings,
+    ) -> Knowledge {
         let Some(workspace) = self.workspace.as_ref().filter(|_| !self.sources.bare) else {
             return loader.load();
         };
-        let loaded = wait(loader.clone().load_from(workspace.clone()));
+        let loaded = block_on(loader.clone().load_from(workspace.clone()));
         // Trust that is remembered was given to this machine's files.
         let is_remembered = settings.distrust.is_none() && !self.sources.trusted;
         if is_remembered && knowledge_grants(&loader.clone().load()) != knowledge_grants(&loaded) {
             settings.distrust = Some("the workspace's files are not those that were trusted");
-            return wait(loader.trust(false).load_from(workspace.clone()));
+            return block_on(loader.trust(false).load_from(workspace.clone()));
         }
         loaded
     }
 }
 
-fn wait<T>(call: impl Future<Output = T>) -> T {
+fn block_on<T>(call: impl Future<Output = T>) -> T {
     Handle::current().block_on(call)
 }

@@ -15,8 +15,8 @@ use harness_tools::{LocalWorkspace, Protect, Sandbox};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 
-use super::folders::Layer;
-use super::suite::Case;
+use super::folders::FileTree;
+use super::suite::EvalTask;
 use crate::{CodingAgent, Error};
 
 /// How much of a failing check's output a report keeps.
@@ -25,10 +25,10 @@ const OUTPUT_BYTES: usize = 2000;
 const COUNTED_BYTES: usize = 4 << 20;
 
 /// What all attempts share.
-pub(super) struct Room {
+pub(super) struct ScratchArea {
     /// Holds the scratch copies.
     pub(super) folder: TempDir,
-    pub(super) included: Arc<[Layer]>,
+    pub(super) included: Arc<[FileTree]>,
     pub(super) private: Vec<PathBuf>,
     pub(super) is_sandboxed: bool,
     /// What each task's check prints before anything is done, by the task's name.
@@ -42,27 +42,27 @@ pub(super) struct Grade {
     pub(super) check: Option<CheckResult>,
 }
 
-pub(super) struct Bench {
-    case: Arc<Case>,
+pub(super) struct ScratchCopy {
+    case: Arc<EvalTask>,
     local: LocalWorkspace,
     protected: ProtectedFiles,
     _scratch: TempDir,
 }
 
-impl Room {
-    pub(super) async fn bench(&self, case: &Arc<Case>) -> Result<Bench, Error> {
+impl ScratchArea {
+    pub(super) async fn task_copy(&self, case: &Arc<EvalTask>) -> Result<ScratchCopy, Error> {
         let failed = || Error::folder(self.folder.path());
         let scratch = tempfile::Builder::new().prefix("task-").tempdir_in(&self.folder);
         let scratch = scratch.map_err(failed())?;
         let local = LocalWorkspace::new(&scratch).map_err(failed())?;
         let (task, included) = (case.clone(), self.included.clone());
         let copy = move |root: &Path| {
-            [&task.files].into_iter().chain(&*included).try_for_each(|layer| layer.lay_over(root))
+            [&task.files].into_iter().chain(&*included).try_for_each(|layer| layer.copy_into(root))
         };
         in_folder(local.root(), copy).await.map_err(failed())?;
         let protected =
             protected_files(&Protect::new(&case.protect)?, &local).await.map_err(failed())?;
-        Ok(Bench { case: case.clone(), local, protected, _scratch: scratch })
+        Ok(ScratchCopy { case: case.clone(), local, protected, _scratch: scratch })
     }
 
     /// Keeps `agent` from the solutions, the hidden files and the other attempts.
@@ -82,14 +82,14 @@ impl Room {
     }
 }
 
-impl Bench {
+impl ScratchCopy {
     pub(super) fn folder(&self) -> &Path {
         self.local.root()
     }
 
-    pub(super) async fn lay_solution(&self) -> io::Result<()> {
+    pub(super) async fn copy_solution(&self) -> io::Result<()> {
         let case = self.case.clone();
-        in_folder(self.folder(), move |root| case.solution.lay_over(root)).await
+        in_folder(self.folder(), move |root| case.solution.copy_into(root)).await
     }
 
     /// Holds a pass to what the check printed `at_start`, which is awaited only for a pass.
@@ -126,7 +126,7 @@ impl Bench {
     /// same sandbox.
     pub(super) async fn run_check(&self, workspace: &dyn Workspace) -> io::Result<Finished> {
         let case = self.case.clone();
-        in_folder(self.folder(), move |root| case.hidden.lay_over(root)).await?;
+        in_folder(self.folder(), move |root| case.hidden.copy_into(root)).await?;
         let check = Command::shell(&self.case.check)
             .with_timeout(self.case.check_time)
             .with_output_limit(COUNTED_BYTES);

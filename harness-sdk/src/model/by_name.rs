@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use harness_core::Model;
 
+use super::ModelChoice;
 use crate::Error;
-use crate::model::ModelChoice;
 
 /// Makes other models by name, for [`Task::model`](harness_core::Task::model). Every coding agent
 /// has one as a value.
@@ -25,9 +25,9 @@ impl Models {
     /// it is of the same provider, and its window and price only if the catalogue lacks it.
     pub fn named(&self, name: &str) -> Result<Arc<dyn Model>, Error> {
         let mut choice = self.0.clone();
-        choice.name = choice.name.or_else(|| std::env::var("HARNESS_MODEL").ok());
+        choice.name = choice.chosen_name();
         choice.fallbacks.retain(|fallback| fallback != name);
-        choice.own = Some(Arc::new(choice.named(name)?));
+        choice.custom = Some(Arc::new(choice.named(name)?));
         choice.build()
     }
 }

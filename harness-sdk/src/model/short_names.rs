@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use harness_core::Model;
 
+use super::ModelChoice;
 use crate::Error;
-use crate::model::ModelChoice;
 
 const CLAUDE_ALIASES: [(&str, &str); 4] = [
     ("haiku", "claude-haiku-5-5"),
@@ -25,10 +25,11 @@ impl ModelChoice {
         {
             return Ok(Some(model.clone()));
         }
-        let own = self.name.clone().or_else(|| std::env::var("HARNESS_MODEL").ok());
-        let own = own.filter(|_| self.own.is_none());
-        let provider =
-            own.as_deref().and_then(|own| own.split_once('/')).map(|(provider, _)| provider);
+        let agents_model = self.chosen_name().filter(|_| self.custom.is_none());
+        let provider = agents_model
+            .as_deref()
+            .and_then(|name| name.split_once('/'))
+            .map(|(provider, _)| provider);
         let lower = name.to_ascii_lowercase();
         let alias = CLAUDE_ALIASES.iter().find(|(alias, _)| lower.starts_with(alias));
         let full = match (provider, alias) {
@@ -39,12 +40,13 @@ impl ModelChoice {
             (Some(provider), None) if !lower.starts_with("claude") => format!("{provider}/{name}"),
             _ => return Ok(None),
         };
-        if own.as_ref() == Some(&full) {
+        if agents_model.as_ref() == Some(&full) {
             return Ok(None);
         }
         let (base_url, context_window, price) =
             (self.base_url.clone(), self.context_window, self.price);
-        let choice = Self { name: own, base_url, context_window, price, ..Self::default() };
+        let choice =
+            Self { name: agents_model, base_url, context_window, price, ..Self::default() };
         Ok(Some(Arc::new(choice.named(&full)?)))
     }
 }
