@@ -10,7 +10,7 @@ use harness_sdk::tools::Sandbox;
 use crate::agent::{Each, describe};
 use crate::args::{AcpArgs, OnAsk, RunArgs};
 use crate::problem::Problem;
-use crate::resume::{bequest, had_sandbox};
+use crate::resume::{had_sandbox, save_run_flags_hook};
 use crate::signals::Signals;
 
 /// `defaults` are the flags of a run that was given none.
@@ -37,7 +37,7 @@ pub(crate) async fn run(args: AcpArgs, defaults: RunArgs, home: &Path) -> Result
         Ok(agent
             .each(has_sandbox.then(Sandbox::new), CodingAgent::sandbox)
             .each(budgets.clone(), CodingAgent::budget)
-            .hook(bequest(has_sandbox)))
+            .hook(save_run_flags_hook(has_sandbox)))
     });
     let (mut signals, mut status) = (Signals::listen()?, 0);
     let (input, output) = (tokio::io::stdin(), tokio::io::stdout());

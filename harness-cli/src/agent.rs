@@ -5,6 +5,7 @@ use std::path::Path;
 use harness_core::model::Settings;
 use harness_core::permission::Pause;
 use harness_core::{Check, Loop};
+use harness_review::review::Reviewer;
 use harness_sdk::tools::Sandbox;
 use harness_sdk::tools::mcp::Servers;
 use harness_sdk::{CodingAgent, Project, answer_fitting, coding_agent};
@@ -35,7 +36,7 @@ pub(crate) fn describe(
         true => Check::from(line.as_str()).counted_at_start(),
         false => Check::from(line.as_str()),
     };
-    let agent = equip(coding_agent(project.folder()), model, access)
+    let agent = apply_shared_flags(coding_agent(project.folder()), model, access)
         .home(home)
         .undo(!args.session.no_undo)
         .each(args.session.pause_for_questions.then_some(Pause), CodingAgent::respondent)
@@ -57,13 +58,15 @@ pub(crate) fn describe(
         .each(limits.max_total_tokens, CodingAgent::max_total_tokens)
         .each(limits.max_budget_usd, CodingAgent::max_cost_usd)
         .each(limits.max_time, CodingAgent::max_time);
-    goal.review
-        .iter()
-        .try_fold(agent, |agent, model| crate::review::add_check(agent, model, project))
+    goal.review.iter().try_fold(agent, |agent, model| add_review_check(agent, model, project))
 }
 
 /// Applies the flags that a run and an eval share.
-pub(crate) fn equip(agent: CodingAgent, model: &ModelArgs, access: &AccessArgs) -> CodingAgent {
+pub(crate) fn apply_shared_flags(
+    agent: CodingAgent,
+    model: &ModelArgs,
+    access: &AccessArgs,
+) -> CodingAgent {
     let add_settings = |agent: CodingAgent, settings: &String| match is_json(settings) {
         true => agent.settings_json(settings),
         false => agent.settings_file(settings),
@@ -127,4 +130,20 @@ pub(crate) fn settings(model: &ModelArgs) -> Option<Settings> {
         (model.service_tier, model.keep_cache_warm);
     (settings.native_schema, settings.web_searches) = (model.native_schema, model.web_search);
     (settings != Settings::default()).then_some(settings)
+}
+
+/// A reviewer that keeps its findings and feedback with the project's state.
+pub(crate) fn project_reviewer(project: &Project) -> Reviewer {
+    let reviewer = Reviewer::new().state_file(project.state_folder().join("review.json"));
+    reviewer.each(std::env::home_dir(), Reviewer::user_settings)
+}
+
+/// Has the model of this name review a run's change before it may end.
+fn add_review_check(
+    agent: CodingAgent,
+    model: &str,
+    project: &Project,
+) -> Result<CodingAgent, Problem> {
+    let reviewer = project_reviewer(project).model(agent.models().named(model)?);
+    Ok(agent.verify(reviewer.into_check()))
 }

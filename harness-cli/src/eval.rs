@@ -1,23 +1,20 @@
 //! `harness eval`.
 
 use std::fs;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::{Path, PathBuf, absolute};
 use std::time::Duration;
 
 use clap::Args;
 use harness_sdk::eval::{Attempt, AttemptId, Eval, Margin, Report, Suite};
 use harness_sdk::{CodingAgent, Error};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 
-use crate::agent::{Each, equip};
+use crate::agent::{Each, apply_shared_flags};
 use crate::args::{AccessArgs, ModelArgs, OnAsk, amount, seconds};
-use crate::problem::{FAILED, Problem};
+use crate::problem::{FAILED, INCOMPLETE, Problem};
 use crate::signals::Signals;
-use crate::terminal::{note, one_line, print};
-
-/// Some attempts met an error or were skipped, so the suite is neither good nor bad.
-pub(crate) const INCOMPLETE: u8 = 3;
+use crate::terminal::{note, one_line, print, progress_bar};
 
 #[derive(Args)]
 #[command(mut_args = crate::args::hide(&["on_ask"]))]
@@ -110,12 +107,12 @@ pub(crate) async fn run(mut args: EvalArgs, home: &Path) -> Result<u8, Problem> 
     let attempts = tasks as u64 * u64::from(args.attempts);
     // A replay is free, and is there to test what has changed since the last.
     let is_fresh = args.fresh || args.model.replay.is_some();
-    from_here(&mut args.access)?;
+    make_paths_absolute(&mut args.access)?;
     let EvalArgs { results, limits, model, access, append_system_prompt, .. } = args;
     let agent = move |agent: CodingAgent, attempt: &AttemptId<'_>| {
         let tape =
             |folder: &PathBuf| folder.join(format!("{}-{}.json", attempt.task, attempt.number));
-        equip(agent, &model, &access)
+        apply_shared_flags(agent, &model, &access)
             .each(model.record.as_ref().map(tape), CodingAgent::record)
             .each(model.replay.as_ref().map(tape), CodingAgent::replay)
             .each(&append_system_prompt, CodingAgent::instructions)
@@ -134,7 +131,7 @@ pub(crate) async fn run(mut args: EvalArgs, home: &Path) -> Result<u8, Problem> 
     let margin =
         Margin::points(results.margin).each(results.cost_margin, Margin::with_cost_percent);
     let baseline = results.baseline.as_ref().map(Report::read).transpose()?;
-    results.save.iter().chain(&results.junit).try_for_each(|file| make_way(file))?;
+    results.save.iter().chain(&results.junit).try_for_each(|file| prepare_output_file(file))?;
     if is_fresh && progress_file.exists() {
         fs::remove_file(&progress_file)?;
     }
@@ -156,7 +153,7 @@ pub(crate) async fn run(mut args: EvalArgs, home: &Path) -> Result<u8, Problem> 
     let done = bar.position();
     bar.finish_and_clear();
     match ended {
-        Ok(report) => deliver(&report.map_err(problem)?, &results),
+        Ok(report) => print_results(&report.map_err(problem)?, &results),
         Err(status) => {
             note(&format!("stopped after {done} of {attempts} attempts; run it again to go on"));
             Ok(status)
@@ -195,7 +192,7 @@ fn progress_file(args: &EvalArgs, home: &Path) -> io::Result<PathBuf> {
 }
 
 /// An agent takes relative paths from its own folder, which is a scratch copy.
-fn from_here(access: &mut AccessArgs) -> io::Result<()> {
+fn make_paths_absolute(access: &mut AccessArgs) -> io::Result<()> {
     let given = access.settings.iter_mut().chain(&mut access.mcp_config);
     for file in given.filter(|given| !crate::args::is_json(given)) {
         *file = absolute(&*file)?.to_string_lossy().into_owned();
@@ -207,7 +204,7 @@ fn from_here(access: &mut AccessArgs) -> io::Result<()> {
 }
 
 /// Finds out now, and not after the money is spent, if a result cannot be written.
-fn make_way(file: &Path) -> Result<(), Problem> {
+fn prepare_output_file(file: &Path) -> Result<(), Problem> {
     let is_new = file.symlink_metadata().is_err();
     let tried = (file.parent().map_or(Ok(()), fs::create_dir_all))
         .and_then(|()| fs::File::options().append(true).create(true).open(file))
@@ -225,16 +222,6 @@ async fn validate(eval: Eval, tasks: usize) -> Result<u8, Problem> {
     Ok(if flaws.is_empty() { 0 } else { FAILED })
 }
 
-pub(crate) fn progress_bar(attempts: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed}");
-    let bar = ProgressBar::new(attempts).with_finish(ProgressFinish::AndClear);
-    bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    if io::stderr().is_terminal() {
-        bar.enable_steady_tick(Duration::from_millis(500));
-    }
-    bar
-}
-
 /// A line for each attempt, which in a CI log is all the progress there is.
 fn show(attempt: &Attempt, bar: &ProgressBar, attempts: u64) {
     bar.inc(1);
@@ -245,7 +232,7 @@ fn show(attempt: &Attempt, bar: &ProgressBar, attempts: u64) {
     bar.suspend(|| note(&line));
 }
 
-fn deliver(report: &Report, results: &ResultArgs) -> Result<u8, Problem> {
+fn print_results(report: &Report, results: &ResultArgs) -> Result<u8, Problem> {
     let json = serde_json::to_string_pretty(report).map_err(Problem::failure)?;
     let write = |file: &Option<PathBuf>, text: String| match file {
         Some(file) => fs::write(file, text)

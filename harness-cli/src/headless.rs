@@ -12,7 +12,9 @@ use crate::args::{Format, RunArgs};
 use crate::output::Output;
 use crate::printer::Printer;
 use crate::problem::{FAILED, MISUSED, Problem};
-use crate::resume::{CHANGED_KEY, abandon, bequeath, earlier_session, inherit, new_id};
+use crate::resume::{
+    CHANGED_KEY, earlier_session, new_id, remove_unused_fork, restore_run_flags, save_run_flags,
+};
 use crate::stdin;
 use crate::stop::{Cause, Stop};
 use crate::terminal::note;
@@ -44,7 +46,7 @@ async fn perform(
         .await?
         .inspect_err(|problem| output.never_started(problem))?;
     if let Some(session) = &earlier {
-        inherit(&mut args, session, prompt.is_none());
+        restore_run_flags(&mut args, session, prompt.is_none());
         if prompt.is_none() {
             output.carry_over(session.context().state(CHANGED_KEY).unwrap_or_default());
         }
@@ -52,9 +54,12 @@ async fn perform(
     let agent = match unless_stopped(stop, &output, build(&args, project, home)).await.flatten() {
         Ok(agent) => agent,
         Err(problem) => {
-            return Err(
-                abandon(earlier.filter(|_| args.session.fork_session), project, problem).await
-            );
+            return Err(remove_unused_fork(
+                earlier.filter(|_| args.session.fork_session),
+                project,
+                problem,
+            )
+            .await);
         }
     };
     let session = match earlier {
@@ -64,7 +69,7 @@ async fn perform(
             .map_err(Problem::from)
             .inspect_err(|problem| output.never_started(problem))?,
     };
-    bequeath(&args, &session, prompt.is_none())?;
+    save_run_flags(&args, &session, prompt.is_none())?;
 
     if let Some(instructions) = &args.session.compact {
         let compacting = agent.compact(Task::resume(&session), instructions);

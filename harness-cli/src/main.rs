@@ -1,15 +1,22 @@
-//! The `harness` command. It has flags and display only: all that it does is in `harness-sdk`.
+//! The `harness` command.
+//!
+//! `cli` lists the commands, and each has a file of its name. With no command, `headless` makes one
+//! run and `conversation` talks at a terminal. `agent` turns flags into an agent, and `terminal`
+//! prints.
+//!
+//! This crate has flags and display only, so a program can do all that the command does. The price
+//! is that a new feature needs a library API before it can have a flag.
 
 mod acp;
 mod agent;
 mod args;
 mod audit;
+mod cli;
 mod complete;
 mod conversation;
 mod eval;
 mod headless;
 mod init;
-mod manage;
 mod mcp;
 mod output;
 mod printer;
@@ -18,18 +25,20 @@ mod questions;
 mod report;
 mod resume;
 mod review;
+mod sessions;
 mod signals;
 mod stdin;
 mod stop;
 mod sweep;
 mod terminal;
+mod trust;
 mod undo;
 
 use std::process::ExitCode;
 
 use harness_sdk::{Project, default_home};
 
-use args::{Cli, Command};
+use cli::Cli;
 use problem::Problem;
 
 fn main() -> ExitCode {
@@ -47,28 +56,9 @@ fn main() -> ExitCode {
 fn start(cli: Cli) -> Result<u8, Problem> {
     let home = default_home()?;
     let project = Project::new(".", &home)?;
-    resume::spare_tape(&cli.run)?;
+    resume::refuse_to_overwrite_tape(&cli.run)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let status = runtime.block_on(async {
-        match cli.command {
-            Some(Command::Acp(args)) => acp::run(*args, cli.run, &home).await,
-            Some(Command::Eval(args)) => eval::run(*args, &home).await,
-            Some(Command::Complete(args)) => {
-                complete::run(*args, project.folder()).await.map(|()| 0)
-            }
-            Some(Command::Review(args)) => review::run(*args, &cli.run.access, &home).await,
-            Some(Command::Mcp(args)) => mcp::run(*args, cli.run, &project, &home).await.map(|()| 0),
-            Some(Command::Audit(args)) => {
-                audit::run(*args, cli.run, &project, &home).await.map(|()| 0)
-            }
-            Some(Command::Sweep(args)) => sweep::run(*args, cli.run, &project, &home).await,
-            Some(command) => manage::run(command, &project).await.map(|()| 0),
-            None if conversation::is_wanted(&cli.run) => {
-                conversation::run(cli.run, &project, &home).await
-            }
-            None => headless::run(cli.run, &project, &home).await,
-        }
-    });
+    let status = runtime.block_on(cli.execute(&project, &home));
     // A file write that a cancelled call began may finish; a read that hangs must not hold us.
     runtime.shutdown_timeout(std::time::Duration::from_secs(5));
     status

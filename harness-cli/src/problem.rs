@@ -1,3 +1,5 @@
+//! The command's error, and its exit statuses.
+
 use std::io;
 
 use harness_core::session::SessionError;
@@ -7,6 +9,9 @@ use harness_sdk::tools::UndoError;
 
 pub(crate) const FAILED: u8 = 1;
 pub(crate) const MISUSED: u8 = 2;
+/// A part of an eval or a review met an error or was skipped, so the result is neither good nor
+/// bad.
+pub(crate) const INCOMPLETE: u8 = 3;
 
 /// Why the command stops short: one line with the cause and the cure, and an exit status.
 pub(crate) struct Problem {

@@ -14,7 +14,7 @@ const SANDBOX_KEY: &str = "cli/sandbox";
 /// What an unfinished run has changed so far.
 pub(crate) const CHANGED_KEY: &str = "cli/changed";
 /// Set when a person saw how the last run ended, and chose to leave it there.
-pub(crate) const LEFT_KEY: &str = "cli/left";
+pub(crate) const LEFT_UNFINISHED_KEY: &str = "cli/left";
 
 pub(crate) fn new_id(args: &SessionArgs) -> String {
     args.session_id.clone().unwrap_or_else(|| SessionId::random().to_string())
@@ -25,7 +25,7 @@ async fn latest(project: &Project) -> Result<Option<String>, Problem> {
     Ok(found.pop().map(|stored| stored.info.id.to_string()))
 }
 
-/// The session that a command is about. One that was not named is told.
+/// The session that a command is about. If none was named, this takes the latest and says so.
 pub(crate) async fn named_or_latest(
     id: Option<String>,
     project: &Project,
@@ -61,7 +61,7 @@ pub(crate) async fn earlier_session(
 }
 
 /// A tape starts afresh, so recording the rest of a session over its start would lose that.
-pub(crate) fn spare_tape(args: &RunArgs) -> Result<(), Problem> {
+pub(crate) fn refuse_to_overwrite_tape(args: &RunArgs) -> Result<(), Problem> {
     let goes_on = args.session.resume.is_some() || args.session.continue_latest;
     match args.model.record.as_ref().filter(|tape| goes_on && tape.exists()) {
         Some(tape) => Err(Problem::misuse(format!(
@@ -73,7 +73,11 @@ pub(crate) fn spare_tape(args: &RunArgs) -> Result<(), Problem> {
 }
 
 /// Removes a fork that was made for a run that cannot start.
-pub(crate) async fn abandon(fork: Option<Session>, project: &Project, problem: Problem) -> Problem {
+pub(crate) async fn remove_unused_fork(
+    fork: Option<Session>,
+    project: &Project,
+    problem: Problem,
+) -> Problem {
     if let Some(fork) = fork {
         let id = fork.id().to_string();
         // At worst an unused copy stays, and the first problem is the one to report.
@@ -84,7 +88,7 @@ pub(crate) async fn abandon(fork: Option<Session>, project: &Project, problem: P
 }
 
 /// Holds `args` to the session's sandbox and, if its unfinished run `goes_on`, to that run's checks.
-pub(crate) fn inherit(args: &mut RunArgs, session: &Session, goes_on: bool) {
+pub(crate) fn restore_run_flags(args: &mut RunArgs, session: &Session, goes_on: bool) {
     let state = session.context();
     if goes_on {
         args.goal =
@@ -97,12 +101,16 @@ pub(crate) fn had_sandbox(session: &Session) -> bool {
     session.context().state(SANDBOX_KEY).unwrap_or(false)
 }
 
-/// Keeps what [`inherit`] reads, before a run that `goes_on` or has a new prompt.
-pub(crate) fn bequeath(args: &RunArgs, session: &Session, goes_on: bool) -> Result<(), Problem> {
+/// Keeps what [`restore_run_flags`] reads, before a run that `goes_on` or has a new prompt.
+pub(crate) fn save_run_flags(
+    args: &RunArgs,
+    session: &Session,
+    goes_on: bool,
+) -> Result<(), Problem> {
     let state = session.context();
     state.set_state(GOAL_KEY, &args.goal).map_err(Problem::failure)?;
     state.set_state(SANDBOX_KEY, &args.access.sandbox).map_err(Problem::failure)?;
-    state.remove_state(LEFT_KEY);
+    state.remove_state(LEFT_UNFINISHED_KEY);
     if !goes_on {
         state.remove_state(CHANGED_KEY);
     }
@@ -110,12 +118,14 @@ pub(crate) fn bequeath(args: &RunArgs, session: &Session, goes_on: bool) -> Resu
 }
 
 /// Does the same for the runs that an editor starts, which have no checks.
-pub(crate) fn bequest(has_sandbox: bool) -> impl Hook {
+pub(crate) fn save_run_flags_hook(has_sandbox: bool) -> impl Hook {
     hook_fn(async move |start: &mut RunStart| {
         let state = start.session();
         if start.subagent().is_none() {
             state.set_state(SANDBOX_KEY, &has_sandbox)?;
-            [GOAL_KEY, LEFT_KEY, CHANGED_KEY].into_iter().for_each(|key| state.remove_state(key));
+            [GOAL_KEY, LEFT_UNFINISHED_KEY, CHANGED_KEY]
+                .into_iter()
+                .for_each(|key| state.remove_state(key));
         }
         Ok(())
     })

@@ -8,14 +8,13 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand, ValueEnum, value_parser};
 use harness_core::Budget;
 use harness_review::review::{Change, Review, ReviewError, Reviewer, Severity, repository_root};
-use harness_sdk::{CodingAgent, Project, coding_agent, providers};
+use harness_sdk::{Project, coding_agent, providers};
 
-use crate::agent::{Each, equip, settings};
+use crate::agent::{Each, apply_shared_flags, project_reviewer, settings};
 use crate::args::{AccessArgs, ModelArgs, amount, seconds};
-use crate::eval::{INCOMPLETE, progress_bar};
-use crate::problem::{FAILED, Problem};
+use crate::problem::{FAILED, INCOMPLETE, Problem};
 use crate::signals::Signals;
-use crate::terminal::{note, one_line, print};
+use crate::terminal::{note, one_line, print, progress_bar};
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, mut_args = crate::args::hide(&["record", "replay", "mask"]))]
@@ -146,21 +145,6 @@ impl From<ReviewError> for Problem {
     }
 }
 
-fn remembering(project: &Project) -> Reviewer {
-    let reviewer = Reviewer::new().state_file(project.state_folder().join("review.json"));
-    reviewer.each(std::env::home_dir(), Reviewer::user_settings)
-}
-
-/// Has the model of this name review a run's change before it may end.
-pub(crate) fn add_check(
-    agent: CodingAgent,
-    model: &str,
-    project: &Project,
-) -> Result<CodingAgent, Problem> {
-    let reviewer = remembering(project).model(agent.models().named(model)?);
-    Ok(agent.verify(reviewer.into_check()))
-}
-
 /// `access` is that of a run that was given no flags.
 pub(crate) async fn run(args: ReviewArgs, access: &AccessArgs, home: &Path) -> Result<u8, Problem> {
     let mut signals = Signals::listen()?;
@@ -192,7 +176,7 @@ async fn review(args: &ReviewArgs, access: &AccessArgs, home: &Path) -> Result<u
         false => Change::working_tree(".", &args.revision).await?,
     };
     let change = change.each(&args.title, Change::with_title);
-    let reviewer = remembering(&Project::new(change.root(), home)?)
+    let reviewer = project_reviewer(&Project::new(change.root(), home)?)
         .finders(args.finders, args.agree.unwrap_or(args.finders / 2 + 1))
         .refute(!args.no_refute)
         .fresh(args.fresh)
@@ -225,7 +209,7 @@ async fn review(args: &ReviewArgs, access: &AccessArgs, home: &Path) -> Result<u
     let bar = progress_bar(0);
     let shown = bar.clone();
     let reviewer = reviewer
-        .model(equip(coding_agent("."), model, access).models().named(name)?)
+        .model(apply_shared_flags(coding_agent("."), model, access).models().named(name)?)
         .each(settings(model), Reviewer::settings)
         .each(embedder.transpose()?, Reviewer::embedder)
         .on_progress(move |done, all| {
@@ -238,10 +222,10 @@ async fn review(args: &ReviewArgs, access: &AccessArgs, home: &Path) -> Result<u
         });
     let review = reviewer.review(&change).await;
     bar.finish_and_clear();
-    deliver(&review?, args.format)
+    print_results(&review?, args.format)
 }
 
-fn deliver(review: &Review, format: Format) -> Result<u8, Problem> {
+fn print_results(review: &Review, format: Format) -> Result<u8, Problem> {
     review.warnings.iter().for_each(|warning| note(&format!("warning: {warning}")));
     let text = match format {
         Format::Text => review.to_string(),
@@ -268,7 +252,7 @@ fn deliver(review: &Review, format: Format) -> Result<u8, Problem> {
 
 async fn give_feedback(command: &FeedbackCommand, home: &Path) -> Result<(), Problem> {
     let root = repository_root(".").await?;
-    let feedback = remembering(&Project::new(&root, home)?).feedback(root);
+    let feedback = project_reviewer(&Project::new(&root, home)?).feedback(root);
     let (verb, id, given) = match command {
         FeedbackCommand::Stats { json: false } => {
             return Ok(print(&feedback.stats()?.to_string())?);

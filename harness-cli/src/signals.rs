@@ -12,7 +12,7 @@ pub(crate) const HUNG_UP: u8 = 129;
 /// How long the command has to end by itself once it is asked to.
 pub(crate) const LAST_RESORT: Duration = Duration::from_secs(30);
 /// The same, once it has been asked twice.
-const HASTE: Duration = Duration::from_secs(2);
+const LAST_RESORT_AFTER_SECOND_SIGNAL: Duration = Duration::from_secs(2);
 
 pub(crate) struct Signals {
     interrupt: Signal,
@@ -32,7 +32,7 @@ impl Signals {
             }
             let asked_again = async {
                 signals.terminate.recv().await;
-                tokio::time::sleep(HASTE).await;
+                tokio::time::sleep(LAST_RESORT_AFTER_SECOND_SIGNAL).await;
             };
             let _ = tokio::time::timeout(LAST_RESORT, asked_again).await;
             status
@@ -68,19 +68,19 @@ impl Signals {
 pub(crate) fn on_own_thread<F: Future<Output = u8>>(
     watch: impl FnOnce(Signals) -> F + Send + 'static,
 ) -> io::Result<()> {
-    let (tell, listening) = std::sync::mpsc::channel();
+    let (sender, listening) = std::sync::mpsc::channel();
     std::thread::Builder::new().spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let watched = runtime.and_then(|runtime| {
             runtime.block_on(async {
                 let signals = Signals::catch()?;
-                let _ = tell.send(Ok(()));
+                let _ = sender.send(Ok(()));
                 Ok(watch(signals).await)
             })
         });
         match watched {
             Ok(status) => std::process::exit(status.into()),
-            Err(error) => drop(tell.send(Err(error))),
+            Err(error) => drop(sender.send(Err(error))),
         }
     })?;
     listening.recv().map_err(io::Error::other)?

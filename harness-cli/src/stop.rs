@@ -1,6 +1,6 @@
 //! Ends every wait of a headless run, at a signal or at `--max-time`.
 //!
-//! A thread of its own listens, so that it hears even if the run's thread is stuck.
+//! A thread of its own listens, so that it notices even if the run's thread is stuck.
 
 use std::io;
 use std::time::Duration;
@@ -37,7 +37,7 @@ impl Stop {
     /// The `limit` counts from now.
     pub(crate) fn listen(limit: Option<Duration>) -> io::Result<Self> {
         let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
-        let (tell, cause) = watch::channel(None);
+        let (sender, cause) = watch::channel(None);
         on_own_thread(move |mut signals| async move {
             let time_is_up = async {
                 sleep_until(deadline?).await;
@@ -49,7 +49,7 @@ impl Stop {
             };
             let last_resort = Instant::now() + LAST_RESORT;
             loop {
-                tell.send_replace(Some(cause));
+                sender.send_replace(Some(cause));
                 let signal = tokio::time::timeout_at(last_resort, signals.next()).await;
                 match (cause, signal) {
                     // A terminal that closes sends SIGHUP twice: the shell's, and then the kernel's.
@@ -109,7 +109,7 @@ impl Stop {
 pub(crate) async fn detached<T: Send + 'static>(
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
-    let (tell, done) = oneshot::channel();
-    std::thread::Builder::new().spawn(move || drop(tell.send(work())))?;
+    let (sender, done) = oneshot::channel();
+    std::thread::Builder::new().spawn(move || drop(sender.send(work())))?;
     done.await.map_err(io::Error::other)?
 }

@@ -21,7 +21,7 @@ pub(crate) async fn undo(
         Some(messages) => undo.messages(messages as usize),
         None => undo.turns(turns as usize),
     };
-    see_through(&format!("undo {}", session.id()), undo.force(force).into_future()).await
+    finish_despite_signals(&format!("undo {}", session.id()), undo.force(force).into_future()).await
 }
 
 pub(crate) async fn redo(
@@ -31,12 +31,15 @@ pub(crate) async fn redo(
 ) -> Result<(), Problem> {
     let session = project.sessions().open(named_or_latest(id, project).await?).await?;
     let (snapshots, workspace) = (project.snapshots(), LocalWorkspace::new(project.folder())?);
-    see_through(&format!("redo {}", session.id()), snapshots.redo(&session, &workspace, force))
-        .await
+    finish_despite_signals(
+        &format!("redo {}", session.id()),
+        snapshots.redo(&session, &workspace, force),
+    )
+    .await
 }
 
 /// Files that are half put back are of no use, so only a second signal stops the work.
-async fn see_through(
+async fn finish_despite_signals(
     command: &str,
     work: impl Future<Output = Result<UndoReport, UndoError>>,
 ) -> Result<(), Problem> {

@@ -2,10 +2,11 @@
 
 use harness_sdk::tools::ask::Question;
 
+use super::approver::{Choice, Topic};
 use super::keyboard::Keyboard;
-use super::person::{Choice, Topic};
 use super::proposal::Proposal;
-use super::screen::{Screen, Style};
+use super::screen::Screen;
+use super::style::Style;
 
 pub(super) const PLAN_PROMPT: &str = "  Go ahead? [y]es, with all [e]dits, or [n]o and why: ";
 
@@ -16,7 +17,7 @@ pub(super) async fn ask(
     topic: &Topic,
     asker: Option<&str>,
 ) -> Option<Choice> {
-    keyboard.settle().await?;
+    keyboard.wait_for_typing_pause().await?;
     match topic {
         Topic::Call(proposal) => approve(screen, keyboard, proposal, asker).await,
         Topic::Questions(questions) => {

@@ -2,9 +2,10 @@
 
 use harness_sdk::tools::{Todo, TodoStatus};
 
-use super::screen::{Screen, Style};
+use super::screen::Screen;
+use super::style::Style;
 use super::wrap::fit;
-use crate::terminal::inert;
+use crate::terminal::escape_controls;
 
 const LAST_LINES: usize = 5;
 /// A longer list leaves out what is done, and then its end.
@@ -24,7 +25,7 @@ pub(super) fn show_output(screen: &mut Screen, indent: usize, output: &str, endi
     let lines: Vec<_> = output.lines().map(as_last_drawn).filter(is_news).collect();
     let cut = (lines.len() > LAST_LINES).then_some("…");
     for line in cut.iter().chain(&lines[lines.len().saturating_sub(LAST_LINES)..]) {
-        let row = format!("{:indent$}  ┆ {}", "", inert(line).replace('\t', "    "));
+        let row = format!("{:indent$}  ┆ {}", "", escape_controls(line).replace('\t', "    "));
         screen.verbatim(Style::Dim, &fit(row.trim_end(), screen.size().1 - 1));
     }
 }

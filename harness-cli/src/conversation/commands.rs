@@ -7,11 +7,11 @@ use tokio::sync::mpsc;
 
 use super::Conversation;
 use super::keyboard::POLL;
-use super::screen::Style;
+use super::style::Style;
 use crate::problem::Problem;
 
 /// Names, arguments and meanings. But for `/resume`, these outrank a project's commands.
-const OWN: [(&str, &str, &str); 4] = [
+const TERMINAL_COMMANDS: [(&str, &str, &str); 4] = [
     ("resume", "[ID]", "Go on in an earlier session"),
     ("clear", "", "Start a new session"),
     ("help", "", "Show this"),
@@ -23,8 +23,8 @@ const KEYS: &str = "Enter sends. Alt-Enter, or \\ before Enter, starts a new lin
 Up and Ctrl-R find earlier messages. Shift-Tab switches the mode.
 What you send during a run steers it. Esc stops it and keeps the session.";
 
-pub(super) fn own_names() -> impl Iterator<Item = &'static str> {
-    OWN.iter().map(|(name, ..)| *name)
+pub(super) fn terminal_command_names() -> impl Iterator<Item = &'static str> {
+    TERMINAL_COMMANDS.iter().map(|(name, ..)| *name)
 }
 
 impl Conversation {
@@ -41,14 +41,18 @@ impl Conversation {
     }
 
     fn help(&mut self) {
-        let (ours, mut theirs): (Vec<_>, Vec<_>) =
+        let (built_in, mut of_project): (Vec<_>, Vec<_>) =
             self.chat.commands().into_iter().partition(|command| command.is_built_in());
-        theirs.retain(|it| it.name() == "resume" || own_names().all(|own| own != it.name()));
-        let own = OWN.into_iter().filter(|(own, ..)| theirs.iter().all(|it| it.name() != *own));
-        let [ours, theirs] = [&ours, &theirs].map(|commands| {
+        of_project.retain(|it| {
+            it.name() == "resume" || terminal_command_names().all(|own| own != it.name())
+        });
+        let own = TERMINAL_COMMANDS
+            .into_iter()
+            .filter(|(own, ..)| of_project.iter().all(|it| it.name() != *own));
+        let [built_in, of_project] = [&built_in, &of_project].map(|commands| {
             Vec::from_iter(commands.iter().map(|it| (it.name(), it.arguments(), it.description())))
         });
-        for commands in [ours.into_iter().chain(own).collect(), theirs] {
+        for commands in [built_in.into_iter().chain(own).collect(), of_project] {
             self.screen.gap();
             for (name, arguments, meaning) in commands {
                 self.screen.entry(&format!("/{name} {arguments}"), meaning);
@@ -126,18 +130,18 @@ impl Conversation {
     /// Waits for `work`, and shows the `lines` that it sends. `None` is Esc or a signal.
     async fn unless_stopped<T>(
         &mut self,
-        doing: &str,
+        activity: &str,
         work: impl Future<Output = T>,
         mut lines: Option<&mut mpsc::UnboundedReceiver<String>>,
     ) -> Option<T> {
         let mut work = std::pin::pin!(work);
         self.signals.forget_interrupt();
         loop {
-            self.keyboard.gather();
+            self.keyboard.read_into_draft();
             if self.keyboard.take_escape() {
                 return None;
             }
-            self.screen.status(&format!("{doing} · Esc or Ctrl-C stops"));
+            self.screen.status(&format!("{activity} · Esc or Ctrl-C stops"));
             let done = tokio::select! {
                 biased;
                 status = self.signals.next() => {

@@ -23,15 +23,15 @@ use rustyline::{
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use super::screen::Style;
-use crate::terminal::inert;
+use super::style::Style;
+use crate::terminal::escape_controls;
 
 pub(super) const PROMPT: &str = "> ";
 const HISTORY_ENTRIES: usize = 1000;
 /// Without a limit, an Esc that came too late for a run would swallow the next key.
 const ESCAPE_MILLIS: u16 = 100;
 
-pub(super) enum Typed {
+pub(super) enum EditorResult {
     Message(String),
     /// Ctrl-C.
     Dropped,
@@ -40,20 +40,29 @@ pub(super) enum Typed {
 }
 
 /// Reads a message on a thread of its own, so that signals, jobs and servers are still looked after.
-pub(super) async fn read(history: PathBuf, chat: Chat, draft: String, has_colour: bool) -> Typed {
-    let helping =
-        Helping { chat, runtime: Handle::current(), has_colour, continued: RefCell::default() };
+pub(super) async fn read(
+    history: PathBuf,
+    chat: Chat,
+    draft: String,
+    has_colour: bool,
+) -> EditorResult {
+    let helping = EditorHelper {
+        chat,
+        runtime: Handle::current(),
+        has_colour,
+        continued: RefCell::default(),
+    };
     let (sender, typed) = oneshot::channel();
     // Not one of the runtime's threads, which its shutdown would wait for.
     std::thread::spawn(move || sender.send(edit(&history, helping, &draft)));
     match typed.await {
-        Ok(Ok(message)) => Typed::Message(message),
-        Ok(Err(ReadlineError::Interrupted)) => Typed::Dropped,
+        Ok(Ok(message)) => EditorResult::Message(message),
+        Ok(Err(ReadlineError::Interrupted)) => EditorResult::Dropped,
         // A key that is not UTF-8 costs the line, and not the conversation.
         Ok(Err(ReadlineError::Io(error))) if error.kind() == io::ErrorKind::InvalidData => {
-            Typed::Dropped
+            EditorResult::Dropped
         }
-        _ => Typed::End,
+        _ => EditorResult::End,
     }
 }
 
@@ -70,7 +79,7 @@ fn config() -> Config {
 }
 
 /// An editor takes SIGINT for as long as it lives, so each message has a new one.
-fn edit(history: &Path, helping: Helping, draft: &str) -> rustyline::Result<String> {
+fn edit(history: &Path, helping: EditorHelper, draft: &str) -> rustyline::Result<String> {
     let mut editor = Editor::with_config(config())?;
     let cycle = EventHandler::Conditional(Box::new(CycleMode(helping.chat.clone())));
     editor.set_helper(Some(helping));
@@ -117,7 +126,7 @@ impl ConditionalEventHandler for CycleMode {
     }
 }
 
-struct Helping {
+struct EditorHelper {
     chat: Chat,
     runtime: Handle,
     has_colour: bool,
@@ -125,7 +134,7 @@ struct Helping {
     continued: RefCell<Vec<String>>,
 }
 
-impl Completer for Helping {
+impl Completer for EditorHelper {
     type Candidate = Pair;
 
     fn complete(
@@ -136,10 +145,10 @@ impl Completer for Helping {
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
         let (start, mut offers) = self.runtime.block_on(self.chat.complete(&line[..cursor]));
         let typed = &line[start..cursor];
-        let own = super::commands::own_names().map(|name| format!("/{name} "));
+        let own = super::commands::terminal_command_names().map(|name| format!("/{name} "));
         offers
             .extend(own.filter(|name| start == 0 && !typed.is_empty() && name.starts_with(typed)));
-        offers.retain(|offer| inert(offer) == *offer);
+        offers.retain(|offer| escape_controls(offer) == *offer);
         offers.sort();
         offers.dedup();
         // What several offers start with takes the word's place, which must not lose the word.
@@ -152,7 +161,7 @@ impl Completer for Helping {
     }
 }
 
-impl Validator for Helping {
+impl Validator for EditorHelper {
     fn validate(&self, line: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
         let Some(last) = line.input().rsplit('\n').next().filter(|last| last.ends_with('\\'))
         else {
@@ -176,7 +185,7 @@ impl Hint for Footer {
     }
 }
 
-impl Hinter for Helping {
+impl Hinter for EditorHelper {
     type Hint = Footer;
 
     fn hint(&self, _: &str, _: usize, _: &Context<'_>) -> Option<Footer> {
@@ -185,7 +194,7 @@ impl Hinter for Helping {
     }
 }
 
-impl Highlighter for Helping {
+impl Highlighter for EditorHelper {
     fn highlight_prompt<'b, 's: 'b, 'p: 'b>(&'s self, prompt: &'p str, _: bool) -> Cow<'b, str> {
         if self.has_colour { Style::Cyan.paint(prompt).into() } else { prompt.into() }
     }
@@ -195,4 +204,4 @@ impl Highlighter for Helping {
     }
 }
 
-impl Helper for Helping {}
+impl Helper for EditorHelper {}

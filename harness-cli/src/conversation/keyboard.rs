@@ -32,8 +32,9 @@ pub(super) struct Keyboard {
     last_key: Option<Instant>,
     /// Whether that was by Enter.
     is_entered: bool,
-    /// Things are not as they were when it was typed, so the draft is not sent unseen.
-    is_doubtful: bool,
+    /// Something changed since the draft was typed, so the user must see it again before it is
+    /// sent.
+    needs_review: bool,
     has_escape: bool,
     shift_tabs: usize,
 }
@@ -47,7 +48,7 @@ impl Keyboard {
             draft: String::new(),
             last_key: None,
             is_entered: false,
-            is_doubtful: false,
+            needs_review: false,
             has_escape: false,
             shift_tabs: 0,
         })
@@ -84,7 +85,7 @@ impl Keyboard {
     }
 
     /// Takes all keys so far into the draft.
-    pub(super) fn gather(&mut self) {
+    pub(super) fn read_into_draft(&mut self) {
         self.read();
         while let Some(key) = self.next_key() {
             match key {
@@ -111,9 +112,9 @@ impl Keyboard {
     }
 
     /// Waits until the user is not in the middle of typing something else. `None` is Esc.
-    pub(super) async fn settle(&mut self) -> Option<()> {
+    pub(super) async fn wait_for_typing_pause(&mut self) -> Option<()> {
         loop {
-            self.gather();
+            self.read_into_draft();
             if self.take_escape() {
                 return None;
             }
@@ -126,7 +127,7 @@ impl Keyboard {
 
     /// A line that was typed wholly after `prompt` appeared, or `None` for Esc and Ctrl-D.
     pub(super) async fn answer(&mut self, screen: &mut Screen, prompt: &str) -> Option<String> {
-        self.gather();
+        self.read_into_draft();
         let (mut field, mut line) = (screen.prompt(prompt), String::new());
         while self.read() {
             while let Some(key) = self.next_key() {
@@ -152,7 +153,7 @@ impl Keyboard {
     pub(super) fn hold_back(&mut self, unsent: impl IntoIterator<Item = String>) {
         let unsent: String = unsent.into_iter().map(|message| message + "\n").collect();
         self.draft.insert_str(0, &unsent);
-        self.is_doubtful = true;
+        self.needs_review = true;
     }
 
     pub(super) fn draft(&self) -> &str {
@@ -168,7 +169,7 @@ impl Keyboard {
         // Lines with a command among them may be several messages.
         let is_unclear =
             || draft.contains('\n') && draft.lines().any(|line| Input::of(line) != Input::Prompt);
-        self.is_entered && !self.is_doubtful && !is_stray() && !is_unclear()
+        self.is_entered && !self.needs_review && !is_stray() && !is_unclear()
     }
 
     /// The draft, if it is finished and no more of a paste can follow.
@@ -182,9 +183,9 @@ impl Keyboard {
 
     /// The draft, and whether it is finished. Other keys that came too late are forgotten.
     pub(super) fn take_draft(&mut self) -> (String, bool) {
-        self.gather();
+        self.read_into_draft();
         let is_finished = self.is_finished();
-        (self.unread, self.last_key, self.is_entered, self.is_doubtful) = Default::default();
+        (self.unread, self.last_key, self.is_entered, self.needs_review) = Default::default();
         (self.has_escape, self.shift_tabs) = Default::default();
         (std::mem::take(&mut self.draft).trim_matches('\n').into(), is_finished)
     }

@@ -1,20 +1,28 @@
-//! `harness` with no `-p`: a conversation in the terminal's own scrollback.
+//! `harness` with no `-p`: a conversation at the terminal.
+//!
+//! `start` builds the agent, `editor` reads a message, `commands` carries out slash commands, and
+//! `turn` follows one run. During a run, `keyboard` has the keys, `transcript` shows the events,
+//! and `approver` and `ask` put the questions. All of it is printed through `screen`.
+//!
+//! It writes to the terminal's own scrollback and takes no full screen, so that searching and
+//! copying work as usual. The price is that a row cannot be changed once it is printed.
 
+mod approver;
 mod ask;
 mod calls;
 mod commands;
-mod earlier;
 mod editor;
-mod follow;
 mod keyboard;
 mod keys;
 mod markdown;
-mod person;
 mod proposal;
+mod resume;
 mod screen;
 mod start;
+mod style;
 mod transcript;
 mod trust;
+mod turn;
 mod wrap;
 
 use std::collections::VecDeque;
@@ -26,15 +34,16 @@ use harness_sdk::Project;
 use harness_sdk::chat::{Chat, Input};
 use tokio::sync::mpsc;
 
-use editor::Typed;
+use approver::Question;
+use editor::EditorResult;
 use keyboard::Keyboard;
-use person::Question;
-use screen::{Screen, Style};
+use screen::Screen;
 pub(crate) use start::run;
+use style::Style;
 
 use crate::args::{Format, RunArgs};
 use crate::problem::Problem;
-use crate::resume::{LEFT_KEY, new_id};
+use crate::resume::{LEFT_UNFINISHED_KEY, new_id};
 use crate::signals::{INTERRUPTED, Signals};
 
 /// Whether a person is there, and no flag asks for one run.
@@ -108,7 +117,8 @@ impl Conversation {
         editor::record(&self.history, message);
     }
 
-    /// Things went otherwise than the user expected, so all that they typed ahead waits at the prompt.
+    /// Puts all that the user typed ahead back at the prompt, for when a run did not go as they
+    /// expected.
     fn hold_back(&mut self, undelivered: Vec<String>) {
         self.keyboard.hold_back(undelivered.into_iter().chain(self.queued.drain(..)));
     }
@@ -133,9 +143,9 @@ impl Conversation {
         };
         self.screen.echoed();
         match typed {
-            Typed::Message(message) => return Some(message),
-            Typed::Dropped => _ = self.screen.say(Style::Dim, "Ctrl-D or /exit leaves."),
-            Typed::End => self.exit = Some(0),
+            EditorResult::Message(message) => return Some(message),
+            EditorResult::Dropped => _ = self.screen.say(Style::Dim, "Ctrl-D or /exit leaves."),
+            EditorResult::End => self.exit = Some(0),
         }
         None
     }
@@ -160,7 +170,7 @@ impl Conversation {
         let Some(session) = self.chat.leave() else { return Ok(()) };
         self.context_tokens = None;
         if self.exit.is_none_or(|status| status == 0) && session.pending().await?.is_empty() {
-            session.context().set_state(LEFT_KEY, &true).map_err(Problem::failure)?;
+            session.context().set_state(LEFT_UNFINISHED_KEY, &true).map_err(Problem::failure)?;
         }
         let id = session.id().clone();
         for event in self.chat.agent().close(session).await? {

@@ -12,7 +12,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::screen::{Screen, Style};
+use super::screen::Screen;
+use super::style::Style;
 
 /// Past this, the call's own input is shown instead, which the model's output limit bounds.
 const MAX_DIFF_LINES: usize = 5000;
@@ -73,10 +74,10 @@ impl Proposal {
         let mut title = self.tool.clone();
         if let Some(path) = self.input["file_path"].as_str().filter(|_| diff.is_some()) {
             let is_new = self.preview.as_ref().is_some_and(|preview| preview.before.is_none());
-            title += &format!(" {}", self.near(path.as_ref()));
+            title += &format!(" {}", self.relative(path.as_ref()));
             // These two fields mark the parts of a patch.
             match self.input["moved_from"].as_str() {
-                Some(from) => title += &format!(" (moved from {})", self.near(from.as_ref())),
+                Some(from) => title += &format!(" (moved from {})", self.relative(from.as_ref())),
                 None if self.input["delete"] == true => title += " (deletes the file)",
                 None if is_new => title += " (new file)",
                 None => {}
@@ -100,7 +101,7 @@ impl Proposal {
         let mut lines = quoted(others.remove(field)?.as_str()?);
         // The description is the model's claim, and changes nothing that runs.
         others.retain(|name, value| name != "description" && !value.is_null());
-        lines.extend(others.iter().map(|(name, value)| aside(format!("{name}: {value}"))));
+        lines.extend(others.iter().map(|(name, value)| dim_line(format!("{name}: {value}"))));
         Some(lines)
     }
 
@@ -114,17 +115,17 @@ impl Proposal {
             Effect::Read { path, resolved, .. } | Effect::Write { path, resolved, .. } => {
                 (path != resolved).then(|| format!("which is {}", resolved.display()))
             }
-            Effect::Command { directory, .. } => {
-                Some(self.near(directory)).filter(|it| !it.is_empty()).map(|it| format!("in {it}"))
-            }
+            Effect::Command { directory, .. } => Some(self.relative(directory))
+                .filter(|it| !it.is_empty())
+                .map(|it| format!("in {it}")),
             _ => None,
         };
         let mut places: Vec<_> = self.effects.iter().filter_map(place).collect();
         places.dedup();
-        places.into_iter().map(aside).collect()
+        places.into_iter().map(dim_line).collect()
     }
 
-    fn near(&self, path: &Path) -> String {
+    fn relative(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
     }
 }
@@ -143,7 +144,7 @@ fn quoted(text: &str) -> Vec<Line> {
     text.split('\n').map(line).collect()
 }
 
-fn aside(text: String) -> Line {
+fn dim_line(text: String) -> Line {
     Line { gutter: "  ".into(), style: Style::Dim, text }
 }
 
@@ -156,7 +157,7 @@ fn diff(preview: &Preview) -> Option<Vec<Line>> {
     let digits = before.len().max(after.len()).to_string().len();
     let mut lines = Vec::new();
     for hunk in diff.grouped_ops(3) {
-        lines.extend((!lines.is_empty()).then(|| aside(format!("{:>digits$}", "⋮"))));
+        lines.extend((!lines.is_empty()).then(|| dim_line(format!("{:>digits$}", "⋮"))));
         for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
             let (sign, style) = match change.tag() {
                 ChangeTag::Equal => (' ', Style::Plain),
@@ -168,7 +169,8 @@ fn diff(preview: &Preview) -> Option<Vec<Line>> {
             let text = ended.unwrap_or(change.value()).replace('\t', "    ");
             lines.push(Line { gutter: format!("  {number:>digits$} {sign} "), style, text });
             lines.extend(
-                (ended.is_none() && sign != ' ').then(|| aside("(no newline at the end)".into())),
+                (ended.is_none() && sign != ' ')
+                    .then(|| dim_line("(no newline at the end)".into())),
             );
             if lines.len() > MAX_DIFF_LINES {
                 return None;
@@ -176,7 +178,7 @@ fn diff(preview: &Preview) -> Option<Vec<Line>> {
         }
     }
     if lines.is_empty() {
-        lines.push(aside(if after.is_empty() { "(empty)" } else { "(no change)" }.into()));
+        lines.push(dim_line(if after.is_empty() { "(empty)" } else { "(no change)" }.into()));
     }
     Some(lines)
 }

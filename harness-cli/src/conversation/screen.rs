@@ -8,28 +8,14 @@ use icu_properties::{CodePointMapData, CodePointSetData};
 use unicode_width::UnicodeWidthChar;
 
 use super::markdown::Markdown;
+use super::style::Style;
 use super::wrap::{Row, columns_of, fit, fit_end, styled, text_width, wrap};
-use crate::terminal::{inert, one_line};
+use crate::terminal::{escape_controls, one_line};
 
 /// More marks than this on one letter spill over the lines around it.
 const MAX_COMBINING: usize = 3;
 /// With less room than this after a prompt, the answer is typed on a row of its own.
 const MIN_ANSWER_COLUMNS: usize = 16;
-
-/// Each is its own number in an escape sequence.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Style {
-    Plain,
-    Bold = 1,
-    Dim = 2,
-    Italic = 3,
-    Underlined = 4,
-    Reversed = 7,
-    Red = 31,
-    Green = 32,
-    Yellow = 33,
-    Cyan = 36,
-}
 
 impl Style {
     pub(super) fn paint(self, text: &str) -> String {
@@ -74,13 +60,13 @@ impl Screen {
     pub(super) fn stream(&mut self, text: &str) {
         let rows = self.reply.push(text, self.size().1);
         let status = self.status.as_ref().filter(|_| !rows.is_empty()).map(|it| it.0.clone());
-        self.put(&rows);
+        self.print_rows(&rows);
         status.iter().for_each(|status| self.status(status));
     }
 
     pub(super) fn end_reply(&mut self) {
         let rows = self.reply.finish(self.size().1);
-        self.put(&rows);
+        self.print_rows(&rows);
     }
 
     /// The last rows of a whole reply.
@@ -90,7 +76,7 @@ impl Screen {
         if rows.len() > most {
             rows.splice(..rows.len() - most, [styled(Style::Dim, "…")]);
         }
-        self.put(&rows);
+        self.print_rows(&rows);
     }
 
     /// Text on lines of its own, broken between words. Gives how many rows it took.
@@ -105,7 +91,7 @@ impl Screen {
     /// One line after a `mark`, with its later rows indented as far. Gives how many rows it took.
     pub(super) fn item(&mut self, mark: &str, parts: &[(Style, &str)]) -> usize {
         let rows = self.hanging(mark, parts);
-        self.put(&rows);
+        self.print_rows(&rows);
         rows.len()
     }
 
@@ -122,10 +108,10 @@ impl Screen {
 
     /// One line as it is, for the terminal to fold.
     pub(super) fn verbatim(&mut self, style: Style, line: &str) {
-        self.put(&[line.chars().map(|c| (style, c)).collect()]);
+        self.print_rows(&[line.chars().map(|c| (style, c)).collect()]);
     }
 
-    fn put(&mut self, rows: &[Row]) {
+    fn print_rows(&mut self, rows: &[Row]) {
         for row in rows {
             self.end_line();
             send(&(self.painted(row) + "\n"));
@@ -135,7 +121,7 @@ impl Screen {
 
     fn painted(&self, row: &[(Style, char)]) -> String {
         let paint = |run: &[(Style, char)]| {
-            self.styled(run[0].0, &inert(&String::from_iter(run.iter().map(|(_, c)| c))))
+            self.styled(run[0].0, &escape_controls(&String::from_iter(run.iter().map(|(_, c)| c))))
         };
         row.chunk_by(|a, b| a.0 == b.0).map(paint).collect()
     }
@@ -165,7 +151,7 @@ impl Screen {
             return;
         }
         let rest = " ".repeat(used - text_width(&name)) + &fit(&meaning, columns - used);
-        self.put(&[[styled(Style::Bold, &name), styled(Style::Plain, &rest)].concat()]);
+        self.print_rows(&[[styled(Style::Bold, &name), styled(Style::Plain, &rest)].concat()]);
     }
 
     /// One line of something to be approved, with nothing cut and nothing unseen. Each of its rows
@@ -206,7 +192,7 @@ impl Screen {
         let room_after = |row: &Row| columns.saturating_sub(super::wrap::width(row) + 2);
         let last = rows.pop_if(|last| room_after(last) >= MIN_ANSWER_COLUMNS);
         let last = last.unwrap_or_else(|| styled(Style::Bold, "  >"));
-        self.put(&rows);
+        self.print_rows(&rows);
         self.end_line();
         send(&self.painted(&[&last[..], &[(Style::Bold, ' ')]].concat()));
         self.newlines = 0;
@@ -215,7 +201,7 @@ impl Screen {
 
     /// Shows the end of what has been typed. It stays on one row, so backspaces can take it back.
     pub(super) fn echo(&mut self, field: &mut Field, typed: &str) {
-        let text = fit_end(&inert(&typed.replace(['\n', '\t'], " ")), field.room);
+        let text = fit_end(&escape_controls(&typed.replace(['\n', '\t'], " ")), field.room);
         match text.strip_prefix(&field.shown) {
             Some(more) => send(more),
             None => {
@@ -244,12 +230,14 @@ impl Screen {
     pub(super) fn status(&mut self, text: &str) {
         let columns = self.size().1;
         let (settled, mut growing) = self.reply.peek(columns);
-        self.put(&settled);
+        self.print_rows(&settled);
         if !self.can_redraw || self.newlines == 0 {
             return;
         }
-        let status =
-            self.styled(Style::Dim, &fit(&inert(&text.replace(['\n', '\t'], " ")), columns - 1));
+        let status = self.styled(
+            Style::Dim,
+            &fit(&escape_controls(&text.replace(['\n', '\t'], " ")), columns - 1),
+        );
         let mut used = 0;
         growing.retain(|&(_, c)| {
             used += columns_of(c);
@@ -288,7 +276,7 @@ impl Screen {
             return;
         }
         self.clear_status();
-        let text = inert(text);
+        let text = escape_controls(text);
         let ending = text.len() - text.trim_end_matches('\n').len();
         self.newlines = (ending + if ending == text.len() { self.newlines } else { 0 }).min(2);
         send(&self.styled(style, &text));

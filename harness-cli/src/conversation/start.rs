@@ -8,14 +8,15 @@ use harness_sdk::__private::history_file;
 use harness_sdk::Project;
 use harness_sdk::chat::Chat;
 
+use super::approver::TerminalApprover;
 use super::keyboard::Keyboard;
-use super::person::Person;
-use super::screen::{Screen, Style};
+use super::screen::Screen;
+use super::style::Style;
 use super::{Conversation, trust};
 use crate::agent::describe;
 use crate::args::RunArgs;
 use crate::problem::Problem;
-use crate::resume::{LEFT_KEY, abandon, earlier_session, inherit};
+use crate::resume::{LEFT_UNFINISHED_KEY, earlier_session, remove_unused_fork, restore_run_flags};
 use crate::signals::{INTERRUPTED, Signals};
 
 /// Talks until the user leaves, and gives the exit status.
@@ -38,7 +39,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     let mut goes_on = false;
     if let Some(session) = &earlier {
         goes_on = is_unfinished(session, project).await?;
-        inherit(&mut args, session, goes_on);
+        restore_run_flags(&mut args, session, goes_on);
     }
     // A check that passes already would end each run before the model had read the message.
     args.goal.counted_at_start.extend(args.goal.until.clone());
@@ -47,7 +48,7 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     let (usd, tokens) = (args.limits.max_budget_usd.take(), args.limits.max_total_tokens.take());
     let budgets = usd.map(Budget::usd).into_iter().chain(tokens.map(Budget::tokens));
 
-    let (person, questions) = Person::new();
+    let (person, questions) = TerminalApprover::new();
     let building = async {
         let agent = describe(&args, project, home)?.interactive(true);
         let agent = agent.approver(person.clone()).respondent(person);
@@ -60,9 +61,12 @@ pub(crate) async fn run(mut args: RunArgs, project: &Project, home: &Path) -> Re
     let agent = match built {
         Ok(agent) => agent,
         Err(problem) => {
-            return Err(
-                abandon(earlier.filter(|_| args.session.fork_session), project, problem).await
-            );
+            return Err(remove_unused_fork(
+                earlier.filter(|_| args.session.fork_session),
+                project,
+                problem,
+            )
+            .await);
         }
     };
     let chat = Chat::new(agent)?;
@@ -90,7 +94,7 @@ pub(super) async fn is_unfinished(session: &Session, project: &Project) -> Resul
     if !session.pending().await?.is_empty() {
         return Ok(true);
     }
-    if session.context().state(LEFT_KEY) == Some(true) {
+    if session.context().state(LEFT_UNFINISHED_KEY) == Some(true) {
         return Ok(false);
     }
     let (mut events, mut is_unfinished) =
@@ -115,7 +119,7 @@ impl Conversation {
         }
         self.greet();
         let Some(session) = earlier else { return Ok(()) };
-        self.recall(&session).await?;
+        self.show_last_exchange(&session).await?;
         if goes_on && self.answer_pending(&session).await? {
             self.screen.gap();
             self.screen.say(Style::Dim, "Going on with the unfinished run.");

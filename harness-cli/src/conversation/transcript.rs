@@ -12,10 +12,11 @@ use serde::Deserialize;
 
 use super::calls::{show_output, show_todos};
 use super::editor::PROMPT;
-use super::screen::{Screen, Style};
+use super::screen::Screen;
+use super::style::Style;
 use super::wrap::{fit, fit_end, text_width};
-use crate::output::{failure, meant, notes, subject};
-use crate::terminal::{inert, one_line};
+use crate::output::{failure, notes, subject, tool_and_input};
+use crate::terminal::{escape_controls, one_line};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const FRAME: Duration = Duration::from_millis(100);
@@ -81,7 +82,9 @@ impl Transcript {
                 screen.end_reply();
             }
             EventKind::Retry { .. } => screen.end_reply(),
-            EventKind::Message { message, .. } => self.joined(screen, &event.session, message),
+            EventKind::Message { message, .. } => {
+                self.show_message(screen, &event.session, message)
+            }
             EventKind::Spent { spend, .. } => self.spend += *spend,
             _ => {}
         }
@@ -93,9 +96,9 @@ impl Transcript {
     }
 
     /// The user's words are shown at the point where the model gets them.
-    fn joined(&mut self, screen: &mut Screen, session: &SessionId, message: &Message) {
+    fn show_message(&mut self, screen: &mut Screen, session: &SessionId, message: &Message) {
         if let Some(path) = Chat::attached_file(message) {
-            self.make_room(screen, session, 0);
+            self.separate_calls(screen, session, 0);
             screen.row(0, &[(Style::Green, "✓"), (Style::Bold, "Attached"), (Style::Plain, &path)]);
         } else if message.role() == Role::User && !message.is_note() {
             screen.gap();
@@ -128,11 +131,11 @@ impl Transcript {
             }
             EventKind::Reply { reply, .. } => {
                 for call in reply.message.calls() {
-                    let (tool, input) = meant(call);
+                    let (tool, input) = tool_and_input(call);
                     self.note_call(&session, &call.id, &tool, &input, false);
                 }
                 let Some(notes) = notes(&reply) else { return };
-                self.make_room(screen, &session, depth);
+                self.separate_calls(screen, &session, depth);
                 let indent = "  ".repeat(depth);
                 screen.say(Style::Dim, &format!("{indent}{}", one_line(&notes, 600)));
                 return;
@@ -144,7 +147,7 @@ impl Transcript {
                 return self.finished(screen, &session, &result, depth);
             }
             EventKind::Warning { message, .. } => {
-                self.make_room(screen, &session, depth);
+                self.separate_calls(screen, &session, depth);
                 let indent = "  ".repeat(depth);
                 screen.item(&format!("{indent}! "), &[(Style::Yellow, &one_line(&message, 4000))]);
                 return;
@@ -167,7 +170,7 @@ impl Transcript {
             }
             _ => return,
         };
-        self.make_room(screen, &session, depth);
+        self.separate_calls(screen, &session, depth);
         screen.row(2 * depth, &[(style, mark), (style, &text)]);
     }
 
@@ -226,7 +229,7 @@ impl Transcript {
         let (subject, ending) =
             (fit(&one_line(&subject, columns), room), why.trim_end_matches('.'));
         let why = if ending.is_empty() { String::new() } else { format!("· {ending}") };
-        self.make_room(screen, session, depth);
+        self.separate_calls(screen, session, depth);
         screen.row(
             2 * depth,
             &[(style, mark), (Style::Bold, &tool), (Style::Plain, &subject), (style, &why)],
@@ -241,7 +244,7 @@ impl Transcript {
     }
 
     /// Sets calls apart from text, and names a subagent whenever the lines become its own.
-    fn make_room(&mut self, screen: &mut Screen, session: &SessionId, depth: usize) {
+    fn separate_calls(&mut self, screen: &mut Screen, session: &SessionId, depth: usize) {
         let last = std::mem::replace(&mut self.last, Last::Line(session.clone()));
         if !matches!(last, Last::Line(_)) {
             screen.gap();
@@ -276,18 +279,22 @@ impl Transcript {
         if !draft.is_empty() {
             let room = columns.saturating_sub(text_width(&start) + PROMPT.len() + 2);
             let end = &draft[draft.floor_char_boundary(draft.len().saturating_sub(8 * columns))..];
-            return format!("{start} {PROMPT}{}", fit_end(&inert(&end.replace('\n', "⏎")), room));
+            return format!(
+                "{start} {PROMPT}{}",
+                fit_end(&escape_controls(&end.replace('\n', "⏎")), room)
+            );
         }
-        let doing = match (&self.steering, next, self.calls.iter().rfind(|call| call.has_started)) {
-            (Some(message), ..) => format!("after this step: {}", one_line(message, columns)),
-            (_, Some(next), _) => format!("next: {}", one_line(next, columns)),
-            (.., Some(call)) => format!("{} {}", call.tool, one_line(&call.subject, columns)),
-            _ => "Esc or Ctrl-C stops".into(),
-        };
+        let activity =
+            match (&self.steering, next, self.calls.iter().rfind(|call| call.has_started)) {
+                (Some(message), ..) => format!("after this step: {}", one_line(message, columns)),
+                (_, Some(next), _) => format!("next: {}", one_line(next, columns)),
+                (.., Some(call)) => format!("{} {}", call.tool, one_line(&call.subject, columns)),
+                _ => "Esc or Ctrl-C stops".into(),
+            };
         // In a narrow window, what is going on matters more than what it costs.
         let cost =
             if columns < NARROW { String::new() } else { format!(" · {}", amount(self.spend)) };
-        format!("{start}{cost} · {doing}")
+        format!("{start}{cost} · {activity}")
     }
 
     pub(super) fn stopping(&self) -> String {

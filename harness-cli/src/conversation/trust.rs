@@ -3,7 +3,8 @@
 use harness_sdk::Project;
 
 use super::keyboard::Keyboard;
-use super::screen::{Screen, Style};
+use super::screen::Screen;
+use super::style::Style;
 use crate::problem::Problem;
 
 /// Whether the project is to be trusted for this start alone. `None` is Esc or Ctrl-D.
@@ -17,7 +18,7 @@ pub(super) async fn ask(
         if grants.is_empty() || project.is_trusted()? {
             return Ok(Some(false));
         }
-        if keyboard.settle().await.is_none() {
+        if keyboard.wait_for_typing_pause().await.is_none() {
             return Ok(None);
         }
         screen.gap();

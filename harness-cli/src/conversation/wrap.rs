@@ -2,8 +2,8 @@
 
 use unicode_width::UnicodeWidthChar;
 
-use super::screen::Style;
-use crate::terminal::inert;
+use super::style::Style;
+use crate::terminal::escape_controls;
 
 /// Text with a style for each character.
 pub(super) type Row = Vec<(Style, char)>;
@@ -13,7 +13,7 @@ const CLOSING: &str = "，。、；：！？）」』】》";
 
 /// Control characters are spelled out here, so that they count towards the width.
 pub(super) fn styled(style: Style, text: &str) -> Row {
-    inert(text).replace('\t', "    ").chars().map(|c| (style, c)).collect()
+    escape_controls(text).replace('\t', "    ").chars().map(|c| (style, c)).collect()
 }
 
 /// It errs on the wide side, as terminals differ over emoji.

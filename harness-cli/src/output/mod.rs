@@ -1,4 +1,8 @@
 //! What a headless run prints: its result on standard output, and all else on standard error.
+//!
+//! `shapes` has the JSON, and `subject` words a call for a line of progress. The JSON is built by
+//! hand and not from the library's events, so that scripts can rely on it. The price is that a new
+//! event is not printed until it is added here.
 
 mod shapes;
 mod subject;
@@ -15,7 +19,7 @@ use serde_json::{Value, json};
 
 use shapes::RunResult;
 pub(crate) use shapes::{pending_json, subtype};
-pub(crate) use subject::{failure, meant, notes, subject};
+pub(crate) use subject::{failure, notes, subject, tool_and_input};
 
 use crate::args::{Format, Goal, RunArgs};
 use crate::problem::{FAILED, Problem};
@@ -153,7 +157,7 @@ impl Output {
     }
 
     fn denied(&mut self, call: Option<&ToolCall>, result: &CallResult) {
-        let (tool, input) = call.map_or_else(|| (result.name.clone(), Value::Null), meant);
+        let (tool, input) = call.map_or_else(|| (result.name.clone(), Value::Null), tool_and_input);
         self.denials
             .push(json!({"tool_name": tool, "tool_use_id": result.id, "tool_input": input}));
         if self.format == Format::Text && !self.shows_progress {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 /// A call's tool and input. One that goes through the dispatch tool has the real ones inside.
-pub(crate) fn meant(call: &ToolCall) -> (String, Value) {
+pub(crate) fn tool_and_input(call: &ToolCall) -> (String, Value) {
     let mut input = call.input().unwrap_or_default();
     match input["name"].as_str().filter(|_| call.name == CALL_TOOL) {
         Some(name) => (name.into(), input["input"].take()),
@@ -23,7 +23,7 @@ pub(crate) fn subject(tool: &str, input: &Value, root: &Path) -> String {
     let text = |field: &str| input[field].as_str().filter(|text| !text.is_empty());
     let path = text("file_path").or(text("path")).map(Path::new);
     let path = path.map(|path| path.strip_prefix(root).unwrap_or(path).to_string_lossy());
-    let said = match tool {
+    let summary = match tool {
         "Bash" => text("command").map(Into::into),
         "Read" | "Write" | "Edit" => path.map(Into::into),
         "apply_patch" => {
@@ -42,7 +42,7 @@ pub(crate) fn subject(tool: &str, input: &Value, root: &Path) -> String {
         "Skill" => text("skill").map(Into::into),
         _ => None,
     };
-    said.unwrap_or_else(|| if input.is_null() { String::new() } else { input.to_string() })
+    summary.unwrap_or_else(|| if input.is_null() { String::new() } else { input.to_string() })
 }
 
 /// The files that a call of Write, Edit or apply_patch changes, from the root.

@@ -1,3 +1,5 @@
+//! `harness complete`.
+
 use serde_json::json;
 
 use crate::support::{World, say};
@@ -14,7 +16,8 @@ fn a_dry_run_prints_the_prompts_parts_and_needs_no_model() {
     let world = shop();
     let mut command =
         world.command(&["complete", "my:cart.py:2:5", "--dry-run", "--context-chars", "20"]);
-    let ran = crate::support::Ran::from(command.env_remove("HARNESS_MODEL").output().unwrap());
+    let ran =
+        crate::support::CommandOutput::from(command.env_remove("HARNESS_MODEL").output().unwrap());
     let snippets = json!([{"path": "tax.py", "text": "def add_tax(price)\n"}]);
     let prefix = "from tax import add_tax\né = ";
     assert_eq!(

@@ -1,3 +1,5 @@
+//! `harness eval`.
+
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -21,7 +23,7 @@ fn answers(answers: &[u32]) -> Vec<Turn> {
         .collect()
 }
 
-fn eval(world: &World, flags: &[&str]) -> Ran {
+fn eval(world: &World, flags: &[&str]) -> CommandOutput {
     world.run(&[&["eval", "suite", "--jobs", "1"], flags].concat())
 }
 
@@ -69,7 +71,7 @@ fn an_interrupted_suite_goes_on_unless_it_is_told_to_start_afresh() {
         wait_until("the second task's request", || world.requests().len() == 3);
         eval(&world, &[]).refused(2, &["in use by another run"]);
         kill_process(Pid::from_child(&child), Signal::INT).unwrap();
-        let stopped = Ran::from(child.wait_with_output().unwrap());
+        let stopped = CommandOutput::from(child.wait_with_output().unwrap());
         assert!(
             stopped.status == 130 && stopped.stderr.contains("after 1 of 2"),
             "{}",
@@ -110,7 +112,7 @@ fn validating_needs_no_model_and_names_the_flaws() {
     let world = with_suite([]);
     let validate = || {
         let mut command = world.command(&["eval", "suite", "--validate"]);
-        Ran::from(command.env_remove("HARNESS_MODEL").output().unwrap())
+        CommandOutput::from(command.env_remove("HARNESS_MODEL").output().unwrap())
     };
     assert_eq!(validate().status, 0);
     world.put("suite/b/files/answer", "42");

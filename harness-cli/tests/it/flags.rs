@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::{Ran, Turn, World, bash, call, say, write};
+use crate::support::{CommandOutput, Turn, World, bash, call, say, write};
 
 #[test]
 fn a_bad_flag_is_one_line_and_status_2() {
@@ -44,8 +44,9 @@ fn a_bad_flag_is_one_line_and_status_2() {
 #[test]
 fn a_missing_model_or_key_names_the_variable() {
     let world = World::new([]);
-    let run =
-        |flags: &[&str], unset| Ran::from(world.command(flags).env_remove(unset).output().unwrap());
+    let run = |flags: &[&str], unset| {
+        CommandOutput::from(world.command(flags).env_remove(unset).output().unwrap())
+    };
     run(&["-p", "Go"], "HARNESS_MODEL").refused(2, &["--model", "HARNESS_MODEL"]);
     run(&["-p", "Go", "--model", "anthropic/claude-sonnet-5-5"], "HARNESS_BASE_URL")
         .refused(2, &["ANTHROPIC_API_KEY"]);
@@ -78,7 +79,7 @@ fn the_prompt_can_come_from_standard_input() {
     let pipe = |world: &World, bytes: &[u8]| {
         let mut child = world.command(&["-p", "-"]).stdin(Stdio::piped()).spawn().unwrap();
         child.stdin.take().unwrap().write_all(bytes).unwrap();
-        Ran::from(child.wait_with_output().unwrap())
+        CommandOutput::from(child.wait_with_output().unwrap())
     };
     for bytes in [&b"caf\xc3\xa9"[..], b"\xef\xbb\xbfcaf\xc3\xa9", b"\xff\xfec\0a\0f\0\xe9\0"] {
         let world = World::new([say("Hi")]);
@@ -216,7 +217,8 @@ fn a_guessed_window_is_warned_of_once() {
     ] {
         let world = World::new([call("TodoWrite", json!({"todos": []})), say("Done.")]);
         let mut command = world.command(&[&["-p", "Go"], flags].concat());
-        let ran = Ran::from(command.env_remove("HARNESS_CONTEXT_WINDOW").output().unwrap());
+        let ran =
+            CommandOutput::from(command.env_remove("HARNESS_CONTEXT_WINDOW").output().unwrap());
         let found = ran.stderr.matches("window of openai-chat/mock is not known").count();
         assert_eq!((ran.status, found), (0, warnings), "{flags:?}: {}", ran.stderr);
     }

@@ -1,3 +1,5 @@
+//! Skills, memory and `harness audit`, through the command.
+
 use harness_sdk::context::Tiktoken;
 use harness_sdk::core::TokenCounter;
 use serde_json::json;
@@ -42,7 +44,8 @@ fn a_skill_names_its_model_as_its_own_product_would() {
 fn audited_and_sent(world: &World, flags: &[&str]) -> (u64, u64) {
     let mut audit = world.command(&[&["audit", "--json"], flags].concat());
     let audit =
-        crate::support::Ran::from(audit.env_remove("HARNESS_MODEL").output().unwrap()).json();
+        crate::support::CommandOutput::from(audit.env_remove("HARNESS_MODEL").output().unwrap())
+            .json();
     let sources = audit["sources"].as_array().unwrap().iter();
     assert_eq!(
         audit["total_tokens"],

@@ -1,3 +1,5 @@
+//! The model's questions in a headless run, and `harness answer`.
+
 use serde_json::json;
 
 use crate::support::{Turn, World, call, say};

@@ -1,3 +1,5 @@
+//! `harness report` for one session.
+
 use serde_json::json;
 
 use crate::support::*;

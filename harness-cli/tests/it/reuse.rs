@@ -1,3 +1,5 @@
+//! The guard that points a copied function to its original.
+
 use crate::support::{Turn, World, bash, say, write};
 
 const SLUG: &str = "\

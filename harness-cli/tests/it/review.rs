@@ -1,3 +1,5 @@
+//! `harness review`.
+
 use std::process::Command;
 
 use serde_json::json;

@@ -200,7 +200,8 @@ fn a_full_disk_stops_the_run_before_an_unlogged_effect() {
     limited
         .envs(harness.get_envs().filter_map(|(name, value)| Some((name, value?))))
         .current_dir(world.path(""));
-    crate::support::Ran::from(limited.output().unwrap()).refused(1, &["session store failed"]);
+    crate::support::CommandOutput::from(limited.output().unwrap())
+        .refused(1, &["session store failed"]);
     assert_eq!((world.path("first").exists(), world.path("second").exists()), (true, false));
     assert_eq!(world.unchecked(&["--resume", "s"])["result"], "Done.");
 }

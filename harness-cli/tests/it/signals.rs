@@ -5,7 +5,7 @@ use std::process::{Child, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::support::{Ran, World, bash, calls, say, wait_until};
+use crate::support::{CommandOutput, World, bash, calls, say, wait_until};
 
 /// Starts three calls, and returns while the second runs, with the id of a process of that call.
 fn in_second_of_three_calls() -> (World, Child, String) {
@@ -48,7 +48,7 @@ fn after_any_signal_children_end_and_each_call_has_a_truthful_result() {
     {
         let (world, harness, sleeper) = in_second_of_three_calls();
         kill_process(Pid::from_child(&harness), signal).unwrap();
-        let ran = Ran::from(harness.wait_with_output().unwrap());
+        let ran = CommandOutput::from(harness.wait_with_output().unwrap());
         assert_eq!(ran.status, status);
         if signal != Signal::KILL {
             assert_eq!(ran.json()["subtype"], "cancelled");
@@ -96,6 +96,6 @@ fn under_nohup_a_hang_up_stops_nothing() {
     wait_until("the call starts", || world.read("started").is_some());
     kill_process(Pid::from_child(&nohup), Signal::HUP).unwrap();
     world.put("go", "");
-    let ran = Ran::from(nohup.wait_with_output().unwrap());
+    let ran = CommandOutput::from(nohup.wait_with_output().unwrap());
     assert_eq!((ran.status, ran.stdout.as_str()), (0, "Done.\n"));
 }

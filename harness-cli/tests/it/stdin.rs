@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::process::Stdio;
 
-use crate::support::{Ran, World, bash, say, wait_until};
+use crate::support::{CommandOutput, World, bash, say, wait_until};
 
 /// Also gives what it left unread.
-fn run_on(world: &World, args: &[&str], input: &[u8]) -> (Ran, Vec<u8>) {
+fn run_on(world: &World, args: &[&str], input: &[u8]) -> (CommandOutput, Vec<u8>) {
     world.put("input", input);
     let mut file = File::open(world.path("input")).unwrap();
     let ran = world.command(args).stdin(file.try_clone().unwrap()).output().unwrap();
@@ -53,7 +53,7 @@ fn an_open_pipe_is_not_waited_for_and_a_slow_writer_is_noticed() {
         wait_until("the call starts", || world.read("started").is_some());
         pipe.write_all(input.as_bytes()).unwrap();
         world.put("go", "");
-        let ran = Ran::from(child.wait_with_output().unwrap());
+        let ran = CommandOutput::from(child.wait_with_output().unwrap());
         assert_eq!((ran.status, ran.stderr.matches("--stdin").count()), (0, warnings));
     }
 }

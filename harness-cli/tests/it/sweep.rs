@@ -1,3 +1,5 @@
+//! `harness sweep`.
+
 use serde_json::{Value, json};
 
 use crate::support::{Turn, World, bash, say, write};

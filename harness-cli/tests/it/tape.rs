@@ -1,3 +1,5 @@
+//! `--record` and `--replay`.
+
 use crate::support::*;
 
 #[test]
@@ -13,7 +15,7 @@ fn a_recorded_run_replays_elsewhere_with_no_model() {
         command
             .args(["--permission-mode", "bypassPermissions", "--output-format", "json"])
             .args(more);
-        let ran = Ran::from(command.env_remove("HARNESS_MODEL").output().unwrap());
+        let ran = CommandOutput::from(command.env_remove("HARNESS_MODEL").output().unwrap());
         assert_eq!(elsewhere.read("out.txt").as_deref(), Some("made\n"));
         assert!(elsewhere.requests().is_empty());
         (ran.status, ran.json())

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::mcp::servers;
-use crate::support::{Ran, Turn, World, bash, say, wait_until};
+use crate::support::{CommandOutput, Turn, World, bash, say, wait_until};
 
 /// Each way to stop, with its exit status and its result's subtype. No signal stands for the limit.
 const STOPS: [(Option<Signal>, i32, &str); 4] = [
@@ -25,7 +25,7 @@ fn start(world: &World, signal: Option<Signal>, flags: &[&str]) -> Child {
 }
 
 /// Sends the signal once it `is_waiting`. Its pipes stay open and unread until it has exited.
-fn stop(harness: Child, signal: Option<Signal>, is_waiting: impl Fn() -> bool) -> Ran {
+fn stop(harness: Child, signal: Option<Signal>, is_waiting: impl Fn() -> bool) -> CommandOutput {
     if let Some(signal) = signal {
         wait_until("it waits", is_waiting);
         kill_process(Pid::from_child(&harness), signal).unwrap();

@@ -1,3 +1,5 @@
+//! Subagents that work in git worktrees.
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;

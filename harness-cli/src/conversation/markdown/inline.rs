@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::conversation::screen::Style;
+use crate::conversation::style::Style;
 use crate::conversation::wrap::{Row, styled};
 
 /// Before the text, this keeps the parser from taking it for a list, a heading or a block of HTML.

@@ -8,7 +8,7 @@ mod table;
 
 use inline::inline;
 
-use super::screen::Style;
+use super::style::Style;
 use super::wrap::{Row, styled, width, wrap};
 
 /// A table is held until its widths are known, but for no more lines than this.
@@ -22,13 +22,13 @@ pub(super) struct Markdown {
     /// The line that has not ended yet.
     line: String,
     /// How many of its rendered characters, spaces apart, were given out already.
-    given: usize,
+    emitted_chars: usize,
     /// The marks that opened the block of code that it is in.
     fence: Option<String>,
     table: Vec<String>,
     has_begun: bool,
     /// An empty line waits for something to follow it.
-    owes_gap: bool,
+    has_pending_gap: bool,
 }
 
 impl Markdown {
@@ -60,7 +60,7 @@ impl Markdown {
         let growing = prose.pop().unwrap_or_default();
         let settled = prose.into_iter().take_while(|row| !inline::may_open_markup(&row[lead..]));
         for row in settled {
-            self.given += row[lead..].iter().filter(|(_, c)| *c != ' ').count();
+            self.emitted_chars += row[lead..].iter().filter(|(_, c)| *c != ' ').count();
             rows.push(row);
         }
         (rows, growing)
@@ -86,7 +86,9 @@ impl Markdown {
             let closes = bare.starts_with(fence) && bare.chars().all(|c| fence.contains(c));
             self.fence.take_if(|_| closes);
             // Code is left whole, tabs and all, so that it can be copied as it was written.
-            let code = || crate::terminal::inert(line).chars().map(|c| (Style::Plain, c)).collect();
+            let code = || {
+                crate::terminal::escape_controls(line).chars().map(|c| (Style::Plain, c)).collect()
+            };
             return rows.push(if closes { edge("") } else { code() });
         }
         if bare.starts_with('|') && self.table.len() < MAX_TABLE_LINES {
@@ -94,11 +96,11 @@ impl Markdown {
         }
         self.end_table(rows, columns);
         if bare.is_empty() {
-            self.owes_gap = self.has_begun;
+            self.has_pending_gap = self.has_begun;
             return;
         }
         self.begin(rows);
-        if let Some((fence, language)) = opening_fence(bare).filter(|_| self.given == 0) {
+        if let Some((fence, language)) = opening_fence(bare).filter(|_| self.emitted_chars == 0) {
             self.fence = Some(fence.into());
             rows.push(edge(language));
         } else if is_rule(bare) {
@@ -106,11 +108,11 @@ impl Markdown {
         } else {
             rows.extend(self.prose(line.trim_end(), columns).1);
         }
-        self.given = 0;
+        self.emitted_chars = 0;
     }
 
     fn begin(&mut self, rows: &mut Vec<Row>) {
-        rows.extend(std::mem::take(&mut self.owes_gap).then(Row::new));
+        rows.extend(std::mem::take(&mut self.has_pending_gap).then(Row::new));
         self.has_begun = true;
     }
 
@@ -131,11 +133,11 @@ impl Markdown {
         let (text, mut skipped) = (inline(text, style, self.keeps_backticks), 0);
         let was_given = |(_, c): &&(Style, char)| {
             skipped += usize::from(*c != ' ');
-            self.given > 0 && skipped <= self.given
+            self.emitted_chars > 0 && skipped <= self.emitted_chars
         };
         let rest: Row = text.iter().skip_while(was_given).copied().collect();
         let rows = wrap(&rest, columns - 1 - width(&first)).into_iter().enumerate();
-        let margin = |at| if at == 0 && self.given == 0 { &first } else { &later };
+        let margin = |at| if at == 0 && self.emitted_chars == 0 { &first } else { &later };
         (first.len(), rows.map(|(at, row)| [&margin(at)[..], &row].concat()).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! A table in aligned columns or, if those would not fit, as one record after another.
 
 use super::inline::inline;
-use crate::conversation::screen::Style;
+use crate::conversation::style::Style;
 use crate::conversation::wrap::{Row, styled, width, wrap};
 
 const BETWEEN: usize = 2;
@@ -29,7 +29,7 @@ pub(super) fn render(lines: &[String], columns: usize, keeps_backticks: bool) ->
     [head, ruler].iter().chain(&body).map(|cells| aligned(cells, &widths)).collect()
 }
 
-/// A bar within code, or after a backslash, parts nothing.
+/// A bar within code, or after a backslash, does not separate cells.
 fn cells(line: &str) -> Vec<String> {
     let (mut cells, mut cell) = (Vec::new(), String::new());
     let pairs_backticks = line.matches('`').count().is_multiple_of(2);

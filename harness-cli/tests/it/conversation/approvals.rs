@@ -1,3 +1,5 @@
+//! What a call that needs approval shows, and what each answer does.
+
 use std::os::unix::fs::symlink;
 
 use serde_json::json;

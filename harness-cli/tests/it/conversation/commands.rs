@@ -1,3 +1,5 @@
+//! Slash commands at the terminal.
+
 use super::{BYPASS, assert_shows, last_prompt, talk, was_sent};
 use crate::mcp::servers;
 use crate::support::{World, bash, say, write};

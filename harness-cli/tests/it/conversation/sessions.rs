@@ -1,3 +1,5 @@
+//! Going on in an earlier session.
+
 use rustix::process::Signal;
 use serde_json::json;
 

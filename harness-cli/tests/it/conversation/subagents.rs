@@ -1,3 +1,5 @@
+//! Subagents' calls and questions at the terminal.
+
 use serde_json::json;
 
 use super::{Terminal, assert_shows, talk};

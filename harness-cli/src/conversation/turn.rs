@@ -1,4 +1,4 @@
-//! Attends one run: shows its events, puts its questions, and steers or stops it when asked to.
+//! Follows one run: shows its events, puts its questions, and steers or stops it when asked to.
 
 use std::time::{Duration, Instant};
 
@@ -9,22 +9,22 @@ use harness_sdk::tools::ask::{self as questions, Response};
 use tokio::time::MissedTickBehavior;
 
 use super::Conversation;
+use super::approver::{Choice, Question, Topic};
 use super::ask::{PLAN_PROMPT, ask, choice};
 use super::keyboard::POLL;
-use super::person::{Choice, Question, Topic};
 use super::proposal::Proposal;
-use super::screen::Style;
+use super::style::Style;
 use super::transcript::Transcript;
 use crate::problem::Problem;
-use crate::resume::bequeath;
+use crate::resume::save_run_flags;
 use crate::signals::{HUNG_UP, INTERRUPTED};
 
-/// A second Ctrl-C this soon after the first is the same wish.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// A second Ctrl-C ends the process only if it comes at least this long after the first.
+const FORCE_QUIT_DELAY: Duration = Duration::from_secs(3);
 /// A question that is left overnight is still open in the morning.
 const APPROVAL_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
-struct Stopping {
+struct StopRequest {
     handle: RunHandle,
     since: Option<Instant>,
 }
@@ -33,7 +33,7 @@ impl Conversation {
     /// Runs a new prompt or, with none, the session's unfinished run.
     pub(super) async fn turn(&mut self, prompt: Option<String>) -> Result<(), Problem> {
         let session = self.session().await?;
-        bequeath(&self.args, &session, prompt.is_none())?;
+        save_run_flags(&self.args, &session, prompt.is_none())?;
         let task = match prompt {
             Some(prompt) => self.chat.task(prompt),
             None => self.chat.resume()?,
@@ -57,18 +57,18 @@ impl Conversation {
     }
 
     async fn follow(&mut self, run: &mut Run, transcript: &mut Transcript) {
-        let mut stopping = Stopping { handle: run.handle(), since: None };
+        let mut stopping = StopRequest { handle: run.handle(), since: None };
         let mut polls = tokio::time::interval(POLL);
         polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
         self.signals.forget_interrupt();
-        self.keyboard.gather();
+        self.keyboard.read_into_draft();
         self.screen.gap();
         loop {
             tokio::select! {
                 biased;
                 status = self.signals.next() => self.stop(&mut stopping, status),
                 _ = polls.tick() => {
-                    self.heed_keys(transcript, &mut stopping).await;
+                    self.handle_keys(transcript, &mut stopping).await;
                     let (draft, columns) = (self.keyboard.draft(), self.screen.size().1);
                     let status = match stopping.since {
                         Some(_) => transcript.stopping(),
@@ -85,7 +85,7 @@ impl Conversation {
                 },
                 Some(question) = self.questions.recv() => {
                     if stopping.since.is_none() && !question.reply.is_closed() {
-                        self.put(question, run, transcript, &mut stopping).await;
+                        self.ask_question(question, run, transcript, &mut stopping).await;
                     }
                 }
             }
@@ -93,8 +93,8 @@ impl Conversation {
     }
 
     /// Acts on what was typed: Esc, Shift-Tab, or a message that was ended with Enter.
-    async fn heed_keys(&mut self, transcript: &mut Transcript, stopping: &mut Stopping) {
-        self.keyboard.gather();
+    async fn handle_keys(&mut self, transcript: &mut Transcript, stopping: &mut StopRequest) {
+        self.keyboard.read_into_draft();
         if self.keyboard.take_escape() && stopping.since.is_none() {
             self.stop(stopping, INTERRUPTED);
         }
@@ -123,12 +123,12 @@ impl Conversation {
     }
 
     /// Other subagents go on working while a question is open, and their lines wait for its answer.
-    async fn put(
+    async fn ask_question(
         &mut self,
         Question { topic, session, mut reply }: Question,
         run: &mut Run,
         transcript: &mut Transcript,
-        stopping: &mut Stopping,
+        stopping: &mut StopRequest,
     ) {
         let (asker, mut held) = (transcript.subagent(&session), Vec::new());
         let asking = ask(&mut self.screen, &mut self.keyboard, &topic, asker.as_deref());
@@ -137,7 +137,7 @@ impl Conversation {
             status = self.signals.next() => Err(Some(status)),
             () = reply.closed() => Err(None),
             choice = asking => choice.ok_or(Some(INTERRUPTED)),
-            () = hold(run, &mut held) => Err(None),
+            () = buffer_events(run, &mut held) => Err(None),
         };
         self.screen.end_line();
         match answer {
@@ -153,8 +153,9 @@ impl Conversation {
         held.into_iter().for_each(|event| transcript.show(&mut self.screen, event));
     }
 
-    fn stop(&mut self, stopping: &mut Stopping, status: u8) {
-        if stopping.since.get_or_insert_with(Instant::now).elapsed() > PATIENCE && status != HUNG_UP
+    fn stop(&mut self, stopping: &mut StopRequest, status: u8) {
+        if stopping.since.get_or_insert_with(Instant::now).elapsed() > FORCE_QUIT_DELAY
+            && status != HUNG_UP
         {
             // The log is safe, and the process runner's watchdog ends the children.
             self.screen.end_line();
@@ -168,7 +169,7 @@ impl Conversation {
     /// For a model that gave its plan as its answer. That may have been no plan at all, so other
     /// words are taken as the next message.
     async fn offer_answer_as_plan(&mut self) -> Result<(), Problem> {
-        self.keyboard.gather();
+        self.keyboard.read_into_draft();
         if !self.queued.is_empty() || !self.keyboard.draft().is_empty() {
             return Ok(());
         }
@@ -232,7 +233,7 @@ impl Conversation {
     }
 }
 
-async fn hold(run: &mut Run, held: &mut Vec<Event>) {
+async fn buffer_events(run: &mut Run, held: &mut Vec<Event>) {
     while let Some(event) = run.next().await {
         if is_shown(&event.kind) {
             held.push(event);
@@ -240,7 +241,7 @@ async fn hold(run: &mut Run, held: &mut Vec<Event>) {
     }
 }
 
-/// Whether it is worth holding. The others come without limit, and are not printed.
+/// Whether an event is printed. Only those are buffered, since the others come without limit.
 fn is_shown(event: &EventKind) -> bool {
     match event {
         EventKind::Subagent { event, .. } => {

@@ -35,26 +35,30 @@ pub(super) struct Question {
 }
 
 #[derive(Clone)]
-pub(super) struct Person {
-    /// Subagents ask side by side. Whoever holds this has the person's attention.
+pub(super) struct TerminalApprover {
+    /// Subagents ask side by side. The lock lets one question through at a time.
     questions: Arc<Mutex<mpsc::Sender<Question>>>,
 }
 
-impl Person {
+impl TerminalApprover {
     pub(super) fn new() -> (Self, mpsc::Receiver<Question>) {
         let (sender, questions) = mpsc::channel(1);
         (Self { questions: Arc::new(Mutex::new(sender)) }, questions)
     }
 }
 
-async fn put(questions: &mpsc::Sender<Question>, topic: Topic, run: &RunContext) -> Option<Choice> {
+async fn send_question(
+    questions: &mpsc::Sender<Question>,
+    topic: Topic,
+    run: &RunContext,
+) -> Option<Choice> {
     let (reply, choice) = oneshot::channel();
     questions.send(Question { topic, session: run.session().id().clone(), reply }).await.ok()?;
     choice.await.ok()
 }
 
 #[async_trait]
-impl Approver for Person {
+impl Approver for TerminalApprover {
     async fn approve(&self, call: PermissionRequest) -> Approval {
         let Some(allowances) = call.value::<Allowances>() else {
             return Approval::deny("there is nobody to ask");
@@ -70,7 +74,7 @@ impl Approver for Person {
         let rules = allowances.rules_for(&call).await;
         proposal.rules.clone_from(&rules);
         proposal.offers_edits = allowances.may_accept_edits(&call).await;
-        match put(&questions, Topic::Call(Box::new(proposal)), &call).await {
+        match send_question(&questions, Topic::Call(Box::new(proposal)), &call).await {
             Some(Choice::Once) => {}
             Some(Choice::Always) => {
                 for error in rules.iter().filter_map(|rule| allowances.remember(rule).err()) {
@@ -86,10 +90,10 @@ impl Approver for Person {
 }
 
 #[async_trait]
-impl Respondent for Person {
+impl Respondent for TerminalApprover {
     async fn respond(&self, inquiry: Inquiry) -> Response {
         let topic = Topic::Questions(inquiry.questions().to_vec());
-        match put(&*self.questions.lock().await, topic, &inquiry).await {
+        match send_question(&*self.questions.lock().await, topic, &inquiry).await {
             Some(Choice::Answers(answers)) => Response::Answers(answers),
             _ => Response::Decline(STOPPED.into()),
         }

@@ -5,12 +5,12 @@ use harness_core::store::SessionQuery;
 use harness_core::{Message, Session};
 
 use super::Conversation;
-use super::screen::Style;
+use super::style::Style;
 use crate::problem::Problem;
 use crate::resume::had_sandbox;
 
 /// How much of the last reply is shown again after a resume.
-const RECALLED_LINES: usize = 12;
+const LAST_REPLY_LINES: usize = 12;
 const LISTED_SESSIONS: usize = 10;
 
 impl Conversation {
@@ -34,7 +34,7 @@ impl Conversation {
         }
         self.leave_session().await?;
         self.chat.enter(session.clone());
-        self.recall(&session).await?;
+        self.show_last_exchange(&session).await?;
         if super::start::is_unfinished(&session, &self.project).await? {
             let news = format!(
                 "Its last run is unfinished. A new message takes its place, and harness --resume {id} would go on with it."
@@ -61,7 +61,7 @@ impl Conversation {
                 minutes @ ..2880 => format!("{}h ago", minutes / 60),
                 minutes => format!("{}d ago", minutes / 1440),
             };
-            let summary = crate::manage::summary(&self.project, stored).await;
+            let summary = crate::sessions::summary(&self.project, stored).await;
             let prompt = summary["prompt"].as_str().unwrap_or("(nothing was said)");
             let number = format!("{}.", ids.len());
             self.screen
@@ -73,7 +73,7 @@ impl Conversation {
     }
 
     /// Shows where the session left off.
-    pub(super) async fn recall(&mut self, session: &Session) -> Result<(), Problem> {
+    pub(super) async fn show_last_exchange(&mut self, session: &Session) -> Result<(), Problem> {
         let messages = session.messages().await?;
         let is_prompt = |message: &Message| message.role() == Role::User && !message.is_note();
         let Some(asked) = messages.iter().rposition(is_prompt) else { return Ok(()) };
@@ -83,7 +83,7 @@ impl Conversation {
         let reply =
             replies.map(Message::text).rfind(|text| !text.trim().is_empty()).unwrap_or_default();
         self.screen.gap();
-        self.screen.end_of_reply(&reply, RECALLED_LINES);
+        self.screen.end_of_reply(&reply, LAST_REPLY_LINES);
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The commands that work on a project's state, and need no model.
+//! `harness sessions`, `harness approve` and `harness deny`.
 
 use futures::TryStreamExt;
 use harness_core::session::{Answer, Needs, PendingCall, SessionError};
@@ -7,58 +7,16 @@ use harness_core::{EventKind, Status};
 use harness_sdk::Project;
 use serde_json::{Value, json};
 
-use crate::args::{Calls, Command};
+use crate::args::Calls;
 use crate::output::{pending_json, subtype};
 use crate::problem::Problem;
-use crate::resume::named_or_latest;
 use crate::terminal::{note, one_line, print};
 
-pub(crate) async fn run(command: Command, project: &Project) -> Result<(), Problem> {
-    match command {
-        Command::Sessions { json, limit, offset } => {
-            list(project, SessionQuery::default().with_page(offset, limit), json).await
-        }
-        Command::Approve { calls, input } => {
-            answer(project, calls, input.map_or(Answer::Approve, Answer::Edit)).await
-        }
-        Command::Deny { calls, reason } => {
-            answer(project, calls, Answer::Deny(reason.unwrap_or_default())).await
-        }
-        Command::Answer { calls, answers } => {
-            crate::questions::answer(project, calls, answers).await
-        }
-        Command::Undo { id, turns, messages, force } => {
-            crate::undo::undo(project, id, turns, messages, force).await
-        }
-        Command::Redo { id, force } => crate::undo::redo(project, id, force).await,
-        Command::Report { all: true, json, .. } => crate::report::all(project, json).await,
-        Command::Report { id, json, html, .. } => {
-            let id = named_or_latest(id, project).await?;
-            crate::report::run(project, &id, json, html.as_deref()).await
-        }
-        Command::Trust { revoke: true, .. } => Ok(project.revoke_trust()?),
-        Command::Trust { show, .. } => {
-            let grants = if show { project.grants()? } else { project.trust()? };
-            if grants.is_empty() {
-                note("this folder's settings run and grant nothing");
-            }
-            Ok(grants.iter().try_for_each(|grant| {
-                print(&format!("{}: {}", grant.file.display(), grant.what))
-            })?)
-        }
-        Command::Mcp(_) => unreachable!("it reads the configuration of a run"),
-        Command::Init { checks } => crate::init::run(project, checks),
-        Command::Eval(_) => unreachable!("an eval has an exit status of its own"),
-        Command::Review(_) => unreachable!("a review has an exit status of its own"),
-        Command::Complete(_) => unreachable!("it is started with a model of its own"),
-        Command::Acp(_) | Command::Audit(_) | Command::Sweep(_) => {
-            unreachable!("it is started with the flags of a run")
-        }
-        Command::Delete { id } => Ok(project.delete(&id).await?),
-    }
-}
-
-async fn list(project: &Project, query: SessionQuery, as_json: bool) -> Result<(), Problem> {
+pub(crate) async fn list(
+    project: &Project,
+    query: SessionQuery,
+    as_json: bool,
+) -> Result<(), Problem> {
     let mut rows = Vec::new();
     for stored in project.sessions().list(query).await? {
         rows.push(summary(project, stored).await);
@@ -113,7 +71,7 @@ pub(crate) async fn summary(project: &Project, stored: StoredSession) -> Value {
     })
 }
 
-async fn answer(
+pub(crate) async fn answer(
     project: &Project,
     Calls { id, call }: Calls,
     answer: Answer,
