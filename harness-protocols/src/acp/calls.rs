@@ -27,7 +27,7 @@ pub(super) fn text(markdown: &str) -> Value {
 }
 
 /// The tool and the input of a call, also of one that is made through the tool search.
-pub(super) fn meant(call: &ToolCall) -> (String, Value) {
+pub(super) fn tool_and_input(call: &ToolCall) -> (String, Value) {
     let mut input = call.input().unwrap_or_else(|_| call.arguments.as_str().into());
     match input["name"].as_str().filter(|_| call.name == CALL_TOOL) {
         Some(name) => (name.into(), input["input"].take()),

@@ -17,8 +17,8 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 
-use super::incoming::{self, Place, field};
-use super::peer::{Fault, Peer, messages};
+use super::incoming::{self, SessionPlace, field};
+use super::peer::{Peer, RpcError, messages};
 use super::thread::{Start, Thread};
 use super::view::View;
 use super::{Server, Source, lock};
@@ -88,14 +88,14 @@ impl Connection<'_> {
             }
         };
         self.peer.hang_up();
-        // What outstays this is dropped, which the log survives.
+        // A request that takes longer is dropped. Its session's log stays usable.
         let _ = timeout(GRACE, handlers.count()).await;
         let threads = std::mem::take(&mut *lock(&self.threads));
         let _ = timeout(GRACE, join_all(threads.values().map(|thread| thread.close()))).await;
         ending
     }
 
-    async fn handle(&self, message: Result<Value, Fault>) {
+    async fn handle(&self, message: Result<Value, RpcError>) {
         let message = match message {
             Ok(message) => message,
             Err(fault) => return self.peer.respond(&Value::Null, Err(fault)),
@@ -111,7 +111,7 @@ impl Connection<'_> {
                 };
                 self.peer.respond(id, result);
                 // An editor drops news of a session that it does not know yet.
-                opened.inspect(|thread| thread.tell_changes());
+                opened.inspect(|thread| thread.send_changes());
             }
             (Some("session/cancel"), None) => drop(self.thread(params).map(|it| it.cancel())),
             (Some(_), None) => {}
@@ -119,13 +119,13 @@ impl Connection<'_> {
                 self.peer.take_response(message);
             }
             (None, id) => {
-                let fault = Fault(Fault::NOT_A_REQUEST, "the message has no method".into());
+                let fault = RpcError(RpcError::NOT_A_REQUEST, "the message has no method".into());
                 self.peer.respond(id.unwrap_or(&Value::Null), Err(fault));
             }
         }
     }
 
-    async fn answer(&self, method: &str, params: &Value) -> Result<Value, Fault> {
+    async fn answer(&self, method: &str, params: &Value) -> Result<Value, RpcError> {
         match method {
             "initialize" => Ok(self.initialize(params)),
             "session/new" => {
@@ -154,7 +154,7 @@ impl Connection<'_> {
                 thread.close().await?;
                 Ok(json!({}))
             }
-            _ => Err(Fault(Fault::NO_SUCH_METHOD, format!("there is no method {method}"))),
+            _ => Err(RpcError(RpcError::NO_SUCH_METHOD, format!("there is no method {method}"))),
         }
     }
 
@@ -179,8 +179,8 @@ impl Connection<'_> {
         })
     }
 
-    async fn open(&self, id: &str, params: &Value, mut start: Start) -> Result<Value, Fault> {
-        let place = Place::of(params)?;
+    async fn open(&self, id: &str, params: &Value, mut start: Start) -> Result<Value, RpcError> {
+        let place = SessionPlace::of(params)?;
         // The editor may have other servers for it now.
         let earlier = lock(&self.threads).remove(id);
         if let Some(earlier) = earlier {
@@ -190,7 +190,7 @@ impl Connection<'_> {
             earlier.close().await?;
         }
         if lock(&self.threads).len() >= MAX_SESSIONS {
-            return Err(Fault::failed(format!("{MAX_SESSIONS} sessions are open; close one")));
+            return Err(RpcError::failed(format!("{MAX_SESSIONS} sessions are open; close one")));
         }
         let shows_notices = self.shows_notices.load(Ordering::Relaxed);
         let view = View::new(self.peer.clone(), id, &place.folder, shows_notices);
@@ -200,9 +200,9 @@ impl Connection<'_> {
         Ok(modes.map_or(json!({}), |modes| json!({"modes": modes})))
     }
 
-    fn thread(&self, params: &Value) -> Result<Arc<Thread>, Fault> {
+    fn thread(&self, params: &Value) -> Result<Arc<Thread>, RpcError> {
         let id: String = field(params, "sessionId")?;
-        let unknown = || Fault(Fault::NOT_FOUND, format!("session {id} is not open"));
+        let unknown = || RpcError(RpcError::NOT_FOUND, format!("session {id} is not open"));
         lock(&self.threads).get(&id).cloned().ok_or_else(unknown)
     }
 }

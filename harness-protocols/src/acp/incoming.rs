@@ -12,32 +12,32 @@ use serde_json::Value;
 use url::Url;
 
 use super::calls::fenced;
-use super::peer::Fault;
+use super::peer::RpcError;
 
-pub(super) fn field<T: DeserializeOwned>(of: &Value, name: &str) -> Result<T, Fault> {
+pub(super) fn field<T: DeserializeOwned>(of: &Value, name: &str) -> Result<T, RpcError> {
     T::deserialize(&of[name]).map_err(|error| match of[name] {
-        Value::Null => Fault::invalid(format!("{name} is missing")),
-        _ => Fault::invalid(format!("{name} cannot be read: {error}")),
+        Value::Null => RpcError::invalid(format!("{name} is missing")),
+        _ => RpcError::invalid(format!("{name} cannot be read: {error}")),
     })
 }
 
-fn list<T: DeserializeOwned>(of: &Value, name: &str) -> Result<Vec<T>, Fault> {
+fn list<T: DeserializeOwned>(of: &Value, name: &str) -> Result<Vec<T>, RpcError> {
     field::<Option<_>>(of, name).map(Option::unwrap_or_default)
 }
 
 /// What the editor gives a session.
-pub(super) struct Place {
+pub(super) struct SessionPlace {
     pub(super) folder: PathBuf,
     pub(super) more_folders: Vec<PathBuf>,
     pub(super) servers: Vec<Server>,
 }
 
-impl Place {
-    pub(super) fn of(params: &Value) -> Result<Self, Fault> {
+impl SessionPlace {
+    pub(super) fn of(params: &Value) -> Result<Self, RpcError> {
         let folder: PathBuf = field(params, "cwd")?;
         let more_folders: Vec<PathBuf> = list(params, "additionalDirectories")?;
         if let Some(relative) = more_folders.iter().chain([&folder]).find(|it| it.is_relative()) {
-            return Err(Fault::invalid(format!("{relative:?} is not an absolute path")));
+            return Err(RpcError::invalid(format!("{relative:?} is not an absolute path")));
         }
         let servers = list(params, "mcpServers")?.iter().map(server).collect::<Result<_, _>>()?;
         Ok(Self { folder, more_folders, servers })
@@ -50,11 +50,11 @@ struct Pair {
     value: String,
 }
 
-fn server(entry: &Value) -> Result<Server, Fault> {
+fn server(entry: &Value) -> Result<Server, RpcError> {
     let name: String = field(entry, "name")?;
     // The values may be keys, so the problem does not quote them.
     let pairs = |of: &str| {
-        let problem = |_| Fault::invalid(format!("{of} of {name} must list names and values"));
+        let problem = |_| RpcError::invalid(format!("{of} of {name} must list names and values"));
         list::<Pair>(entry, of).map(Vec::into_iter).map_err(problem)
     };
     match entry["type"].as_str().unwrap_or("stdio") {
@@ -68,7 +68,7 @@ fn server(entry: &Value) -> Result<Server, Fault> {
             let server = Server::http(&name, field::<String>(entry, "url")?);
             Ok(pairs("headers")?.fold(server, |server, it| server.header(it.name, it.value)))
         }
-        kind => Err(Fault::invalid(format!(
+        kind => Err(RpcError::invalid(format!(
             "the MCP server {name} has the type {kind:?}; use stdio or http"
         ))),
     }
@@ -76,7 +76,7 @@ fn server(entry: &Value) -> Result<Server, Fault> {
 
 /// A link to a file becomes `@path`, which an interactive agent attaches by its own rules. Text
 /// that the editor attached follows the person's words in a fence, where no `@` names a file.
-pub(super) fn prompt(params: &Value, root: &Path) -> Result<Message, Fault> {
+pub(super) fn prompt(params: &Value, root: &Path) -> Result<Message, RpcError> {
     let (mut words, mut attached, mut files) = (String::new(), String::new(), Vec::new());
     let mut was_text = false;
     for block in field::<Vec<Value>>(params, "prompt")? {
@@ -99,7 +99,7 @@ pub(super) fn prompt(params: &Value, root: &Path) -> Result<Message, Fault> {
                 files.push(file("an image", &field::<String>(&block, "data")?)?);
                 continue;
             }
-            _ => return Err(Fault::invalid(format!("a prompt cannot hold {kind}"))),
+            _ => return Err(RpcError::invalid(format!("a prompt cannot hold {kind}"))),
         };
         // Editors cut a line at each mention, but other clients give blocks that stand alone.
         let is_after_text = std::mem::replace(&mut was_text, kind == "text");
@@ -110,13 +110,13 @@ pub(super) fn prompt(params: &Value, root: &Path) -> Result<Message, Fault> {
     }
     let text = Some(words + &attached).filter(|text| !text.trim().is_empty());
     if text.is_none() && files.is_empty() {
-        return Err(Fault::invalid("the prompt is empty"));
+        return Err(RpcError::invalid("the prompt is empty"));
     }
     Ok(Message::new(Role::User, text.map(Block::text).into_iter().chain(files)))
 }
 
 /// A PDF or an image.
-fn file(name: &str, base64: &str) -> Result<Block, Fault> {
+fn file(name: &str, base64: &str) -> Result<Block, RpcError> {
     let read = || -> Result<Block, BoxError> {
         let bytes = BASE64_STANDARD.decode(base64)?;
         match Document::from_pdf(name, &bytes) {
@@ -124,7 +124,7 @@ fn file(name: &str, base64: &str) -> Result<Block, Fault> {
             pdf => Ok(pdf?.into()),
         }
     };
-    read().map_err(|why| Fault::invalid(format!("{name} cannot be attached: {why}")))
+    read().map_err(|why| RpcError::invalid(format!("{name} cannot be attached: {why}")))
 }
 
 /// A file by its path, with the lines that are meant. Anything else keeps its URI.

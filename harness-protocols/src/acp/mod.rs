@@ -1,8 +1,12 @@
 //! An agent for editors, over version 1 of the [Agent Client Protocol](https://agentclientprotocol.com).
 //!
+//! A server reads JSON-RPC from one editor, and runs each of its sessions' prompts on a loop.
+//!
 //! The messages are plain JSON here. The protocol's own crates change by the week, and the few
 //! shapes that an agent needs are checked against its schema by `tests/clients.sh`.
 
+// `peer` speaks JSON-RPC, `connection` takes each request to its `thread`, and `turn` runs one
+// prompt. `view` and `calls` turn events into updates; `permission` and `trust` ask the person.
 mod calls;
 mod connection;
 mod incoming;
@@ -13,9 +17,9 @@ mod trust;
 mod turn;
 mod view;
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{fmt, io};
 
 use harness_core::{BoxError, Loop, Session};
 use harness_sdk::{CodingAgent, Project};
@@ -43,6 +47,7 @@ enum Source {
 }
 
 /// A session that the editor is opening, for which an agent is wanted.
+#[derive(Debug)]
 pub struct Opening<'a> {
     project: &'a Project,
     session: Option<&'a Session>,
@@ -106,4 +111,10 @@ impl Server {
 /// These locks guard plain data that a panic cannot leave half changed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("asks_trust", &self.asks_trust).finish_non_exhaustive()
+    }
 }

@@ -19,9 +19,9 @@ const MAX_LINE_BYTES: usize = 64 << 20;
 const MAX_BACKLOG_BYTES: usize = 4 << 20;
 
 /// Why a request is refused: a code of the protocol's, and words for the person.
-pub(super) struct Fault(pub(super) i32, pub(super) String);
+pub(super) struct RpcError(pub(super) i32, pub(super) String);
 
-impl Fault {
+impl RpcError {
     pub(super) const NOT_JSON: i32 = -32700;
     pub(super) const NOT_A_REQUEST: i32 = -32600;
     pub(super) const NO_SUCH_METHOD: i32 = -32601;
@@ -36,7 +36,7 @@ impl Fault {
     }
 }
 
-impl From<SessionError> for Fault {
+impl From<SessionError> for RpcError {
     fn from(error: SessionError) -> Self {
         match error {
             SessionError::Store(StoreError::NotFound { .. }) | SessionError::InvalidId(_) => {
@@ -60,9 +60,9 @@ pub(super) struct Peer {
 pub(super) struct Outbox(mpsc::UnboundedReceiver<Option<String>>);
 
 /// Withdraws a request when nobody waits for its answer any more.
-struct Asked<'a>(&'a Peer, u64);
+struct PendingRequest<'a>(&'a Peer, u64);
 
-impl Drop for Asked<'_> {
+impl Drop for PendingRequest<'_> {
     fn drop(&mut self) {
         if lock(&self.0.unanswered).remove(&self.1).is_some() {
             self.0.notify("$/cancel_request", json!({"requestId": self.1}));
@@ -81,10 +81,10 @@ impl Peer {
         self.send(json!({"jsonrpc": "2.0", "method": method, "params": params}));
     }
 
-    pub(super) fn respond(&self, id: &Value, result: Result<Value, Fault>) {
+    pub(super) fn respond(&self, id: &Value, result: Result<Value, RpcError>) {
         self.send(match result {
             Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            Err(Fault(code, message)) => {
+            Err(RpcError(code, message)) => {
                 json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
             }
         });
@@ -92,9 +92,9 @@ impl Peer {
 
     /// Gives the whole response, which has a `result` or an `error`.
     pub(super) async fn request(&self, method: &str, params: Value) -> Value {
-        let asked = Asked(self, self.asked.fetch_add(1, Ordering::Relaxed));
-        let (tell, response) = oneshot::channel();
-        lock(&self.unanswered).insert(asked.1, tell);
+        let asked = PendingRequest(self, self.asked.fetch_add(1, Ordering::Relaxed));
+        let (sender, response) = oneshot::channel();
+        lock(&self.unanswered).insert(asked.1, sender);
         self.send(json!({"jsonrpc": "2.0", "id": asked.1, "method": method, "params": params}));
         response.await.unwrap_or_default()
     }
@@ -151,7 +151,7 @@ impl Peer {
 /// The editor's messages. A bad line costs only itself.
 pub(super) fn messages(
     input: impl AsyncRead + Unpin,
-) -> impl Stream<Item = io::Result<Result<Value, Fault>>> {
+) -> impl Stream<Item = io::Result<Result<Value, RpcError>>> {
     futures::stream::try_unfold(BufReader::new(input), |mut input| async move {
         let (mut line, mut is_too_long) = (Vec::new(), false);
         loop {
@@ -164,14 +164,15 @@ pub(super) fn messages(
                 continue;
             } else if is_too_long {
                 let problem = format!("a message may have {} MiB", MAX_LINE_BYTES >> 20);
-                Err(Fault(Fault::NOT_A_REQUEST, problem))
+                Err(RpcError(RpcError::NOT_A_REQUEST, problem))
             } else if read == 0 {
                 return Ok(None);
             } else if text.is_empty() {
                 continue;
             } else {
-                serde_json::from_slice(text)
-                    .map_err(|error| Fault(Fault::NOT_JSON, format!("it is not JSON: {error}")))
+                serde_json::from_slice(text).map_err(|error| {
+                    RpcError(RpcError::NOT_JSON, format!("it is not JSON: {error}"))
+                })
             };
             return Ok(Some((message, input)));
         }

@@ -56,23 +56,23 @@ enum Answer {
     No,
 }
 
-pub(super) struct Person {
+pub(super) struct EditorApprover {
     view: Arc<View>,
     cancels: watch::Sender<()>,
     /// Subagents ask side by side, and one answer may settle the next question.
-    attention: Mutex<()>,
+    question_lock: Mutex<()>,
 }
 
-impl Person {
+impl EditorApprover {
     pub(super) fn new(view: Arc<View>, cancels: watch::Sender<()>) -> Self {
-        Self { view, cancels, attention: Mutex::default() }
+        Self { view, cancels, question_lock: Mutex::default() }
     }
 }
 
 #[async_trait]
-impl Approver for Person {
+impl Approver for EditorApprover {
     async fn approve(&self, call: PermissionRequest) -> Approval {
-        let _attention = self.attention.lock().await;
+        let _attention = self.question_lock.lock().await;
         let allowances = call.value::<Allowances>();
         let is_plan = Chat::plan_in(call.tool(), call.input()).is_some();
         let (yes, no) = if is_plan { ("Approve", "Keep planning") } else { ("Allow", "Deny") };

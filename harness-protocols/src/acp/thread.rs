@@ -3,10 +3,8 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
-use futures::TryStreamExt;
 use harness_core::permission::Pause;
-use harness_core::session::Sessions;
-use harness_core::{Event, EventKind, Loop, Mode, Session};
+use harness_core::{Loop, Mode, Session};
 use harness_sdk::chat::{Chat, SlashCommand};
 use harness_sdk::tools::mcp::Servers;
 use harness_sdk::tools::{Todo, TodoWrite};
@@ -14,17 +12,18 @@ use harness_sdk::{CodingAgent, Project};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::incoming::Place;
-use super::peer::Fault;
+use super::incoming::SessionPlace;
+use super::peer::RpcError;
 use super::view::View;
 use super::{Opening, Server, Source, lock};
+use crate::history::current_events;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Start {
     New,
     /// The editor is shown all that was said.
     Load,
-    /// It has that already.
+    /// The editor has the history already.
     Resume,
 }
 
@@ -39,7 +38,7 @@ pub(super) struct Agent {
 
 /// What the editor was last told.
 #[derive(Default)]
-struct Told {
+struct SentState {
     mode: Option<Mode>,
     commands: Vec<SlashCommand>,
     todos: Vec<Todo>,
@@ -48,7 +47,7 @@ struct Told {
 pub(super) struct Thread {
     pub(super) view: Arc<View>,
     pub(super) server: Server,
-    pub(super) place: Place,
+    pub(super) place: SessionPlace,
     /// `None` for an agent that was built elsewhere.
     pub(super) project: Option<Project>,
     /// Whether the project was trusted when the session opened.
@@ -60,20 +59,20 @@ pub(super) struct Thread {
     agent: Mutex<Agent>,
     /// There is none until the first prompt, since editors open many that are never used.
     session: Mutex<Option<Session>>,
-    told: Mutex<Told>,
+    sent: Mutex<SentState>,
 }
 
 impl Thread {
     pub(super) async fn open(
         server: Server,
         view: View,
-        place: Place,
+        place: SessionPlace,
         start: Start,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, RpcError> {
         let (sessions, project) = match &server.source {
             Source::Fixed(agent) => (agent.sessions(), None),
             Source::Coding { home, .. } => {
-                let project = Project::new(&place.folder, home).map_err(Fault::invalid)?;
+                let project = Project::new(&place.folder, home).map_err(RpcError::invalid)?;
                 (project.sessions(), Some(project))
             }
         };
@@ -84,9 +83,9 @@ impl Thread {
         let was_trusted = project.as_ref().is_some_and(|it| it.is_trusted().unwrap_or(false));
         let agent = Agent::new(&server, &place, project.as_ref(), session.as_ref(), false).await?;
         if start == Start::Load {
-            view.replay(standing_events(&sessions, view.id()).await?).await;
+            view.replay(current_events(&sessions, view.id(), 0).await?).await;
         }
-        let told = Told { mode: agent.chat.as_ref().map(Chat::mode), ..Told::default() };
+        let sent = SentState { mode: agent.chat.as_ref().map(Chat::mode), ..SentState::default() };
         Ok(Self {
             view: Arc::new(view),
             server,
@@ -98,7 +97,7 @@ impl Thread {
             turn: tokio::sync::Mutex::default(),
             agent: Mutex::new(agent),
             session: Mutex::new(session),
-            told: Mutex::new(told),
+            sent: Mutex::new(sent),
         })
     }
 
@@ -111,7 +110,7 @@ impl Thread {
     }
 
     /// Its session, which is created if need be.
-    pub(super) async fn session(&self) -> Result<Session, Fault> {
+    pub(super) async fn session(&self) -> Result<Session, RpcError> {
         if let Some(session) = lock(&self.session).clone() {
             return Ok(session);
         }
@@ -129,7 +128,7 @@ impl Thread {
     }
 
     /// Builds the agent again, now that the person has trusted the folder.
-    pub(super) async fn rebuild(&self, is_trusted_once: bool) -> Result<(), Fault> {
+    pub(super) async fn rebuild(&self, is_trusted_once: bool) -> Result<(), RpcError> {
         let (session, project) = (self.session().await?, self.project.as_ref());
         // A server may hold a port or a lock that its successor needs.
         self.agent().stop_servers().await;
@@ -144,7 +143,7 @@ impl Thread {
         self.cancels.send_replace(());
     }
 
-    pub(super) async fn close(&self) -> Result<(), Fault> {
+    pub(super) async fn close(&self) -> Result<(), RpcError> {
         self.cancel();
         let _turn = self.turn.lock().await;
         let (agent, session) = (self.agent(), lock(&self.session).take());
@@ -164,38 +163,38 @@ impl Thread {
         (!modes.is_empty()).then(|| json!({"currentModeId": current, "availableModes": modes}))
     }
 
-    pub(super) fn set_mode(&self, id: &str) -> Result<(), Fault> {
-        let chat = self.agent().chat.ok_or_else(|| Fault::invalid("this agent has no modes"))?;
-        chat.set_mode(id.parse().map_err(Fault::invalid)?).map_err(Fault::invalid)?;
-        self.tell_progress();
+    pub(super) fn set_mode(&self, id: &str) -> Result<(), RpcError> {
+        let chat = self.agent().chat.ok_or_else(|| RpcError::invalid("this agent has no modes"))?;
+        chat.set_mode(id.parse().map_err(RpcError::invalid)?).map_err(RpcError::invalid)?;
+        self.send_progress();
         Ok(())
     }
 
     /// Tells the editor of the commands, the mode and the plan, where they have changed.
-    pub(super) fn tell_changes(&self) {
+    pub(super) fn send_changes(&self) {
         let Agent { inner, chat, .. } = self.agent();
         let commands =
             chat.map_or_else(|| SlashCommand::of_project(&inner), |chat| chat.commands());
-        if std::mem::replace(&mut lock(&self.told).commands, commands.clone()) != commands {
+        if std::mem::replace(&mut lock(&self.sent).commands, commands.clone()) != commands {
             let commands: Vec<_> = commands.iter().map(describe_command).collect();
             self.view.update("available_commands_update", json!({"availableCommands": commands}));
         }
-        self.tell_progress();
+        self.send_progress();
     }
 
     /// The same, for the two that a run can change.
-    pub(super) fn tell_progress(&self) {
+    pub(super) fn send_progress(&self) {
         let mode = self.agent().chat.map(|chat| chat.mode());
         let todos = lock(&self.session).as_ref().map(|it| TodoWrite::list(it.context()));
-        let mut told = lock(&self.told);
-        if let Some(mode) = mode.filter(|mode| told.mode != Some(*mode)) {
+        let mut sent = lock(&self.sent);
+        if let Some(mode) = mode.filter(|mode| sent.mode != Some(*mode)) {
             self.view.update("current_mode_update", json!({"currentModeId": mode.to_string()}));
-            told.mode = Some(mode);
+            sent.mode = Some(mode);
         }
-        if let Some(todos) = todos.filter(|todos| told.todos != *todos) {
+        if let Some(todos) = todos.filter(|todos| sent.todos != *todos) {
             let entry = |it: &Todo| json!({"content": it.content, "status": it.status, "priority": "medium"});
             self.view.update("plan", json!({"entries": Vec::from_iter(todos.iter().map(entry))}));
-            told.todos = todos;
+            sent.todos = todos;
         }
     }
 }
@@ -203,32 +202,34 @@ impl Thread {
 impl Agent {
     async fn new(
         server: &Server,
-        place: &Place,
+        place: &SessionPlace,
         project: Option<&Project>,
         session: Option<&Session>,
         is_trusted_once: bool,
-    ) -> Result<Self, Fault> {
-        let theirs = place.servers.iter().cloned();
+    ) -> Result<Self, RpcError> {
+        let editors_servers = place.servers.iter().cloned();
         let (inner, servers) = match (&server.source, project) {
             (Source::Coding { home, describe }, Some(project)) => {
-                let agent = describe(&Opening { project, session }).map_err(Fault::failed)?;
+                let agent = describe(&Opening { project, session }).map_err(RpcError::failed)?;
                 let agent = if is_trusted_once { agent.trust(true) } else { agent };
                 // Each task brings the real approver. With none here, a plan could not be approved.
                 let agent = agent.home(home).interactive(true).approver(Pause);
                 let agent = place.more_folders.iter().fold(agent, CodingAgent::add_dir);
-                let agent = theirs.fold(agent, CodingAgent::mcp_server);
-                let agent = agent.build().await.map_err(Fault::failed)?;
+                let agent = editors_servers.fold(agent, CodingAgent::mcp_server);
+                let agent = agent.build().await.map_err(RpcError::failed)?;
                 let servers = agent.value::<Servers>().cloned();
                 (agent, servers)
             }
             (Source::Fixed(agent), _) if place.more_folders.is_empty() => {
                 let servers = match place.servers.is_empty() {
                     true => None,
-                    false => Some(Servers::connect(theirs.map(|it| it.dir(&place.folder))).await),
+                    false => Some(
+                        Servers::connect(editors_servers.map(|it| it.dir(&place.folder))).await,
+                    ),
                 };
                 (agent.clone(), servers)
             }
-            _ => return Err(Fault::invalid("this agent takes no additionalDirectories")),
+            _ => return Err(RpcError::invalid("this agent takes no additionalDirectories")),
         };
         let chat = Chat::new(inner.clone()).ok();
         if let (Some(chat), Some(session)) = (&chat, session) {
@@ -242,22 +243,6 @@ impl Agent {
             servers.close().await;
         }
     }
-}
-
-/// The logged events that no undo has taken back. A redo goes back to before its undo, so reading
-/// from the end settles both.
-async fn standing_events(sessions: &Sessions, id: &str) -> Result<Vec<Event>, Fault> {
-    let all: Vec<Event> = sessions.events(id, 0).await?.try_collect().await?;
-    let (mut standing, mut end) = (Vec::new(), u64::MAX);
-    for event in all.into_iter().rev() {
-        match event.kind {
-            _ if event.position >= end => {}
-            EventKind::Rewound { to, .. } => end = to,
-            _ => standing.push(event),
-        }
-    }
-    standing.reverse();
-    Ok(standing)
 }
 
 fn describe_mode(mode: Mode) -> Value {

@@ -9,7 +9,7 @@ use harness_core::SessionId;
 use serde_json::json;
 
 use super::calls::{fenced, text};
-use super::peer::Fault;
+use super::peer::RpcError;
 use super::permission::{Choice, Unanswered, choose};
 use super::thread::Thread;
 
@@ -23,17 +23,17 @@ pub(super) enum Trust {
 
 impl Thread {
     /// `None` if the question was withdrawn, and is to be asked again.
-    pub(super) async fn ask_trust(&self) -> Result<Option<Trust>, Fault> {
+    pub(super) async fn ask_trust(&self) -> Result<Option<Trust>, RpcError> {
         let is_due = self.server.asks_trust && !self.has_asked_trust.load(Ordering::Relaxed);
         let Some(project) = self.project.as_ref().filter(|_| is_due) else {
             return Ok(Some(Trust::AsItWas));
         };
         loop {
-            let grants = project.grants().map_err(Fault::failed)?;
+            let grants = project.grants().map_err(RpcError::failed)?;
             if grants.is_empty() {
                 return Ok(Some(Trust::AsItWas));
             }
-            if project.is_trusted().map_err(Fault::failed)? {
+            if project.is_trusted().map_err(RpcError::failed)? {
                 // That may have happened elsewhere, since the agent was built.
                 return Ok(Some(if self.was_trusted { Trust::AsItWas } else { Trust::Remembered }));
             }
@@ -46,7 +46,7 @@ impl Thread {
                 "kind": "other",
                 "content": [text(&format!("This folder's files would run or grant:\n{list}"))],
             });
-            self.view.begin_own(&id, call.clone());
+            self.view.begin_extra_call(&id, call.clone());
             let choices = vec![
                 Choice::new("once", "allow_once", "Trust them in this session", Trust::Once),
                 Choice::new(
@@ -66,14 +66,14 @@ impl Thread {
                 }
             };
             // The answer is for what was shown.
-            let has_changed = project.grants().map_err(Fault::failed)? != grants;
-            self.view.end_own(&id, trust != Trust::AsItWas && !has_changed);
+            let has_changed = project.grants().map_err(RpcError::failed)? != grants;
+            self.view.end_extra_call(&id, trust != Trust::AsItWas && !has_changed);
             if trust != Trust::AsItWas && has_changed {
                 self.view.warn("the folder's files changed while you were reading");
                 continue;
             }
             if trust == Trust::Remembered {
-                project.trust().map_err(Fault::failed)?;
+                project.trust().map_err(RpcError::failed)?;
             }
             return Ok(Some(trust));
         }

@@ -11,11 +11,11 @@ use harness_sdk::chat::{Input, Performed};
 use serde_json::json;
 
 use super::calls::fenced;
-use super::peer::Fault;
-use super::permission::Person;
+use super::peer::RpcError;
+use super::permission::EditorApprover;
 use super::thread::{Agent, Thread};
 use super::trust::Trust;
-use super::view::Previews;
+use super::view::DiffPreviewHook;
 
 /// A question that is left overnight is still open in the morning.
 const APPROVAL_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -24,7 +24,7 @@ const ENDED: &str = "end_turn";
 
 impl Thread {
     /// Gives the stop reason. After a cancel that is always `cancelled`, whatever else went wrong.
-    pub(super) async fn prompt(&self, prompt: Message) -> Result<&'static str, Fault> {
+    pub(super) async fn prompt(&self, prompt: Message) -> Result<&'static str, RpcError> {
         let mut cancels = self.cancels.subscribe();
         let cancelled = async move {
             tokio::select! {
@@ -38,17 +38,17 @@ impl Thread {
             () = cancelled.clone() => return Ok(CANCELLED),
             turn = self.turn.lock() => turn,
         };
-        let stop = self.attend(prompt, cancelled.clone()).await;
+        let stop = self.handle_prompt(prompt, cancelled.clone()).await;
         self.view.end_turn();
-        self.tell_changes();
+        self.send_changes();
         if cancelled.now_or_never().is_some() { Ok(CANCELLED) } else { stop }
     }
 
-    async fn attend(
+    async fn handle_prompt(
         &self,
         mut prompt: Message,
         cancelled: impl Future<Output = ()> + Clone,
-    ) -> Result<&'static str, Fault> {
+    ) -> Result<&'static str, RpcError> {
         let trust = tokio::select! {
             () = cancelled.clone() => None,
             trust = self.ask_trust() => trust?,
@@ -56,7 +56,7 @@ impl Thread {
         let Some(trust) = trust else { return Ok(CANCELLED) };
         if trust != Trust::AsItWas {
             self.rebuild(trust == Trust::Once).await?;
-            self.tell_changes();
+            self.send_changes();
         }
         self.has_asked_trust.store(true, Ordering::Relaxed);
 
@@ -94,8 +94,8 @@ impl Thread {
         if let Some(servers) = agent.servers.as_ref().filter(|_| self.project.is_none()) {
             task = servers.tools().into_iter().fold(task, Task::tool).hook(servers.clone());
         }
-        task.approver(Person::new(self.view.clone(), self.cancels.clone()))
-            .hook(Previews(self.view.clone()))
+        task.approver(EditorApprover::new(self.view.clone(), self.cancels.clone()))
+            .hook(DiffPreviewHook(self.view.clone()))
             .limits(|limits| limits.approval_time = APPROVAL_TIME)
     }
 
@@ -105,7 +105,7 @@ impl Thread {
         session: &Session,
         prompt: Message,
         cancelled: impl Future<Output = ()>,
-    ) -> Result<Outcome, Fault> {
+    ) -> Result<Outcome, RpcError> {
         let model = agent.chat.as_ref().map_or(agent.inner.model().info(), |it| it.model_info());
         let (mut spent, mut used) = (session.spend().await?, None);
         let mut run = agent.inner.run(self.task(agent, session, prompt));
@@ -136,7 +136,7 @@ impl Thread {
                 }
                 EventKind::Spent { spend, .. } => spent += *spend,
                 EventKind::CallFinished { .. } | EventKind::Subagent { .. } => {
-                    self.tell_progress();
+                    self.send_progress();
                     continue;
                 }
                 _ => continue,
@@ -151,10 +151,10 @@ impl Thread {
         Ok(run.await.unwrap_or_else(RunError::into_outcome))
     }
 
-    fn conclude(&self, outcome: &Outcome) -> Result<&'static str, Fault> {
+    fn conclude(&self, outcome: &Outcome) -> Result<&'static str, RpcError> {
         let stop = match outcome.status() {
             Status::Cancelled => return Ok(CANCELLED),
-            Status::Failed => return Err(Fault::failed(outcome.reason())),
+            Status::Failed => return Err(RpcError::failed(outcome.reason())),
             Status::MaxTurns => "max_turn_requests",
             Status::MaxTokens | Status::MaxCost => "max_tokens",
             Status::Refused => "refusal",
@@ -168,7 +168,7 @@ impl Thread {
         Ok(stop)
     }
 
-    fn end_with(&self, markdown: &str) -> Result<&'static str, Fault> {
+    fn end_with(&self, markdown: &str) -> Result<&'static str, RpcError> {
         self.view.say(markdown);
         Ok(ENDED)
     }

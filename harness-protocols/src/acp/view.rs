@@ -13,12 +13,12 @@ use harness_core::permission::PermissionRequest;
 use harness_core::{Event, EventKind, Hook, Message, SessionId, async_trait};
 use serde_json::{Value, json};
 
-use super::calls::{describe, diff, fenced, logged_diffs, meant, text};
+use super::calls::{describe, diff, fenced, logged_diffs, text, tool_and_input};
 use super::lock;
 use super::peer::Peer;
 
-const SAID: &str = "agent_message_chunk";
-const THOUGHT: &str = "agent_thought_chunk";
+const MESSAGE_CHUNK: &str = "agent_message_chunk";
+const THOUGHT_CHUNK: &str = "agent_thought_chunk";
 const WITHDRAWN: &str = "\n\n*(The reply above was withdrawn.)*\n\n";
 
 /// A call's session, which may be a subagent's, and its id there.
@@ -82,7 +82,7 @@ impl View {
 
     /// A message of our own.
     pub(super) fn say(&self, markdown: &str) {
-        self.chunk(SAID, &SessionId::random(), &format!("\n\n{markdown}\n\n"));
+        self.chunk(MESSAGE_CHUNK, &SessionId::random(), &format!("\n\n{markdown}\n\n"));
     }
 
     pub(super) fn warn(&self, warning: &str) {
@@ -128,8 +128,11 @@ impl View {
             EventKind::Reply { reply, .. } => self.settle(&reply.message),
             EventKind::WebSearch { query, .. } => {
                 let id = format!("search-{}", SessionId::random());
-                self.begin_own(&id, describe("WebSearch", &json!({"query": query}), &self.root));
-                self.end_own(&id, true);
+                self.begin_extra_call(
+                    &id,
+                    describe("WebSearch", &json!({"query": query}), &self.root),
+                );
+                self.end_extra_call(&id, true);
             }
             EventKind::Checked { passed: false, feedback, .. } if !feedback.is_empty() => {
                 self.say(&fenced(feedback));
@@ -147,7 +150,7 @@ impl View {
             EventKind::Warning { message, .. } => self.warn(message),
             EventKind::Reply { reply, .. } => {
                 for call in reply.message.calls() {
-                    let (tool, input) = meant(call);
+                    let (tool, input) = tool_and_input(call);
                     self.announce(key(&call.id), || describe(&tool, &input, &self.root));
                 }
             }
@@ -172,7 +175,7 @@ impl View {
         }
     }
 
-    /// Leaves nothing spinning.
+    /// Ends every call that the editor still shows as running.
     pub(super) fn end_turn(&self) {
         *lock(&self.reply) = Reply::new();
         let mut calls = lock(&self.calls);
@@ -189,11 +192,11 @@ impl View {
     }
 
     /// What is no call of the loop's, but looks like one: a provider's search, or our own question.
-    pub(super) fn begin_own(&self, id: &str, call: Value) {
+    pub(super) fn begin_extra_call(&self, id: &str, call: Value) {
         self.announce((self.id.clone(), id.into()), || call);
     }
 
-    pub(super) fn end_own(&self, id: &str, went_well: bool) {
+    pub(super) fn end_extra_call(&self, id: &str, went_well: bool) {
         lock(&self.calls).open.remove(&(self.id.clone(), id.into()));
         let status = if went_well { "completed" } else { "failed" };
         self.update("tool_call_update", json!({"toolCallId": id, "status": status}));
@@ -254,19 +257,21 @@ impl View {
     }
 
     fn think(&self, more: &str) {
-        self.chunk(THOUGHT, &lock(&self.reply).id, more);
+        self.chunk(THOUGHT_CHUNK, &lock(&self.reply).id, more);
     }
 
     fn stream(&self, more: &str) {
         let Reply { id, text, repeated } = &mut *lock(&self.reply);
-        let unsaid = &text[*repeated..];
-        if unsaid.starts_with(more) {
+        let not_repeated = &text[*repeated..];
+        if not_repeated.starts_with(more) {
             *repeated += more.len();
             return;
         }
-        match more.strip_prefix(unsaid) {
-            Some(new) => self.chunk(SAID, id, new),
-            None => self.chunk(SAID, id, &format!("{WITHDRAWN}{}{more}", &text[..*repeated])),
+        match more.strip_prefix(not_repeated) {
+            Some(new) => self.chunk(MESSAGE_CHUNK, id, new),
+            None => {
+                self.chunk(MESSAGE_CHUNK, id, &format!("{WITHDRAWN}{}{more}", &text[..*repeated]))
+            }
         }
         text.replace_range(*repeated.., more);
         *repeated = text.len();
@@ -279,10 +284,10 @@ impl View {
         let whole = message.text();
         match whole.strip_prefix(&shown) {
             _ if whole.trim() == shown.trim() => {}
-            Some(rest) => self.chunk(SAID, &id, rest),
-            None => self.chunk(SAID, &id, &format!("{WITHDRAWN}{whole}")),
+            Some(rest) => self.chunk(MESSAGE_CHUNK, &id, rest),
+            None => self.chunk(MESSAGE_CHUNK, &id, &format!("{WITHDRAWN}{whole}")),
         }
-        self.images(SAID, &id, message);
+        self.images(MESSAGE_CHUNK, &id, message);
     }
 
     fn chunk(&self, kind: &str, message: &SessionId, text: &str) {
@@ -304,10 +309,10 @@ impl View {
 }
 
 /// Notes each edit's diff while the file is still as it was. It is shown only if the call runs.
-pub(super) struct Previews(pub(super) Arc<View>);
+pub(super) struct DiffPreviewHook(pub(super) Arc<View>);
 
 #[async_trait]
-impl Hook for Previews {
+impl Hook for DiffPreviewHook {
     async fn before_tool(&self, call: &mut BeforeTool) -> HookResult {
         if let Some(diff) = diff(call.tool(), call.input(), call, self.0.root()).await {
             self.0.note_diff(call.session().id(), call.call_id(), diff);

@@ -70,10 +70,10 @@ impl LiveRuns {
     }
 
     /// Lists the run until the result is dropped.
-    pub(super) fn list(&self, session: SessionId, run: LiveRun) -> Listed {
-        let listed = Listed(self.clone(), session, run.feed.clone());
-        self.with(|runs| runs.insert(listed.1.clone(), run));
-        listed
+    pub(super) fn list(&self, session: SessionId, run: LiveRun) -> Registration {
+        let registration = Registration(self.clone(), session, run.feed.clone());
+        self.with(|runs| runs.insert(registration.1.clone(), run));
+        registration
     }
 
     fn with<T>(&self, change: impl FnOnce(&mut HashMap<SessionId, LiveRun>) -> T) -> T {
@@ -81,9 +81,9 @@ impl LiveRuns {
     }
 }
 
-pub(super) struct Listed(LiveRuns, SessionId, watch::Receiver<Feed>);
+pub(super) struct Registration(LiveRuns, SessionId, watch::Receiver<Feed>);
 
-impl Drop for Listed {
+impl Drop for Registration {
     fn drop(&mut self) {
         let Self(runs, session, feed) = self;
         runs.with(|runs| {

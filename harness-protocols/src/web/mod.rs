@@ -23,13 +23,14 @@ mod vercel;
 use std::fmt;
 use std::sync::Arc;
 
-use futures::TryStreamExt;
 use harness_core::session::{PendingCall, SessionError, Sessions};
 use harness_core::store::StoreError;
-use harness_core::{Event, EventKind, Loop, Refusal, RunError, SessionId, Status, Task};
+use harness_core::{Event, Loop, Refusal, RunError, SessionId, Status, Task};
 
 use live::LiveRuns;
 pub use response::Body;
+
+use crate::history::current_events;
 
 /// The chats of all users with one agent. Make it once; clones are cheap and share its running chats.
 ///
@@ -147,18 +148,10 @@ impl UserChats {
 
     /// The logged events from `position` on, without those that a rewind took back.
     async fn logged(&self, chat: &str, position: u64) -> Result<Vec<Event>, SessionError> {
-        let mut events = match self.sessions().events(self.session_id(chat), position).await {
-            Err(SessionError::Store(StoreError::NotFound { .. })) => return Ok(Vec::new()),
-            events => events?,
-        };
-        let mut standing: Vec<Event> = Vec::new();
-        while let Some(event) = events.try_next().await? {
-            match event.kind {
-                EventKind::Rewound { to, .. } => standing.retain(|kept| kept.position < to),
-                _ => standing.push(event),
-            }
+        match current_events(&self.sessions(), self.session_id(chat).as_str(), position).await {
+            Err(SessionError::Store(StoreError::NotFound { .. })) => Ok(Vec::new()),
+            events => events,
         }
-        Ok(standing)
     }
 }
 

@@ -12,16 +12,16 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::incoming::{Incoming, Prompt, Rejection};
-use super::live::{Ending, Feed, Listed, LiveRun};
+use super::live::{Ending, Feed, LiveRun, Registration};
 use super::updates::{PROMPT_ID, Translator};
 use super::{Chats, UserChats};
 
-/// The session's state that has the [`Mark`] of its latest prompt. With `.ID`, that of any.
-const MARK: &str = "web.prompt";
+/// The session's state that has the [`PromptMark`] of its latest prompt. With `.ID`, that of any.
+const PROMPT_MARK_KEY: &str = "web.prompt";
 
 /// Where the log stood before a prompt, which is where to go back to for another answer.
 #[derive(Serialize, Deserialize)]
-struct Mark {
+struct PromptMark {
     position: u64,
     attempt: Option<String>,
 }
@@ -60,7 +60,8 @@ impl UserChats {
             }
         };
         let mut known = self.before(chat, &run, run.prompt_at).await?;
-        let missed = known.split_off(if prompt.is_some() { 0 } else { seen(&known, decisions) });
+        let missed =
+            known.split_off(if prompt.is_some() { 0 } else { events_seen(&known, decisions) });
         let mut translator = self.translator(&run.page_tools);
         known.iter().for_each(|event| translator.skip(event));
         Ok(Started { run, translator, missed })
@@ -102,8 +103,8 @@ impl UserChats {
                 let task = (self.prepare)(*task).session(&session).owner(&self.owner);
                 let run = self.chats.agent.run(task);
                 live.handle = Some(run.handle());
-                let listed = self.chats.live.list(session.id().clone(), live.clone());
-                tokio::spawn(drive(self.chats.clone(), run, session, listed, sender));
+                let registration = self.chats.live.list(session.id().clone(), live.clone());
+                tokio::spawn(drive(self.chats.clone(), run, session, registration, sender));
             }
             Ok(Next::Retell(ending)) => {
                 session.close().await?;
@@ -116,7 +117,7 @@ impl UserChats {
 
     async fn next(&self, incoming: &Incoming, session: &Session) -> Result<Next, Rejection> {
         let (mut task, mut has_news) = match &incoming.prompt {
-            Some(prompt) if self.make_room(&incoming.chat, session, prompt).await? => {
+            Some(prompt) if self.rewind_for_prompt(&incoming.chat, session, prompt).await? => {
                 (Task::new(prompt.message.clone()), true)
             }
             _ => (Task::resume(session), false),
@@ -140,7 +141,7 @@ impl UserChats {
         }
         if !has_news {
             let events = self.logged(&incoming.chat, prompt_at(session)).await?;
-            if let Some(ending) = settled(&events, !pending.is_empty()) {
+            if let Some(ending) = final_ending(&events, !pending.is_empty()) {
                 return Ok(Next::Retell(ending));
             }
         }
@@ -152,16 +153,19 @@ impl UserChats {
 
     /// Takes back the earlier answer to `prompt`, if another is wanted, and marks where it goes.
     /// Gives `false` for a prompt that was only sent twice, whose run goes on.
-    async fn make_room(
+    async fn rewind_for_prompt(
         &self,
         chat: &str,
         session: &Session,
         prompt: &Prompt,
     ) -> Result<bool, Rejection> {
-        let (context, key) = (session.context(), format!("{MARK}.{}", prompt.id));
-        let ours = prompt.id.strip_prefix(PROMPT_ID).and_then(|position| position.parse().ok());
-        let known = context.state(&key).or(ours.map(|position| Mark { position, attempt: None }));
-        if let Some(Mark { position, attempt }) = known {
+        let (context, key) = (session.context(), format!("{PROMPT_MARK_KEY}.{}", prompt.id));
+        let position_in_id =
+            prompt.id.strip_prefix(PROMPT_ID).and_then(|position| position.parse().ok());
+        let known = context
+            .state(&key)
+            .or(position_in_id.map(|position| PromptMark { position, attempt: None }));
+        if let Some(PromptMark { position, attempt }) = known {
             let since = self.logged(chat, position).await?;
             let is_prompt =
                 |event: &&Event| matches!(event.kind, EventKind::Started { prompt: Some(_), .. });
@@ -172,7 +176,7 @@ impl UserChats {
                 // A hook refused it, so it never joined the conversation.
                 [] => {}
                 // The client's own id happens to look like one of ours.
-                [first, ..] if ours == Some(position) && first != position => {}
+                [first, ..] if position_in_id == Some(position) && first != position => {}
                 [_] if is_repeat => return Ok(false),
                 _ if is_repeat => {
                     let problem = "that message has been answered, and the chat has gone on since";
@@ -181,8 +185,8 @@ impl UserChats {
                 _ => session.rewind(position).await?,
             }
         }
-        let mark = Mark { position: context.position(), attempt: prompt.attempt.clone() };
-        for key in [MARK, &key] {
+        let mark = PromptMark { position: context.position(), attempt: prompt.attempt.clone() };
+        for key in [PROMPT_MARK_KEY, &key] {
             context
                 .set_state(key, &mark)
                 .map_err(|error| SessionError::from(StoreError::backend(error)))?;
@@ -192,12 +196,12 @@ impl UserChats {
 }
 
 fn prompt_at(session: &Session) -> u64 {
-    session.context().state::<Mark>(MARK).map_or(0, |mark| mark.position)
+    session.context().state::<PromptMark>(PROMPT_MARK_KEY).map_or(0, |mark| mark.position)
 }
 
 /// How a run ended, unless it is to go on: it failed, its process died, or its calls were answered
 /// elsewhere. A client cannot restart one that was refused, cancelled or stopped at a limit.
-fn settled(events: &[Event], has_pending: bool) -> Option<Ending> {
+fn final_ending(events: &[Event], has_pending: bool) -> Option<Ending> {
     let is_bound =
         |event: &&Event| matches!(event.kind, EventKind::Started { .. } | EventKind::Ended { .. });
     let EventKind::Ended { status, refusal, .. } = &events.iter().rfind(is_bound)?.kind else {
@@ -214,7 +218,7 @@ fn settled(events: &[Event], has_pending: bool) -> Option<Ending> {
 
 /// How many of a run's events the client has seen: those up to the pause that it is answering. It
 /// may have missed the rest, if the response to an earlier try was lost.
-fn seen(events: &[Event], decisions: &[(String, Answer)]) -> usize {
+fn events_seen(events: &[Event], decisions: &[(String, Answer)]) -> usize {
     let is_decided = |call: &PendingCall| decisions.iter().any(|(id, _)| *id == call.id);
     let asked = events.iter().rposition(
         |event| matches!(&event.kind, EventKind::Pending { call, .. } if is_decided(call)),
@@ -228,7 +232,7 @@ async fn drive(
     chats: Chats,
     mut run: Run,
     session: Session,
-    listed: Listed,
+    registration: Registration,
     feed: watch::Sender<Feed>,
 ) {
     while let Some(event) = run.next().await {
@@ -246,6 +250,6 @@ async fn drive(
     if let Err(error) = chats.agent.close(session).await {
         tracing::warn!(%error, "a chat's session was not closed");
     }
-    drop(listed);
+    drop(registration);
     feed.send_modify(|feed| feed.ending = Some(ending));
 }

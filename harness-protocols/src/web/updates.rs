@@ -1,7 +1,7 @@
 //! Turns a run's events, live or logged, into what a page must change.
 //!
 //! Neither protocol can take streamed text back as cheaply as it adds to it. So after a retry, text
-//! is held back for as long as it repeats what is shown, and is voided only once it differs.
+//! is held back for as long as it repeats what is shown, and is withdrawn only once it differs.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -28,18 +28,18 @@ pub(super) enum Update {
     Prompt(u64, Message),
     /// The model is asked for a reply.
     Step,
-    Say(Channel, String),
+    Append(Channel, String),
     /// What this reply has said on that channel does not stand.
-    Void(Channel),
+    Withdraw(Channel),
     /// The reply is whole.
-    Said,
+    ReplyEnded,
     Arguments {
         id: String,
         tool: String,
         more: String,
     },
     /// The call whose arguments were arriving is not made.
-    VoidCall {
+    WithdrawCall {
         id: String,
     },
     Call {
@@ -62,7 +62,7 @@ pub(super) enum Update {
 
 /// What is shown of one channel, and how much of that the present attempt has said.
 #[derive(Default)]
-struct Shown {
+struct ShownText {
     text: String,
     repeated: usize,
 }
@@ -75,7 +75,7 @@ pub(super) struct Translator {
     is_replying: bool,
     /// Whether the page has a typed answer that may yet be taken back.
     has_output: bool,
-    shown: [Shown; 2],
+    shown: [ShownText; 2],
     /// The call whose arguments are arriving. Only a reply's first does, since a later one may have
     /// to wait behind an approval, and a client would take it for unanswered.
     arriving: Option<String>,
@@ -134,11 +134,11 @@ impl Translator {
                 let (id, tool, more) = (id.clone(), tool.clone(), text.clone());
                 self.updates.push(Update::Arguments { id, tool, more });
             }
-            EventKind::Checked { passed: false, .. } => self.void_output(),
+            EventKind::Checked { passed: false, .. } => self.withdraw_output(),
             EventKind::Retry { .. } => {
-                self.void_output();
+                self.withdraw_output();
                 self.shown.iter_mut().for_each(|shown| shown.repeated = 0);
-                self.updates.extend(self.arriving.take().map(|id| Update::VoidCall { id }));
+                self.updates.extend(self.arriving.take().map(|id| Update::WithdrawCall { id }));
             }
             EventKind::Reply { reply, .. } => {
                 self.reply(&reply.message);
@@ -241,16 +241,16 @@ impl Translator {
     }
 
     fn say(&mut self, channel: Channel, more: &str) {
-        let Shown { text, repeated } = &mut self.shown[channel as usize];
-        let unsaid = &text[*repeated..];
-        if unsaid.starts_with(more) {
+        let ShownText { text, repeated } = &mut self.shown[channel as usize];
+        let not_repeated = &text[*repeated..];
+        if not_repeated.starts_with(more) {
             *repeated += more.len();
             return;
         }
-        let new = match more.strip_prefix(unsaid) {
+        let new = match more.strip_prefix(not_repeated) {
             Some(new) => new.to_owned(),
             None => {
-                self.updates.push(Update::Void(channel));
+                self.updates.push(Update::Withdraw(channel));
                 let anew = format!("{}{more}", &text[..*repeated]);
                 text.clear();
                 anew
@@ -258,7 +258,7 @@ impl Translator {
         };
         text.push_str(&new);
         *repeated = text.len();
-        self.updates.push(Update::Say(channel, new));
+        self.updates.push(Update::Append(channel, new));
     }
 
     fn reply(&mut self, message: &Message) {
@@ -276,19 +276,20 @@ impl Translator {
     fn settle(&mut self, text: &str, has_call: impl Fn(&str) -> bool) {
         let [shown, thinking] = std::mem::take(&mut self.shown);
         if thinking.repeated == 0 && !thinking.text.is_empty() {
-            self.updates.push(Update::Void(Channel::Thinking));
+            self.updates.push(Update::Withdraw(Channel::Thinking));
         }
         if shown.text.trim() != text.trim() {
             let rest = text.strip_prefix(&shown.text).unwrap_or_else(|| {
-                self.updates.push(Update::Void(Channel::Text));
+                self.updates.push(Update::Withdraw(Channel::Text));
                 text
             });
             self.updates
-                .extend((!rest.is_empty()).then(|| Update::Say(Channel::Text, rest.into())));
+                .extend((!rest.is_empty()).then(|| Update::Append(Channel::Text, rest.into())));
         }
         let unmade = self.arriving.take().filter(|id| !has_call(id));
-        self.updates
-            .extend(unmade.map(|id| Update::VoidCall { id }).into_iter().chain([Update::Said]));
+        self.updates.extend(
+            unmade.map(|id| Update::WithdrawCall { id }).into_iter().chain([Update::ReplyEnded]),
+        );
     }
 
     fn show_call(&mut self, id: &str, tool: &str, input: &Value) {
@@ -313,7 +314,7 @@ impl Translator {
         }
     }
 
-    fn void_output(&mut self) {
+    fn withdraw_output(&mut self) {
         if std::mem::take(&mut self.has_output) {
             self.data("output", "output", Value::Null);
         }

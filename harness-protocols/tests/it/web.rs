@@ -239,3 +239,26 @@ async fn a_client_cannot_restart_a_run_that_stopped_at_a_limit() {
         assert_eq!(chunks.last().unwrap()["errorText"], "The agent did not finish: out of turns.");
     }
 }
+
+#[tokio::test]
+async fn a_rewind_that_was_taken_back_hides_nothing() {
+    let agent = agent().build().unwrap();
+    let user = Chats::new(agent.clone()).user("ann");
+    let sessions = agent.sessions().owner("ann");
+    let open = async || sessions.open(user.session_id("chat:1")).await.unwrap();
+
+    answer(&user, json!([user_says("1", "think")])).await;
+    let session = open().await;
+    let after_first = session.context().position();
+    session.close().await.unwrap();
+    answer(&user, json!([user_says("2", "history")])).await;
+    let before = text_of(user.vercel_messages("chat:1").await).await;
+
+    let session = open().await;
+    let after_second = session.context().position();
+    session.rewind(after_first).await.unwrap();
+    session.rewind(after_second).await.unwrap();
+    session.close().await.unwrap();
+    assert!(before.contains("think | history"), "{before}");
+    assert_eq!(text_of(user.vercel_messages("chat:1").await).await, before);
+}

@@ -198,13 +198,13 @@ impl Encoder for Events {
                 }
             }
             Update::Prompt(..) | Update::Step => {}
-            Update::Say(channel, delta) => self.say(channel, &delta, reply),
-            Update::Void(channel) => {
+            Update::Append(channel, delta) => self.say(channel, &delta, reply),
+            Update::Withdraw(channel) => {
                 let Some(id) = self.close(channel) else { return };
                 self.message(&id, "assistant")["content"] = "".into();
                 self.snapshot();
             }
-            Update::Said => {
+            Update::ReplyEnded => {
                 self.close(Channel::Thinking);
                 self.close(Channel::Text);
                 self.end_arguments();
@@ -214,7 +214,7 @@ impl Encoder for Events {
             }
             // A client carries out its own tool once the arguments end, which is before the gate.
             Update::Arguments { .. } => {}
-            Update::VoidCall { id } => {
+            Update::WithdrawCall { id } => {
                 self.end_arguments();
                 self.calls()
                     .next_back()

@@ -1,4 +1,7 @@
-//! AG-UI 1.0.
+//! AG-UI 1.0. This file reads requests, and `events` writes the stream.
+//!
+//! The protocol's messages are plain JSON here, so no crate of it is in the build. The price is
+//! that only `tests/clients.sh`, with the real client, shows that they still fit.
 
 mod events;
 

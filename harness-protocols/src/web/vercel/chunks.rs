@@ -97,9 +97,9 @@ impl Encoder for Chunks {
         match update {
             Update::Prompt(..) => {}
             Update::Step => self.step(),
-            Update::Say(channel, delta) => self.say(channel, delta),
-            Update::Void(channel) => self.end_part(channel, true),
-            Update::Said => {
+            Update::Append(channel, delta) => self.say(channel, delta),
+            Update::Withdraw(channel) => self.end_part(channel, true),
+            Update::ReplyEnded => {
                 self.end_part(Channel::Thinking, false);
                 self.end_part(Channel::Text, false);
                 self.arriving = None;
@@ -113,7 +113,7 @@ impl Encoder for Chunks {
                 );
                 self.arriving = Some((id, tool));
             }
-            Update::VoidCall { id } => {
+            Update::WithdrawCall { id } => {
                 let Some((_, tool)) = self.arriving.take() else { return };
                 let mut error = call("tool-input-error", &id, &tool);
                 (error["input"], error["errorText"]) = (json!({}), "The call was not made.".into());

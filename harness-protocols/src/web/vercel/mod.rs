@@ -1,4 +1,8 @@
 //! Vercel's UI message stream, which `useChat` of the `ai` package reads.
+//!
+//! This file reads requests, and `chunks` writes the stream. `messages` folds those same chunks
+//! into a stored chat's messages, so a reloaded page shows what a live one did. The price is that
+//! each load translates the whole log again.
 
 mod chunks;
 mod messages;
