@@ -3,20 +3,20 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use temporalio_common::UntypedWorkflow;
 use temporalio_common::protos::temporal::api::enums::v1::PendingActivityState;
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::task::JoinSet;
 
-use crate::step::{Fault, Interruption, Stepper};
+use crate::step::{Interruption, StepError, StepRunner};
 use crate::wire::{Report, Step, Tidy};
-use crate::workflow::Run;
 
 pub(crate) const HEARTBEAT: Duration = Duration::from_secs(1);
-const ASKING_TIME: Duration = Duration::from_secs(5);
+const DESCRIBE_TIME: Duration = Duration::from_secs(5);
 
-pub(crate) struct Activities(pub(crate) Stepper);
+pub(crate) struct Activities(pub(crate) StepRunner);
 
 #[activities]
 impl Activities {
@@ -67,22 +67,26 @@ fn heartbeats(context: &ActivityContext) -> JoinSet<()> {
 async fn interruption(context: &ActivityContext) -> Interruption {
     context.cancelled().await;
     let is_requested = async {
-        let workflow = context.workflow_handle::<Run>()?.describe(Default::default()).await.ok()?;
-        let ours = &context.info().activity_id;
+        let workflow = context
+            .workflow_handle::<UntypedWorkflow>()?
+            .describe(Default::default())
+            .await
+            .ok()?;
+        let activity_id = &context.info().activity_id;
         let activity =
-            workflow.raw().pending_activities.iter().find(|it| it.activity_id == *ours)?;
+            workflow.raw().pending_activities.iter().find(|it| it.activity_id == *activity_id)?;
         Some(activity.state() == PendingActivityState::CancelRequested)
     };
-    match tokio::time::timeout(ASKING_TIME, is_requested).await {
+    match tokio::time::timeout(DESCRIBE_TIME, is_requested).await {
         Ok(Some(true)) => Interruption::Cancel,
         _ => Interruption::HandOver,
     }
 }
 
-fn failure(fault: Fault) -> ActivityError {
-    match fault {
-        Fault::Passing(reason) => ApplicationFailure::new(reason),
-        Fault::Lasting(reason) => ApplicationFailure::non_retryable(reason),
+fn failure(error: StepError) -> ActivityError {
+    match error {
+        StepError::Retryable(reason) => ApplicationFailure::new(reason),
+        StepError::Permanent(reason) => ApplicationFailure::non_retryable(reason),
     }
     .into()
 }

@@ -1,3 +1,5 @@
+//! Starts, answers, steers and waits for runs, from any process.
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +15,7 @@ use temporalio_client::{WorkflowExecutionStatus, WorkflowHandle, WorkflowStartOp
 
 use crate::inbox::{Inbox, Letter};
 use crate::wire::{Ending, LAST_PAUSE, LetterId, Pause, Progress, RunRef, workflow_id};
-use crate::workflow::Run;
+use crate::workflow::RunWorkflow;
 use crate::{Error, Outcome, Server};
 
 /// How long `wait` leaves between its looks for a pause, at first and at most.
@@ -33,7 +35,7 @@ pub struct Client {
     heartbeat_timeout: Duration,
 }
 
-type Handle = WorkflowHandle<temporalio_client::Client, Run>;
+type Handle = WorkflowHandle<temporalio_client::Client, RunWorkflow>;
 
 impl Client {
     /// Connects to Temporal. `store` must hold the same sessions as that of the workers' loop.
@@ -78,7 +80,7 @@ impl Client {
         session: impl AsRef<str>,
         prompt: impl Into<Message>,
     ) -> Result<(), Error> {
-        let (session, prompt) = (SessionId::new(session)?, users_words(prompt.into())?);
+        let (session, prompt) = (SessionId::new(session)?, as_user_message(prompt.into())?);
         match self.sessions.info(&session).await {
             Err(SessionError::Store(StoreError::NotFound { .. })) => {
                 self.sessions.open_or_create(&session).await?.close().await?
@@ -127,7 +129,8 @@ impl Client {
             Err(error) => return Err(error),
         };
         // Another's letter is announced too, as its sender may have died before doing so.
-        let sent = self.handle(session).signal(Run::answer, id.clone(), Default::default()).await;
+        let sent =
+            self.handle(session).signal(RunWorkflow::answer, id.clone(), Default::default()).await;
         self.unless_refused(sent.map_err(|error| unsent(session, error)), &id, session).await?;
         if is_ours { Ok(()) } else { Err(Error::AlreadyAnswered { call_id }) }
     }
@@ -138,21 +141,22 @@ impl Client {
         session: impl AsRef<str>,
         message: impl Into<Message>,
     ) -> Result<(), Error> {
-        let letter = Letter::Steering(users_words(message.into())?);
+        let letter = Letter::Steering(as_user_message(message.into())?);
         let (info, id) = (self.sessions.info(session).await?.info, LetterId::random());
         if self.inbox.is_full(&info).await? {
             return Err(Error::Full);
         }
         self.inbox.post(&id, &info, &letter).await?;
         let session = info.id;
-        let sent = self.handle(&session).signal(Run::steer, id.clone(), Default::default()).await;
+        let sent =
+            self.handle(&session).signal(RunWorkflow::steer, id.clone(), Default::default()).await;
         self.unless_refused(sent.map_err(|error| unsent(&session, error)), &id, &session).await
     }
 
     /// Stops the run, paused or not. Its calls get truthful results, and it can be resumed.
     pub async fn cancel(&self, session: impl AsRef<str>) -> Result<(), Error> {
         let session = self.sessions.info(session).await?.info.id;
-        let sent = self.handle(&session).signal(Run::cancel, (), Default::default()).await;
+        let sent = self.handle(&session).signal(RunWorkflow::cancel, (), Default::default()).await;
         sent.map_err(|error| unsent(&session, error))
     }
 
@@ -194,7 +198,8 @@ impl Client {
             last: None,
         };
         let options = WorkflowStartOptions::new(&self.task_queue, workflow_id(&session)).build();
-        let started = match self.temporal.start_workflow(Run::run, progress, options).await {
+        let started = match self.temporal.start_workflow(RunWorkflow::run, progress, options).await
+        {
             Ok(_) => Ok(()),
             Err(WorkflowStartError::AlreadyStarted { .. }) => {
                 Err(Error::AlreadyRunning { session: session.clone() })
@@ -222,7 +227,7 @@ impl Client {
     }
 }
 
-fn users_words(message: Message) -> Result<Message, Error> {
+fn as_user_message(message: Message) -> Result<Message, Error> {
     let is_valid =
         message.role() == Role::User && check_history(std::slice::from_ref(&message)).is_ok();
     is_valid.then_some(message).ok_or(Error::InvalidMessage)

@@ -1,3 +1,5 @@
+//! The one error type of this crate.
+
 use harness_core::session::{InvalidSessionId, Needs, SessionError};
 use harness_core::store::StoreError;
 use harness_core::{BoxError, SessionId};

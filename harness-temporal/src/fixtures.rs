@@ -6,15 +6,16 @@ use temporalio_client::WorkflowHistory;
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 
 use crate::inbox::{Letter, decode};
-use crate::step::Mark;
+use crate::step::RunMark;
 use crate::wire::LetterId;
-use crate::workflow::Run;
+use crate::workflow::RunWorkflow;
 
 /// A run that pauses, is steered, approved and steered again, and is cancelled during a call.
 #[tokio::test]
 async fn a_stored_history_replays() {
     let history = WorkflowHistory::from_json(include_bytes!("../tests/fixtures/history-v1.json"));
-    let options = WorkflowReplayerOptions::new().register_workflow::<Run>().unwrap().build();
+    let options =
+        WorkflowReplayerOptions::new().register_workflow::<RunWorkflow>().unwrap().build();
     WorkflowReplayer::new(options).unwrap().replay_workflow(history.unwrap()).await.unwrap();
 }
 
@@ -39,5 +40,8 @@ fn stored_letters_are_read_and_newer_ones_are_refused() {
 fn a_stored_mark_is_read() {
     let mark =
         r#"{"start":"letter-1","position":4,"is_resumed":false,"clock_ms":9,"clock_step":0}"#;
-    assert_eq!(serde_json::to_string(&serde_json::from_str::<Mark>(mark).unwrap()).unwrap(), mark);
+    assert_eq!(
+        serde_json::to_string(&serde_json::from_str::<RunMark>(mark).unwrap()).unwrap(),
+        mark
+    );
 }

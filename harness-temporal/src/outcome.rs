@@ -1,3 +1,5 @@
+//! How a run ended or paused, read from its session's log.
+
 use futures::TryStreamExt;
 use harness_core::session::{PendingCall, Sessions};
 use harness_core::{Cost, EventKind, Message, Refusal, SessionId, Spend, Status, Usage};
@@ -99,14 +101,14 @@ impl Outcome {
         let mut events = sessions.events(&outcome.session, report.from).await?;
         while let Some(event) = events.try_next().await?.filter(|event| event.position < report.to)
         {
-            outcome.note(event.kind);
+            outcome.apply(event.kind);
         }
         outcome.reason = report.reason.unwrap_or(outcome.reason);
         outcome.refusal = report.refusal.or(outcome.refusal);
         Ok(outcome)
     }
 
-    fn note(&mut self, event: EventKind) {
+    fn apply(&mut self, event: EventKind) {
         match event {
             EventKind::Started { prompt: Some(_), .. } => {
                 (self.text, self.turns, self.spend) = Default::default();

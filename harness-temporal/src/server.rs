@@ -1,3 +1,5 @@
+//! Where Temporal is, and how to connect to it.
+
 use std::fmt;
 use std::time::Duration;
 

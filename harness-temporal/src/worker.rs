@@ -1,3 +1,5 @@
+//! Takes runs' steps from a task queue, and does them with a loop.
+
 use std::fmt;
 use std::pin::pin;
 use std::time::Duration;
@@ -9,8 +11,8 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, WorkerOptions};
 
 use crate::activities::{Activities, HEARTBEAT};
-use crate::step::Stepper;
-use crate::workflow::Run;
+use crate::step::StepRunner;
+use crate::workflow::RunWorkflow;
 use crate::{Client, Error};
 
 /// How long a workflow waits for the worker that has it cached, which may be dead.
@@ -21,7 +23,7 @@ const WORKFLOW_TASKS: usize = 100;
 #[must_use = "a worker does nothing until it is run"]
 pub struct Worker {
     client: Client,
-    stepper: Stepper,
+    runner: StepRunner,
     max_steps: usize,
     shutdown_grace: Duration,
     heartbeat_interval: Duration,
@@ -30,7 +32,7 @@ pub struct Worker {
 impl Worker {
     /// A worker for `agent`, whose store must hold the same sessions as the client's.
     pub fn new(client: &Client, agent: Loop) -> Self {
-        let stepper = Stepper {
+        let runner = StepRunner {
             agent,
             inbox: client.inbox.clone(),
             prepare: Box::new(|task, _| async { Ok(task) }.boxed()),
@@ -39,7 +41,7 @@ impl Worker {
         let shutdown_grace = Duration::from_secs(30);
         Self {
             client: client.clone(),
-            stepper,
+            runner,
             max_steps: 100,
             shutdown_grace,
             heartbeat_interval: HEARTBEAT,
@@ -54,14 +56,14 @@ impl Worker {
         F: FnOnce(Task, SessionInfo) -> Fut + Clone + Send + Sync + 'static,
         Fut: Future<Output = Result<Task, BoxError>> + Send + 'static,
     {
-        self.stepper.prepare = Box::new(move |task, info| prepare.clone()(task, info).boxed());
+        self.runner.prepare = Box::new(move |task, info| prepare.clone()(task, info).boxed());
         self
     }
 
     /// Shows you the events of this worker's steps as they happen, with those that are not logged,
     /// such as streaming text. It must not block.
     pub fn on_event(mut self, on_event: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.stepper.on_event = Box::new(on_event);
+        self.runner.on_event = Box::new(on_event);
         self
     }
 
@@ -100,8 +102,8 @@ impl Worker {
             .sticky_queue_schedule_to_start_timeout(STICKY_TIME)
             // A cancellation comes in the answer to a heartbeat, so none is held back for longer.
             .max_heartbeat_throttle_interval(self.heartbeat_interval)
-            .register_activities(Activities(self.stepper))
-            .register_workflow::<Run>()
+            .register_activities(Activities(self.runner))
+            .register_workflow::<RunWorkflow>()
             .map_err(|error| failed(error.into()))?;
         let runtime = Runtime::from_current_tokio(Default::default())
             .map_err(|error| failed(error.into()))?;
@@ -126,7 +128,7 @@ impl fmt::Debug for Worker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Worker")
             .field("task_queue", &self.client.task_queue)
-            .field("agent", &self.stepper.agent)
+            .field("agent", &self.runner.agent)
             .finish_non_exhaustive()
     }
 }

@@ -31,14 +31,14 @@ const TIDY_ATTEMPTS: u32 = 10;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
 
 #[workflow]
-pub(crate) struct Run {
+pub(crate) struct RunWorkflow {
     progress: Progress,
 }
 
-type Context = WorkflowContext<Run>;
+type Context = WorkflowContext<RunWorkflow>;
 
 #[workflow_methods]
-impl Run {
+impl RunWorkflow {
     #[init]
     fn new(_: &WorkflowContextView, progress: Progress) -> Self {
         Self { progress }
@@ -54,7 +54,7 @@ impl Run {
             if is_long(context) {
                 context.continue_as_new(progress.clone(), ContinueAsNewOptions::default())?;
             }
-            if let Some(report) = progress.pause().filter(|_| !has_news(&progress)) {
+            if let Some(report) = progress.pause().filter(|_| !should_wake(&progress)) {
                 sleep(context, report.clone()).await?;
                 continue;
             }
@@ -89,8 +89,8 @@ fn is_long(context: &Context) -> bool {
     context.history_length() >= HISTORY_LENGTH || context.continue_as_new_suggested()
 }
 
-/// Steering is not news to a paused run: the model hears nothing until each call has its result.
-fn has_news(progress: &Progress) -> bool {
+/// Steering does not wake a paused run: the model is not asked until each call has its result.
+fn should_wake(progress: &Progress) -> bool {
     progress.cancelled || !progress.answers.is_empty()
 }
 
@@ -98,11 +98,11 @@ async fn sleep(context: &Context, report: Report) -> WorkflowResult<()> {
     let pause = Pause { execution: context.run_id().to_owned(), report };
     context.upsert_memo([(LAST_PAUSE, Some(MemoValue::new(pause)))])?;
     // An error is Temporal's own request to cancel, which the caller looks for.
-    let _ = context.wait_condition(|run| has_news(&run.progress) || is_long(context)).await;
+    let _ = context.wait_condition(|run| should_wake(&run.progress) || is_long(context)).await;
     Ok(())
 }
 
-/// Does one step, and strikes off the letters that it used.
+/// Does one step, and removes the letters that it used.
 async fn advance(context: &Context, progress: Progress) -> Result<Report, ActivityExecutionError> {
     let step = Step {
         after_pause: progress.pause().is_some(),
@@ -123,7 +123,7 @@ async fn advance(context: &Context, progress: Progress) -> Result<Report, Activi
     }?;
 
     let mut used = Vec::from_iter((step.number == 0).then_some(step.run.start));
-    context.state_mut(|Run { progress }| {
+    context.state_mut(|RunWorkflow { progress }| {
         used.extend(progress.answers.drain(..step.answers.len()));
         used.extend(progress.steering.drain(..usize::from(report.steered)));
         progress.last = Some(report.clone());
@@ -168,7 +168,7 @@ async fn execute(
 async fn empty_inbox(context: &Context) -> Vec<LetterId> {
     let mut all = Vec::new();
     loop {
-        let (answers, steering) = context.state_mut(|Run { progress }| {
+        let (answers, steering) = context.state_mut(|RunWorkflow { progress }| {
             (take(&mut progress.answers), take(&mut progress.steering))
         });
         if answers.is_empty() && steering.is_empty() {

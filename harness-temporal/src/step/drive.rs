@@ -6,7 +6,7 @@ use std::time::Duration;
 use harness_core::session::SessionError;
 use harness_core::{EventKind, Failure, Message, Outcome, RunError, Status, Task};
 
-use super::{Attempt, Fault, Interruption, shorten};
+use super::{Attempt, Interruption, StepError, shorten};
 
 const PREPARE_TIME: Duration = Duration::from_secs(120);
 /// What a run whose time ran out between steps is given to log that.
@@ -19,7 +19,7 @@ impl Attempt<'_> {
         prompt: Option<Message>,
         steering: Option<Message>,
         spent: Duration,
-    ) -> Result<(Outcome, Option<Duration>), Fault> {
+    ) -> Result<(Outcome, Option<Duration>), StepError> {
         let limit = Arc::new(OnceLock::new());
         let whole = limit.clone();
         let task = self.prepared(prompt).await?.one_step().limits(move |limits| {
@@ -35,7 +35,7 @@ impl Attempt<'_> {
         &mut self,
         prompt: Option<Message>,
         status: Status,
-    ) -> Result<Outcome, Fault> {
+    ) -> Result<Outcome, StepError> {
         // A `prepare` that keeps failing must not keep a run from ending.
         let task = self.prepared(prompt.clone()).await.unwrap_or_else(|_| self.task(prompt));
         let time = (status == Status::MaxTime).then_some(LAST_MOMENT);
@@ -46,9 +46,9 @@ impl Attempt<'_> {
         prompt.map_or_else(|| Task::resume(self.session), Task::new).session(self.session)
     }
 
-    async fn prepared(&mut self, prompt: Option<Message>) -> Result<Task, Fault> {
+    async fn prepared(&mut self, prompt: Option<Message>) -> Result<Task, StepError> {
         let info = self.session.context().info().clone();
-        let prepared = (self.stepper.prepare)(self.task(prompt), info);
+        let prepared = (self.runner.prepare)(self.task(prompt), info);
         let failure = tokio::select! {
             prepared = tokio::time::timeout(PREPARE_TIME, prepared) => match prepared {
                 Ok(Ok(task)) => return Ok(task.session(self.session)),
@@ -57,7 +57,9 @@ impl Attempt<'_> {
             },
             Ok(_) = &mut self.interruption => "it was interrupted".into(),
         };
-        Err(Fault::Passing(shorten(&format!("the worker could not prepare the run: {failure}"))))
+        Err(StepError::Retryable(shorten(&format!(
+            "the worker could not prepare the run: {failure}"
+        ))))
     }
 
     async fn watch(
@@ -65,8 +67,8 @@ impl Attempt<'_> {
         task: Task,
         steering: Option<Message>,
         end_as: Option<Status>,
-    ) -> Result<Outcome, Fault> {
-        let mut run = self.stepper.agent.run(task);
+    ) -> Result<Outcome, StepError> {
+        let mut run = self.runner.agent.run(task);
         let handle = run.handle();
         if let Some(Err(error)) = steering.map(|message| handle.steer(message)) {
             tracing::warn!(%error, "a steering message was dropped");
@@ -80,7 +82,7 @@ impl Attempt<'_> {
                         continue;
                     }
                     Interruption::HandOver => {
-                        return Err(Fault::Passing("the worker gave the step up".into()));
+                        return Err(StepError::Retryable("the worker gave the step up".into()));
                     }
                 },
             };
@@ -95,10 +97,10 @@ impl Attempt<'_> {
                 (EventKind::Ended { .. }, _) => self.has_ended = true,
                 _ => {}
             }
-            (self.stepper.on_event)(&event);
+            (self.runner.on_event)(&event);
         }
         run.await.or_else(|error| match is_the_stores_fault(&error) {
-            true => Err(Fault::Passing(shorten(&error.to_string()))),
+            true => Err(StepError::Retryable(shorten(&error.to_string()))),
             false => Ok(error.into_outcome()),
         })
     }

@@ -1,7 +1,9 @@
 //! One step of a run, in such a way that doing it again repeats nothing.
 //!
-//! An attempt takes the session's lease, and then reads what was logged since the last step that the
-//! workflow knows of. That shows what earlier attempts did, however they ended.
+//! An attempt takes the session's lease, and then reads what was logged since the last step that
+//! the workflow knows of. That shows what earlier attempts did, however they ended. The price is
+//! that every step opens the session anew. This file decides what is left to do, and `drive` does
+//! it.
 
 mod drive;
 
@@ -18,14 +20,14 @@ use serde::{Deserialize, Serialize};
 use crate::inbox::{Inbox, Letter};
 use crate::wire::{LetterId, Report, Step};
 
-/// The key of the [`Mark`] in a session's state.
+/// The key of the [`RunMark`] in a session's state.
 const MARK: &str = "temporal.run";
 const REASON_CHARS: usize = 1000;
 
 type Prepare =
     dyn Fn(Task, SessionInfo) -> BoxFuture<'static, Result<Task, BoxError>> + Send + Sync;
 
-pub(crate) struct Stepper {
+pub(crate) struct StepRunner {
     pub(crate) agent: Loop,
     pub(crate) inbox: Inbox,
     pub(crate) prepare: Box<Prepare>,
@@ -39,15 +41,15 @@ pub(crate) enum Interruption {
     HandOver,
 }
 
-/// Why a step has nothing to report.
-pub(crate) enum Fault {
-    Passing(String),
-    Lasting(String),
+/// Why a step failed, and whether Temporal should try it again.
+pub(crate) enum StepError {
+    Retryable(String),
+    Permanent(String),
 }
 
 /// Says which run the session is in. It is logged no later than that run's prompt.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct RunMark {
     start: LetterId,
     position: u64,
     is_resumed: bool,
@@ -58,7 +60,7 @@ pub(crate) struct Mark {
 
 /// What the log has that the workflow does not know of.
 #[derive(Default)]
-struct Logged {
+struct LoggedSince {
     start: bool,
     steering: bool,
     end: Option<Status>,
@@ -66,7 +68,7 @@ struct Logged {
 
 /// One attempt at a step, with the session open.
 struct Attempt<'a> {
-    stepper: &'a Stepper,
+    runner: &'a StepRunner,
     step: &'a Step,
     session: &'a Session,
     interruption: Fuse<Receiver<Interruption>>,
@@ -74,16 +76,16 @@ struct Attempt<'a> {
     has_ended: bool,
 }
 
-impl Stepper {
+impl StepRunner {
     pub(crate) async fn step(
         &self,
         step: Step,
         now: SystemTime,
         interruption: Receiver<Interruption>,
-    ) -> Result<Report, Fault> {
+    ) -> Result<Report, StepError> {
         let session = self.sessions(&step).open(&step.run.session).await?;
         let mut attempt = Attempt {
-            stepper: self,
+            runner: self,
             step: &step,
             session: &session,
             interruption: interruption.fuse(),
@@ -107,11 +109,11 @@ impl Stepper {
 }
 
 impl Attempt<'_> {
-    async fn run(&mut self, now: SystemTime) -> Result<Report, Fault> {
+    async fn run(&mut self, now: SystemTime) -> Result<Report, StepError> {
         let now_ms = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         let mark = self.mark(now_ms).await?;
         let logged = self.logged_since(self.step.since.max(mark.position)).await?;
-        let has_news = self.answer().await? || self.step.cancel;
+        let should_wake = self.answer().await? || self.step.cancel;
         let mut report = Report {
             status: Status::Suspended,
             from: if mark.is_resumed { 0 } else { mark.position },
@@ -121,7 +123,7 @@ impl Attempt<'_> {
             refusal: None,
         };
         match logged.end {
-            Some(Status::Paused) if has_news || self.session.pending().await?.is_empty() => {}
+            Some(Status::Paused) if should_wake || self.session.pending().await?.is_empty() => {}
             Some(status) => return Ok(Report { status, ..report }),
             // That was the step. Going on would put a request before the messages that still wait.
             None if report.steered && !self.step.cancel => return Ok(report),
@@ -153,14 +155,15 @@ impl Attempt<'_> {
         Ok(Report { status: outcome.status(), to: self.session.context().position(), ..report })
     }
 
-    async fn mark(&self, now_ms: u64) -> Result<Mark, Fault> {
+    async fn mark(&self, now_ms: u64) -> Result<RunMark, StepError> {
         let (context, step) = (self.session.context(), self.step);
-        let mark = match context.state::<Mark>(MARK).filter(|mark| mark.start == step.run.start) {
+        let mark = match context.state::<RunMark>(MARK).filter(|mark| mark.start == step.run.start)
+        {
             Some(mark) if step.after_pause && mark.clock_step < step.number => {
-                Mark { clock_ms: now_ms, clock_step: step.number, ..mark }
+                RunMark { clock_ms: now_ms, clock_step: step.number, ..mark }
             }
             Some(mark) => mark,
-            None if step.number == 0 => Mark {
+            None if step.number == 0 => RunMark {
                 start: step.run.start.clone(),
                 position: context.position(),
                 is_resumed: self.prompt().await?.is_none(),
@@ -168,19 +171,21 @@ impl Attempt<'_> {
                 clock_step: 0,
             },
             None => {
-                return Err(Fault::Lasting("the session was rewound, or has another run".into()));
+                return Err(StepError::Permanent(
+                    "the session was rewound, or has another run".into(),
+                ));
             }
         };
         context.set_state(MARK, &mark).map_err(StoreError::backend)?;
         Ok(mark)
     }
 
-    async fn logged_since(&self, position: u64) -> Result<Logged, Fault> {
-        let mut logged = Logged::default();
+    async fn logged_since(&self, position: u64) -> Result<LoggedSince, StepError> {
+        let mut logged = LoggedSince::default();
         if position >= self.session.context().position() {
             return Ok(logged);
         }
-        let sessions = self.stepper.sessions(self.step);
+        let sessions = self.runner.sessions(self.step);
         let mut events = sessions.events(self.session.id(), position).await?;
         while let Some(event) = events.try_next().await? {
             match event.kind {
@@ -193,19 +198,19 @@ impl Attempt<'_> {
         Ok(logged)
     }
 
-    async fn letter(&self, id: &LetterId) -> Result<Option<Letter>, Fault> {
-        Ok(self.stepper.inbox.read(id, self.session.id()).await?)
+    async fn letter(&self, id: &LetterId) -> Result<Option<Letter>, StepError> {
+        Ok(self.runner.inbox.read(id, self.session.id()).await?)
     }
 
-    async fn prompt(&self) -> Result<Option<Message>, Fault> {
+    async fn prompt(&self) -> Result<Option<Message>, StepError> {
         match self.letter(&self.step.run.start).await? {
             Some(Letter::Prompt(prompt)) => Ok(Some(prompt)),
             Some(Letter::Resume) => Ok(None),
-            _ => Err(Fault::Lasting("the run's prompt is not in the store".into())),
+            _ => Err(StepError::Permanent("the run's prompt is not in the store".into())),
         }
     }
 
-    async fn steering(&self) -> Result<Option<Message>, Fault> {
+    async fn steering(&self) -> Result<Option<Message>, StepError> {
         let Some(id) = &self.step.steering else { return Ok(None) };
         Ok(match self.letter(id).await? {
             Some(Letter::Steering(message)) => Some(message),
@@ -214,7 +219,7 @@ impl Attempt<'_> {
     }
 
     /// Logs the answers whose calls still wait, and says whether there were any.
-    async fn answer(&self) -> Result<bool, Fault> {
+    async fn answer(&self) -> Result<bool, StepError> {
         let mut has_answered = false;
         for id in &self.step.answers {
             if let Some(Letter::Answer { call, answer }) = self.letter(id).await?
@@ -232,22 +237,22 @@ fn shorten(reason: &str) -> String {
     reason.chars().take(REASON_CHARS).collect()
 }
 
-impl From<SessionError> for Fault {
+impl From<SessionError> for StepError {
     fn from(error: SessionError) -> Self {
         match error {
-            SessionError::Store(StoreError::NotFound { .. }) => Self::Lasting(format!(
+            SessionError::Store(StoreError::NotFound { .. }) => Self::Permanent(format!(
                 "{error} in the worker's store; give the loop the store that the client has"
             )),
             // Most often the lease of a worker that has died, or a database that is starting again.
             SessionError::Store(_) | SessionError::Closed { .. } => {
-                Self::Passing(shorten(&error.to_string()))
+                Self::Retryable(shorten(&error.to_string()))
             }
-            _ => Self::Lasting(error.to_string()),
+            _ => Self::Permanent(error.to_string()),
         }
     }
 }
 
-impl From<StoreError> for Fault {
+impl From<StoreError> for StepError {
     fn from(error: StoreError) -> Self {
         SessionError::from(error).into()
     }

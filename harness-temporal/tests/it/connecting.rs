@@ -1,3 +1,5 @@
+//! Connections that cannot be made. These need no server.
+
 use harness_core::store::MemoryStore;
 use harness_temporal::{Client, Error, Server};
 use tokio::io::AsyncReadExt;

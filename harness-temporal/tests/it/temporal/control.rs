@@ -10,24 +10,24 @@ use harness_core::{EventKind, Message, SessionId, Status, Usage};
 use harness_temporal::{Error, Worker};
 use serde_json::json;
 
-use super::{Bench, with};
+use super::{Fixture, with};
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn runs_follow_each_other_in_a_session_and_each_has_its_own_outcome() {
-    let bench = Bench::new().await;
+    let fixture = Fixture::new().await;
     let streamed = Arc::new(Mutex::new(Vec::new()));
     let shown = streamed.clone();
-    let worker = bench.worker().on_event(move |event| match &event.kind {
+    let worker = fixture.worker().on_event(move |event| match &event.kind {
         EventKind::TextDelta { text, .. } => shown.lock().unwrap().push(text.clone()),
         EventKind::Ended { status, .. } => shown.lock().unwrap().push(status.to_string()),
         _ => {}
     });
     with(worker, async {
-        bench.start("do one two").await;
-        assert_eq!(bench.wait(Status::Answered).await.turns(), 3);
-        bench.start("do three").await;
-        let second = bench.wait(Status::Answered).await;
+        fixture.start("do one two").await;
+        assert_eq!(fixture.wait(Status::Answered).await.turns(), 3);
+        fixture.start("do three").await;
+        let second = fixture.wait(Status::Answered).await;
         assert_eq!((second.text(), second.turns()), ("did three", 2));
         assert_eq!((second.usage(), second.cost()), (Usage::new(20, 2), None));
     })
@@ -36,18 +36,18 @@ async fn runs_follow_each_other_in_a_session_and_each_has_its_own_outcome() {
         *streamed.lock().unwrap(),
         ["did one, did two", "answered", "did three", "answered"]
     );
-    assert_eq!(bench.lines("hooks"), ["start", "answered", "closed"].repeat(2));
+    assert_eq!(fixture.lines("hooks"), ["start", "answered", "closed"].repeat(2));
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn the_first_answer_stands_and_a_wrong_one_is_refused() {
-    let bench = Bench::new().await;
-    let (client, id) = (&bench.client, &bench.id);
-    bench.start("do deploy ask").await;
-    with(bench.worker(), bench.wait(Status::Paused)).await;
+    let fixture = Fixture::new().await;
+    let (client, id) = (&fixture.client, &fixture.id);
+    fixture.start("do deploy ask").await;
+    with(fixture.worker(), fixture.wait(Status::Paused)).await;
 
-    let call = &bench.wait(Status::Paused).await.pending()[0].id.clone();
+    let call = &fixture.wait(Status::Paused).await.pending()[0].id.clone();
     let wrong = client.answer(id, call, Answer::output("done")).await;
     assert!(matches!(wrong, Err(Error::WrongAnswer { .. })));
     assert!(matches!(
@@ -63,101 +63,102 @@ async fn the_first_answer_stands_and_a_wrong_one_is_refused() {
         Err(Error::AlreadyAnswered { .. })
     ));
 
-    with(bench.worker(), async {
-        let asked = bench.wait(Status::Paused).await;
+    with(fixture.worker(), async {
+        let asked = fixture.wait(Status::Paused).await;
         assert_eq!(asked.pending()[0].tool, "ask");
         client.answer(id, &asked.pending()[0].id, Answer::output("42")).await.unwrap();
-        assert_eq!(bench.wait(Status::Answered).await.text(), "did stage, 42");
+        assert_eq!(fixture.wait(Status::Answered).await.text(), "did stage, 42");
     })
     .await;
-    assert_eq!(bench.said().await, ["do deploy ask", "mind the logs"]);
-    assert_eq!(bench.letters().await, 0);
+    assert_eq!(fixture.said().await, ["do deploy ask", "mind the logs"]);
+    assert_eq!(fixture.letters().await, 0);
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn cancelling_reaches_a_running_tool_and_hands_back_what_was_not_heard() {
-    let bench = Bench::new().await;
-    bench.start("do stuck one").await;
-    with(bench.worker(), async {
-        bench.until_stuck().await;
-        bench.client.steer(&bench.id, "too late").await.unwrap();
-        bench.client.cancel(&bench.id).await.unwrap();
+    let fixture = Fixture::new().await;
+    fixture.start("do stuck one").await;
+    with(fixture.worker(), async {
+        fixture.until_stuck().await;
+        fixture.client.steer(&fixture.id, "too late").await.unwrap();
+        fixture.client.cancel(&fixture.id).await.unwrap();
 
-        let cancelled = bench.wait(Status::Cancelled).await;
+        let cancelled = fixture.wait(Status::Cancelled).await;
         assert_eq!(cancelled.undelivered(), [Message::user("too late")]);
-        assert_eq!(bench.lines("heard"), ["stuck"]);
-        assert_eq!(bench.lines("hooks"), ["start", "cancelled", "closed"]);
-        assert_eq!(bench.letters().await, 0);
+        assert_eq!(fixture.lines("heard"), ["stuck"]);
+        assert_eq!(fixture.lines("hooks"), ["start", "cancelled", "closed"]);
+        assert_eq!(fixture.letters().await, 0);
 
-        bench.client.resume(&bench.id).await.unwrap();
-        assert_eq!(bench.wait(Status::Answered).await.turns(), 3);
+        fixture.client.resume(&fixture.id).await.unwrap();
+        assert_eq!(fixture.wait(Status::Answered).await.turns(), 3);
     })
     .await;
-    assert_eq!(bench.effects(), ["stuck", "one"]);
+    assert_eq!(fixture.effects(), ["stuck", "one"]);
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_run_is_cancelled_before_it_starts_while_no_worker_has_it_and_while_paused() {
-    let bench = Bench::new().await;
-    let (client, id) = (&bench.client, &bench.id);
-    bench.start("do stuck deploy").await;
+    let fixture = Fixture::new().await;
+    let (client, id) = (&fixture.client, &fixture.id);
+    fixture.start("do stuck deploy").await;
     client.cancel(id).await.unwrap();
-    with(bench.worker(), async {
-        assert_eq!(bench.wait(Status::Cancelled).await.turns(), 0);
+    with(fixture.worker(), async {
+        assert_eq!(fixture.wait(Status::Cancelled).await.turns(), 0);
         client.resume(id).await.unwrap();
-        bench.until_stuck().await;
+        fixture.until_stuck().await;
     })
     .await;
 
     client.cancel(id).await.unwrap();
-    with(bench.worker(), async {
-        bench.wait(Status::Cancelled).await;
-        assert_eq!(bench.results().await, [CallStatus::Interrupted]);
+    with(fixture.worker(), async {
+        fixture.wait(Status::Cancelled).await;
+        assert_eq!(fixture.results().await, [CallStatus::Interrupted]);
 
         client.resume(id).await.unwrap();
-        bench.wait(Status::Paused).await;
+        fixture.wait(Status::Paused).await;
         // Temporal's own tools cancel in this way.
-        bench.workflow().await.cancel(Default::default()).await.unwrap();
-        assert_eq!(bench.wait(Status::Cancelled).await.pending().len(), 1);
+        fixture.workflow().await.cancel(Default::default()).await.unwrap();
+        assert_eq!(fixture.wait(Status::Cancelled).await.pending().len(), 1);
     })
     .await;
     use Status::{Cancelled, Paused};
-    assert_eq!(bench.endings().await, [Cancelled, Cancelled, Paused, Cancelled]);
-    assert_eq!((bench.said().await.len(), bench.effects().len()), (1, 1));
+    assert_eq!(fixture.endings().await, [Cancelled, Cancelled, Paused, Cancelled]);
+    assert_eq!((fixture.said().await.len(), fixture.effects().len()), (1, 1));
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_limit_on_time_holds_within_a_step_and_across_steps() {
     for script in ["do stuck".into(), (0..5000).fold("do".into(), |all, n| format!("{all} {n}"))] {
-        let (bench, script): (_, String) = (Bench::new().await, script);
-        let agent = bench.agent().max_turns(5000).max_time(Duration::from_secs(2)).build().unwrap();
-        bench.start(&script).await;
-        with(Worker::new(&bench.client, agent), async {
+        let (fixture, script): (_, String) = (Fixture::new().await, script);
+        let agent =
+            fixture.agent().max_turns(5000).max_time(Duration::from_secs(2)).build().unwrap();
+        fixture.start(&script).await;
+        with(Worker::new(&fixture.client, agent), async {
             assert_eq!(
-                bench.wait(Status::MaxTime).await.reason(),
+                fixture.wait(Status::MaxTime).await.reason(),
                 "the run reached its limit of 2s"
             );
         })
         .await;
-        assert_eq!(bench.endings().await, [Status::MaxTime]);
+        assert_eq!(fixture.endings().await, [Status::MaxTime]);
     }
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn each_owner_has_its_own_runs_prepared_from_its_labels() {
-    let bench = Bench::new().await;
-    let worker = bench.worker().prepare(async |task, session| {
+    let fixture = Fixture::new().await;
+    let worker = fixture.worker().prepare(async |task, session| {
         assert_eq!(session.owner.as_deref(), Some("acme"));
         Ok(task.max_turns(session.labels["turns"].parse()?))
     });
-    let (acme, id) = (bench.client.owner("acme").label("turns", "2"), &bench.id);
+    let (acme, id) = (fixture.client.owner("acme").label("turns", "2"), &fixture.id);
     acme.start(id, "do one two three").await.unwrap();
 
-    for stranger in [&bench.client, &bench.client.owner("other")] {
+    for stranger in [&fixture.client, &fixture.client.owner("other")] {
         for refusal in [
             stranger.steer(id, "stop").await,
             stranger.cancel(id).await,
@@ -179,35 +180,35 @@ async fn each_owner_has_its_own_runs_prepared_from_its_labels() {
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn what_cannot_be_sent_is_refused_and_leaves_nothing_behind() {
-    let bench = Bench::new().await;
-    let (client, id) = (&bench.client, &bench.id);
+    let fixture = Fixture::new().await;
+    let (client, id) = (&fixture.client, &fixture.id);
     assert!(matches!(client.start(id, " ").await, Err(Error::InvalidMessage)));
     assert!(matches!(client.start("../up", "do one").await, Err(Error::Session(_))));
     assert!(matches!(client.start(id, "x".repeat(32 << 20)).await, Err(Error::TooLarge { .. })));
     assert!(matches!(client.steer(id, "hello").await, Err(Error::NotRunning { .. })));
     assert!(matches!(client.cancel(id).await, Err(Error::NotRunning { .. })));
     assert!(matches!(client.wait(id).await, Err(Error::NotRunning { .. })));
-    assert_eq!(bench.letters().await, 0);
+    assert_eq!(fixture.letters().await, 0);
 
-    bench.start("do one").await;
+    fixture.start("do one").await;
     assert!(matches!(client.start(id, "do two").await, Err(Error::AlreadyRunning { .. })));
     assert!(matches!(client.steer(id, Message::assistant("hi")).await, Err(Error::InvalidMessage)));
-    assert_eq!(bench.letters().await, 1);
+    assert_eq!(fixture.letters().await, 1);
     client.sessions().delete(id).await.unwrap();
-    assert_eq!(bench.letters().await, 0);
+    assert_eq!(fixture.letters().await, 0);
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn steering_is_refused_once_a_thousand_letters_wait() {
-    let bench = Bench::new().await;
-    bench.start("do one").await;
+    let fixture = Fixture::new().await;
+    fixture.start("do one").await;
     for _ in 0..998 {
         let mut letter = SessionInfo::new(SessionId::random());
-        letter.parent = bench.id.parse().ok();
+        letter.parent = fixture.id.parse().ok();
         letter.labels.insert("temporal".into(), "letter".into());
-        bench.store.open(OpenRequest::new(letter, OpenMode::New)).await.unwrap();
+        fixture.store.open(OpenRequest::new(letter, OpenMode::New)).await.unwrap();
     }
-    bench.client.steer(&bench.id, "the last").await.unwrap();
-    assert!(matches!(bench.client.steer(&bench.id, "one more").await, Err(Error::Full)));
+    fixture.client.steer(&fixture.id, "the last").await.unwrap();
+    assert!(matches!(fixture.client.steer(&fixture.id, "one more").await, Err(Error::Full)));
 }

@@ -6,11 +6,11 @@ use temporalio_client::{UntypedSignal, UntypedWorkflowHandle};
 use temporalio_common::data_converters::{PayloadConverter, RawValue};
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
-use super::{Bench, with};
+use super::{Fixture, with};
 
 /// Each history of the workflow, latest first: its length, and its text with the payloads readable.
-async fn histories(bench: &Bench) -> Vec<(usize, String)> {
-    let (mut workflow, mut all) = (bench.workflow().await, Vec::new());
+async fn histories(fixture: &Fixture) -> Vec<(usize, String)> {
+    let (mut workflow, mut all) = (fixture.workflow().await, Vec::new());
     loop {
         let events = workflow.fetch_history(Default::default()).into_events().await.unwrap();
         let bytes: Vec<_> = events.iter().flat_map(prost::Message::encode_to_vec).collect();
@@ -32,19 +32,19 @@ async fn histories(bench: &Bench) -> Vec<(usize, String)> {
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn it_has_no_prompt_steering_answer_result_or_reply() {
-    let bench = Bench::new().await;
+    let fixture = Fixture::new().await;
     // Over Temporal's limit of 2 MB on a payload.
     let large = Answer::output("private ".repeat(400_000));
-    with(bench.worker(), async {
-        bench.client.label("plan", "private").start(&bench.id, "do private ask").await.unwrap();
-        let call = bench.wait(Status::Paused).await.pending()[0].id.clone();
-        bench.client.steer(&bench.id, "private \0 words").await.unwrap();
-        bench.client.answer(&bench.id, &call, large).await.unwrap();
-        assert!(bench.wait(Status::Answered).await.text().starts_with("did private, private"));
+    with(fixture.worker(), async {
+        fixture.client.label("plan", "private").start(&fixture.id, "do private ask").await.unwrap();
+        let call = fixture.wait(Status::Paused).await.pending()[0].id.clone();
+        fixture.client.steer(&fixture.id, "private \0 words").await.unwrap();
+        fixture.client.answer(&fixture.id, &call, large).await.unwrap();
+        assert!(fixture.wait(Status::Answered).await.text().starts_with("did private, private"));
     })
     .await;
 
-    let (_, history) = &histories(&bench).await[0];
+    let (_, history) = &histories(&fixture).await[0];
     assert!(history.contains(r#""status":"answered""#));
     assert!(!history.contains("private"));
 }
@@ -52,30 +52,30 @@ async fn it_has_no_prompt_steering_answer_result_or_reply() {
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_long_run_continues_as_new_and_hears_every_message_once_and_in_order() {
-    let bench = Bench::new().await;
+    let fixture = Fixture::new().await;
     let script = (0..5).fold("do".to_owned(), |all, n| format!("{all} {n}")) + " deploy";
     let mut said = vec![script.clone()];
-    bench.start(&script).await;
+    fixture.start(&script).await;
     let mut steer = async |numbers: std::ops::Range<u32>| {
         for message in numbers.map(|number| format!("message {number}")) {
-            bench.client.steer(&bench.id, &*message).await.unwrap();
+            fixture.client.steer(&fixture.id, &*message).await.unwrap();
             said.push(message);
         }
     };
     // More than one history has room to hear.
     steer(0..45).await;
 
-    with(bench.worker(), async {
+    with(fixture.worker(), async {
         steer(45..60).await;
-        let paused = bench.wait(Status::Paused).await;
-        bench.client.answer(&bench.id, &paused.pending()[0].id, Answer::Approve).await.unwrap();
-        assert_eq!(bench.wait(Status::Answered).await.turns(), 7);
+        let paused = fixture.wait(Status::Paused).await;
+        fixture.client.answer(&fixture.id, &paused.pending()[0].id, Answer::Approve).await.unwrap();
+        assert_eq!(fixture.wait(Status::Answered).await.turns(), 7);
     })
     .await;
 
-    assert_eq!(bench.said().await, said);
-    assert_eq!((bench.effects().len(), bench.letters().await), (6, 0));
-    let histories = histories(&bench).await;
+    assert_eq!(fixture.said().await, said);
+    assert_eq!((fixture.effects().len(), fixture.letters().await), (6, 0));
+    let histories = histories(&fixture).await;
     assert!(histories.len() > 1);
     assert!(histories.iter().all(|(events, _)| *events < 700));
 }
@@ -83,21 +83,21 @@ async fn a_long_run_continues_as_new_and_hears_every_message_once_and_in_order()
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_paused_run_continues_as_new_under_signals_that_name_no_letter_and_stays_paused() {
-    let bench = Bench::new().await;
-    bench.start("do deploy").await;
-    with(bench.worker(), bench.wait(Status::Paused)).await;
-    let workflow = bench.workflow().await;
+    let fixture = Fixture::new().await;
+    fixture.start("do deploy").await;
+    with(fixture.worker(), fixture.wait(Status::Paused)).await;
+    let workflow = fixture.workflow().await;
     for _ in 0..500 {
-        let id = RawValue::from_value(&bench.id, &PayloadConverter::default());
+        let id = RawValue::from_value(&fixture.id, &PayloadConverter::default());
         workflow.signal(UntypedSignal::new("harness.steer"), id, Default::default()).await.unwrap();
     }
 
-    with(bench.worker(), async {
-        assert_eq!(bench.wait(Status::Paused).await.pending().len(), 1);
-        assert_eq!(histories(&bench).await.len(), 2);
-        bench.client.cancel(&bench.id).await.unwrap();
-        assert_eq!(bench.wait(Status::Cancelled).await.undelivered(), []);
+    with(fixture.worker(), async {
+        assert_eq!(fixture.wait(Status::Paused).await.pending().len(), 1);
+        assert_eq!(histories(&fixture).await.len(), 2);
+        fixture.client.cancel(&fixture.id).await.unwrap();
+        assert_eq!(fixture.wait(Status::Cancelled).await.undelivered(), []);
     })
     .await;
-    assert_eq!(bench.endings().await, [Status::Paused, Status::Cancelled]);
+    assert_eq!(fixture.endings().await, [Status::Paused, Status::Cancelled]);
 }

@@ -39,7 +39,7 @@ fn variable(name: &str) -> String {
 }
 
 /// One test's session, task queue and folder.
-struct Bench {
+struct Fixture {
     id: String,
     folder: PathBuf,
     store: Arc<dyn ContextStore>,
@@ -47,11 +47,11 @@ struct Bench {
     _scratch: Option<TempDir>,
 }
 
-impl Bench {
+impl Fixture {
     async fn new() -> Self {
         let scratch = TempDir::new().unwrap();
-        let bench = Self::join(SessionId::random().to_string(), scratch.path().into()).await;
-        Self { _scratch: Some(scratch), ..bench }
+        let fixture = Self::join(SessionId::random().to_string(), scratch.path().into()).await;
+        Self { _scratch: Some(scratch), ..fixture }
     }
 
     async fn join(id: String, folder: PathBuf) -> Self {
@@ -77,7 +77,7 @@ impl Bench {
         Loop::builder(model_fn(follow_script), AllowAll)
             .tool(tool_fn("act", "Acts.", act).with_schema(schema.clone()))
             .tool(external_tool::<Value>("ask", "Asks.").with_schema(schema))
-            .hook(Watcher(self.folder.clone()))
+            .hook(RecordingHook(self.folder.clone()))
             .approver(Pause)
             .store(self.store.clone())
     }
@@ -204,10 +204,10 @@ async fn follow_script(request: Request) -> Result<Reply, ModelError> {
 }
 
 /// Asks before a deploy, refuses what is forbidden, and records the starts and ends.
-struct Watcher(PathBuf);
+struct RecordingHook(PathBuf);
 
 #[async_trait]
-impl Hook for Watcher {
+impl Hook for RecordingHook {
     async fn prompt(&self, prompt: &mut Prompt) -> HookResult {
         if prompt.message().text().contains("forbidden") {
             prompt.deny("not that");

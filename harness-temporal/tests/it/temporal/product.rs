@@ -10,9 +10,9 @@ use harness_core::{
 use harness_temporal::Worker;
 use serde_json::json;
 
-use super::{Bench, with};
+use super::{Fixture, with};
 
-fn worker(bench: &Bench, desk: &ScriptedModel, billing: &ScriptedModel) -> Worker {
+fn worker(fixture: &Fixture, desk: &ScriptedModel, billing: &ScriptedModel) -> Worker {
     let sign_in = tool_fn("sign_in", "Signs in.", async |(), call: ToolContext| {
         call.session().set_state("known", &true)?;
         Ok("Known.".into())
@@ -34,41 +34,47 @@ fn worker(bench: &Bench, desk: &ScriptedModel, billing: &ScriptedModel) -> Worke
     let agent = Loop::builder(desk.clone(), AllowAll)
         .handoff("billing", "Bills.", &billing.build().unwrap())
         .hook(guard.hold_text())
-        .hook(super::Watcher(bench.folder.clone()))
-        .store(bench.store.clone());
-    Worker::new(&bench.client, agent.build().unwrap())
+        .hook(super::RecordingHook(fixture.folder.clone()))
+        .store(fixture.store.clone());
+    Worker::new(&fixture.client, agent.build().unwrap())
         .prepare(async |task, _| Ok(task.output::<Vec<u8>>()))
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_specialist_keeps_the_conversation_across_a_pause_and_another_worker() {
-    let bench = Bench::new().await;
+    let fixture = Fixture::new().await;
     let call = |tool| Reply::call(tool, "{}");
     let desk = ScriptedModel::new([call("transfer_to_billing")]);
     let texts = ["careless", "not JSON", "[7]", "rude"].map(Reply::text);
     let billing =
         ScriptedModel::new(["refund", "sign_in", "refund"].map(call).into_iter().chain(texts));
-    with(worker(&bench, &desk, &billing), async {
-        bench.start("refund me").await;
-        bench.wait(Status::Paused).await;
+    with(worker(&fixture, &desk, &billing), async {
+        fixture.start("refund me").await;
+        fixture.wait(Status::Paused).await;
     })
     .await;
-    with(worker(&bench, &desk, &billing), async {
-        let pending = bench.client.sessions().pending(&bench.id).await.unwrap();
-        bench.client.answer(&bench.id, &pending[0].id, Answer::Approve).await.unwrap();
-        assert_eq!(bench.wait(Status::Answered).await.parse::<Vec<u8>>().unwrap(), [7]);
-        bench.start("thanks").await;
-        assert!(matches!(bench.wait(Status::Halted).await.refusal(), Some(Refusal::Reply { .. })));
-        bench.start("something forbidden").await;
-        assert!(matches!(bench.wait(Status::Halted).await.refusal(), Some(Refusal::Prompt { .. })));
+    with(worker(&fixture, &desk, &billing), async {
+        let pending = fixture.client.sessions().pending(&fixture.id).await.unwrap();
+        fixture.client.answer(&fixture.id, &pending[0].id, Answer::Approve).await.unwrap();
+        assert_eq!(fixture.wait(Status::Answered).await.parse::<Vec<u8>>().unwrap(), [7]);
+        fixture.start("thanks").await;
+        assert!(matches!(
+            fixture.wait(Status::Halted).await.refusal(),
+            Some(Refusal::Reply { .. })
+        ));
+        fixture.start("something forbidden").await;
+        assert!(matches!(
+            fixture.wait(Status::Halted).await.refusal(),
+            Some(Refusal::Prompt { .. })
+        ));
     })
     .await;
-    let payloads = bench.logged(|event| match event {
+    let payloads = fixture.logged(|event| match event {
         EventKind::CallFinished { payload, .. } => payload,
         _ => None,
     });
     assert_eq!(json!(payloads.await), json!([{"receipt": 7}]));
-    let log = format!("{:?}", bench.events().await);
+    let log = format!("{:?}", fixture.events().await);
     assert!(!log.contains("\"careless\"") && !log.contains("\"rude\""), "{log}");
 }

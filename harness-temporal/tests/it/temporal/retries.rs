@@ -13,7 +13,7 @@ use harness_core::store::{
 use harness_core::{ContextStore, SessionId, Status, async_trait};
 use harness_temporal::{Error, Worker};
 
-use super::{Bench, until, with};
+use super::{Fixture, until, with};
 
 /// Keeps the first record of each append and reports a failure, so that a step is cut off after
 /// every entry. It spares a call's intent, or no tool would ever run.
@@ -65,20 +65,20 @@ impl ContextStore for Failing<Arc<dyn ContextStore>> {
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_step_that_is_cut_off_after_any_entry_logs_nothing_twice() {
-    let bench = Bench::new().await;
-    let agent = bench.agent().store(Failing(bench.store.clone())).build().unwrap();
-    bench.start("do deploy").await;
-    bench.client.steer(&bench.id, "be quick").await.unwrap();
-    bench.client.steer(&bench.id, "be quick").await.unwrap();
+    let fixture = Fixture::new().await;
+    let agent = fixture.agent().store(Failing(fixture.store.clone())).build().unwrap();
+    fixture.start("do deploy").await;
+    fixture.client.steer(&fixture.id, "be quick").await.unwrap();
+    fixture.client.steer(&fixture.id, "be quick").await.unwrap();
 
-    with(Worker::new(&bench.client, agent), async {
-        let paused = bench.wait(Status::Paused).await;
-        bench.client.answer(&bench.id, &paused.pending()[0].id, Answer::Approve).await.unwrap();
-        assert_eq!(bench.wait(Status::Answered).await.text(), "did deploy");
+    with(Worker::new(&fixture.client, agent), async {
+        let paused = fixture.wait(Status::Paused).await;
+        fixture.client.answer(&fixture.id, &paused.pending()[0].id, Answer::Approve).await.unwrap();
+        assert_eq!(fixture.wait(Status::Answered).await.text(), "did deploy");
     })
     .await;
 
-    let log = bench.store.read(ReadRequest::starting_at(&bench.id.parse().unwrap(), 0)).await;
+    let log = fixture.store.read(ReadRequest::starting_at(&fixture.id.parse().unwrap(), 0)).await;
     let kinds: Vec<String> = (log.unwrap())
         .map_ok(|record| record.json.split('"').nth(3).unwrap().into())
         .try_collect()
@@ -89,28 +89,28 @@ async fn a_step_that_is_cut_off_after_any_entry_logs_nothing_twice() {
         "state started message message prefix reply pending ended \
          state answer started call result reply passed ended"
     );
-    assert_eq!((bench.effects().len(), bench.letters().await), (1, 0));
+    assert_eq!((fixture.effects().len(), fixture.letters().await), (1, 0));
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_session_in_use_and_a_failure_to_prepare_are_tried_again() {
-    let bench = Bench::new().await;
-    let held = bench.client.sessions().create(&bench.id).await.unwrap();
+    let fixture = Fixture::new().await;
+    let held = fixture.client.sessions().create(&fixture.id).await.unwrap();
     let tries = Arc::new(AtomicUsize::new(0));
-    let worker = bench.worker().prepare(async move |task, _| match tries.fetch_add(1, Relaxed) {
+    let worker = fixture.worker().prepare(async move |task, _| match tries.fetch_add(1, Relaxed) {
         0 => Err("the database is down".into()),
         _ => Ok(task),
     });
-    bench.start("do one").await;
+    fixture.start("do one").await;
 
     with(worker, async {
-        let workflow = bench.workflow().await;
+        let workflow = fixture.workflow().await;
         while !format!("{:?}", workflow.describe(Default::default()).await).contains("is in use") {
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
         }
         held.close().await.unwrap();
-        assert_eq!(bench.wait(Status::Answered).await.text(), "did one");
+        assert_eq!(fixture.wait(Status::Answered).await.text(), "did one");
     })
     .await;
 }
@@ -118,44 +118,44 @@ async fn a_session_in_use_and_a_failure_to_prepare_are_tried_again() {
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_providers_failure_and_a_refused_prompt_are_outcomes() {
-    let bench = Bench::new().await;
-    with(bench.worker(), async {
-        bench.start("do one fail").await;
-        let failed = bench.wait(Status::Failed).await;
+    let fixture = Fixture::new().await;
+    with(fixture.worker(), async {
+        fixture.start("do one fail").await;
+        let failed = fixture.wait(Status::Failed).await;
         assert!(failed.reason().contains("no credit is left"), "{failed:?}");
         assert_eq!(failed.turns(), 1);
 
-        bench.start("do forbidden").await;
-        let refused = bench.wait(Status::Halted).await;
+        fixture.start("do forbidden").await;
+        let refused = fixture.wait(Status::Halted).await;
         assert_eq!((refused.reason(), refused.turns()), ("a hook refused the prompt: not that", 0));
     })
     .await;
-    assert_eq!(bench.endings().await, [Status::Failed]);
+    assert_eq!(fixture.endings().await, [Status::Failed]);
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_worker_that_shuts_down_hands_its_step_over_and_cancels_nothing() {
-    let bench = Bench::new().await;
-    bench.start("do stuck one").await;
-    with(bench.worker(), bench.until_stuck()).await;
+    let fixture = Fixture::new().await;
+    fixture.start("do stuck one").await;
+    with(fixture.worker(), fixture.until_stuck()).await;
 
-    with(bench.worker(), bench.wait(Status::Answered)).await;
+    with(fixture.worker(), fixture.wait(Status::Answered)).await;
 
-    assert_eq!(bench.effects(), ["stuck", "one"]);
-    assert_eq!(bench.results().await, [Interrupted, Done]);
-    assert_eq!(bench.endings().await, [Status::Answered]);
+    assert_eq!(fixture.effects(), ["stuck", "one"]);
+    assert_eq!(fixture.results().await, [Interrupted, Done]);
+    assert_eq!(fixture.endings().await, [Status::Answered]);
 }
 
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_worker_with_another_store_says_so() {
-    let bench = Bench::new().await;
-    let agent = bench.agent().store(MemoryStore::new()).build().unwrap();
-    bench.start("do one").await;
+    let fixture = Fixture::new().await;
+    let agent = fixture.agent().store(MemoryStore::new()).build().unwrap();
+    fixture.start("do one").await;
 
-    with(Worker::new(&bench.client, agent), async {
-        let error = bench.client.wait(&bench.id).await.unwrap_err();
+    with(Worker::new(&fixture.client, agent), async {
+        let error = fixture.client.wait(&fixture.id).await.unwrap_err();
         assert!(matches!(error, Error::Stopped { .. }), "{error}");
         assert!(error.to_string().contains("the store that the client has"), "{error}");
     })
@@ -165,16 +165,16 @@ async fn a_worker_with_another_store_says_so() {
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_terminated_workflow_leaves_its_run_resumable() {
-    let bench = Bench::new().await;
-    bench.start("do stuck one").await;
-    with(bench.worker(), async {
-        until(|| !bench.effects().is_empty()).await;
-        bench.workflow().await.terminate(Default::default()).await.unwrap();
-        assert!(matches!(bench.client.wait(&bench.id).await, Err(Error::Stopped { .. })));
+    let fixture = Fixture::new().await;
+    fixture.start("do stuck one").await;
+    with(fixture.worker(), async {
+        until(|| !fixture.effects().is_empty()).await;
+        fixture.workflow().await.terminate(Default::default()).await.unwrap();
+        assert!(matches!(fixture.client.wait(&fixture.id).await, Err(Error::Stopped { .. })));
 
-        bench.client.resume(&bench.id).await.unwrap();
-        assert_eq!(bench.wait(Status::Answered).await.turns(), 3);
+        fixture.client.resume(&fixture.id).await.unwrap();
+        assert_eq!(fixture.wait(Status::Answered).await.turns(), 3);
     })
     .await;
-    assert_eq!(bench.effects(), ["stuck", "one"]);
+    assert_eq!(fixture.effects(), ["stuck", "one"]);
 }

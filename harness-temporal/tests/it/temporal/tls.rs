@@ -11,7 +11,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
-use super::{Bench, variable, with};
+use super::{Fixture, variable, with};
 
 fn pem(name: &str) -> Vec<u8> {
     std::fs::read(format!("{}/{name}", variable("HARNESS_POSTGRES_CERTS"))).unwrap()
@@ -51,16 +51,18 @@ async fn proxy() -> String {
 #[tokio::test]
 #[ignore = "needs Temporal and Postgres: tests/services.sh"]
 async fn a_run_goes_over_mutual_tls_and_an_untrusted_server_is_refused() {
-    let bench = Bench::new().await;
+    let fixture = Fixture::new().await;
     let server = Server::new(proxy().await)
-        .task_queue(&bench.id)
+        .task_queue(&fixture.id)
         .client_certificate(pem("client.crt"), pem("client.key"));
-    let connect =
-        |roots| Client::connect(server.clone().root_certificates(pem(roots)), bench.store.clone());
+    let connect = |roots| {
+        Client::connect(server.clone().root_certificates(pem(roots)), fixture.store.clone())
+    };
 
     assert!(connect("other.crt").await.is_err());
     let client = connect("ca.crt").await.unwrap();
-    client.start(&bench.id, "do one").await.unwrap();
-    with(Worker::new(&client, bench.agent().build().unwrap()), bench.wait(Status::Answered)).await;
-    assert_eq!(bench.effects(), ["one"]);
+    client.start(&fixture.id, "do one").await.unwrap();
+    with(Worker::new(&client, fixture.agent().build().unwrap()), fixture.wait(Status::Answered))
+        .await;
+    assert_eq!(fixture.effects(), ["one"]);
 }
