@@ -1,5 +1,7 @@
 //! The Edit tool.
 
+use std::path::Path;
+
 use harness_core::__private::Dialect;
 use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
@@ -73,22 +75,26 @@ impl Tool for Edit {
         };
         // An edit does not show the model what someone else changed in the rest of the file.
         let known = old.is_empty() || file.remembered() == Some(fingerprint(&old));
-        let (edited, old) = blocking(move || (edit(&old, &input), old)).await?;
+        let path = file.path.clone();
+        let (edited, old) = blocking(move || (edit(&path, &old, &input), old)).await?;
         let (new, summary) = edited.map_err(|cause| file.error(cause))?;
         let errors = file.replace(old, new, known).await?;
         Ok(format!("Edited {}{summary}{errors}", file.name).into())
     }
 }
 
-/// The new content, and the end of a sentence about it.
-pub(super) fn edit(old: &[u8], input: &EditInput) -> Result<(Vec<u8>, String), String> {
+/// The new content, and the end of a sentence about it. `resolved` tells whether it is a notebook.
+pub(super) fn edit(
+    resolved: &Path,
+    old: &[u8],
+    input: &EditInput,
+) -> Result<(Vec<u8>, String), String> {
     let EditInput { old_string, new_string, .. } = input;
     if old_string == new_string {
         return Err("old_string and new_string are the same".into());
     }
     let all = input.replace_all.unwrap_or(false);
-    if let Some(edited) = notebook::edit(input.file_path.as_ref(), old, old_string, new_string, all)
-    {
+    if let Some(edited) = notebook::edit(resolved, old, old_string, new_string, all) {
         return edited;
     }
     let document = Document::new(old).ok_or(NOT_TEXT)?;

@@ -24,16 +24,17 @@ impl Preview {
     /// `None` if the file is not text, or the edit does not fit it.
     pub async fn of_edit(input: EditInput, workspace: &dyn Workspace) -> Option<Self> {
         let path = input.file_path.clone();
-        Self::of(&path, workspace, move |old| edit::edit(old.unwrap_or_default(), &input).ok())
-            .await
+        Self::of(&path, workspace, move |resolved, old| {
+            edit::edit(resolved, old.unwrap_or_default(), &input).ok()
+        })
+        .await
     }
 
     /// `None` if the file or its new content is not text.
     pub async fn of_write(input: WriteInput, workspace: &dyn Workspace) -> Option<Self> {
         let WriteInput { file_path, mut content } = input;
-        let is_cells = crate::notebook::is_cells(file_path.as_ref(), &content);
-        let change = move |old: Option<&[u8]>| {
-            if is_cells {
+        let change = move |resolved: &Path, old: Option<&[u8]>| {
+            if crate::notebook::is_cells(resolved, &content) {
                 content = crate::notebook::with_cells(old.unwrap_or_default(), &content).ok()?;
             }
             match old {
@@ -47,7 +48,7 @@ impl Preview {
     async fn of(
         path: &str,
         workspace: &dyn Workspace,
-        change: impl FnOnce(Option<&[u8]>) -> Option<(Vec<u8>, String)> + Send + 'static,
+        change: impl FnOnce(&Path, Option<&[u8]>) -> Option<(Vec<u8>, String)> + Send + 'static,
     ) -> Option<Self> {
         let path = workspace.resolve(Path::new(path)).await.ok()?;
         let old = match workspace.metadata(&path).await {
@@ -59,7 +60,7 @@ impl Preview {
         };
         let work = move || {
             let text = |bytes: &[u8]| Some(Document::new(bytes)?.text.into_owned());
-            let (new, _) = change(old.as_deref())?;
+            let (new, _) = change(&path, old.as_deref())?;
             let before = if let Some(old) = &old { Some(text(old)?) } else { None };
             Some(Self { before, after: text(&new)? })
         };

@@ -1,4 +1,4 @@
-use harness_tools::{ApplyPatch, Edit, Grep, Read, Write};
+use harness_tools::{ApplyPatch, Edit, Grep, Preview, Read, Write};
 use serde_json::{Value, json};
 
 use crate::support::{Project, assert_has};
@@ -165,4 +165,28 @@ async fn a_patch_changes_cells_as_read_shows_them_or_else_the_json() {
     let patch = format!("*** Begin Patch\n{added}\n*** End Patch");
     project.ok(ApplyPatch::new(), json!({"input": patch})).await;
     assert_eq!(cells(&project)[0]["source"], json!(["x"]));
+}
+
+#[tokio::test]
+async fn a_notebook_behind_a_link_of_another_name_is_changed_as_read_shows_it() {
+    let (old, new) = ("plot(\"a\")", "plot(\"b\")");
+    let one = json!({"file_path": "latest", "old_string": old, "new_string": new});
+    let patch = format!("*** Begin Patch\n*** Update File: latest\n-{old}\n+{new}\n*** End Patch");
+    let wanted = NOTEBOOK.replace(r#"plot(\"a\")"#, r#"plot(\"b\")"#);
+    let linked = || {
+        let project = project(NOTEBOOK);
+        std::os::unix::fs::symlink("a.ipynb", project.path("latest")).unwrap();
+        project
+    };
+
+    let project = linked();
+    assert_has(&project.ok(Read::new(), json!({"file_path": "latest"})).await, &[old]);
+    let input = serde_json::from_value(one.clone()).unwrap();
+    assert_eq!(Preview::of_edit(input, &project.workspace).await.unwrap().after, wanted);
+    project.ok(Edit::new(), one).await;
+    assert_eq!(project.text("a.ipynb"), wanted);
+
+    let project = linked();
+    project.ok(ApplyPatch::new(), json!({"input": patch})).await;
+    assert_eq!(project.text("a.ipynb"), wanted);
 }

@@ -1,5 +1,6 @@
 //! Changes made in memory, so that none reaches a file until all are known to fit.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use harness_core::{ToolContext, ToolError, ToolResult};
@@ -53,11 +54,17 @@ impl<'a> Stage<'a> {
         self.existing(index).await
     }
 
+    /// Where a path leads.
+    pub(in crate::files) async fn resolve(&mut self, path: &str) -> Result<PathBuf, ToolError> {
+        let index = self.open("edit", path).await?;
+        Ok(self.files[index].target.path.clone())
+    }
+
     pub(in crate::files) async fn apply(&mut self, change: &Change) -> Result<(), ToolError> {
         let line = match change {
             Change::Edit(input) => {
                 let index = self.open("edit", &input.file_path).await?;
-                let summary = self.edit(index, input).await?;
+                let summary = self.edit(index, index, input).await?;
                 format!("Edited {}{summary}", self.files[index].target.name)
             }
             Change::Write { path, content } => {
@@ -105,7 +112,7 @@ impl<'a> Stage<'a> {
         let file = &mut self.files[index];
         (file.now, file.origin, file.is_known) = (Some(bytes), origin.or(Some(source)), is_known);
         for input in edits {
-            self.edit(index, input).await?;
+            self.edit(index, source, input).await?;
         }
         let bytes = self.existing(index).await?;
         let differs = |content: &&String| match Document::new(&bytes) {
@@ -122,13 +129,20 @@ impl<'a> Stage<'a> {
         ))
     }
 
-    async fn edit(&mut self, index: usize, input: &EditInput) -> Result<String, ToolError> {
+    /// Whether it is a notebook goes by `source`, which is another file only for a move.
+    async fn edit(
+        &mut self,
+        index: usize,
+        source: usize,
+        input: &EditInput,
+    ) -> Result<String, ToolError> {
         let old = match &self.files[index].now {
             None if input.old_string.is_empty() => Bytes::default(),
             _ => self.existing(index).await?,
         };
+        let path = self.files[source].target.path.clone();
         let (file, input) = (&mut self.files[index], input.clone());
-        let edited = blocking(move || edit::edit(&old, &input)).await?;
+        let edited = blocking(move || edit::edit(&path, &old, &input)).await?;
         file.set(edited)
     }
 

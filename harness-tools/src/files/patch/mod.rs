@@ -176,8 +176,9 @@ async fn placed(operation: &Operation, stage: &mut Stage<'_>) -> Result<Vec<Chan
     if let Operation::Update { path, chunks, .. } = operation
         && !chunks.is_empty()
     {
-        let (bytes, name, chunks) = (stage.content(path).await?, path.clone(), chunks.clone());
-        let place = move || replacements_in(name.as_ref(), &bytes, &chunks);
+        let (bytes, resolved) = (stage.content(path).await?, stage.resolve(path).await?);
+        let chunks = chunks.clone();
+        let place = move || replacements_in(&resolved, &bytes, &chunks);
         replacements =
             blocking(place).await?.map_err(|cause| format!("cannot edit {path}: {cause}"))?;
         if replacements.iter().any(|replacement| replacement.is_reindented) {
