@@ -97,3 +97,9 @@ pub fn spawn_piped(
 pub mod worktree {
     pub use crate::workspace::worktree::{FOLDER, is_in_other_checkout, original, root_of};
 }
+
+/// How a connection to a server is secured.
+#[cfg(feature = "__tls")]
+pub mod tls {
+    pub use crate::tls::{client_config, crypto_provider, is_loopback_host, system_verifier};
+}

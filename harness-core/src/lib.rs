@@ -30,6 +30,8 @@ mod subagent;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod text;
+#[cfg(feature = "__tls")]
+mod tls;
 mod tokens;
 pub mod tool;
 mod trace;

@@ -23,8 +23,6 @@ mod remote;
 mod sandbox;
 mod search;
 mod text;
-#[cfg(any(all(feature = "mcp", unix), feature = "web"))]
-mod tls;
 mod todo;
 #[cfg(unix)]
 mod undo;

@@ -3,9 +3,10 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use harness_core::__private::tls::{crypto_provider, system_verifier};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -25,7 +26,6 @@ pub(super) struct Tls {
 }
 
 impl Tls {
-    /// Uses the program's crypto provider if it has installed one, and never installs one itself.
     pub(super) fn connector(self) -> Result<(SslMode, MakeRustlsConnect), PostgresError> {
         let roots = self.roots.as_deref();
         let default = if roots == Some("system") { "verify-full" } else { "prefer" };
@@ -40,15 +40,12 @@ impl Tls {
             }
         };
 
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
-        let ring = || Arc::new(crypto::ring::default_provider());
-        let crypto = CryptoProvider::get_default().cloned().unwrap_or_else(ring);
+        let crypto = crypto_provider();
         let algorithms = crypto.signature_verification_algorithms;
         let verifier: Arc<dyn ServerCertVerifier> = match (name, roots) {
-            ("verify-full", None | Some("system")) => Arc::new(
-                rustls_platform_verifier::Verifier::new(crypto.clone())
-                    .map_err(unusable("the system's root certificates"))?,
-            ),
+            ("verify-full", None | Some("system")) => {
+                system_verifier(Vec::new()).map_err(unusable("the system's root certificates"))?
+            }
             // Anyone can get a certificate from a public authority, so only its name proves anything.
             (_, Some("system")) | ("verify-ca", None) => {
                 let problem = "the system's root certificates need sslmode=verify-full; for another mode, give your own with sslrootcert=FILE";

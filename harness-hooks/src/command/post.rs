@@ -97,32 +97,16 @@ async fn send(url: &Url, headers: Vec<(String, String)>, body: String) -> Result
     Ok(body)
 }
 
-/// Uses the program's crypto provider if it has installed one, and never installs one itself.
 #[cfg(feature = "http")]
 fn client(url: &Url) -> Result<reqwest::Client, harness_core::BoxError> {
-    use std::sync::Arc;
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
-    let ring = || Arc::new(rustls::crypto::ring::default_provider());
-    let crypto = rustls::crypto::CryptoProvider::get_default().cloned().unwrap_or_else(ring);
-    let tls = rustls::ClientConfig::builder_with_provider(crypto.clone())
-        .with_safe_default_protocol_versions()?;
-    let tls = if url.scheme() == "https" {
-        let verifier = rustls_platform_verifier::Verifier::new(crypto)?;
-        tls.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
-    } else {
-        tls.with_root_certificates(rustls::RootCertStore::empty())
-    };
+    use harness_core::__private::tls;
     let builder = reqwest::Client::builder()
         .user_agent(concat!("harness/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(std::time::Duration::from_secs(10))
         // A redirect would carry the headers and the call to a place that nobody trusted.
         .redirect(reqwest::redirect::Policy::none())
-        .tls_backend_preconfigured(tls.with_no_client_auth());
-    let is_loopback = match url.host() {
-        Some(url::Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(url::Host::Ipv6(address)) => address.is_loopback(),
-        _ => url.host_str() == Some("localhost"),
-    };
+        .tls_backend_preconfigured(tls::client_config(url.scheme() == "https", Vec::new())?);
+    let is_loopback = url.host_str().is_some_and(tls::is_loopback_host);
     Ok(if is_loopback { builder.no_proxy() } else { builder }.build()?)
 }
 

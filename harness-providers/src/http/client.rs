@@ -1,14 +1,12 @@
-use std::net::IpAddr;
-use std::sync::Arc;
+//! The HTTP client: its proxy, its root certificates and its time to connect.
+
 use std::time::Duration;
 
-use harness_core::__private::PerRuntime;
+use harness_core::__private::{PerRuntime, tls};
 use reqwest::{Client, Proxy, Request, Response, Url, redirect};
-use rustls::crypto::CryptoProvider;
+use rustls::ClientConfig;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::Verifier;
 
 use crate::ConfigError;
 
@@ -23,12 +21,7 @@ pub(crate) struct Network {
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        // Servers print 0.0.0.0 as their address, and connecting to it reaches this machine.
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost",
-    }
+    url.host_str().is_some_and(tls::is_loopback_host)
 }
 
 /// A client for each runtime, since a pooled connection is of no use while its own runtime idles.
@@ -71,29 +64,15 @@ impl Network {
         Ok(Clients { make: Box::new(make), made })
     }
 
-    /// Uses the program's crypto provider if it has installed one, and never installs one itself.
     fn tls(&self, url: &Url) -> Result<ClientConfig, ConfigError> {
-        let failed = |error| {
-            let problem =
-                "cannot be loaded; install the system's CA certificates or check your own";
-            ConfigError::caused("the TLS root certificates", problem, error)
-        };
-        let roots = self.extra_roots()?;
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly")]
-        let ring = || Arc::new(rustls::crypto::ring::default_provider());
-        let crypto = CryptoProvider::get_default().cloned().unwrap_or_else(ring);
-        let builder = ClientConfig::builder_with_provider(crypto.clone())
-            .with_safe_default_protocol_versions()
-            .map_err(failed)?;
-        // Reading the system's roots takes milliseconds, which plain HTTP need not spend.
         let secure_proxy = self.proxy.as_ref().is_some_and(|proxy| proxy.starts_with("https:"));
-        let builder = if url.scheme() == "https" || secure_proxy {
-            let verifier = Verifier::new_with_extra_roots(roots, crypto).map_err(failed)?;
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(verifier))
-        } else {
-            builder.with_root_certificates(RootCertStore::empty())
-        };
-        Ok(builder.with_no_client_auth())
+        tls::client_config(url.scheme() == "https" || secure_proxy, self.extra_roots()?).map_err(
+            |error| {
+                let problem =
+                    "cannot be loaded; install the system's CA certificates or check your own";
+                ConfigError::caused("the TLS root certificates", problem, error)
+            },
+        )
     }
 
     fn extra_roots(&self) -> Result<Vec<CertificateDer<'static>>, ConfigError> {

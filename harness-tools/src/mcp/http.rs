@@ -1,10 +1,10 @@
 //! A server that is reached over streamable HTTP.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use harness_core::__private::tls;
 use harness_core::BoxError;
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Client, Url, redirect};
@@ -65,14 +65,10 @@ pub(super) fn client(url: &Url, follows_redirects: bool) -> Result<Client, BoxEr
         .connect_timeout(CONNECT_TIME)
         .redirect(redirects)
         .referer(false)
-        .tls_backend_preconfigured(crate::tls::config(url.scheme() == "https")?);
+        .tls_backend_preconfigured(tls::client_config(url.scheme() == "https", Vec::new())?);
     Ok(if is_loopback(url) { builder.no_proxy() } else { builder }.build()?)
 }
 
 pub(super) fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost",
-    }
+    url.host_str().is_some_and(tls::is_loopback_host)
 }

@@ -10,17 +10,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{Either, select, select_ok};
+use harness_core::__private::tls;
 use harness_core::BoxError;
 use http_body_util::BodyExt;
 use hyper::header::{ACCEPT, ACCEPT_ENCODING, HOST, HeaderName, USER_AGENT};
 use hyper::http::response::Parts;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::pki_types::ServerName;
 use url::{Position, Url};
 
 use super::Network;
@@ -65,8 +66,9 @@ pub(super) async fn get(
         return exchange(url, stream).await;
     }
     let name = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-    let tls = TlsConnector::from(Arc::new(crate::blocking(|| crate::tls::config(true)).await??));
-    exchange(url, tls.connect(ServerName::try_from(name)?, stream).await?).await
+    let config = crate::blocking(|| tls::client_config(true, Vec::new())).await??;
+    let connector = TlsConnector::from(Arc::new(config));
+    exchange(url, connector.connect(ServerName::try_from(name)?, stream).await?).await
 }
 
 /// There is at least one address.
