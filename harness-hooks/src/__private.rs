@@ -4,10 +4,10 @@
 
 use std::path::Path;
 
-pub use crate::command::shared::*;
+pub use crate::command::for_sdk::*;
 pub use crate::rules::proposal::rules_for_line;
 pub use crate::rules::web::allows_web_fetch;
-pub use crate::switched::{switch_mode, switched_mode};
+pub use crate::session_mode::{switch_mode, switched_mode};
 use crate::{HookSettings, Rules};
 
 /// Whether every call that starts the subagent of this name is denied.

@@ -117,11 +117,3 @@ impl fmt::Display for Warning {
         f.write_str(&self.0)
     }
 }
-
-/// `text` in quotes for a message, cut if it is long.
-pub(crate) fn quoted(text: &str) -> String {
-    match text.char_indices().nth(200) {
-        Some((end, _)) => format!("{:?}…", &text[..end]),
-        None => format!("{text:?}"),
-    }
-}

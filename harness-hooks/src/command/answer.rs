@@ -4,8 +4,9 @@ use harness_core::permission::Decision;
 use harness_core::workspace::Output;
 use serde_json::{Map, Value};
 
-use super::handler::{Event, Handler};
-use super::printed::Printed;
+use super::event::Event;
+use super::handler::Handler;
+use super::stdout::ParsedStdout;
 use crate::Dialect;
 
 /// Characters of one message that reach the model or the user.
@@ -47,7 +48,7 @@ impl Answer {
         let stdout = stdout.trim_start_matches('\u{feff}').trim();
         let is_context = matches!(handler.event, Event::SessionStart | Event::UserPromptSubmit)
             || (handler.event == Event::PreCompact && !stdout.starts_with('{'));
-        let Printed { mut answers, text, unreadable } = Printed::read(stdout, is_context);
+        let ParsedStdout { mut answers, text, unreadable } = ParsedStdout::read(stdout, is_context);
         let is_amid_text = !text.trim().is_empty();
         if answers.is_empty() {
             answers.push(Value::Null);
@@ -68,7 +69,9 @@ impl Answer {
             }
         }
         // A hook that echoes its input would let the model write its own permission.
-        if is_amid_text && answer.permission.take_if(|said| *said == Decision::Allow).is_some() {
+        if is_amid_text
+            && answer.permission.take_if(|permission| *permission == Decision::Allow).is_some()
+        {
             let problem = "printed other text beside its JSON, so its allow is ignored";
             answer.warnings.push(format!("{handler} {problem}; send that text to standard error"));
         }

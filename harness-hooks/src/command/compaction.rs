@@ -9,20 +9,20 @@ use harness_core::{RunContext, async_trait};
 use serde_json::json;
 
 use super::CommandHooks;
-use super::events::{objections, warn_of_blocks};
-use super::handler::Event;
-use super::run::Subject;
+use super::dispatch::Subject;
+use super::event::Event;
+use super::hook::{objections, warn_of_blocks};
 
-struct Watcher {
+struct CompactionWatcher {
     hooks: CommandHooks,
     /// What the user asked for, when compacting by hand.
     instructions: Option<String>,
 }
 
 impl CommandHooks {
-    pub(super) async fn watch(&self, event: &mut BeforeCompact) {
+    pub(super) async fn watch_compaction(&self, event: &mut BeforeCompact) {
         let instructions = event.instructions().map(Into::into);
-        let watcher = Arc::new(Watcher { hooks: self.clone(), instructions });
+        let watcher = Arc::new(CompactionWatcher { hooks: self.clone(), instructions });
         if !watch_for_drops(event, watcher.clone())
             && let Err(reason) = watcher.before(event).await
         {
@@ -31,20 +31,22 @@ impl CommandHooks {
     }
 }
 
-impl Watcher {
+impl CompactionWatcher {
     fn trigger(&self) -> &str {
         if self.instructions.is_some() { "manual" } else { "auto" }
     }
 }
 
 #[async_trait]
-impl DropWatcher for Watcher {
+impl DropWatcher for CompactionWatcher {
     async fn before(&self, run: &RunContext) -> Result<String, String> {
-        let (trigger, asked) = (self.trigger(), self.instructions.as_deref().unwrap_or_default());
-        let fields = || json!({"trigger": trigger, "custom_instructions": asked});
+        let (trigger, instructions) =
+            (self.trigger(), self.instructions.as_deref().unwrap_or_default());
+        let fields = || json!({"trigger": trigger, "custom_instructions": instructions});
         let answers = self.hooks.fire(Event::PreCompact, run, Subject::Name(trigger), fields).await;
-        let wishes: Vec<_> = answers.iter().filter_map(|said| said.context.as_deref()).collect();
-        objections(&answers).map_or(Ok(wishes.join("\n")), Err)
+        let for_summary: Vec<_> =
+            answers.iter().filter_map(|answer| answer.context.as_deref()).collect();
+        objections(&answers).map_or(Ok(for_summary.join("\n")), Err)
     }
 
     async fn after(&self, run: &RunContext, summary: &str) {

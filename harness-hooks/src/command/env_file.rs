@@ -13,17 +13,18 @@ use harness_core::RunContext;
 use tempfile::TempDir;
 
 use super::CommandHooks;
-use super::handler::{Event, Handler};
+use super::event::Event;
+use super::handler::Handler;
 
 /// It reaches commands in one variable, and Linux takes none of 128 KiB.
 const MAX_BYTES: usize = 120 << 10;
 
 #[derive(Default)]
-struct Scratch(OnceLock<io::Result<TempDir>>);
+struct ScratchFolder(OnceLock<io::Result<TempDir>>);
 
 /// A private folder that goes when the session closes.
-pub(super) fn scratch(run: &RunContext) -> io::Result<PathBuf> {
-    match run.outermost().session().live::<Scratch>().0.get_or_init(tempfile::tempdir) {
+pub(super) fn scratch_folder(run: &RunContext) -> io::Result<PathBuf> {
+    match run.outermost().session().live::<ScratchFolder>().0.get_or_init(tempfile::tempdir) {
         Ok(folder) => Ok(folder.path().into()),
         Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
     }
@@ -37,7 +38,7 @@ impl CommandHooks {
     fn env_files(&self, run: &RunContext) -> io::Result<PathBuf> {
         match self.env_folder.as_ref().filter(|_| run.session().is_stored()) {
             Some(folder) => Ok(folder.join(run.session().id().to_string())),
-            None => scratch(run),
+            None => scratch_folder(run),
         }
     }
 
@@ -48,7 +49,7 @@ impl CommandHooks {
     }
 
     /// Gives Bash what the hooks have written, in this process or in an earlier one.
-    pub(super) fn take_in_env_files(&self, run: &RunContext) {
+    pub(super) fn load_env_files(&self, run: &RunContext) {
         let mut code = Vec::new();
         for handler in self.handlers.iter().filter(|hook| hook.event == Event::SessionStart) {
             let Ok(folder) = self.env_files(run) else { return };

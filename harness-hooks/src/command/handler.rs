@@ -7,86 +7,12 @@ use std::time::Duration;
 use harness_core::__private::{STARTED_SKILLS, runs_upward};
 use harness_core::RunContext;
 
+use super::action::Action;
+use super::event::Event;
 use super::matcher::Matcher;
-use super::post::Post;
-use super::question::Question;
 use super::scripts::Scripts;
+use crate::Source;
 use crate::rules::Rule;
-use crate::{Dialect, Source};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Event {
-    SessionStart,
-    SessionEnd,
-    UserPromptSubmit,
-    PreToolUse,
-    PermissionRequest,
-    PostToolUse,
-    PostToolUseFailure,
-    PreCompact,
-    PostCompact,
-    Stop,
-    SubagentStart,
-    SubagentStop,
-}
-
-impl Event {
-    pub(super) const ALL: [Self; 12] = [
-        Self::SessionStart,
-        Self::SessionEnd,
-        Self::UserPromptSubmit,
-        Self::PreToolUse,
-        Self::PermissionRequest,
-        Self::PostToolUse,
-        Self::PostToolUseFailure,
-        Self::PreCompact,
-        Self::PostCompact,
-        Self::Stop,
-        Self::SubagentStart,
-        Self::SubagentStop,
-    ];
-
-    pub(super) fn name(self) -> String {
-        format!("{self:?}")
-    }
-
-    pub(super) fn guards_a_call(self) -> bool {
-        matches!(self, Self::PreToolUse | Self::PermissionRequest)
-    }
-
-    pub(super) fn is_about_a_call(self) -> bool {
-        self.guards_a_call() || matches!(self, Self::PostToolUse | Self::PostToolUseFailure)
-    }
-
-    pub(super) fn is_a_stop(self) -> bool {
-        matches!(self, Self::Stop | Self::SubagentStop)
-    }
-
-    pub(super) fn default_timeout(self, dialect: Dialect) -> Duration {
-        Duration::from_millis(match (dialect, self) {
-            (Dialect::CodeBuddy, _) => 60_000,
-            (_, Self::UserPromptSubmit) => 30_000,
-            (_, Self::SessionEnd) => 1_500,
-            _ => 600_000,
-        })
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Launch {
-    /// Through the dialect's shell.
-    Shell,
-    Bash,
-    /// With no shell, and these arguments.
-    Args(Vec<String>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Action {
-    Run { command: String, launch: Launch },
-    Ask(Question),
-    Post(Post),
-}
 
 /// The skill or the subagent in whose front matter a hook is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -159,17 +85,6 @@ impl Handler {
         use sha2::{Digest, Sha256};
         let (file, event) = (self.source.file.display(), self.event);
         format!("{:.16x}", Sha256::digest(format!("{file} {event:?} {}", self.action)))
-    }
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Run { command, launch: Launch::Args(args) } => write!(f, "{command} {args:?}"),
-            Self::Run { command, .. } => f.write_str(command),
-            Self::Ask(question) => question.fmt(f),
-            Self::Post(post) => post.fmt(f),
-        }
     }
 }
 

@@ -1,7 +1,7 @@
-//! A hook's `matcher`.
+//! A hook's `matcher`, which chooses the tools or sources that it runs for.
 
 use crate::rules::Rule;
-use crate::source::quoted;
+use crate::text::quoted;
 use crate::{Dialect, Source};
 
 /// The expression is parsed and compiled by recursion, with no limit of its own.
@@ -69,12 +69,12 @@ impl Matcher {
     }
 
     /// Why it may not choose the calls that its writer meant.
-    pub(super) fn oddity(&self) -> Option<String> {
-        let miscased = |tool: &&str| {
+    pub(super) fn warning(&self) -> Option<String> {
+        let differs_in_case = |tool: &&str| {
             !self.matches(tool)
                 && (self.matches(&tool.to_lowercase()) || self.matches(&tool.to_uppercase()))
         };
-        if let Some(tool) = TOOLS.into_iter().find(miscased) {
+        if let Some(tool) = TOOLS.into_iter().find(differs_in_case) {
             return Some(format!("does not match the tool {tool}, as case matters"));
         }
         let mut names = self.text.split(['|', ',']).map(str::trim);

@@ -1,19 +1,30 @@
-//! Hooks from settings, as Claude Code and CodeBuddy run them: commands, prompts and requests.
+//! Hooks from settings files, as Claude Code and CodeBuddy run them: commands, prompts and
+//! requests.
+//!
+//! [`settings`] reads each hook into a [`handler`], which has an [`event`], a [`matcher`] and an
+//! [`action`]. [`hook`] turns the loop's events into theirs, and [`dispatch`] runs the handlers
+//! that match, through [`process`], [`prompt`] or [`http`]. Each gives an [`answer`].
+//!
+//! A hook that guards a call and gives no answer blocks that call, where Claude Code would let it
+//! run. So a broken guard opens nothing. The price is that it stops the agent's calls until it is
+//! mended, or told to [fail open](CommandHooks::fail_open).
 
+mod action;
 mod answer;
 mod compaction;
+mod dispatch;
 mod env_file;
-mod events;
+mod event;
+pub(crate) mod for_sdk;
 mod handler;
+mod hook;
+mod http;
 mod matcher;
-mod post;
-mod printed;
 mod process;
-mod question;
-mod run;
+mod prompt;
 mod scripts;
 mod settings;
-pub(crate) mod shared;
+mod stdout;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -99,7 +110,9 @@ impl CommandHooks {
     /// Adds the hooks of a settings file.
     pub fn with(mut self, settings: HookSettings) -> Self {
         for mut handler in settings.handlers {
-            handler.scripts = scripts::named_by(&handler, handler.project(&self.project));
+            let (plugin_root, project) =
+                (handler.source.plugin_root.as_deref(), handler.project(&self.project));
+            handler.scripts = scripts::named_by(&handler.action, plugin_root, project);
             self.handlers.push(Arc::new(handler));
         }
         if self.pinned.is_some() { self.pin_scripts() } else { self }
@@ -158,7 +171,7 @@ impl CommandHooks {
 
     /// An approver that lets `PermissionRequest` hooks answer first, and leaves the rest to `next`.
     pub fn approver<A: Approver>(&self, next: A) -> impl Approver + use<A> {
-        events::HooksFirst { hooks: self.clone(), next }
+        hook::HookApprover { hooks: self.clone(), next }
     }
 }
 

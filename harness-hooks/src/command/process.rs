@@ -8,9 +8,11 @@ use harness_core::RunContext;
 use harness_core::workspace::{Command, Exit, Finished};
 use serde_json::Value;
 
+use super::action::Launch;
 use super::answer::{Answer, message};
-use super::env_file::{make_private, scratch};
-use super::handler::{Event, Handler, Launch};
+use super::env_file::{make_private, scratch_folder};
+use super::event::Event;
+use super::handler::Handler;
 use super::{CommandHooks, MAX_IN_BACKGROUND};
 use crate::Dialect;
 use crate::git::inert_git;
@@ -55,8 +57,8 @@ impl CommandHooks {
             .with_separate_stderr()
             .with_output_limit(MAX_OUTPUT);
         match handler.in_background {
-            true => self.start(handler, command).map(|()| Answer::default()),
-            false => self.finish(handler, command).await,
+            true => self.start_in_background(handler, command).map(|()| Answer::default()),
+            false => self.run_to_end(handler, command).await,
         }
     }
 
@@ -87,8 +89,9 @@ impl CommandHooks {
         let mut folders: Vec<(_, PathBuf)> =
             vec![("PROJECT_DIR", handler.project(&self.project).into())];
         if let Some(root) = &source.plugin_root {
-            let for_now = || Ok(scratch(run)?.join(root.file_name().unwrap_or("plugin".as_ref())));
-            let data = source.plugin_data.clone().map_or_else(for_now, io::Result::Ok)?;
+            let temporary =
+                || Ok(scratch_folder(run)?.join(root.file_name().unwrap_or("plugin".as_ref())));
+            let data = source.plugin_data.clone().map_or_else(temporary, io::Result::Ok)?;
             make_private(&data)?;
             folders.extend([("PLUGIN_ROOT", root.clone()), ("PLUGIN_DATA", data)]);
         }
@@ -106,7 +109,7 @@ impl CommandHooks {
         Ok(variables)
     }
 
-    fn start(&self, handler: &Handler, command: Command) -> Result<(), String> {
+    fn start_in_background(&self, handler: &Handler, command: Command) -> Result<(), String> {
         let place = self.background.clone().try_acquire_owned();
         let place = place.map_err(|_| format!("{MAX_IN_BACKGROUND} hooks are running already"))?;
         let process = self.runner.spawn(command.with_output_limit(0)).map_err(|e| e.to_string())?;
@@ -115,7 +118,7 @@ impl CommandHooks {
         Ok(())
     }
 
-    async fn finish(&self, handler: &Handler, command: Command) -> Result<Answer, String> {
+    async fn run_to_end(&self, handler: &Handler, command: Command) -> Result<Answer, String> {
         let process = self.runner.spawn(command).map_err(|error| error.to_string())?;
         let finished = process.finish(handler.timeout).await;
         let Finished { exit, output, .. } = finished.map_err(|error| error.to_string())?;

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::handler::{Action, Handler, Launch};
+use super::action::{Action, Launch};
 use crate::paths::normalize;
-use crate::shell::options::listed;
-use crate::shell::{Script, Simple, Word};
+use crate::shell::{Script, SimpleCommand, Word};
+use crate::text::list_has;
 use crate::wildcard::{ANY, ONE};
 
 const MAX_SCRIPT: u64 = 1 << 30;
@@ -50,9 +50,10 @@ impl Scripts {
     }
 }
 
-pub(super) fn named_by(handler: &Handler, project: &Path) -> Scripts {
+/// The scripts that `action` names, if it runs in `project`.
+pub(super) fn named_by(action: &Action, plugin_root: Option<&Path>, project: &Path) -> Scripts {
     let home = std::env::home_dir();
-    let Action::Run { command, launch } = &handler.action else { return Scripts::default() };
+    let Action::Command { command, launch } = action else { return Scripts::default() };
     let line = match launch {
         Launch::Args(args) => {
             let words = [command].into_iter().chain(args);
@@ -63,7 +64,7 @@ pub(super) fn named_by(handler: &Handler, project: &Path) -> Scripts {
     // A path that starts with a variable starts at the project, unless the name says otherwise.
     let path = |word: &Word| -> Option<PathBuf> {
         let Some(rest) = word.text.strip_prefix(ANY) else { return word.literal().map(Into::into) };
-        let start = match &handler.source.plugin_root {
+        let start = match plugin_root {
             Some(plugin) if word.raw.contains("_PLUGIN_ROOT") => plugin,
             _ if word.raw.contains("$HOME") || word.raw.contains("${HOME") => home.as_deref()?,
             _ => project,
@@ -84,18 +85,20 @@ pub(super) fn named_by(handler: &Handler, project: &Path) -> Scripts {
             folders.extend(target.zip(folders.last()).map(|(target, from)| from.join(target)));
         }
         programs += usize::from(command.program() != Some("cd") && !command.transparent);
-        let ways = |word| {
+        let relative_paths = |word| {
             let script = path(word);
             folders.iter().filter_map(|from| Some(from.join(script.as_ref()?))).collect::<Vec<_>>()
         };
-        let place = |way: &PathBuf| normalize(&project.join(way));
-        let places = |word| ways(word).iter().map(place).collect::<Vec<_>>();
+        let place = |relative: &PathBuf| normalize(&project.join(relative));
+        let places = |word| relative_paths(word).iter().map(place).collect::<Vec<_>>();
         for (index, word) in possible_scripts(&command) {
             scripts.possible.extend(places(word));
             if runs_text || is_run(&command.words, index) {
                 scripts.all.extend(places(word));
-                let way = ways(word).pop().filter(|way| way.is_relative());
-                scripts.relative.extend(way.map(|way| (way.clone(), place(&way))));
+                let relative = relative_paths(word).pop().filter(|relative| relative.is_relative());
+                scripts
+                    .relative
+                    .extend(relative.map(|relative| (relative.clone(), place(&relative))));
             }
         }
         let mut operands =
@@ -111,8 +114,8 @@ pub(super) fn named_by(handler: &Handler, project: &Path) -> Scripts {
     scripts
 }
 
-fn interprets(command: &Simple) -> bool {
-    command.program().is_some_and(|program| listed(INTERPRETERS, program))
+fn interprets(command: &SimpleCommand) -> bool {
+    command.program().is_some_and(|program| list_has(INTERPRETERS, program))
 }
 
 fn extension(word: &Word) -> &str {
@@ -126,47 +129,47 @@ fn is_run(words: &[Word], index: usize) -> bool {
     let runs_scripts = |at: &usize| {
         let name = name(*at);
         let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        (listed(INTERPRETERS, name) && (name != "." || *at == 0))
-            || listed(INTERPRETERS, unversioned)
-            || listed(RUNNERS, unversioned)
+        (list_has(INTERPRETERS, name) && (name != "." || *at == 0))
+            || list_has(INTERPRETERS, unversioned)
+            || list_has(RUNNERS, unversioned)
     };
-    if index == 0 || listed("awk jq jar", extension(&words[index])) {
+    if index == 0 || list_has("awk jq jar", extension(&words[index])) {
         return true;
     }
-    let program = match listed(LAUNCHERS, name(0)) {
+    let program = match list_has(LAUNCHERS, name(0)) {
         true => (1..index).find(runs_scripts).unwrap_or(0),
         false => 0,
     };
-    let is_launched = program == 0 && listed(LAUNCHERS, name(0));
+    let is_launched = program == 0 && list_has(LAUNCHERS, name(0));
     // A dispatcher or a test runner is given the hook that it should run.
     let is_among_hooks = text(index).split('/').any(|part| HOOK_FOLDERS.contains(&part));
     if !is_launched && !runs_scripts(&program) && !text(0).contains('/') {
-        return is_among_hooks || listed("run --config", text(index - 1));
+        return is_among_hooks || list_has("run --config", text(index - 1));
     }
     // That is code, and no file.
-    if runs_scripts(&program) && listed("-c -e", text(index - 1)) && text(index).contains(' ') {
+    if runs_scripts(&program) && list_has("-c -e", text(index - 1)) && text(index).contains(' ') {
         return false;
     }
     let is_own_option = |at: usize| {
         text(at).starts_with('-')
-            || listed("run exec dlx x", text(at))
+            || list_has("run exec dlx x", text(at))
             || text(at - 1).starts_with("--")
-            || listed("-r -W -X -o -p", text(at - 1))
+            || list_has("-r -W -X -o -p", text(at - 1))
     };
-    let is_first = (program + 1..index).all(|at| is_own_option(at) && !listed("-m -e", text(at)));
-    listed(BEFORE_CODE, text(index - 1))
+    let is_first = (program + 1..index).all(|at| is_own_option(at) && !list_has("-m -e", text(at)));
+    list_has(BEFORE_CODE, text(index - 1))
         || (is_first && (is_launched || runs_scripts(&program)))
         || is_among_hooks
-        || (!is_launched && listed("sh bash zsh", extension(&words[index])))
+        || (!is_launched && list_has("sh bash zsh", extension(&words[index])))
 }
 
 /// The words that look like scripts, each with its index.
-fn possible_scripts(command: &Simple) -> impl Iterator<Item = (usize, &Word)> {
+fn possible_scripts(command: &SimpleCommand) -> impl Iterator<Item = (usize, &Word)> {
     command.words.iter().enumerate().filter(move |(index, word)| match index {
         0 => word.text.contains('/'),
         _ if word.text.starts_with('-') => false,
-        1 if interprets(command) && !listed("run test", &word.text) => true,
-        _ => listed(EXTENSIONS, extension(word)),
+        1 if interprets(command) && !list_has("run test", &word.text) => true,
+        _ => list_has(EXTENSIONS, extension(word)),
     })
 }
 

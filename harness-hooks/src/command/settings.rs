@@ -6,10 +6,11 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::handler::{Action, Event, Handler, Launch, Owner};
+use super::action::{Action, HttpHook, Launch, PromptHook};
+use super::event::Event;
+use super::handler::{Handler, Owner};
+use super::http::expand_variables;
 use super::matcher::Matcher;
-use super::post::{Post, fill};
-use super::question::Question;
 use crate::rules::{List, Rule};
 use crate::{ConfigError, Source, Warning};
 
@@ -103,7 +104,7 @@ impl HookSettings {
         let matcher = Fields { entry, value: group, source }.text("matcher")?.unwrap_or_default();
         let matcher = Matcher::new(matcher, source, event.is_about_a_call())
             .map_err(|problem| source.error(format!("{entry}.matcher"), problem))?;
-        if let Some(problem) = matcher.oddity().filter(|_| event.is_about_a_call()) {
+        if let Some(problem) = matcher.warning().filter(|_| event.is_about_a_call()) {
             self.warnings.push(source.warning(&format!("{entry}.matcher"), problem));
         }
         self.ignore_all_but(group, |key| GROUP_KEYS.contains(&key));
@@ -139,22 +140,22 @@ impl HookSettings {
             (Some("prompt"), _) if !can_be_judged => {
                 return leave_out("a prompt has nothing to judge at this event");
             }
-            (Some("prompt"), _) => (fields.question()?, &["prompt", "model", "continueOnBlock"]),
+            (Some("prompt"), _) => (fields.prompt_hook()?, &["prompt", "model", "continueOnBlock"]),
             (Some("http"), _) => {
-                let post = fields.post()?;
+                let http_hook = fields.http_hook()?;
                 let note = |name: &str| {
-                    if !post.variables.iter().any(|listed| listed == name) {
+                    if !http_hook.variables.iter().any(|listed| listed == name) {
                         let problem =
                             format_args!("${name} is left empty, as allowedEnvVars lacks it");
                         self.warnings.push(source.warning(entry, problem));
                     }
                     None
                 };
-                fill(
-                    &post.headers.iter().flat_map(|(_, text)| [text, " "]).collect::<String>(),
+                expand_variables(
+                    &http_hook.headers.iter().flat_map(|(_, text)| [text, " "]).collect::<String>(),
                     note,
                 );
-                (Action::Post(post), &["url", "headers", "allowedEnvVars"])
+                (Action::Http(http_hook), &["url", "headers", "allowedEnvVars"])
             }
             (Some(kind), _) => return leave_out(&format!("type {kind:?} is not supported")),
         };
@@ -214,18 +215,18 @@ impl<'a> Fields<'a> {
     fn command(&self) -> Result<Action, ConfigError> {
         let command = self.required("command")?.into();
         let shell = if self.text("shell")?.is_some() { Launch::Bash } else { Launch::Shell };
-        Ok(Action::Run { command, launch: self.words("args")?.map_or(shell, Launch::Args) })
+        Ok(Action::Command { command, launch: self.words("args")?.map_or(shell, Launch::Args) })
     }
 
-    fn question(&self) -> Result<Action, ConfigError> {
-        Ok(Action::Ask(Question {
+    fn prompt_hook(&self) -> Result<Action, ConfigError> {
+        Ok(Action::Prompt(PromptHook {
             prompt: self.required("prompt")?.into(),
             model: self.text("model")?.map(Into::into),
             halts: self.flag("continueOnBlock")? == Some(false),
         }))
     }
 
-    fn post(&self) -> Result<Post, ConfigError> {
+    fn http_hook(&self) -> Result<HttpHook, ConfigError> {
         let url = Url::parse(self.required("url")?).ok();
         let url = url.filter(|url| matches!(url.scheme(), "http" | "https"));
         let headers = self.get("headers", "an object of strings", |headers| {
@@ -233,7 +234,7 @@ impl<'a> Fields<'a> {
                 |(name, text): (&String, &Value)| Some((name.clone(), text.as_str()?.into()));
             headers.as_object()?.iter().map(header).collect()
         })?;
-        Ok(Post {
+        Ok(HttpHook {
             url: url.ok_or_else(|| self.error("url", "must start with http:// or https://"))?,
             headers: headers.unwrap_or_default(),
             variables: self.words("allowedEnvVars")?.unwrap_or_default(),
@@ -247,7 +248,7 @@ impl<'a> Fields<'a> {
         action: Action,
     ) -> Result<Handler, ConfigError> {
         let usual_time = match action {
-            Action::Ask(_) => Duration::from_secs(30),
+            Action::Prompt(_) => Duration::from_secs(30),
             _ => event.default_timeout(self.source.dialect),
         };
         let timeout = self.get("timeout", "a positive number of seconds", |seconds| {
@@ -268,7 +269,7 @@ impl<'a> Fields<'a> {
             conditions: condition.transpose()?.unwrap_or_default(),
             owner: None,
             timeout: timeout.unwrap_or(usual_time),
-            in_background: matches!(action, Action::Run { .. })
+            in_background: matches!(action, Action::Command { .. })
                 && self.flag("async")? == Some(true),
             action,
             once: false,

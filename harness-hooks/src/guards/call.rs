@@ -7,12 +7,14 @@ use harness_core::tool::Effect;
 use harness_core::workspace::{FileKind, Flow, Walk, WalkEntry, Workspace};
 use harness_core::{Effects, RunContext};
 
+use super::file_kinds::FOREIGN_FOLDERS;
 use crate::paths::normalize;
-use crate::rules::files::collect;
-use crate::shell::options::{Arguments, listed};
-use crate::shell::programs::{Reach, Touch, Usage};
-use crate::shell::{GIT_OPTIONS, Script, Simple, Word, WordKind};
+use crate::shell::options::Arguments;
+use crate::shell::usage::{Reach, Touch, Usage};
+use crate::shell::{GIT_OPTIONS, Script, SimpleCommand, Word, WordKind};
+use crate::text::{list_has, one_line};
 use crate::wildcard::{self, ANY, ONE};
+use crate::workspace::collect;
 
 /// The most matches of one glob that are looked at.
 const MAX_MATCHES: usize = 2000;
@@ -20,7 +22,7 @@ const MAX_MATCHES: usize = 2000;
 const NO_ROOT: &str = "/workspace";
 
 /// Programs that neither show nor change what is in a file.
-pub(super) const NAMES_ONLY: &str =
+pub(super) const METADATA_PROGRAMS: &str =
     "ls tree du stat file find realpath readlink cd mkdir touch chmod chown chgrp";
 
 pub(super) struct Call<'a> {
@@ -33,7 +35,7 @@ pub(super) struct Call<'a> {
 
 /// One simple command.
 pub(super) struct Step {
-    pub(super) command: Simple,
+    pub(super) command: SimpleCommand,
     /// Where it may run. Empty if that is not known.
     pub(super) folders: Vec<PathBuf>,
 }
@@ -121,7 +123,7 @@ impl<'a> Call<'a> {
         call
     }
 
-    async fn add_step(&mut self, command: Simple, start: &Path) {
+    async fn add_step(&mut self, command: SimpleCommand, start: &Path) {
         let folders = command.directories.iter().flat_map(|all| all.iter());
         let step = Step { folders: folders.map(|folder| start.join(folder)).collect(), command };
         let first = self.accesses.len();
@@ -129,7 +131,7 @@ impl<'a> Call<'a> {
             let places = self.places(&step, &redirect.target).await;
             self.add_accesses(places, redirect.writes, Reach::Itself).await;
         }
-        if !listed(NAMES_ONLY, step.program()) {
+        if !list_has(METADATA_PROGRAMS, step.program()) {
             for touch in Usage::of(step.program(), step.command.arguments()).touches {
                 self.add_touch(&step, touch).await;
             }
@@ -184,7 +186,7 @@ impl<'a> Call<'a> {
             .collect();
         let start = self.resolve(start).await;
         let walk = Walk::new(&start);
-        let look = move |entry: &dyn WalkEntry| {
+        let inspect = move |entry: &dyn WalkEntry| {
             let depth = entry.path().strip_prefix(&start).map_or(0, |rest| rest.iter().count());
             let Some(part) = depth.checked_sub(1).and_then(|index| parts.get(index)) else {
                 return (Flow::Continue, None);
@@ -197,7 +199,7 @@ impl<'a> Call<'a> {
                 _ => (Flow::Skip, fits.then(|| entry.path().to_owned())),
             }
         };
-        let mut found = collect(self.workspace?, walk, look).await?;
+        let mut found = collect(self.workspace?, walk, inspect).await?;
         found.sort();
         found.truncate(MAX_MATCHES);
         Some(found)
@@ -226,7 +228,7 @@ impl<'a> Call<'a> {
             let mut names = self.relative(&access.resolved).iter().filter_map(|name| name.to_str());
             access.writes
                 && self.is_inside(&access.resolved)
-                && !names.any(|name| listed(super::kinds::NOT_OURS, name))
+                && !names.any(|name| list_has(FOREIGN_FOLDERS, name))
         })
     }
 
@@ -234,27 +236,7 @@ impl<'a> Call<'a> {
         path.strip_prefix(self.root).unwrap_or(path)
     }
 
-    pub(super) fn shown(&self, path: &Path) -> String {
-        shown(&self.relative(path).to_string_lossy())
-    }
-}
-
-/// The start of a name or a line, on one line, for a message.
-pub(super) fn shown(text: &str) -> String {
-    let escaped =
-        |c: char| if c.is_control() { c.escape_default().collect() } else { String::from(c) };
-    let mut characters = text.chars();
-    let start: String = characters.by_ref().take(200).map(escaped).collect();
-    if characters.next().is_some() { start + "..." } else { start }
-}
-
-/// The first few of `items`, and how many more there are.
-pub(super) fn some_of(items: &[String], separator: &str) -> String {
-    const SHOWN: usize = 10;
-    match items.split_at_checked(SHOWN) {
-        Some((first, rest)) if !rest.is_empty() => {
-            format!("{}{separator}and {} more", first.join(separator), rest.len())
-        }
-        _ => items.join(separator),
+    pub(super) fn display_path(&self, path: &Path) -> String {
+        one_line(&self.relative(path).to_string_lossy())
     }
 }

@@ -22,13 +22,14 @@ const REVIEW_SUGGESTED: &str = "review-suggested";
 async fn last_commit(call: &Call<'_>) -> Option<(usize, PathBuf)> {
     for (index, step) in call.steps.iter().enumerate().rev().filter(|(_, step)| commits(step)) {
         let global = Arguments::parse_leading(step.command.arguments(), GIT_OPTIONS);
-        let moved: Option<PathBuf> = global.values("C").map(|folder| folder.literal()).collect();
+        let git_folder: Option<PathBuf> =
+            global.values("C").map(|folder| folder.literal()).collect();
         // A folder that is not known is taken to be ours.
-        let Some(moved) = moved.filter(|_| !step.folders.is_empty()) else {
+        let Some(git_folder) = git_folder.filter(|_| !step.folders.is_empty()) else {
             return Some((index, call.root.into()));
         };
         for folder in step.folders.iter().rev() {
-            let folder = call.resolve(&folder.join(&moved)).await;
+            let folder = call.resolve(&folder.join(&git_folder)).await;
             if call.is_inside(&folder) || call.root.starts_with(&folder) {
                 return Some((index, folder));
             }
@@ -45,19 +46,20 @@ fn commits(step: &Step) -> bool {
 }
 
 pub(super) async fn denial(setting: &Setting, call: &Call<'_>) -> Result<Option<String>, BoxError> {
-    let Some((commit, _)) = last_commit(call).await.filter(|_| !setting.runs.is_empty()) else {
+    let Some((commit, _)) = last_commit(call).await.filter(|_| !setting.commands.is_empty()) else {
         return Ok(None);
     };
     let earlier = call.edits().find(|access| access.step.is_some_and(|step| step < commit));
-    if let Some(file) = earlier.map(|access| call.shown(&access.resolved)) {
+    if let Some(file) = earlier.map(|access| call.display_path(&access.resolved)) {
         return Ok(Some(format!(
             "it changes {file} and then commits, so the check before a commit would miss the \
              change. Commit in a call of its own (guard beforeCommit)"
         )));
     }
-    for run in &setting.runs {
+    for command in &setting.commands {
         if let Some(failure) =
-            on_stop::failure(run, call.run, call.run.workspace()?, &[Path::new("")]).await?
+            on_stop::run_for_failure(command, call.run, call.run.workspace()?, &[Path::new("")])
+                .await?
         {
             return Ok(Some(format!("nothing was run. Before a commit, fix this: {failure}")));
         }

@@ -3,19 +3,20 @@
 use std::env;
 use std::path::Path;
 
-use super::call::{Call, Step, has_wildcard, shown};
+use super::call::{Call, Step, has_wildcard};
 use super::settings::{Pattern, Setting};
-use crate::shell::options::{Arguments, listed};
+use crate::shell::options::Arguments;
 use crate::shell::{Word, WordKind, join};
+use crate::text::{list_has, one_line};
 use crate::wildcard::{self, ANY};
 
 const DISKS: &[&str] =
     &["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/", "md", "dm-"];
 const SQL_CLIENTS: &str = "psql mysql mariadb sqlite3 sqlcmd duckdb clickhouse-client";
-const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/private/tmp", "/private/var/folders"];
+const TEMPORARY_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/private/tmp", "/private/var/folders"];
 
 /// Programs, words that must all be among the arguments, and the harm.
-const KNOWN: &[(&str, &str, &str)] = &[
+const HARMFUL_COMMANDS: &[(&str, &str, &str)] = &[
     ("mke2fs wipefs blkdiscard mkswap", "", "erases a disk"),
     ("shutdown reboot halt poweroff", "", "stops the machine"),
     ("systemctl", "reboot", "stops the machine"),
@@ -52,7 +53,7 @@ pub(super) async fn denial(setting: &Setting, call: &Call<'_>) -> Option<String>
             return Some(format!(
                 "`{}` {harm} (guard destructiveCommands). Use a narrower command, or leave it to \
                  the user",
-                shown(&step.command.written()),
+                one_line(&step.command.written()),
             ));
         }
     }
@@ -78,13 +79,15 @@ async fn harm(call: &Call<'_>, step: &Step) -> Option<&'static str> {
         return None;
     }
     if let Some((subcommand, rest)) = step.git() {
-        return git(subcommand, rest);
+        return git_harm(subcommand, rest);
     }
     let options = Arguments::parse(arguments, "");
     match program {
-        "rm" if options.has("r R recursive") => sweeps(call, step, &options.operands, true).await,
+        "rm" if options.has("r R recursive") => {
+            recursion_harm(call, step, &options.operands, true).await
+        }
         "chmod" | "chown" | "chgrp" if options.has("R recursive") => {
-            sweeps(call, step, options.operands.get(1..)?, false).await
+            recursion_harm(call, step, options.operands.get(1..)?, false).await
         }
         "find" if has("-delete") || (has("-exec") && has("rm")) => {
             let is_start = |word: &&Word| !word.text.starts_with(['-', '(', '!']);
@@ -92,7 +95,7 @@ async fn harm(call: &Call<'_>, step: &Step) -> Option<&'static str> {
             let mut starts: Vec<_> = arguments.iter().take_while(is_start).collect();
             starts.extend(starts.is_empty().then_some(&here));
             let tests = "-name -iname -path -ipath -regex -iregex -empty -newer -mtime -mmin -size";
-            sweeps(call, step, &starts, !tests.split(' ').any(has)).await
+            recursion_harm(call, step, &starts, !tests.split(' ').any(has)).await
         }
         "kill" if arguments.len() > 1 && arguments.last()?.text == "-1" => {
             Some("ends every process")
@@ -100,32 +103,32 @@ async fn harm(call: &Call<'_>, step: &Step) -> Option<&'static str> {
         _ if program.starts_with("mkfs") => {
             arguments.iter().any(|word| word.text.starts_with("/dev/")).then_some("erases a disk")
         }
-        _ if listed(SQL_CLIENTS, program) => {
+        _ if list_has(SQL_CLIENTS, program) => {
             // The statement may be piped in.
             let printers =
-                call.steps.iter().filter(|other| listed("echo printf cat", other.program()));
+                call.steps.iter().filter(|other| list_has("echo printf cat", other.program()));
             let commands = printers.chain([step]).map(|step| &step.command);
             let mut texts =
                 commands.flat_map(|command| command.arguments().iter().chain(&command.input));
             (!has(":memory:") && texts.any(|word| drops_data(&word.text)))
                 .then_some("deletes a table or a database")
         }
-        _ => KNOWN
+        _ => HARMFUL_COMMANDS
             .iter()
             .find(|(programs, words, _)| {
-                listed(programs, program) && words.split_whitespace().all(has)
+                list_has(programs, program) && words.split_whitespace().all(has)
             })
             .map(|(_, _, harm)| *harm),
     }
 }
 
-fn git(subcommand: &str, arguments: &[Word]) -> Option<&'static str> {
+fn git_harm(subcommand: &str, arguments: &[Word]) -> Option<&'static str> {
     let options = Arguments::parse(arguments, "b:B:e:o:s:");
     let first = options.operands.first().map(|word| &*word.text);
     let everything = options
         .operands
         .iter()
-        .any(|word| listed(". ./ :/ * \0", &word.text) && word.kind != WordKind::Unknown);
+        .any(|word| list_has(". ./ :/ * \0", &word.text) && word.kind != WordKind::Unknown);
     let forced = options.has("f force");
     let discards = match subcommand {
         "reset" => options.has("hard"),
@@ -143,7 +146,7 @@ fn git(subcommand: &str, arguments: &[Word]) -> Option<&'static str> {
         }
         "branch" => options.has("D") || (forced && options.has("d delete")),
         "reflog" => first == Some("expire"),
-        other => listed("filter-branch filter-repo", other),
+        other => list_has("filter-branch filter-repo", other),
     };
     discards.then_some("discards uncommitted work").or(rewrites.then_some("can lose commits"))
 }
@@ -162,7 +165,7 @@ fn drops_data(sql: &str) -> bool {
 
 /// What is wrong with going through all of `targets`. Unless the command `empties` them, anywhere
 /// in the workspace is fine.
-async fn sweeps(
+async fn recursion_harm(
     call: &Call<'_>,
     step: &Step,
     targets: &[&Word],
@@ -174,13 +177,15 @@ async fn sweeps(
             if is_unknown && !target.text.starts_with('/') {
                 // With the variable unset, `"$dir"/*` is `/*`.
                 let from_root =
-                    target.text.strip_prefix(ANY).is_some_and(|rest| listed("/ /\0", rest));
+                    target.text.strip_prefix(ANY).is_some_and(|rest| list_has("/ /\0", rest));
                 if from_root && target.raw.contains('$') && !target.raw.contains(":?") {
                     return Some("would start at / if its variable were empty");
                 }
                 continue;
             }
-            if let Some(harm) = sweep(call, &path, target.text.ends_with('/'), empties).await {
+            if let Some(harm) =
+                recursion_harm_at(call, &path, target.text.ends_with('/'), empties).await
+            {
                 return Some(harm);
             }
         }
@@ -188,7 +193,7 @@ async fn sweeps(
     None
 }
 
-async fn sweep(
+async fn recursion_harm_at(
     call: &Call<'_>,
     path: &Path,
     through_link: bool,
@@ -209,11 +214,12 @@ async fn sweep(
         return (empties && is_whole && is_vital).then_some("wipes the workspace or its history");
     }
     let home = env::home_dir().filter(|home| place.starts_with(home));
-    let is_scratch = TEMPORARY.iter().map(Into::into).chain([env::temp_dir()]).any(|temporary| {
-        // Either of the two folders can be inside the other.
-        let is_home = home.as_ref().is_some_and(|home| !temporary.starts_with(home));
-        place.starts_with(&temporary) && !(is_home || (is_whole && place == temporary))
-    });
+    let is_scratch =
+        TEMPORARY_FOLDERS.iter().map(Into::into).chain([env::temp_dir()]).any(|temporary| {
+            // Either of the two folders can be inside the other.
+            let is_home = home.as_ref().is_some_and(|home| !temporary.starts_with(home));
+            place.starts_with(&temporary) && !(is_home || (is_whole && place == temporary))
+        });
     let holds_workspace = is_whole && call.root.starts_with(&place);
     (holds_workspace || !is_scratch).then_some("goes through a whole folder outside the workspace")
 }

@@ -1,13 +1,13 @@
-//! Which guard acts when.
+//! The [`Hook`] of the guards: which guard acts at which event.
 
 use harness_core::hook::{AfterTool, BeforeCompact, BeforeTool, HookResult, Stop};
 use harness_core::message::CallStatus;
 use harness_core::{Hook, async_trait};
 
 use super::call::{Access, Call};
-use super::kinds::CONFIG_FILES;
+use super::file_kinds::CONFIG_FILES;
 use super::settings::Setting;
-use super::{Guard, Guards, commit, destructive, edited, on_stop, reminders, secrets};
+use super::{Guard, Guards, commit, destructive, edits, on_stop, reminders, secrets};
 
 #[async_trait]
 impl Hook for Guards {
@@ -25,36 +25,38 @@ impl Hook for Guards {
             event.deny(reason);
             return Ok(());
         }
-        if let Some(reason) = self.on(Guard::ConfigFiles).and_then(|on| config_change(on, &call)) {
+        if let Some(reason) =
+            self.if_enabled(Guard::ConfigFiles).and_then(|on| config_change(on, &call))
+        {
             event.ask(reason);
         }
         if self.is_enabled(Guard::SearchFirst) {
             reminders::search_first(&call).await;
         }
-        if let Some(setting) = self.on(Guard::SuggestCompaction) {
+        if let Some(setting) = self.if_enabled(Guard::SuggestCompaction) {
             reminders::suggest_compaction(setting, &run);
         }
         if self.is_enabled(Guard::SuggestReview) {
             commit::note_head(&call).await;
         }
         if self.follows_edits() {
-            edited::before(self, &call).await;
+            edits::before(self, &call).await;
         }
         Ok(())
     }
 
     // A failure here would withhold the call's result, which no reminder is worth.
     async fn after_tool(&self, event: &mut AfterTool) -> HookResult {
-        if let Some(setting) = self.on(Guard::SuggestCompaction) {
+        if let Some(setting) = self.if_enabled(Guard::SuggestCompaction) {
             reminders::count_call(setting, event);
         }
-        let review = self.on(Guard::SuggestReview);
+        let review = self.if_enabled(Guard::SuggestReview);
         if event.effects().is_read_only() || !(self.follows_edits() || review.is_some()) {
             return Ok(());
         }
         let call = Call::read(event, event.effects()).await;
         if self.follows_edits() {
-            edited::after(self, &call, event.status() == CallStatus::Done).await;
+            edits::after(self, &call, event.status() == CallStatus::Done).await;
         }
         if let Some(setting) = review {
             commit::suggest_review(setting, &call).await;
@@ -85,17 +87,17 @@ impl Hook for Guards {
 impl Guards {
     /// The slowest guard comes last.
     async fn denial(&self, call: &Call<'_>) -> Result<Option<String>, harness_core::BoxError> {
-        if let Some(setting) = self.on(Guard::DestructiveCommands)
+        if let Some(setting) = self.if_enabled(Guard::DestructiveCommands)
             && let Some(reason) = destructive::denial(setting, call).await
         {
             return Ok(Some(reason));
         }
-        if let Some(setting) = self.on(Guard::SecretFiles)
+        if let Some(setting) = self.if_enabled(Guard::SecretFiles)
             && let Some(reason) = secrets::denial(setting, call).await
         {
             return Ok(Some(reason));
         }
-        match self.on(Guard::BeforeCommit) {
+        match self.if_enabled(Guard::BeforeCommit) {
             Some(setting) => commit::denial(setting, call).await,
             None => Ok(None),
         }
@@ -116,6 +118,6 @@ fn config_change(setting: &Setting, call: &Call<'_>) -> Option<String> {
             setting.covers(call.root, path, usual)
         })
     };
-    let file = call.shown(&call.edits().find(is_config)?.resolved);
+    let file = call.display_path(&call.edits().find(is_config)?.resolved);
     Some(format!("it changes {file}, which configures lint, build or CI (guard configFiles)"))
 }

@@ -1,12 +1,22 @@
-//! Ready-made guards, behind one builder.
+//! Ready-made guards against common mistakes, behind one builder.
+//!
+//! [`hook`] says which guard acts when, and [`call`] works out what a call does, for all of them.
+//! The guards that deny are in [`destructive`], [`secrets`] and [`commit`]. Those that remind or
+//! check are in [`reminders`], [`edits`] and [`on_stop`]. What they remember is in the session
+//! ([`state`]), so it survives a resume.
+//!
+//! A guard acts only on what it recognises, and lets the rest run. So it seldom raises a false
+//! alarm, but it catches only mistakes. The [rules](crate::Rules) do the opposite, and ask about
+//! what they cannot read.
 
 mod call;
 mod commit;
+mod debug_marks;
 mod destructive;
-mod edited;
+mod edits;
+mod file_kinds;
+mod guard;
 mod hook;
-mod kinds;
-mod marks;
 mod on_stop;
 mod referrers;
 mod reminders;
@@ -22,8 +32,8 @@ use harness_core::permission::PathRequest;
 use harness_core::session::SessionContext;
 
 use crate::ConfigError;
-pub use kinds::Guard;
-use settings::{Pattern, Run, Setting};
+pub use guard::Guard;
+use settings::{GuardCommand, Pattern, Setting};
 
 /// A [`Hook`](harness_core::Hook) made of ready-made [guards](Guard), each off until it is
 /// switched on. Tuning a guard switches it on.
@@ -101,7 +111,9 @@ impl Guards {
 
     /// Adds a command line that must succeed before `git commit` may run.
     pub fn before_commit(self, line: impl Into<String>) -> Self {
-        self.tune(Guard::BeforeCommit, |setting| setting.runs.push(Run::new(line, None)))
+        self.tune(Guard::BeforeCommit, |setting| {
+            setting.commands.push(GuardCommand::new(line, None))
+        })
     }
 
     /// Adds a formatter for the edited files that match `files`. It runs once, with `{files}` in
@@ -117,28 +129,29 @@ impl Guards {
 
     /// Sets how long each of the commands added so far may run. 120 s by default.
     pub fn command_timeout(mut self, timeout: Duration) -> Self {
-        let runs = self.settings.values_mut().flat_map(|setting| &mut setting.runs);
-        runs.for_each(|run| run.timeout = timeout);
+        let commands = self.settings.values_mut().flat_map(|setting| &mut setting.commands);
+        commands.for_each(|command| command.timeout = timeout);
         self
     }
 
     /// Whether a guard is on.
     pub fn is_enabled(&self, guard: Guard) -> bool {
-        self.on(guard).is_some()
+        self.if_enabled(guard).is_some()
     }
 
     /// [`Guard::SecretFiles`] as deny rules such as `Read(.env)`, which keep those files out of
     /// search results too. A hook cannot do that. Rules cannot be negated, so of the exclusions
     /// only one that repeats a whole pattern takes effect; [`may_read`](Self::may_read) is exact.
     pub fn deny_rules(&self) -> Vec<String> {
-        self.on(Guard::SecretFiles).map(secrets::deny_rules).unwrap_or_default()
+        self.if_enabled(Guard::SecretFiles).map(secrets::deny_rules).unwrap_or_default()
     }
 
     /// Whether [`Guard::SecretFiles`] lets a search show this file. It is for a policy's own
     /// [`may_read`](harness_core::PermissionPolicy::may_read).
     pub fn may_read(&self, file: &PathRequest<'_>) -> bool {
         let root = file.workspace().map_or(Path::new("/"), |workspace| workspace.root());
-        self.on(Guard::SecretFiles).is_none_or(|on| !secrets::is_secret(on, root, file.path()))
+        self.if_enabled(Guard::SecretFiles)
+            .is_none_or(|on| !secrets::is_secret(on, root, file.path()))
     }
 
     /// What [`Guard::EditedFiles`] has collected in a session: paths from the workspace's root, in
@@ -147,7 +160,7 @@ impl Guards {
         state::edited(session)
     }
 
-    fn on(&self, guard: Guard) -> Option<&Setting> {
+    fn if_enabled(&self, guard: Guard) -> Option<&Setting> {
         self.settings.get(&guard).filter(|setting| setting.on)
     }
 
@@ -160,7 +173,7 @@ impl Guards {
 
     fn on_stop(self, guard: Guard, files: &str, line: String) -> Result<Self, ConfigError> {
         let files = Pattern::path(files, false).map_err(in_code(guard, files))?;
-        Ok(self.tune(guard, |setting| setting.runs.push(Run::new(line, Some(files)))))
+        Ok(self.tune(guard, |setting| setting.commands.push(GuardCommand::new(line, Some(files)))))
     }
 }
 

@@ -6,7 +6,7 @@ use harness_core::workspace::FileKind;
 use super::call::Call;
 use super::settings::Setting;
 use super::state;
-use crate::shell::options::listed;
+use crate::text::list_has;
 
 const CALLS_BEFORE_COMPACTION: u64 = 35;
 /// Set by the first search, or by the reminder.
@@ -37,7 +37,7 @@ async fn searches(call: &Call<'_>) -> bool {
         }
     }
     call.steps.iter().any(|step| {
-        listed("rg ag ack fd find ast-grep", step.program())
+        list_has("rg ag ack fd find ast-grep", step.program())
             || step.git().is_some_and(|(subcommand, _)| subcommand == "grep")
     })
 }

@@ -5,17 +5,18 @@ use std::sync::LazyLock;
 
 use harness_core::workspace::{FileKind, Flow, Walk, WalkEntry};
 
-use super::call::{Access, Call, NAMES_ONLY, Step};
-use super::kinds::NOT_OURS;
+use super::call::{Access, Call, METADATA_PROGRAMS, Step};
+use super::file_kinds::FOREIGN_FOLDERS;
 use super::settings::Setting;
-use crate::rules::files::collect;
 use crate::rules::path_pattern::PathPattern;
 use crate::shell::Word;
-use crate::shell::options::{Arguments, listed};
-use crate::shell::programs::{Reach, Usage};
+use crate::shell::options::Arguments;
+use crate::shell::usage::{Reach, Usage};
+use crate::text::list_has;
 use crate::wildcard;
+use crate::workspace::collect;
 
-const USUAL: &[&str] = &[
+const SECRET_FILES: &[&str] = &[
     ".env",
     ".env.*",
     ".envrc",
@@ -46,7 +47,7 @@ const USUAL: &[&str] = &[
 ];
 
 /// Templates, and Python environments that are called `.env`.
-const HARMLESS: &[&str] = &[
+const NOT_SECRET: &[&str] = &[
     ".env.{example,sample,template,*.example,*.sample,*.template}",
     "{example,sample,template}.env",
     ".env/{bin,include,lib,lib64}",
@@ -57,14 +58,14 @@ const ENV_BUT_TEMPLATES: &str = ".env.{*[!e],*[!lt]e,*[!p]le,*[!a]te,*[!l]ate}";
 
 pub(super) fn is_secret(setting: &Setting, root: &Path, path: &Path) -> bool {
     static PATTERNS: LazyLock<[PathPattern; 2]> =
-        LazyLock::new(|| [USUAL, HARMLESS].map(PathPattern::built_in));
+        LazyLock::new(|| [SECRET_FILES, NOT_SECRET].map(PathPattern::built_in));
     let [usual, harmless] = &*PATTERNS;
     setting.covers(root, path, usual.matches(root, path) && !harmless.matches(root, path))
 }
 
 pub(super) fn deny_rules(setting: &Setting) -> Vec<String> {
     let patterns =
-        USUAL.iter().copied().chain(setting.include.iter().map(|pattern| &*pattern.text));
+        SECRET_FILES.iter().copied().chain(setting.include.iter().map(|pattern| &*pattern.text));
     patterns
         .filter(|pattern| !setting.exclude.iter().any(|excluded| excluded.text == *pattern))
         .map(|pattern| {
@@ -75,7 +76,7 @@ pub(super) fn deny_rules(setting: &Setting) -> Vec<String> {
 
 pub(super) async fn denial(setting: &Setting, call: &Call<'_>) -> Option<String> {
     let refusal = |verb: &str, path: &Path, advice: &str| {
-        let path = call.shown(path);
+        let path = call.display_path(path);
         Some(format!("it {verb} {path}, which may hold secrets (guard secretFiles). {advice}"))
     };
     let ask_the_user = "Ask the user for what you need from it";
@@ -144,10 +145,10 @@ fn unexplained_operands(step: &Step) -> Vec<Word> {
         return if subcommand == "add" { rest.to_vec() } else { Vec::new() };
     }
     let takes_text = "echo printf test [ [[ basename dirname grep egrep fgrep sed awk jq ssh-add";
-    let is_wrapper = listed("sudo doas env xargs", program) || step.command.transparent;
+    let is_wrapper = list_has("sudo doas env xargs", program) || step.command.transparent;
     if is_wrapper
-        || listed(NAMES_ONLY, program)
-        || listed(takes_text, program)
+        || list_has(METADATA_PROGRAMS, program)
+        || list_has(takes_text, program)
         || !Usage::of(program, arguments).touches.is_empty()
     {
         return Vec::new();
@@ -164,7 +165,7 @@ async fn searched_secret(
     step: &Step,
     access: &Access,
 ) -> Option<PathBuf> {
-    if access.reach == Reach::Itself || !listed("grep egrep fgrep rg", step.program()) {
+    if access.reach == Reach::Itself || !list_has("grep egrep fgrep rg", step.program()) {
         return None;
     }
     let options =
@@ -190,11 +191,12 @@ async fn searched_secret(
     let mut walk = Walk::new(&access.resolved);
     walk.skip_ignored = filters && !options.has("no-ignore");
     let (setting, root, start) = (setting.clone(), call.root.to_owned(), access.resolved.clone());
-    let look = move |entry: &dyn WalkEntry| {
+    let inspect = move |entry: &dyn WalkEntry| {
         let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
         let among = |globs: &[String]| globs.iter().any(|glob| wildcard::matches(glob, &name));
-        let is_skipped =
-            listed(NOT_OURS, &name) || among(&left_out) || (skips_hidden && name.starts_with('.'));
+        let is_skipped = list_has(FOREIGN_FOLDERS, &name)
+            || among(&left_out)
+            || (skips_hidden && name.starts_with('.'));
         if is_skipped && entry.path() != start {
             return (Flow::Skip, None);
         }
@@ -204,7 +206,7 @@ async fn searched_secret(
             false => (Flow::Continue, None),
         }
     };
-    collect(call.workspace?, walk, look).await?.into_iter().min()
+    collect(call.workspace?, walk, inspect).await?.into_iter().min()
 }
 
 /// The part of a search's glob that is about a file's own name.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Guard, Guards};
 use crate::rules::path_pattern::PathPattern;
-use crate::shell::options::listed;
+use crate::text::list_has;
 use crate::{ConfigError, Source};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -20,7 +20,7 @@ pub(super) struct Setting {
     pub(super) include: Vec<Pattern>,
     pub(super) exclude: Vec<Pattern>,
     pub(super) number: Option<u64>,
-    pub(super) runs: Vec<Run>,
+    pub(super) commands: Vec<GuardCommand>,
 }
 
 impl Setting {
@@ -33,20 +33,20 @@ impl Setting {
 
 /// A command that a guard runs.
 #[derive(Clone, Debug)]
-pub(super) struct Run {
+pub(super) struct GuardCommand {
     pub(super) line: String,
     /// The edited files that it is for. `None` is all of them.
     pub(super) files: Option<Pattern>,
     pub(super) timeout: Duration,
 }
 
-impl Run {
+impl GuardCommand {
     pub(super) fn new(line: impl Into<String>, files: Option<Pattern>) -> Self {
         Self { line: line.into(), files, timeout: DEFAULT_TIMEOUT }
     }
 
     fn is_same_as(&self, other: &Self) -> bool {
-        let files = |run: &Self| run.files.as_ref().map(|files| files.text.clone());
+        let files = |command: &Self| command.files.as_ref().map(|files| files.text.clone());
         self.line == other.line && files(self) == files(other)
     }
 }
@@ -62,7 +62,7 @@ impl Pattern {
     pub(super) fn included(guard: Guard, text: &str) -> Result<Self, String> {
         match guard {
             Guard::DestructiveCommands | Guard::DebugMarks => Self::plain(text),
-            _ if listed(guard.keys().1, "include") => Self::path(text, true),
+            _ if list_has(guard.keys().1, "include") => Self::path(text, true),
             _ => Err("cannot be used, since this guard takes no patterns".into()),
         }
     }
@@ -70,7 +70,7 @@ impl Pattern {
     pub(super) fn excluded(guard: Guard, text: &str) -> Result<Self, String> {
         match guard {
             Guard::DestructiveCommands => Self::plain(text),
-            _ if listed(guard.keys().1, "exclude") => Self::path(text, false),
+            _ if list_has(guard.keys().1, "exclude") => Self::path(text, false),
             _ => Err("cannot be used, since this guard takes no patterns".into()),
         }
     }
@@ -132,8 +132,10 @@ impl Guards {
             setting.number = later.number.or(setting.number);
             setting.include.extend(later.include);
             setting.exclude.extend(later.exclude);
-            setting.runs.retain(|run| !later.runs.iter().any(|again| again.is_same_as(run)));
-            setting.runs.extend(later.runs);
+            setting
+                .commands
+                .retain(|command| !later.commands.iter().any(|again| again.is_same_as(command)));
+            setting.commands.extend(later.commands);
         }
         self
     }
@@ -143,11 +145,14 @@ impl Guards {
     pub fn withhold_grants(&mut self) -> Vec<String> {
         let mut withheld = Vec::new();
         self.settings.retain(|guard, setting| {
-            let runs = setting.runs.drain(..).map(|run| format!("{guard} command {:?}", run.line));
+            let commands = setting
+                .commands
+                .drain(..)
+                .map(|command| format!("{guard} command {:?}", command.line));
             let exclusions =
                 setting.exclude.drain(..).map(|p| format!("{guard} exclusion {:?}", p.text));
             let switch = (!setting.on).then(|| format!("{guard} switched off"));
-            withheld.extend(runs.chain(exclusions).chain(switch));
+            withheld.extend(commands.chain(exclusions).chain(switch));
             setting.on && !guard.runs_commands()
         });
         withheld
@@ -167,10 +172,10 @@ impl Entry<'_> {
             Value::Bool(false) => {}
             Value::Array(_) if self.guard.runs_commands() => {
                 for (entry, value) in self.source.list(entry, value)? {
-                    setting.runs.push(self.run(&entry, value)?);
+                    setting.commands.push(self.command(&entry, value)?);
                 }
             }
-            _ if self.guard.runs_commands() => setting.runs.push(self.run(entry, value)?),
+            _ if self.guard.runs_commands() => setting.commands.push(self.command(entry, value)?),
             Value::Bool(true) => {}
             Value::Object(_) => {
                 for (key, entry, value) in self.options(entry, value)? {
@@ -190,25 +195,25 @@ impl Entry<'_> {
         Ok(setting)
     }
 
-    fn run(&self, entry: &str, value: &Value) -> Result<Run, ConfigError> {
-        let mut run = Run::new(value.as_str().unwrap_or_default(), None);
+    fn command(&self, entry: &str, value: &Value) -> Result<GuardCommand, ConfigError> {
+        let mut command = GuardCommand::new(value.as_str().unwrap_or_default(), None);
         let options = if value.is_object() { self.options(entry, value)? } else { Vec::new() };
         for (key, entry, value) in options {
             match key {
-                "run" => run.line = self.source.text(&entry, value)?.into(),
+                "run" => command.line = self.source.text(&entry, value)?.into(),
                 "files" => {
-                    run.files = Some(self.pattern(&entry, value, |p| Pattern::path(p, false))?)
+                    command.files = Some(self.pattern(&entry, value, |p| Pattern::path(p, false))?)
                 }
                 _ => {
-                    run.timeout =
+                    command.timeout =
                         Duration::from_secs(self.number(&entry, value, MAX_TIMEOUT_SECONDS)?)
                 }
             }
         }
-        if run.line.trim().is_empty() {
+        if command.line.trim().is_empty() {
             return Err(self.source.error(entry, r#"needs a command, as in {"run": "make lint"}"#));
         }
-        Ok(run)
+        Ok(command)
     }
 
     /// Each option's key, entry and value.
@@ -221,7 +226,7 @@ impl Entry<'_> {
         let option = |(key, value): (&'v String, &'v Value)| {
             let entry = format!("{entry}.{key}");
             let choices = if known.is_empty() { "none".into() } else { known.replace(' ', ", ") };
-            match listed(known, key) {
+            match list_has(known, key) {
                 true => Ok((key.as_str(), entry, value)),
                 false => {
                     Err(self.source.error(entry, format!("is not an option; it has {choices}")))

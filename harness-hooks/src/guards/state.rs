@@ -13,7 +13,7 @@ pub(super) const MAX_FILES: usize = 10_000;
 /// What is known of a file that a call set out to write.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct File {
+pub(super) struct FileRecord {
     /// Whether it was there before the first write.
     pub(super) existed: bool,
     /// Hashes of its debug marks that are older than that, or that the model has been told of.
@@ -25,9 +25,9 @@ pub(super) struct File {
     pub(super) unchecked: bool,
 }
 
-/// Calls of one batch end at the same time.
+/// Keeps the calls of one batch, which end at the same time, from losing one another's updates.
 #[derive(Default)]
-struct Turn(Mutex<()>);
+struct UpdateLock(Mutex<()>);
 
 /// Changes the value under `key`, which starts as the default.
 pub(super) fn update<T, R>(
@@ -38,8 +38,8 @@ pub(super) fn update<T, R>(
 where
     T: Default + Serialize + DeserializeOwned,
 {
-    let turn = session.live::<Turn>();
-    let _turn = turn.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock = session.live::<UpdateLock>();
+    let _held = lock.0.lock().unwrap_or_else(PoisonError::into_inner);
     let mut value = get(session, key).unwrap_or_default();
     let result = change(&mut value);
     set(session, key, &value);

@@ -1,8 +1,9 @@
 //! The specifier of a `Bash` rule.
 
-use super::prefixes::routine_words;
-use crate::shell::options::{Arguments, listed};
-use crate::shell::{GIT_OPTIONS, Simple, Word, join};
+use super::routine::routine_words;
+use crate::shell::options::Arguments;
+use crate::shell::{GIT_OPTIONS, SimpleCommand, Word, join};
+use crate::text::list_has;
 use crate::wildcard::{self, ANY};
 
 /// Variables that change how a program reports, and not what it runs.
@@ -16,7 +17,7 @@ pub(super) struct CommandPattern {
     /// The length of what all matches start with.
     head: usize,
     /// The longest text that all matches hold, to refuse the rest quickly.
-    landmark: String,
+    longest_literal: String,
     /// Whether it speaks of pipes or redirects, and so of a whole line.
     has_operators: bool,
 }
@@ -33,14 +34,19 @@ impl CommandPattern {
             pattern = format!("{} \0", prefix.trim_end());
         }
         let head = pattern.split(ANY).next().unwrap_or_default().trim_end().len();
-        let landmark = pattern.split(ANY).map(str::trim).max_by_key(|part| part.len());
-        let landmark = landmark.unwrap_or_default().into();
-        Self { head, landmark, has_operators: pattern.contains(['|', '&', ';', '<', '>']), pattern }
+        let longest_literal = pattern.split(ANY).map(str::trim).max_by_key(|part| part.len());
+        let longest_literal = longest_literal.unwrap_or_default().into();
+        Self {
+            head,
+            longest_literal,
+            has_operators: pattern.contains(['|', '&', ';', '<', '>']),
+            pattern,
+        }
     }
 
     pub(super) fn matches(&self, command: &str) -> bool {
         command.as_bytes().starts_with(&self.pattern.as_bytes()[..self.head])
-            && command.contains(&self.landmark)
+            && command.contains(&self.longest_literal)
             && (wildcard::matches(&self.pattern, command)
                 || self.without_arguments().is_some_and(|bare| wildcard::matches(bare, command)))
     }
@@ -90,8 +96,8 @@ impl CommandPattern {
     }
 }
 
-/// The ways of writing a command that a deny or an ask rule is held against.
-pub(super) fn every_spelling(command: &Simple) -> Vec<String> {
+/// The ways of writing a command that a deny or an ask rule is matched against.
+pub(super) fn every_spelling(command: &SimpleCommand) -> Vec<String> {
     let mut spellings = vec![command.written()];
     let mut add = |spelling: String| {
         if !spellings.contains(&spelling) {
@@ -118,9 +124,9 @@ pub(super) fn every_spelling(command: &Simple) -> Vec<String> {
 }
 
 /// The ways of writing a command that an allow rule may match.
-pub(super) fn faithful_spellings(command: &Simple) -> Vec<String> {
+pub(super) fn exact_spellings(command: &SimpleCommand) -> Vec<String> {
     let mut spellings = vec![command.written()];
-    if sets_nothing_of_note(command) {
+    if sets_only_harmless_variables(command) {
         if !command.assignments.is_empty() {
             spellings.push(join(command.words.iter().map(|word| &*word.raw)));
         }
@@ -133,21 +139,23 @@ pub(super) fn faithful_spellings(command: &Simple) -> Vec<String> {
 }
 
 /// Whether its assignments cannot change what it, or a later command, runs.
-pub(super) fn sets_nothing_of_note(command: &Simple) -> bool {
+pub(super) fn sets_only_harmless_variables(command: &SimpleCommand) -> bool {
     command.assignments.iter().all(|word| {
         word.assigned_name().is_some_and(|name| {
             // Lowercase names are the shell's own, apart from a few that programs read.
             let local = !name.contains(|c: char| c.is_ascii_uppercase())
                 && !name.ends_with("_proxy")
                 && !name.starts_with("npm_");
-            listed(HARMLESS_VARIABLES, name) || (local && command.words.is_empty())
+            list_has(HARMLESS_VARIABLES, name) || (local && command.words.is_empty())
         })
     })
 }
 
 /// An allow rule that matches the command.
-pub(super) fn rule_for(command: &Simple) -> String {
-    if let Some(count) = routine_words(&command.words).filter(|_| sets_nothing_of_note(command)) {
+pub(super) fn rule_for(command: &SimpleCommand) -> String {
+    if let Some(count) =
+        routine_words(&command.words).filter(|_| sets_only_harmless_variables(command))
+    {
         return format!("Bash({} *)", join(command.words[..count].iter().map(|word| &*word.raw)));
     }
     let escaped = command.written().replace('*', "\\*").replace('(', "\\(").replace(')', "\\)");

@@ -6,16 +6,17 @@ use std::path::Path;
 use harness_core::Mode;
 
 use super::command_pattern::{
-    CommandPattern, every_spelling, faithful_spellings, rule_for, sets_nothing_of_note,
+    CommandPattern, every_spelling, exact_spellings, rule_for, sets_only_harmless_variables,
 };
 use super::judge::Judge;
 use super::nearest;
-use super::reading::changes_nothing;
+use super::read_only::changes_nothing;
 use super::rule::{Rule, Target};
 use super::verdict::Finding;
 use crate::paths::normalize;
-use crate::shell::programs::{self, Class, Usage};
-use crate::shell::{Script, Simple, WordKind};
+use crate::shell::usage::{Class, Usage};
+use crate::shell::{Script, SimpleCommand, WordKind, programs};
+use crate::text::one_line;
 use crate::wildcard;
 
 impl Rule {
@@ -29,25 +30,32 @@ impl<'a> Judge<'a> {
     pub(super) async fn command_line(&mut self, line: &'a str, start: &Path) {
         self.line = line;
         let script = Script::parse(line, self.rules.home.as_deref());
-        let guards = &self.rules.guards;
-        if let Some(rule) = guards.rules.iter().find(|r| r.command_is(|p| p.matches_line(line))) {
-            self.find(Finding::against(rule, format_args!("it runs `{}`", shown(line))));
+        let restrictions = &self.rules.restrictions;
+        if let Some(rule) =
+            restrictions.rules.iter().find(|r| r.command_is(|p| p.matches_line(line)))
+        {
+            self.add_finding(Finding::against(
+                rule,
+                format_args!("it runs `{}`", one_line(line.trim())),
+            ));
         }
         if let Some(doubt) = &script.doubt {
-            let rule = guards.rules.iter().map(|rule| &**rule).find(|r| r.command_is(|_| true));
-            let rule = rule.or(guards.any_path_rule(true)).or(guards.any_path_rule(false));
-            self.unsure(format_args!("the command has {doubt}"), rule, true);
+            let rule =
+                restrictions.rules.iter().map(|rule| &**rule).find(|r| r.command_is(|_| true));
+            let rule =
+                rule.or(restrictions.any_path_rule(true)).or(restrictions.any_path_rule(false));
+            self.cannot_check(format_args!("the command has {doubt}"), rule, true);
         }
         script.commands.iter().for_each(|command| self.check_command(command));
 
         let tool_was_allowed = self.tool_is_allowed;
-        self.tool_is_allowed |= self.allowed(|r| r.command_is(|p| p.is_line(line))).is_some();
+        self.tool_is_allowed |= self.allowing_rule(|r| r.command_is(|p| p.is_line(line))).is_some();
         let mut allowed_by: Vec<Option<&Rule>> = Vec::new();
         for (index, command) in script.commands.iter().enumerate() {
             if self.is_denied() {
                 break;
             }
-            let spellings = faithful_spellings(command);
+            let spellings = exact_spellings(command);
             if !changes_nothing(command) {
                 for folder in command.directories.iter().flat_map(|all| all.iter()) {
                     self.keep_to_worktree("runs a command in", &normalize(&start.join(folder)));
@@ -56,16 +64,18 @@ impl<'a> Judge<'a> {
             let wrapper = command.wrapper.and_then(|index| allowed_by[index]);
             let rule =
                 wrapper.filter(|r| r.command_is(|p| p.spells_out(&spellings[0]))).or_else(|| {
-                    self.allowed(|rule| rule.command_is(|p| spellings.iter().any(|s| p.matches(s))))
+                    self.allowing_rule(|rule| {
+                        rule.command_is(|p| spellings.iter().any(|s| p.matches(s)))
+                    })
                 });
             allowed_by.push(rule);
             let is_allowed = rule.is_some() || self.tool_is_allowed;
             let earlier = &script.commands[..index];
             if !self.check_files(command, earlier, start, is_allowed).await && !is_allowed {
-                let act = format!("it runs `{}`", shown(&spellings[0]));
+                let act = format!("it runs `{}`", one_line(spellings[0].trim()));
                 self.ask(act, || Some(rule_for(command)));
                 let allow = self.allow.iter().map(|rule| &**rule);
-                self.nearly = self.nearly.or_else(|| nearest::rule(allow, command));
+                self.nearest_rule = self.nearest_rule.or_else(|| nearest::rule(allow, command));
             }
             for redirect in &command.redirects {
                 self.redirect(redirect, command, start).await;
@@ -75,23 +85,23 @@ impl<'a> Judge<'a> {
     }
 
     /// Applies deny and ask rules to one command.
-    fn check_command(&mut self, command: &Simple) {
-        let mut rules = self.rules.guards.rules.iter();
+    fn check_command(&mut self, command: &SimpleCommand) {
+        let mut rules = self.rules.restrictions.rules.iter();
         if rules.len() == 0 {
             return;
         }
         let spellings = every_spelling(command);
-        let act = || format!("it runs `{}`", shown(&spellings[0]));
+        let act = || format!("it runs `{}`", one_line(spellings[0].trim()));
         let matches = |pattern: &CommandPattern| spellings.iter().any(|s| pattern.matches(s));
         if let Some(rule) = rules.clone().find(|rule| rule.command_is(matches)) {
-            return self.find(Finding::against(rule, act()));
+            return self.add_finding(Finding::against(rule, act()));
         }
         let partly_known: Vec<_> = spellings.iter().filter_map(|s| wildcard::ends(s)).collect();
         let could = |pattern: &CommandPattern| partly_known.iter().any(|e| pattern.could_match(*e));
         if !partly_known.is_empty()
             && let Some(rule) = rules.find(|rule| rule.command_is(could))
         {
-            self.unsure(
+            self.cannot_check(
                 format_args!("{}, which is not written out in full", act()),
                 Some(rule),
                 false,
@@ -102,12 +112,12 @@ impl<'a> Judge<'a> {
     /// Applies path rules to what a command is known to touch. Returns whether it needs no rule.
     async fn check_files(
         &mut self,
-        command: &Simple,
-        earlier: &[Simple],
+        command: &SimpleCommand,
+        earlier: &[SimpleCommand],
         start: &Path,
         is_allowed: bool,
     ) -> bool {
-        let plain = sets_nothing_of_note(command);
+        let plain = sets_only_harmless_variables(command);
         let Some(program) = command.program().filter(|_| !command.transparent) else {
             return plain && (command.words.is_empty() || command.transparent);
         };
@@ -121,7 +131,7 @@ impl<'a> Judge<'a> {
             }
         }
         let usage = Usage::of(program, &arguments);
-        let hides_files = self.rules.guards.any_path_rule(false).is_some();
+        let hides_files = self.rules.restrictions.any_path_rule(false).is_some();
         let mut inside = true;
         for touch in &usage.touches {
             if touch.writes || touch.destination.is_some() || hides_files || !is_allowed {
@@ -144,17 +154,4 @@ impl<'a> Judge<'a> {
             Class::Other => false,
         }
     }
-}
-
-/// The start of a command, for a message.
-fn shown(command: &str) -> String {
-    let mut shown = String::new();
-    for (count, character) in command.trim().chars().enumerate() {
-        match character {
-            _ if count == 200 => return shown + "...",
-            control if control.is_control() => shown.extend(control.escape_default()),
-            other => shown.push(other),
-        }
-    }
-    shown
 }

@@ -1,7 +1,7 @@
 //! One entry of a list, into which people often write several rules.
 
 /// The tools whose rules take a specifier.
-const SPECIFIED: &str =
+const TOOLS_WITH_SPECIFIER: &str =
     "Bash Read Grep Glob Edit Write MultiEdit NotebookEdit WebFetch Agent Task Skill";
 
 /// The parts of `Bash(rm *), Bash(mv *)`. Text that is one rule is the only part.
@@ -40,7 +40,7 @@ pub(super) fn parts(entry: &str) -> Vec<&str> {
 /// The tool of `Tool(specifier)`, if it is one that takes a specifier.
 pub(super) fn tool_of(rule: &str) -> Option<&str> {
     let tool = rule.split_once('(')?.0.trim();
-    SPECIFIED.split(' ').any(|known| known.eq_ignore_ascii_case(tool)).then_some(tool)
+    TOOLS_WITH_SPECIFIER.split(' ').any(|known| known.eq_ignore_ascii_case(tool)).then_some(tool)
 }
 
 /// What else a rule that restricts may mean: `Read(.env, *.pem)` is two, `Read("a b")` has no

@@ -3,19 +3,17 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use harness_core::workspace::{FileKind, Flow, Visitor, Walk, WalkEntry, Workspace};
+use harness_core::workspace::{FileKind, Flow, Walk, WalkEntry, Workspace};
 
 use super::judge::Judge;
 use super::verdict::{Finding, Level};
 use crate::paths::normalize;
-use crate::shell::programs::{Reach, Touch};
-use crate::shell::{Redirect, Simple, Word, WordKind};
+use crate::shell::usage::{Reach, Touch};
+use crate::shell::{Redirect, SimpleCommand, Word, WordKind};
 use crate::wildcard::{self, ANY, ONE};
+use crate::workspace::collect;
 
-/// Entries looked at in one walk.
-const MAX_ENTRIES: usize = 500_000;
 /// Matches of one glob, and symlinks followed under one folder.
 const MAX_PATHS: usize = 2000;
 
@@ -35,7 +33,7 @@ impl Judge<'_> {
     pub(super) async fn places(
         &self,
         word: &Word,
-        command: &Simple,
+        command: &SimpleCommand,
         start: &Path,
     ) -> Option<Vec<Place>> {
         let text = word.literal()?;
@@ -71,14 +69,23 @@ impl Judge<'_> {
 
     pub(super) fn unknown_path(&mut self, name: &str, writes: bool) {
         let act = format!("it {} {name:?}", if writes { "writes" } else { "reads" });
-        let rule = self.rules.guards.any_path_rule(writes);
-        self.unsure(format_args!("{act}, whose files are not known beforehand"), rule, writes);
+        let rule = self.rules.restrictions.any_path_rule(writes);
+        self.cannot_check(
+            format_args!("{act}, whose files are not known beforehand"),
+            rule,
+            writes,
+        );
         if writes {
             self.refuse_in_plan(act);
         }
     }
 
-    pub(super) async fn redirect(&mut self, redirect: &Redirect, command: &Simple, start: &Path) {
+    pub(super) async fn redirect(
+        &mut self,
+        redirect: &Redirect,
+        command: &SimpleCommand,
+        start: &Path,
+    ) {
         let Redirect { target, writes } = redirect;
         let Some(places) = self.places(target, command, start).await else {
             self.unknown_path(&target.raw, *writes);
@@ -94,7 +101,12 @@ impl Judge<'_> {
     }
 
     /// Applies all that restricts what is touched. Returns whether it is inside the workspace.
-    pub(super) async fn touch(&mut self, touch: &Touch, command: &Simple, start: &Path) -> bool {
+    pub(super) async fn touch(
+        &mut self,
+        touch: &Touch,
+        command: &SimpleCommand,
+        start: &Path,
+    ) -> bool {
         let mut inside = true;
         let mut known = Vec::new();
         for (word, writes) in
@@ -177,7 +189,7 @@ impl Judge<'_> {
         reach: &Reach,
         copy: Option<&Path>,
     ) -> bool {
-        let guarded = writes || self.rules.guards.any_path_rule(false).is_some();
+        let guarded = writes || self.rules.restrictions.any_path_rule(false).is_some();
         let Some(workspace) = self.workspace else { return false };
         if matches!(reach, Reach::Names | Reach::Itself)
             || !(guarded || *reach == Reach::AllAndLinks)
@@ -199,8 +211,8 @@ impl Judge<'_> {
             };
             for item in found {
                 match item {
-                    Found::Objection(finding) => self.find(finding),
-                    Found::Link(link) => match self.place(link).await {
+                    WalkFinding::Objection(finding) => self.add_finding(finding),
+                    WalkFinding::Link(link) => match self.place(link).await {
                         Some(link) => {
                             self.check_path(&link.path, &link.resolved, writes);
                             inside &= self.is_inside(&link.resolved);
@@ -225,16 +237,16 @@ impl Judge<'_> {
         writes: bool,
         reach: &Reach,
         copy: Option<&Path>,
-    ) -> Option<Vec<Found>> {
+    ) -> Option<Vec<WalkFinding>> {
         let mut names =
             copy.map_or(vec![folder.path.clone(), folder.resolved.clone()], |c| vec![c.into()]);
         names.dedup();
-        let (guards, root, reach) =
-            (self.rules.guards.clone(), self.root.to_owned(), reach.clone());
+        let (restrictions, root, reach) =
+            (self.rules.restrictions.clone(), self.root.to_owned(), reach.clone());
         let (start, reported) = (folder.resolved.clone(), AtomicUsize::new(0));
         let mut walk = Walk::new(&start);
         walk.skip_ignored = reach == Reach::Visible;
-        let look = move |entry: &dyn WalkEntry| {
+        let inspect = move |entry: &dyn WalkEntry| {
             let rest = entry.path().strip_prefix(&start).unwrap_or(entry.path());
             let name = rest.file_name().unwrap_or_default().to_string_lossy();
             match &reach {
@@ -245,28 +257,28 @@ impl Judge<'_> {
                 _ => {}
             }
             let objections =
-                names.iter().filter_map(|n| guards.objection(&root, &n.join(rest), writes));
+                names.iter().filter_map(|n| restrictions.objection(&root, &n.join(rest), writes));
             match objections.max_by_key(|finding| finding.level) {
                 Some(denial) if denial.level == Level::Deny => {
-                    (Flow::Stop, Some(Found::Objection(denial)))
+                    (Flow::Stop, Some(WalkFinding::Objection(denial)))
                 }
                 Some(ask) if reported.fetch_add(1, Ordering::Relaxed) == 0 => {
-                    (Flow::Continue, Some(Found::Objection(ask)))
+                    (Flow::Continue, Some(WalkFinding::Objection(ask)))
                 }
                 _ if reach == Reach::AllAndLinks && entry.kind() == FileKind::Symlink => {
-                    (Flow::Continue, Some(Found::Link(entry.path().into())))
+                    (Flow::Continue, Some(WalkFinding::Link(entry.path().into())))
                 }
                 _ => (Flow::Continue, None),
             }
         };
-        collect(workspace, walk, look).await
+        collect(workspace, walk, inspect).await
     }
 
     /// The words that bash would make of a glob now, in any folder that the command may run in.
     pub(super) async fn expand(
         &self,
         glob: &Word,
-        command: &Simple,
+        command: &SimpleCommand,
         start: &Path,
     ) -> Option<Vec<Word>> {
         let mut matches = Vec::new();
@@ -310,7 +322,7 @@ impl Judge<'_> {
         let parent =
             (pattern.starts_with('.') && wildcard::matches(pattern, "..")).then(|| "..".into());
         let (walk, pattern) = (Walk::new(&start), pattern.to_owned());
-        let look = move |entry: &dyn WalkEntry| {
+        let inspect = move |entry: &dyn WalkEntry| {
             if entry.path() == start {
                 return (Flow::Continue, None);
             }
@@ -320,64 +332,27 @@ impl Judge<'_> {
             let matches = shown && wildcard::matches(&pattern, &text);
             (Flow::Skip, matches.then(|| name.to_str().map(str::to_owned)))
         };
-        collect(self.workspace?, walk, look).await?.into_iter().chain(parent.map(Some)).collect()
+        collect(self.workspace?, walk, inspect).await?.into_iter().chain(parent.map(Some)).collect()
     }
 
     /// Whether git would use the workspace's own `.git`, which is protected. Any other folder could
     /// have been laid out as a repository whose configuration names a program.
-    pub(super) async fn is_in_own_repository(&self, command: &Simple, start: &Path) -> bool {
+    pub(super) async fn is_in_own_repository(&self, command: &SimpleCommand, start: &Path) -> bool {
         let at_root = |folder: &PathBuf| folder == self.root;
         folders(".", command, start).is_some_and(|folders| folders.iter().all(at_root))
             && self.kind(&self.root.join(".git")).await.is_some()
     }
 }
 
-enum Found {
+enum WalkFinding {
     Objection(Finding),
     Link(PathBuf),
 }
 
 /// The folders that `path` may start from.
-fn folders(path: &str, command: &Simple, start: &Path) -> Option<Vec<PathBuf>> {
+fn folders(path: &str, command: &SimpleCommand, start: &Path) -> Option<Vec<PathBuf>> {
     if path.starts_with('/') {
         return Some(vec![PathBuf::new()]);
     }
     Some(command.directories.as_ref()?.iter().map(|folder| start.join(folder)).collect())
-}
-
-struct Collector<F, T> {
-    look: F,
-    seen: AtomicUsize,
-    found: Mutex<Vec<T>>,
-}
-
-impl<F, T> Visitor for Collector<F, T>
-where
-    F: Fn(&dyn WalkEntry) -> (Flow, Option<T>) + Send + Sync + 'static,
-    T: Send + 'static,
-{
-    fn visit(&self, entry: &dyn WalkEntry) -> Flow {
-        if self.seen.fetch_add(1, Ordering::Relaxed) >= MAX_ENTRIES {
-            return Flow::Stop;
-        }
-        let (flow, found) = (self.look)(entry);
-        if let Some(found) = found {
-            self.found.lock().unwrap_or_else(PoisonError::into_inner).push(found);
-        }
-        flow
-    }
-}
-
-/// What `look` finds in a walk, or `None` if the walk fails or is too long.
-pub(crate) async fn collect<T: Send + 'static>(
-    workspace: &dyn Workspace,
-    walk: Walk,
-    look: impl Fn(&dyn WalkEntry) -> (Flow, Option<T>) + Send + Sync + 'static,
-) -> Option<Vec<T>> {
-    let collector =
-        Arc::new(Collector { look, seen: AtomicUsize::new(0), found: Mutex::default() });
-    workspace.walk(walk, collector.clone()).await.ok()?;
-    let found =
-        std::mem::take(&mut *collector.found.lock().unwrap_or_else(PoisonError::into_inner));
-    (collector.seen.load(Ordering::Relaxed) <= MAX_ENTRIES).then_some(found)
 }

@@ -8,13 +8,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::judge::Judge;
-use super::reading::changes_nothing;
+use super::read_only::changes_nothing;
 use super::verdict::Finding;
 use crate::git::inert_git;
 use crate::paths::normalize;
-use crate::shell::git::{Shown, is_pathspec_magic};
-use crate::shell::programs::{Class, Reach, Touch, Usage};
-use crate::shell::{Simple, Word};
+use crate::shell::git::is_pathspec_magic;
+use crate::shell::usage::{Class, Reach, ShownFiles, Touch, Usage};
+use crate::shell::{SimpleCommand, Word};
 
 const LISTING_TIME: Duration = Duration::from_secs(10);
 const MAX_LISTING_BYTES: usize = 32 << 20;
@@ -23,9 +23,9 @@ impl Judge<'_> {
     /// `earlier` are the commands before this one in the line.
     pub(super) async fn check_shown(
         &mut self,
-        shown: &Shown,
-        command: &Simple,
-        earlier: &[Simple],
+        shown: &ShownFiles,
+        command: &SimpleCommand,
+        earlier: &[SimpleCommand],
         start: &Path,
     ) {
         let Some(folders) = self.places(&shown.folder, command, start).await else {
@@ -51,7 +51,7 @@ impl Judge<'_> {
             if paths.iter().any(|path| path.literal().is_none()) {
                 paths.clear();
             }
-            match self.tracked(shown, &paths, folder, earlier).await {
+            match self.tracked_files(shown, &paths, folder, earlier).await {
                 Some(names) => self.check_names(folder, &names),
                 None => self.walk_instead(shown, &paths, folder, command, start).await,
             }
@@ -59,14 +59,14 @@ impl Judge<'_> {
     }
 
     /// The files under `paths` that git tracks, or will once the `earlier` commands have run.
-    async fn tracked(
+    async fn tracked_files(
         &self,
-        shown: &Shown,
+        shown: &ShownFiles,
         paths: &[Word],
         folder: &Path,
-        earlier: &[Simple],
+        earlier: &[SimpleCommand],
     ) -> Option<String> {
-        let has = |word| earlier.iter().flat_map(Simple::arguments).any(|w| w.text == word);
+        let has = |word| earlier.iter().flat_map(SimpleCommand::arguments).any(|w| w.text == word);
         let adds = has("add") || has("stash");
         if shown.reads_untracked || (adds && (has("-f") || has("--force"))) {
             return None;
@@ -84,10 +84,10 @@ impl Judge<'_> {
 
     async fn walk_instead(
         &mut self,
-        shown: &Shown,
+        shown: &ShownFiles,
         paths: &[Word],
         folder: &Path,
-        command: &Simple,
+        command: &SimpleCommand,
         start: &Path,
     ) {
         let is_plain = |path: &Word| !is_pathspec_magic(path) && !path.text.contains(['*', '?']);
@@ -109,11 +109,11 @@ impl Judge<'_> {
             names.split(['\0', '\n']).filter(|name| !name.is_empty()).collect();
         let objections = names.into_iter().filter_map(|name| {
             let path = normalize(&folder.join(name));
-            Some((self.rules.guards.path_rule(self.root, &path, false)?, name))
+            Some((self.rules.restrictions.path_rule(self.root, &path, false)?, name))
         });
         if let Some((rule, name)) = objections.min_by_key(|(rule, _)| rule.list) {
             let act = format!("git would show {name} (name other paths, or add `-- ':!{name}'`)");
-            self.find(Finding::against(rule, act));
+            self.add_finding(Finding::against(rule, act));
         }
     }
 
@@ -133,7 +133,7 @@ impl Judge<'_> {
 }
 
 /// Whether it is a known reader with its arguments written out, and redirects only to nowhere.
-fn is_plain_reader(command: &Simple) -> bool {
+fn is_plain_reader(command: &SimpleCommand) -> bool {
     let only_reads = |program| {
         let class = Usage::of(program, command.arguments()).class;
         matches!(class, Class::ReadOnly | Class::GitQuery { .. })

@@ -14,8 +14,9 @@ use super::rule::{List, Rule, Target};
 use super::verdict::{Finding, Level, Verdict};
 use super::{Rules, path_pattern, web};
 use crate::paths::normalize;
-use crate::shell::programs::Reach;
+use crate::shell::usage::Reach;
 
+/// The work on one call. It gathers findings, and the strictest of them decides.
 pub(super) struct Judge<'a> {
     pub(super) rules: &'a Rules,
     pub(super) allow: &'a [Arc<Rule>],
@@ -26,7 +27,7 @@ pub(super) struct Judge<'a> {
     /// The command line that is being judged.
     pub(super) line: &'a str,
     /// The allow rule that came nearest to a command that none matches.
-    pub(super) nearly: Option<&'a Rule>,
+    pub(super) nearest_rule: Option<&'a Rule>,
     call: &'a PermissionRequest,
     findings: Vec<Finding>,
     allowed_by: Vec<Arc<Rule>>,
@@ -46,19 +47,21 @@ impl<'a> Judge<'a> {
             root: workspace.map_or(Path::new("/"), Workspace::root),
             tool_is_allowed: false,
             line: "",
-            nearly: None,
+            nearest_rule: None,
             call,
             findings: Vec::new(),
             allowed_by: Vec::new(),
         }
     }
 
-    pub(super) async fn call(mut self) -> Verdict {
+    pub(super) async fn verdict(mut self) -> Verdict {
         let (tool, input) = (self.call.tool(), self.call.input());
-        if let Some(rule) = self.rules.guards.rules.iter().find(|r| r.matches_call(tool, input)) {
-            self.find(Finding::against(rule, format_args!("it calls {tool}")));
+        if let Some(rule) =
+            self.rules.restrictions.rules.iter().find(|r| r.matches_call(tool, input))
+        {
+            self.add_finding(Finding::against(rule, format_args!("it calls {tool}")));
         }
-        self.tool_is_allowed = self.allowed(|rule| rule.matches_call(tool, input)).is_some();
+        self.tool_is_allowed = self.allowing_rule(|rule| rule.matches_call(tool, input)).is_some();
         for effect in self.call.effects().iter() {
             match effect {
                 Effect::Session { .. } | Effect::Delegate { .. } => {}
@@ -82,7 +85,7 @@ impl<'a> Judge<'a> {
         self.conclude()
     }
 
-    pub(super) fn find(&mut self, finding: Finding) {
+    pub(super) fn add_finding(&mut self, finding: Finding) {
         self.findings.push(finding);
     }
 
@@ -96,27 +99,30 @@ impl<'a> Judge<'a> {
         if self.rules.mode != Mode::BypassPermissions && !hook_allowed {
             let reason = format!("{act}, which no rule allows in {} mode", self.rules.mode);
             let remedy = remedy().filter(|rule| reads_as_written(rule));
-            self.find(Finding { level: Level::Ask, reason, remedy });
+            self.add_finding(Finding { level: Level::Ask, reason, remedy });
         }
     }
 
     /// What `act` does cannot be told. It asks in every mode if it could be what `rule` is against,
     /// or if it `writes` in a line that names something protected.
-    pub(super) fn unsure(&mut self, act: impl Display, rule: Option<&Rule>, writes: bool) {
+    pub(super) fn cannot_check(&mut self, act: impl Display, rule: Option<&Rule>, writes: bool) {
         let reason = match rule {
             Some(rule) => format!("{act}, so it cannot be checked against {rule}"),
-            None if writes && self.rules.guards.is_protected_name_in(self.line) => {
+            None if writes && self.rules.restrictions.is_protected_name_in(self.line) => {
                 format!("{act}, and the command names a protected file")
             }
             None if writes => return self.ask(act, || None),
             None => return,
         };
-        self.find(Finding::new(Level::Insist, reason));
+        self.add_finding(Finding::new(Level::AlwaysAsk, reason));
     }
 
     pub(super) fn refuse_in_plan(&mut self, act: impl Display) {
         if self.rules.mode == Mode::Plan {
-            self.find(Finding::new(Level::Deny, format!("{act}, and plan mode allows no changes")));
+            self.add_finding(Finding::new(
+                Level::Deny,
+                format!("{act}, and plan mode allows no changes"),
+            ));
         }
     }
 
@@ -124,7 +130,7 @@ impl<'a> Judge<'a> {
     pub(super) fn keep_to_worktree(&mut self, verb: &str, path: &Path) {
         if self.call.subagent().is_some() && is_in_other_checkout(self.root, path) {
             let (path, root) = (path.display(), self.root.display());
-            self.find(Finding::new(
+            self.add_finding(Finding::new(
                 Level::Deny,
                 format!("it {verb} {path}, outside your worktree {root}"),
             ));
@@ -132,7 +138,7 @@ impl<'a> Judge<'a> {
     }
 
     /// The first allow rule that `matches`, which the verdict then names.
-    pub(super) fn allowed(&mut self, matches: impl Fn(&Rule) -> bool) -> Option<&'a Rule> {
+    pub(super) fn allowing_rule(&mut self, matches: impl Fn(&Rule) -> bool) -> Option<&'a Rule> {
         let rule = self.allow.iter().find(|rule| matches(rule))?;
         if !self.allowed_by.iter().any(|named| Arc::ptr_eq(named, rule)) {
             self.allowed_by.push(rule.clone());
@@ -149,10 +155,10 @@ impl<'a> Judge<'a> {
     pub(super) fn check_path(&mut self, path: &Path, resolved: &Path, writes: bool) {
         let (path, resolved) =
             (normalize(&self.root.join(path)), normalize(&self.root.join(resolved)));
-        let guards = &self.rules.guards;
-        self.findings.extend(guards.objection(self.root, &resolved, writes));
+        let restrictions = &self.rules.restrictions;
+        self.findings.extend(restrictions.objection(self.root, &resolved, writes));
         if path != resolved {
-            self.findings.extend(guards.objection(self.root, &path, writes));
+            self.findings.extend(restrictions.objection(self.root, &path, writes));
         }
         if writes {
             self.refuse_in_plan(format_args!("it writes {}", resolved.display()));
@@ -172,11 +178,12 @@ impl<'a> Judge<'a> {
         for path in spellings {
             // What may be edited may be read.
             let applies = |rule: &Rule| !writes || matches!(rule.target, Target::Edit(_));
-            if self.allowed(|rule| applies(rule) && rule.matches_path(root, &path)).is_none() {
+            if self.allowing_rule(|rule| applies(rule) && rule.matches_path(root, &path)).is_none()
+            {
                 let (verb, tool) = if writes { ("writes", "Edit") } else { ("reads", "Read") };
                 let place = if inside { "" } else { ", outside the workspace" };
                 self.ask(format_args!("it {verb} {}{place}", resolved.display()), || {
-                    Some(format!("{tool}({})", path_pattern::exactly(&path)))
+                    Some(format!("{tool}({})", path_pattern::exact_pattern(&path)))
                 });
             }
         }
@@ -185,7 +192,7 @@ impl<'a> Judge<'a> {
     /// Only for a call that merely lacks an allow rule: it must not help anyone past a denial.
     fn hint(&self) -> String {
         let partly = || self.allowed_by.iter().find(|rule| rule.command_is(|_| true));
-        match self.nearly {
+        match self.nearest_rule {
             _ if self.findings.is_empty() => String::new(),
             Some(rule) => format!(" (the nearest allow rule is `{}`)", rule.text),
             None => partly()

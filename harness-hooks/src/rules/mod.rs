@@ -1,19 +1,29 @@
-//! Permission rules.
+//! Permission rules: lists that allow, ask about or deny calls, in Claude Code's syntax.
+//!
+//! [`permissions`] reads a settings file, and [`entry`] and [`rule`] parse its rules. [`judge`]
+//! goes through a call's effects and gives a [`verdict`]. For a command line it goes on to
+//! [`commands`], and from there to the [`files`] that each command names and those that [`git`]
+//! would show.
+//!
+//! A rule that restricts is read as widely as it could be meant, and one that allows as narrowly.
+//! What cannot be checked against a deny rule needs approval, in every mode. The price is some
+//! questions about harmless commands.
 
 mod command_pattern;
 mod commands;
 mod condition;
 mod entry;
-pub(crate) mod files;
+mod files;
 mod git;
-mod guards;
+mod host;
 mod judge;
 mod nearest;
 pub(crate) mod path_pattern;
 mod permissions;
-mod prefixes;
 pub(crate) mod proposal;
-mod reading;
+mod read_only;
+mod restrictions;
+mod routine;
 mod rule;
 mod verdict;
 pub(crate) mod web;
@@ -30,8 +40,8 @@ pub use verdict::Verdict;
 
 use crate::ConfigError;
 use crate::paths::spellings;
-use guards::Guards;
 use judge::Judge;
+use restrictions::Restrictions;
 pub(crate) use rule::{List, Rule};
 
 /// A [`PermissionPolicy`] made of allow, ask and deny lists, and a [`Mode`] for the rest.
@@ -42,7 +52,7 @@ pub(crate) use rule::{List, Rule};
 #[derive(Debug)]
 pub struct Rules {
     mode: Mode,
-    guards: Arc<Guards>,
+    restrictions: Arc<Restrictions>,
     allow: RwLock<Arc<Vec<Arc<Rule>>>>,
     directories: Vec<PathBuf>,
     home: Option<PathBuf>,
@@ -51,8 +61,8 @@ pub struct Rules {
 impl Rules {
     /// Starts with no rules.
     pub fn new(mode: Mode) -> Self {
-        let (guards, allow) = Default::default();
-        Self { mode, guards, allow, directories: Vec::new(), home: std::env::home_dir() }
+        let (restrictions, allow) = Default::default();
+        Self { mode, restrictions, allow, directories: Vec::new(), home: std::env::home_dir() }
     }
 
     /// Lets matching calls run unasked. In a rule given in code, `/x` starts at the workspace.
@@ -79,7 +89,7 @@ impl Rules {
 
     /// Makes writes to a file, or under a folder, always need approval.
     pub fn protect(mut self, path: impl AsRef<Path>) -> Self {
-        Arc::make_mut(&mut self.guards).protected.extend(spellings(path.as_ref()));
+        Arc::make_mut(&mut self.restrictions).protected.extend(spellings(path.as_ref()));
         self
     }
 
@@ -95,24 +105,24 @@ impl Rules {
 
     /// Whether every call of this tool is denied, so that the model need not be told of it.
     pub fn hides(&self, tool: &str) -> bool {
-        self.guards.rules.iter().any(|rule| rule.list == List::Deny && rule.covers_tool(tool))
+        self.restrictions.rules.iter().any(|rule| rule.list == List::Deny && rule.covers_tool(tool))
     }
 
     /// Whether every call that starts this subagent is denied.
     pub(crate) fn hides_subagent(&self, name: &str) -> bool {
         let input = serde_json::json!({"subagent_type": name});
-        let mut denials = self.guards.rules.iter().filter(|rule| rule.list == List::Deny);
+        let mut denials = self.restrictions.rules.iter().filter(|rule| rule.list == List::Deny);
         denials.any(|rule| rule.matches_call("Agent", &input))
     }
 
     /// Whether no deny or ask rule is against reading `path`, in a workspace at `root`.
     pub(crate) fn lets_read(&self, root: &Path, path: &Path) -> bool {
-        self.guards.path_rule(root, path, false).is_none()
+        self.restrictions.path_rule(root, path, false).is_none()
     }
 
     /// Decides on a call, with the reason and the rules that would let it run unasked.
     pub async fn judge(&self, call: &PermissionRequest) -> Verdict {
-        Judge::new(self, &self.allow_rules(), call).call().await
+        Judge::new(self, &self.allow_rules(), call).verdict().await
     }
 
     /// Adds an allow rule while in use, such as one that a [`Verdict`] offered. It is not saved.
@@ -128,7 +138,7 @@ impl Rules {
     fn with_rule(mut self, rule: Rule) -> Self {
         match rule.list {
             List::Allow => self.push_allow(rule),
-            _ => Arc::make_mut(&mut self.guards).add(rule),
+            _ => Arc::make_mut(&mut self.restrictions).add(rule),
         }
         self
     }
@@ -147,8 +157,8 @@ impl Rules {
 impl Clone for Rules {
     fn clone(&self) -> Self {
         let allow = RwLock::new(self.allow_rules());
-        let (guards, directories) = (self.guards.clone(), self.directories.clone());
-        Self { mode: self.mode, guards, allow, directories, home: self.home.clone() }
+        let (restrictions, directories) = (self.restrictions.clone(), self.directories.clone());
+        Self { mode: self.mode, restrictions, allow, directories, home: self.home.clone() }
     }
 }
 
@@ -164,6 +174,6 @@ impl PermissionPolicy for Rules {
     }
 
     fn __only_reads(&self, line: &str, _: Internal) -> bool {
-        reading::only_reads(line, self.home.as_deref())
+        read_only::only_reads(line, self.home.as_deref())
     }
 }

@@ -1,12 +1,12 @@
 //! The allow rule that a command nearly matched, so that the model can ask in a way that is allowed.
 
 use super::rule::{Rule, Target};
-use crate::shell::Simple;
+use crate::shell::SimpleCommand;
 
 /// The rule of whose words `command` lacks fewest, among those for a program that it names.
 pub(super) fn rule<'a>(
     allow: impl Iterator<Item = &'a Rule>,
-    command: &Simple,
+    command: &SimpleCommand,
 ) -> Option<&'a Rule> {
     let words: Vec<_> = command.words.iter().map(|word| &*word.text).collect();
     let nearness = |rule: &'a Rule| {

@@ -45,7 +45,7 @@ impl PathPattern {
 
     /// The pattern as it is meant in a file `levels` above the workspace. One that `restricts` also
     /// holds from the workspace, as it does for whoever starts there.
-    pub(super) fn raised(mut self, levels: usize, restricts: bool) -> Self {
+    pub(super) fn moved_up(mut self, levels: usize, restricts: bool) -> Self {
         if levels == 0 {
             return self;
         }
@@ -91,9 +91,9 @@ impl PathPattern {
         anchor: Option<&Path>,
         restricts: bool,
     ) -> Result<Vec<(Base, Vec<Glob>)>, String> {
-        let as_spelt = Self::as_spelt(pattern, anchor, restricts);
+        let as_written = Self::as_written(pattern, anchor, restricts);
         if !restricts {
-            return Ok(vec![as_spelt?]);
+            return Ok(vec![as_written?]);
         }
         let mut forms = match pattern.len() > MAX_PATH_BYTES {
             true => vec![pattern.into()],
@@ -109,15 +109,16 @@ impl PathPattern {
         forms.sort();
         forms.dedup();
         let others = forms.iter().filter(|form| *form != pattern);
-        let mut read: Vec<_> = others.flat_map(|form| Self::as_spelt(form, anchor, true)).collect();
-        match as_spelt {
+        let mut read: Vec<_> =
+            others.flat_map(|form| Self::as_written(form, anchor, true)).collect();
+        match as_written {
             Err(problem) if read.is_empty() => return Err(problem),
-            as_spelt => read.extend(as_spelt),
+            as_written => read.extend(as_written),
         }
         Ok(read)
     }
 
-    fn as_spelt(
+    fn as_written(
         pattern: &str,
         anchor: Option<&Path>,
         restricts: bool,
@@ -220,7 +221,7 @@ fn below<'a>(base: &Path, path: &'a Path) -> Option<&'a Path> {
 }
 
 /// A pattern for exactly this absolute path.
-pub(super) fn exactly(path: &Path) -> String {
+pub(super) fn exact_pattern(path: &Path) -> String {
     format!("/{}", escaped(&path.to_string_lossy()))
 }
 

@@ -6,7 +6,7 @@ use harness_core::Mode;
 use serde_json::Value;
 
 use super::rule::{List, Rule};
-use crate::source::quoted;
+use crate::text::quoted;
 use crate::{ConfigError, Source, Warning};
 
 /// What one settings file permits, ready for [`Rules::with`](crate::Rules::with).

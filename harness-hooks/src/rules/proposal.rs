@@ -1,7 +1,7 @@
 //! The allow rules that a command line needs, told from the line alone.
 
 use super::command_pattern::rule_for;
-use super::reading::changes_nothing;
+use super::read_only::changes_nothing;
 use crate::shell::Script;
 
 /// One for each command in `line` that may change something. There are none if it cannot be read,

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::command_pattern::CommandPattern;
+use super::entry;
+use super::host::{host_of, normalize_host};
 use super::path_pattern::PathPattern;
-use super::{entry, web};
-use crate::source::quoted;
+use crate::text::quoted;
 use crate::{ConfigError, Source, wildcard};
 
 const MAX_LENGTH: usize = 128 * 1024;
 /// No-break and zero-width spaces.
-const UNSEEN: &[char] = &['\u{a0}', '\u{202f}', '\u{200b}', '\u{2060}', '\u{feff}'];
+const INVISIBLE_CHARS: &[char] = &['\u{a0}', '\u{202f}', '\u{200b}', '\u{2060}', '\u{feff}'];
 const READERS: &[&str] = &["Read", "Grep", "Glob"];
 const EDITORS: &[&str] = &["Edit", "Write", "MultiEdit", "NotebookEdit"];
 
@@ -53,7 +54,7 @@ impl Rule {
         let error = |problem: &str| ConfigError::in_code(format!("rule {}", quoted(text)), problem);
         let rules = Self::parse_entry(text, list, None).map_err(|problem| error(&problem))?;
         match rules.iter().find(|rule| matches!(rule.target, Target::Nothing)) {
-            Some(idle) => Err(error(idle.note.unwrap_or_default())),
+            Some(no_effect) => Err(error(no_effect.note.unwrap_or_default())),
             None => Ok(rules),
         }
     }
@@ -113,9 +114,9 @@ impl Rule {
             return Err(format!("names no tool; write `{name}`"));
         }
         // Pasted from a web page, such a rule would look right and stop nothing.
-        let unseen = text.chars().find(|c| UNSEEN.contains(c));
-        if let Some(unseen) = unseen.filter(|_| tool == "Bash" && list != List::Allow) {
-            let code = u32::from(unseen);
+        let invisible = text.chars().find(|c| INVISIBLE_CHARS.contains(c));
+        if let Some(invisible) = invisible.filter(|_| tool == "Bash" && list != List::Allow) {
+            let code = u32::from(invisible);
             return Err(format!("has the invisible character U+{code:04X}; type it again"));
         }
         let (target, note) = target(&tool, specifier, list, source)?;
@@ -144,7 +145,7 @@ impl Rule {
                 let skill = skill.trim().trim_start_matches('/');
                 wildcard::matches(name, skill) || name.strip_suffix(" \0") == Some(skill)
             }),
-            (Target::Domain(domain), "WebFetch") => match web::host_of(input) {
+            (Target::Domain(domain), "WebFetch") => match host_of(input) {
                 Some(host) => wildcard::matches(domain, &host),
                 None => self.list != List::Allow,
             },
@@ -164,7 +165,7 @@ fn target(
         let anchor = source.map(|source| &*source.anchor);
         let levels = source.map_or(0, |source| source.levels_up);
         let read =
-            |pattern| Ok(PathPattern::new(pattern, anchor, !allows)?.raised(levels, !allows));
+            |pattern| Ok(PathPattern::new(pattern, anchor, !allows)?.moved_up(levels, !allows));
         specifier.map::<Result<_, String>, _>(read).transpose()
     };
     let target = match (tool, specifier) {
@@ -192,7 +193,7 @@ fn target(
                 specifier.strip_prefix("domain:").ok_or("must be `WebFetch(domain:host)`")?;
             let host = url::Host::parse(domain.trim().trim_end_matches('.'));
             let host = host.map_err(|error| format!("does not name a host: {error}"))?;
-            Target::Domain(wildcard::from_stars(&web::one_spelling(&host)))
+            Target::Domain(wildcard::from_stars(&normalize_host(&host)))
         }
         (_, Some(_)) if allows => {
             return Ok((Target::Nothing, Some("has no effect, as this tool takes no specifier")));

@@ -1,4 +1,4 @@
-//! What the rules conclude.
+//! What the rules find against a call, and what they conclude.
 
 use std::fmt::Display;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ pub(super) enum Level {
     /// Nothing allows it. A hook's allow and `bypassPermissions` skip this.
     Ask,
     /// It needs approval, whatever allows it.
-    Insist,
+    AlwaysAsk,
     Deny,
 }
 
@@ -32,7 +32,7 @@ impl Finding {
 
     /// A deny or an ask rule matches.
     pub(super) fn against(rule: &Rule, act: impl Display) -> Self {
-        let level = if rule.list == List::Deny { Level::Deny } else { Level::Insist };
+        let level = if rule.list == List::Deny { Level::Deny } else { Level::AlwaysAsk };
         Self::new(level, format!("{act}, which matches {rule}"))
     }
 }

@@ -1,8 +1,8 @@
 //! `WebFetch(domain:…)` rules, which go by a URL's host.
 
 use serde_json::{Value, json};
-use url::{Host, Url};
 
+use super::host::host_of;
 use super::rule::Target;
 use super::{List, Permissions, Rules};
 
@@ -13,7 +13,7 @@ impl Rules {
         let input = json!({"url": format!("http://{host}/")});
         let Some(host) = host_of(&input) else { return false };
         let mut restrictions =
-            self.guards.rules.iter().filter(|r| matches!(r.target, Target::Domain(_)));
+            self.restrictions.rules.iter().filter(|r| matches!(r.target, Target::Domain(_)));
         self.allow_rules()
             .iter()
             .any(|rule| matches!(&rule.target, Target::Domain(it) if *it == host))
@@ -25,19 +25,6 @@ impl Rules {
 pub fn allows_web_fetch(permissions: &Permissions) -> bool {
     let mut allowing = permissions.rules.iter().filter(|rule| rule.list == List::Allow);
     allowing.any(|rule| matches!(rule.target, Target::Domain(_)) || rule.covers_tool("WebFetch"))
-}
-
-/// The host of a call's `url`.
-pub(super) fn host_of(input: &Value) -> Option<String> {
-    Some(one_spelling(&Url::parse(input["url"].as_str()?).ok()?.host()?.to_owned()))
-}
-
-/// An IPv4 address can be written as an IPv6 one, and a name with a dot after it.
-pub(super) fn one_spelling(host: &Host) -> String {
-    match host {
-        Host::Ipv6(address) if let Some(inner) = address.to_ipv4_mapped() => inner.to_string(),
-        _ => host.to_string().trim_end_matches('.').into(),
-    }
 }
 
 /// The allow rule to offer for a call that is allowed by its tool's name: for a page, only its host.

@@ -7,14 +7,14 @@ use crate::paths::normalize;
 
 const MAX_DIRECTORIES: usize = 16;
 
-type Set = Option<Arc<[PathBuf]>>;
+type Folders = Option<Arc<[PathBuf]>>;
 
 #[derive(Clone)]
 pub(super) struct Directories {
     /// Where the next command may run.
-    pub(super) now: Set,
+    pub(super) now: Folders,
     /// Everywhere that this shell may have been.
-    ever: Set,
+    visited: Folders,
     /// Whether the next command is sure to have succeeded, in this shell, if the one after it runs.
     pub(super) chained: bool,
     pub(super) open_loops: usize,
@@ -22,22 +22,26 @@ pub(super) struct Directories {
 
 impl Default for Directories {
     fn default() -> Self {
-        let start: Set = Some(Arc::new([PathBuf::new()]));
-        Self { now: start.clone(), ever: start, chained: false, open_loops: 0 }
+        let start: Folders = Some(Arc::new([PathBuf::new()]));
+        Self { now: start.clone(), visited: start, chained: false, open_loops: 0 }
     }
 }
 
 impl Directories {
     /// Starts a subshell, and returns what to restore at its end.
     pub(super) fn enter(&mut self) -> Self {
-        let inner =
-            Self { now: self.now.clone(), ever: self.now.clone(), chained: false, open_loops: 0 };
+        let inner = Self {
+            now: self.now.clone(),
+            visited: self.now.clone(),
+            chained: false,
+            open_loops: 0,
+        };
         std::mem::replace(self, inner)
     }
 
     /// What follows runs whether or not an earlier `cd` did.
     pub(super) fn unchain(&mut self) {
-        self.now.clone_from(&self.ever);
+        self.now.clone_from(&self.visited);
     }
 
     pub(super) fn change(&mut self, target: Option<&Path>) {
@@ -50,12 +54,12 @@ impl Directories {
             }
             Arc::from(reached)
         });
-        self.ever = union(&self.ever, &reached);
+        self.visited = union(&self.visited, &reached);
         self.now = union(if self.chained { &reached } else { &self.now }, &reached);
     }
 }
 
-fn union(a: &Set, b: &Set) -> Set {
+fn union(a: &Folders, b: &Folders) -> Folders {
     let mut all = [a.as_deref()?, b.as_deref()?].concat();
     all.sort();
     all.dedup();

@@ -1,8 +1,9 @@
 //! What git does to files, going by its arguments.
 
-use super::options::{Arguments, listed};
-use super::programs::{Class, Reach, Usage};
+use super::options::Arguments;
+use super::usage::{Class, Reach, ShownFiles, Usage};
 use super::{GIT_OPTIONS, Word};
+use crate::text::list_has;
 
 const QUERY: &str = "#abpsuvwzMrlqtn:S:G:L:U oneline stat shortstat numstat name-only graph all \
     name-status cached staged short branch porcelain decorate no-decorate pretty format date since= \
@@ -15,22 +16,6 @@ const PATCH: &str = "p u U L c W patch unified word-diff color-words check cc dd
     patch-with-stat patch-with-raw function-context remerge-diff diff-merges";
 const SUMMARY: &str = "s stat shortstat numstat name-only name-status no-patch raw summary \
     dirstat compact-summary quiet";
-
-/// The content that a git command shows of files that it need not name.
-pub(crate) struct Shown {
-    /// Where git runs, from the command's folder.
-    pub(crate) folder: Word,
-    /// Each is a revision or a path.
-    pub(crate) operands: Vec<Word>,
-    /// What follows `--`.
-    pub(crate) paths: Vec<Word>,
-    /// Whether, given no path, it stays in its folder. Most go over the whole repository.
-    pub(crate) stays_in_folder: bool,
-    /// Whether it reads files that git does not track.
-    pub(crate) reads_untracked: bool,
-    /// Arguments that make git name just those files, and do nothing else.
-    pub(crate) listing: Option<Vec<String>>,
-}
 
 impl Usage {
     pub(super) fn git(&mut self, _: &str, arguments: &[Word]) {
@@ -70,11 +55,11 @@ impl Usage {
             && rest.iter().all(|word| word.literal().is_some())
             // Not every subcommand takes a value after these letters.
             && !parsed.values("n S G L").any(|value| value.text.starts_with('-'))
-            && !(global.unlisted || parsed.unlisted || listed("grep cat-file", subcommand));
+            && !(global.unlisted || parsed.unlisted || list_has("grep cat-file", subcommand));
         if shows_unnamed {
             // With these, the names are garbled, or are not all of those shown.
             let lists = plain
-                && listed("diff show log", subcommand)
+                && list_has("diff show log", subcommand)
                 && !parsed.has("M L s graph follow diff-filter no-patch quiet");
             let start = "--name-only -z --no-renames --no-textconv --format=".split(' ');
             let prints_messages = |word: &str| {
@@ -87,15 +72,15 @@ impl Usage {
             let paths: Vec<_> = after_dashes.cloned().collect();
             let before = &operands[..operands.len().saturating_sub(paths.len())];
             // These take paths only to choose commits, or not at all.
-            let is_whole = parsed.has("full-diff") || listed("status stash commit", subcommand);
-            self.shown = Some(Shown {
+            let is_whole = parsed.has("full-diff") || list_has("status stash commit", subcommand);
+            self.shown = Some(ShownFiles {
                 folder: match global.values("C").all(|folder| folder.literal().is_some()) {
                     true => Word::new(format!("{folder}.")),
                     false => Word::unknown("the folder of `git -C`"),
                 },
                 operands: before.iter().filter(|_| !is_whole).map(|&word| word.clone()).collect(),
                 paths: if is_whole { Vec::new() } else { paths },
-                stays_in_folder: listed("grep archive", subcommand),
+                stays_in_folder: list_has("grep archive", subcommand),
                 reads_untracked: parsed.has("no-index untracked no-exclude-standard"),
                 listing: lists.then(|| listing.map(String::from).collect()),
             });
@@ -107,7 +92,7 @@ impl Usage {
             "blame" | "grep" | "cat-file" => true,
             "rev-parse" | "rev-list" | "ls-files" | "describe" | "merge-base" => false,
             "branch" | "remote" | "tag"
-                if rest.iter().all(|w| listed("-a -r -v -vv --list --show-current", &w.text)) =>
+                if rest.iter().all(|w| list_has("-a -r -v -vv --list --show-current", &w.text)) =>
             {
                 false
             }

@@ -1,4 +1,4 @@
-//! Here-documents.
+//! Finds the text of a here-document, and whether bash expands it.
 
 use std::ops::Range;
 

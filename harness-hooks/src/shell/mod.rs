@@ -1,8 +1,12 @@
-//! Finds the simple commands in a line of bash.
+//! Finds the simple commands in a line of bash, and what they do to files.
+//!
+//! [`structure`] finds the commands, [`words`] reads each, and [`wrappers`] looks inside those that
+//! run others. [`programs`] and [`git`] know the [`usage`] of common programs.
 //!
 //! tree-sitter gives the structure. Its grammar splits words differently from bash in places, so
-//! the text of each simple command is read again here, and any disagreement is a
-//! [doubt](Script::doubt).
+//! the text of each simple command is read again here. Any disagreement, and any syntax that is not
+//! on a short list, is a [doubt](Script::doubt): the line may run more than was found. The price is
+//! that some harmless lines are doubted too.
 
 mod directories;
 pub(crate) mod git;
@@ -10,6 +14,7 @@ mod heredoc;
 pub(crate) mod options;
 pub(crate) mod programs;
 mod structure;
+pub(crate) mod usage;
 mod words;
 mod wrappers;
 
@@ -28,14 +33,14 @@ const MAX_DEPTH: usize = 16;
 #[derive(Debug, Default)]
 pub(crate) struct Script {
     /// Every simple command, with those in substitutions, wrappers and nested shells.
-    pub(crate) commands: Vec<Simple>,
+    pub(crate) commands: Vec<SimpleCommand>,
     /// Why the line may run more than `commands`, as a phrase such as "a function".
     pub(crate) doubt: Option<String>,
 }
 
 /// One program with its arguments. Assignments and redirects can also stand with no program.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Simple {
+pub(crate) struct SimpleCommand {
     /// The `NAME=value` words before the program.
     pub(crate) assignments: Vec<Word>,
     /// The program, then its arguments.
@@ -97,7 +102,7 @@ impl Word {
     }
 }
 
-impl Simple {
+impl SimpleCommand {
     /// The program's name without its folder, if it is known.
     pub(crate) fn program(&self) -> Option<&str> {
         self.words.first()?.literal()?.rsplit('/').next()
@@ -146,7 +151,7 @@ impl Reader<'_> {
         self.script.doubt.get_or_insert_with(|| what.into());
     }
 
-    fn unclear(&mut self) {
+    fn doubt_ambiguous(&mut self) {
         self.doubt("syntax that could be read in more than one way");
     }
 

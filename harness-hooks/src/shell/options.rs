@@ -1,6 +1,7 @@
 //! Splits a program's arguments into options and operands.
 
 use super::{Word, WordKind};
+use crate::text::list_has;
 
 /// A program's arguments, read as `getopt_long` would.
 #[derive(Default)]
@@ -75,15 +76,10 @@ impl<'a> Arguments<'a> {
 
     /// Whether any of `names`, which spaces separate, was given.
     pub(crate) fn has(&self, names: &str) -> bool {
-        self.options.iter().any(|(name, _)| listed(names, name))
+        self.options.iter().any(|(name, _)| list_has(names, name))
     }
 
     pub(crate) fn values(&self, names: &str) -> impl Iterator<Item = &Word> {
-        self.options.iter().filter(move |(name, _)| listed(names, name)).flat_map(|(_, v)| v)
+        self.options.iter().filter(move |(name, _)| list_has(names, name)).flat_map(|(_, v)| v)
     }
-}
-
-/// Whether `name` is one of `names`, which spaces separate.
-pub(crate) fn listed(names: &str, name: &str) -> bool {
-    !name.is_empty() && names.split(' ').any(|listed| listed == name)
 }

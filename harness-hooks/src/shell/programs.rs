@@ -1,53 +1,9 @@
 //! What well-known programs do to files, going by their arguments.
 
-use super::git::Shown;
-use super::options::{Arguments, listed};
+use super::options::Arguments;
+use super::usage::{Class, Reach, Touch, Usage};
 use super::{Word, WordKind};
-
-/// What one use of a program does.
-#[derive(Default)]
-pub(crate) struct Usage {
-    pub(crate) class: Class,
-    pub(crate) touches: Vec<Touch>,
-    pub(crate) shown: Option<Shown>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) enum Class {
-    /// It changes nothing, and reads only what it is shown to touch.
-    ReadOnly,
-    /// It only reads a repository, whose configuration can name programs to run.
-    GitQuery { shows_content: bool },
-    /// It only makes, copies or moves what it is shown to touch.
-    FileEdit,
-    /// It may do more.
-    #[default]
-    Other,
-}
-
-pub(crate) struct Touch {
-    pub(crate) path: Word,
-    pub(crate) writes: bool,
-    pub(crate) reach: Reach,
-    /// Where it is copied or moved to.
-    pub(crate) destination: Option<Word>,
-}
-
-/// How much of a folder is touched.
-#[derive(Clone, PartialEq, Eq)]
-pub(crate) enum Reach {
-    /// Names, sizes and dates, but no content.
-    Names,
-    /// Nothing in it.
-    Itself,
-    /// The files that are neither hidden nor ignored.
-    Visible,
-    /// The files whose names match one of these wildcard patterns.
-    Named(Vec<String>),
-    All,
-    /// Everything, and what its symlinks lead to.
-    AllAndLinks,
-}
+use crate::text::list_has;
 
 const GREP: &str = "#EFGPHhiIlLnoqsvwxcabzZrRe:f:m:A:B:C: recursive dereference-recursive \
     regexp= file= include= exclude= exclude-dir= color colour line-number ignore-case count quiet \
@@ -70,7 +26,7 @@ const COMPRESSORS: &str = "gzip gunzip pigz unpigz bzip2 bunzip2 pbzip2 xz unxz 
     lzop lz4 unlz4 zstd unzstd brotli compress uncompress";
 
 /// The harmless options of a program that only reads the files that are its operands.
-fn reader(program: &str) -> Option<&'static str> {
+fn reader_options(program: &str) -> Option<&'static str> {
     Some(match program {
         "cat" => "AbeEnstTuv number",
         "head" => "#qvn:c: lines= bytes=",
@@ -96,9 +52,10 @@ fn reader(program: &str) -> Option<&'static str> {
     })
 }
 
-type Rule = fn(&mut Usage, &str, &[Word]);
+/// Fills in a usage from a program's name and its arguments.
+type Classifier = fn(&mut Usage, &str, &[Word]);
 
-fn rule(program: &str) -> Option<Rule> {
+fn classifier(program: &str) -> Option<Classifier> {
     Some(match program {
         "grep" | "egrep" | "fgrep" | "rg" | "rgrep" | "ugrep" | "ag" | "ack" | "zgrep"
         | "zegrep" | "zfgrep" | "bzgrep" | "xzgrep" | "zstdgrep" => Usage::search,
@@ -112,49 +69,35 @@ fn rule(program: &str) -> Option<Rule> {
         "test" | "[" | "[[" => Usage::test,
         "echo" | "printf" | "pwd" | "true" | "false" | ":" | "basename" | "dirname" | "tr"
         | "seq" | "sleep" | "which" | "type" | "whoami" | "uname" | "id" | "nproc" | "date"
-        | "command" => Usage::fileless,
-        _ if [OTHER_READERS, ARCHIVERS, COMPRESSORS].iter().any(|all| listed(all, program)) => {
+        | "command" => Usage::without_files,
+        _ if [OTHER_READERS, ARCHIVERS, COMPRESSORS].iter().any(|all| list_has(all, program)) => {
             Usage::read
         }
-        _ => return reader(program).map(|_| Usage::read as Rule),
+        _ => return reader_options(program).map(|_| Usage::read as Classifier),
     })
 }
 
 /// Whether the files that this argument's glob matches would tell more. The last argument of a
 /// copy is left unknown, since the locale decides which match becomes the destination.
 pub(crate) fn wants_matches(program: &str, is_last: bool) -> bool {
-    rule(program).is_some()
-        && !listed("echo printf", program)
-        && !(is_last && listed("cp mv ln install rsync", program))
+    classifier(program).is_some()
+        && !list_has("echo printf", program)
+        && !(is_last && list_has("cp mv ln install rsync", program))
 }
 
 impl Usage {
     pub(crate) fn of(program: &str, arguments: &[Word]) -> Self {
         let mut usage = Self::default();
-        if let Some(rule) = rule(program) {
-            rule(&mut usage, program, arguments);
+        if let Some(classifier) = classifier(program) {
+            classifier(&mut usage, program, arguments);
         }
         // An unquoted pattern or script could split into more operands.
-        if listed("grep egrep fgrep rg sed awk gawk jq", program) {
+        if list_has("grep egrep fgrep rg sed awk gawk jq", program) {
             let splits =
                 |word: &&Word| word.kind == WordKind::Unknown && word.raw.starts_with(['$', '`']);
             usage.touch(arguments.iter().filter(splits), false, Reach::Itself);
         }
         usage
-    }
-
-    pub(super) fn touch<'a>(
-        &mut self,
-        paths: impl IntoIterator<Item = &'a Word>,
-        writes: bool,
-        reach: Reach,
-    ) {
-        self.touches.extend(paths.into_iter().map(|path| Touch {
-            path: path.clone(),
-            writes,
-            reach: reach.clone(),
-            destination: None,
-        }));
     }
 
     /// Reads `paths` or, with none, the current folder.
@@ -163,11 +106,7 @@ impl Usage {
         self.touch(paths.iter().copied().chain(&here), false, reach);
     }
 
-    pub(super) fn class_if(&mut self, sure: bool, class: Class) {
-        self.class = if sure { class } else { Class::Other };
-    }
-
-    fn fileless(&mut self, program: &str, arguments: &[Word]) {
+    fn without_files(&mut self, program: &str, arguments: &[Word]) {
         let first = arguments.first();
         let harmless = match program {
             "printf" => first.and_then(Word::literal).is_some_and(|format| {
@@ -180,7 +119,7 @@ impl Usage {
             "date" => arguments.iter().all(|word| {
                 word.literal().is_some_and(|text| text.starts_with('+') || text == "-u")
             }),
-            "command" => first.is_some_and(|first| listed("-v -V", &first.text)),
+            "command" => first.is_some_and(|first| list_has("-v -V", &first.text)),
             _ => true,
         };
         // The shell would list a folder for a glob.
@@ -195,7 +134,7 @@ impl Usage {
     }
 
     fn read(&mut self, program: &str, arguments: &[Word]) {
-        let known = reader(program);
+        let known = reader_options(program);
         let parsed = Arguments::parse(arguments, known.unwrap_or_default());
         let mut read_only = known.is_some() && !parsed.unlisted;
         match (program, &parsed.operands[..]) {
@@ -217,14 +156,14 @@ impl Usage {
             }
             ("tar" | "gtar" | "bsdtar", _) => self.tar(arguments),
             (_, all)
-                if listed(ARCHIVERS, program)
-                    || (listed(COMPRESSORS, program) && parsed.has("r recursive")) =>
+                if list_has(ARCHIVERS, program)
+                    || (list_has(COMPRESSORS, program) && parsed.has("r recursive")) =>
             {
                 self.touch(all.iter().copied(), false, Reach::All);
             }
             (_, all) => self.touch(all.iter().copied(), false, Reach::Itself),
         }
-        if listed("sort tree", program) {
+        if list_has("sort tree", program) {
             let parsed = Arguments::parse(arguments, "k:t:o: output=");
             self.touch(parsed.values("o output"), true, Reach::Itself);
         }
@@ -253,7 +192,7 @@ impl Usage {
         let by_name = !names.is_empty()
             && !parsed.has("exclude")
             && names.iter().all(|name| !name.contains(['[', '?', '\\', '/']));
-        let recursive = listed("rg rgrep ag ack", program)
+        let recursive = list_has("rg rgrep ag ack", program)
             || parsed.has("r R d recursive dereference-recursive directories");
         let reach = if parsed.unlisted
             || parsed.has(if ripgrep { "L follow" } else { "R dereference-recursive" })
@@ -273,7 +212,10 @@ impl Usage {
             self.touch(paths.iter().copied(), false, reach);
         }
         self.touch(parsed.values("f file"), false, Reach::Itself);
-        self.class_if(listed("grep egrep fgrep rg", program) && !parsed.unlisted, Class::ReadOnly);
+        self.class_if(
+            list_has("grep egrep fgrep rg", program) && !parsed.unlisted,
+            Class::ReadOnly,
+        );
     }
 
     fn find(&mut self, _: &str, arguments: &[Word]) {
@@ -288,14 +230,14 @@ impl Usage {
         self.read_or_here(&starts, Reach::Names);
         while let Some(word) = expression.next() {
             match &*word.text {
-                test if listed(TESTS, test) => drop(expression.next()),
-                flag if listed(FLAGS, flag) => {}
+                test if list_has(TESTS, test) => drop(expression.next()),
+                flag if list_has(FLAGS, flag) => {}
                 action => {
                     read_only = false;
                     if action == "-delete" {
                         // Which files go depends on the tests.
                         self.touch([&Word::unknown("what `find` deletes")], true, Reach::Itself);
-                    } else if listed("-fprint -fprint0 -fprintf -fls", action) {
+                    } else if list_has("-fprint -fprint0 -fprintf -fls", action) {
                         self.touch(expression.next(), true, Reach::Itself);
                     } else if action == "-files0-from" {
                         self.touch(expression.next(), false, Reach::Itself);
@@ -347,7 +289,7 @@ impl Usage {
             None => &here,
         };
         // A link is a way to write to its source.
-        let writes = listed("mv ln", program) || (program == "cp" && parsed.has("l s link"));
+        let writes = list_has("mv ln", program) || (program == "cp" && parsed.has("l s link"));
         for source in sources {
             let mut path = source.clone();
             // These copy what is in a folder, as `cp -r a/. b` does.
@@ -359,14 +301,14 @@ impl Usage {
             let destination = Some(destination.clone());
             self.touches.push(Touch { path, writes, reach: Reach::AllAndLinks, destination });
         }
-        self.class_if(listed("cp mv", program) && !parsed.unlisted, Class::FileEdit);
+        self.class_if(list_has("cp mv", program) && !parsed.unlisted, Class::FileEdit);
     }
 
     fn change(&mut self, program: &str, arguments: &[Word]) {
         let parsed = Arguments::parse(arguments, "pvacm parents verbose");
         let reach = if parsed.has("r R recursive") { Reach::All } else { Reach::Itself };
         self.touch(parsed.operands.iter().copied(), true, reach);
-        self.class_if(listed("mkdir touch", program) && !parsed.unlisted, Class::FileEdit);
+        self.class_if(list_has("mkdir touch", program) && !parsed.unlisted, Class::FileEdit);
     }
 
     fn transfer(&mut self, program: &str, arguments: &[Word]) {

@@ -14,7 +14,7 @@ const MAX_PARSE_TIME: Duration = Duration::from_secs(2);
 
 /// A line and its tree.
 #[derive(Clone, Copy)]
-pub(super) struct Parsed<'a> {
+pub(super) struct ParsedLine<'a> {
     pub(super) text: &'a str,
     pub(super) root: Node<'a>,
 }
@@ -35,8 +35,8 @@ fn parse(text: &str) -> Option<Tree> {
         let mut parser = Parser::new();
         parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok().map(|()| parser)
     }));
-    // To bash these are all letters. The grammar takes some for spaces, and after `{` it uses them
-    // to index a table of 256 entries.
+    // To bash, all that is not ASCII is part of a word. The grammar takes some of it for
+    // spaces, and after `{` uses it to index a table of 256 entries.
     let ascii: Vec<u8> =
         text.bytes().map(|byte| if byte.is_ascii() { byte } else { b'_' }).collect();
     let started = Instant::now();
@@ -66,14 +66,14 @@ impl Reader<'_> {
             if root.has_error() {
                 reader.doubt("syntax that cannot be parsed");
             }
-            reader.sequence(Parsed { text, root }, vec![root], 0..text.len());
+            reader.sequence(ParsedLine { text, root }, vec![root], 0..text.len());
         });
     }
 
     /// Reads `nodes`, which must account for all of `span` but its blanks.
     pub(super) fn sequence<'a>(
         &mut self,
-        line: Parsed<'a>,
+        line: ParsedLine<'a>,
         nodes: Vec<Node<'a>>,
         span: Range<usize>,
     ) {
@@ -94,7 +94,7 @@ impl Reader<'_> {
             match piece {
                 Piece::Command(range, heredoc) => {
                     if previous.is_empty() {
-                        self.unclear();
+                        self.doubt_ambiguous();
                     }
                     self.directories.chained = matches!(previous, ";" | "&&" | "(")
                         && matches!(pieces.peek(), Some(Piece::Token(_, "&&")));
@@ -136,7 +136,7 @@ impl Reader<'_> {
                 b' ' | b'\t' => {}
                 b'\n' => new_line = true,
                 b'\\' if bytes.next() == Some(b'\n') => {}
-                _ => self.unclear(),
+                _ => self.doubt_ambiguous(),
             }
         }
         new_line
@@ -176,7 +176,7 @@ impl Reader<'_> {
                 "comment" => {
                     let before = before.trim_end_matches("\\\n");
                     if !before.is_empty() && !before.ends_with([' ', '\t', '\n', ';']) {
-                        self.unclear();
+                        self.doubt_ambiguous();
                     }
                     pieces.push(Piece::Skipped(range));
                 }
@@ -213,7 +213,7 @@ impl Reader<'_> {
                 | "until" | "do" | "done") => {
                     let after = text.get(range.end..).and_then(|after| after.chars().next());
                     if after.is_some_and(|next| !" \t\n;&|()<>".contains(next)) {
-                        self.unclear();
+                        self.doubt_ambiguous();
                     }
                     pieces.push(Piece::Token(range, keyword));
                 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use super::structure::{Parsed, children};
-use super::{Reader, Redirect, Simple, Word, WordKind, heredoc, is_name};
+use super::structure::{ParsedLine, children};
+use super::{Reader, Redirect, SimpleCommand, Word, WordKind, heredoc, is_name};
 use crate::wildcard::{ANY, ONE};
 
 const MAX_BRACE_WORDS: usize = 64;
@@ -13,13 +13,13 @@ const REDIRECTS: &[&str] =
     &["&>>", "<<<", "<<-", "&>", ">>", ">|", ">&", "<<", "<&", "<>", ">", "<"];
 
 struct Cursor<'a> {
-    line: Parsed<'a>,
+    line: ParsedLine<'a>,
     at: usize,
     end: usize,
 }
 
 impl<'a> Cursor<'a> {
-    fn new(line: Parsed<'a>, range: Range<usize>) -> Self {
+    fn new(line: ParsedLine<'a>, range: Range<usize>) -> Self {
         Self { line, at: range.start, end: range.end }
     }
 
@@ -75,9 +75,9 @@ impl Word {
 }
 
 impl Reader<'_> {
-    pub(super) fn command(&mut self, line: Parsed, range: Range<usize>, heredoc: Option<Node>) {
+    pub(super) fn command(&mut self, line: ParsedLine, range: Range<usize>, heredoc: Option<Node>) {
         let mut cursor = Cursor::new(line, range);
-        let mut command = Simple::default();
+        let mut command = SimpleCommand::default();
         let is_condition = cursor.rest().starts_with("[[ ");
         loop {
             cursor.skip_blanks();
@@ -109,7 +109,7 @@ impl Reader<'_> {
                 }
                 self.redirect(&mut command, operator, target, line, heredoc);
             } else if cursor.at_word_end() || rest.starts_with('#') {
-                self.unclear();
+                self.doubt_ambiguous();
                 cursor.next();
                 self.add(std::mem::take(&mut command));
             } else {
@@ -129,7 +129,7 @@ impl Reader<'_> {
     }
 
     /// Reads `name in values`, which assigns to the name.
-    pub(super) fn loop_head(&mut self, line: Parsed, range: Range<usize>) {
+    pub(super) fn loop_head(&mut self, line: ParsedLine, range: Range<usize>) {
         let mut cursor = Cursor::new(line, range);
         let name = self.word(&mut cursor).raw;
         cursor.skip_blanks();
@@ -138,22 +138,22 @@ impl Reader<'_> {
             cursor.skip_blanks();
         }
         if !cursor.rest().is_empty() {
-            self.unclear();
+            self.doubt_ambiguous();
         }
         let assignments = vec![Word::unknown(format!("{name}=$@"))];
-        self.add(Simple { assignments, ..Simple::default() });
+        self.add(SimpleCommand { assignments, ..SimpleCommand::default() });
     }
 
     fn redirect(
         &mut self,
-        command: &mut Simple,
+        command: &mut SimpleCommand,
         operator: &str,
         target: Word,
-        line: Parsed,
+        line: ParsedLine,
         heredoc: Option<Node>,
     ) {
         match operator {
-            _ if target.raw.is_empty() => self.unclear(),
+            _ if target.raw.is_empty() => self.doubt_ambiguous(),
             "<<<" => command.input = Some(target),
             "<<" | "<<-" => {
                 let Some(body) = heredoc.and_then(|node| heredoc::body(line.text, node, &target))
@@ -184,23 +184,23 @@ impl Reader<'_> {
             match cursor.next().unwrap_or_default() {
                 '\\' => match cursor.next() {
                     // It could join the halves of `$(`, of a keyword or of a name.
-                    Some('\n') if !cursor.at_word_end() => self.unclear(),
+                    Some('\n') if !cursor.at_word_end() => self.doubt_ambiguous(),
                     Some('\n') => {}
                     Some(escaped) => word.text.push(escaped),
-                    None => self.unclear(),
+                    None => self.doubt_ambiguous(),
                 },
                 '\'' => match cursor.rest().split_once('\'') {
                     Some((inside, _)) => {
                         word.text.push_str(inside);
                         cursor.at += inside.len() + 1;
                     }
-                    None => self.unclear(),
+                    None => self.doubt_ambiguous(),
                 },
                 '"' => self.quoted(cursor, &mut word, Some('"')),
                 '$' if cursor.eat("'") => match cursor.until('\'') {
                     Some(plain) if !plain.contains('\\') => word.text.push_str(plain),
                     Some(_) => word.push_unknown(),
-                    None => self.unclear(),
+                    None => self.doubt_ambiguous(),
                 },
                 '$' if cursor.rest().starts_with('"') => {}
                 '$' => self.dollar(cursor, &mut word),
@@ -248,7 +248,7 @@ impl Reader<'_> {
         loop {
             match cursor.next() {
                 found if found == close => return,
-                None => return self.unclear(),
+                None => return self.doubt_ambiguous(),
                 Some('\\') if cursor.eat("\n") => {}
                 Some('\\') if cursor.rest().starts_with(['$', '`', '\\', close.unwrap_or('$')]) => {
                     word.text.extend(cursor.next());
@@ -290,7 +290,7 @@ impl Reader<'_> {
         } else if rest.starts_with(in_name) {
             cursor.at += rest.len() - rest.trim_start_matches(in_name).len();
         } else if rest.starts_with('[') || rest.starts_with("\\\n") {
-            self.unclear();
+            self.doubt_ambiguous();
         } else {
             return word.text.push('$');
         }
@@ -316,7 +316,7 @@ impl Reader<'_> {
                 line.text.get(span).unwrap_or_default()
             }
             _ => {
-                self.unclear();
+                self.doubt_ambiguous();
                 ""
             }
         }
@@ -324,7 +324,7 @@ impl Reader<'_> {
 
     fn backticks(&mut self, cursor: &mut Cursor, word: &mut Word) {
         word.push_unknown();
-        let Some(inside) = cursor.until('`') else { return self.unclear() };
+        let Some(inside) = cursor.until('`') else { return self.doubt_ambiguous() };
         if inside.contains('\\') {
             self.doubt("a backslash between backticks");
         }
@@ -333,7 +333,7 @@ impl Reader<'_> {
 }
 
 /// What `"$(cat <<'EOF' ... EOF)"` gives, which is how long messages are usually passed.
-fn printed_text<'a>(inside: &str, commands: &'a [Simple]) -> Option<&'a str> {
+fn printed_text<'a>(inside: &str, commands: &'a [SimpleCommand]) -> Option<&'a str> {
     let [cat] = commands else { return None };
     let plain = inside.starts_with("cat <<") && cat.words.len() == 1 && cat.redirects.is_empty();
     Some(cat.input.as_ref().filter(|_| plain)?.literal()?.trim_end_matches('\n'))

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::options::{Arguments, listed};
-use super::{Reader, Simple, Word, WordKind, assigned_name, join};
+use super::options::Arguments;
+use super::{Reader, SimpleCommand, Word, WordKind, assigned_name, join};
+use crate::text::list_has;
 
 /// Options of `git` itself, which come before its subcommand.
 pub(crate) const GIT_OPTIONS: &str =
@@ -14,7 +15,7 @@ const SHELL_VARIABLES: &str =
     "HOME CDPATH GLOBIGNORE ENV PS4 SHELLOPTS RANDOM SRANDOM SECONDS OPTIND HISTCMD";
 
 /// The options of a program that runs its operands, and how many operands come before the command.
-fn wrapper(program: &str) -> Option<(&'static str, usize)> {
+fn wrapper_syntax(program: &str) -> Option<(&'static str, usize)> {
     Some(match program {
         "timeout" | "gtimeout" => ("k:s:v kill-after= signal= foreground preserve-status", 1),
         "time" => ("pv", 0),
@@ -39,7 +40,7 @@ fn wrapper(program: &str) -> Option<(&'static str, usize)> {
 
 impl Reader<'_> {
     /// Records a command, then those that it runs.
-    pub(super) fn add(&mut self, mut command: Simple) {
+    pub(super) fn add(&mut self, mut command: SimpleCommand) {
         command.directories = self.directories.now.clone();
         command.wrapper = self.wrapper;
         for assignment in &command.assignments {
@@ -51,9 +52,9 @@ impl Reader<'_> {
         self.nested(|reader| {
             let index = reader.script.commands.len();
             // It takes its place before the commands that it runs.
-            reader.script.commands.push(Simple::default());
+            reader.script.commands.push(SimpleCommand::default());
             let outer = reader.wrapper.replace(index);
-            command.transparent = reader.look_inside(&command) && command.is_on_path();
+            command.transparent = reader.add_inner_commands(&command) && command.is_on_path();
             reader.wrapper = outer;
             reader.script.commands[index] = command;
         });
@@ -61,7 +62,7 @@ impl Reader<'_> {
 
     fn check_assignment(&mut self, word: &Word) {
         let name = assigned_name(&word.text).or(word.assigned_name()).unwrap_or_default();
-        if name.starts_with("BASH") || listed(SHELL_VARIABLES, name) {
+        if name.starts_with("BASH") || list_has(SHELL_VARIABLES, name) {
             self.doubt(format!("a change to {name}"));
         }
         // Bash runs a substitution in a subscript wherever it takes the text for a name or a number.
@@ -71,7 +72,7 @@ impl Reader<'_> {
     }
 
     /// Returns whether the command does nothing but run another.
-    fn look_inside(&mut self, command: &Simple) -> bool {
+    fn add_inner_commands(&mut self, command: &SimpleCommand) -> bool {
         let (Some(program), arguments) = (command.program(), command.arguments()) else {
             return false;
         };
@@ -116,7 +117,7 @@ impl Reader<'_> {
                 self.doubt(format!("`{program}` where it is not checked"));
                 self.run(command, arguments.to_vec());
             }
-            _ => return self.unwrap(program, command),
+            _ => return self.add_wrapped(program, command),
         }
         false
     }
@@ -127,14 +128,15 @@ impl Reader<'_> {
             matches!(word.raw.trim_matches('"'), "$?" | "$#") || word.text.parse::<i64>().is_ok()
         };
         let computes = |three: &[Word]| {
-            listed("-eq -ne -lt -le -gt -ge", &three[1].text)
+            list_has("-eq -ne -lt -le -gt -ge", &three[1].text)
                 && !(is_number(&three[0]) && is_number(&three[2]))
         };
-        if words.windows(3).any(computes) || words.iter().any(|word| listed("-v -R", &word.text)) {
+        if words.windows(3).any(computes) || words.iter().any(|word| list_has("-v -R", &word.text))
+        {
             self.doubt("`[[` on a variable's name or on arithmetic");
         }
         if words.last().is_none_or(|last| last.raw != "]]") {
-            self.unclear();
+            self.doubt_ambiguous();
         }
     }
 
@@ -151,8 +153,8 @@ impl Reader<'_> {
         self.directories.change(target.filter(|_| !parsed.unlisted).map(Path::new));
     }
 
-    fn unwrap(&mut self, program: &str, command: &Simple) -> bool {
-        let Some((options, skipped)) = wrapper(program) else { return false };
+    fn add_wrapped(&mut self, program: &str, command: &SimpleCommand) -> bool {
+        let Some((options, skipped)) = wrapper_syntax(program) else { return false };
         let parsed = Arguments::parse_leading(command.arguments(), options);
         if program == "command" && parsed.has("v V") {
             return false;
@@ -168,10 +170,10 @@ impl Reader<'_> {
             ("env", Some("-")) => self.run(command, words.split_off(1)),
             ("xargs", _) => {
                 match parsed.values("I").last() {
-                    Some(placeholder) => fill(&mut words, &placeholder.text),
+                    Some(placeholder) => mark_placeholders(&mut words, &placeholder.text),
                     None => words.push(Word::unknown("$@")),
                 }
-                self.run(&Simple::default(), words);
+                self.run(&SimpleCommand::default(), words);
                 return parsed.options.is_empty();
             }
             _ if parsed.has("C D chdir") || program == "chroot" => self.subshell(|reader| {
@@ -180,15 +182,20 @@ impl Reader<'_> {
             }),
             _ => self.run(command, words),
         }
-        listed("timeout time nice nohup stdbuf command builtin noglob", program)
+        list_has("timeout time nice nohup stdbuf command builtin noglob", program)
     }
 
     /// Adds the command that a wrapper is given as words.
-    fn run(&mut self, wrapper: &Simple, mut assignments: Vec<Word>) {
+    fn run(&mut self, wrapper: &SimpleCommand, mut assignments: Vec<Word>) {
         let program = assignments.iter().position(|word| assigned_name(&word.text).is_none());
         let words = assignments.split_off(program.unwrap_or(assignments.len()));
         self.directories.chained = false;
-        self.add(Simple { assignments, words, input: wrapper.input.clone(), ..Simple::default() });
+        self.add(SimpleCommand {
+            assignments,
+            words,
+            input: wrapper.input.clone(),
+            ..SimpleCommand::default()
+        });
     }
 
     /// Adds the commands that a wrapper is given as text.
@@ -201,7 +208,7 @@ impl Reader<'_> {
         self.line(&line.replace([crate::wildcard::ANY, crate::wildcard::ONE], "$@"));
     }
 
-    fn shell(&mut self, command: &Simple) {
+    fn shell(&mut self, command: &SimpleCommand) {
         let options = "cefilnsuvxEo: login noprofile norc posix version";
         let parsed = Arguments::parse_leading(command.arguments(), options);
         let first = parsed.operands.first().copied();
@@ -231,12 +238,12 @@ impl Reader<'_> {
                     }
                     words.push(word.clone());
                 }
-                fill(&mut words, "{}");
+                mark_placeholders(&mut words, "{}");
                 self.subshell(|reader| {
                     if action.text.ends_with("dir") {
                         reader.directories.change(None);
                     }
-                    reader.run(&Simple::default(), words);
+                    reader.run(&SimpleCommand::default(), words);
                 });
             }
         }
@@ -244,7 +251,7 @@ impl Reader<'_> {
 }
 
 /// Marks the places where a wrapper will put file names.
-fn fill(words: &mut [Word], placeholder: &str) {
+fn mark_placeholders(words: &mut [Word], placeholder: &str) {
     for word in words.iter_mut().filter(|word| word.text.contains(placeholder)) {
         word.text = word.text.replace(placeholder, "\0");
         word.kind = WordKind::Unknown;

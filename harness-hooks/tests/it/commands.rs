@@ -1,8 +1,10 @@
+//! Rules on command lines.
+
 use harness_core::{Effects, Mode, PermissionPolicy};
 use serde_json::json;
 
-use crate::support::Said::{Allow, Ask, Deny};
-use crate::support::{Project, reason, rules, said};
+use crate::support::DecisionKind::{Allow, Ask, Deny};
+use crate::support::{Project, kind_of, reason, rules};
 
 #[tokio::test]
 async fn every_command_in_a_line_needs_its_own_allow() {
@@ -226,7 +228,7 @@ async fn remembered_rules_match_the_command_that_prompted_them() {
     ] {
         let (rules, call) = (rules(Mode::Default, &[], &[], &[]), project.bash(line).await);
         let verdict = rules.judge(&call).await;
-        assert_eq!(said(verdict.decision()), Ask, "{line}");
+        assert_eq!(kind_of(verdict.decision()), Ask, "{line}");
         verdict.rules_to_remember().iter().for_each(|rule| rules.remember(rule).unwrap());
         project.expect(&rules, Allow, &[line]).await;
         project.expect(&rules, Ask, &["rm src/other/a.rs", "cargo publish", "make a:b"]).await;
@@ -287,7 +289,7 @@ async fn no_rule_is_offered_that_would_not_allow_just_that_command() {
     let long = format!("make {}", "*".repeat(70_000));
     for line in ["make >.git/a", "\u{a0}", "\u{a0}make", "make\u{3000}", "make >'out '", &long] {
         let verdict = rules.judge(&project.bash(line).await).await;
-        assert_eq!(said(verdict.decision()), Ask, "{line}");
+        assert_eq!(kind_of(verdict.decision()), Ask, "{line}");
         assert_eq!(verdict.rules_to_remember(), [""; 0], "{line}");
     }
 }
@@ -303,7 +305,7 @@ async fn a_hooks_allow_skips_only_the_modes_asking() {
             project.run.before_tool("Bash", json!({}), Effects::none().runs(line, "")).await;
         call.allow();
         let decision = rules.decide(&project.run.permission_request_after(call)).await;
-        assert_eq!(said(&decision), expected, "{line}");
+        assert_eq!(kind_of(&decision), expected, "{line}");
     }
 }
 
@@ -330,6 +332,6 @@ async fn a_command_that_only_lacks_a_rule_is_told_of_the_nearest() {
         let rule =
             reason(&decision).split_once("allow rule").and_then(|(_, rest)| rest.split('`').nth(1));
         assert_eq!(rule, named.map(|named| format!("Bash({named})")).as_deref(), "{line}");
-        assert_eq!(said(&decision), Deny, "{line}");
+        assert_eq!(kind_of(&decision), Deny, "{line}");
     }
 }

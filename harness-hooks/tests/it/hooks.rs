@@ -1,3 +1,5 @@
+//! Command hooks, at each event and in each dialect.
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
@@ -9,8 +11,8 @@ use harness_hooks::Dialect::{ClaudeCode, CodeBuddy};
 use harness_hooks::{CommandHooks, Dialect, HookSettings, Source};
 use serde_json::{Value, json};
 
-use crate::support::Said::{Allow, Ask, Deny};
-use crate::support::{Project, reason, said};
+use crate::support::DecisionKind::{Allow, Ask, Deny};
+use crate::support::{Project, kind_of, reason};
 
 impl Project {
     pub(crate) fn hooks(&self, dialect: Dialect, event: &str, handlers: Value) -> CommandHooks {
@@ -37,7 +39,7 @@ impl Project {
 }
 
 /// A handler that prints `output`.
-pub(crate) fn says(output: Value) -> Value {
+pub(crate) fn printing(output: Value) -> Value {
     json!({"type": "command", "command": format!("echo '{output}'")})
 }
 
@@ -79,7 +81,7 @@ async fn exit_codes_and_output_decide_a_call_in_each_dialect() {
     let project = Project::new();
     let decides = |decision| {
         let specific = json!({"permissionDecision": decision, "permissionDecisionReason": "why"});
-        says(json!({"hookSpecificOutput": specific}))
+        printing(json!({"hookSpecificOutput": specific}))
     };
     let both = runs("echo out; echo err >&2; exit 2");
     for (dialect, handlers, expected) in [
@@ -100,18 +102,18 @@ async fn exit_codes_and_output_decide_a_call_in_each_dialect() {
             runs(r#"echo '{"decision":"block","reason":"why"}'; exit 1"#),
             Some((Deny, "why")),
         ),
-        (ClaudeCode, json!([says(json!({"decision": "approve"}))]), Some((Allow, ""))),
+        (ClaudeCode, json!([printing(json!({"decision": "approve"}))]), Some((Allow, ""))),
         (ClaudeCode, json!([decides("ask"), decides("allow")]), Some((Ask, "why"))),
         (ClaudeCode, json!([decides("allow"), decides("deny")]), Some((Deny, "why"))),
         (
             CodeBuddy,
-            json!([says(json!({"continue": false, "reason": "why"}))]),
+            json!([printing(json!({"continue": false, "reason": "why"}))]),
             Some((Deny, "why")),
         ),
     ] {
         let call =
             project.write_call(&project.hooks(dialect, "PreToolUse", handlers.clone())).await;
-        assert_eq!(call.decision().map(|d| (said(d), reason(d))), expected, "{handlers}");
+        assert_eq!(call.decision().map(|d| (kind_of(d), reason(d))), expected, "{handlers}");
     }
     assert_eq!(project.run.halted(), None);
 }
@@ -132,14 +134,14 @@ async fn a_guard_that_gives_no_answer_blocks_unless_told_not_to() {
         (json!({"command": "echo '{\"decision\":'"}), "cannot be read"),
         (json!({"command": "echo '{'; head -c 5000000 /dev/zero"}), "too much"),
         (
-            says(json!({"hookSpecificOutput": {"permissionDecision": "no"}})),
+            printing(json!({"hookSpecificOutput": {"permissionDecision": "no"}})),
             "not allow, ask or deny",
         ),
     ] {
         let hooks = project.hooks(ClaudeCode, "PreToolUse", json!([handler]));
         let call = project.write_call(&hooks).await;
         let decision = call.decision().unwrap_or_else(|| panic!("{handler} did not block"));
-        assert_eq!(said(decision), Deny);
+        assert_eq!(kind_of(decision), Deny);
         assert!(reason(decision).contains(why), "{decision:?}");
         assert!(reason(decision).contains("settings.json"));
         assert_eq!(project.write_call(&hooks.fail_open()).await.decision(), None);
@@ -151,7 +153,7 @@ async fn a_guard_that_gives_no_answer_blocks_unless_told_not_to() {
     let strict = json!([{"command": "exit 1", "onFailure": "block"}]);
     let call =
         project.write_call(&project.hooks(ClaudeCode, "PreToolUse", strict).fail_open()).await;
-    assert_eq!(call.decision().map(said), Some(Deny));
+    assert_eq!(call.decision().map(kind_of), Some(Deny));
 }
 
 #[tokio::test]
@@ -161,7 +163,8 @@ async fn a_rewrite_replaces_or_merges_by_dialect() {
         (ClaudeCode, "updatedInput", json!({"file_path": "b"})),
         (CodeBuddy, "modifiedInput", json!({"file_path": "b", "content": "new"})),
     ] {
-        let handlers = json!([says(json!({"hookSpecificOutput": {field: {"file_path": "b"}}}))]);
+        let handlers =
+            json!([printing(json!({"hookSpecificOutput": {field: {"file_path": "b"}}}))]);
         let call = project.write_call(&project.hooks(dialect, "PreToolUse", handlers)).await;
         assert_eq!(*call.input(), expected);
     }
@@ -251,7 +254,7 @@ async fn prompts_sessions_and_compactions_get_context_or_are_blocked() {
 #[tokio::test]
 async fn after_a_call_hooks_give_feedback_or_replace_the_output() {
     let project = Project::new();
-    let replace = says(json!({"hookSpecificOutput": {"updatedToolOutput": "clean"}}));
+    let replace = printing(json!({"hookSpecificOutput": {"updatedToolOutput": "clean"}}));
     let hooks = project.hooks_from(
         ClaudeCode,
         json!({
@@ -276,7 +279,7 @@ async fn after_a_call_hooks_give_feedback_or_replace_the_output() {
 async fn continue_false_halts_claude_code_and_keeps_codebuddy_working() {
     for (dialect, halted, objections) in [(ClaudeCode, Some("why"), 0), (CodeBuddy, None, 1)] {
         let project = Project::new();
-        let handlers = json!([says(json!({"continue": false, "stopReason": "why"}))]);
+        let handlers = json!([printing(json!({"continue": false, "stopReason": "why"}))]);
         let mut stop = project.run.stop("done", 0);
         project.hooks(dialect, "Stop", handlers).stop(&mut stop).await.unwrap();
         assert_eq!((project.run.halted(), stop.objections().len()), (halted, objections));
@@ -286,7 +289,8 @@ async fn continue_false_halts_claude_code_and_keeps_codebuddy_working() {
 #[tokio::test]
 async fn permission_hooks_answer_before_the_approver() {
     let project = Project::new();
-    let decides = |decision| json!([says(json!({"hookSpecificOutput": {"decision": decision}}))]);
+    let decides =
+        |decision| json!([printing(json!({"hookSpecificOutput": {"decision": decision}}))]);
     let edit = json!({"command": "tox"});
     for (handlers, expected) in [
         (decides(json!({"behavior": "allow"})), Approval::Approve),
@@ -380,7 +384,7 @@ async fn an_objection_holds_whatever_is_printed_around_it_and_an_allow_does_not(
     let hooks = project.hooks(ClaudeCode, "PreToolUse", runs("cat printed"));
     let verdict = async |printed: &str| {
         project.write("printed", printed);
-        project.write_call(&hooks).await.decision().map(said)
+        project.write_call(&hooks).await.decision().map(kind_of)
     };
     for around in [
         "Now using node v20\n@",

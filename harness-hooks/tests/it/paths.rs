@@ -1,9 +1,11 @@
+//! Rules on paths, for tools and for commands.
+
 use harness_core::testing::TestRun;
 use harness_core::{Effects, Mode, PermissionPolicy};
 use harness_tools::{Glob, Grep, LocalWorkspace};
 use serde_json::json;
 
-use crate::support::Said::{Allow, Ask, Deny};
+use crate::support::DecisionKind::{Allow, Ask, Deny};
 use crate::support::{Project, rules};
 
 #[tokio::test]
@@ -306,8 +308,8 @@ async fn each_of_many_rules_denies_what_it_would_alone_even_if_it_is_added_late(
     for (added, (rule, _)) in cases.iter().enumerate() {
         denying = denying.deny(rule).unwrap();
         for (at, (_, path)) in cases.iter().enumerate() {
-            let said = project.decide(&denying, "open", Effects::none().reads(path)).await;
-            assert_eq!(said == Deny, at <= added, "{path} after {rule}");
+            let kind = project.decide(&denying, "open", Effects::none().reads(path)).await;
+            assert_eq!(kind == Deny, at <= added, "{path} after {rule}");
         }
     }
 }

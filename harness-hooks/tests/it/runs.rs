@@ -8,13 +8,14 @@ use harness_hooks::Dialect::ClaudeCode;
 use harness_tools::{Bash, LocalWorkspace};
 use serde_json::json;
 
-use crate::hooks::says;
+use crate::hooks::printing;
 use crate::support::{Project, rules};
 
 #[tokio::test]
 async fn rules_and_the_approver_see_a_rewrite_in_any_order() {
-    let rewrite = says(json!({"hookSpecificOutput": {"updatedInput": {"command": "touch new"}}}));
-    let ask = says(json!({"hookSpecificOutput": {"permissionDecision": "ask"}}));
+    let rewrite =
+        printing(json!({"hookSpecificOutput": {"updatedInput": {"command": "touch new"}}}));
+    let ask = printing(json!({"hookSpecificOutput": {"permissionDecision": "ask"}}));
     let silent = json!({"command": "true"});
     for handlers in [json!([rewrite, ask, silent]), json!([silent, ask, rewrite])] {
         for deny in [&[][..], &["Bash(touch new)"]] {

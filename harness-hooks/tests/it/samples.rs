@@ -1,3 +1,5 @@
+//! Other people's settings files.
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -6,17 +8,17 @@ use harness_hooks::__private::hook_commands;
 use harness_hooks::{CommandHooks, Dialect, HookSettings, Permissions, Rules, Source};
 use serde_json::{Value, json};
 
-use crate::support::{Project, Said, said};
+use crate::support::{DecisionKind, Project, kind_of};
 
 /// How many rules of a list give `verdict` on a call that fits them. Calls are judged, never run.
-async fn rules_in_force(permissions: &Permissions, list: &Value, verdict: Said) -> u64 {
+async fn rules_in_force(permissions: &Permissions, list: &Value, verdict: DecisionKind) -> u64 {
     let project = Project::new();
     let rules = Rules::new(Mode::BypassPermissions).with(permissions.clone());
     let mut count = 0;
     for rule in list.as_array().into_iter().flatten() {
         let example = rule.as_str().unwrap().replace(":*", " *").replace('*', "x");
         let found = match example.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
-            Some(("Bash", line)) => said(&rules.decide(&project.bash(line).await).await),
+            Some(("Bash", line)) => kind_of(&rules.decide(&project.bash(line).await).await),
             Some(("Read", path)) => {
                 project.decide(&rules, "Read", Effects::none().reads(path)).await
             }
@@ -79,7 +81,7 @@ async fn real_settings_files_load() {
         let mode = permissions.default_mode().map(|mode| mode.to_string());
         assert_eq!(mode.as_deref(), expected["default_mode"].as_str(), "{name}");
         assert_eq!(permissions.warnings(), [], "{name}");
-        for (list, verdict) in [("ask", Said::Ask), ("deny", Said::Deny)] {
+        for (list, verdict) in [("ask", DecisionKind::Ask), ("deny", DecisionKind::Deny)] {
             let found = rules_in_force(&permissions, &json["permissions"][list], verdict).await;
             assert_eq!(found, expected[list].as_u64().unwrap_or(0), "{name} {list}");
         }

@@ -1,8 +1,10 @@
+//! The `permissions` key of a settings file, and its errors.
+
 use harness_core::{Effects, Mode};
 use harness_hooks::{CommandHooks, Dialect, Permissions, Rules, Source};
 use serde_json::json;
 
-use crate::support::Said::{Allow, Ask, Deny};
+use crate::support::DecisionKind::{Allow, Ask, Deny};
 use crate::support::{Project, reason};
 
 fn source() -> Source {

@@ -1,3 +1,5 @@
+//! A scratch project, and ways to ask the rules about a call in it.
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -10,17 +12,17 @@ use serde_json::json;
 use tempfile::TempDir;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Said {
+pub(crate) enum DecisionKind {
     Allow,
     Ask,
     Deny,
 }
 
-pub(crate) fn said(decision: &Decision) -> Said {
+pub(crate) fn kind_of(decision: &Decision) -> DecisionKind {
     match decision {
-        Decision::Allow => Said::Allow,
-        Decision::Ask { .. } => Said::Ask,
-        _ => Said::Deny,
+        Decision::Allow => DecisionKind::Allow,
+        Decision::Ask { .. } => DecisionKind::Ask,
+        _ => DecisionKind::Deny,
     }
 }
 
@@ -72,16 +74,16 @@ impl Project {
         self.run.permission_request("Bash", json!({"command": line}), effects).await
     }
 
-    pub(crate) async fn decide(&self, rules: &Rules, tool: &str, effects: Effects) -> Said {
-        said(&rules.decide(&self.run.permission_request(tool, json!({}), effects).await).await)
+    pub(crate) async fn decide(&self, rules: &Rules, tool: &str, effects: Effects) -> DecisionKind {
+        kind_of(&rules.decide(&self.run.permission_request(tool, json!({}), effects).await).await)
     }
 
     /// Judges each line, and runs none.
-    pub(crate) async fn expect(&self, rules: &Rules, expected: Said, lines: &[&str]) {
+    pub(crate) async fn expect(&self, rules: &Rules, expected: DecisionKind, lines: &[&str]) {
         let mut wrong = Vec::new();
         for line in lines {
             let decision = rules.decide(&self.bash(line).await).await;
-            if said(&decision) != expected {
+            if kind_of(&decision) != expected {
                 wrong.push(format!("{line:?}: {decision:?}"));
             }
         }

@@ -1,9 +1,11 @@
+//! Rules that name tools, servers, subagents, skills and domains.
+
 use harness_core::testing::TestRun;
 use harness_core::{Effects, Mode, PermissionPolicy};
 use serde_json::json;
 
-use crate::support::Said::{Allow, Ask, Deny};
-use crate::support::{Project, rules, said};
+use crate::support::DecisionKind::{Allow, Ask, Deny};
+use crate::support::{Project, kind_of, rules};
 
 #[tokio::test]
 async fn rules_match_tools_servers_agents_skills_and_domains() {
@@ -27,7 +29,7 @@ async fn rules_match_tools_servers_agents_skills_and_domains() {
         ("Agent", json!({"subagent_type": "Plan"}), Ask),
     ] {
         let call = run.permission_request(tool, input.clone(), Effects::unknown()).await;
-        assert_eq!(said(&rules.decide(&call).await), expected, "{tool} {input}");
+        assert_eq!(kind_of(&rules.decide(&call).await), expected, "{tool} {input}");
     }
 }
 
@@ -48,7 +50,7 @@ async fn a_page_is_remembered_by_its_host_and_only_an_exact_rule_names_an_addres
         let call =
             run.permission_request("WebFetch", json!({"url": url}), Effects::unknown()).await;
         let verdict = rules.judge(&call).await;
-        assert_eq!(said(verdict.decision()), expected, "{url}");
+        assert_eq!(kind_of(verdict.decision()), expected, "{url}");
         assert_eq!(verdict.rules_to_remember(), remembered);
     }
 }

@@ -10,7 +10,7 @@ use harness_tools::{Bash, LocalWorkspace, Write};
 use serde_json::json;
 
 use super::{NOTHING, assert_one, only};
-use crate::support::Said::{Allow, Deny};
+use crate::support::DecisionKind::{Allow, Deny};
 use crate::support::{Project, reason};
 
 async fn repository() -> Project {

@@ -7,7 +7,7 @@ use harness_tools::{Glob, Grep, LocalWorkspace};
 use serde_json::json;
 
 use super::{only, verdict};
-use crate::support::Said::{Allow, Ask, Deny};
+use crate::support::DecisionKind::{Allow, Ask, Deny};
 use crate::support::{Project, reason};
 
 const DESTRUCTIVE: &[&str] = &[

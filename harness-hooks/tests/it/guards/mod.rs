@@ -12,14 +12,14 @@ use harness_core::{Effects, Hook};
 use harness_hooks::{Guard, Guards};
 use serde_json::json;
 
-use crate::support::{Project, Said, said};
+use crate::support::{DecisionKind, Project, kind_of};
 
 fn only(guard: Guard) -> Guards {
     Guards::new().enable(guard)
 }
 
-fn verdict(event: &BeforeTool) -> Said {
-    event.decision().map_or(Said::Allow, said)
+fn verdict(event: &BeforeTool) -> DecisionKind {
+    event.decision().map_or(DecisionKind::Allow, kind_of)
 }
 
 impl Project {
@@ -35,7 +35,7 @@ impl Project {
     }
 
     /// Judges the text of each line, and runs none.
-    async fn guards_say(&self, guards: &Guards, expected: Said, lines: &[&str]) {
+    async fn guards_say(&self, guards: &Guards, expected: DecisionKind, lines: &[&str]) {
         let mut wrong = Vec::new();
         for line in lines {
             let event = self.judge_line(guards, line).await;

@@ -4,8 +4,8 @@ use harness_hooks::{ConfigError, Dialect, Guard, Guards, Source};
 use serde_json::{Value, json};
 
 use super::{NOTHING, assert_one};
+use crate::support::DecisionKind::{Allow, Deny};
 use crate::support::Project;
-use crate::support::Said::{Allow, Deny};
 
 fn read(guards: Value) -> Result<Guards, ConfigError> {
     Guards::from_json(&guards, &Source::new("settings.json", Dialect::ClaudeCode, "."))

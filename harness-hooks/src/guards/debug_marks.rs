@@ -5,10 +5,10 @@ use std::path::Path;
 use harness_core::workspace::Workspace;
 use sha2::{Digest, Sha256};
 
-use super::edited;
-use super::kinds::language;
+use super::file_kinds::language;
 use super::settings::Setting;
-use crate::shell::options::listed;
+use crate::text::list_has;
+use crate::workspace::read_text;
 
 /// The most marks that are kept for one file.
 const MAX_MARKS: usize = 1000;
@@ -49,7 +49,7 @@ pub(super) async fn find(setting: &Setting, workspace: &dyn Workspace, path: &Pa
     if !setting.covers(workspace.root(), path, has_marks) {
         return Vec::new();
     }
-    let in_code = IN_CODE.iter().find(|(one, _)| language.is_some_and(|all| listed(all, one)));
+    let in_code = IN_CODE.iter().find(|(one, _)| language.is_some_and(|all| list_has(all, one)));
     let in_code = in_code.map_or(&[][..], |(_, marks)| marks);
     let usual = IN_COMMENTS.iter().copied().filter(|_| language.is_some());
     let anywhere: Vec<_> = usual.chain(setting.include.iter().map(|mark| &*mark.text)).collect();
@@ -58,7 +58,7 @@ pub(super) async fn find(setting: &Setting, workspace: &dyn Workspace, path: &Pa
         let text = text.or_else(|| anywhere.iter().find(|mark| line.contains(**mark)))?;
         Some(Mark { line: index + 1, text: (*text).into(), hash: hash(line) })
     };
-    let content = edited::text(workspace, path).await.unwrap_or_default();
+    let content = read_text(workspace, path).await.unwrap_or_default();
     content.lines().enumerate().filter_map(mark).take(MAX_MARKS).collect()
 }
 
@@ -75,6 +75,6 @@ fn is_code(line: &str, mark: &str) -> bool {
 }
 
 fn hash(line: &str) -> u32 {
-    let letters: String = line.chars().filter(|c| c.is_alphanumeric()).collect();
-    Sha256::digest(letters).iter().take(4).fold(0, |hash, &byte| hash << 8 | u32::from(byte))
+    let alphanumeric: String = line.chars().filter(|c| c.is_alphanumeric()).collect();
+    Sha256::digest(alphanumeric).iter().take(4).fold(0, |hash, &byte| hash << 8 | u32::from(byte))
 }

@@ -1,4 +1,5 @@
-//! Each event's own input, and what its answers do.
+//! The [`Hook`] and the [`Approver`]: what each event sends to its hooks, and what their answers
+//! do.
 
 use harness_core::hook::{
     AfterTool, BeforeCompact, BeforeModel, BeforeTool, HookResult, Prompt, SessionEnd,
@@ -11,8 +12,8 @@ use serde_json::json;
 
 use super::CommandHooks;
 use super::answer::Answer;
-use super::handler::Event;
-use super::run::Subject;
+use super::dispatch::Subject;
+use super::event::Event;
 
 /// The reasons of all that block or halt, if any do.
 pub(super) fn objections(answers: &[Answer]) -> Option<String> {
@@ -60,7 +61,7 @@ impl Hook for CommandHooks {
     }
 
     async fn before_model(&self, event: &mut BeforeModel) -> HookResult {
-        self.keep_recent(event.messages(), event);
+        self.keep_recent_messages(event.messages(), event);
         Ok(())
     }
 
@@ -126,16 +127,16 @@ impl Hook for CommandHooks {
     }
 
     async fn before_compact(&self, event: &mut BeforeCompact) -> HookResult {
-        self.watch(event).await;
+        self.watch_compaction(event).await;
         Ok(())
     }
 
     async fn stop(&self, event: &mut Stop) -> HookResult {
-        self.may_stop(Event::Stop, event).await
+        self.fire_stop(Event::Stop, event).await
     }
 
     async fn subagent_stop(&self, event: &mut Stop) -> HookResult {
-        self.may_stop(Event::SubagentStop, event).await
+        self.fire_stop(Event::SubagentStop, event).await
     }
 }
 
@@ -146,10 +147,10 @@ impl CommandHooks {
             self.fire(Event::SessionStart, run, Subject::Name(source), fields).await,
             run,
         );
-        self.take_in_env_files(run);
+        self.load_env_files(run);
     }
 
-    async fn may_stop(&self, which: Event, event: &mut Stop) -> HookResult {
+    async fn fire_stop(&self, which: Event, event: &mut Stop) -> HookResult {
         let active = event.times_sent_back() > 0;
         let fields = || json!({"stop_hook_active": active, "last_assistant_message": event.text()});
         let subagent = event.subagent().filter(|_| which == Event::SubagentStop);
@@ -165,14 +166,14 @@ impl CommandHooks {
     }
 }
 
-/// Gives `PermissionRequest` hooks the first word.
-pub(super) struct HooksFirst<A> {
+/// Asks the `PermissionRequest` hooks, and `next` if they neither allow nor deny.
+pub(super) struct HookApprover<A> {
     pub(super) hooks: CommandHooks,
     pub(super) next: A,
 }
 
 #[async_trait]
-impl<A: Approver> Approver for HooksFirst<A> {
+impl<A: Approver> Approver for HookApprover<A> {
     async fn approve(&self, call: PermissionRequest) -> Approval {
         let subject =
             Subject::Call { tool: call.tool(), input: call.input(), effects: call.effects() };
@@ -181,8 +182,8 @@ impl<A: Approver> Approver for HooksFirst<A> {
         if let Some(reason) = objections(&answers) {
             return Approval::Deny(reason);
         }
-        let said = answers.iter().filter_map(|answer| answer.permission.clone());
-        if said.reduce(Decision::and) != Some(Decision::Allow) {
+        let permissions = answers.iter().filter_map(|answer| answer.permission.clone());
+        if permissions.reduce(Decision::and) != Some(Decision::Allow) {
             return self.next.approve(call).await;
         }
         let mut input = call.input().clone();

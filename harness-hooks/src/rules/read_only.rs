@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::command_pattern::sets_nothing_of_note;
-use crate::shell::programs::{Class, Usage};
-use crate::shell::{Redirect, Script, Simple};
+use super::command_pattern::sets_only_harmless_variables;
+use crate::shell::usage::{Class, Usage};
+use crate::shell::{Redirect, Script, SimpleCommand};
 
 const DISCARDS: [&str; 3] = ["/dev/null", "/dev/stdout", "/dev/stderr"];
 /// No argument makes these write, so theirs need not be written out.
@@ -15,11 +15,11 @@ pub(super) fn only_reads(line: &str, home: Option<&Path>) -> bool {
     script.doubt.is_none() && script.commands.iter().all(changes_nothing)
 }
 
-pub(super) fn changes_nothing(command: &Simple) -> bool {
+pub(super) fn changes_nothing(command: &SimpleCommand) -> bool {
     let writes_a_file = |Redirect { writes, target, .. }: &Redirect| {
         *writes && !target.literal().is_some_and(|path| DISCARDS.contains(&path))
     };
-    if !sets_nothing_of_note(command) || command.redirects.iter().any(writes_a_file) {
+    if !sets_only_harmless_variables(command) || command.redirects.iter().any(writes_a_file) {
         return false;
     }
     // What a wrapper runs is a command of its own.

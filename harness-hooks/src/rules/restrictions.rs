@@ -1,4 +1,4 @@
-//! All that restricts: deny and ask rules, and the paths that are always protected.
+//! All that restricts a call: deny and ask rules, and the paths that are always protected.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -40,7 +40,7 @@ const PROTECTED: &[&str] = &[
 ];
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Guards {
+pub(super) struct Restrictions {
     /// Deny rules, then ask rules.
     pub(super) rules: Vec<Arc<Rule>>,
     /// Those of them that are about paths, in the same order.
@@ -50,7 +50,7 @@ pub(super) struct Guards {
     pub(super) protected: Vec<PathBuf>,
 }
 
-impl Guards {
+impl Restrictions {
     pub(super) fn add(&mut self, rule: Rule) {
         let rule = Arc::new(rule);
         let insert = |rules: &mut Vec<Arc<Rule>>| {
@@ -89,7 +89,7 @@ impl Guards {
         }
         (writes && self.protects(root, path)).then(|| {
             let reason = "where settings, hooks and the repository are always protected";
-            Finding::new(Level::Insist, format!("{}, {reason}", access()))
+            Finding::new(Level::AlwaysAsk, format!("{}, {reason}", access()))
         })
     }
 

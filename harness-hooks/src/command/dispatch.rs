@@ -10,14 +10,16 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::CommandHooks;
+use super::action::Action;
 use super::answer::Answer;
-use super::handler::{Action, Event, Handler};
+use super::event::Event;
+use super::handler::Handler;
 use super::scripts::Fingerprint;
 use crate::Dialect;
 use crate::paths::normalize;
 use crate::rules::Rule;
 
-/// What a matcher and an `if` are held against.
+/// What a matcher and an `if` are matched against.
 #[derive(Clone, Copy)]
 pub(super) enum Subject<'a> {
     None,
@@ -66,7 +68,7 @@ impl CommandHooks {
             event == Event::UserPromptSubmit && answers.iter().any(|a| a.block.is_some());
         for answer in &mut answers {
             answer.warnings.drain(..).for_each(|warning| run.warn(warning));
-            // Before a compaction it is for the summary.
+            // The context from a `PreCompact` hook goes to the summary instead.
             if let Some(context) =
                 answer.context.take_if(|_| !rejected && event != Event::PreCompact)
             {
@@ -101,7 +103,8 @@ impl CommandHooks {
             fields["agent_transcript_path"] = transcript(own);
         }
         fields["cwd"] = json!(self.cwd(run).to_string_lossy());
-        let mode = crate::switched::switched_mode(run.outermost().session()).unwrap_or(self.mode);
+        let mode =
+            crate::session_mode::switched_mode(run.outermost().session()).unwrap_or(self.mode);
         fields["permission_mode"] = json!(mode.to_string());
         if let Subject::Call { tool, input, effects } = subject {
             let mut input = input.clone();
@@ -143,18 +146,20 @@ impl CommandHooks {
                 format!("{handler} was not run: {} changed after the start", script.display());
             return failure(guards || must_answer, problem);
         }
-        let late = |_| Err(format!("it timed out after {:?}", handler.timeout));
+        let timed_out = |_| Err(format!("it timed out after {:?}", handler.timeout));
         let answer = match &handler.action {
-            Action::Run { command, launch } => {
+            Action::Command { command, launch } => {
                 self.run_command(handler, (command, launch), &input, run).await
             }
-            Action::Ask(question) => {
-                let asked = self.ask(handler, question, &input, run);
-                timeout(handler.timeout, asked).await.unwrap_or_else(late)
+            Action::Prompt(prompt_hook) => {
+                let reply = self.run_prompt_hook(handler, prompt_hook, &input, run);
+                timeout(handler.timeout, reply).await.unwrap_or_else(timed_out)
             }
-            Action::Post(post) => timeout(handler.timeout, self.post(handler, post, &input))
-                .await
-                .unwrap_or_else(late),
+            Action::Http(http_hook) => {
+                timeout(handler.timeout, self.run_http_hook(handler, http_hook, &input))
+                    .await
+                    .unwrap_or_else(timed_out)
+            }
         };
         if handler.once && answer.as_ref().is_ok_and(|it| it.block.is_none() && it.halt.is_none()) {
             // A flag always has a JSON form.

@@ -1,33 +1,24 @@
 //! Hooks of the type `http`: the event is posted, and the response's body is the answer.
 
-use std::fmt;
-
 use harness_core::__private::variable_under;
 use serde_json::Value;
 use url::Url;
 
 use super::CommandHooks;
+use super::action::HttpHook;
 use super::answer::Answer;
 use super::handler::Handler;
 use crate::wildcard;
 
-#[derive(Clone, PartialEq)]
-pub(super) struct Post {
-    pub(super) url: Url,
-    pub(super) headers: Vec<(String, String)>,
-    /// The variables that the headers may name.
-    pub(super) variables: Vec<String>,
-}
-
 impl CommandHooks {
-    pub(super) async fn post(
+    pub(super) async fn run_http_hook(
         &self,
         handler: &Handler,
-        post: &Post,
+        http_hook: &HttpHook,
         input: &Value,
     ) -> Result<Answer, String> {
         let covers = |pattern: &String| {
-            let (pattern, url) = (wildcard::from_stars(pattern), post.url.as_str());
+            let (pattern, url) = (wildcard::from_stars(pattern), http_hook.url.as_str());
             wildcard::matches(&pattern, url) || url.strip_suffix('/') == Some(&pattern)
         };
         if self.allowed_urls.as_ref().is_some_and(|patterns| !patterns.iter().any(covers)) {
@@ -36,18 +27,24 @@ impl CommandHooks {
         let value_of = |name: &str| {
             let lists = |names: &Vec<String>| names.iter().any(|listed| listed == name);
             let is_allowed =
-                lists(&post.variables) && self.allowed_variables.as_ref().is_none_or(lists);
+                lists(&http_hook.variables) && self.allowed_variables.as_ref().is_none_or(lists);
             let own = self.env.iter().rfind(|(known, _)| known == name).map(|(_, it)| it.clone());
             own.or_else(|| variable_under(&self.runner, name)).filter(|_| is_allowed)
         };
-        let headers = post.headers.iter().map(|(name, text)| (name.clone(), fill(text, value_of)));
-        let body = send(&post.url, headers.collect(), input.to_string()).await?;
+        let headers = http_hook
+            .headers
+            .iter()
+            .map(|(name, text)| (name.clone(), expand_variables(text, value_of)));
+        let body = send(&http_hook.url, headers.collect(), input.to_string()).await?;
         Answer::from_body(handler, &String::from_utf8_lossy(&body))
     }
 }
 
 /// Replaces each `$NAME` and `${NAME}`, with nothing if it has no value.
-pub(super) fn fill(mut text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
+pub(super) fn expand_variables(
+    mut text: &str,
+    mut value_of: impl FnMut(&str) -> Option<String>,
+) -> String {
     let mut filled = String::new();
     while let Some((before, after)) = text.split_once('$') {
         let end = after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
@@ -108,18 +105,4 @@ fn client(url: &Url) -> Result<reqwest::Client, harness_core::BoxError> {
         .tls_backend_preconfigured(tls::client_config(url.scheme() == "https", Vec::new())?);
     let is_loopback = url.host_str().is_some_and(tls::is_loopback_host);
     Ok(if is_loopback { builder.no_proxy() } else { builder }.build()?)
-}
-
-/// With no password, query or header, as those may hold keys.
-impl fmt::Display for Post {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "POST {}{}", self.url.origin().ascii_serialization(), self.url.path())?;
-        self.variables.iter().try_for_each(|name| write!(f, " with ${name}"))
-    }
-}
-
-impl fmt::Debug for Post {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
 }

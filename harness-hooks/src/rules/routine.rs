@@ -1,14 +1,14 @@
-//! Which commands "always" offers together with any further arguments.
+//! The routine commands, for which "always allow" offers a rule that takes any further arguments.
 //!
-//! It is a list of what is known, and all else is offered exactly as it was written. No guess from
-//! a command's shape could tell `npx tsc *` from `npx *`, or `cargo test *` from `cargo install *`.
+//! Any other command is offered exactly as it was written. This is a list because no guess from a
+//! command's shape could tell `npx tsc *` from `npx *`, or `cargo test *` from `cargo install *`.
 
 use crate::shell::Word;
-use crate::shell::options::listed;
+use crate::text::list_has;
 
 /// Programs that check, test or format a project, with the subcommands that do. One with none
 /// does nothing else. `make`, `mvn` and `gradle` are absent, as their arguments are more targets.
-const ROUTINE: &[(&str, &str)] = &[
+const ROUTINE_PROGRAMS: &[(&str, &str)] = &[
     ("cargo", "build check test clippy fmt doc bench tree"),
     ("git", "add commit status diff log show"),
     ("go", "build test vet fmt"),
@@ -54,10 +54,12 @@ pub(super) fn routine_words(words: &[Word]) -> Option<usize> {
         ["cargo", "nextest", "run", ..] => 3,
         ["npm" | "pnpm" | "yarn" | "bun", "run", script, ..] if is_routine_script(script) => 3,
         ["pnpm" | "yarn", script, ..] if is_routine_script(script) => 2,
-        [program, arguments @ ..] => match ROUTINE.iter().find(|(of, _)| listed(of, program))?.1 {
-            "" => 1,
-            subcommands => listed(subcommands, arguments.first()?).then_some(2)?,
-        },
+        [program, arguments @ ..] => {
+            match ROUTINE_PROGRAMS.iter().find(|(of, _)| list_has(of, program))?.1 {
+                "" => 1,
+                subcommands => list_has(subcommands, arguments.first()?).then_some(2)?,
+            }
+        }
         [] => return None,
     };
     Some(names.len() - rest.len() + own)
@@ -65,6 +67,6 @@ pub(super) fn routine_words(words: &[Word]) -> Option<usize> {
 
 fn is_routine_script(name: &str) -> bool {
     name.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
-        && name.split(':').next().is_some_and(|start| listed(SCRIPTS, start))
+        && name.split(':').next().is_some_and(|start| list_has(SCRIPTS, start))
         && !name.ends_with(':')
 }

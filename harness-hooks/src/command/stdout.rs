@@ -8,7 +8,7 @@ const FIELDS: &[&str] =
 
 /// A hook's standard output.
 #[derive(Default)]
-pub(super) struct Printed {
+pub(super) struct ParsedStdout {
     pub(super) answers: Vec<Value>,
     /// All that is not an answer.
     pub(super) text: String,
@@ -16,15 +16,16 @@ pub(super) struct Printed {
     pub(super) unreadable: Option<serde_json::Error>,
 }
 
-impl Printed {
-    /// Where text `is_context` it may quote JSON, so an answer counts only at its start or end.
+impl ParsedStdout {
+    /// With `is_context`, plain text goes to the model and may quote JSON, so an answer counts only
+    /// at its start or end.
     pub(super) fn read(stdout: &str, is_context: bool) -> Self {
         if let Ok(whole @ Value::Object(_)) = serde_json::from_str(stdout) {
             return Self { answers: vec![whole], ..Self::default() };
         }
-        let (mut printed, mut rest) = (Self::default(), stdout);
+        let (mut parsed, mut rest) = (Self::default(), stdout);
         while let Some(brace) = rest.find('{') {
-            printed.text.push_str(&rest[..brace]);
+            parsed.text.push_str(&rest[..brace]);
             rest = &rest[brace..];
             let is_first = rest.len() == stdout.len();
             let mut values = Deserializer::from_str(rest).into_iter::<Value>();
@@ -34,18 +35,18 @@ impl Printed {
                     if FIELDS.iter().any(|field| value.get(field).is_some())
                         && (!is_context || is_first || end == rest.len()) =>
                 {
-                    printed.answers.push(value);
+                    parsed.answers.push(value);
                 }
                 Some(Err(error)) if is_first || (!is_context && starts_an_answer(rest)) => {
-                    printed.unreadable.get_or_insert(error);
-                    printed.text.push_str(&rest[..end]);
+                    parsed.unreadable.get_or_insert(error);
+                    parsed.text.push_str(&rest[..end]);
                 }
-                _ => printed.text.push_str(&rest[..end]),
+                _ => parsed.text.push_str(&rest[..end]),
             }
             rest = &rest[end..];
         }
-        printed.text.push_str(rest);
-        printed
+        parsed.text.push_str(rest);
+        parsed
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use harness_core::Model;
 
+use super::action::Action;
+use super::event::Event;
 pub use super::handler::Owner;
-use super::handler::{Action, Event};
 use super::{CommandHooks, HookSettings};
 use crate::Source;
 
@@ -31,8 +32,9 @@ pub fn hooks_of(
 
 /// Whether it has a hook that release 0.5.0 left out, and so asked nobody to trust.
 pub fn has_newer_kinds(settings: &HookSettings) -> bool {
-    (settings.handlers.iter())
-        .any(|hook| hook.event == Event::PostCompact || !matches!(hook.action, Action::Run { .. }))
+    (settings.handlers.iter()).any(|hook| {
+        hook.event == Event::PostCompact || !matches!(hook.action, Action::Command { .. })
+    })
 }
 
 /// The scripts by release 0.5.0's wider rule, which takes any argument with a script's extension.
@@ -47,7 +49,7 @@ pub fn possible_scripts(hooks: &CommandHooks) -> Vec<PathBuf> {
 /// The models that its `prompt` hooks name.
 pub fn models_named(settings: &HookSettings) -> impl Iterator<Item = &str> {
     settings.handlers.iter().filter_map(|handler| match &handler.action {
-        Action::Ask(question) => question.model.as_deref(),
+        Action::Prompt(prompt_hook) => prompt_hook.model.as_deref(),
         _ => None,
     })
 }
