@@ -6,7 +6,7 @@
 pub use crate::mcp::server::{disabled, renamed, start_within, with_defaults};
 pub use crate::protect::snapshot::{ProtectedFiles, protected_files};
 #[cfg(unix)]
-pub use crate::undo::so_far::session_changes;
+pub use crate::undo::session_changes::session_changes;
 use crate::{Agent, ApplyPatch, Protect, Subagent};
 
 /// Makes the protection hold only in runs that have a check, and that are not meant to remove tests.

@@ -1,4 +1,6 @@
-//! What other products call the tools and their parameters. Edit and Bash have more to theirs.
+//! What other products call the tools and their parameters.
+//!
+//! A dialect that does more than give other names stands beside its tool, except for Read's.
 
 use harness_core::__private::{Dialect, Toolset};
 use harness_core::{AnyTool, RunContext};
@@ -7,13 +9,13 @@ use serde_json::{Map, Value};
 type Parameters = &'static [(&'static str, &'static [&'static str])];
 
 /// A dialect that has only other names.
-pub(crate) struct Names {
+pub(crate) struct Aliases {
     tool: &'static [&'static str],
     parameters: Parameters,
     refuses_unknown: bool,
 }
 
-impl Dialect for Names {
+impl Dialect for Aliases {
     fn names(&self) -> &[&str] {
         self.tool
     }
@@ -29,19 +31,19 @@ impl Dialect for Names {
 
 const FOLDER: &[&str] = &["dir", "directory", "dir_path", "folder", "target_directory", "cwd"];
 
-pub(crate) const WRITE: Names = Names {
+pub(crate) const WRITE: Aliases = Aliases {
     tool: &["write_file", "write_to_file", "create_file"],
     parameters: &[],
     refuses_unknown: true,
 };
 
-pub(crate) const GLOB: Names = Names {
+pub(crate) const GLOB: Aliases = Aliases {
     tool: &["glob_file_search", "find_files"],
     parameters: &[("pattern", &["glob", "glob_pattern"]), ("path", FOLDER)],
     refuses_unknown: false,
 };
 
-pub(crate) const GREP: Names = Names {
+pub(crate) const GREP: Aliases = Aliases {
     tool: &["grep_search", "grep_files", "search_content", "search_file_content", "ripgrep", "rg"],
     parameters: &[
         ("pattern", &["query", "regex"]),
@@ -57,18 +59,18 @@ pub(crate) const GREP: Names = Names {
     refuses_unknown: false,
 };
 
-pub(crate) const TODO_WRITE: Names =
-    Names { tool: &["write_todos"], parameters: &[], refuses_unknown: false };
+pub(crate) const TODO_WRITE: Aliases =
+    Aliases { tool: &["write_todos"], parameters: &[], refuses_unknown: false };
 
-pub(crate) const AGENT: Names = Names {
+pub(crate) const AGENT: Aliases = Aliases {
     tool: &["Task", "subagent"],
     parameters: &[("prompt", &["task"]), ("subagent_type", &["agent", "agent_type", "subagent"])],
     refuses_unknown: false,
 };
 
-pub(crate) struct Reading;
+pub(crate) struct ReadDialect;
 
-impl Dialect for Reading {
+impl Dialect for ReadDialect {
     fn names(&self) -> &[&str] {
         &["read_file", "view_file", "open_file", "view_image"]
     }

@@ -1,5 +1,10 @@
 #![doc = include_str!("../README.md")]
 
+// Each tool, workspace and hook above has a module of its own. The file tools and the searches
+// share `text`, `notebook`, `pattern` and `similar_paths`. `dialects` has the names that other
+// products give the tools. Since the tools go through the run's `Workspace`, they work the same on
+// a remote one. The exception is `undo`, which uses this machine's disk directly.
+
 #[doc(hidden)]
 pub mod __private;
 mod agent;
@@ -11,7 +16,6 @@ mod files;
 mod local;
 #[cfg(all(feature = "mcp", unix))]
 pub mod mcp;
-mod near;
 mod notebook;
 mod pattern;
 #[cfg(feature = "pdf")]
@@ -22,6 +26,7 @@ mod remote;
 #[cfg(all(feature = "sandbox", unix))]
 mod sandbox;
 mod search;
+mod similar_paths;
 mod text;
 mod todo;
 #[cfg(unix)]
@@ -57,7 +62,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 }
 
 /// A path as the model is shown it: from the root where it can be, and on one line.
-fn shown(path: &Path, root: &Path) -> String {
+fn display_path(path: &Path, root: &Path) -> String {
     let path = path.strip_prefix(root).unwrap_or(path);
     match path.to_str() {
         Some("") => ".".into(),

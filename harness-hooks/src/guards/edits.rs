@@ -95,7 +95,7 @@ async fn lines(workspace: &dyn Workspace, path: &Path) -> Option<u64> {
     Some(read_text(workspace, path).await?.lines().count() as u64)
 }
 
-/// The file's name and length, the first time that it is found too long, and has grown past `lines_before`.
+/// The file's name and length, the first time that it is both too long and longer than before.
 async fn length_if_long(
     setting: &Setting,
     call: &Call<'_>,

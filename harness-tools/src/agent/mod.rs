@@ -1,4 +1,8 @@
 //! The tool that hands a task to a subagent.
+//!
+//! A [`subagent`] starts with a fresh context and gives back only its report, which keeps the
+//! parent's context small. The price is that it knows nothing that its prompt leaves out. It works
+//! on its parent's files, or in a [`worktree`] of its own.
 
 mod subagent;
 pub(crate) mod worktree;
@@ -39,21 +43,21 @@ pub struct AgentInput {
     /// The whole task, and what to report.
     pub prompt: String,
     /// Which subagent.
-    #[serde(default = "general")]
+    #[serde(default = "general_purpose")]
     pub subagent_type: String,
     /// `worktree` gives any subagent [a worktree](Subagent::worktree). The model is not told of
     /// this, but skills that were written for Claude Code ask for it.
     pub isolation: Option<String>,
 }
 
-fn general() -> String {
+fn general_purpose() -> String {
     "general-purpose".into()
 }
 
 impl Agent {
     /// Has `general-purpose`, with all of its parent's tools, and `Explore`, which only reads.
     pub fn new() -> Self {
-        Self { subagents: vec![Subagent::general(general()), Subagent::explorer()] }
+        Self { subagents: vec![Subagent::general_purpose(general_purpose()), Subagent::explorer()] }
     }
 
     /// Adds a subagent, or replaces the one of the same name.

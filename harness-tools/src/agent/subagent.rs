@@ -30,7 +30,7 @@ impl Subagent {
         }
     }
 
-    pub(super) fn general(name: String) -> Self {
+    pub(super) fn general_purpose(name: String) -> Self {
         Self::new(name, "The default. Has all your tools.")
     }
 
@@ -58,12 +58,18 @@ impl Subagent {
     }
 
     /// Offers only these of its parent's tools. `mcp__server` stands for all of a server's.
+    ///
+    /// Use this to name the few that it may have, and [`without_tool`](Self::without_tool) to take
+    /// one away. To choose by any other test, call [`Task::retain_tools`] in
+    /// [`configure`](Self::configure).
     pub fn only_tools(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let names = names.into_iter().map(Into::into).chain([READ_RESULT.into()]);
         self.filter_tools(names.collect(), true)
     }
 
     /// Withholds one of its parent's tools. `mcp__server` stands for all of a server's.
+    ///
+    /// It keeps all the others. To give it only a few, use [`only_tools`](Self::only_tools).
     pub fn without_tool(self, name: impl Into<String>) -> Self {
         self.filter_tools([name.into()].into(), false)
     }

@@ -1,7 +1,8 @@
 //! Questions for the user: the tool that asks them, and the trait of whoever answers.
 //!
-//! The tool cannot be made without a [`Respondent`], so a model is never offered a question that
-//! nobody would hear.
+//! The tool cannot be made without a [`Respondent`], so a model is never offered a way to ask that
+//! leads to nobody. A program that cannot answer at once gives it [`Pause`], and answers the paused
+//! run later.
 
 mod question;
 
@@ -109,11 +110,11 @@ impl AskUserQuestion {
     /// Asks on behalf of any tool, whose timeout stands still meanwhile. These questions may have
     /// any number of options, or none.
     pub async fn ask(&self, context: &ToolContext, questions: Vec<Question>) -> Response {
-        let response = self.ask_in_time(context, questions).await;
+        let response = self.ask_until_timeout(context, questions).await;
         response.unwrap_or_else(|| Response::Decline("none came in time".into()))
     }
 
-    pub(crate) async fn ask_in_time(
+    pub(crate) async fn ask_until_timeout(
         &self,
         context: &ToolContext,
         questions: Vec<Question>,
@@ -142,7 +143,7 @@ impl Tool for AskUserQuestion {
     }
 
     fn __dialect(&self) -> Option<&'static dyn Dialect> {
-        Some(&Asking)
+        Some(&AskDialect)
     }
 
     fn description(&self) -> &str {
@@ -156,15 +157,16 @@ impl Tool for AskUserQuestion {
     async fn call(&self, input: AskUserQuestionInput, context: &ToolContext) -> ToolResult {
         let AskUserQuestionInput { questions, answers } = input;
         for (index, question) in questions.iter().enumerate() {
-            check(question, &questions[..index])
-                .map_err(|fault| format!("Nobody was asked, as question {} {fault}.", index + 1))?;
+            check(question, &questions[..index]).map_err(|problem| {
+                format!("Nobody was asked, as question {} {problem}.", index + 1)
+            })?;
         }
-        let given = |asked: &Question| Vec::from_iter(answers.get(&asked.question).cloned());
+        let from_hook = |asked: &Question| Vec::from_iter(answers.get(&asked.question).cloned());
         let response = match answers.is_empty() {
             true => context.value::<Self>().unwrap_or(self).ask(context, questions.clone()).await,
-            false => Response::Answers(questions.iter().map(given).collect()),
+            false => Response::Answers(questions.iter().map(from_hook).collect()),
         };
-        Ok(response.told(&questions).map_or_else(ToolOutput::later, Into::into))
+        Ok(response.text_for_model(&questions).map_or_else(ToolOutput::later, Into::into))
     }
 }
 
@@ -186,9 +188,9 @@ fn check(asked: &Question, earlier: &[Question]) -> Result<(), String> {
     }
 }
 
-struct Asking;
+struct AskDialect;
 
-impl Dialect for Asking {
+impl Dialect for AskDialect {
     /// It gives way to a user's tool of its name, also to one that a task adds.
     fn suits(&self, _: &str, tools: Toolset<'_>) -> bool {
         !tools.has_own(NAME)

@@ -108,11 +108,11 @@ impl Response {
     /// What to give [`Session::answer`](harness_core::Session::answer) for a run that paused on
     /// `questions`. There is nothing to give for a pause.
     pub fn to_answer(&self, questions: &[Question]) -> Option<Answer> {
-        self.told(questions).map(Answer::output)
+        self.text_for_model(questions).map(Answer::output)
     }
 
     /// What the model is told.
-    pub(super) fn told(&self, questions: &[Question]) -> Option<String> {
+    pub(super) fn text_for_model(&self, questions: &[Question]) -> Option<String> {
         match self {
             Self::Answers(answers) => {
                 let line = |(index, asked): (usize, &Question)| {

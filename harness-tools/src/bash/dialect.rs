@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 use super::directory;
 use crate::files::patch;
 
-pub(super) struct Commands;
+pub(super) struct BashDialect;
 
-impl Dialect for Commands {
+impl Dialect for BashDialect {
     fn names(&self) -> &[&str] {
         &[
             "shell",

@@ -28,9 +28,9 @@ pub(super) struct Job {
     shell_ended: AtomicBool,
     /// The model has been told of its end without asking.
     is_announced: AtomicBool,
-    /// The next poll is not the model's, and leaves all as it is for the one that is.
+    /// The next poll is a hook's and not the model's, so it must not use up the job or its output.
     is_peeked_at: AtomicBool,
-    /// What such a poll took.
+    /// The output that such a poll took, kept for the model's next one.
     unread: Mutex<String>,
 }
 
@@ -76,7 +76,7 @@ impl Jobs {
         Err(format!("{MAX_JOBS} jobs are running ({}). Kill one first", self.ids()))
     }
 
-    /// The jobs whose end the model has yet to hear of. Each is given once.
+    /// The jobs whose end the model has not been told of. Each is given once.
     pub(super) async fn newly_ended(&self) -> Vec<(u64, Arc<Job>)> {
         let (jobs, mut ended) = (lock(&self.0).clone(), Vec::new());
         for (id, job) in jobs {
@@ -212,7 +212,7 @@ impl Job {
             "" => format!("[job {id} {status}; no new output]"),
             output => format!("{output}\n[job {id} {status}]"),
         };
-        if let Some(refusal) = super::refusal(&self.line, output, true, context) {
+        if let Some(refusal) = super::sandbox_note(&self.line, output, true, context) {
             text = format!("{text}\n{refusal}");
         }
         ToolOutput::from(text).printed_by(&self.line)

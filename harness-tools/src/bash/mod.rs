@@ -1,7 +1,11 @@
-//! The Bash tool.
+//! The Bash tool, with its background [`jobs`].
+//!
+//! Each command gets a new shell, and only the directory carries over, in the session's state. So a
+//! session resumes in any process, and a command that hangs or exits spoils no later one. The price
+//! is that variables and functions do not last.
 
 mod dialect;
-mod ended;
+mod ended_jobs;
 mod jobs;
 
 use std::borrow::Cow;
@@ -18,7 +22,7 @@ use harness_core::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use ended::EndedJobs;
+pub use ended_jobs::EndedJobs;
 use jobs::{Job, Jobs};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -115,7 +119,7 @@ impl Tool for Bash {
     }
 
     fn __dialect(&self) -> Option<&'static dyn Dialect> {
-        Some(&dialect::Commands)
+        Some(&dialect::BashDialect)
     }
 
     fn description(&self) -> &str {
@@ -203,7 +207,7 @@ async fn run(line: &str, limit: Duration, context: &ToolContext) -> ToolResult {
 
     let mut lines = vec![finished.to_string()];
     lines.extend(follow_directory(&stderr.to_string(), context)?);
-    lines.extend(refusal(line, &lines[0], finished.success(), context));
+    lines.extend(sandbox_note(line, &lines[0], finished.success(), context));
     if !timed_out && process.is_running().await {
         lines.push(Jobs::of(context).adopt(Job::new(process, line, started), context).await?);
     }
@@ -217,7 +221,12 @@ async fn run(line: &str, limit: Duration, context: &ToolContext) -> ToolResult {
 }
 
 /// Says so if a sandbox refused the command something. A pipeline can succeed all the same.
-fn refusal(line: &str, output: &str, succeeded: bool, context: &ToolContext) -> Option<String> {
+fn sandbox_note(
+    line: &str,
+    output: &str,
+    succeeded: bool,
+    context: &ToolContext,
+) -> Option<String> {
     let refusal =
         context.workspace().ok()?.__sandbox_note(output, &directory(context), Internal)?;
     // A file may quote an error.

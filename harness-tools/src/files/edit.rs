@@ -7,7 +7,7 @@ use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{NOT_TEXT, Target, encoding_note, fingerprint};
+use super::{NOT_TEXT, TargetFile, encoding_note, fingerprint};
 use crate::text::{self, Document};
 use crate::{blocking, notebook};
 
@@ -54,7 +54,7 @@ impl Tool for Edit {
     }
 
     fn __dialect(&self) -> Option<&'static dyn Dialect> {
-        Some(&super::edits::Editing)
+        Some(&super::multi_edit::EditDialect)
     }
 
     fn description(&self) -> &str {
@@ -67,7 +67,7 @@ impl Tool for Edit {
     }
 
     async fn call(&self, input: EditInput, context: &ToolContext) -> ToolResult {
-        let file = Target::new("edit", &input.file_path, context).await?;
+        let file = TargetFile::new("edit", &input.file_path, context).await?;
         let old = match file.content().await? {
             Some(old) => old,
             None if input.old_string.is_empty() => Vec::new(),

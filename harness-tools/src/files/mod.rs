@@ -1,8 +1,15 @@
-//! Read, Write, Edit and apply_patch.
+//! The tools that read and change files: Read, Write, Edit and apply_patch.
+//!
+//! Each works on a [`TargetFile`]. A call that makes several changes, from [`multi_edit`] or a
+//! [`patch`], goes through [`changes`].
+//!
+//! The session keeps a hash of each file as the model last saw it, and Write replaces no file that
+//! differs from that. So nothing is lost that the model has not seen. The price is that a file must
+//! be held in memory whole to be changed, so one past [`MAX_FILE`] can only be read.
 
 mod changes;
 mod edit;
-mod edits;
+mod multi_edit;
 pub(crate) mod patch;
 pub(crate) mod picture;
 mod preview;
@@ -29,7 +36,7 @@ pub use write::{Write, WriteInput};
 const MAX_FILE: u64 = 64 << 20;
 
 /// The file that a call names.
-struct Target<'a> {
+struct TargetFile<'a> {
     context: &'a ToolContext,
     workspace: Arc<dyn Workspace>,
     /// Resolved, so that every name for the file shares one record.
@@ -38,14 +45,14 @@ struct Target<'a> {
     verb: &'static str,
 }
 
-impl<'a> Target<'a> {
+impl<'a> TargetFile<'a> {
     async fn new(
         verb: &'static str,
         file_path: &str,
         context: &'a ToolContext,
     ) -> Result<Self, ToolError> {
         let workspace = context.workspace()?.clone();
-        let name = crate::shown(Path::new(file_path), workspace.root());
+        let name = crate::display_path(Path::new(file_path), workspace.root());
         let mut target = Self { context, workspace, path: PathBuf::new(), name, verb };
         if file_path.is_empty() {
             return Err("file_path is empty".into());
@@ -66,9 +73,9 @@ impl<'a> Target<'a> {
     }
 
     async fn missing(&self) -> ToolError {
-        let near = crate::near::suggest(&self.path, self.context).await;
+        let similar = crate::similar_paths::suggest(&self.path, self.context).await;
         let root = self.workspace.root().display();
-        self.error(format!("no such file (relative paths start from {root}){near}"))
+        self.error(format!("no such file (relative paths start from {root}){similar}"))
     }
 
     /// Permissions and undo go by where a link leads, so they would not cover the link itself.
@@ -137,7 +144,7 @@ impl<'a> Target<'a> {
     }
 
     fn key(&self) -> String {
-        format!("read:{}", crate::shown(&self.path, self.workspace.root()))
+        format!("read:{}", crate::display_path(&self.path, self.workspace.root()))
     }
 }
 

@@ -5,7 +5,7 @@ use harness_core::{Effects, Tool, ToolContext, ToolError, ToolResult, async_trai
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Target, encoding_note, fingerprint};
+use super::{TargetFile, encoding_note, fingerprint};
 use crate::blocking;
 use crate::text::{self, Document, Format, count};
 
@@ -58,7 +58,7 @@ impl Tool for Write {
     }
 
     async fn call(&self, mut input: WriteInput, context: &ToolContext) -> ToolResult {
-        let file = Target::new("write", &input.file_path, context).await?;
+        let file = TargetFile::new("write", &input.file_path, context).await?;
         if crate::notebook::is_cells(&file.path, &input.content) {
             let (old, cells) = (file.content().await?.unwrap_or_default(), input.content);
             let json = blocking(move || crate::notebook::with_cells(&old, &cells)).await?;
@@ -82,7 +82,7 @@ impl Tool for Write {
 }
 
 /// Nothing is lost that the model has not seen.
-pub(super) fn may_replace(file: &Target<'_>, old: &[u8]) -> Result<(), ToolError> {
+pub(super) fn may_replace(file: &TargetFile<'_>, old: &[u8]) -> Result<(), ToolError> {
     Err(file.error(match file.remembered() {
         _ if old.is_empty() => return Ok(()),
         Some(seen) if seen == fingerprint(old) => return Ok(()),

@@ -18,7 +18,7 @@ const SUFFIX: &str = ".unfinished-write";
 /// How far a folder is searched for leftovers, as every write does it.
 const MAX_ENTRIES: usize = 20_000;
 
-pub(crate) fn named() -> Builder<'static, 'static> {
+pub(crate) fn builder() -> Builder<'static, 'static> {
     let mut builder = Builder::new();
     builder.prefix(PREFIX).suffix(SUFFIX);
     builder
@@ -30,7 +30,7 @@ pub(crate) fn is_draft(name: &OsStr) -> bool {
 
 pub(crate) fn create(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
     loop {
-        let draft = named().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
+        let draft = builder().permissions(Permissions::from_mode(mode)).tempfile_in(folder)?;
         // It may have been taken for a leftover before it was locked. Where there are no locks,
         // nothing is.
         if draft.as_file().lock().is_err() || draft.as_file().metadata()?.nlink() > 0 {

@@ -1,8 +1,14 @@
 //! The workspace for a folder on this machine.
+//!
+//! A [`write`](mod@write) renames a whole [`draft`] over the file, so that a crash leaves the old
+//! content or the new. Where a rename would change more than the content, as for a file with hard
+//! links, the file is written in place, and that safety is given up.
 
+pub(crate) mod disk;
 pub(crate) mod draft;
 pub(crate) mod in_flight;
 pub(crate) mod resolve;
+pub(crate) mod stop;
 mod walk;
 mod write;
 
@@ -95,7 +101,8 @@ impl LocalWorkspace {
     /// In a subagent's worktree, git's own folder is all that is left of the checkout around it.
     #[cfg(feature = "sandbox")]
     fn writable_for(&self, command: &Command) -> Vec<PathBuf> {
-        let named = command.env.iter().find(|(name, _)| name == crate::agent::worktree::VARIABLE);
+        let named =
+            command.env.iter().find(|(name, _)| name == crate::agent::worktree::WORKTREE_VARIABLE);
         let narrowed = |folder: &PathBuf| match named.map(|(_, top)| Path::new(top)) {
             Some(top) if top.starts_with(folder) => vec![top.into(), folder.join(".git")],
             _ => vec![folder.clone()],

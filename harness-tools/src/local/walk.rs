@@ -8,12 +8,13 @@ use std::{fs, io};
 use harness_core::workspace::{FileKind, Flow, Metadata, Visitor, Walk, WalkEntry};
 use ignore::{WalkBuilder, WalkState};
 
+use super::stop::StopOnDrop;
 use super::{describe, kind, not_regular, open};
 use crate::blocking;
 
 pub(super) async fn walk(walk: Walk, root: PathBuf, visitor: Arc<dyn Visitor>) -> io::Result<()> {
-    let stop = StopOnDrop(Arc::default());
-    let stopped = stop.0.clone();
+    let stop = StopOnDrop::default();
+    let stopped = stop.flag();
     blocking(move || run(&walk, &root, &*visitor, &stopped)).await?
 }
 
@@ -57,14 +58,6 @@ fn report(error: ignore::Error, path: &Path, visitor: &dyn Visitor) {
         ignore::Error::WithDepth { err, .. } => report(*err, path, visitor),
         ignore::Error::Io(error) => visitor.unreadable(path, error),
         _ => {}
-    }
-}
-
-struct StopOnDrop(Arc<AtomicBool>);
-
-impl Drop for StopOnDrop {
-    fn drop(&mut self) {
-        self.0.store(true, Relaxed);
     }
 }
 

@@ -33,13 +33,14 @@ impl Server {
         let entries = json.get("mcpServers").or(theirs).unwrap_or(json);
         let entries = entries.as_object().filter(|_| !is_entry(entries)).ok_or(ConfigError)?;
         let server = |(name, entry): (&String, &Value)| {
-            let mut reader = Reader { entry, variable: &variable, expanded: vec![], unset: vec![] };
+            let mut reader =
+                EntryReader { entry, variable: &variable, variable_values: vec![], unset: vec![] };
             let mut server = reader
                 .server(name)
                 .unwrap_or_else(|problem| Self::new(name.clone(), Address::Unusable(problem)));
-            let oddity = |name| format!("uses ${{{name}}}, which is not set and is left as it is");
-            server.oddities.extend(reader.unset.into_iter().map(oddity));
-            server.expanded = reader.expanded;
+            let warning = |name| format!("uses ${{{name}}}, which is not set and is left as it is");
+            server.config_warnings.extend(reader.unset.into_iter().map(warning));
+            server.variable_values = reader.variable_values;
             server.disabled = (entry["disabled"] == true).then(|| "its entry says so".into());
             server
         };
@@ -52,14 +53,14 @@ fn is_entry(json: &Value) -> bool {
 }
 
 /// Its problems name fields and never their values, which may be keys.
-struct Reader<'a> {
+struct EntryReader<'a> {
     entry: &'a Value,
     variable: &'a dyn Fn(&str) -> Option<String>,
-    expanded: Vec<String>,
+    variable_values: Vec<String>,
     unset: Vec<String>,
 }
 
-impl Reader<'_> {
+impl EntryReader<'_> {
     fn server(&mut self, name: &str) -> Result<Server, String> {
         let entry = self.entry;
         let has_only_url = entry["command"].is_null() && !entry["url"].is_null();
@@ -83,19 +84,20 @@ impl Reader<'_> {
             "http" | "streamable-http" | "streamableHttp" => {
                 let mut server = Server::http(name, self.text(&entry["url"], "url")?);
                 server.headers = self.pairs("headers")?;
-                server.oauth = self.oauth(&mut server.oddities)?;
+                server.oauth = self.oauth(&mut server.config_warnings)?;
                 Ok(server)
             }
             kind => Err(format!("its type {kind:?} is not supported; use stdio or http")),
         }
     }
 
-    fn oauth(&mut self, oddities: &mut Vec<String>) -> Result<OAuth, String> {
-        let (mut oauth, given) = (OAuth::new(), &self.entry["oauth"]);
-        if !given.is_null() && !given.is_object() {
-            oddities.push("has an oauth that is not an object, and is not used".into());
+    fn oauth(&mut self, config_warnings: &mut Vec<String>) -> Result<OAuth, String> {
+        let (mut oauth, settings) = (OAuth::new(), &self.entry["oauth"]);
+        if !settings.is_null() && !settings.is_object() {
+            config_warnings.push("has an oauth that is not an object, and is not used".into());
         }
-        for (name, value) in given.as_object().into_iter().flatten().filter(|it| !it.1.is_null()) {
+        for (name, value) in settings.as_object().into_iter().flatten().filter(|it| !it.1.is_null())
+        {
             let mut text = |value| self.text(value, &format!("oauth.{name}"));
             oauth = match name.as_str() {
                 "clientId" => oauth.client_id(text(value)?),
@@ -119,7 +121,8 @@ impl Reader<'_> {
                     }
                 },
                 _ => {
-                    oddities.push(format!("has an oauth.{name}, which is not known or used"));
+                    config_warnings
+                        .push(format!("has an oauth.{name}, which is not known or used"));
                     oauth
                 }
             };
@@ -160,7 +163,7 @@ impl Reader<'_> {
             match (value, default) {
                 (Some(value), _) => {
                     text += &value;
-                    self.expanded.push(value);
+                    self.variable_values.push(value);
                 }
                 (None, Some(default)) => text += default,
                 (None, None) => {

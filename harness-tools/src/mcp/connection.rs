@@ -1,4 +1,4 @@
-//! One life of a server: the handshake, requests, and the end.
+//! One connection to a server: the handshake, requests, and the end.
 //!
 //! Results are read as plain JSON, since with rmcp's types one odd tool would cost the whole list.
 
@@ -24,11 +24,11 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::elicit::Caller;
+use super::filter::{ConnectionState, Filter};
 use super::notices::Notices;
-use super::oauth::Access;
+use super::oauth::Authorizer;
 use super::server::{Address, Server};
 use super::stdio::{self, Stdio};
-use super::wire::{Shared, Wire};
 use super::{MAX_MESSAGE_BYTES, http};
 use crate::lock;
 
@@ -40,11 +40,11 @@ const CLOSE_TIME: Duration = Duration::from_secs(5);
 
 type Service = RunningService<RoleClient, ClientConfig>;
 
-/// Each `String` error here is a predicate, with the server as its subject.
+/// Each `String` error here ends a sentence about the server, as "stopped answering" does.
 pub(super) struct Connection {
     peer: Peer<RoleClient>,
     service: Mutex<Option<Service>>,
-    shared: Arc<Shared>,
+    shared: Arc<ConnectionState>,
     is_remote: bool,
     /// Where its tasks run and its pipes are read.
     runtime: Handle,
@@ -54,7 +54,7 @@ impl Connection {
     pub(super) async fn open(
         server: &Server,
         notices: &Arc<Notices>,
-        access: &Arc<Access>,
+        authorizer: &Arc<Authorizer>,
         deadline: Instant,
     ) -> Result<Arc<Self>, String> {
         // Older servers may hang or exit if they are first asked in the newer way, so the older way
@@ -62,9 +62,9 @@ impl Connection {
         let older = ClientLifecycleMode::Initialize;
         let newer =
             ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-        let opened = match Self::attempt(server, notices, access, older, deadline).await {
+        let opened = match Self::attempt(server, notices, authorizer, older, deadline).await {
             Err(first) if first.was_refused => {
-                Self::attempt(server, notices, access, newer, deadline).await.or(Err(first))
+                Self::attempt(server, notices, authorizer, newer, deadline).await.or(Err(first))
             }
             opened => opened,
         };
@@ -74,27 +74,29 @@ impl Connection {
     async fn attempt(
         server: &Server,
         notices: &Arc<Notices>,
-        access: &Arc<Access>,
+        authorizer: &Arc<Authorizer>,
         mode: ClientLifecycleMode,
         deadline: Instant,
-    ) -> Result<Self, NoStart> {
-        let shared = Arc::new(Shared {
+    ) -> Result<Self, StartFailure> {
+        let shared = Arc::new(ConnectionState {
             notices: notices.clone(),
             ending: OnceLock::new(),
             progress: Mutex::default(),
-            may_ask: server.asking().is_some(),
-            listeners: Default::default(),
+            may_ask: server.question_tool().is_some(),
+            open_calls: Default::default(),
         });
         let mut process: Option<Arc<dyn Process>> = None;
         let started = match &server.address {
-            Address::Unusable(problem) => return Err(NoStart::at_all(problem)),
+            Address::Unusable(problem) => return Err(StartFailure::unusable(problem)),
             Address::Stdio(words) => {
-                let stdio = Stdio::start(server, words, shared.clone()).map_err(NoStart::at_all)?;
+                let stdio =
+                    Stdio::start(server, words, shared.clone()).map_err(StartFailure::unusable)?;
                 process = Some(stdio.process.clone());
                 timeout_at(deadline, handshake(stdio, &shared, mode)).await
             }
             Address::Http(url) => {
-                let http = http::open(server, url, access, &shared).map_err(NoStart::at_all)?;
+                let http =
+                    http::open(server, url, authorizer, &shared).map_err(StartFailure::unusable)?;
                 timeout_at(deadline, handshake(http, &shared, mode)).await
             }
         };
@@ -110,7 +112,9 @@ impl Connection {
             Ok(Err(error)) => (
                 match (shared.ending.get(), &error) {
                     (Some(ending), _) => ending.clone(),
-                    (_, ClientInitializeError::TransportError { error, .. }) => out_of_reach(error),
+                    (_, ClientInitializeError::TransportError { error, .. }) => {
+                        describe_failure(error)
+                    }
                     _ => format!("did not start as MCP requires: {error}"),
                 },
                 false,
@@ -118,10 +122,10 @@ impl Connection {
             Err(_) => (format!("did not answer within {:?}", server.start_time), false),
         };
         if let Some(process) = process {
-            problem += &stdio::last_words(&*process, &shared).await;
+            problem += &stdio::stderr_tail(&*process, &shared).await;
             let _ = process.kill().await;
         }
-        Err(NoStart { problem, was_refused })
+        Err(StartFailure { problem, was_refused })
     }
 
     pub(super) fn info(&self) -> Option<Arc<ServerPeerInfo>> {
@@ -142,8 +146,10 @@ impl Connection {
             Ok(Ok(())) => {}
             Ok(Err(_)) => drop(self.end("ended with the runtime that started it".into())),
             Err(_) => {
-                let cure = "keep that one running, or start the server on this one";
-                return Err(format!("was started on another Tokio runtime, which is idle; {cure}"));
+                let advice = "keep that one running, or start the server on this one";
+                return Err(format!(
+                    "was started on another Tokio runtime, which is idle; {advice}"
+                ));
             }
         }
         Ok(())
@@ -157,15 +163,17 @@ impl Connection {
         on_progress: &(dyn Fn(&str) + Sync),
         caller: Option<Caller<'_>>,
     ) -> Result<Value, String> {
-        let listening = caller.map(|caller| self.shared.listeners.add(caller));
+        let registered = caller.map(|caller| self.shared.open_calls.add(caller));
         let request = CustomRequest::new(method, Some(params)).into();
         let sent = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options());
-        let answer = match (sent.await, listening) {
-            (Ok(handle), None) => Open(self.clone(), Some(handle)).answer(on_progress).await,
+        let answer = match (sent.await, registered) {
+            (Ok(handle), None) => {
+                PendingRequest(self.clone(), Some(handle)).answer(on_progress).await
+            }
             (Ok(handle), Some((call, answering))) => {
                 call.id.get_or_init(|| handle.id.clone());
                 tokio::select! {
-                    answer = Open(self.clone(), Some(handle)).answer(on_progress) => answer,
+                    answer = PendingRequest(self.clone(), Some(handle)).answer(on_progress) => answer,
                     never = answering => match never {},
                 }
             }
@@ -183,10 +191,10 @@ impl Connection {
             Err(ServiceError::TransportSend(error)) => {
                 use StreamableHttpError::{Auth, HttpStatus};
                 if self.is_remote && matches!(http_error(&error), Some(HttpStatus(_) | Auth(_))) {
-                    self.shared.notices.add(out_of_reach(&error));
-                    return Err(out_of_reach(&error));
+                    self.shared.notices.add(describe_failure(&error));
+                    return Err(describe_failure(&error));
                 }
-                self.end(out_of_reach(&error))
+                self.end(describe_failure(&error))
             }
             Err(_) => self.end("closed the connection".into()),
         };
@@ -220,21 +228,21 @@ impl Connection {
     }
 }
 
-struct NoStart {
+struct StartFailure {
     problem: String,
     /// It answered the handshake with an error, as servers of the newer protocol do.
     was_refused: bool,
 }
 
-impl NoStart {
-    fn at_all(problem: impl std::fmt::Display) -> Self {
+impl StartFailure {
+    fn unusable(problem: impl std::fmt::Display) -> Self {
         Self { problem: format!("cannot be used: {problem}"), was_refused: false }
     }
 }
 
 async fn handshake(
     transport: impl Transport<RoleClient> + 'static,
-    shared: &Arc<Shared>,
+    shared: &Arc<ConnectionState>,
     mode: ClientLifecycleMode,
 ) -> Result<Service, ClientInitializeError> {
     let us = Implementation::new("harness", env!("CARGO_PKG_VERSION"));
@@ -244,14 +252,14 @@ async fn handshake(
     }
     ClientConfig::new(offers, us)
         .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-        .serve_with_lifecycle(Wire::new(transport, shared.clone()), mode)
+        .serve_with_lifecycle(Filter::new(transport, shared.clone()), mode)
         .await
 }
 
 /// A request that the server has not answered.
-struct Open(Arc<Connection>, Option<RequestHandle<RoleClient>>);
+struct PendingRequest(Arc<Connection>, Option<RequestHandle<RoleClient>>);
 
-impl Open {
+impl PendingRequest {
     async fn answer(mut self, on_progress: &(dyn Fn(&str) + Sync)) -> Result<Value, ServiceError> {
         let handle = self.1.as_mut().ok_or(ServiceError::TransportClosed)?;
         let (report, mut progress) = watch::channel(String::new());
@@ -274,7 +282,7 @@ impl Open {
     }
 }
 
-impl Drop for Open {
+impl Drop for PendingRequest {
     fn drop(&mut self) {
         if let Some(handle) = self.finish()
             && let Ok(runtime) = Handle::try_current()
@@ -294,7 +302,7 @@ fn http_error(error: &DynamicTransportError) -> Option<&StreamableHttpError<reqw
     error.error.downcast_ref()
 }
 
-fn out_of_reach(error: &DynamicTransportError) -> String {
+fn describe_failure(error: &DynamicTransportError) -> String {
     use StreamableHttpError::*;
     match http_error(error) {
         Some(AuthRequired(_) | InsufficientScope(_)) => {

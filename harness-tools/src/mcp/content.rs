@@ -140,7 +140,7 @@ impl Content {
 
 #[cfg(feature = "pdf")]
 fn show_pdf(uri: &str, bytes: Vec<u8>) -> Result<ToolOutput, String> {
-    crate::pdf::show(uri, bytes, &crate::pdf::Wanted::All)
+    crate::pdf::show(uri, bytes, &crate::pdf::PageRequest::All)
 }
 
 #[cfg(not(feature = "pdf"))]

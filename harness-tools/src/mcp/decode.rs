@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Deserializer;
 
 #[derive(Default)]
-pub(super) struct Decoded {
+pub(super) struct DecodedText {
     pub(super) messages: Vec<ServerJsonRpcMessage>,
     /// What was no message.
     pub(super) junk: String,
@@ -14,15 +14,15 @@ pub(super) struct Decoded {
     pub(super) is_malformed: bool,
 }
 
-/// `asked` is the request that `text` came in reply to, if that is known.
-pub(super) fn decode(text: &str, asked: Option<&RequestId>) -> Decoded {
+/// `request_id` is the request that `text` came in reply to, if that is known.
+pub(super) fn decode(text: &str, request_id: Option<&RequestId>) -> DecodedText {
     let text = text.trim_start_matches('\u{feff}').trim();
     if let Ok(message) = serde_json::from_str(text) {
-        return Decoded { messages: vec![message], ..Decoded::default() };
+        return DecodedText { messages: vec![message], ..DecodedText::default() };
     }
     // Text that was printed with no end of line has the next message after it.
     let (junk, json) = text.split_at(text.find("{\"").filter(|_| !is_answer(text)).unwrap_or(0));
-    let mut decoded = Decoded { junk: junk.into(), ..Decoded::default() };
+    let mut decoded = DecodedText { junk: junk.into(), ..DecodedText::default() };
     let json = quote_non_finite(json);
     let mut rest = &*json;
     while !rest.is_empty() {
@@ -30,7 +30,7 @@ pub(super) fn decode(text: &str, asked: Option<&RequestId>) -> Decoded {
         match messages.next() {
             Some(Ok(message)) => decoded.messages.push(message),
             Some(Err(error)) if is_answer(rest) || (junk.is_empty() && id_of(rest).is_some()) => {
-                let id = id_of(rest).or(asked.cloned()).or_else(|| stray_id(rest));
+                let id = id_of(rest).or(request_id.cloned()).or_else(|| stray_id(rest));
                 decoded.messages.push(malformed(error, id));
                 decoded.is_malformed = true;
                 break;

@@ -13,9 +13,9 @@ use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
 use super::Server;
+use super::filter::ConnectionState;
 use super::http_client::HttpClient;
-use super::oauth::Access;
-use super::wire::Shared;
+use super::oauth::Authorizer;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 3;
@@ -23,8 +23,8 @@ const MAX_REDIRECTS: usize = 3;
 pub(super) fn open(
     server: &Server,
     url: &str,
-    access: &Arc<Access>,
-    shared: &Arc<Shared>,
+    authorizer: &Arc<Authorizer>,
+    shared: &Arc<ConnectionState>,
 ) -> Result<StreamableHttpClientTransport<HttpClient>, BoxError> {
     let url = parse(url)?;
     let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
@@ -33,8 +33,11 @@ pub(super) fn open(
     let mut retries = ExponentialBackoff::default();
     (retries.max_times, retries.base_duration) = (Some(2), Duration::from_millis(250));
     config.retry_config = Arc::new(retries);
-    let (client, access, shared) = (client(&url, true)?, access.clone(), shared.clone());
-    Ok(StreamableHttpClientTransport::with_client(HttpClient { client, access, shared }, config))
+    let (client, authorizer, shared) = (client(&url, true)?, authorizer.clone(), shared.clone());
+    Ok(StreamableHttpClientTransport::with_client(
+        HttpClient { client, authorizer, shared },
+        config,
+    ))
 }
 
 pub(super) fn parse(url: &str) -> Result<Url, &'static str> {

@@ -16,8 +16,8 @@ use sse_stream::Sse;
 use super::MAX_MESSAGE_BYTES;
 use super::decode::{decode, malformed};
 use super::elicit;
-use super::oauth::Access;
-use super::wire::Shared;
+use super::filter::ConnectionState;
+use super::oauth::Authorizer;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -26,8 +26,8 @@ type Error = StreamableHttpError<reqwest::Error>;
 #[derive(Clone)]
 pub(super) struct HttpClient {
     pub(super) client: reqwest::Client,
-    pub(super) access: Arc<Access>,
-    pub(super) shared: Arc<Shared>,
+    pub(super) authorizer: Arc<Authorizer>,
+    pub(super) shared: Arc<ConnectionState>,
 }
 
 impl StreamableHttpClient for HttpClient {
@@ -41,11 +41,11 @@ impl StreamableHttpClient for HttpClient {
         _: Option<String>,
         headers: Headers,
     ) -> Result<Posted, Error> {
-        let asked = match &message {
+        let request_id = match &message {
             JsonRpcMessage::Request(request) => Some(request.id.clone()),
             _ => None,
         };
-        let posted = self.access.post(|key| {
+        let posted = self.authorizer.post(|key| {
             let mut limits = StreamableHttpResponseLimits::default();
             limits.max_sse_event_size = MAX_MESSAGE_BYTES;
             limits.max_json_response_size = MAX_MESSAGE_BYTES;
@@ -56,10 +56,10 @@ impl StreamableHttpClient for HttpClient {
         });
         match posted.await {
             Ok(Posted::Sse(events, session)) => {
-                Ok(Posted::Sse(decoded(events, asked, self.shared.clone()), session))
+                Ok(Posted::Sse(decoded(events, request_id, self.shared.clone()), session))
             }
             Err(Error::UnexpectedServerResponse(why)) if why.starts_with("could not parse") => {
-                Ok(Posted::Json(malformed(why, asked), None))
+                Ok(Posted::Json(malformed(why, request_id), None))
             }
             posted => posted,
         }
@@ -73,7 +73,7 @@ impl StreamableHttpClient for HttpClient {
         _: Option<String>,
         headers: Headers,
     ) -> Result<Events, Error> {
-        let events = self.access.send(|key| {
+        let events = self.authorizer.send(|key| {
             let (url, session, last) = (url.clone(), session.clone(), last_event.clone());
             let (headers, limit) = (headers.clone(), MAX_MESSAGE_BYTES);
             self.client.get_stream_with_max_sse_event_size(url, session, last, key, headers, limit)
@@ -90,23 +90,23 @@ impl StreamableHttpClient for HttpClient {
     ) -> Result<(), Error> {
         let delete =
             |key| self.client.delete_session(url.clone(), session.clone(), key, headers.clone());
-        self.access.send(delete).await
+        self.authorizer.send(delete).await
     }
 }
 
-fn decoded(events: Events, asked: Option<RequestId>, shared: Arc<Shared>) -> Events {
+fn decoded(events: Events, request_id: Option<RequestId>, shared: Arc<ConnectionState>) -> Events {
     let mend = move |mut event: Sse| {
         let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
         let data = event.data.as_deref().filter(|_| is_message);
         let read = data.map(serde_json::from_str::<ServerJsonRpcMessage>);
-        if let (Some(Ok(JsonRpcMessage::Request(question))), Some(call)) = (&read, &asked)
+        if let (Some(Ok(JsonRpcMessage::Request(question))), Some(call)) = (&read, &request_id)
             && question.request.method() == elicit::METHOD
         {
-            shared.listeners.note_origin(question.id.clone(), call.clone());
+            shared.open_calls.note_origin(question.id.clone(), call.clone());
         }
         let is_unreadable = |_: &mut String| matches!(read, Some(Err(_)));
         let Some(data) = event.data.take_if(is_unreadable) else { return vec![Ok(event)] };
-        let messages = decode(&data, asked.as_ref()).messages;
+        let messages = decode(&data, request_id.as_ref()).messages;
         let with = |message| Sse { data: serde_json::to_string(message).ok(), ..event.clone() };
         // With no message, its id and its time to retry still count.
         let bare = messages.is_empty().then(|| event.clone());

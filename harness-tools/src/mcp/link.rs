@@ -1,4 +1,4 @@
-//! One server across its restarts.
+//! Sends requests to one server, and restarts it when its connection has ended.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::connection::Connection;
 use super::elicit::{self, Caller};
 use super::notices::Notices;
-use super::oauth::Access;
+use super::oauth::Authorizer;
 use super::{Server, State};
 use crate::lock;
 
@@ -28,8 +28,8 @@ pub(super) struct Link {
     /// `mcp__server__`.
     pub(super) prefix: String,
     pub(super) notices: Arc<Notices>,
-    pub(super) access: Arc<Access>,
-    life: Mutex<Life>,
+    pub(super) authorizer: Arc<Authorizer>,
+    lifecycle: Mutex<Lifecycle>,
     /// When each recent restart began. It is held during one, so that calls share it.
     restarts: tokio::sync::Mutex<Vec<Instant>>,
     /// Whether the latest request to end was given up on.
@@ -37,9 +37,9 @@ pub(super) struct Link {
 }
 
 #[derive(Clone)]
-enum Life {
+enum Lifecycle {
     Started(Arc<Connection>),
-    Over(State, String),
+    Ended(State, String),
 }
 
 impl Link {
@@ -47,11 +47,11 @@ impl Link {
         let reason = server.disabled.clone().unwrap_or_default();
         let notices = Arc::new(Notices::new(&server));
         Arc::new(Self {
-            access: Access::new(&server, &notices),
+            authorizer: Authorizer::new(&server, &notices),
             notices,
             server,
             prefix,
-            life: Mutex::new(Life::Over(State::Disabled, reason)),
+            lifecycle: Mutex::new(Lifecycle::Ended(State::Disabled, reason)),
             restarts: Default::default(),
             abandoned: AtomicBool::new(false),
         })
@@ -65,22 +65,23 @@ impl Link {
         if self.server.disabled.is_some() {
             return None;
         }
-        self.server.oddities.iter().for_each(|oddity| self.notices.add(oddity));
-        let opened = Connection::open(&self.server, &self.notices, &self.access, deadline).await;
-        *lock(&self.life) = match &opened {
-            Ok(connection) => Life::Started(connection.clone()),
+        self.server.config_warnings.iter().for_each(|warning| self.notices.add(warning));
+        let opened =
+            Connection::open(&self.server, &self.notices, &self.authorizer, deadline).await;
+        *lock(&self.lifecycle) = match &opened {
+            Ok(connection) => Lifecycle::Started(connection.clone()),
             Err(problem) => {
                 self.notices.add(format_args!("is skipped, as it {problem}"));
-                Life::Over(State::Failed, format!("it {problem}"))
+                Lifecycle::Ended(State::Failed, format!("it {problem}"))
             }
         };
         opened.ok()
     }
 
     pub(super) fn state(&self) -> (State, Option<String>) {
-        match &*lock(&self.life) {
-            Life::Over(state, problem) => (*state, Some(self.notices.line(problem))),
-            Life::Started(connection) => match connection.ending() {
+        match &*lock(&self.lifecycle) {
+            Lifecycle::Ended(state, problem) => (*state, Some(self.notices.line(problem))),
+            Lifecycle::Started(connection) => match connection.ending() {
                 Some(ending) => {
                     (State::Disconnected, Some(self.notices.line(format!("it {ending}"))))
                 }
@@ -98,12 +99,13 @@ impl Link {
         on_progress: &(dyn Fn(&str) + Sync),
         context: Option<&ToolContext>,
     ) -> Result<Value, String> {
-        let caller = self.server.asking().zip(context).map(|(asking, context)| Caller {
-            asking: context.value().unwrap_or(asking),
-            context,
-            server: self.name(),
-            notices: &self.notices,
-        });
+        let caller =
+            self.server.question_tool().zip(context).map(|(question_tool, context)| Caller {
+                question_tool: context.value().unwrap_or(question_tool),
+                context,
+                server: self.name(),
+                notices: &self.notices,
+            });
         let mut pause = Duration::ZERO;
         for _ in 0..MAX_ROUNDS {
             let mut result = self.round(method, params.clone(), pause, on_progress, caller).await?;
@@ -134,14 +136,14 @@ impl Link {
         on_progress: &(dyn Fn(&str) + Sync),
         caller: Option<Caller<'_>>,
     ) -> Result<Value, String> {
-        struct Abandoned<'a>(&'a AtomicBool, bool);
-        impl Drop for Abandoned<'_> {
+        struct AbandonGuard<'a>(&'a AtomicBool, bool);
+        impl Drop for AbandonGuard<'_> {
             fn drop(&mut self) {
                 self.0.store(self.1, Relaxed);
             }
         }
 
-        let mut abandoned = Abandoned(&self.abandoned, true);
+        let mut abandoned = AbandonGuard(&self.abandoned, true);
         if !pause.is_zero() {
             tokio::time::sleep(pause).await;
         }
@@ -168,7 +170,9 @@ impl Link {
     /// The live connection, which may take a restart.
     async fn connection(&self) -> Result<Arc<Connection>, String> {
         let mut restarts = self.restarts.lock().await;
-        let Life::Started(old) = lock(&self.life).clone() else { return Err("is closed".into()) };
+        let Lifecycle::Started(old) = lock(&self.lifecycle).clone() else {
+            return Err("is closed".into());
+        };
         let warn = |problem: String| {
             self.notices.add(&problem);
             problem
@@ -186,20 +190,20 @@ impl Link {
         // Two of one server may not be able to run at once.
         old.close().await;
         let deadline = Instant::now() + self.server.start_time;
-        let new = Connection::open(&self.server, &self.notices, &self.access, deadline).await;
+        let new = Connection::open(&self.server, &self.notices, &self.authorizer, deadline).await;
         let new =
             new.map_err(|problem| warn(format!("could not be restarted, as it {problem}")))?;
-        match &mut *lock(&self.life) {
-            Life::Started(connection) => *connection = new.clone(),
-            Life::Over(..) => return Err("is closed".into()),
+        match &mut *lock(&self.lifecycle) {
+            Lifecycle::Started(connection) => *connection = new.clone(),
+            Lifecycle::Ended(..) => return Err("is closed".into()),
         }
         self.notices.add(format_args!("was restarted, as it {ending}"));
         Ok(new)
     }
 
     pub(super) async fn close(&self) {
-        let Life::Started(connection) = lock(&self.life).clone() else { return };
-        *lock(&self.life) = Life::Over(State::Disabled, "it was closed".into());
+        let Lifecycle::Started(connection) = lock(&self.lifecycle).clone() else { return };
+        *lock(&self.lifecycle) = Lifecycle::Ended(State::Disabled, "it was closed".into());
         connection.close().await;
     }
 }

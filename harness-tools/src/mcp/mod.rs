@@ -1,5 +1,8 @@
 //! A client of [MCP](https://modelcontextprotocol.io) servers. Needs the `mcp` feature.
 //!
+//! What a server offers is read once, as it starts, since a change of tools would spoil the
+//! provider's prompt cache. So a tool that a server adds later is not seen until you connect again.
+//!
 //! ```no_run
 //! # use harness_core::{AllowAll, BoxError, Loop, Model};
 //! # async fn example(model: impl Model) -> Result<(), BoxError> {
@@ -16,23 +19,31 @@
 //! # Ok(()) }
 //! ```
 
+// A `server` says how to reach one, in code or from `config`. Its `catalogue` lists its `tools` and
+// each `prompt`. Their requests go through its `link`, which holds the current `connection`, over
+// `stdio` or `http`. `filter` and `throttle` stand between that transport and rmcp, the crate that
+// speaks the protocol. `content` turns results into output for the model, and `notices` are the
+// warnings for the user.
+
 mod catalogue;
 mod config;
 mod connection;
 mod content;
 mod decode;
 mod elicit;
+mod filter;
 mod http;
 mod http_client;
 mod link;
 mod names;
 mod notices;
 mod oauth;
+mod pages;
 mod prompt;
 pub(crate) mod server;
 mod stdio;
+mod throttle;
 mod tools;
-mod wire;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -130,7 +141,8 @@ impl Servers {
     pub fn statuses(&self) -> Vec<Status> {
         let status = |server: &Catalogue| {
             let (state, problem) = server.link.state();
-            let (name, needs_login) = (server.link.name().into(), server.link.access.needs_login());
+            let (name, needs_login) =
+                (server.link.name().into(), server.link.authorizer.needs_login());
             Status { name, state, problem, tools: server.tools.len(), needs_login }
         };
         self.0.iter().map(status).collect()
@@ -169,7 +181,11 @@ impl Hook for Servers {
         if event.denial().is_some() || event.is_history() {
             return Ok(());
         }
-        match prompt::expand(&self.0, event.message()).await {
+        let mut prompts = Vec::new();
+        for server in self.0.iter() {
+            prompts.extend(server.prompts.iter().map(|prompt| (&*server.link, prompt)));
+        }
+        match prompt::expand(&prompts, event.message()).await {
             Ok(Some(message)) => event.set_message(message),
             Ok(None) => {}
             Err(problem) => event.deny(problem),

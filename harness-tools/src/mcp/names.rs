@@ -21,7 +21,7 @@ pub(super) fn prefixes<'a>(servers: impl IntoIterator<Item = &'a str>) -> Vec<St
 }
 
 /// The full name of each of a server's tools, or of its prompts.
-pub(super) fn under(prefix: &str, names: &[&str]) -> Vec<String> {
+pub(super) fn with_prefix(prefix: &str, names: &[&str]) -> Vec<String> {
     let names = distinct(names, MAX_NAME - prefix.len(), plain);
     names.into_iter().map(|name| format!("{prefix}{name}")).collect()
 }

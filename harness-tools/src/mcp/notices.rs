@@ -37,7 +37,7 @@ impl Notices {
         });
         let values = server.env.iter().chain(&server.headers).map(|(_, value)| value);
         let mut secrets: Vec<_> = values
-            .chain(&server.expanded)
+            .chain(&server.variable_values)
             .chain(&server.oauth.client_secret)
             .flat_map(|value| value.split_whitespace())
             .chain(in_url)

@@ -7,8 +7,8 @@ use harness_core::message::Block;
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
 
-use super::catalogue::Catalogue;
 use super::content::{Content, items};
+use super::link::Link;
 
 const DEFAULT_TIME: Duration = Duration::from_secs(120);
 
@@ -85,9 +85,9 @@ fn quoted(text: &str) -> Option<(&str, &str)> {
     ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.split_once(quote))
 }
 
-/// What `message` stands for, if it is one of these servers' commands.
+/// What `message` stands for, if it is the command of one of these prompts.
 pub(super) async fn expand(
-    servers: &[Catalogue],
+    prompts: &[(&Link, &Prompt)],
     message: &Message,
 ) -> Result<Option<Message>, String> {
     let text = message.text();
@@ -95,12 +95,8 @@ pub(super) async fn expand(
         return Ok(None);
     };
     let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    let all = || {
-        servers.iter().flat_map(|server| server.prompts.iter().map(move |prompt| (server, prompt)))
-    };
-    let Some((Catalogue { link, .. }, prompt)) = all().find(|(_, prompt)| prompt.name == name)
-    else {
-        let known: Vec<_> = all().take(20).map(|(_, prompt)| prompt.usage()).collect();
+    let Some((link, prompt)) = prompts.iter().find(|(_, prompt)| prompt.name == name) else {
+        let known: Vec<_> = prompts.iter().take(20).map(|(_, prompt)| prompt.usage()).collect();
         let known = if known.is_empty() { "none".into() } else { known.join(", ") };
         return Err(format!("there is no prompt /{name}; the connected servers have {known}"));
     };

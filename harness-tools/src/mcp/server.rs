@@ -26,7 +26,7 @@ pub struct Server {
     pub(super) headers: Vec<(String, String)>,
     pub(super) oauth: OAuth,
     pub(super) tokens: Option<Arc<dyn TokenStore>>,
-    asking: Option<AskUserQuestion>,
+    question_tool: Option<AskUserQuestion>,
     pub(super) dir: PathBuf,
     pub(super) runner: Runner,
     pub(super) start_time: Duration,
@@ -35,9 +35,9 @@ pub struct Server {
     pub(super) restarts: usize,
     pub(super) disabled: Option<String>,
     /// What `${VAR}` stood for in its configuration.
-    pub(super) expanded: Vec<String>,
+    pub(super) variable_values: Vec<String>,
     /// What is odd about its configuration.
-    pub(super) oddities: Vec<String>,
+    pub(super) config_warnings: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -74,7 +74,7 @@ impl Server {
             headers: Vec::new(),
             oauth: OAuth::new(),
             tokens: None,
-            asking: None,
+            question_tool: None,
             dir: PathBuf::new(),
             runner: Runner::new(),
             start_time: START_TIME,
@@ -82,8 +82,8 @@ impl Server {
             call_time: None,
             restarts: 3,
             disabled: None,
-            expanded: Vec::new(),
-            oddities: Vec::new(),
+            variable_values: Vec::new(),
+            config_warnings: Vec::new(),
         }
     }
 
@@ -113,12 +113,12 @@ impl Server {
     /// Tells the server that it may ask the user during a call, and sets who answers. A run that has
     /// an [`AskUserQuestion`] as a value asks that one instead. A run cannot pause for a server, so
     /// one made with [`Pause`](harness_core::permission::Pause) counts as nobody.
-    pub fn questions(self, asking: AskUserQuestion) -> Self {
-        Self { asking: Some(asking), ..self }
+    pub fn questions(self, question_tool: AskUserQuestion) -> Self {
+        Self { question_tool: Some(question_tool), ..self }
     }
 
-    pub(super) fn asking(&self) -> Option<&AskUserQuestion> {
-        self.asking.as_ref().filter(|asking| !asking.only_pauses)
+    pub(super) fn question_tool(&self) -> Option<&AskUserQuestion> {
+        self.question_tool.as_ref().filter(|question_tool| !question_tool.only_pauses)
     }
 
     pub(super) fn has_own_key(&self) -> bool {
@@ -178,9 +178,13 @@ impl Server {
 pub fn with_defaults(
     server: Server,
     tokens: Option<Arc<dyn TokenStore>>,
-    asking: Option<AskUserQuestion>,
+    question_tool: Option<AskUserQuestion>,
 ) -> Server {
-    Server { tokens: server.tokens.or(tokens), asking: server.asking.or(asking), ..server }
+    Server {
+        tokens: server.tokens.or(tokens),
+        question_tool: server.question_tool.or(question_tool),
+        ..server
+    }
 }
 
 impl fmt::Debug for Server {

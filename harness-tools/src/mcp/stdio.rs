@@ -15,8 +15,9 @@ use tokio::net::unix::pipe;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use super::decode::{Decoded, decode};
-use super::wire::{Pace, Shared};
+use super::decode::{DecodedText, decode};
+use super::filter::ConnectionState;
+use super::throttle::Throttle;
 use super::{MAX_MESSAGE_BYTES, Server};
 
 /// How long a server has to exit once its input or output has ended.
@@ -32,8 +33,8 @@ pub(super) struct Stdio {
     line: Vec<u8>,
     /// A line can hold several messages.
     parsed: VecDeque<ServerJsonRpcMessage>,
-    shared: Arc<Shared>,
-    junk: Pace,
+    shared: Arc<ConnectionState>,
+    junk: Throttle,
     has_warned: bool,
 }
 
@@ -41,7 +42,7 @@ impl Stdio {
     pub(super) fn start(
         server: &Server,
         words: &[String],
-        shared: Arc<Shared>,
+        shared: Arc<ConnectionState>,
     ) -> io::Result<Self> {
         let dir = if server.dir.as_os_str().is_empty() { ".".as_ref() } else { &*server.dir };
         let mut command =
@@ -54,7 +55,7 @@ impl Stdio {
             output: BufReader::new(pipe::Receiver::from_owned_fd(output.into())?),
             line: Vec::new(),
             parsed: VecDeque::new(),
-            junk: Pace::new(shared.notices.clone()),
+            junk: Throttle::new(shared.notices.clone()),
             shared,
             has_warned: false,
         })
@@ -83,7 +84,7 @@ impl Stdio {
     }
 
     fn parse(&mut self, line: &str) {
-        let Decoded { messages, junk, is_malformed } = decode(line, None);
+        let DecodedText { messages, junk, is_malformed } = decode(line, None);
         if is_malformed {
             self.shared.notices.add("sent a malformed answer");
         }
@@ -100,7 +101,7 @@ impl Stdio {
 }
 
 /// The end of what it printed to standard error, as a clause to append.
-pub(super) async fn last_words(process: &dyn Process, shared: &Shared) -> String {
+pub(super) async fn stderr_tail(process: &dyn Process, shared: &ConnectionState) -> String {
     let output = process.take_output().await.unwrap_or_default().stdout.to_string();
     let output = shared.notices.redact(output.trim());
     match &output[output.floor_char_boundary(output.len().saturating_sub(SHOWN_STDERR))..] {
@@ -137,8 +138,8 @@ impl Transport<RoleClient> for Stdio {
             let line = match self.next_line().await {
                 Ok(line) => line,
                 Err(ending) => {
-                    let last_words = last_words(&*self.process, &self.shared).await;
-                    self.shared.ending.get_or_init(|| ending + &last_words);
+                    let stderr_tail = stderr_tail(&*self.process, &self.shared).await;
+                    self.shared.ending.get_or_init(|| ending + &stderr_tail);
                     return None;
                 }
             };
@@ -146,7 +147,7 @@ impl Transport<RoleClient> for Stdio {
         }
     }
 
-    /// Ends its input, which asks it to exit, and then insists.
+    /// Ends its input, which asks it to exit, and then kills it.
     async fn close(&mut self) -> io::Result<()> {
         let exit = async {
             self.input.lock().await.take();

@@ -9,15 +9,15 @@ use harness_core::{
 };
 use serde_json::{Map, Value, json};
 
-use super::catalogue::list;
 use super::content::{Content, cut, items};
 use super::link::Link;
 use super::names;
+use super::pages::list_all;
 
 const MAX_DESCRIPTION_CHARS: usize = 4_000;
 const MAX_SCHEMA_BYTES: usize = 256 << 10;
 
-struct Remote {
+struct ServerTool {
     link: Arc<Link>,
     action: Action,
     name: String,
@@ -64,10 +64,11 @@ pub(super) fn offer(
         ]);
     }
 
-    let names = names::under(&link.prefix, &Vec::from_iter(offers.iter().map(|offer| offer.0)));
+    let names =
+        names::with_prefix(&link.prefix, &Vec::from_iter(offers.iter().map(|offer| offer.0)));
     let instructions: Arc<str> = cut(instructions.trim(), MAX_DESCRIPTION_CHARS).into();
     let tool = |(at, (name, (_, action, description, schema)))| {
-        AnyTool::new(Remote {
+        AnyTool::new(ServerTool {
             link: link.clone(),
             action,
             name,
@@ -81,8 +82,8 @@ pub(super) fn offer(
 }
 
 /// Makes the root an object. Each wire format flattens a `oneOf` or the like as it needs to.
-fn schema(given: &Value) -> Result<Value, String> {
-    let mut schema = match given {
+fn schema(original: &Value) -> Result<Value, String> {
+    let mut schema = match original {
         Value::Object(schema) => schema.clone(),
         Value::Null | Value::Bool(true) => Map::new(),
         _ => return Err("its schema is malformed".into()),
@@ -91,7 +92,7 @@ fn schema(given: &Value) -> Result<Value, String> {
     if !kind.is_null() && kind != "object" && !items(&kind).contains(&"object".into()) {
         return Err("its input is not an object".into());
     }
-    if given.to_string().len() > MAX_SCHEMA_BYTES {
+    if original.to_string().len() > MAX_SCHEMA_BYTES {
         return Err(format!("its schema is over {} KiB", MAX_SCHEMA_BYTES >> 10));
     }
     schema.remove("$schema");
@@ -99,7 +100,7 @@ fn schema(given: &Value) -> Result<Value, String> {
 }
 
 #[async_trait]
-impl Tool for Remote {
+impl Tool for ServerTool {
     type Input = Value;
 
     fn name(&self) -> &str {
@@ -155,7 +156,7 @@ impl Tool for Remote {
     }
 }
 
-impl Remote {
+impl ServerTool {
     /// A server's instructions cost nothing until a session uses it.
     fn introduce(&self, run: &RunContext) -> Result<(), ToolError> {
         if !self.instructions.is_empty() && !self.was_introduced(run) {
@@ -194,9 +195,9 @@ impl Remote {
     async fn list_resources(&self) -> ToolResult {
         let mut found = Vec::new();
         let page = |method| move |params| self.link.request(method, params, &|_| {}, None);
-        let plain = list("resources", &mut found, page("resources/list")).await;
+        let plain = list_all("resources", &mut found, page("resources/list")).await;
         // Many servers have no templates, and say so with an error.
-        let _ = list("resourceTemplates", &mut found, page("resources/templates/list")).await;
+        let _ = list_all("resourceTemplates", &mut found, page("resources/templates/list")).await;
         let line = |resource: &Value| {
             let fields = ["uri", "uriTemplate", "name", "mimeType", "description"];
             let fields = fields.into_iter().filter_map(|field| resource[field].as_str());

@@ -8,11 +8,8 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::view::{Written, known_kind};
+use super::cell::{Cell, WrittenCell};
 use crate::text::{clip, count};
-
-/// How much is shown of what one cell printed.
-const MAX_OUTPUT_CHARS: usize = 300;
 
 pub(super) const EMPTY: &str =
     "{\n \"cells\": [],\n \"metadata\": {},\n \"nbformat\": 4,\n \"nbformat_minor\": 5\n}\n";
@@ -23,16 +20,6 @@ pub(super) struct Notebook<'a> {
     list: &'a str,
     has_ids: bool,
     pub(super) cells: Vec<Cell<'a>>,
-}
-
-pub(super) struct Cell<'a> {
-    json: &'a str,
-    /// The value of `source`, within `json`.
-    source_json: &'a str,
-    pub(super) kind: &'static str,
-    pub(super) source: String,
-    /// On one line.
-    pub(super) output: Option<String>,
 }
 
 impl<'a> Notebook<'a> {
@@ -52,7 +39,7 @@ impl<'a> Notebook<'a> {
     }
 
     /// The JSON with these cells in place of its own, and the end of a sentence on what changed.
-    pub(super) fn with_cells(&self, written: &[Written]) -> (String, String) {
+    pub(super) fn with_cells(&self, written: &[WrittenCell]) -> (String, String) {
         let style = Style::of(self.json);
         let origins = self.origins(written);
         let (mut changed, mut added, mut stale) = (Vec::new(), Vec::new(), false);
@@ -95,31 +82,31 @@ impl<'a> Notebook<'a> {
     }
 
     /// Which old cell each written one is, if any. A model may renumber cells, so source comes first.
-    fn origins(&self, written: &[Written]) -> Vec<Option<usize>> {
+    fn origins(&self, written: &[WrittenCell]) -> Vec<Option<usize>> {
         let mut origins = vec![None; written.len()];
         let mut taken = vec![false; self.cells.len()];
         let mut by_source = HashMap::<_, Vec<_>>::new();
         for (index, cell) in self.cells.iter().enumerate().rev() {
             by_source.entry((cell.kind, &cell.source)).or_default().push(index);
         }
-        let by_number = |new: &Written| {
+        let by_number = |new: &WrittenCell| {
             let index = new.number?.checked_sub(1)?;
             (self.cells.get(index)?.kind == new.kind).then_some(index)
         };
-        for pass in [Likeness::NumberAndSource, Likeness::Source, Likeness::Number] {
+        for pass in [MatchBy::NumberAndSource, MatchBy::Source, MatchBy::Number] {
             for (new, origin) in
                 written.iter().zip(&mut origins).filter(|(_, origin)| origin.is_none())
             {
                 let candidate = match pass {
-                    Likeness::NumberAndSource => {
+                    MatchBy::NumberAndSource => {
                         by_number(new).filter(|&index| self.cells[index].source == new.source)
                     }
-                    Likeness::Source => {
+                    MatchBy::Source => {
                         by_source.get_mut(&(new.kind, &new.source)).and_then(|same| {
                             std::iter::from_fn(|| same.pop()).find(|&index| !taken[index])
                         })
                     }
-                    Likeness::Number => by_number(new),
+                    MatchBy::Number => by_number(new),
                 };
                 *origin = candidate.filter(|&index| !std::mem::replace(&mut taken[index], true));
             }
@@ -127,7 +114,7 @@ impl<'a> Notebook<'a> {
         origins
     }
 
-    fn new_cell(&self, new: &Written, number: usize) -> Value {
+    fn new_cell(&self, new: &WrittenCell, number: usize) -> Value {
         let is_code = new.kind == "code";
         let seed = format!("{number} {} {}", self.json.len(), new.source);
         let id = format!("{:016x}", xxh3_64(seed.as_bytes()));
@@ -144,57 +131,10 @@ impl<'a> Notebook<'a> {
 }
 
 #[derive(Clone, Copy)]
-enum Likeness {
+enum MatchBy {
     NumberAndSource,
     Source,
     Number,
-}
-
-impl<'a> Cell<'a> {
-    fn parse(json: &'a str) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Fields<'a> {
-            cell_type: String,
-            #[serde(borrow)]
-            source: &'a RawValue,
-            outputs: Option<Vec<Value>>,
-        }
-        let Fields { cell_type, source, outputs } = serde_json::from_str(json).ok()?;
-        let source_json = source.get();
-        let source = joined(&serde_json::from_str(source_json).ok()?).replace("\r\n", "\n");
-        let output = summary(&outputs.unwrap_or_default());
-        Some(Self { json, source_json, kind: known_kind(&cell_type)?, source, output })
-    }
-}
-
-/// Errors and the kinds of picture, which are short, and then the start of the text.
-fn summary(outputs: &[Value]) -> Option<String> {
-    let (mut parts, mut text) = (Vec::new(), String::new());
-    for output in outputs {
-        let mut kinds = output["data"].as_object().into_iter().flat_map(|data| data.keys());
-        if let Some(error) = output["ename"].as_str() {
-            parts
-                .push(format!("[{error}: {}]", clip(&joined(&output["evalue"]), MAX_OUTPUT_CHARS)));
-        } else if let Some(kind) = kinds.find(|kind| kind.starts_with("image/")) {
-            parts.push(format!("[{kind}]"));
-        } else {
-            text.extend([joined(&output["text"]), joined(&output["data"]["text/plain"])]);
-        }
-    }
-    parts.dedup();
-    parts.extend(
-        Some(clip(text.trim(), MAX_OUTPUT_CHARS).into()).filter(|text: &String| !text.is_empty()),
-    );
-    let line = parts.join(" ").replace('\n', "\\n").replace(char::is_control, " ");
-    (!line.is_empty()).then_some(line)
-}
-
-/// Text is stored as one string, or as a list of its lines.
-fn joined(text: &Value) -> String {
-    match text {
-        Value::Array(lines) => lines.iter().filter_map(Value::as_str).collect(),
-        _ => text.as_str().unwrap_or_default().into(),
-    }
 }
 
 fn lines(source: &str) -> Value {

@@ -3,18 +3,9 @@
 //! A line such as `<cell 3 code>` starts each cell, and one that starts with `<output>` has the
 //! start of what it printed. A line of source that looks like either gets a backslash before it.
 
-use super::file::Cell;
+use super::cell::{Cell, WrittenCell, known_kind};
 
 const OUTPUT: &str = "<output>";
-const KINDS: [&str; 3] = ["code", "markdown", "raw"];
-
-/// A cell as the model wrote it.
-pub(super) struct Written {
-    /// From 1. It says which cell this was, and a new cell needs none.
-    pub(super) number: Option<usize>,
-    pub(super) kind: &'static str,
-    pub(super) source: String,
-}
 
 /// Without `outputs` their lines are bare, so that an edit's text cannot match in one.
 pub(super) fn render(cells: &[Cell<'_>], outputs: bool) -> String {
@@ -43,8 +34,8 @@ pub(super) fn starts_with_cell(text: &str) -> bool {
     text.trim_start().lines().next().and_then(heading).is_some()
 }
 
-pub(super) fn parse(text: &str) -> Result<Vec<Written>, String> {
-    let mut cells: Vec<(Written, Vec<&str>)> = Vec::new();
+pub(super) fn parse(text: &str) -> Result<Vec<WrittenCell>, String> {
+    let mut cells: Vec<(WrittenCell, Vec<&str>)> = Vec::new();
     for line in text.split_terminator('\n').filter(|line| !line.starts_with(OUTPUT)) {
         if let Some(cell) = heading(line) {
             cells.push((cell, Vec::new()));
@@ -62,21 +53,17 @@ pub(super) fn parse(text: &str) -> Result<Vec<Written>, String> {
     }
     Ok(cells
         .into_iter()
-        .map(|(cell, lines)| Written { source: lines.join("\n"), ..cell })
+        .map(|(cell, lines)| WrittenCell { source: lines.join("\n"), ..cell })
         .collect())
 }
 
-fn heading(line: &str) -> Option<Written> {
+fn heading(line: &str) -> Option<WrittenCell> {
     let inside = line.trim_end().strip_prefix("<cell ")?.strip_suffix('>')?;
     let (number, kind) = match inside.split_once(' ') {
         Some((number, kind)) => (Some(number.parse().ok()?), kind),
         None => (None, inside),
     };
-    Some(Written { number, kind: known_kind(kind)?, source: String::new() })
-}
-
-pub(super) fn known_kind(kind: &str) -> Option<&'static str> {
-    KINDS.into_iter().find(|known| *known == kind)
+    Some(WrittenCell { number, kind: known_kind(kind)?, source: String::new() })
 }
 
 fn looks_like_markup(line: &str) -> bool {

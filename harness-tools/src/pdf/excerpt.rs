@@ -16,7 +16,7 @@ pub(super) fn of(file: &Document, pages: &[Page]) -> Result<Vec<u8>, PdfError> {
     let mut copier = Copier { file, new, ids: HashMap::new(), waiting: Vec::new() };
     let (tree, mut kids) = (copier.new.new_object_id(), Vec::new());
     for page in pages {
-        let mut copy = standing_alone(file, *page);
+        let mut copy = standalone_page(file, *page);
         copier.renumber_all(&mut copy);
         copy.set("Parent", tree);
         kids.push(Object::from(copier.new.add_object(copy)));
@@ -43,7 +43,7 @@ pub(super) fn of(file: &Document, pages: &[Page]) -> Result<Vec<u8>, PdfError> {
     Ok(bytes)
 }
 
-fn standing_alone(file: &Document, page: Page) -> Dictionary {
+fn standalone_page(file: &Document, page: Page) -> Dictionary {
     let letter: Vec<Object> = vec![0.into(), 0.into(), 612.into(), 792.into()];
     let mut copy = dictionary! {"Type" => "Page", "MediaBox" => letter};
     let own = |key: &str| file.get_dictionary(page.id).ok()?.get(key.as_bytes()).ok();
@@ -64,10 +64,10 @@ fn standing_alone(file: &Document, page: Page) -> Dictionary {
 /// Some programs list every picture of a file for each of its pages. `None` if it is not certain
 /// which of them this page draws.
 fn drawn_objects(file: &Document, page: Page, resources: &Dictionary) -> Option<Dictionary> {
-    const MOST_SEARCHES: usize = 5_000;
+    const MAX_SEARCHES: usize = 5_000;
     let listed = super::dictionary(file, resources, b"XObject")?;
     let content = file.get_page_content_with_limit(page.id, MAX_PAGE_BYTES).ok()?;
-    if listed.len() > MOST_SEARCHES {
+    if listed.len() > MAX_SEARCHES {
         return None;
     }
     let mut drawn = Dictionary::new();

@@ -6,7 +6,7 @@ use lopdf::{Dictionary, Document, Encoding, Object};
 
 const MAX_MAP_BYTES: usize = 2 << 20;
 /// In thousandths of the font's size, where a font does not say.
-const USUAL_WIDTH: f32 = 500.0;
+const DEFAULT_WIDTH: f32 = 500.0;
 
 pub(super) struct Font<'a> {
     /// `None` if its codes stand only for shapes.
@@ -36,7 +36,7 @@ impl<'a> Font<'a> {
         let has_characters =
             !is_composite || font.has(b"ToUnicode") || name(b"Encoding").starts_with(b"Uni");
         let encoding = font.get_font_encoding_with_limit(file, MAX_MAP_BYTES).ok();
-        let (mut widths, mut other_width) = (BTreeMap::new(), USUAL_WIDTH);
+        let (mut widths, mut other_width) = (BTreeMap::new(), DEFAULT_WIDTH);
         match list(font, b"DescendantFonts").first().map(plain) {
             Some(Object::Dictionary(inner)) => {
                 other_width = inner.get(b"DW").ok().and_then(number).unwrap_or(1_000.0);

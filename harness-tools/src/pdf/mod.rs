@@ -1,4 +1,7 @@
-//! Reading PDFs: their pages, their text, and a smaller PDF of some pages.
+//! Reading PDFs: their pages, their text, and a smaller PDF of some pages. Needs the `pdf` feature.
+//!
+//! This is done in Rust, with no program to install. Text is taken in the order in which it is
+//! drawn, and pictures are not read, so a scanned page has none.
 //!
 //! ```no_run
 //! use harness_core::message::{Block, Message, Role};
@@ -25,7 +28,7 @@ use harness_core::message::{Document, DocumentError};
 use lopdf::{Dictionary, Object, ObjectId};
 
 pub use hook::PdfText;
-pub(crate) use show::{Wanted, show};
+pub(crate) use show::{PageRequest, show};
 
 const MAX_BYTES: usize = 64 << 20;
 /// No provider takes more in one document.
@@ -38,7 +41,7 @@ pub struct Pdf {
     file: lopdf::Document,
     pages: Vec<ObjectId>,
     /// Its bytes, unless they had to be decrypted or mended, which providers will not do.
-    sound: Option<Vec<u8>>,
+    original: Option<Vec<u8>>,
 }
 
 /// Why a PDF cannot be read, or cannot be sent.
@@ -85,9 +88,9 @@ impl Pdf {
         if bytes.len() > MAX_BYTES {
             return Err(PdfError::TooLarge { limit: format!("over {} MiB", MAX_BYTES >> 20) });
         }
-        let (file, pages) = contained(|| load::load(&bytes))?;
-        let is_sound = !file.was_encrypted() && file.xref_recovery.is_none();
-        Ok(Self { file, pages, sound: is_sound.then_some(bytes) })
+        let (file, pages) = catch_panic(|| load::load(&bytes))?;
+        let is_intact = !file.was_encrypted() && file.xref_recovery.is_none();
+        Ok(Self { file, pages, original: is_intact.then_some(bytes) })
     }
 
     /// How many pages it has.
@@ -108,7 +111,7 @@ impl Pdf {
         pages: impl IntoIterator<Item = u32>,
     ) -> Result<Document, PdfError> {
         let pages = self.choose(pages)?;
-        Ok(self.cut(name, &pages)?.with_text(text::of(&self.file, &pages)))
+        Ok(self.document_of(name, &pages)?.with_text(text::of(&self.file, &pages)))
     }
 
     fn choose(&self, numbers: impl IntoIterator<Item = u32>) -> Result<Vec<Page>, PdfError> {
@@ -124,11 +127,11 @@ impl Pdf {
         if chosen.is_empty() { Err(missing(0)) } else { Ok(chosen.into_iter().collect()) }
     }
 
-    fn cut(&self, name: &str, pages: &[Page]) -> Result<Document, PdfError> {
-        let whole = self.sound.as_ref().filter(|_| pages.len() == self.pages.len());
+    fn document_of(&self, name: &str, pages: &[Page]) -> Result<Document, PdfError> {
+        let whole = self.original.as_ref().filter(|_| pages.len() == self.pages.len());
         let document = match whole.and_then(|bytes| Document::from_pdf(name, bytes).ok()) {
             Some(document) => Ok(document),
-            None => Document::from_pdf(name, &contained(|| excerpt::of(&self.file, pages))?),
+            None => Document::from_pdf(name, &catch_panic(|| excerpt::of(&self.file, pages))?),
         };
         let document = document.map_err(|error| match error {
             DocumentError::TooLarge => {
@@ -155,10 +158,10 @@ struct Page {
 impl Page {
     /// An entry of its own, or of the nearest node above it that has one.
     fn inherited<'a>(self, file: &'a lopdf::Document, key: &[u8]) -> Option<&'a Object> {
-        const MOST_LEVELS: usize = 256;
+        const MAX_LEVELS: usize = 256;
         let parent = |node: &&'a Dictionary| dictionary(file, node, b"Parent");
         let nodes = std::iter::successors(file.get_dictionary(self.id).ok(), parent);
-        nodes.take(MOST_LEVELS).find_map(|node| node.get_deref(key, file).ok())
+        nodes.take(MAX_LEVELS).find_map(|node| node.get_deref(key, file).ok())
     }
 }
 
@@ -171,7 +174,7 @@ fn dictionary<'a>(
 }
 
 /// The parser is not ours, and the files are anyone's.
-fn contained<T>(work: impl FnOnce() -> Result<T, PdfError>) -> Result<T, PdfError> {
+fn catch_panic<T>(work: impl FnOnce() -> Result<T, PdfError>) -> Result<T, PdfError> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|_| Err(PdfError::damaged("it cannot be parsed")))
 }

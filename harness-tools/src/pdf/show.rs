@@ -8,12 +8,12 @@ use harness_core::message::Document;
 use super::{Pdf, PdfError, text};
 
 /// A page costs some 2,400 tokens.
-const USUAL_PAGES: u32 = 10;
-const MOST_PAGES: usize = 20;
+const DEFAULT_PAGES: u32 = 10;
+const MAX_SHOWN_PAGES: usize = 20;
 /// What a server gives cannot be asked for by the page. Every model that takes PDFs takes this many.
-const MOST_GIVEN_PAGES: usize = 100;
+const MAX_SERVER_PAGES: usize = 100;
 
-pub(crate) enum Wanted {
+pub(crate) enum PageRequest {
     /// As a model wrote them, such as `3-5, 9`.
     Pages(String),
     /// The first page and how many, where either is said.
@@ -22,17 +22,17 @@ pub(crate) enum Wanted {
     All,
 }
 
-pub(crate) fn show(name: &str, bytes: Vec<u8>, wanted: &Wanted) -> Result<ToolOutput, String> {
+pub(crate) fn show(name: &str, bytes: Vec<u8>, wanted: &PageRequest) -> Result<ToolOutput, String> {
     let pdf = Pdf::parse(bytes).map_err(|error| error.to_string())?;
-    let (all, small) = (pdf.pages(), |number: usize| u32::try_from(number).unwrap_or(u32::MAX));
+    let (all, to_u32) = (pdf.pages(), |number: usize| u32::try_from(number).unwrap_or(u32::MAX));
     let (ranges, most) = match wanted {
-        Wanted::Pages(written) => (ranges(written)?, MOST_PAGES),
-        Wanted::From(first, count) => {
-            let first = first.map_or(1, small).max(1);
-            let count = count.filter(|count| *count > 0).map_or(USUAL_PAGES, small);
-            (vec![first..=first.saturating_add(count - 1)], MOST_PAGES)
+        PageRequest::Pages(written) => (parse_ranges(written)?, MAX_SHOWN_PAGES),
+        PageRequest::From(first, count) => {
+            let first = first.map_or(1, to_u32).max(1);
+            let count = count.filter(|count| *count > 0).map_or(DEFAULT_PAGES, to_u32);
+            (vec![first..=first.saturating_add(count - 1)], MAX_SHOWN_PAGES)
         }
-        Wanted::All => (vec![1..=all], MOST_GIVEN_PAGES),
+        PageRequest::All => (vec![1..=all], MAX_SERVER_PAGES),
     };
     // A range may run past the end, but it may not start there.
     let within =
@@ -42,8 +42,8 @@ pub(crate) fn show(name: &str, bytes: Vec<u8>, wanted: &Wanted) -> Result<ToolOu
 
     let text = text::of(&pdf.file, &pages);
     let shown: Vec<_> = pages.iter().map(|page| page.number).collect();
-    let mut line = format!("[PDF, {} of {all}", written(&shown));
-    let document = match pdf.cut(name, &pages) {
+    let mut line = format!("[PDF, {} of {all}", describe_pages(&shown));
+    let document = match pdf.document_of(name, &pages) {
         Ok(document) => document.with_text(text),
         Err(PdfError::TooLarge { .. }) if !text.is_empty() => {
             line += ". They are too large to send, so this is only their text";
@@ -54,14 +54,17 @@ pub(crate) fn show(name: &str, bytes: Vec<u8>, wanted: &Wanted) -> Result<ToolOu
     if numbers.next().is_some() {
         line += &format!(". At most {most} are shown at a time");
     }
-    if let Some(last) = shown.last().filter(|last| **last < all && !matches!(wanted, Wanted::All)) {
-        let next: Vec<_> = (last + 1..=all).take(USUAL_PAGES as usize).collect();
-        line += &format!(". For more, give {}", written(&next).replacen("page ", "pages ", 1));
+    if let Some(last) =
+        shown.last().filter(|last| **last < all && !matches!(wanted, PageRequest::All))
+    {
+        let next: Vec<_> = (last + 1..=all).take(DEFAULT_PAGES as usize).collect();
+        line +=
+            &format!(". For more, give {}", describe_pages(&next).replacen("page ", "pages ", 1));
     }
     Ok(ToolOutput::from(line + "]").with_document(document))
 }
 
-fn ranges(written: &str) -> Result<Vec<RangeInclusive<u32>>, String> {
+fn parse_ranges(written: &str) -> Result<Vec<RangeInclusive<u32>>, String> {
     let range = |part: &str| {
         let (first, last) = part.split_once(['-', '–', ':']).unwrap_or((part, part));
         let last = if last.trim().is_empty() { u32::MAX } else { last.trim().parse().ok()? };
@@ -76,7 +79,7 @@ fn ranges(written: &str) -> Result<Vec<RangeInclusive<u32>>, String> {
 }
 
 /// Such as `pages 1-3,7`.
-fn written(numbers: &[u32]) -> String {
+fn describe_pages(numbers: &[u32]) -> String {
     let runs = numbers.chunk_by(|one, next| one + 1 == *next).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),

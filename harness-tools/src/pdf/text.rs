@@ -10,7 +10,7 @@ use lopdf::content::Content;
 use lopdf::{Dictionary, Document, Object, Stream, decode_text_string};
 
 use super::font::Font;
-use super::{MAX_PAGE_BYTES, Page, PdfError, contained, dictionary};
+use super::{MAX_PAGE_BYTES, Page, PdfError, catch_panic, dictionary};
 
 const MAX_PAGE_TEXT: usize = 100_000;
 const MAX_FONTS: usize = 500;
@@ -31,7 +31,7 @@ pub(super) fn of(file: &Document, pages: &[Page]) -> String {
             pen: None,
             room: MAX_PAGE_BYTES,
         };
-        let is_whole = contained(|| reader.page(*page)).is_ok();
+        let is_whole = catch_panic(|| reader.page(*page)).is_ok();
         let (number, text) = (page.number, reader.text.trim());
         any_text |= !text.is_empty();
         let note = match (is_whole, text.is_empty()) {

@@ -27,35 +27,35 @@ pub(super) const EXECUTABLE: &str = "+x";
 
 /// What is known of a session's protected files in this process only.
 #[derive(Default)]
-pub(super) struct Memory(pub(super) Mutex<Held>);
+pub(super) struct Memory(pub(super) Mutex<MemoryState>);
 
 #[derive(Default)]
-pub(super) struct Held {
+pub(super) struct MemoryState {
     /// By the hash of their content.
     copies: HashMap<String, Vec<u8>>,
     bytes: usize,
     /// Each file as it was last read.
-    seen: HashMap<PathBuf, (Metadata, String)>,
+    last_read: HashMap<PathBuf, (Metadata, String)>,
     /// The keys of the sets whose files have been copied.
     pub(super) copied: HashSet<String>,
     /// Whether a file, at a fingerprint, has only gained tests.
     #[cfg(any(feature = "languages", feature = "c-languages"))]
     pub(super) verdicts: HashMap<(String, String), bool>,
-    /// The files that the model knows to be out of order, for each hook by the keys of its sets.
-    pub(super) told: HashMap<Vec<String>, HashSet<String>>,
+    /// The files that the model has been told differ, for each hook by the keys of its sets.
+    pub(super) reported: HashMap<Vec<String>, HashSet<String>>,
 }
 
 /// How a scan reads files.
 #[derive(Clone)]
-pub(super) enum Reader {
+pub(super) enum ReadMode {
     Whole,
     /// Also keeps copies.
     Copying(Arc<Memory>),
     /// Passes over a file whose size and time are as they were, which can be faked.
-    Hasty(Arc<Memory>),
+    Cached(Arc<Memory>),
 }
 
-impl Reader {
+impl ReadMode {
     pub(super) fn fingerprint(&self, entry: &dyn WalkEntry) -> io::Result<String> {
         match entry.kind() {
             FileKind::File => self.of_file(entry),
@@ -66,8 +66,8 @@ impl Reader {
 
     fn of_file(&self, entry: &dyn WalkEntry) -> io::Result<String> {
         let metadata = entry.metadata()?;
-        if let Self::Hasty(memory) = self
-            && let Some((was, fingerprint)) = lock(&memory.0).seen.get(entry.path())
+        if let Self::Cached(memory) = self
+            && let Some((was, fingerprint)) = lock(&memory.0).last_read.get(entry.path())
             && *was == metadata
             && metadata.modified.is_some()
         {
@@ -80,9 +80,9 @@ impl Reader {
         let hash = format!("{:032x}", hasher.digest128());
         let executable = if metadata.mode & 0o100 == 0 { "" } else { EXECUTABLE };
         let fingerprint = format!("{hash}{executable}");
-        if let Self::Copying(memory) | Self::Hasty(memory) = self {
+        if let Self::Copying(memory) | Self::Cached(memory) = self {
             let mut held = lock(&memory.0);
-            held.seen.insert(entry.path().into(), (metadata, fingerprint.clone()));
+            held.last_read.insert(entry.path().into(), (metadata, fingerprint.clone()));
             let fits = is_whole && held.bytes + start.len() <= MAX_HELD_BYTES;
             if matches!(self, Self::Copying(_)) && fits && !held.copies.contains_key(&hash) {
                 held.bytes += start.len();
@@ -95,7 +95,7 @@ impl Reader {
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-enum Stored {
+enum StoredCopy {
     Text(String),
     Bytes(Vec<u8>),
 }
@@ -112,8 +112,8 @@ fn key(hash: &str) -> String {
 pub(super) fn copy(session: &SessionContext, fingerprint: &str) -> Option<Vec<u8>> {
     let held = lock(&session.live::<Memory>().0).copies.get(hash(fingerprint)).cloned();
     held.or_else(|| match session.state(&key(hash(fingerprint)))? {
-        Stored::Text(text) => Some(text.into_bytes()),
-        Stored::Bytes(bytes) => Some(bytes),
+        StoredCopy::Text(text) => Some(text.into_bytes()),
+        StoredCopy::Bytes(bytes) => Some(bytes),
     })
 }
 
@@ -131,7 +131,7 @@ pub(super) fn store<'a>(
             let copy = String::from_utf8(copy.clone());
             session.set_state(
                 key(hash),
-                &copy.map_or_else(|it| Stored::Bytes(it.into_bytes()), Stored::Text),
+                &copy.map_or_else(|it| StoredCopy::Bytes(it.into_bytes()), StoredCopy::Text),
             )?;
             stored.push(hash.clone());
         }

@@ -1,4 +1,11 @@
 //! The hook that keeps a run from finishing with protected files changed.
+//!
+//! For each [`set`] of globs, a [`scan`] takes the files' fingerprints when the run starts, and
+//! [`memory`] keeps copies to [`restore`].
+//!
+//! Files are compared and not locked, so a change is found whichever tool or command made it. The
+//! price is a scan after each call that may write, and a full reading of the files before the run
+//! may end.
 
 mod memory;
 mod restore;
@@ -17,8 +24,8 @@ use harness_core::{AnyTool, Hook, RunContext, async_trait};
 
 use crate::lock;
 use crate::pattern::GlobError;
-use memory::{Memory, Reader};
-use set::{Breach, Set};
+use memory::{Memory, ReadMode};
+use set::{ProtectedSet, Violation};
 
 /// How many files the model is told of at once.
 const MAX_NAMED: usize = 200;
@@ -35,7 +42,7 @@ const MAX_NAMED: usize = 200;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Protect {
-    sets: Vec<Set>,
+    sets: Vec<ProtectedSet>,
     /// Whether the model can be told to use the restoring tool.
     has_tool: Arc<AtomicBool>,
 }
@@ -44,13 +51,13 @@ impl Protect {
     /// Protects what the globs match, from the workspace's root. A glob with no slash matches at
     /// any depth, and one that matches a folder protects all that is in it.
     pub fn new(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, GlobError> {
-        Ok(Self { sets: vec![Set::new(globs, false)?], has_tool: Arc::default() })
+        Ok(Self { sets: vec![ProtectedSet::new(globs, false)?], has_tool: Arc::default() })
     }
 
     /// Protects what the globs match, but lets the model add tests: in new files and, with the
     /// feature for their language, beside the tests in a file. Ignored files are not protected.
     pub fn existing(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, GlobError> {
-        Ok(Self { sets: vec![Set::new(globs, true)?], has_tool: Arc::default() })
+        Ok(Self { sets: vec![ProtectedSet::new(globs, true)?], has_tool: Arc::default() })
     }
 
     /// Protects what both do, so that one [tool](Self::restore_tool) serves them.
@@ -70,21 +77,21 @@ impl Protect {
     /// deny rules, ask rules and plan mode hold.
     pub fn restore_tool(&self) -> AnyTool {
         self.has_tool.store(true, Ordering::Relaxed);
-        AnyTool::new(restore::Restore(self.sets.clone()))
+        AnyTool::new(restore::RestoreTool(self.sets.clone()))
     }
 
     /// The sets that hold in this run, each with the run that has its baseline.
-    fn in_force<'a>(&'a self, run: &'a RunContext) -> Vec<(&'a Set, &'a RunContext)> {
-        let holds = |set: &&Set| !set.needs_checks || must_keep_tests(run.outermost());
-        self.sets.iter().filter(holds).map(|set| (set, set.holder(run))).collect()
+    fn in_force<'a>(&'a self, run: &'a RunContext) -> Vec<(&'a ProtectedSet, &'a RunContext)> {
+        let holds = |set: &&ProtectedSet| !set.needs_checks || must_keep_tests(run.outermost());
+        self.sets.iter().filter(holds).map(|set| (set, set.baseline_run(run))).collect()
     }
 
     /// What the model must put right, if anything.
-    fn complaint(&self, set: &Set, breaches: &[Breach]) -> Option<String> {
-        let line = |Breach { how, name, .. }: &Breach| format!("- {how}: {name}");
-        let mut lines: Vec<_> = breaches.iter().take(MAX_NAMED).map(line).collect();
-        if breaches.len() > MAX_NAMED {
-            lines.push(format!("- and {} more", breaches.len() - MAX_NAMED));
+    fn complaint(&self, set: &ProtectedSet, violations: &[Violation]) -> Option<String> {
+        let line = |Violation { how, name, .. }: &Violation| format!("- {how}: {name}");
+        let mut lines: Vec<_> = violations.iter().take(MAX_NAMED).map(line).collect();
+        if violations.len() > MAX_NAMED {
+            lines.push(format!("- and {} more", violations.len() - MAX_NAMED));
         }
         let remedy = match self.has_tool.load(Ordering::Relaxed) {
             true => format!("Put each back with {}", restore::NAME),
@@ -112,16 +119,16 @@ impl Hook for Protect {
     }
 
     async fn run_start(&self, run: &mut RunStart) -> HookResult {
-        for (set, holder) in self.in_force(run) {
-            if set.baseline(holder).is_some() {
+        for (set, baseline_run) in self.in_force(run) {
+            if set.baseline(baseline_run).is_some() {
                 continue;
             }
-            lock(&holder.session().live::<Memory>().0).copied.remove(&set.key);
-            let baseline = set.copy(holder).await?.unwrap_or_default();
+            lock(&baseline_run.session().live::<Memory>().0).copied.remove(&set.key);
+            let baseline = set.copy(baseline_run).await?.unwrap_or_default();
             if baseline.is_empty() && !set.globs.is_empty() && !set.needs_checks {
                 run.warn(format!("no file matches the protected globs: {}", set.globs.join(", ")));
             }
-            holder.session().set_state(&set.key, &baseline)?;
+            baseline_run.session().set_state(&set.key, &baseline)?;
         }
         Ok(())
     }
@@ -130,9 +137,9 @@ impl Hook for Protect {
         if only_reads(call, call.effects()) {
             return Ok(());
         }
-        for (set, holder) in self.in_force(call) {
+        for (set, baseline_run) in self.in_force(call) {
             // A scan that fails here fails again when the model stops, and is reported then.
-            _ = set.copy(holder).await;
+            _ = set.copy(baseline_run).await;
         }
         // Through a link, the tool could reach a file that is not protected.
         let is_direct = |effect: &Effect| matches!(effect, Effect::Write { path, resolved, .. } if path == resolved);
@@ -149,26 +156,26 @@ impl Hook for Protect {
         }
         let (own, mut wrong) = (call.session().live::<Memory>(), HashSet::new());
         let hook: Vec<_> = self.sets.iter().map(|set| set.key.clone()).collect();
-        for (set, holder) in self.in_force(call) {
-            let reader = Reader::Hasty(holder.session().live());
-            let mut breaches = set.breaches(holder, reader).await.unwrap_or_default();
-            wrong.extend(breaches.iter().map(|breach| breach.name.clone()));
-            let told = &mut lock(&own.0).told;
-            let told = told.entry(hook.clone()).or_default();
-            breaches.retain(|breach| told.insert(breach.name.clone()));
-            if let Some(complaint) = self.complaint(set, &breaches) {
+        for (set, baseline_run) in self.in_force(call) {
+            let read_mode = ReadMode::Cached(baseline_run.session().live());
+            let mut violations = set.violations(baseline_run, read_mode).await.unwrap_or_default();
+            wrong.extend(violations.iter().map(|violation| violation.name.clone()));
+            let reported = &mut lock(&own.0).reported;
+            let reported = reported.entry(hook.clone()).or_default();
+            violations.retain(|violation| reported.insert(violation.name.clone()));
+            if let Some(complaint) = self.complaint(set, &violations) {
                 call.add_context(complaint);
             }
         }
-        lock(&own.0).told.insert(hook, wrong);
+        lock(&own.0).reported.insert(hook, wrong);
         Ok(())
     }
 
     async fn stop(&self, stop: &mut Stop) -> HookResult {
         let run = RunContext::clone(stop);
-        for (set, holder) in self.in_force(&run) {
-            let breaches = set.breaches(holder, Reader::Whole).await?;
-            if let Some(complaint) = self.complaint(set, &breaches) {
+        for (set, baseline_run) in self.in_force(&run) {
+            let violations = set.violations(baseline_run, ReadMode::Whole).await?;
+            if let Some(complaint) = self.complaint(set, &violations) {
                 stop.send_back(complaint);
             }
         }

@@ -7,13 +7,13 @@ use harness_core::{BoxError, Effects, RunContext, Tool, ToolContext, ToolResult,
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::memory::{self, EXECUTABLE, Reader};
-use super::set::{Breach, Set};
-use crate::shown;
+use super::memory::{self, EXECUTABLE, ReadMode};
+use super::set::{ProtectedSet, Violation};
+use crate::display_path;
 
 pub(super) const NAME: &str = "RestoreProtected";
 
-pub(super) struct Restore(pub(super) Vec<Set>);
+pub(super) struct RestoreTool(pub(super) Vec<ProtectedSet>);
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct RestoreInput {
@@ -21,7 +21,7 @@ pub(super) struct RestoreInput {
 }
 
 #[async_trait]
-impl Tool for Restore {
+impl Tool for RestoreTool {
     type Input = RestoreInput;
 
     fn name(&self) -> &str {
@@ -45,17 +45,18 @@ impl Tool for Restore {
     }
 }
 
-impl Restore {
+impl RestoreTool {
     async fn restore(&self, path: &str, run: &RunContext) -> Result<String, BoxError> {
         let root = run.workspace()?.root();
-        let name = shown(&root.join(path).components().collect::<std::path::PathBuf>(), root);
-        for set in self.0.iter().filter(|set| set.baseline(set.holder(run)).is_some()) {
-            let holder = set.holder(run);
-            let breaches = set.breaches(holder, Reader::Whole).await?;
+        let name =
+            display_path(&root.join(path).components().collect::<std::path::PathBuf>(), root);
+        for set in self.0.iter().filter(|set| set.baseline(set.baseline_run(run)).is_some()) {
+            let baseline_run = set.baseline_run(run);
+            let violations = set.violations(baseline_run, ReadMode::Whole).await?;
             // The call was judged by where its path leads in this run's workspace.
-            let is_here = holder.workspace()?.root() == root;
-            if let Some(breach) = breaches.into_iter().find(|it| it.name == name && is_here) {
-                return put_back(breach, holder).await;
+            let is_here = baseline_run.workspace()?.root() == root;
+            if let Some(violation) = violations.into_iter().find(|it| it.name == name && is_here) {
+                return put_back(violation, baseline_run).await;
             }
         }
         Err(format!("{name} is not a protected file that has to be put back.").into())
@@ -63,15 +64,15 @@ impl Restore {
 }
 
 async fn put_back(
-    Breach { name, was, .. }: Breach,
-    holder: &RunContext,
+    Violation { name, was, .. }: Violation,
+    baseline_run: &RunContext,
 ) -> Result<String, BoxError> {
-    let (workspace, path) = (&**holder.workspace()?, Path::new(&name));
+    let (workspace, path) = (&**baseline_run.workspace()?, Path::new(&name));
     let Some(was) = was else {
         run(workspace, "rm", "-f", path).await?;
         return Ok(format!("Deleted {name}, which was not there at the start."));
     };
-    let Some(content) = memory::copy(holder.session(), &was) else {
+    let Some(content) = memory::copy(baseline_run.session(), &was) else {
         let reason = "it is a link, or too large, or one of too many";
         return Err(format!("No copy of {name} was kept: {reason}. Put it back yourself.").into());
     };

@@ -8,10 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use harness_core::workspace::{FileKind, Flow, Visitor, Walk, WalkEntry, Workspace};
 
-use super::memory::Reader;
-use super::set::Set;
+use super::memory::ReadMode;
 use crate::pattern::Pattern;
-use crate::{lock, shown};
+use crate::{display_path, lock};
 
 const MAX_FILES: usize = 100_000;
 
@@ -48,17 +47,19 @@ const BUILD_FOLDERS: &[(&str, &[&str])] = &[
 pub(super) type Fingerprints = BTreeMap<String, String>;
 
 pub(super) async fn scan(
-    Set { globs, patterns, allows_new, .. }: &Set,
+    globs: &[String],
+    patterns: &[Pattern],
+    skip_ignored: bool,
     workspace: &dyn Workspace,
-    reader: Reader,
+    read_mode: ReadMode,
 ) -> io::Result<Fingerprints> {
     let root = workspace.root();
-    let mut queue = vec![Start { real: root.into(), name: PathBuf::new() }];
+    let mut queue = vec![WalkStart { real: root.into(), name: PathBuf::new() }];
     let mut patterns = patterns.to_vec();
     for pattern in patterns.iter_mut().filter(|pattern| pattern.base.is_absolute()) {
         match workspace.resolve(&pattern.base).await {
             Ok(real) if workspace.contains(&real) => {
-                queue.push(Start { real, name: pattern.base.clone() })
+                queue.push(WalkStart { real, name: pattern.base.clone() })
             }
             // As in an ignore file, `/tests` is the one at the root.
             _ => pattern.base = pattern.base.components().skip(1).collect(),
@@ -70,16 +71,16 @@ pub(super) async fn scan(
     let mut followed = HashSet::new();
     while let Some(start) = queue.pop() {
         let mut walk = Walk::new(&start.real);
-        walk.skip_ignored = *allows_new;
-        let pass = Arc::new(Pass {
+        walk.skip_ignored = skip_ignored;
+        let visitor = Arc::new(ScanVisitor {
             selection: selection.clone(),
-            reader: reader.clone(),
+            read_mode: read_mode.clone(),
             root: root.into(),
             start,
             found: Mutex::default(),
         });
-        workspace.walk(walk, pass.clone()).await?;
-        let mut found = std::mem::take(&mut *lock(&pass.found));
+        workspace.walk(walk, visitor.clone()).await?;
+        let mut found = std::mem::take(&mut *lock(&visitor.found));
         for (name, fingerprint) in found.files {
             files.entry(name).or_default().push_str(&fingerprint);
         }
@@ -94,7 +95,7 @@ pub(super) async fn scan(
             }
         }
         found.links.sort_by(|a, b| a.name.cmp(&b.name));
-        for Start { real, name } in found.links {
+        for WalkStart { real, name } in found.links {
             let Ok(target) = workspace.metadata(&real).await else { continue };
             let real = workspace.resolve(&real).await?;
             // A link to a folder can lead anywhere, so a glob has to name it.
@@ -103,7 +104,7 @@ pub(super) async fn scan(
                 FileKind::Directory => selection.spells_out(&name) && followed.insert(real.clone()),
                 _ => false,
             };
-            queue.extend(follow.then_some(Start { real, name }));
+            queue.extend(follow.then_some(WalkStart { real, name }));
         }
     }
     Ok(files)
@@ -160,28 +161,28 @@ impl Selection {
 }
 
 /// Where a walk starts, and the name that the globs know that place by.
-struct Start {
+struct WalkStart {
     real: PathBuf,
     name: PathBuf,
 }
 
 /// One walk. What needs a closer look is left for the walks after it.
-struct Pass {
+struct ScanVisitor {
     selection: Arc<Selection>,
-    reader: Reader,
+    read_mode: ReadMode,
     root: PathBuf,
-    start: Start,
+    start: WalkStart,
     found: Mutex<Found>,
 }
 
 #[derive(Default)]
 struct Found {
     files: Vec<(String, String)>,
-    maybe_built: Vec<Start>,
-    links: Vec<Start>,
+    maybe_built: Vec<WalkStart>,
+    links: Vec<WalkStart>,
 }
 
-impl Pass {
+impl ScanVisitor {
     fn name(&self, real: &Path) -> PathBuf {
         self.start.name.iter().chain(real.strip_prefix(&self.start.real).unwrap_or(real)).collect()
     }
@@ -189,15 +190,15 @@ impl Pass {
     fn record(&self, name: &Path, fingerprint: io::Result<String>) -> Flow {
         let fingerprint = fingerprint.unwrap_or_else(|_| "unreadable".into());
         let files = &mut lock(&self.found).files;
-        files.push((shown(name, &self.root), fingerprint));
+        files.push((display_path(name, &self.root), fingerprint));
         if files.len() > MAX_FILES { Flow::Stop } else { Flow::Continue }
     }
 }
 
-impl Visitor for Pass {
+impl Visitor for ScanVisitor {
     fn visit(&self, entry: &dyn WalkEntry) -> Flow {
         let (selection, name) = (&self.selection, self.name(entry.path()));
-        let later = || Start { real: entry.path().into(), name: name.clone() };
+        let later = || WalkStart { real: entry.path().into(), name: name.clone() };
         match entry.kind() {
             FileKind::Directory if entry.path() == self.start.real => return Flow::Continue,
             _ if selection.is_leftover(&name) => return Flow::Skip,
@@ -217,7 +218,7 @@ impl Visitor for Pass {
             _ => {}
         }
         if selection.protects(&name) {
-            self.record(&name, self.reader.fingerprint(entry))
+            self.record(&name, self.read_mode.fingerprint(entry))
         } else {
             Flow::Continue
         }

@@ -1,20 +1,22 @@
 //! One list of globs, and how the files that it matches differ from their baseline.
 
+use std::io;
 use std::path::{Component, Path};
 
 use harness_core::__private::worktree;
+use harness_core::workspace::Workspace;
 use harness_core::{BoxError, RunContext};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::memory::{self, Memory, Reader};
+use super::memory::{self, Memory, ReadMode};
 use super::scan::{Fingerprints, scan};
 use crate::lock;
 use crate::pattern::{GlobError, Pattern};
 
 #[derive(Clone, Debug)]
-pub(super) struct Set {
+pub(super) struct ProtectedSet {
     pub(super) globs: Vec<String>,
-    pub(super) patterns: Vec<Pattern>,
+    patterns: Vec<Pattern>,
     pub(super) allows_new: bool,
     /// Whether it holds only in a run that has a check.
     pub(super) needs_checks: bool,
@@ -23,14 +25,14 @@ pub(super) struct Set {
 }
 
 /// A file that is not as it has to be.
-pub(super) struct Breach {
+pub(super) struct Violation {
     pub(super) name: String,
     pub(super) how: &'static str,
     /// Its fingerprint at the start, unless it is new.
     pub(super) was: Option<String>,
 }
 
-impl Set {
+impl ProtectedSet {
     pub(super) fn new(
         globs: impl IntoIterator<Item = impl AsRef<str>>,
         allows_new: bool,
@@ -47,47 +49,63 @@ impl Set {
 
     /// The run that has the baseline: for a subagent, the outermost one if it can, unless the
     /// subagent works on other files, in a worktree.
-    pub(super) fn holder<'a>(&self, run: &'a RunContext) -> &'a RunContext {
+    pub(super) fn baseline_run<'a>(&self, run: &'a RunContext) -> &'a RunContext {
         let is_above = run.subagent().is_some() && self.baseline(run.outermost()).is_some();
         if is_above && worktree::root_of(run).is_none() { run.outermost() } else { run }
     }
 
-    pub(super) fn baseline(&self, holder: &RunContext) -> Option<Fingerprints> {
-        holder.session().state(&self.key)
+    pub(super) fn baseline(&self, baseline_run: &RunContext) -> Option<Fingerprints> {
+        baseline_run.session().state(&self.key)
     }
 
-    async fn scan(&self, holder: &RunContext, reader: Reader) -> Result<Fingerprints, BoxError> {
-        let scanned = scan(self, &**holder.workspace()?, reader).await;
+    /// The files that it protects, as they are now.
+    pub(super) async fn fingerprints(
+        &self,
+        workspace: &dyn Workspace,
+        read_mode: ReadMode,
+    ) -> io::Result<Fingerprints> {
+        scan(&self.globs, &self.patterns, self.allows_new, workspace, read_mode).await
+    }
+
+    async fn scan(
+        &self,
+        baseline_run: &RunContext,
+        read_mode: ReadMode,
+    ) -> Result<Fingerprints, BoxError> {
+        let scanned = self.fingerprints(&**baseline_run.workspace()?, read_mode).await;
         Ok(scanned.map_err(|error| format!("cannot check the protected files: {error}"))?)
     }
 
     /// Copies the files and gives their fingerprints, unless this process has the copies.
-    pub(super) async fn copy(&self, holder: &RunContext) -> Result<Option<Fingerprints>, BoxError> {
-        let memory = holder.session().live::<Memory>();
+    pub(super) async fn copy(
+        &self,
+        baseline_run: &RunContext,
+    ) -> Result<Option<Fingerprints>, BoxError> {
+        let memory = baseline_run.session().live::<Memory>();
         if lock(&memory.0).copied.contains(&self.key) {
             return Ok(None);
         }
-        let now = self.scan(holder, Reader::Copying(memory.clone())).await?;
+        let now = self.scan(baseline_run, ReadMode::Copying(memory.clone())).await?;
         lock(&memory.0).copied.insert(self.key.clone());
         Ok(Some(now))
     }
 
-    pub(super) async fn breaches(
+    pub(super) async fn violations(
         &self,
-        holder: &RunContext,
-        reader: Reader,
-    ) -> Result<Vec<Breach>, BoxError> {
-        let before = self.baseline(holder).ok_or("the protected files have no baseline")?;
-        let now = self.scan(holder, reader).await?;
+        baseline_run: &RunContext,
+        read_mode: ReadMode,
+    ) -> Result<Vec<Violation>, BoxError> {
+        let before = self.baseline(baseline_run).ok_or("the protected files have no baseline")?;
+        let now = self.scan(baseline_run, read_mode).await?;
         let altered = before.iter().filter(|&(name, was)| now.get(name) != Some(was));
-        memory::store(holder.session(), altered.clone().map(|(_, was)| &**was))?;
+        memory::store(baseline_run.session(), altered.clone().map(|(_, was)| &**was))?;
         let added = now.keys().filter(|&name| !before.contains_key(name));
-        let mut breaches = Vec::new();
+        let mut violations = Vec::new();
         for name in altered.map(|(name, _)| name).chain(added) {
             let was = before.get(name);
             let how = match (was, now.get(name)) {
                 (_, Some(is))
-                    if self.allows_new && only_adds_tests(holder, name, was, is).await =>
+                    if self.allows_new && only_adds_tests(baseline_run, name, was, is).await =>
                 {
                     continue;
                 }
@@ -95,23 +113,28 @@ impl Set {
                 (None, _) => "added",
                 _ => "changed",
             };
-            breaches.push(Breach { name: name.clone(), how, was: was.cloned() });
+            violations.push(Violation { name: name.clone(), how, was: was.cloned() });
         }
-        Ok(breaches)
+        Ok(violations)
     }
 }
 
 #[cfg(any(feature = "languages", feature = "c-languages"))]
-async fn only_adds_tests(holder: &RunContext, name: &str, was: Option<&String>, is: &str) -> bool {
+async fn only_adds_tests(
+    baseline_run: &RunContext,
+    name: &str,
+    was: Option<&String>,
+    is: &str,
+) -> bool {
     use harness_code::__private::{Change, only_adds_tests};
 
-    let (memory, key) = (holder.session().live::<Memory>(), (name.to_owned(), is.to_owned()));
+    let (memory, key) = (baseline_run.session().live::<Memory>(), (name.to_owned(), is.to_owned()));
     if let Some(&verdict) = lock(&memory.0).verdicts.get(&key) {
         return verdict;
     }
     let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-    let old = was.and_then(|was| memory::copy(holder.session(), was)).map(text);
-    let Ok(workspace) = holder.workspace() else { return false };
+    let old = was.and_then(|was| memory::copy(baseline_run.session(), was)).map(text);
+    let Ok(workspace) = baseline_run.workspace() else { return false };
     let new =
         workspace.read(name.as_ref(), 0..2 * memory::MAX_FILE_BYTES).await.unwrap_or_default();
     if was.is_some() && (old.is_none() || new.len() as u64 == 2 * memory::MAX_FILE_BYTES) {

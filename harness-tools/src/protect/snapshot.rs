@@ -1,12 +1,12 @@
-//! The same comparison, outside a run.
+//! Compares the protected files at two moments, outside any run.
 
 use std::io;
 
 use harness_core::workspace::Workspace;
 
 use super::Protect;
-use super::memory::Reader;
-use super::scan::{Fingerprints, scan};
+use super::memory::ReadMode;
+use super::scan::Fingerprints;
 
 /// The protected files as they were at one moment.
 #[derive(Clone, Debug)]
@@ -35,7 +35,7 @@ pub async fn protected_files(
 ) -> io::Result<ProtectedFiles> {
     let mut before = Fingerprints::new();
     for set in &protect.sets {
-        before.extend(scan(set, workspace, Reader::Whole).await?);
+        before.extend(set.fingerprints(workspace, ReadMode::Whole).await?);
     }
     Ok(ProtectedFiles { protect: protect.clone(), before })
 }

@@ -3,7 +3,7 @@
 //! Nothing is installed at the far end. A few shells stay open there, so a call costs a round trip
 //! and no connection. The price is that each call is a script for the common tools.
 
-mod ignored;
+mod ignore_rules;
 mod process;
 mod shell;
 mod walk;
@@ -23,7 +23,7 @@ use tokio::sync::Semaphore;
 
 use crate::local::not_regular;
 use crate::lock;
-use shell::{Answer, Script, Shell};
+use shell::{Script, ScriptOutput, Shell};
 
 /// An SSH server takes ten sessions on a connection, and commands need theirs.
 const MAX_SHELLS: usize = 4;
@@ -99,7 +99,7 @@ pub struct RemoteWorkspace {
 
 struct Pool {
     idle: Mutex<Vec<Shell>>,
-    places: Semaphore,
+    permits: Semaphore,
 }
 
 impl RemoteWorkspace {
@@ -111,18 +111,18 @@ impl RemoteWorkspace {
     ) -> io::Result<Self> {
         let (prefix, root) = (prefix.into_iter().map(Into::into).collect(), root.as_ref());
         let unopened = Self { root: root.into(), prefix, pools: Arc::default() };
-        let real = unopened.ask(Script::new("root=").path(root).code(CHECK)).await;
-        let real = real.and_then(Answer::bytes).map_err(|error| {
+        let real = unopened.run_script(Script::new("root=").path(root).code(CHECK)).await;
+        let real = real.and_then(ScriptOutput::bytes).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot work in `{}`: {error}", root.display()))
         })?;
         Ok(Self { root: path_of(&real).into(), ..unopened })
     }
 
     /// One round trip. A shell whose call fails or is dropped is not used again.
-    async fn ask(&self, script: Script) -> io::Result<Answer> {
-        let new = || Pool { idle: Mutex::default(), places: Semaphore::new(MAX_SHELLS) };
+    async fn run_script(&self, script: Script) -> io::Result<ScriptOutput> {
+        let new = || Pool { idle: Mutex::default(), permits: Semaphore::new(MAX_SHELLS) };
         let pool = self.pools.get_or_make(|| io::Result::Ok(Arc::new(new())))?;
-        let _place = pool.places.acquire().await;
+        let _permit = pool.permits.acquire().await;
         let idle = {
             let mut idle = lock(&pool.idle);
             idle.retain_mut(|shell| matches!(shell.client.try_wait(), Ok(None)));
@@ -132,13 +132,13 @@ impl RemoteWorkspace {
             Some(shell) => shell,
             None => Shell::open(&self.prefix).await?,
         };
-        let answer = shell.ask(script, MAX_ANSWER_BYTES).await?;
+        let answer = shell.run_script(script, MAX_ANSWER_BYTES).await?;
         lock(&pool.idle).push(shell);
         Ok(answer)
     }
 
     async fn perform(&self, script: Script) -> io::Result<()> {
-        self.ask(script).await?.checked().map(drop)
+        self.run_script(script).await?.checked().map(drop)
     }
 
     /// A script that begins by setting `variable` to the absolute form of `path`.
@@ -155,12 +155,12 @@ impl Workspace for RemoteWorkspace {
 
     async fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         let script = self.script_on("rest", path).code(RESOLVE).code(r#"printf %s "$real""#);
-        Ok(path_of(&self.ask(script).await?.bytes()?).into())
+        Ok(path_of(&self.run_script(script).await?.bytes()?).into())
     }
 
     async fn metadata(&self, path: &Path) -> io::Result<Metadata> {
         let script = Script::new("stat -L -c ").word(STAT).path(&self.root.join(path));
-        describe(&self.ask(script).await?.bytes()?)
+        describe(&self.run_script(script).await?.bytes()?)
     }
 
     async fn read(&self, path: &Path, range: Range<u64>) -> io::Result<Vec<u8>> {
@@ -173,7 +173,7 @@ impl Workspace for RemoteWorkspace {
             [ -r "$file" ] || {{ echo 'Permission denied' >&2; exit 1; }}
             tail -c +{from} "$file" | head -c {wanted}"#
         ));
-        let answer = self.ask(script).await?.checked()?;
+        let answer = self.run_script(script).await?.checked()?;
         match describe(&answer.parts[0].bytes)?.kind {
             FileKind::File => answer.bytes(),
             other => Err(not_regular(other)),

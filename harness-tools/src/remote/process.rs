@@ -16,14 +16,14 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::shell::{ANSWER_TIME, Marked, Script, Shell};
+use super::shell::{ANSWER_TIME, MarkedStream, Script, Shell};
 use crate::lock;
 
 const STOP_TIME: Duration = Duration::from_secs(10);
 
 /// Runs `launch`, which is fed by `feed`, in a session of its own. Its family is that session, and
 /// whatever left it but kept the variable `$owner`. Zombies do not count, as many containers never
-/// reap them. It is in the foreground because a shell makes background commands deaf to `SIGINT`.
+/// reap them. It is in the foreground because a shell makes background commands ignore `SIGINT`.
 const SUPERVISE: &str = r#"
 family() {
     grep -lsE -e "^[0-9]+ .*\) [^Z] [0-9]+ [0-9]+ $session " -e "$owner=" /proc/[0-9]*/stat /proc/[0-9]*/environ
@@ -152,7 +152,7 @@ fn script(command: &Command) -> io::Result<(&str, Script)> {
 }
 
 async fn pump(
-    mut stream: Marked<impl AsyncRead + Unpin>,
+    mut stream: MarkedStream<impl AsyncRead + Unpin>,
     captured: Arc<Mutex<Captured>>,
     state: watch::Sender<State>,
 ) {

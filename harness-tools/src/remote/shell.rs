@@ -19,7 +19,7 @@ use tokio::time::timeout;
 
 const CONNECT_TIME: Duration = Duration::from_secs(30);
 pub(super) const ANSWER_TIME: Duration = Duration::from_secs(120);
-const COMPLAINT_BYTES: usize = 2_000;
+const STDERR_BYTES: usize = 2_000;
 
 /// Shell text. Whatever is not the program's own goes in through [`word`](Self::word).
 #[derive(Default)]
@@ -75,13 +75,13 @@ pub(super) struct Part {
 
 /// A stream in which the far end sets marks. A mark has a random token, so no file or command's
 /// output is taken for one.
-pub(super) struct Marked<R> {
+pub(super) struct MarkedStream<R> {
     stream: R,
     token: Vec<u8>,
     unread: Vec<u8>,
 }
 
-impl<R: AsyncRead + Unpin> Marked<R> {
+impl<R: AsyncRead + Unpin> MarkedStream<R> {
     /// Passes on all before the next mark as it arrives, and gives the mark's label.
     pub(super) async fn up_to_mark(
         &mut self,
@@ -118,15 +118,15 @@ impl<R: AsyncRead + Unpin> Marked<R> {
 pub(super) struct Shell {
     pub(super) client: Child,
     pub(super) input: ChildStdin,
-    pub(super) output: Marked<ChildStdout>,
-    pub(super) errors: Marked<ChildStderr>,
+    pub(super) output: MarkedStream<ChildStdout>,
+    pub(super) errors: MarkedStream<ChildStderr>,
 }
 
 /// What a script printed, and how it ended.
-pub(super) struct Answer {
+pub(super) struct ScriptOutput {
     /// The last has the script's exit status as its label.
     pub(super) parts: Vec<Part>,
-    complaint: String,
+    stderr: String,
 }
 
 impl Shell {
@@ -151,20 +151,20 @@ impl Shell {
         };
         let id = SessionId::random();
         let token = format!("\x02{id}").into_bytes();
-        let output = Marked { stream: output, token: token.clone(), unread: Vec::new() };
-        let errors = Marked { stream: errors, token, unread: Vec::new() };
+        let output = MarkedStream { stream: output, token: token.clone(), unread: Vec::new() };
+        let errors = MarkedStream { stream: errors, token, unread: Vec::new() };
         let mut shell = Self { client, input, output, errors };
 
         // What a login prints comes before the first marks, and is passed over.
         let greeting = format!(
             "token=$(printf '\\002{id}'); mark() {{ printf '%s%s\\n' \"$token\" \"$1\"; }}; mark; mark >&2\n"
         );
-        let (mut said, mut complaint) = (Captured::new(0), Captured::new(COMPLAINT_BYTES));
+        let (mut stdout, mut stderr) = (Captured::new(0), Captured::new(STDERR_BYTES));
         let greet = async {
             // If it has ended already, what it printed says why.
             _ = shell.input.write_all(greeting.as_bytes()).await;
             let (output, errors) =
-                tokio::join!(shell.output.capture(&mut said), shell.errors.capture(&mut complaint));
+                tokio::join!(shell.output.capture(&mut stdout), shell.errors.capture(&mut stderr));
             output.and(errors)
         };
         let why = match timeout(CONNECT_TIME, greet).await {
@@ -174,7 +174,7 @@ impl Shell {
         };
         Err(failed(format!(
             "{why}. It must pass its input on (`docker exec -i`), with no terminal and no questions. {}",
-            complaint.to_string().trim()
+            stderr.to_string().trim()
         )))
     }
 
@@ -187,12 +187,16 @@ impl Shell {
     }
 
     /// Runs a script that leaves the shell as it was. Printing over `limit` bytes is an error.
-    pub(super) async fn ask(&mut self, script: Script, mut limit: usize) -> io::Result<Answer> {
+    pub(super) async fn run_script(
+        &mut self,
+        script: Script,
+        mut limit: usize,
+    ) -> io::Result<ScriptOutput> {
         let mut whole = Script::new("( export LC_ALL=C\n");
         whole.0.extend(script.0);
         let exchange = async {
             self.send(whole.code("\n) </dev/null; mark \"=$?\"; mark >&2")).await?;
-            let (mut parts, mut complaint) = (Vec::new(), Captured::new(COMPLAINT_BYTES));
+            let (mut parts, mut stderr) = (Vec::new(), Captured::new(STDERR_BYTES));
             let listen = async {
                 while parts.last().is_none_or(|part: &Part| !part.label.starts_with('=')) {
                     let mut bytes = Vec::new();
@@ -206,22 +210,22 @@ impl Shell {
                 }
                 Ok(())
             };
-            tokio::try_join!(listen, self.errors.capture(&mut complaint))?;
-            Ok(Answer { parts, complaint: complaint.to_string() })
+            tokio::try_join!(listen, self.errors.capture(&mut stderr))?;
+            Ok(ScriptOutput { parts, stderr: stderr.to_string() })
         };
         let late = |_| io::Error::new(ErrorKind::TimedOut, "the far end did not answer in 120 s");
         timeout(ANSWER_TIME, exchange).await.map_err(late)?
     }
 }
 
-impl Answer {
+impl ScriptOutput {
     /// Itself, if the script succeeded.
     pub(super) fn checked(self) -> io::Result<Self> {
         if self.parts.last().is_some_and(|part| part.label == "=0") {
             return Ok(self);
         }
         // Programs end their complaints with the system's own words.
-        let line = self.complaint.trim_end().lines().last().unwrap_or("it failed at the far end");
+        let line = self.stderr.trim_end().lines().last().unwrap_or("it failed at the far end");
         let cause = line.rsplit(": ").next().unwrap_or(line);
         let kind = match cause {
             "No such file or directory" => ErrorKind::NotFound,

@@ -1,4 +1,4 @@
-//! Walks a far tree in a few round trips.
+//! Walks a remote tree in a few round trips.
 //!
 //! Each trip lists three times as many levels as the one before. So a large folder near the top
 //! that is ignored or skipped is never listed, and a deep tree takes four trips. Content is fetched
@@ -14,8 +14,8 @@ use harness_core::workspace::{FileKind, Flow, Metadata, Visitor, Walk, WalkEntry
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
-use super::ignored::{Ignored, NAMES, PRINT_RULES, PRINT_USERS_RULES};
-use super::shell::{Answer, Script};
+use super::ignore_rules::{IgnoreRules, NAMES, PRINT_RULES, PRINT_USERS_RULES};
+use super::shell::{Script, ScriptOutput};
 use super::{RemoteWorkspace, STAT, describe, path_of};
 use crate::local::not_regular;
 use crate::{blocking, notebook};
@@ -25,7 +25,7 @@ const BATCH_BYTES: u64 = 8 << 20;
 /// How many bytes of paths one program is given.
 const ARGUMENT_BYTES: usize = 100_000;
 /// Folders that are often huge and unwanted. They are listed only once a visitor has entered them.
-const HEAVY: [&str; 5] = [".git", ".venv", "node_modules", "target", "vendor"];
+const LARGE_FOLDERS: [&str; 5] = [".git", ".venv", "node_modules", "target", "vendor"];
 
 /// Lists what is below its arguments. No path has `//` in it, so that ends a record. A folder
 /// that cannot be listed has a record with no size.
@@ -43,9 +43,9 @@ list() {
 
 /// Prints those of its arguments that may hold one of `$texts`: UTF-16 files may, and after an
 /// error any may.
-const SIFT: &str = r#"
+const FILTER_BY_TEXT: &str = r#"
 utf16=$(printf '^\377\376\n^\376\377')
-sift() {
+filter() {
     grep -liF -e "$texts" "$@"; [ $? -le 1 ] || printf '%s\n' "$@"
     grep -l -e "$utf16" "$@"
 }
@@ -57,20 +57,20 @@ pub(super) async fn walk(
     visitor: Arc<dyn Visitor>,
 ) -> io::Result<()> {
     let (_wanted, dropped) = watch::channel(());
-    let far = Far { workspace, runtime: Handle::current(), dropped };
-    let ignored = walk.skip_ignored.then(|| Ignored::new(&far.workspace.root));
-    blocking(move || Walker { far, walk, visitor, ignored }.run()).await?
+    let remote = BlockingWorkspace { workspace, runtime: Handle::current(), dropped };
+    let ignore_rules = walk.skip_ignored.then(|| IgnoreRules::new(&remote.workspace.root));
+    blocking(move || Walker { remote, walk, visitor, ignore_rules }.run()).await?
 }
 
 /// The workspace, for a thread that blocks.
-struct Far {
+struct BlockingWorkspace {
     workspace: RemoteWorkspace,
     runtime: Handle,
     /// Closes when the walk's future is dropped.
     dropped: watch::Receiver<()>,
 }
 
-impl Far {
+impl BlockingWorkspace {
     fn wait<T>(&self, call: impl Future<Output = io::Result<T>>) -> io::Result<T> {
         let mut dropped = self.dropped.clone();
         self.runtime.block_on(async {
@@ -82,27 +82,27 @@ impl Far {
         })
     }
 
-    fn ask(&self, script: Script) -> io::Result<Answer> {
-        self.wait(self.workspace.ask(script))
+    fn run_script(&self, script: Script) -> io::Result<ScriptOutput> {
+        self.wait(self.workspace.run_script(script))
     }
 }
 
-struct Listed {
+struct ListedEntry {
     path: PathBuf,
     metadata: Metadata,
 }
 
 struct Walker {
-    far: Far,
+    remote: BlockingWorkspace,
     walk: Walk,
     visitor: Arc<dyn Visitor>,
-    ignored: Option<Ignored>,
+    ignore_rules: Option<IgnoreRules>,
 }
 
 impl Walker {
     fn run(mut self) -> io::Result<()> {
-        let start = Listed { metadata: self.begin()?, path: self.walk.start.clone() };
-        let flow = self.show(std::slice::from_ref(&start));
+        let start = ListedEntry { metadata: self.begin()?, path: self.walk.start.clone() };
+        let flow = self.visit(std::slice::from_ref(&start));
         if flow != Flow::Continue || start.metadata.kind != FileKind::Directory {
             return Ok(());
         }
@@ -122,17 +122,23 @@ impl Walker {
                 let Some(&levels) = entry.path.parent().and_then(|it| entered.get(it)) else {
                     continue;
                 };
-                if self.ignored.as_ref().is_some_and(|rules| rules.has(&entry.path, is_folder)) {
+                if self
+                    .ignore_rules
+                    .as_ref()
+                    .is_some_and(|rules| rules.ignores(&entry.path, is_folder))
+                {
                     continue;
                 }
                 if !is_folder {
                     files.push(entry);
                     continue;
                 }
-                match self.show(std::slice::from_ref(&entry)) {
+                match self.visit(std::slice::from_ref(&entry)) {
                     Flow::Stop => return Ok(()),
                     Flow::Skip => {}
-                    _ if levels == 1 || HEAVY.iter().any(|name| entry.path.ends_with(name)) => {
+                    _ if levels == 1
+                        || LARGE_FOLDERS.iter().any(|name| entry.path.ends_with(name)) =>
+                    {
                         folders.push(entry.path);
                     }
                     _ => _ = entered.insert(entry.path, levels - 1),
@@ -141,9 +147,9 @@ impl Walker {
             for folder in unreadable.iter().filter(|folder| entered.contains_key(*folder)) {
                 self.visitor.unreadable(folder, ErrorKind::PermissionDenied.into());
             }
-            // A search's files wait, to be sifted together.
+            // A search's files wait, to be filtered together.
             if (self.walk.containing.is_empty() || folders.is_empty() || files.len() > 100_000)
-                && self.show(&self.sift(std::mem::take(&mut files))?) == Flow::Stop
+                && self.visit(&self.filter_by_text(std::mem::take(&mut files))?) == Flow::Stop
             {
                 break;
             }
@@ -155,19 +161,20 @@ impl Walker {
     /// Describes the start, and takes in the ignore files above it.
     fn begin(&mut self) -> io::Result<Metadata> {
         let mut script = Script::default();
-        if self.ignored.is_some() {
+        if self.ignore_rules.is_some() {
             let above = self.walk.start.ancestors().skip(1);
             let files = above.flat_map(|folder| NAMES.map(|name| folder.join(name)));
             script = script.code("set -- ").paths(files).code(PRINT_RULES).code(PRINT_USERS_RULES);
         }
-        let answer = self.far.ask(script.code("stat -L -c ").word(STAT).path(&self.walk.start))?;
+        let answer =
+            self.remote.run_script(script.code("stat -L -c ").word(STAT).path(&self.walk.start))?;
         self.take_rules(&answer);
         describe(&answer.bytes()?)
     }
 
-    fn take_rules(&mut self, answer: &Answer) {
+    fn take_rules(&mut self, answer: &ScriptOutput) {
         for part in answer.parts.iter().filter(|part| part.label == "rules") {
-            self.ignored.iter_mut().for_each(|ignored| ignored.add(&part.bytes));
+            self.ignore_rules.iter_mut().for_each(|ignore_rules| ignore_rules.add(&part.bytes));
         }
     }
 
@@ -176,14 +183,14 @@ impl Walker {
         &mut self,
         folders: &[PathBuf],
         levels: u32,
-    ) -> io::Result<(Vec<Listed>, Vec<PathBuf>)> {
+    ) -> io::Result<(Vec<ListedEntry>, Vec<PathBuf>)> {
         let script = Script::new(&format!("export token; levels={levels} stat='{STAT}' heavy="));
-        let script = script.word(format!("( -name {} )", HEAVY.join(" -o -name ")));
-        let rules = if self.ignored.is_some() { PRINT_RULES } else { "" };
+        let script = script.word(format!("( -name {} )", LARGE_FOLDERS.join(" -o -name ")));
+        let rules = if self.ignore_rules.is_some() { PRINT_RULES } else { "" };
         let script = script.code("print_rules=").word(rules).code(LIST);
         // The slash has a start that is a link followed.
         let folders: Vec<_> = folders.iter().map(|folder| folder.join("")).collect();
-        let answer = self.far.ask(in_batches(script, "list", &folders))?;
+        let answer = self.remote.run_script(in_batches(script, "list", &folders))?;
         self.take_rules(&answer);
 
         let (mut found, mut unreadable) = (Vec::new(), Vec::new());
@@ -195,7 +202,7 @@ impl Walker {
                 let path = path_of(path).components().collect();
                 match facts.starts_with(b"-") {
                     true => unreadable.push(path),
-                    false => found.push(Listed { path, metadata: describe(facts)? }),
+                    false => found.push(ListedEntry { path, metadata: describe(facts)? }),
                 }
             }
         }
@@ -204,32 +211,35 @@ impl Walker {
     }
 
     /// Leaves out the files that the far end finds to hold none of the walk's texts.
-    fn sift(&self, mut files: Vec<Listed>) -> io::Result<Vec<Listed>> {
+    fn filter_by_text(&self, mut files: Vec<ListedEntry>) -> io::Result<Vec<ListedEntry>> {
         // `grep` lists names by the line, and a notebook's text is not its bytes.
-        let can_sift = |file: &Listed| {
+        let can_filter = |file: &ListedEntry| {
             file.metadata.kind == FileKind::File
                 && !file.path.as_os_str().as_encoded_bytes().contains(&b'\n')
-                && !notebook::has_its_name(&file.path)
+                && !notebook::is_notebook_path(&file.path)
         };
-        let paths: Vec<_> = files.iter().filter(|it| can_sift(it)).map(|it| &it.path).collect();
+        let paths: Vec<_> = files.iter().filter(|it| can_filter(it)).map(|it| &it.path).collect();
         if self.walk.containing.is_empty() || paths.is_empty() {
             return Ok(files);
         }
-        let script = Script::new("texts=").word(self.walk.containing.join("\n")).code(SIFT);
-        let names = self.far.ask(in_batches(script, "sift", &paths).code("true"))?.bytes()?;
+        let script =
+            Script::new("texts=").word(self.walk.containing.join("\n")).code(FILTER_BY_TEXT);
+        let names =
+            self.remote.run_script(in_batches(script, "filter", &paths).code("true"))?.bytes()?;
         let names: HashSet<_> = names.split(|&byte| byte == b'\n').map(path_of).collect();
-        files.retain(|file| !can_sift(file) || names.contains(&*file.path));
+        files.retain(|file| !can_filter(file) || names.contains(&*file.path));
         Ok(files)
     }
 
     /// Gives the flow that the last entry asked for.
-    fn show(&self, entries: &[Listed]) -> Flow {
+    fn visit(&self, entries: &[ListedEntry]) -> Flow {
         let (fetched, mut flow) = (RefCell::default(), Flow::Continue);
         for at in 0..entries.len() {
-            if flow == Flow::Stop || self.far.dropped.has_changed().is_err() {
+            if flow == Flow::Stop || self.remote.dropped.has_changed().is_err() {
                 return Flow::Stop;
             }
-            let entry = Entry { far: &self.far, onward: &entries[at..], fetched: &fetched };
+            let entry =
+                Entry { remote: &self.remote, remaining: &entries[at..], fetched: &fetched };
             flow = self.visitor.visit(&entry);
         }
         flow
@@ -249,9 +259,9 @@ fn in_batches(mut script: Script, command: &str, paths: &[impl AsRef<Path>]) -> 
 }
 
 struct Entry<'a> {
-    far: &'a Far,
+    remote: &'a BlockingWorkspace,
     /// This entry, and those that will be shown after it.
-    onward: &'a [Listed],
+    remaining: &'a [ListedEntry],
     fetched: &'a RefCell<HashMap<PathBuf, Arc<[u8]>>>,
 }
 
@@ -259,7 +269,7 @@ impl Entry<'_> {
     /// Fetches this file and the next ones. One that fails or has changed is left out.
     fn fetch(&self) -> io::Result<HashMap<PathBuf, Arc<[u8]>>> {
         let mut room = BATCH_BYTES;
-        let files: Vec<_> = (self.onward.iter())
+        let files: Vec<_> = (self.remaining.iter())
             .filter(|it| it.metadata.kind == FileKind::File && it.metadata.len <= BATCH_BYTES)
             .take_while(|it| room.checked_sub(it.metadata.len).map(|left| room = left).is_some())
             .take(2_000)
@@ -270,7 +280,7 @@ impl Entry<'_> {
             script = script.code("\nenv -i \"M=$token$nl\" \"$cat\" ");
             script = batch.iter().fold(script, |script, file| script.path(&file.path).code("$e "));
         }
-        let parts = self.far.ask(script)?.parts;
+        let parts = self.remote.run_script(script)?.parts;
         let content = files.iter().zip(&parts).enumerate().filter_map(|(at, (file, part))| {
             // The variable's name comes before a mark, and a NUL after it.
             let bytes = part.bytes.get(at.min(1)..)?.strip_suffix(b"M=")?;
@@ -282,15 +292,15 @@ impl Entry<'_> {
 
 impl WalkEntry for Entry<'_> {
     fn path(&self) -> &Path {
-        &self.onward[0].path
+        &self.remaining[0].path
     }
 
     fn kind(&self) -> FileKind {
-        self.onward[0].metadata.kind
+        self.remaining[0].metadata.kind
     }
 
     fn metadata(&self) -> io::Result<Metadata> {
-        Ok(self.onward[0].metadata.clone())
+        Ok(self.remaining[0].metadata.clone())
     }
 
     fn open(&self) -> io::Result<Box<dyn Read + '_>> {
@@ -298,41 +308,42 @@ impl WalkEntry for Entry<'_> {
             return Err(not_regular(self.kind()));
         }
         let mut fetched = self.fetched.borrow_mut();
-        if !fetched.contains_key(self.path()) && self.onward[0].metadata.len <= BATCH_BYTES {
+        if !fetched.contains_key(self.path()) && self.remaining[0].metadata.len <= BATCH_BYTES {
             *fetched = self.fetch()?;
         }
         if let Some(bytes) = fetched.get(self.path()) {
             return Ok(Box::new(io::Cursor::new(bytes.clone())));
         }
-        let mut pieces = Pieces { entry: self, piece: io::Cursor::default(), next: 0 };
+        let mut pieces = PieceReader { entry: self, piece: io::Cursor::default(), next: 0 };
         pieces.advance()?;
         Ok(Box::new(pieces))
     }
 
     fn link_target(&self) -> io::Result<PathBuf> {
-        let target = self.far.ask(Script::new("readlink -n ").path(self.path()))?.bytes()?;
+        let target =
+            self.remote.run_script(Script::new("readlink -n ").path(self.path()))?.bytes()?;
         Ok(path_of(&target).into())
     }
 }
 
 /// A file that is read a piece at a time. The first is small, as it may show the file to be binary.
-struct Pieces<'a> {
+struct PieceReader<'a> {
     entry: &'a Entry<'a>,
     piece: io::Cursor<Vec<u8>>,
     next: u64,
 }
 
-impl Pieces<'_> {
+impl PieceReader<'_> {
     fn advance(&mut self) -> io::Result<()> {
-        let far = self.entry.far;
+        let remote = self.entry.remote;
         let range = self.next..self.next + if self.next == 0 { 256 << 10 } else { BATCH_BYTES };
-        let bytes = far.wait(far.workspace.read(self.entry.path(), range))?;
+        let bytes = remote.wait(remote.workspace.read(self.entry.path(), range))?;
         (self.next, self.piece) = (self.next + bytes.len() as u64, io::Cursor::new(bytes));
         Ok(())
     }
 }
 
-impl Read for Pieces<'_> {
+impl Read for PieceReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.piece.position() == self.piece.get_ref().len() as u64 {
             self.advance()?;

@@ -59,7 +59,7 @@ const MOVABLE: &[(&str, &str, &[&str])] = &[
     ),
 ];
 
-const NAMED_BY: &[&str] = &[
+const PATH_VARIABLES: &[&str] = &[
     "AWS_SHARED_CREDENTIALS_FILE",
     "AWS_WEB_IDENTITY_TOKEN_FILE",
     "AZURE_CONFIG_DIR",
@@ -82,15 +82,15 @@ pub(super) fn usual() -> Vec<PathBuf> {
     paths.extend(home.iter().flat_map(|home| IN_HOME.iter().map(|name| home.join(name))));
     for (variable, usual, names) in MOVABLE {
         let folders =
-            named_by(variable).into_iter().chain(home.iter().map(|home| home.join(usual)));
+            paths_in(variable).into_iter().chain(home.iter().map(|home| home.join(usual)));
         paths.extend(folders.flat_map(|folder| names.iter().map(move |name| folder.join(name))));
     }
-    paths.extend(NAMED_BY.iter().flat_map(|variable| named_by(variable)));
+    paths.extend(PATH_VARIABLES.iter().flat_map(|variable| paths_in(variable)));
     // What this program cannot reach now stays hidden by its name.
     paths.into_iter().map(|path| resolve(&path).unwrap_or(path)).collect()
 }
 
-fn named_by(variable: &str) -> Vec<PathBuf> {
+fn paths_in(variable: &str) -> Vec<PathBuf> {
     let list = env::var_os(variable).unwrap_or_default();
     env::split_paths(&list).filter_map(|path| path::absolute(path).ok()).collect()
 }

@@ -1,4 +1,10 @@
-//! Confines commands in the kernel.
+//! Confines commands in the kernel, with neither root nor a container.
+//!
+//! [`kernel`] enforces the limits, [`credentials`] lists what is hidden by default, and [`refusal`]
+//! tells the model when it has met them.
+//!
+//! Landlock can only grant, and a grant covers all of a folder. So nothing inside a writable folder
+//! can be hidden, and asking for that is an error. So is a system that cannot enforce the sandbox.
 
 mod credentials;
 #[cfg_attr(

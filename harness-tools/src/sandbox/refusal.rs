@@ -21,7 +21,7 @@ const OFFLINE: [&str; 8] = [
     "EAI_AGAIN",
 ];
 /// How many refused paths are looked up.
-const MOST_PATHS: usize = 20;
+const MAX_PATHS: usize = 20;
 
 impl Confinement {
     /// A note for the model, if `output`, of a command that ran in `dir`, shows a refusal.
@@ -34,7 +34,7 @@ impl Confinement {
             })
         };
         let refused = output.lines().filter(|line| says(line, &FILE_REFUSED));
-        let mut refused = refused.filter(|line| !line.contains("(publickey")).take(MOST_PATHS);
+        let mut refused = refused.filter(|line| !line.contains("(publickey")).take(MAX_PATHS);
 
         let mut rules = Vec::new();
         if refused.any(|line| !path_in(line).is_some_and(is_granted)) {

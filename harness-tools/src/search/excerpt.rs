@@ -1,7 +1,5 @@
 //! The matching lines of the files on one page of Grep's results.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -14,52 +12,13 @@ use harness_core::workspace::{Flow, Visitor, Walk, WalkEntry, Workspace};
 use super::query::Query;
 use super::{GrepInput, Results};
 use crate::text::searchable;
-use crate::{blocking, lock, shown};
+use crate::{blocking, display_path, lock};
 
 const MAX_CONTEXT_LINES: usize = 500;
 const MAX_LINE_BYTES: usize = 500;
 /// How much of a long line is shown before its match.
 const LEAD_BYTES: usize = 150;
 const CUT: &str = "[lines cut]\n";
-const MAX_KEPT_BYTES: usize = 32 << 20;
-const MAX_KEPT_FILE_BYTES: u64 = 2 << 20;
-
-/// The text of the first files that match, so that a far workspace is not asked for each again.
-pub(super) struct Kept {
-    /// As each file has a match, the page ends within this many.
-    most: usize,
-    /// With their total size.
-    files: Mutex<(BTreeMap<OsString, Vec<u8>>, usize)>,
-}
-
-impl Kept {
-    pub(super) fn new(input: &GrepInput) -> Self {
-        let page = Results::new(input.offset, input.head_limit);
-        Self { most: page.offset.saturating_add(page.limit), files: Mutex::default() }
-    }
-
-    pub(super) fn offer(&self, file: &dyn WalkEntry, buffer: &mut Vec<u8>) -> io::Result<()> {
-        let name = file.path().as_os_str();
-        let is_too_late = {
-            let (files, _) = &*lock(&self.files);
-            files.len() >= self.most && files.last_key_value().is_some_and(|(last, _)| last < name)
-        };
-        if is_too_late || file.metadata()?.len > MAX_KEPT_FILE_BYTES {
-            return Ok(());
-        }
-        let mut text = Vec::new();
-        searchable(file, buffer)?.read_to_end(&mut text)?;
-        let (files, bytes) = &mut *lock(&self.files);
-        *bytes += text.len();
-        files.insert(name.into(), text);
-        while (files.len() > self.most || *bytes > MAX_KEPT_BYTES)
-            && let Some((_, last)) = files.pop_last()
-        {
-            *bytes -= last.len();
-        }
-        Ok(())
-    }
-}
 
 pub(super) async fn fill(
     results: Results,
@@ -101,7 +60,7 @@ pub(super) async fn fill(
             if printer.results.is_full() {
                 break;
             }
-            (printer.name, printer.started) = (shown(path, workspace.root()), false);
+            (printer.name, printer.started) = (display_path(path, workspace.root()), false);
             let is_one_line = one_line_each && matches - skip == 1;
             if is_one_line && printer.heading == Heading::Written {
                 printer.results.push_line("");
@@ -109,9 +68,7 @@ pub(super) async fn fill(
             printer.heading = if is_one_line { Heading::None } else { Heading::Due };
             printer.skip = std::mem::take(&mut skip);
         }
-        let kept =
-            query.kept.as_ref().and_then(|kept| lock(&kept.files).0.remove(path.as_os_str()));
-        if let Some(text) = kept {
+        if let Some(text) = query.cache.as_ref().and_then(|cache| cache.take(path)) {
             let excerpts = excerpts.clone();
             blocking(move || excerpts.print(Ok(&text[..]))).await?;
             continue;

@@ -10,9 +10,9 @@ use harness_core::{Effects, Tool, ToolContext, ToolResult, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Finder, Results, find};
+use super::{Finder, Results, cannot_search, find, kind_of};
+use crate::display_path;
 use crate::pattern::Pattern;
-use crate::shown;
 
 /// Lists the files whose paths match a glob.
 #[derive(Clone, Copy, Debug, Default)]
@@ -74,29 +74,26 @@ impl Tool for Glob {
     async fn call(&self, input: GlobInput, context: &ToolContext) -> ToolResult {
         let workspace = context.workspace()?;
         let pattern = Pattern::new(&input.pattern)?;
-        let cannot =
-            |cause| format!("cannot search {}: {cause}", shown(input.folder(), workspace.root()));
-        let kind = match workspace.metadata(input.folder()).await {
-            Ok(found) => found.kind,
-            Err(error) => {
-                let near = crate::near::suggest(input.folder(), context).await;
-                return Err(cannot(format!("{error}{near}")).into());
-            }
-        };
+        let kind = kind_of(input.folder(), context).await?;
         if kind != FileKind::Directory {
-            return Err(cannot(format!("it is {kind}, not a directory")).into());
+            return Err(cannot_search(
+                input.folder(),
+                workspace.root(),
+                format!("it is {kind}, not a directory"),
+            ));
         }
         let start = workspace.resolve(&input.folder().join(&pattern.base)).await?;
         let mut results = Results::new(input.offset, None);
         if workspace.metadata(&start).await.is_err_and(|error| error.kind() == ErrorKind::NotFound)
         {
-            let near = crate::near::suggest(&start, context).await;
-            let missing = format!(" There is no {}{near}", shown(&start, workspace.root()));
-            return Ok((results.finish(0) + if near.is_empty() { "" } else { &missing }).into());
+            let similar = crate::similar_paths::suggest(&start, context).await;
+            let missing =
+                format!(" There is no {}{similar}", display_path(&start, workspace.root()));
+            return Ok((results.finish(0) + if similar.is_empty() { "" } else { &missing }).into());
         }
         let found =
             find(&start, Arc::new(ByName { start: start.clone(), pattern }), context).await?;
-        results.list(&found.files, |path, _| shown(path, workspace.root()));
+        results.list(&found.files, |path, _| display_path(path, workspace.root()));
         Ok((results.finish(found.files.len()) + &found.note).into())
     }
 }

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::query::Query;
-use super::{Results, excerpt, find};
-use crate::shown;
+use super::{Results, cannot_search, excerpt, find, kind_of};
+use crate::display_path;
 
 /// Searches the content of files with a regular expression.
 #[derive(Clone, Copy, Debug, Default)]
@@ -127,16 +127,13 @@ impl Tool for Grep {
     async fn call(&self, input: GrepInput, context: &ToolContext) -> ToolResult {
         let workspace = context.workspace()?;
         let root = workspace.root();
-        let cannot = |cause| format!("cannot search {}: {cause}", shown(input.start(), root));
-        let kind = match workspace.metadata(input.start()).await {
-            Ok(found) => found.kind,
-            Err(error) => {
-                let near = crate::near::suggest(input.start(), context).await;
-                return Err(cannot(format!("{error}{near}")).into());
-            }
-        };
+        let kind = kind_of(input.start(), context).await?;
         if !matches!(kind, FileKind::File | FileKind::Directory) {
-            return Err(cannot(format!("it is {kind}, not a regular file")).into());
+            return Err(cannot_search(
+                input.start(),
+                root,
+                format!("it is {kind}, not a regular file"),
+            ));
         }
         let start = workspace.resolve(input.start()).await?;
         let query = Arc::new(Query::new(&input, root, &start)?);
@@ -146,10 +143,11 @@ impl Tool for Grep {
         let mut results = Results::new(input.offset, input.head_limit);
         let mut total = found.files.len();
         match input.output_mode.unwrap_or_default() {
-            OutputMode::FilesWithMatches => results.list(&found.files, |path, _| shown(path, root)),
-            OutputMode::Count => {
-                results.list(&found.files, |path, lines| format!("{}:{lines}", shown(path, root)))
+            OutputMode::FilesWithMatches => {
+                results.list(&found.files, |path, _| display_path(path, root))
             }
+            OutputMode::Count => results
+                .list(&found.files, |path, lines| format!("{}:{lines}", display_path(path, root))),
             OutputMode::Content => {
                 total = found.files.iter().map(|(_, matches)| matches).sum();
                 results =

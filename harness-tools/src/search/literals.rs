@@ -1,4 +1,5 @@
-//! Plain texts without which a pattern cannot match, so that a far workspace can sift its files.
+//! Plain texts without which a pattern cannot match, so that a remote workspace can leave out files
+//! that lack them.
 
 use regex_syntax::ParserBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind};
@@ -21,13 +22,13 @@ fn one_of(pattern: &Hir) -> Option<Vec<String>> {
             let texts = choices.iter().map(one_of).collect::<Option<Vec<_>>>()?.concat();
             (texts.len() <= MAX_TEXTS).then_some(texts)
         }
-        HirKind::Concat(parts) => best(parts, parts.iter().filter_map(one_of)),
-        _ => best(std::slice::from_ref(pattern), None),
+        HirKind::Concat(parts) => longest(parts, parts.iter().filter_map(one_of)),
+        _ => longest(std::slice::from_ref(pattern), None),
     }
 }
 
-/// The most telling of `others`, and of the runs of plain text in `parts`.
-fn best(parts: &[Hir], others: impl IntoIterator<Item = Vec<String>>) -> Option<Vec<String>> {
+/// The longest of `others`, and of the runs of plain text in `parts`.
+fn longest(parts: &[Hir], others: impl IntoIterator<Item = Vec<String>>) -> Option<Vec<String>> {
     let spelled: String = parts.iter().map(spelling).collect();
     let runs = spelled.split(|c| !matches!(c, ' '..='~')).filter(|run| !run.is_empty());
     let all = runs.map(|run| vec![run.to_owned()]).chain(others);

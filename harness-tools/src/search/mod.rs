@@ -1,11 +1,19 @@
-//! Glob and Grep.
+//! The Glob and Grep tools, which share one walk and one way of paging their results.
+//!
+//! Grep compiles a [`query`], counts the matches of every file on all cores, and then takes an
+//! [`excerpt`] only of the files on the page.
+//!
+//! Results are sorted by path, so that pages join up. The price is that every search goes through
+//! the whole tree, even for its first page.
 
+mod cache;
 mod excerpt;
 mod glob;
 mod grep;
 mod literals;
 mod query;
 
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -18,7 +26,7 @@ pub use glob::{Glob, GlobInput};
 pub use grep::{Grep, GrepInput, OutputMode};
 
 use crate::text::{PAGE_BYTES, count};
-use crate::{lock, shown};
+use crate::{display_path, lock, similar_paths};
 
 const DEFAULT_RESULTS: usize = 250;
 /// All the paths are held in memory to be sorted.
@@ -50,6 +58,22 @@ struct Found {
     note: String,
 }
 
+/// What is at the path that a call names. If nothing is, the error suggests similar paths.
+async fn kind_of(path: &Path, context: &ToolContext) -> Result<FileKind, ToolError> {
+    let workspace = context.workspace()?;
+    match workspace.metadata(path).await {
+        Ok(found) => Ok(found.kind),
+        Err(error) => {
+            let similar = similar_paths::suggest(path, context).await;
+            Err(cannot_search(path, workspace.root(), format!("{error}{similar}")))
+        }
+    }
+}
+
+fn cannot_search(path: &Path, root: &Path, cause: impl Display) -> ToolError {
+    format!("cannot search {}: {cause}", display_path(path, root)).into()
+}
+
 /// Searches the files below a resolved path that are neither ignored nor denied by the policy.
 async fn find(
     start: &Path,
@@ -67,7 +91,7 @@ async fn find(
         first_failure: Mutex::default(),
     });
     let walked = workspace.walk(walk, search.clone()).await;
-    walked.map_err(|error| format!("cannot search {}: {error}", shown(start, workspace.root())))?;
+    walked.map_err(|error| cannot_search(start, workspace.root(), error))?;
 
     let mut files = std::mem::take(&mut *lock(&search.files));
     if files.len() > MAX_FILES {
@@ -78,7 +102,7 @@ async fn find(
         let failures = count(search.failures.load(Relaxed), "path");
         format!(
             "\n[{failures} could not be searched, such as {}: {error}]",
-            shown(&path, workspace.root())
+            display_path(&path, workspace.root())
         )
     });
     Ok(Found { files, note: note.unwrap_or_default() })

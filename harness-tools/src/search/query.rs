@@ -11,7 +11,7 @@ use harness_core::ToolError;
 use harness_core::workspace::{FileKind, WalkEntry};
 use ignore::types::{Types, TypesBuilder};
 
-use super::excerpt::Kept;
+use super::cache::TextCache;
 use super::{Finder, GrepInput, OutputMode, literals};
 use crate::lock;
 use crate::pattern::Pattern;
@@ -24,7 +24,7 @@ pub(super) struct Query {
     pub(super) matcher: RegexMatcher,
     pub(super) searcher: SearcherBuilder,
     /// For a search that shows lines.
-    pub(super) kept: Option<Kept>,
+    pub(super) cache: Option<TextCache>,
     texts: Vec<String>,
     root: PathBuf,
     start: PathBuf,
@@ -53,7 +53,7 @@ impl Query {
         Ok(Self {
             matcher: matcher(input, multiline)?,
             searcher,
-            kept: (input.output_mode == Some(OutputMode::Content)).then(|| Kept::new(input)),
+            cache: (input.output_mode == Some(OutputMode::Content)).then(|| TextCache::new(input)),
             texts: literals::required(&input.pattern),
             root: root.into(),
             start: start.into(),
@@ -101,8 +101,8 @@ impl Finder for Query {
         let mut counter =
             Counter { matches: 0, first_is_enough: self.first_is_enough, binary: false };
         searcher.search_reader(&self.matcher, reader, &mut counter)?;
-        if let Some(kept) = self.kept.as_ref().filter(|_| counter.matches > 0) {
-            kept.offer(file, &mut buffer)?;
+        if let Some(cache) = self.cache.as_ref().filter(|_| counter.matches > 0) {
+            cache.offer(file, &mut buffer)?;
         }
         lock(&self.idle).push((searcher, buffer));
         if counter.binary && counter.matches == 0 && file.path() == self.start {

@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
-use super::lines::Unified;
-use super::{indent, nearest, plain};
+use super::lines::LfText;
+use super::{as_typed, indent, nearest};
 
 /// One change to a file, with the lines around it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Chunk {
     /// Lines to find first, one after another.
     pub(crate) anchors: Vec<String>,
-    pub(crate) lines: Vec<(Fate, String)>,
+    pub(crate) lines: Vec<(LineKind, String)>,
     pub(crate) is_at_end: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Fate {
+pub(crate) enum LineKind {
     Kept,
     Removed,
     Added,
@@ -28,36 +28,37 @@ pub(crate) struct Replacement {
     pub(crate) is_reindented: bool,
 }
 
-type Likeness = fn(&str, &str) -> bool;
+type Comparison = fn(&str, &str) -> bool;
 
 /// Tried in this order.
-const LIKENESSES: [Likeness; 4] = [
+const COMPARISONS: [Comparison; 4] = [
     |a, b| a == b,
     |a, b| a.trim_end() == b.trim_end(),
     |a, b| a.trim() == b.trim(),
-    |a, b| a.trim().chars().map(plain).eq(b.trim().chars().map(plain)),
+    |a, b| a.trim().chars().map(as_typed).eq(b.trim().chars().map(as_typed)),
 ];
 
 impl Chunk {
-    fn without(&self, fate: Fate) -> Vec<&str> {
-        self.lines.iter().filter(|(own, _)| *own != fate).map(|(_, line)| line.as_str()).collect()
+    fn without(&self, kind: LineKind) -> Vec<&str> {
+        self.lines.iter().filter(|(own, _)| *own != kind).map(|(_, line)| line.as_str()).collect()
     }
 
     /// The chunk as it is written, or `None` if it only marks a place.
     pub(crate) fn as_written(&self) -> Option<Replacement> {
-        let [old, new] = [Fate::Added, Fate::Removed].map(|fate| ended(&self.without(fate)));
+        let [old, new] =
+            [LineKind::Added, LineKind::Removed].map(|kind| join_lines(&self.without(kind)));
         (old != new).then_some(Replacement { old, new, is_reindented: false })
     }
 
     /// How many of its last lines are kept.
     fn tail(&self) -> usize {
-        self.lines.iter().rev().take_while(|(fate, _)| *fate == Fate::Kept).count()
+        self.lines.iter().rev().take_while(|(kind, _)| *kind == LineKind::Kept).count()
     }
 }
 
 /// One replacement for each chunk that changes something, to be made in order.
 pub(crate) fn replacements(text: &str, chunks: &[Chunk]) -> Result<Vec<Replacement>, String> {
-    let text = Unified::new(text).text;
+    let text = LfText::new(text).text;
     let lines: Vec<_> = text.lines().collect();
     let mut places: Vec<Place> = Vec::new();
     for (index, chunk) in chunks.iter().enumerate() {
@@ -72,7 +73,7 @@ pub(crate) fn replacements(text: &str, chunks: &[Chunk]) -> Result<Vec<Replaceme
     for (index, place) in places.iter().enumerate() {
         let until =
             places.get(index + 1).map_or(lines.len(), |next| next.start().max(place.range.end));
-        if let Some(other) = place.rival(&lines[..until]) {
+        if let Some(other) = place.other_match(&lines[..until]) {
             let (number, first, second) = (index + 1, place.range.start + 1, other + 1);
             return Err(format!(
                 "chunk {number} fits at line {first} and at line {second}. Add lines around it, or name its function after @@"
@@ -80,14 +81,15 @@ pub(crate) fn replacements(text: &str, chunks: &[Chunk]) -> Result<Vec<Replaceme
         }
     }
 
-    let is_unended = !text.is_empty() && !text.ends_with('\n');
+    let lacks_final_newline = !text.is_empty() && !text.ends_with('\n');
     let mut now: Vec<String> = lines.iter().map(|&line| line.into()).collect();
     let mut all = Vec::new();
     for place in places.iter().filter(|place| place.chunk.as_written().is_some()) {
         let (new, is_reindented) = place.new_lines(&text, &lines);
         let shifted = |at: usize| at + now.len() - lines.len();
         let range = shifted(place.range.start)..shifted(place.range.end);
-        let (old_text, new_text) = widened(&now, range.clone(), &new, is_unended);
+        let (old_text, new_text) =
+            with_unique_context(&now, range.clone(), &new, lacks_final_newline);
         all.push(Replacement { old: old_text, new: new_text, is_reindented });
         now.splice(range, new);
     }
@@ -99,7 +101,7 @@ struct Place {
     range: Range<usize>,
     /// The line of its first anchor.
     anchor: Option<usize>,
-    likeness: Likeness,
+    comparison: Comparison,
 }
 
 fn place(lines: &[&str], chunk: &Chunk, from: usize) -> Result<Place, String> {
@@ -118,37 +120,37 @@ fn place(lines: &[&str], chunk: &Chunk, from: usize) -> Result<Place, String> {
     }
     let mut chunk = chunk.clone();
     loop {
-        let old = chunk.without(Fate::Added);
+        let old = chunk.without(LineKind::Added);
         let found = match old.is_empty() {
             true => {
-                Some((after.filter(|_| !chunk.is_at_end).unwrap_or(lines.len()), LIKENESSES[0]))
+                Some((after.filter(|_| !chunk.is_at_end).unwrap_or(lines.len()), COMPARISONS[0]))
             }
             false => {
                 let last = lines.len().saturating_sub(old.len());
                 let start = if chunk.is_at_end { last.max(start) } else { start };
-                LIKENESSES.into_iter().find_map(|it| Some((find(lines, &old, start, it)?, it)))
+                COMPARISONS.into_iter().find_map(|it| Some((find(lines, &old, start, it)?, it)))
             }
         };
-        if let Some((at, likeness)) = found {
+        if let Some((at, comparison)) = found {
             let range = at..at + old.len();
-            return Ok(Place { chunk, range, anchor: first, likeness });
+            return Ok(Place { chunk, range, anchor: first, comparison });
         }
         // A blank line may only set the chunk apart from what follows.
-        if chunk.lines.last() != Some(&(Fate::Kept, String::new())) {
+        if chunk.lines.last() != Some(&(LineKind::Kept, String::new())) {
             return Err(not_found(lines, &old, start));
         }
         chunk.lines.pop();
     }
 }
 
-fn find(lines: &[&str], wanted: &[&str], from: usize, likeness: Likeness) -> Option<usize> {
-    let fits = |run: &[&str]| run.iter().zip(wanted).all(|(a, b)| likeness(a, b));
+fn find(lines: &[&str], wanted: &[&str], from: usize, comparison: Comparison) -> Option<usize> {
+    let fits = |run: &[&str]| run.iter().zip(wanted).all(|(a, b)| comparison(a, b));
     lines.get(from..)?.windows(wanted.len()).position(fits).map(|at| from + at)
 }
 
 /// Models often give only the start of the line, such as `def run`.
 fn find_anchor(lines: &[&str], anchor: &str) -> Option<usize> {
-    let holds: Likeness = |line, part| {
+    let contains_words: Comparison = |line, part| {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let is_whole = |(at, part): (usize, &str)| {
             let goes_on = part.ends_with(is_word) && line[at + part.len()..].starts_with(is_word);
@@ -157,17 +159,23 @@ fn find_anchor(lines: &[&str], anchor: &str) -> Option<usize> {
         };
         line.match_indices(part.trim()).any(is_whole)
     };
-    LIKENESSES.into_iter().chain([holds]).find_map(|likeness| find(lines, &[anchor], 0, likeness))
+    COMPARISONS
+        .into_iter()
+        .chain([contains_words])
+        .find_map(|comparison| find(lines, &[anchor], 0, comparison))
 }
 
 fn not_found(lines: &[&str], old: &[&str], start: usize) -> String {
-    match find(lines, old, 0, LIKENESSES[2]) {
+    match find(lines, old, 0, COMPARISONS[2]) {
         Some(at) => format!(
             "fits at line {}, but was sought from line {}. Give chunks in the file's order, each after its @@ line",
             at + 1,
             start + 1
         ),
-        None => format!("is not in the file.{}", nearest::describe(&ended(lines), &ended(old))),
+        None => format!(
+            "is not in the file.{}",
+            nearest::describe(&join_lines(lines), &join_lines(old))
+        ),
     }
 }
 
@@ -177,51 +185,51 @@ impl Place {
     }
 
     /// Another line at which the chunk fits just as well.
-    fn rival(&self, lines: &[&str]) -> Option<usize> {
-        let old = self.chunk.without(Fate::Added);
+    fn other_match(&self, lines: &[&str]) -> Option<usize> {
+        let old = self.chunk.without(LineKind::Added);
         if self.chunk.is_at_end || self.chunk.as_written().is_none() {
             return None;
         }
         let Some(anchor) = self.anchor else {
             let from = self.range.start + 1;
-            return (!old.is_empty()).then(|| find(lines, &old, from, self.likeness))?;
+            return (!old.is_empty()).then(|| find(lines, &old, from, self.comparison))?;
         };
         let from = self.range.start.max(anchor + 1);
-        let again = find(lines, &[*lines.get(anchor)?], from, LIKENESSES[0])?;
+        let again = find(lines, &[*lines.get(anchor)?], from, COMPARISONS[0])?;
         let other = place(lines, &self.chunk, again).ok()?;
         let is_as_good =
-            (lines[other.range.clone()].iter().zip(&old)).all(|(a, b)| (self.likeness)(a, b));
+            (lines[other.range.clone()].iter().zip(&old)).all(|(a, b)| (self.comparison)(a, b));
         (is_as_good && other.range != self.range).then_some(other.range.start)
     }
 
     /// Kept lines stay as the file has them. Added ones take its indentation, if the chunk's differs.
     fn new_lines(&self, text: &str, lines: &[&str]) -> (Vec<String>, bool) {
         let found = &lines[self.range.clone()];
-        let refitted = self.refitted(text, found);
-        let added = self.chunk.lines.iter().filter(|(fate, _)| *fate == Fate::Added);
-        let mut added: Box<dyn Iterator<Item = &str>> = match &refitted {
-            Some(refitted) => Box::new(refitted.split('\n')),
+        let reindented = self.reindented(text, found);
+        let added = self.chunk.lines.iter().filter(|(kind, _)| *kind == LineKind::Added);
+        let mut added: Box<dyn Iterator<Item = &str>> = match &reindented {
+            Some(reindented) => Box::new(reindented.split('\n')),
             None => Box::new(added.map(|(_, line)| line.as_str())),
         };
         let mut found = found.iter().copied();
-        let line = |(fate, _): &(Fate, String)| match fate {
-            Fate::Kept => found.next(),
-            Fate::Removed => found.next().and(None),
-            Fate::Added => added.next(),
+        let line = |(kind, _): &(LineKind, String)| match kind {
+            LineKind::Kept => found.next(),
+            LineKind::Removed => found.next().and(None),
+            LineKind::Added => added.next(),
         };
-        (self.chunk.lines.iter().filter_map(line).map(String::from).collect(), refitted.is_some())
+        (self.chunk.lines.iter().filter_map(line).map(String::from).collect(), reindented.is_some())
     }
 
-    fn refitted(&self, text: &str, found: &[&str]) -> Option<String> {
-        let old = self.chunk.lines.iter().filter(|(fate, _)| *fate != Fate::Added).zip(found);
+    fn reindented(&self, text: &str, found: &[&str]) -> Option<String> {
+        let old = self.chunk.lines.iter().filter(|(kind, _)| *kind != LineKind::Added).zip(found);
         let mut pairs: Vec<_> = old.filter(|((_, line), _)| !line.trim().is_empty()).collect();
         // A kept line that is one space short has only lost the mark before it.
-        pairs.retain(|((fate, line), found)| {
-            *fate == Fate::Removed || found.strip_prefix(' ') != Some(line)
+        pairs.retain(|((kind, line), found)| {
+            *kind == LineKind::Removed || found.strip_prefix(' ') != Some(line)
         });
         let (old, found): (Vec<_>, Vec<_>) =
             pairs.into_iter().map(|((_, line), found)| (line.as_str(), *found)).unzip();
-        let added = self.chunk.lines.iter().filter(|(fate, _)| *fate == Fate::Added);
+        let added = self.chunk.lines.iter().filter(|(kind, _)| *kind == LineKind::Added);
         let added: Vec<_> = added.map(|(_, line)| line.as_str()).collect();
         let differs = old.iter().zip(&found).any(|(a, b)| indent::indent(a) != indent::indent(b));
         (differs && !added.is_empty())
@@ -230,20 +238,21 @@ impl Place {
 }
 
 /// The old and the new text of `range`, with enough lines around it that the old occurs once.
-fn widened(
+fn with_unique_context(
     lines: &[String],
     range: Range<usize>,
     new: &[String],
-    is_unended: bool,
+    lacks_final_newline: bool,
 ) -> (String, String) {
-    let text = ended(lines);
+    let text = join_lines(lines);
     let mut margin = 0;
     loop {
         let (start, end) =
             (range.start.saturating_sub(margin), lines.len().min(range.end + margin));
-        let mut old = ended(&lines[start..end]);
-        let mut new = [&lines[start..range.start], new, &lines[range.end..end]].map(ended).concat();
-        let lacks_ending = is_unended && end == lines.len();
+        let mut old = join_lines(&lines[start..end]);
+        let mut new =
+            [&lines[start..range.start], new, &lines[range.end..end]].map(join_lines).concat();
+        let lacks_ending = lacks_final_newline && end == lines.len();
         let is_usable = !(old.is_empty() || lacks_ending && new.is_empty());
         if lacks_ending {
             old.pop();
@@ -256,6 +265,6 @@ fn widened(
     }
 }
 
-fn ended(lines: &[impl AsRef<str>]) -> String {
+fn join_lines(lines: &[impl AsRef<str>]) -> String {
     lines.iter().flat_map(|line| [line.as_ref(), "\n"]).collect()
 }

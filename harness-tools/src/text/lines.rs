@@ -11,13 +11,13 @@ use super::Splice;
 const DIFF_TIME: Duration = Duration::from_secs(2);
 
 /// A text with every line ending made LF.
-pub(super) struct Unified {
+pub(super) struct LfText {
     pub(super) text: String,
     /// Where in `text` each LF is that stands for two characters.
     pairs: Vec<usize>,
 }
 
-impl Unified {
+impl LfText {
     pub(super) fn new(original: &str) -> Self {
         let mut pieces = original.split('\r');
         let mut text = String::with_capacity(original.len());
@@ -42,25 +42,25 @@ impl Unified {
 }
 
 /// Plans changes to one text, in order from its start.
-pub(super) struct Changes<'a> {
+pub(super) struct SplicePlanner<'a> {
     original: &'a str,
-    pub(super) unified: &'a Unified,
+    pub(super) lf_text: &'a LfText,
     pub(super) splices: Vec<Splice>,
     /// The first LF at or after the last change, so that a long line is searched once.
     next_ending: Option<usize>,
     last_ending: Option<usize>,
 }
 
-impl<'a> Changes<'a> {
-    pub(super) fn new(original: &'a str, unified: &'a Unified) -> Self {
-        let (next_ending, last_ending) = (unified.text.find('\n'), unified.text.rfind('\n'));
-        Self { original, unified, splices: Vec::new(), next_ending, last_ending }
+impl<'a> SplicePlanner<'a> {
+    pub(super) fn new(original: &'a str, lf_text: &'a LfText) -> Self {
+        let (next_ending, last_ending) = (lf_text.text.find('\n'), lf_text.text.rfind('\n'));
+        Self { original, lf_text, splices: Vec::new(), next_ending, last_ending }
     }
 
-    /// Replaces a range of the unified text. Lines that stay the same keep their bytes.
+    /// Replaces a range of the LF text. Lines that stay the same keep their bytes.
     pub(super) fn replace(&mut self, range: Range<usize>, new: &str) {
-        let unified = self.unified;
-        let old: Vec<_> = unified.text[range.clone()].split_inclusive('\n').collect();
+        let lf_text = self.lf_text;
+        let old: Vec<_> = lf_text.text[range.clone()].split_inclusive('\n').collect();
         let new: Vec<_> = new.split_inclusive('\n').collect();
         let mut at = range.start;
         for step in capture_diff_slices_deadline(
@@ -85,13 +85,13 @@ impl<'a> Changes<'a> {
     }
 
     fn splice(&mut self, range: Range<usize>, new: &str) {
-        let old = &self.unified.text[range.clone()];
+        let old = &self.lf_text.text[range.clone()];
         let prefix = shared(old.chars(), new.chars());
         let suffix = shared(old[prefix..].chars().rev(), new[prefix..].chars().rev());
         // An added line follows the one above it.
         let ending = self.ending_from(range.start.saturating_sub(usize::from(range.is_empty())));
         self.splices.push(Splice {
-            range: self.unified.original(range.start + prefix..range.end - suffix),
+            range: self.lf_text.original(range.start + prefix..range.end - suffix),
             text: new[prefix..new.len() - suffix].replace('\n', ending),
         });
     }
@@ -99,11 +99,11 @@ impl<'a> Changes<'a> {
     /// The ending of the line that holds `offset`, or of the line above a last one that has none.
     fn ending_from(&mut self, offset: usize) -> &'a str {
         if self.next_ending.is_some_and(|next| next < offset) {
-            let rest = &self.unified.text.as_bytes()[offset..];
+            let rest = &self.lf_text.text.as_bytes()[offset..];
             self.next_ending = rest.iter().position(|&byte| byte == b'\n').map(|at| offset + at);
         }
         let ending = self.next_ending.or(self.last_ending);
-        ending.map_or("\n", |at| &self.original[self.unified.original(at..at + 1)])
+        ending.map_or("\n", |at| &self.original[self.lf_text.original(at..at + 1)])
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::lines::{Changes, Unified};
+use super::lines::{LfText, SplicePlanner};
 use super::{Splice, indent, nearest};
 
 /// The most places that one edit changes, and the most text that it puts in them.
@@ -11,7 +11,7 @@ const MAX_NEW_BYTES: usize = 64 << 20;
 /// How many places an error names.
 const LISTED: usize = 10;
 
-pub(crate) struct Edited {
+pub(crate) struct EditPlan {
     pub(crate) splices: Vec<Splice>,
     pub(crate) places: usize,
     pub(crate) first_line: usize,
@@ -19,24 +19,24 @@ pub(crate) struct Edited {
 }
 
 /// Plans the replacement of `old`, which is not empty, or says what the model should do instead.
-pub(crate) fn edit(text: &str, old: &str, new: &str, all: bool) -> Result<Edited, String> {
+pub(crate) fn edit(text: &str, old: &str, new: &str, all: bool) -> Result<EditPlan, String> {
     // Spelling out a CR is how a model changes line endings on purpose.
     if old.contains('\r') && text.contains(old) {
         let places = places(text, old, new, all)?;
         let splices =
             places.iter().map(|&at| Splice { range: at..at + old.len(), text: new.into() });
         let first_line = line_at(text, places[0]);
-        return Ok(Edited {
+        return Ok(EditPlan {
             splices: splices.collect(),
             places: places.len(),
             first_line,
             reindented: false,
         });
     }
-    let (old, new) = (Unified::new(old).text, new.replace("\r\n", "\n"));
-    let unified = Unified::new(text);
-    let mut changes = Changes::new(text, &unified);
-    let text = &unified.text;
+    let (old, new) = (LfText::new(old).text, new.replace("\r\n", "\n"));
+    let lf_text = LfText::new(text);
+    let mut changes = SplicePlanner::new(text, &lf_text);
+    let text = &lf_text.text;
 
     let places = places(text, &old, &new, all)?;
     if let Some(&first) = places.first() {
@@ -44,7 +44,7 @@ pub(crate) fn edit(text: &str, old: &str, new: &str, all: bool) -> Result<Edited
             changes.replace(at..at + old.len(), &new);
         }
         let first_line = line_at(text, first);
-        return Ok(Edited {
+        return Ok(EditPlan {
             splices: changes.splices,
             places: places.len(),
             first_line,
@@ -67,7 +67,7 @@ pub(crate) fn edit(text: &str, old: &str, new: &str, all: bool) -> Result<Edited
     };
     let first_line = line_at(text, range.start);
     changes.replace(range, &new);
-    Ok(Edited { splices: changes.splices, places: 1, first_line, reindented: true })
+    Ok(EditPlan { splices: changes.splices, places: 1, first_line, reindented: true })
 }
 
 /// Plans the replacement of a whole text, keeping its line endings unless `new` spells out its own.
@@ -82,9 +82,9 @@ pub(crate) fn rewrite(text: &str, new: &str) -> Vec<Splice> {
         let ending = if text.contains("\r\n") { "\r\n" } else { "\n" };
         return vec![Splice { range: 0..text.len(), text: new.replace('\n', ending) }];
     }
-    let unified = Unified::new(text);
-    let mut changes = Changes::new(text, &unified);
-    changes.replace(0..unified.text.len(), new);
+    let lf_text = LfText::new(text);
+    let mut changes = SplicePlanner::new(text, &lf_text);
+    changes.replace(0..lf_text.text.len(), new);
     changes.splices
 }
 

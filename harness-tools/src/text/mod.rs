@@ -1,4 +1,12 @@
 //! Text as people really save it: encodings, line endings and indentation.
+//!
+//! The model sees and writes UTF-8 with LF. An edit ([`matching`]) or a patch ([`chunks`]) is found
+//! in that text, and becomes splices that a [`document`] applies to the file's own bytes. [`page`]
+//! and [`stream`] give the text to Read and to Grep.
+//!
+//! No file is encoded anew as a whole for an edit, so the bytes around a change stay as they were.
+//! The price is that a file with no byte-order mark has its encoding guessed, and text that this
+//! encoding cannot hold is refused.
 
 mod chunks;
 mod document;
@@ -12,7 +20,7 @@ mod stream;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub(crate) use chunks::{Chunk, Fate, Replacement, replacements};
+pub(crate) use chunks::{Chunk, LineKind, Replacement, replacements};
 pub(crate) use document::{Document, Format};
 pub(crate) use matching::{edit, rewrite};
 pub(crate) use page::{Page, Rows};
@@ -37,7 +45,7 @@ pub(crate) fn clip(line: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// The character that is typed for a typographic dash, quote or space.
-pub(crate) fn plain(c: char) -> char {
+pub(crate) fn as_typed(c: char) -> char {
     match c {
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
         '\u{2018}'..='\u{201b}' => '\'',

@@ -56,9 +56,9 @@ impl Page {
         let mut text = String::with_capacity(bytes.len() * 3 + 16);
         let _ = self.decoder.decode_to_string(bytes, &mut text, last);
         // A CR at the very end may be half of a CRLF.
-        let telling = text.strip_suffix('\r').unwrap_or(&text);
+        let complete = text.strip_suffix('\r').unwrap_or(&text);
         self.ending =
-            self.ending.or_else(|| ['\n', '\r'].into_iter().find(|&c| telling.contains(c)));
+            self.ending.or_else(|| ['\n', '\r'].into_iter().find(|&c| complete.contains(c)));
         let ending = self.ending.unwrap_or('\n');
         for piece in text.split_inclusive(ending) {
             self.full |= self.number.saturating_sub(self.first) >= self.limit;

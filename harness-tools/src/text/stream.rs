@@ -21,7 +21,7 @@ pub(crate) fn searchable<'a>(
     let mut file = entry.open()?;
     buffer.clear();
     buffer.reserve(START);
-    let wanted = if notebook::has_its_name(entry.path()) { MAX_NOTEBOOK } else { START };
+    let wanted = if notebook::is_notebook_path(entry.path()) { MAX_NOTEBOOK } else { START };
     let whole = file.by_ref().take(wanted as u64).read_to_end(buffer)? < wanted;
     // Its lines must be the ones that Read shows.
     if let Some(cells) = notebook::cells(entry.path(), buffer) {

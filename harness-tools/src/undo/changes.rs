@@ -29,12 +29,12 @@ pub(super) struct Change {
     /// Someone else changed it between two turns.
     pub(super) interleaved: bool,
     /// It was first seen after a crash, so anyone may have made it.
-    pub(super) unsure: bool,
+    pub(super) seen_after_crash: bool,
 }
 
 impl Change {
     pub(super) fn new(before: Option<Node>, after: Option<Node>) -> Self {
-        Self { before, after, interleaved: false, unsure: false }
+        Self { before, after, interleaved: false, seen_after_crash: false }
     }
 }
 
@@ -47,7 +47,7 @@ impl Changes {
                 Entry::Occupied(mut occupied) => {
                     let change = occupied.get_mut();
                     change.interleaved |= next.interleaved || change.after != next.before;
-                    change.unsure |= next.unsure;
+                    change.seen_after_crash |= next.seen_after_crash;
                     change.after = next.after;
                     if change.before == change.after && !change.interleaved {
                         occupied.remove();

@@ -1,7 +1,7 @@
 //! What each session is known to have written, so that another whose command ran meanwhile does
 //! not take those changes for its own.
 //!
-//! A shelf has one file of claims, which sessions append to. A span notes where it then ended.
+//! A storage has one file of claims, which sessions append to. A span notes where it then ended.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -12,17 +12,17 @@ use std::os::unix::fs::OpenOptionsExt;
 use harness_core::SessionId;
 
 use super::changes::{Change, Changes};
-use super::objects::if_present;
-use super::shelf::Shelf;
+use super::storage::Storage;
+use crate::local::disk::if_present;
 
-pub(super) fn end(shelf: &Shelf) -> io::Result<u64> {
-    Ok(if_present(shelf.claims().metadata())?.map_or(0, |file| file.len()))
+pub(super) fn end(storage: &Storage) -> io::Result<u64> {
+    Ok(if_present(storage.claims().metadata())?.map_or(0, |file| file.len()))
 }
 
-pub(super) fn add(shelf: &Shelf, session: &SessionId, changes: &Changes) -> io::Result<()> {
+pub(super) fn add(storage: &Storage, session: &SessionId, changes: &Changes) -> io::Result<()> {
     // With a zero on both sides and none inside, a claim that was cut short spoils no other.
     let claim = postcard::to_stdvec_cobs(&(session.as_str(), changes)).map_err(io::Error::other)?;
-    let mut file = File::options().append(true).create(true).mode(0o600).open(shelf.claims())?;
+    let mut file = File::options().append(true).create(true).mode(0o600).open(storage.claims())?;
     file.write_all(&[&[0], &claim[..]].concat())
 }
 
@@ -34,9 +34,9 @@ pub(super) struct Claims {
 }
 
 impl Claims {
-    pub(super) fn since(shelf: &Shelf, start: u64, session: &SessionId) -> io::Result<Self> {
+    pub(super) fn since(storage: &Storage, start: u64, session: &SessionId) -> io::Result<Self> {
         let (mut claims, mut bytes) = (Self::default(), Vec::new());
-        if let Some(mut file) = if_present(File::open(shelf.claims()))? {
+        if let Some(mut file) = if_present(File::open(storage.claims()))? {
             file.seek(SeekFrom::Start(start))?;
             file.read_to_end(&mut bytes)?;
         }

@@ -16,38 +16,38 @@ use super::tree::{Node, Skip};
 
 /// What became of the things that a snapshot left out.
 #[derive(Default)]
-pub(super) struct Unseen {
-    gone: HashSet<Likeness>,
-    arrived: HashSet<Likeness>,
+pub(super) struct SkippedContent {
+    gone: HashSet<Signature>,
+    arrived: HashSet<Signature>,
     /// The old sizes of the files that were rewritten, and may have been copied first.
     rewritten: HashSet<u64>,
 }
 
 /// What such a thing is known by after a move.
 #[derive(PartialEq, Eq, Hash)]
-enum Likeness {
+enum Signature {
     File(u64),
     Folder(OsString),
 }
 
-fn likeness(path: &Path, node: Option<&Node>) -> Option<Likeness> {
+fn signature(path: &Path, node: Option<&Node>) -> Option<Signature> {
     match *node? {
-        Node::SkippedFile { bytes: bytes @ 1.., .. } => Some(Likeness::File(bytes)),
+        Node::SkippedFile { bytes: bytes @ 1.., .. } => Some(Signature::File(bytes)),
         Node::Skipped { reason, .. } if !matches!(reason, Skip::Special | Skip::Outside) => {
-            Some(Likeness::Folder(path.file_name()?.into()))
+            Some(Signature::Folder(path.file_name()?.into()))
         }
         _ => None,
     }
 }
 
-impl Unseen {
+impl SkippedContent {
     pub(super) fn note(&mut self, path: &Path, before: Option<&Node>, after: Option<&Node>) {
-        match (likeness(path, before), likeness(path, after)) {
+        match (signature(path, before), signature(path, after)) {
             _ if before == after => {}
-            (Some(Likeness::File(old)), Some(Likeness::File(new))) if new >= old => {
+            (Some(Signature::File(old)), Some(Signature::File(new))) if new >= old => {
                 self.rewritten.insert(old);
             }
-            (Some(Likeness::Folder(_)), Some(Likeness::Folder(_))) => {}
+            (Some(Signature::Folder(_)), Some(Signature::Folder(_))) => {}
             (old, new) => {
                 self.gone.extend(old);
                 self.arrived.extend(new);
@@ -57,7 +57,12 @@ impl Unseen {
 
     /// Takes such files out of `changes` if they are new, and marks those that replaced another.
     /// `since` is the file system's time when the span began.
-    pub(super) fn spare(&self, changes: &mut Changes, claims: &Claims, since: Option<SystemTime>) {
+    pub(super) fn keep_last_copies(
+        &self,
+        changes: &mut Changes,
+        claims: &Claims,
+        since: Option<SystemTime>,
+    ) {
         let is_any_gone = !self.gone.is_subset(&self.arrived);
         let known: HashSet<_> =
             changes.files.values().filter_map(|change| change.before.as_ref()?.content()).collect();
@@ -72,7 +77,7 @@ impl Unseen {
             else {
                 return true;
             };
-            let moved = since.and_then(|since| Moved::since(&file, since));
+            let moved = since.and_then(|since| MovedFile::since(&file, since));
             if change.before.is_some() {
                 // An edit in place that sets the time back looks the same, but for the birth.
                 if moved.is_some_and(|moved| moved.is_unedited && !moved.is_backdated) {
@@ -93,12 +98,12 @@ impl Unseen {
 }
 
 /// A file that is older than the span, and was renamed or otherwise touched in it.
-struct Moved {
+struct MovedFile {
     is_unedited: bool,
     is_backdated: bool,
 }
 
-impl Moved {
+impl MovedFile {
     fn since(file: &Metadata, since: SystemTime) -> Option<Self> {
         let modified = file.modified().ok()?;
         let born = file.created().unwrap_or(modified);

@@ -1,28 +1,37 @@
 //! Undo by turn or by message, of files and conversation.
 //!
-//! The hook ([`record`]) captures what a turn's calls may change in a [`span`], and reduces that to
-//! [`changes`] once they have run. The session's log lists the turns ([`state`]), and the content is
-//! on the workspace's [`shelf`]. A [`request`] becomes a [`journey`], which has the files
-//! [`restore`]d, keeps those that it [`replaced`], and rewinds the log.
+//! To record, the [`hook`] has the [`recorder`] capture what a turn's calls may change in a
+//! [`span`], and reduce that to [`changes`] once they have run. The session's log lists the turns
+//! ([`state`]). The content is in the workspace's [`storage`], until a [`sweep`] removes it.
+//!
+//! To undo, a [`request`] becomes an [`operation`], which [`restore`]s the files, keeps a
+//! [`backup`] of those that it replaces, and rewinds the log.
+//!
+//! Files are copied to a folder of our own and not to git, so undo needs no repository and covers
+//! what commands change. The price is a scan of the workspace before and after each turn whose
+//! commands may write. Ignored and very large files are left out of that scan, and the report names
+//! them.
 
+mod backup;
 mod changes;
 mod claims;
-mod journey;
+mod hook;
+mod ignore_rules;
 mod last_copy;
+mod live;
 mod objects;
-mod record;
-mod replaced;
+mod operation;
+mod recorder;
 mod report;
 mod request;
 mod restore;
-mod rules;
 mod scan;
-mod shelf;
-pub(crate) mod so_far;
+pub(crate) mod session_changes;
 mod span;
 mod state;
+mod storage;
+mod sweep;
 mod tree;
-mod work;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,7 +45,7 @@ pub use report::{Uncovered, UncoveredReason, UndoError, UndoReport};
 pub use request::Undo;
 
 use crate::{blocking, lock};
-use record::Live;
+use live::LiveState;
 
 /// A hook that records what each turn does to the workspace, so that it can be undone.
 ///
@@ -81,7 +90,7 @@ struct Settings {
 }
 
 impl Settings {
-    fn shelves(&self) -> PathBuf {
+    fn snapshots_folder(&self) -> PathBuf {
         self.folder.join("snapshots")
     }
 }
@@ -149,8 +158,11 @@ impl Snapshots {
 
     /// The files and links that the session's current or latest run changed, added or removed:
     /// sorted, and from the workspace's root. It is empty once the session has been closed.
+    ///
+    /// Use this to learn all that changed. `Guards::edited_files` in `harness-hooks` needs no
+    /// snapshots, but knows only of the writes that a call declares or a command line shows.
     pub fn changed_files(&self, session: &SessionContext) -> Vec<PathBuf> {
-        let live = session.live::<Live>();
+        let live = session.live::<LiveState>();
         let run = lock(&live.run);
         run.changes.changed_files(&run.root)
     }
@@ -159,14 +171,14 @@ impl Snapshots {
     /// parent. Call it after [`Sessions::fork`](harness_core::session::Sessions::fork).
     pub async fn fork(&self, from: &SessionId, to: &SessionId) -> Result<(), UndoError> {
         let (from, to) = (from.clone(), to.clone());
-        self.on_disk(move |settings| Ok(shelf::fork(settings, &from, &to)?)).await
+        self.on_disk(move |settings| Ok(storage::fork(settings, &from, &to)?)).await
     }
 
     /// Removes all that only this session kept. Call it after
     /// [`Sessions::delete`](harness_core::session::Sessions::delete), which checks the owner.
     pub async fn forget(&self, session: &SessionId) -> Result<(), UndoError> {
         let session = session.clone();
-        self.on_disk(move |settings| Ok(shelf::forget(settings, &session)?)).await
+        self.on_disk(move |settings| Ok(sweep::forget(settings, &session)?)).await
     }
 
     async fn on_disk<T: Send + 'static>(

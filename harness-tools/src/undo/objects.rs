@@ -1,14 +1,15 @@
 //! Private files, named by the hash of their content.
 
 use std::collections::HashSet;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tempfile::NamedTempFile;
+
+use crate::local::disk::{create_private, if_present};
 
 /// A hash: hex in the session's log, and bytes elsewhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,23 +46,9 @@ impl<'de> Deserialize<'de> for Id {
     }
 }
 
-/// Turns "not found" into `None`.
-pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
-        other => other.map(Some),
-    }
-}
-
 /// What is in a folder that may not exist.
 pub(super) fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
     if_present(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect()
-}
-
-pub(super) fn create_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// A private file, to be renamed into place.
@@ -97,7 +84,7 @@ impl Objects {
         let id = Id::of(bytes);
         let path = self.path(id);
         // A power cut can leave an object empty.
-        if !path.metadata().is_ok_and(|kept| kept.len() == bytes.len() as u64) {
+        if !path.metadata().is_ok_and(|stored| stored.len() == bytes.len() as u64) {
             write_whole(&path, bytes)?;
         }
         Ok(id)

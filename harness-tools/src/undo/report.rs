@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, io};
 
-use crate::shown;
+use crate::display_path;
 
 /// How many paths an error's message names. Its fields have them all.
 const MAX_NAMED: usize = 50;
@@ -205,7 +205,7 @@ fn too_few(available: usize) -> String {
 }
 
 fn show(path: &Path) -> String {
-    shown(path, Path::new(""))
+    display_path(path, Path::new(""))
 }
 
 fn list(paths: &[PathBuf]) -> String {

@@ -1,4 +1,4 @@
-//! Where an undo or a redo is to go, and the plan for that. A [`Journey`] carries it out.
+//! Where an undo or a redo is to go, and the plan for that. A [`Operation`] carries it out.
 
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
@@ -6,10 +6,10 @@ use std::pin::Pin;
 use harness_core::__private::user_messages;
 use harness_core::session::Session;
 
-use super::journey::{Direction, Journey};
-use super::record::Live;
+use super::live::LiveState;
+use super::operation::Operation;
 use super::report::{Uncovered, UncoveredReason};
-use super::state::{Mark, State};
+use super::state::{Direction, State, UndoPoint};
 use super::{Snapshots, UndoError, UndoReport};
 use crate::lock;
 
@@ -72,19 +72,19 @@ impl Undo {
         // This fails if a run has the session.
         session.save().await?;
         // A run that was dropped has left its span open, and stopped watching long ago.
-        lock(&session.context().live::<Live>().run).open = None;
+        lock(&session.context().live::<LiveState>().run).open = None;
         snapshots.close(session.context()).await?;
         session.save().await?;
 
-        let journey = Journey::new(snapshots, session.context(), root, *force).await;
+        let operation = Operation::new(snapshots, session.context(), root, *force).await;
         if let Some(unfinished) = state.unfinished() {
-            return journey.resume(session, unfinished, Direction::Undo).await;
+            return operation.resume(session, unfinished, Direction::Undo).await;
         }
         let Some(to) = self.destination().await? else { return Ok(UndoReport::default()) };
-        let marks: Vec<Mark> = state.turns().take_while(|turn| turn.position >= to).collect();
+        let points: Vec<UndoPoint> = state.turns().take_while(|turn| turn.position >= to).collect();
         // A session of an earlier release has turns, but no word on what was watched.
-        let has_gap = state.watched_from().map_or(marks.is_empty(), |from| to < from);
-        let mut report = journey.go(session, marks, to, Direction::Undo).await?;
+        let has_gap = state.watched_from().map_or(points.is_empty(), |from| to < from);
+        let mut report = operation.run(session, points, to, Direction::Undo).await?;
         if has_gap && matches!(self.distance, Distance::Messages(_)) {
             let all = Uncovered { path: ".".into(), reason: UncoveredReason::NotRecorded };
             report.uncovered.insert(0, all);
@@ -95,7 +95,7 @@ impl Undo {
     /// The position to rewind to, unless the distance is nothing.
     async fn destination(&self) -> Result<Option<u64>, UndoError> {
         let state = State(self.session.context());
-        let said = async || {
+        let message_positions = async || {
             let messages = user_messages(&self.session).await?;
             Ok::<_, UndoError>(messages.into_iter().rev().map(|(position, _)| position))
         };
@@ -107,12 +107,14 @@ impl Undo {
                 if !self.to_message {
                     return Ok(Some(turn));
                 }
-                said().await?.find(|message| *message < turn).unwrap_or(turn)
+                message_positions().await?.find(|message| *message < turn).unwrap_or(turn)
             }
             Distance::Messages(messages) => {
-                let mut said = said().await?;
-                let available = said.len();
-                said.nth(messages - 1).ok_or(UndoError::TooFewMessages { available })?
+                let mut message_positions = message_positions().await?;
+                let available = message_positions.len();
+                message_positions
+                    .nth(messages - 1)
+                    .ok_or(UndoError::TooFewMessages { available })?
             }
         };
         if state.has_turns_since(to) { Ok(Some(to)) } else { Err(UndoError::Lost) }
@@ -136,10 +138,10 @@ pub(super) async fn redo(
 ) -> Result<UndoReport, UndoError> {
     session.save().await?;
     let state = State(session.context());
-    let journey = Journey::new(snapshots, session.context(), root, force).await;
+    let operation = Operation::new(snapshots, session.context(), root, force).await;
     if let Some(unfinished) = state.unfinished() {
-        return journey.resume(session, unfinished, Direction::Redo).await;
+        return operation.resume(session, unfinished, Direction::Redo).await;
     }
-    let mark = state.redo().ok_or(UndoError::NothingToRedo)?;
-    journey.go(session, vec![mark], mark.position, Direction::Redo).await
+    let point = state.redo().ok_or(UndoError::NothingToRedo)?;
+    operation.run(session, vec![point], point.position, Direction::Redo).await
 }

@@ -7,34 +7,35 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::{Path, PathBuf};
 
+use super::backup::Backup;
 use super::changes::{Change, Changes};
-use super::objects::{Objects, children, if_present};
-use super::replaced::Replaced;
+use super::objects::{Objects, children};
 use super::report::{UndoError, relative};
 use super::scan::{leaf, lstat};
-use super::shelf::{Shelf, if_sound};
+use super::storage::{Storage, if_intact};
 use super::tree::{Node, Skip, mode, stamp};
+use crate::local::disk::if_present;
 use crate::local::draft;
 
 /// The changes that would take `changes` back. All that they overwrite is in the store. With
 /// `half_made`, `changes` are a plan that was cut short.
 pub(super) fn plan(
     changes: &Changes,
-    shelf: &Shelf,
+    storage: &Storage,
     root: &Path,
     force: bool,
     half_made: bool,
 ) -> Result<Changes, UndoError> {
     let mut planner = Planner {
-        objects: &shelf.objects,
+        objects: &storage.objects,
         root,
         steps: BTreeMap::new(),
-        standing: HashSet::new(),
+        staying_folders: HashSet::new(),
         conflicts: Vec::new(),
     };
-    let mut unsure = Vec::new();
+    let mut seen_after_crash = Vec::new();
     for (path, change) in &changes.files {
-        let now = planner.look(path.as_ref())?;
+        let now = planner.capture(path.as_ref())?;
         if now == change.before {
             continue;
         }
@@ -50,8 +51,8 @@ pub(super) fn plan(
             && now.as_ref().is_none_or(Node::is_folder);
         if !(untouched || is_between) || change.interleaved {
             planner.conflicts.push(path.clone());
-        } else if change.unsure {
-            unsure.push(path.clone());
+        } else if change.seen_after_crash {
+            seen_after_crash.push(path.clone());
         }
         planner.steps.insert(path.clone(), Change::new(now, change.before.clone()));
     }
@@ -65,9 +66,9 @@ pub(super) fn plan(
         paths
     };
     if !force && !conflicts.is_empty() {
-        return Err(UndoError::Changed { paths: named([conflicts, unsure].concat()) });
-    } else if !force && !unsure.is_empty() {
-        return Err(UndoError::Interrupted { paths: named(unsure) });
+        return Err(UndoError::Changed { paths: named([conflicts, seen_after_crash].concat()) });
+    } else if !force && !seen_after_crash.is_empty() {
+        return Err(UndoError::Interrupted { paths: named(seen_after_crash) });
     }
     let mut uncovered = changes.uncovered.clone();
     let moved_over = uncovered.extract_if(.., |_, skip| *skip == Skip::MovedOver);
@@ -77,8 +78,8 @@ pub(super) fn plan(
         return Err(UndoError::LastCopy { paths: named(moved_over) });
     }
     for content in steps.values().filter_map(|step| step.after.as_ref()?.content()) {
-        if if_sound(shelf.objects.verify(content))?.is_none() {
-            shelf.drop_latest()?;
+        if if_intact(storage.objects.verify(content))?.is_none() {
+            storage.drop_latest()?;
             return Err(UndoError::Lost);
         }
     }
@@ -90,7 +91,7 @@ struct Planner<'a> {
     root: &'a Path,
     steps: BTreeMap<OsString, Change>,
     /// Folders that are there and stay.
-    standing: HashSet<PathBuf>,
+    staying_folders: HashSet<PathBuf>,
     conflicts: Vec<OsString>,
 }
 
@@ -100,7 +101,7 @@ fn is_folder(node: &Option<Node>) -> bool {
 
 impl Planner<'_> {
     /// Copies what is at `path` now, however large, so that a redo can bring it back.
-    fn look(&self, path: &Path) -> Result<Option<Node>, UndoError> {
+    fn capture(&self, path: &Path) -> Result<Option<Node>, UndoError> {
         let blocked = |source| UndoError::File { path: relative(path, self.root), source };
         let Some(metadata) = lstat(path).map_err(blocked)? else { return Ok(None) };
         let node = match path.file_name() {
@@ -153,12 +154,12 @@ impl Planner<'_> {
                     self.conflicts.push(path.into());
                     return Ok(());
                 }
-                _ if self.standing.contains(folder) => continue,
-                _ => self.look(folder)?,
+                _ if self.staying_folders.contains(folder) => continue,
+                _ => self.capture(folder)?,
             };
             if is_folder(&now) {
                 self.steps.remove(folder.as_os_str());
-                self.standing.insert(folder.into());
+                self.staying_folders.insert(folder.into());
                 continue;
             }
             if now.is_some() {
@@ -177,7 +178,7 @@ impl Planner<'_> {
         for child in children(folder)? {
             if !self.steps.contains_key(child.as_os_str()) {
                 self.conflicts.push(child.clone().into());
-                self.steps.insert(child.clone().into(), Change::new(self.look(&child)?, None));
+                self.steps.insert(child.clone().into(), Change::new(self.capture(&child)?, None));
             }
             if is_folder(&self.steps[child.as_os_str()].before) {
                 self.empty(&child)?;
@@ -188,12 +189,8 @@ impl Planner<'_> {
 }
 
 /// Carries out a [`plan`].
-pub(super) fn apply(
-    plan: &Changes,
-    objects: &Objects,
-    replaced: &Replaced,
-) -> Result<(), UndoError> {
-    let (mut files, root) = (Files { objects, replaced, modes: BTreeMap::new() }, replaced.root);
+pub(super) fn apply(plan: &Changes, objects: &Objects, backup: &Backup) -> Result<(), UndoError> {
+    let (mut files, root) = (Files { objects, backup, modes: BTreeMap::new() }, backup.root);
     let failed = |path: &OsStr, source| UndoError::File { path: relative(path, root), source };
     let mut done = (plan.files.iter().rev())
         .try_for_each(|(path, step)| {
@@ -213,7 +210,7 @@ pub(super) fn apply(
 
 struct Files<'a> {
     objects: &'a Objects,
-    replaced: &'a Replaced<'a>,
+    backup: &'a Backup<'a>,
     /// The modes that folders get at the end, since until then they must be writable.
     modes: BTreeMap<PathBuf, u32>,
 }
@@ -237,7 +234,7 @@ impl Files<'_> {
             return Ok(());
         }
         self.open_folder_of(path)?;
-        self.replaced.keep(path)?;
+        self.backup.keep(path)?;
         if_present(if is_folder(before) { fs::remove_dir(path) } else { fs::remove_file(path) })?;
         self.modes.remove(path);
         Ok(())
@@ -260,13 +257,13 @@ impl Files<'_> {
                 let owner = path.symlink_metadata().or_else(|_| folder.metadata())?;
                 let _ = fchown(draft.as_file(), Some(owner.uid()), Some(owner.gid()));
                 draft.as_file().set_permissions(Permissions::from_mode(*mode))?;
-                self.replaced.keep(path)?;
+                self.backup.keep(path)?;
                 draft.persist(path)?;
             }
             Some(Node::Link { target }) => {
                 let folder = self.open_folder_of(path)?;
-                let draft = draft::named().make_in(folder, |link| symlink(target, link))?;
-                self.replaced.keep(path)?;
+                let draft = draft::builder().make_in(folder, |link| symlink(target, link))?;
+                self.backup.keep(path)?;
                 draft.persist(path)?;
             }
             Some(Node::Skipped { .. } | Node::SkippedFile { .. }) | None => {}

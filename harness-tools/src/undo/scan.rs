@@ -13,9 +13,10 @@ use rayon::prelude::*;
 use rustix::fs::OFlags;
 
 use super::Settings;
-use super::objects::{Objects, if_present};
-use super::rules::Rules;
+use super::ignore_rules::IgnoreRules;
+use super::objects::Objects;
 use super::tree::{Entry, Node, Skip, Tree, find, mode, stamp};
+use crate::local::disk::if_present;
 use crate::local::draft::is_draft;
 
 const MAX_ENTRIES: u64 = 500_000;
@@ -45,12 +46,12 @@ pub(super) struct Scanner<'a> {
     stopped: Arc<AtomicBool>,
 }
 
-enum Halt {
+enum ScanError {
     OverLimit,
     Failed(io::Error),
 }
 
-impl From<io::Error> for Halt {
+impl From<io::Error> for ScanError {
     fn from(error: io::Error) -> Self {
         Self::Failed(error)
     }
@@ -87,26 +88,29 @@ impl<'a> Scanner<'a> {
         }
 
         let (Basis::Cache(earlier) | Basis::Start(earlier)) = basis;
-        let settled =
+        let trusted_before =
             SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(RACY);
         let walk = Walk {
             scanner: self,
-            sticky: matches!(basis, Basis::Start(_)),
-            settled: (settled.as_secs().cast_signed(), settled.subsec_nanos().into()),
+            keeps_covered: matches!(basis, Basis::Start(_)),
+            trusted_before: (
+                trusted_before.as_secs().cast_signed(),
+                trusted_before.subsec_nanos().into(),
+            ),
             entries: AtomicU64::new(0),
             bytes: AtomicU64::new(0),
         };
         let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(16 << 20).build();
-        let rules = Rules::above(path, self.root);
+        let rules = IgnoreRules::above(path, self.root);
         match pool
             .map_err(io::Error::other)?
             .install(|| walk.folder(path, &metadata, earlier, &rules, 0))
         {
             Ok(node) => Ok(node),
-            Err(Halt::OverLimit) => Ok(Some(Node::skipped(Skip::OverLimit))),
-            Err(Halt::Failed(error)) => Err(error),
+            Err(ScanError::OverLimit) => Ok(Some(Node::skipped(Skip::OverLimit))),
+            Err(ScanError::Failed(error)) => Err(error),
         }
     }
 }
@@ -154,9 +158,9 @@ pub(super) fn leaf(
 
 struct Walk<'a> {
     scanner: &'a Scanner<'a>,
-    sticky: bool,
+    keeps_covered: bool,
     /// The ctime before which a file's stamp can be trusted.
-    settled: (i64, i64),
+    trusted_before: (i64, i64),
     entries: AtomicU64,
     bytes: AtomicU64,
 }
@@ -167,9 +171,9 @@ impl Walk<'_> {
         path: &Path,
         metadata: &Metadata,
         earlier: Option<&Node>,
-        rules: &Rules,
+        rules: &IgnoreRules,
         depth: usize,
-    ) -> Result<Option<Node>, Halt> {
+    ) -> Result<Option<Node>, ScanError> {
         let listing = match if_present(list(path)) {
             Ok(Some(listing)) => listing,
             Ok(None) => return Ok(None),
@@ -183,7 +187,7 @@ impl Walk<'_> {
         if self.entries.fetch_add(listing.len() as u64, Relaxed) + listing.len() as u64
             > MAX_ENTRIES
         {
-            return Err(Halt::OverLimit);
+            return Err(ScanError::OverLimit);
         }
         let objects = self.scanner.objects;
         let earlier =
@@ -197,14 +201,14 @@ impl Walk<'_> {
             let known = earlier.as_ref().and_then(|(_, tree)| find(tree, &name));
             let found =
                 self.entry(&path.join(&name), &metadata, known, &rules, depth).transpose()?;
-            let settled = (metadata.ctime(), metadata.ctime_nsec()) < self.settled;
+            let is_trusted = (metadata.ctime(), metadata.ctime_nsec()) < self.trusted_before;
             Some(found.map(|node| Entry {
                 name,
-                stamp: (settled && node.content().is_some()).then(|| stamp(&metadata)),
+                stamp: (is_trusted && node.content().is_some()).then(|| stamp(&metadata)),
                 node,
             }))
         });
-        let entries: Tree = entries.collect::<Result<_, Halt>>()?;
+        let entries: Tree = entries.collect::<Result<_, ScanError>>()?;
         let tree = match earlier {
             Some((id, tree)) if tree == entries => id,
             _ => objects.save(&entries)?,
@@ -217,14 +221,14 @@ impl Walk<'_> {
         path: &Path,
         metadata: &Metadata,
         known: Option<&Entry>,
-        rules: &Rules,
+        rules: &IgnoreRules,
         depth: usize,
-    ) -> Result<Option<Node>, Halt> {
+    ) -> Result<Option<Node>, ScanError> {
         let Scanner { objects, settings, state_folder, .. } = self.scanner;
         if path.file_name().is_some_and(|name| name == ".git") {
             return Ok(Some(Node::skipped(Skip::Repository)));
         }
-        let covered = self.sticky && known.is_some_and(|known| known.node.skip().is_none());
+        let covered = self.keeps_covered && known.is_some_and(|known| known.node.skip().is_none());
         if metadata.is_dir() {
             self.check_time()?;
             let reason = match () {
@@ -250,7 +254,7 @@ impl Walk<'_> {
             if self.bytes.fetch_add(metadata.len(), Relaxed) + metadata.len()
                 > settings.max_total_bytes
             {
-                return Err(Halt::OverLimit);
+                return Err(ScanError::OverLimit);
             }
             if let Some(known) = known.filter(|known| known.stamp == Some(stamp(metadata))) {
                 return Ok(Some(known.node.clone()));
@@ -260,11 +264,11 @@ impl Walk<'_> {
         Ok(leaf(objects, path, metadata, settings.max_file_bytes)?)
     }
 
-    fn check_time(&self) -> Result<(), Halt> {
+    fn check_time(&self) -> Result<(), ScanError> {
         if self.scanner.stopped.load(Relaxed) {
             return Err(io::Error::other("the snapshot was cancelled").into());
         }
-        if Instant::now() > self.scanner.deadline { Err(Halt::OverLimit) } else { Ok(()) }
+        if Instant::now() > self.scanner.deadline { Err(ScanError::OverLimit) } else { Ok(()) }
     }
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::{Change, Changes};
 use super::claims::Claims;
-use super::last_copy::Unseen;
+use super::last_copy::SkippedContent;
 use super::objects::Objects;
 use super::scan::{Basis, Scanner};
 use super::tree::{Node, Skip, Trees, find};
@@ -99,7 +99,7 @@ impl Span {
     }
 
     /// The same paths as they are now.
-    pub(super) fn again(&self, scanner: &Scanner) -> io::Result<Self> {
+    pub(super) fn rescan(&self, scanner: &Scanner) -> io::Result<Self> {
         let mut now = self.clone();
         for capture in &mut now.captures {
             if skip(&capture.node) != Some(Skip::OverLimit) {
@@ -128,11 +128,11 @@ impl Span {
         }
         let Diff { mut trees, paths, skipped } = diff;
         let mut changes = Changes { uncovered: skipped, ..Changes::default() };
-        let mut unseen = Unseen::default();
+        let mut skipped_content = SkippedContent::default();
         for path in paths {
             let before = self.at(path.as_ref(), &mut trees)?.flatten();
             let after = now.at(path.as_ref(), &mut trees)?.flatten();
-            unseen.note(path.as_ref(), before.as_ref(), after.as_ref());
+            skipped_content.note(path.as_ref(), before.as_ref(), after.as_ref());
             // A file that outgrew the limit can still be put back.
             let outgrown = skip(&after) == Some(Skip::TooLarge)
                 && before.as_ref().is_some_and(|old| !old.is_folder());
@@ -152,7 +152,7 @@ impl Span {
                 changes.files.insert(path, change);
             }
         }
-        unseen.spare(&mut changes, claims, since);
+        skipped_content.keep_last_copies(&mut changes, claims, since);
         let too_large =
             |(path, skip): (&OsString, &Skip)| *skip == Skip::TooLarge || *path == self.root;
         changes.counts |= changes.uncovered.iter().any(too_large);

@@ -6,7 +6,6 @@ use harness_core::__private::turn_start;
 use harness_core::session::SessionContext;
 use serde::{Deserialize, Serialize};
 
-use super::journey::Unfinished;
 use super::objects::Id;
 
 const OPEN: &str = "undo:open";
@@ -16,12 +15,30 @@ const UNFINISHED: &str = "undo:unfinished";
 const WATCH: &str = "undo:watch";
 const RUN: &str = "undo:run";
 
-/// An object on a shelf, and the position to rewind to when it is taken back.
+/// An object in storage, and the position to rewind to when it is taken back.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Mark {
+pub(super) struct UndoPoint {
     pub(super) position: u64,
-    pub(super) shelf: Id,
+    #[serde(rename = "shelf")]
+    pub(super) storage: Id,
     pub(super) object: Id,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Direction {
+    Undo,
+    Redo,
+}
+
+/// An undo or a redo that has begun to change files.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Unfinished {
+    pub(super) direction: Direction,
+    /// The changes to make, and where the log was before.
+    pub(super) plan: UndoPoint,
+    /// Where the log is to be rewound to.
+    pub(super) to: u64,
 }
 
 /// The stretch of the log in which every run had the hook.
@@ -33,7 +50,7 @@ struct Watch {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Run {
+struct StoredRun {
     changes: Option<Id>,
 }
 
@@ -45,11 +62,11 @@ fn turn_key(number: u64) -> String {
 
 impl State<'_> {
     /// The span of calls that may be running.
-    pub(super) fn open(&self) -> Option<Mark> {
+    pub(super) fn open(&self) -> Option<UndoPoint> {
         self.0.state(OPEN)
     }
 
-    pub(super) fn set_open(&self, open: Option<Mark>) -> io::Result<()> {
+    pub(super) fn set_open(&self, open: Option<UndoPoint>) -> io::Result<()> {
         Ok(self.0.set_state(OPEN, &open)?)
     }
 
@@ -58,7 +75,7 @@ impl State<'_> {
     }
 
     /// The kept turns that changed files, newest first.
-    pub(super) fn turns(&self) -> impl Iterator<Item = Mark> {
+    pub(super) fn turns(&self) -> impl Iterator<Item = UndoPoint> {
         (0..self.count()).rev().map_while(|number| self.0.state(&turn_key(number)))
     }
 
@@ -69,7 +86,7 @@ impl State<'_> {
     }
 
     /// Adds a turn, or replaces the last if it is the same one.
-    pub(super) fn set_turn(&self, turn: Mark, keep: usize) -> io::Result<()> {
+    pub(super) fn set_turn(&self, turn: UndoPoint, keep: usize) -> io::Result<()> {
         let same = self.turns().next().is_some_and(|last| last.position == turn.position);
         let count = self.count() + u64::from(!same);
         self.0.set_state(turn_key(count - 1), &turn)?;
@@ -81,12 +98,12 @@ impl State<'_> {
     }
 
     /// Where the session was before the last undo, and what that changed, unless a reply came since.
-    pub(super) fn redo(&self) -> Option<Mark> {
-        self.0.state(REDO).filter(|redo: &Mark| turn_start(self.0) < redo.position)
+    pub(super) fn redo(&self) -> Option<UndoPoint> {
+        self.0.state(REDO).filter(|redo: &UndoPoint| turn_start(self.0) < redo.position)
     }
 
-    pub(super) fn set_redo(&self, mark: Mark) -> io::Result<()> {
-        Ok(self.0.set_state(REDO, &mark)?)
+    pub(super) fn set_redo(&self, point: UndoPoint) -> io::Result<()> {
+        Ok(self.0.set_state(REDO, &point)?)
     }
 
     /// The undo or redo that was cut short.
@@ -121,11 +138,11 @@ impl State<'_> {
     /// What the latest run changed in its closed spans. The outer `None` means that this is not
     /// known, and the inner that it has closed none.
     pub(super) fn run_changes(&self) -> Option<Option<Id>> {
-        self.0.state(RUN).map(|Run { changes }| changes)
+        self.0.state(RUN).map(|StoredRun { changes }| changes)
     }
 
     pub(super) fn set_run_changes(&self, changes: Option<Id>) -> io::Result<()> {
-        Ok(self.0.set_state(RUN, &Run { changes })?)
+        Ok(self.0.set_state(RUN, &StoredRun { changes })?)
     }
 
     pub(super) fn forget_run_changes(&self) {

@@ -14,7 +14,7 @@ use crate::text::Format;
 const MAX_TAGS: usize = 200_000;
 /// The converter recurses.
 const MAX_DEPTH: usize = 200;
-const UNREAD: [&str; 8] =
+const SKIPPED_TAGS: [&str; 8] =
     ["head", "script", "style", "noscript", "template", "svg", "iframe", "nav"];
 const NOT_TEXT: [&str; 5] = ["application/pdf", "audio/", "font/", "image/", "video/"];
 
@@ -63,7 +63,7 @@ fn convert(html: &str) -> Result<String, String> {
     };
     let converter = HtmlToMarkdown::builder()
         .options(options)
-        .skip_tags(UNREAD.into())
+        .skip_tags(SKIPPED_TAGS.into())
         .add_handler(vec!["img"], picture)
         .build();
     let tree = converter.html_to_tree(html).map_err(|error| error.to_string())?;

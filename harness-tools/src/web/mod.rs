@@ -36,13 +36,13 @@ const FETCH_TIME: Duration = Duration::from_secs(60);
 const PART_CHARS: usize = 20_000;
 /// Of the page that comes with an error.
 const ERROR_CHARS: usize = 500;
-const KEPT_PAGES: usize = 4;
+const CACHED_PAGES: usize = 4;
 
 /// Reads a web page as Markdown, a part at a time.
 #[derive(Clone)]
 pub struct WebFetch {
     network: Arc<dyn Network>,
-    is_named: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    is_allowed: Arc<dyn Fn(&str) -> bool + Send + Sync>,
 }
 
 /// The arguments of [`WebFetch`].
@@ -63,14 +63,14 @@ pub struct WebFetchInput {
 impl WebFetch {
     /// The tool, which reaches only the public internet.
     pub fn new() -> Self {
-        Self { network: Arc::new(network::System), is_named: Arc::new(|_| false) }
+        Self { network: Arc::new(network::System), is_allowed: Arc::new(|_| false) }
     }
 
-    /// Lets it reach the private, loopback and link-local addresses that pass `is_named`. That is
+    /// Lets it reach the private, loopback and link-local addresses that pass `is_allowed`. That is
     /// given an address as a URL has it, such as `10.0.0.5` or `[::1]`, or the name `localhost`.
     /// It is given no other name, since whoever owns one can point it anywhere.
-    pub fn allow_private(self, is_named: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { is_named: Arc::new(is_named), ..self }
+    pub fn allow_private(self, is_allowed: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_allowed: Arc::new(is_allowed), ..self }
     }
 
     /// Looks names up and connects with this, in place of the system.
@@ -79,13 +79,13 @@ impl WebFetch {
     }
 
     async fn fetch(&self, mut url: Url, context: &ToolContext) -> Result<Page, ToolError> {
-        let asked = url.clone();
+        let requested = url.clone();
         for _ in 0..=MAX_REDIRECTS {
             let failed = |error: &dyn fmt::Display| format!("Cannot read {url}: {error}");
             let response = self.get(&url).await.map_err(|error| failed(&ToolError::new(error)))?;
             let status = response.status();
             if let Some(location) = response.header(LOCATION).filter(|_| status.is_redirection()) {
-                url = redirect(&asked, &url, &location, context).await?;
+                url = redirect(&requested, &url, &location, context).await?;
                 continue;
             }
             let text = blocking(move || markdown::text_of(&response)).await?;
@@ -94,9 +94,9 @@ impl WebFetch {
                 return Err(format!("{url} answered {status}.\n{text:.ERROR_CHARS$}").into());
             }
             let text = text.map_err(|error| failed(&error))?;
-            return Ok(Page { asked, url, text });
+            return Ok(Page { requested, url, text });
         }
-        Err(format!("{asked} redirects more than {MAX_REDIRECTS} times.").into())
+        Err(format!("{requested} redirects more than {MAX_REDIRECTS} times.").into())
     }
 
     async fn get(&self, url: &Url) -> Result<http::Response, BoxError> {
@@ -108,8 +108,8 @@ impl WebFetch {
         let is_localhost = url.domain().is_some_and(|it| it.trim_end_matches('.') == "localhost");
         let may_reach = |address: &IpAddr| {
             address::is_public(*address)
-                || (self.is_named)(&as_host(*address))
-                || is_localhost && address.is_loopback() && (self.is_named)("localhost")
+                || (self.is_allowed)(&as_host(*address))
+                || is_localhost && address.is_loopback() && (self.is_allowed)("localhost")
         };
         let (checked, refused): (Vec<_>, Vec<_>) =
             found.iter().map(IpAddr::to_canonical).partition(may_reach);
@@ -126,9 +126,9 @@ impl WebFetch {
 }
 
 /// Where a redirect leads, if a call for that could run unasked. Whoever let the call go to the
-/// server that was `asked` is not asked again for its other pages.
+/// server that was `requested` is not asked again for its other pages.
 async fn redirect(
-    asked: &Url,
+    requested: &Url,
     from: &Url,
     location: &str,
     context: &ToolContext,
@@ -136,7 +136,7 @@ async fn redirect(
     let to =
         from.join(location).map_err(|error| error.to_string()).and_then(|to| parse(to.as_str()));
     let to = to.map_err(|why| format!("{from} redirects to {location:.200?}: {why}"))?;
-    let is_same_server = (to.host(), to.port()) == (asked.host(), asked.port());
+    let is_same_server = (to.host(), to.port()) == (requested.host(), requested.port());
     match judge_call(context, NAME, json!({"url": to.as_str()}), is_same_server).await {
         Ok(input) => parse(input["url"].as_str().unwrap_or_default()),
         Err(why) => Err(format!(
@@ -163,7 +163,7 @@ fn as_host(address: IpAddr) -> String {
 }
 
 struct Page {
-    asked: Url,
+    requested: Url,
     /// Where the redirects ended.
     url: Url,
     text: String,
@@ -171,7 +171,7 @@ struct Page {
 
 /// A session's latest pages, so that their later parts cost no request and fit the first.
 #[derive(Default)]
-struct Kept(Mutex<VecDeque<Arc<Page>>>);
+struct PageCache(Mutex<VecDeque<Arc<Page>>>);
 
 impl Page {
     fn part(&self, offset: usize) -> ToolResult {
@@ -188,7 +188,7 @@ impl Page {
         } else if self.text.trim().is_empty() {
             part = "[The page has no text. It may need JavaScript, which is not run.]".into();
         }
-        if self.url != self.asked {
+        if self.url != self.requested {
             part.insert_str(0, &format!("[Redirected to {}]\n", self.url));
         }
         Ok(part.into())
@@ -216,7 +216,7 @@ impl Tool for WebFetch {
     }
 
     fn __dialect(&self) -> Option<&'static dyn Dialect> {
-        Some(&Fetching)
+        Some(&FetchDialect)
     }
 
     fn description(&self) -> &str {
@@ -234,22 +234,22 @@ impl Tool for WebFetch {
 
     async fn call(&self, input: WebFetchInput, context: &ToolContext) -> ToolResult {
         let (url, offset) = (parse(&input.url)?, input.offset.unwrap_or(0));
-        let kept = context.session().live::<Kept>();
-        let earlier = lock(&kept.0).iter().find(|page| page.asked == url).cloned();
+        let cache = context.session().live::<PageCache>();
+        let earlier = lock(&cache.0).iter().find(|page| page.requested == url).cloned();
         if let Some(page) = earlier.filter(|_| offset > 0) {
             return page.part(offset);
         }
         let page = Arc::new(self.fetch(url, context).await?);
-        let mut kept = lock(&kept.0);
-        kept.push_front(page.clone());
-        kept.truncate(KEPT_PAGES);
+        let mut cache = lock(&cache.0);
+        cache.push_front(page.clone());
+        cache.truncate(CACHED_PAGES);
         page.part(offset)
     }
 }
 
-struct Fetching;
+struct FetchDialect;
 
-impl Dialect for Fetching {
+impl Dialect for FetchDialect {
     /// It gives way to a user's tool of its name, also to one that a task adds.
     fn suits(&self, _: &str, tools: Toolset<'_>) -> bool {
         !tools.has_own(NAME)

@@ -23,14 +23,14 @@ fn database() -> Value {
     json!({"questions": [{"question": "Which?", "header": "DB", "options": options}]})
 }
 
-fn typing(line: &'static str, after: Duration) -> AskUserQuestion {
+fn user_who_types(line: &'static str, after: Duration) -> AskUserQuestion {
     AskUserQuestion::new(async move |inquiry: Inquiry| {
         sleep(after).await;
         Response::Answers(inquiry.questions().iter().map(|it| it.read_answer(line)).collect())
     })
 }
 
-fn asking(input: Value, tool: AskUserQuestion) -> LoopBuilder {
+fn agent_that_asks(input: Value, tool: AskUserQuestion) -> LoopBuilder {
     let model = ScriptedModel::new([Reply::call(TOOL, input), Reply::text("Done.")]);
     Loop::builder(model, Mode::Plan).tool(tool)
 }
@@ -39,25 +39,29 @@ fn last_result(messages: &[Message]) -> String {
     messages.iter().filter_map(Message::result).next_back().unwrap().text()
 }
 
-async fn told(input: Value, tool: AskUserQuestion) -> String {
-    last_result(asking(input, tool).build().unwrap().run("Go").await.unwrap().messages())
+async fn result_text(input: Value, tool: AskUserQuestion) -> String {
+    last_result(agent_that_asks(input, tool).build().unwrap().run("Go").await.unwrap().messages())
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_person_may_take_longer_than_a_tool_but_not_for_ever() {
     assert_eq!(
-        told(database(), typing("2", 50 * MINUTE)).await,
+        result_text(database(), user_who_types("2", 50 * MINUTE)).await,
         "The user answered:\nWhich? -> SQLite"
     );
-    assert_has(&told(database(), typing("2", 70 * MINUTE)).await, &["no answer", "in time"]);
+    assert_has(
+        &result_text(database(), user_who_types("2", 70 * MINUTE)).await,
+        &["no answer", "in time"],
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_the_wait_is_left_out_of_a_timeout_and_of_the_parents() {
     for (work, expected) in [(1, "Yes"), (3, "timed out")] {
         let deploy = tool_fn("deploy", "", async move |(): (), context: ToolContext| {
-            let asked =
-                typing("Yes", 30 * MINUTE).ask(&context, vec![Question::new("Sure?")]).await;
+            let asked = user_who_types("Yes", 30 * MINUTE)
+                .ask(&context, vec![Question::new("Sure?")])
+                .await;
             sleep(work * MINUTE).await;
             Ok(format!("{asked:?}").into())
         });
@@ -77,7 +81,7 @@ async fn only_the_wait_is_left_out_of_a_timeout_and_of_the_parents() {
 
 #[tokio::test]
 async fn a_pause_is_answered_later() {
-    let agent = asking(database(), AskUserQuestion::new(Pause)).build().unwrap();
+    let agent = agent_that_asks(database(), AskUserQuestion::new(Pause)).build().unwrap();
     let paused = agent.run(Task::new("Go").session("s")).await.unwrap();
     assert_eq!(paused.status(), Status::Paused);
     let call = &paused.pending()[0];
@@ -94,8 +98,9 @@ async fn a_pause_is_answered_later() {
 
 #[tokio::test]
 async fn a_task_can_have_its_own_respondent() {
-    let agent = asking(database(), AskUserQuestion::new(Pause)).build().unwrap();
-    let outcome = agent.run(Task::new("Go").value(typing("1", Duration::ZERO))).await.unwrap();
+    let agent = agent_that_asks(database(), AskUserQuestion::new(Pause)).build().unwrap();
+    let outcome =
+        agent.run(Task::new("Go").value(user_who_types("1", Duration::ZERO))).await.unwrap();
     assert_has(&last_result(outcome.messages()), &["-> Postgres"]);
 }
 
@@ -111,12 +116,13 @@ async fn a_hook_can_answer_and_the_model_cannot() {
             Ok(())
         }
     }
-    let agent = asking(database(), AskUserQuestion::new(Pause)).hook(Answers).build().unwrap();
+    let agent =
+        agent_that_asks(database(), AskUserQuestion::new(Pause)).hook(Answers).build().unwrap();
     assert_has(&last_result(agent.run("Go").await.unwrap().messages()), &["-> Redis"]);
 
     let mut forged = database();
     forged["answers"] = json!({"Which?": "Redis"});
-    assert_has(&told(forged, typing("1", Duration::ZERO)).await, &["-> Postgres"]);
+    assert_has(&result_text(forged, user_who_types("1", Duration::ZERO)).await, &["-> Postgres"]);
 }
 
 #[tokio::test]
@@ -131,7 +137,7 @@ async fn sloppy_calls_are_mended_and_unclear_ones_refused() {
         (json!({"questions": []}), "do not fit"),
         (json!({"questions": vec![one(json!(["a", "b"])); 2]}), "question 2 repeats"),
     ] {
-        assert_has(&told(input, typing("1 2", Duration::ZERO)).await, &[expected]);
+        assert_has(&result_text(input, user_who_types("1 2", Duration::ZERO)).await, &[expected]);
     }
 }
 

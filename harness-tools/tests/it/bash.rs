@@ -1,3 +1,5 @@
+//! Bash: commands, their directory, and background jobs.
+
 use harness_core::{Effects, Tool};
 use harness_tools::Bash;
 use serde_json::json;

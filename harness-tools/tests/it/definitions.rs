@@ -1,3 +1,5 @@
+//! The tools' definitions, and the todo list.
+
 use harness_core::Tool;
 use harness_tools::{Bash, Edit, Glob, Grep, Read, TodoStatus, TodoWrite, Write};
 use serde_json::{Value, json};

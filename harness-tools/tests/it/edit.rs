@@ -1,3 +1,5 @@
+//! Edit, on files however they were saved.
+
 use encoding_rs::{BIG5, EUC_KR, GBK, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
 use harness_tools::{Edit, Read};
 use proptest::prelude::*;
@@ -13,7 +15,7 @@ async fn edit(file: impl AsRef<[u8]>, old: &str, new: &str) -> Result<(Vec<u8>, 
         .call(Edit::new(), json!({"file_path": "f", "old_string": old, "new_string": new}))
         .await;
     assert!(result.is_ok() || project.bytes("f") == file.as_ref());
-    result.map(|said| (project.bytes("f"), said))
+    result.map(|message| (project.bytes("f"), message))
 }
 
 async fn edited(file: &str, old: &str, new: &str) -> String {
@@ -120,9 +122,9 @@ async fn other_indentation_is_applied_in_the_files_own() {
             "if a:\n\tif b:\n\t\tc\n\td\n",
         ),
     ] {
-        let (bytes, said) = edit(file, old, new).await.unwrap();
+        let (bytes, message) = edit(file, old, new).await.unwrap();
         assert_eq!(String::from_utf8(bytes).unwrap(), expected, "{old:?}");
-        assert_has(&said, &["file's own indentation"]);
+        assert_has(&message, &["file's own indentation"]);
     }
 }
 
@@ -146,8 +148,8 @@ async fn doubtful_edits_are_refused_with_the_lines_to_look_at() {
 async fn replace_all_changes_every_place_and_empty_text_creates_a_file() {
     let project = Project::new();
     project.put("f", "x x\r\nx\n");
-    let said = project.ok(Edit::new(), json!({"file_path": "f", "old_string": "x", "new_string": "$0\ny", "replace_all": true})).await;
-    assert_has(&said, &["3 places"]);
+    let message = project.ok(Edit::new(), json!({"file_path": "f", "old_string": "x", "new_string": "$0\ny", "replace_all": true})).await;
+    assert_has(&message, &["3 places"]);
     assert_eq!(project.text("f"), "$0\r\ny $0\r\ny\r\n$0\ny\n");
     project
         .ok(Edit::new(), json!({"file_path": "new/g", "old_string": "", "new_string": "hi"}))

@@ -16,20 +16,20 @@ use crate::support::Project;
 pub(crate) type Call = (&'static str, Value);
 
 /// To whom a call was shown, its tool and its input.
-type Shown = (&'static str, String, Value);
+type LogEntry = (&'static str, String, Value);
 
 #[derive(Clone, Default)]
-pub(crate) struct Seen(Arc<Mutex<Vec<Shown>>>);
+pub(crate) struct CallLog(Arc<Mutex<Vec<LogEntry>>>);
 
-impl Seen {
+impl CallLog {
     pub(crate) fn push(&self, by: &'static str, tool: &str, input: &Value) {
         self.0.lock().unwrap().push((by, tool.into(), input.clone()));
     }
 
     /// As `[[tool, input], ...]`.
     pub(crate) fn by(&self, whom: &str) -> Value {
-        let seen = self.0.lock().unwrap();
-        seen.iter()
+        let log = self.0.lock().unwrap();
+        log.iter()
             .filter(|(by, ..)| *by == whom)
             .map(|(_, tool, input)| json!([tool, input]))
             .collect()
@@ -37,7 +37,7 @@ impl Seen {
 }
 
 #[async_trait]
-impl Hook for Seen {
+impl Hook for CallLog {
     async fn before_tool(&self, call: &mut BeforeTool) -> HookResult {
         self.push("before", call.tool(), call.input());
         Ok(())
@@ -49,10 +49,10 @@ impl Hook for Seen {
     }
 }
 
-pub(crate) struct Before(pub(crate) fn(&mut BeforeTool));
+pub(crate) struct BeforeToolFn(pub(crate) fn(&mut BeforeTool));
 
 #[async_trait]
-impl Hook for Before {
+impl Hook for BeforeToolFn {
     async fn before_tool(&self, call: &mut BeforeTool) -> HookResult {
         self.0(call);
         Ok(())
@@ -62,11 +62,15 @@ impl Hook for Before {
 impl Project {
     /// An agent that makes one call a turn. Its policy denies a path with "denied" in it, and asks
     /// about one with "asked".
-    pub(crate) fn agent(&self, seen: &Seen, calls: impl IntoIterator<Item = Call>) -> LoopBuilder {
+    pub(crate) fn agent(
+        &self,
+        log: &CallLog,
+        calls: impl IntoIterator<Item = Call>,
+    ) -> LoopBuilder {
         let replies = calls.into_iter().map(|(tool, input)| Reply::call(tool, input));
-        let seen = seen.clone();
+        let log = log.clone();
         let policy = policy_fn(async move |call| {
-            seen.push("policy", call.tool(), call.input());
+            log.push("policy", call.tool(), call.input());
             match call.input()["file_path"].as_str().unwrap_or_default() {
                 path if path.contains("denied") => Decision::deny(path),
                 path if path.contains("asked") => Decision::ask(path),
@@ -87,19 +91,22 @@ impl Project {
     }
 
     /// The result of the last call, and what was shown.
-    pub(crate) async fn make(&self, calls: impl IntoIterator<Item = Call>) -> (Last, Seen) {
-        let seen = Seen::default();
-        (last_of(self.agent(&seen, calls).hook(seen.clone())).await, seen)
+    pub(crate) async fn make(
+        &self,
+        calls: impl IntoIterator<Item = Call>,
+    ) -> (LastResult, CallLog) {
+        let log = CallLog::default();
+        (last_of(self.agent(&log, calls).hook(log.clone())).await, log)
     }
 }
 
 #[derive(Debug)]
-pub(crate) struct Last {
+pub(crate) struct LastResult {
     pub(crate) status: CallStatus,
     pub(crate) text: String,
 }
 
-impl Last {
+impl LastResult {
     pub(crate) fn of(outcome: &Outcome) -> Self {
         let result: &CallResult =
             outcome.messages().iter().rev().find_map(Message::result).unwrap();
@@ -113,6 +120,6 @@ impl Last {
     }
 }
 
-pub(crate) async fn last_of(agent: LoopBuilder) -> Last {
-    Last::of(&agent.build().unwrap().run("Go").await.unwrap())
+pub(crate) async fn last_of(agent: LoopBuilder) -> LastResult {
+    LastResult::of(&agent.build().unwrap().run("Go").await.unwrap())
 }

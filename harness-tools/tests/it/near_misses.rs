@@ -58,16 +58,16 @@ async fn hooks_and_the_policy_see_the_call_that_was_meant() {
             json!(["TodoWrite", {"todos": [todo]}]),
         ),
     ] {
-        let (last, seen) = project.make([sent]).await;
+        let (last, log) = project.make([sent]).await;
         assert!(last.status == Done && !last.text.contains("gnored"), "{last:?}");
         for whom in ["before", "policy", "after"] {
-            assert_eq!(seen.by(whom), json!([meant]));
+            assert_eq!(log.by(whom), json!([meant]));
         }
     }
     let task = json!({"prompt": "x", "description": "y", "subagent_type": "nobody"});
-    let (last, seen) = project.make([("Task", task.clone())]).await;
+    let (last, log) = project.make([("Task", task.clone())]).await;
     assert!(!last.text.contains("gnored"), "{last:?}");
-    assert_eq!(seen.by("policy"), json!([["Agent", task]]));
+    assert_eq!(log.by("policy"), json!([["Agent", task]]));
 }
 
 #[tokio::test]
@@ -117,12 +117,12 @@ async fn a_command_runs_in_the_folder_that_it_names_and_the_next_does_not() {
         project.put("keep.txt", "");
         project.put("build/old.txt", "");
         let remove = json!({"command": "rm *.txt", name: "build"});
-        let (last, seen) =
+        let (last, log) =
             project.make([("Bash", remove), ("Bash", json!({"command": "ls"}))]).await;
         last.is(Done, &["keep.txt"]);
         assert!(!project.path("build/old.txt").exists());
         for whom in ["before", "policy", "after"] {
-            assert_eq!(seen.by(whom)[0], json!(["Bash", {"command": "(cd build && rm *.txt)"}]));
+            assert_eq!(log.by(whom)[0], json!(["Bash", {"command": "(cd build && rm *.txt)"}]));
         }
     }
 }

@@ -1,3 +1,5 @@
+//! Notebooks, read and changed as their cells.
+
 use harness_tools::{ApplyPatch, Edit, Grep, Preview, Read, Write};
 use serde_json::{Value, json};
 

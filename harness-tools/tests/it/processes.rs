@@ -1,3 +1,5 @@
+//! The processes that a local workspace starts, and how they end.
+
 use std::time::Duration;
 
 use harness_core::workspace::{Command, Exit, Workspace};

@@ -1,3 +1,5 @@
+//! The hook that protects files.
+
 use harness_core::{Effects, Hook, Status};
 use harness_tools::{Bash, Protect};
 use serde_json::json;
@@ -31,8 +33,8 @@ async fn complaints(globs: &[&str], setup: &str, line: &str) -> Vec<String> {
     let setup =
         std::process::Command::new("sh").args(["-c", setup]).current_dir(project.root()).status();
     assert!(setup.unwrap().success());
-    let told = attempt(&project, globs, line).await;
-    told.lines().filter_map(|line| line.strip_prefix("- ")).map(str::to_owned).collect()
+    let complaint = attempt(&project, globs, line).await;
+    complaint.lines().filter_map(|line| line.strip_prefix("- ")).map(str::to_owned).collect()
 }
 
 #[tokio::test]
@@ -80,8 +82,9 @@ async fn absolute_globs_and_linked_folders_are_protected() {
     assert_eq!(linked, ["changed: spec/c.py"]);
     let project = Project::new();
     project.put("tests/a", "");
-    let told = attempt(&project, &[project.path("tests").to_str().unwrap()], "rm tests/a").await;
-    assert_has(&told, &["removed: tests/a", "Put each back"]);
+    let complaint =
+        attempt(&project, &[project.path("tests").to_str().unwrap()], "rm tests/a").await;
+    assert_has(&complaint, &["removed: tests/a", "Put each back"]);
 }
 
 #[tokio::test]
@@ -135,14 +138,14 @@ async fn each_of_two_hooks_tells_of_a_file_once() {
         hook.run_start(&mut project.run.run_start()).await.unwrap();
     }
     project.put("tests/a.py", "changed");
-    let mut told = Vec::new();
+    let mut complaint = Vec::new();
     for _ in 0..3 {
         let call = project.run.before_tool("Bash", json!({}), Effects::unknown()).await;
         let mut ended = project.run.after_tool(call, Ok("".into()));
         for hook in &hooks {
             hook.after_tool(&mut ended).await.unwrap();
         }
-        told.push(project.run.take_added_context().len());
+        complaint.push(project.run.take_added_context().len());
     }
-    assert_eq!(told, [1, 0, 0]);
+    assert_eq!(complaint, [1, 0, 0]);
 }

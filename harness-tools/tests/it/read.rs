@@ -1,3 +1,5 @@
+//! Read, on text and pictures.
+
 use std::io::Cursor;
 use std::os::unix::net::UnixListener;
 

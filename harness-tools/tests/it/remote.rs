@@ -27,7 +27,7 @@ async fn over_ssh(project: &Project, log: &Path) -> RemoteWorkspace {
 }
 
 /// The project, with its tools at the far end.
-async fn far(mut project: Project, log: &Path) -> Project {
+async fn with_remote_workspace(mut project: Project, log: &Path) -> Project {
     project.run = TestRun::builder().workspace(over_ssh(&project, log).await).build();
     project
 }
@@ -70,13 +70,13 @@ async fn a_prefix_or_a_folder_that_does_not_work_is_named() {
 
 #[tokio::test]
 async fn searches_give_what_local_ones_do_in_a_few_round_trips() {
-    let (near, logs) = (Project::new(), Project::new());
-    near.put(".git/info/exclude", "private\n");
-    near.put(".gitignore", "\u{feff}target/\r\n*.log");
-    near.put("src/.ignore", "!kept.log\n");
-    near.put("inner/.git/HEAD", "");
+    let (local, logs) = (Project::new(), Project::new());
+    local.put(".git/info/exclude", "private\n");
+    local.put(".gitignore", "\u{feff}target/\r\n*.log");
+    local.put("src/.ignore", "!kept.log\n");
+    local.put("inner/.git/HEAD", "");
     for n in 0..300 {
-        near.put(
+        local.put(
             &format!("src/m{}/a/b/c/f{n}.rs", n % 20),
             format!("fn f{n}() {{}}\n// Needle {n}\n"),
         );
@@ -92,14 +92,14 @@ async fn searches_give_what_local_ones_do_in_a_few_round_trips() {
         "-e",
         "'",
     ] {
-        near.put(name, "a needle\r\nin hay");
+        local.put(name, "a needle\r\nin hay");
     }
-    std::fs::write(near.root().join(OsStr::from_bytes(b"caf\xe9")), b"caf\xe9 needle").unwrap();
-    near.put("wide.txt", utf16("a needle", u16::to_le_bytes));
-    near.put("binary", b"\0needle");
+    std::fs::write(local.root().join(OsStr::from_bytes(b"caf\xe9")), b"caf\xe9 needle").unwrap();
+    local.put("wide.txt", utf16("a needle", u16::to_le_bytes));
+    local.put("binary", b"\0needle");
     let cell = r#"{"cell_type":"code","metadata":{},"outputs":[],"source":["say(\"needle\")"]}"#;
-    near.put("n.ipynb", format!(r#"{{"cells":[{cell}],"metadata":{{}},"nbformat":4}}"#));
-    let far = far(near.another_session(), &logs.path("sent")).await;
+    local.put("n.ipynb", format!(r#"{{"cells":[{cell}],"metadata":{{}},"nbformat":4}}"#));
+    let remote = with_remote_workspace(local.another_session(), &logs.path("sent")).await;
     let trips = || logs.bytes("sent").windows(10).filter(|it| it == b"mark \"=$?\"").count();
 
     for input in [
@@ -112,24 +112,24 @@ async fn searches_give_what_local_ones_do_in_a_few_round_trips() {
         json!({"pattern": "needle\\nin", "multiline": true}),
         json!({"pattern": "needle", "path": "target"}),
     ] {
-        let (before, expected) = (trips(), near.ok(Grep::new(), input.clone()).await);
+        let (before, expected) = (trips(), local.ok(Grep::new(), input.clone()).await);
         assert_ne!(expected, "No matches.");
-        assert_eq!(far.ok(Grep::new(), input.clone()).await, expected, "{input}");
+        assert_eq!(remote.ok(Grep::new(), input.clone()).await, expected, "{input}");
         assert!((3..=9).contains(&(trips() - before)), "{} for {input}", trips() - before);
     }
     for input in [json!({"pattern": "*", "offset": 200}), json!({"pattern": "src/*/a/**/f1?.rs"})] {
-        assert_eq!(far.ok(Glob::new(), input.clone()).await, near.ok(Glob::new(), input).await);
+        assert_eq!(remote.ok(Glob::new(), input.clone()).await, local.ok(Glob::new(), input).await);
     }
 
     logs.put("sent", "");
-    far.ok(Grep::new(), json!({"pattern": "Needle 299"})).await;
+    remote.ok(Grep::new(), json!({"pattern": "Needle 299"})).await;
     let fetched = logs.bytes("sent").windows(7).filter(|it| it == b".rs' $e").count();
     assert_eq!(fetched, 1, "only the file that matches crosses the wire");
 }
 
 #[tokio::test]
 async fn a_file_that_is_too_large_for_one_trip_is_searched_to_its_end() {
-    let project = far(Project::new(), "/dev/null".as_ref()).await;
+    let project = with_remote_workspace(Project::new(), "/dev/null".as_ref()).await;
     project.put("big", "hay\n".repeat(2_200_000) + "needle");
     let input = json!({"pattern": "needle", "output_mode": "content"});
     assert_eq!(project.ok(Grep::new(), input).await, "big:2200001:needle");
@@ -137,7 +137,7 @@ async fn a_file_that_is_too_large_for_one_trip_is_searched_to_its_end() {
 
 #[tokio::test]
 async fn a_timeout_or_a_cancellation_ends_the_far_processes() {
-    let project = far(Project::new(), "/dev/null".as_ref()).await;
+    let project = with_remote_workspace(Project::new(), "/dev/null".as_ref()).await;
     let line =
         "setsid sleep 300 & echo $! >stray; env -i sleep 300 & echo $! >bare; echo $$ >shell; wait";
     let ids = ["stray", "bare", "shell"];
@@ -155,7 +155,7 @@ async fn a_timeout_or_a_cancellation_ends_the_far_processes() {
 
 #[tokio::test]
 async fn bash_keeps_its_directory_and_its_jobs() {
-    let project = far(Project::new(), "/dev/null".as_ref()).await;
+    let project = with_remote_workspace(Project::new(), "/dev/null".as_ref()).await;
     project.put("a b/x", "here");
     let bash = async |line: &str| project.ok(Bash::new(), json!({"command": line})).await;
     bash("cd 'a b'").await;
@@ -168,10 +168,10 @@ async fn bash_keeps_its_directory_and_its_jobs() {
 #[tokio::test]
 async fn a_command_hears_an_interrupt_as_a_local_one_does() {
     let project = Project::new();
-    let far = RemoteWorkspace::connect(["env"], project.root()).await.unwrap();
+    let remote = RemoteWorkspace::connect(["env"], project.root()).await.unwrap();
     let command = Command::shell("sh -c 'kill -INT $$; echo deaf'; echo $?");
-    let (far, near) = tokio::join!(far.run(command.clone()), project.workspace.run(command));
-    assert_eq!(far.unwrap().to_string(), near.unwrap().to_string());
+    let (remote, local) = tokio::join!(remote.run(command.clone()), project.workspace.run(command));
+    assert_eq!(remote.unwrap().to_string(), local.unwrap().to_string());
 }
 
 #[tokio::test]
@@ -201,10 +201,10 @@ enum Fault {
     LeavesChildren,
 }
 
-struct Faulty(LocalWorkspace, Fault);
+struct FaultyWorkspace(LocalWorkspace, Fault);
 
 #[async_trait]
-impl Workspace for Faulty {
+impl Workspace for FaultyWorkspace {
     fn root(&self) -> &Path {
         self.0.root()
     }
@@ -258,7 +258,8 @@ async fn the_suite_names_the_rule_that_a_workspace_breaks() {
         (Fault::LeavesChildren, "kill stops them"),
     ] {
         let project = Project::new();
-        let suite = tokio::spawn(check_workspace(Faulty(project.workspace.clone(), fault)));
+        let suite =
+            tokio::spawn(check_workspace(FaultyWorkspace(project.workspace.clone(), fault)));
         assert_has(&suite.await.unwrap_err().into_panic().downcast::<String>().unwrap(), &[rule]);
     }
 }

@@ -1,3 +1,5 @@
+//! Glob and Grep.
+
 use std::os::unix::fs::symlink;
 
 use harness_core::permission::{Decision, PathRequest, PermissionRequest};

@@ -177,8 +177,8 @@ async fn an_address_that_is_named_is_reached_and_a_name_opens_none() {
     let tool =
         web.tool().allow_private(|host| ["localhost", "10.0.0.5", "home.test"].contains(&host));
     let urls = ["http://localhost:3000", "http://inner.test", "http://home.test"];
-    let told = results(tool, AllowAll, urls.map(|url| json!({"url": url}))).await;
-    assert_has(&told[2], &["not on the public internet"]);
+    let outputs = results(tool, AllowAll, urls.map(|url| json!({"url": url}))).await;
+    assert_has(&outputs[2], &["not on the public internet"]);
     assert_eq!(web.reached(), ["127.0.0.1:3000", "10.0.0.5:80"]);
 }
 
@@ -193,13 +193,13 @@ async fn each_redirect_is_judged() {
     let targets =
         ["/next", "http://allowed.test", "http://new.test", "/admin", "//a.test:81", "file:///x"];
     let inputs = targets.map(|to| json!({"url": format!("http://a.test/to/{to}")}));
-    let told = results(web.tool(), policy, inputs).await;
-    assert_eq!(told[0], "[Redirected to http://a.test/next]\npage");
-    assert_eq!(told[1], "[Redirected to http://allowed.test/]\npage");
-    assert_has(&told[2], &["redirects to http://new.test/, which was not fetched", "it is new"]);
-    assert_has(&told[3], &["not fetched", "not that"]);
-    assert_has(&told[4], &["not fetched"]);
-    assert_has(&told[5], &["must be like https://"]);
+    let outputs = results(web.tool(), policy, inputs).await;
+    assert_eq!(outputs[0], "[Redirected to http://a.test/next]\npage");
+    assert_eq!(outputs[1], "[Redirected to http://allowed.test/]\npage");
+    assert_has(&outputs[2], &["redirects to http://new.test/, which was not fetched", "it is new"]);
+    assert_has(&outputs[3], &["not fetched", "not that"]);
+    assert_has(&outputs[4], &["not fetched"]);
+    assert_has(&outputs[5], &["must be like https://"]);
     assert_eq!(web.reached().len(), 8);
     assert_has(&web.fetch("http://a.test/loop").await, &["more than 10 times"]);
 }
@@ -208,8 +208,8 @@ async fn each_redirect_is_judged() {
 async fn a_call_needs_approval_and_a_bad_url_gets_no_further() {
     let web = Internet::of("text/plain", "page");
     let urls = ["a.test/page", "file:///etc/hosts", "http://a.test@b.test", "mailto:a@b.test", ""];
-    let told = results(web.tool(), Mode::DontAsk, urls.map(|url| json!({"url": url}))).await;
-    assert_has(&told[0], &["it reads https://a.test/page", "needs approval"]);
-    told[1..].iter().for_each(|text| assert_has(text, &["the URL must"]));
+    let outputs = results(web.tool(), Mode::DontAsk, urls.map(|url| json!({"url": url}))).await;
+    assert_has(&outputs[0], &["it reads https://a.test/page", "needs approval"]);
+    outputs[1..].iter().for_each(|text| assert_has(text, &["the URL must"]));
     assert!(web.reached().is_empty());
 }

@@ -1,3 +1,5 @@
+//! The local workspace, and how it resolves paths.
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;

@@ -1,3 +1,5 @@
+//! Write, and what stays the same about a file that it replaces.
+
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::time::SystemTime;

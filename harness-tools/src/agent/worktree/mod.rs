@@ -1,7 +1,8 @@
-//! A git worktree for one subagent.
+//! A git worktree for one subagent, so that its changes collide with nobody's.
 //!
-//! Nothing is remembered of one but what git knows. Its name comes from the call, so a call that
-//! runs again, after a pause or a crash, finds it. Whenever git leaves a doubt, it is kept.
+//! Nothing is remembered of a worktree but what git knows. Its name comes from the call, so a call
+//! that runs again, after a pause or a crash, finds it. It is removed only if git shows that it
+//! holds no work. So no work is lost, but the user may have worktrees to clear away.
 
 mod workspace;
 
@@ -18,9 +19,9 @@ use tokio::sync::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Subagent;
-use workspace::Moved;
 #[cfg(all(feature = "sandbox", unix))]
-pub(crate) use workspace::VARIABLE;
+pub(crate) use workspace::WORKTREE_VARIABLE;
+use workspace::WorktreeWorkspace;
 
 const GIT_TIME: Duration = Duration::from_secs(600);
 const MAX_LISTING_BYTES: usize = 32 << 20;
@@ -63,7 +64,7 @@ pub(super) async fn run(subagent: &Subagent, prompt: &str, context: &ToolContext
 }
 
 struct Worktree {
-    workspace: Moved,
+    workspace: WorktreeWorkspace,
     /// The top of the parent's checkout.
     repository: PathBuf,
     branch: String,
@@ -90,13 +91,13 @@ impl Worktree {
         let changes = git(&*parent, &repository, &["--no-optional-locks", "status", "--porcelain"]);
         let worktree = Self {
             lacks_changes_of_parent: !changes.await?.is_empty(),
-            workspace: Moved { root: top.iter().chain(below).collect(), top, parent },
+            workspace: WorktreeWorkspace { root: top.iter().chain(below).collect(), top, parent },
             branch: format!("harness/{name}"),
             repository,
         };
         worktree.add().await?;
         worktree.check_out().await?;
-        if !worktree.has(&worktree.workspace.root).await? {
+        if !worktree.exists(&worktree.workspace.root).await? {
             worktree.remove().await?;
             return Err("nothing in the project's folder is committed yet".into());
         }
@@ -105,17 +106,17 @@ impl Worktree {
 
     async fn add(&self) -> Result<(), BoxError> {
         let _alone = LIST_OF_WORKTREES.lock().await;
-        let Self { workspace: Moved { parent, top, .. }, branch, .. } = self;
-        if self.has(top).await? {
+        let Self { workspace: WorktreeWorkspace { parent, top, .. }, branch, .. } = self;
+        if self.exists(top).await? {
             return Ok(());
         }
         parent.write(&top.with_file_name(".gitignore"), "*\n".into()).await?;
         // The branch is there if someone removed the folder during a pause.
-        if self.git_above(&["rev-parse", "--verify", branch]).await.is_err() {
-            self.git_above(&["branch", "--no-track", branch, "HEAD"]).await?;
+        if self.git_in_parent(&["rev-parse", "--verify", branch]).await.is_err() {
+            self.git_in_parent(&["branch", "--no-track", branch, "HEAD"]).await?;
         }
         let top = top.to_string_lossy();
-        self.git_above(&["worktree", "add", "--force", "--no-checkout", &top, branch])
+        self.git_in_parent(&["worktree", "add", "--force", "--no-checkout", &top, branch])
             .await
             .map(drop)
     }
@@ -123,7 +124,7 @@ impl Worktree {
     /// Git writes the index last, so a checkout that was cut short is done again.
     async fn check_out(&self) -> Result<(), BoxError> {
         let index = self.git(&["rev-parse", "--git-path", "index"]).await?;
-        if !self.has(&self.workspace.top.join(index)).await? {
+        if !self.exists(&self.workspace.top.join(index)).await? {
             self.check_branch().await?;
             self.git(&["reset", "--hard", "--quiet", "--no-recurse-submodules"]).await?;
         }
@@ -133,7 +134,7 @@ impl Worktree {
     /// Removes it or commits what is in it, and says which.
     async fn close(&self, agent: &str) -> String {
         let (branch, place) = (&self.branch, self.workspace.top.display());
-        let note = self.settle(agent).await.unwrap_or_else(|error| {
+        let note = self.commit_or_remove(agent).await.unwrap_or_else(|error| {
             format!("Its worktree {place}, made on the branch {branch}, is left as it is, and may hold work that is not committed: {error}.")
         });
         match self.lacks_changes_of_parent {
@@ -142,7 +143,7 @@ impl Worktree {
         }
     }
 
-    async fn settle(&self, agent: &str) -> Result<String, BoxError> {
+    async fn commit_or_remove(&self, agent: &str) -> Result<String, BoxError> {
         let (branch, place) = (&self.branch, self.workspace.top.display());
         self.check_branch().await?;
         let status =
@@ -191,9 +192,9 @@ impl Worktree {
     /// Nothing is forced, so git too refuses to lose a change or a commit.
     async fn remove(&self) -> Result<(), BoxError> {
         let _alone = LIST_OF_WORKTREES.lock().await;
-        self.git_above(&["worktree", "remove", &self.workspace.top.to_string_lossy()]).await?;
+        self.git_in_parent(&["worktree", "remove", &self.workspace.top.to_string_lossy()]).await?;
         // This fails if the parent has moved to another line of history. A spare branch does no harm.
-        let _ = self.git_above(&["branch", "--delete", &self.branch]).await;
+        let _ = self.git_in_parent(&["branch", "--delete", &self.branch]).await;
         Ok(())
     }
 
@@ -208,7 +209,7 @@ impl Worktree {
     }
 
     /// What cannot be looked at is not absent: taking it so would reset a worktree that holds work.
-    async fn has(&self, path: &Path) -> io::Result<bool> {
+    async fn exists(&self, path: &Path) -> io::Result<bool> {
         match self.workspace.metadata(path).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
             found => found.map(|_| true),
@@ -219,7 +220,7 @@ impl Worktree {
         git(&self.workspace, &self.workspace.top, arguments).await
     }
 
-    async fn git_above(&self, arguments: &[&str]) -> Result<String, BoxError> {
+    async fn git_in_parent(&self, arguments: &[&str]) -> Result<String, BoxError> {
         git(&*self.workspace.parent, &self.repository, arguments).await
     }
 }
@@ -237,8 +238,8 @@ async fn git(
         .with_timeout(GIT_TIME);
     let finished = workspace.run(command).await?;
     if !finished.success() || finished.output.stdout.dropped() > 0 {
-        let said = finished.output.stderr.to_string();
-        return Err(format!("`git {}` failed: {:.500}", arguments.join(" "), said.trim()).into());
+        let stderr = finished.output.stderr.to_string();
+        return Err(format!("`git {}` failed: {:.500}", arguments.join(" "), stderr.trim()).into());
     }
     Ok(finished.output.stdout.to_string().trim_end_matches('\n').into())
 }

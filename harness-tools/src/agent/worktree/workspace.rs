@@ -13,29 +13,29 @@ use harness_core::workspace::{Command, Finished, Metadata, Process, Visitor, Wal
 use harness_core::{PermissionPolicy, async_trait};
 
 /// Names the top of the worktree to each command in it. A sandbox narrows itself to that.
-pub(crate) const VARIABLE: &str = "HARNESS_WORKTREE";
+pub(crate) const WORKTREE_VARIABLE: &str = "HARNESS_WORKTREE";
 
-/// All goes through the parent, so its variables, its sandbox and its machine are the same.
+/// Every call goes through the parent, so its variables, its sandbox and its machine are the same.
 #[derive(Clone)]
-pub(super) struct Moved {
+pub(super) struct WorktreeWorkspace {
     pub(super) parent: Arc<dyn Workspace>,
     pub(super) top: PathBuf,
     /// Below the top, if the project is only a part of its repository.
     pub(super) root: PathBuf,
 }
 
-impl Moved {
-    fn moved(&self, mut command: Command) -> Command {
+impl WorktreeWorkspace {
+    fn in_worktree(&self, mut command: Command) -> Command {
         command.dir = self.root.join(&command.dir).components().collect();
-        match command.env.iter().any(|(name, _)| name == VARIABLE) {
+        match command.env.iter().any(|(name, _)| name == WORKTREE_VARIABLE) {
             true => command,
-            false => command.with_env(VARIABLE, self.top.to_string_lossy()),
+            false => command.with_env(WORKTREE_VARIABLE, self.top.to_string_lossy()),
         }
     }
 }
 
 #[async_trait]
-impl Workspace for Moved {
+impl Workspace for WorktreeWorkspace {
     fn root(&self) -> &Path {
         &self.root
     }
@@ -75,11 +75,11 @@ impl Workspace for Moved {
     }
 
     async fn spawn(&self, command: Command) -> io::Result<Box<dyn Process>> {
-        self.parent.spawn(self.moved(command)).await
+        self.parent.spawn(self.in_worktree(command)).await
     }
 
     async fn run(&self, command: Command) -> io::Result<Finished> {
-        self.parent.run(self.moved(command)).await
+        self.parent.run(self.in_worktree(command)).await
     }
 
     fn __sandbox_note(&self, output: &str, dir: &Path, internal: Internal) -> Option<String> {
@@ -89,10 +89,10 @@ impl Workspace for Moved {
 
 /// A parent often names files by their whole path, which leads out of the worktree.
 #[async_trait]
-impl PermissionPolicy for Moved {
+impl PermissionPolicy for WorktreeWorkspace {
     async fn decide(&self, call: &PermissionRequest) -> Decision {
-        let strays = |effect: &&Effect| matches!(effect, Effect::Write { resolved, .. } if is_in_other_checkout(&self.root, resolved));
-        call.effects().iter().find(strays).map_or(Decision::Allow, |effect| {
+        let leaves_worktree = |effect: &&Effect| matches!(effect, Effect::Write { resolved, .. } if is_in_other_checkout(&self.root, resolved));
+        call.effects().iter().find(leaves_worktree).map_or(Decision::Allow, |effect| {
             Decision::deny(format!("it {effect}, outside your worktree {}", self.root.display()))
         })
     }

@@ -10,16 +10,16 @@ use harness_core::workspace::Workspace;
 use harness_core::{ToolContext, ToolError};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::shown;
+use crate::display_path;
 
 type Bytes = Arc<Vec<u8>>;
 
 /// What becomes of one path.
-pub(super) struct Outcome {
+pub(super) struct PathChange {
     pub(super) path: PathBuf,
     pub(super) before: Option<Bytes>,
     pub(super) after: Option<Bytes>,
-    /// The index of the outcome whose file moves here, with its mode and attributes.
+    /// The index of the change whose file moves here, with its mode and attributes.
     pub(super) origin: Option<usize>,
 }
 
@@ -30,25 +30,25 @@ enum Step {
 
 /// Gives a line for each file that was set aside and could not be removed.
 pub(super) async fn commit(
-    outcomes: Vec<Outcome>,
+    changes: Vec<PathChange>,
     context: &ToolContext,
 ) -> Result<Vec<String>, ToolError> {
     let workspace = context.workspace()?.clone();
-    let (steps, set_aside) = plan(&outcomes, context.idempotency_key());
+    let (steps, set_aside) = plan(&changes, context.idempotency_key());
     // A call that is cancelled waits for this, and one that is dropped leaves it to finish.
     drop(context.cancelled());
     // Undo then waits for all of it, and not only for the write that is under way.
     #[cfg(unix)]
     let in_flight =
-        Vec::from_iter(outcomes.into_iter().map(|it| crate::local::in_flight::begin(it.path)));
+        Vec::from_iter(changes.into_iter().map(|it| crate::local::in_flight::begin(it.path)));
     let work = tokio::spawn(async move {
         #[cfg(unix)]
         let _in_flight = in_flight;
-        take(&steps, &*workspace).await?;
+        apply_all(&steps, &*workspace).await?;
         let mut leftovers = Vec::new();
         for path in set_aside {
             if let Err(error) = workspace.remove_path(&path).await {
-                let path = shown(&path, workspace.root());
+                let path = display_path(&path, workspace.root());
                 leftovers.push(format!("[A deleted file is left as {path}: {error}]"));
             }
         }
@@ -57,10 +57,10 @@ pub(super) async fn commit(
     Ok(work.await??)
 }
 
-fn plan(outcomes: &[Outcome], key: &str) -> (Vec<Step>, Vec<PathBuf>) {
+fn plan(changes: &[PathChange], key: &str) -> (Vec<Step>, Vec<PathBuf>) {
     let mut steps = Vec::new();
-    let mut set_aside = vec![None; outcomes.len()];
-    for (index, Outcome { path, before, after, origin }) in outcomes.iter().enumerate() {
+    let mut set_aside = vec![None; changes.len()];
+    for (index, PathChange { path, before, after, origin }) in changes.iter().enumerate() {
         if before.is_some() && (after.is_none() || origin.is_some()) {
             let name = format!(".harness-{:016x}", xxh3_64(format!("{key}:{index}").as_bytes()));
             let to = path.with_file_name(name);
@@ -68,14 +68,14 @@ fn plan(outcomes: &[Outcome], key: &str) -> (Vec<Step>, Vec<PathBuf>) {
             steps.push(Step::Rename { from: path.clone(), to });
         }
     }
-    for Outcome { path, before, after, origin } in outcomes {
+    for PathChange { path, before, after, origin } in changes {
         let Some(new) = after.clone() else { continue };
         let mut old = before.clone().filter(|_| origin.is_none());
         if let Some(origin) = *origin
             && let Some(from) = set_aside[origin].take()
         {
             steps.push(Step::Rename { from, to: path.clone() });
-            old.clone_from(&outcomes[origin].before);
+            old.clone_from(&changes[origin].before);
         }
         if old.as_ref() != Some(&new) {
             steps.push(Step::Write { path: path.clone(), old, new });
@@ -85,7 +85,7 @@ fn plan(outcomes: &[Outcome], key: &str) -> (Vec<Step>, Vec<PathBuf>) {
 }
 
 /// Takes every step, or takes back those before the one that fails.
-async fn take(steps: &[Step], workspace: &dyn Workspace) -> Result<(), String> {
+async fn apply_all(steps: &[Step], workspace: &dyn Workspace) -> Result<(), String> {
     let mut new_folders = Vec::new();
     for (index, step) in steps.iter().enumerate() {
         for folder in step.destination().ancestors().skip(1) {
@@ -94,11 +94,11 @@ async fn take(steps: &[Step], workspace: &dyn Workspace) -> Result<(), String> {
             }
             new_folders.push(folder);
         }
-        let Err(error) = step.take(workspace).await else { continue };
-        let name = |step: &Step| shown(step.subject(), workspace.root());
+        let Err(error) = step.apply(workspace).await else { continue };
+        let name = |step: &Step| display_path(step.subject(), workspace.root());
         let mut stuck = Vec::new();
         for step in steps[..index].iter().rev() {
-            if let Err(error) = step.take_back(workspace).await {
+            if let Err(error) = step.revert(workspace).await {
                 stuck.push(format!("{} ({error})", name(step)));
             }
         }
@@ -133,14 +133,14 @@ impl Step {
         }
     }
 
-    async fn take(&self, workspace: &dyn Workspace) -> io::Result<()> {
+    async fn apply(&self, workspace: &dyn Workspace) -> io::Result<()> {
         match self {
             Self::Rename { from, to } => workspace.rename_path(from, to).await,
             Self::Write { path, new, .. } => workspace.write(path, new.to_vec()).await,
         }
     }
 
-    async fn take_back(&self, workspace: &dyn Workspace) -> io::Result<()> {
+    async fn revert(&self, workspace: &dyn Workspace) -> io::Result<()> {
         match self {
             Self::Rename { from, to } => workspace.rename_path(to, from).await,
             Self::Write { path, old: Some(old), .. } => workspace.write(path, old.to_vec()).await,

@@ -1,4 +1,9 @@
 //! Several changes in one call: what each amounts to, and making all of them or none.
+//!
+//! Hooks and the policy see each change as a call of Edit or Write, so they need to know no other
+//! tool. The changes are first made in memory ([`stage`]), and then on disk by steps that can be
+//! taken back ([`commit`]). There is no journal, so a process that is killed in the middle of those
+//! steps leaves some of them made.
 
 mod commit;
 mod stage;
@@ -108,14 +113,14 @@ impl Change {
 
 /// By index, the inputs that a hook or a person gave to parts of a call.
 #[derive(Clone, Debug, Default, Deserialize)]
-pub(super) struct Rewritten(BTreeMap<String, Value>);
+pub(super) struct Rewrites(BTreeMap<String, Value>);
 
-impl Rewritten {
+impl Rewrites {
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn of(&self, mut changes: Vec<Change>) -> Result<Vec<Change>, String> {
+    pub(super) fn apply_to(&self, mut changes: Vec<Change>) -> Result<Vec<Change>, String> {
         for (index, change) in changes.iter_mut().enumerate() {
             if let Some(input) = self.0.get(&index.to_string()) {
                 let misfit = |error| format!("change {} was rewritten wrongly: {error}", index + 1);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use harness_core::{ToolContext, ToolError, ToolResult};
 
 use super::Change;
-use super::commit::{self, Outcome};
-use crate::files::{EditInput, Target, edit, fingerprint, syntax, write};
+use super::commit::{self, PathChange};
+use crate::files::{EditInput, TargetFile, edit, fingerprint, syntax, write};
 use crate::text::{Document, count};
 use crate::{blocking, notebook};
 
@@ -24,7 +24,7 @@ pub(in crate::files) struct Stage<'a> {
 }
 
 struct File<'a> {
-    target: Target<'a>,
+    target: TargetFile<'a>,
     before: Option<Bytes>,
     now: Option<Bytes>,
     /// The file that it was moved from.
@@ -39,12 +39,12 @@ impl<'a> Stage<'a> {
     }
 
     /// For a call that has not been judged yet. It opens no file that the policy hides.
-    pub(in crate::files) fn unpermitted(context: &'a ToolContext) -> Self {
+    pub(in crate::files) fn before_permission(context: &'a ToolContext) -> Self {
         Self { is_permitted: false, ..Self::new(context) }
     }
 
     /// Adds a line to the result.
-    pub(in crate::files) fn remark(&mut self, line: String) {
+    pub(in crate::files) fn add_to_report(&mut self, line: String) {
         self.report.push(line);
     }
 
@@ -91,7 +91,7 @@ impl<'a> Stage<'a> {
                 self.copy(from, to, edits, content).await?
             }
         };
-        self.remark(line);
+        self.add_to_report(line);
         Ok(())
     }
 
@@ -183,7 +183,7 @@ impl<'a> Stage<'a> {
     }
 
     async fn open(&mut self, verb: &'static str, path: &str) -> Result<usize, ToolError> {
-        let target = Target::new(verb, path, self.context).await?;
+        let target = TargetFile::new(verb, path, self.context).await?;
         if let Some(index) = self.files.iter().position(|file| file.target.path == target.path) {
             self.files[index].target = target;
             return Ok(index);
@@ -208,14 +208,14 @@ impl<'a> Stage<'a> {
     /// Writes it all.
     pub(in crate::files) async fn commit(mut self) -> ToolResult {
         let errors = self.syntax_errors().await?;
-        let outcome = |file: &File| Outcome {
+        let path_change = |file: &File| PathChange {
             path: file.target.path.clone(),
             before: file.before.clone(),
             after: file.now.clone(),
             origin: file.origin,
         };
         let leftovers =
-            commit::commit(self.files.iter().map(outcome).collect(), self.context).await?;
+            commit::commit(self.files.iter().map(path_change).collect(), self.context).await?;
         for file in self.files.iter().filter(|file| file.is_known) {
             file.now.iter().try_for_each(|now| file.target.remember(fingerprint(now)))?;
         }

@@ -1,4 +1,8 @@
-//! The apply_patch tool. A patch is turned into edits and writes, which are then judged and made.
+//! The apply_patch tool.
+//!
+//! A patch is [parsed](mod@parse) and turned into edits and writes, so that rules and hooks for
+//! those hold for it too. The price is that it is placed in the files twice: once to be judged, and
+//! once to be made.
 
 mod parse;
 
@@ -11,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::changes::{self, Change, Rewritten, Stage};
+use super::changes::{self, Change, Rewrites, Stage};
 use super::{EditInput, NOT_TEXT};
 use crate::text::{self, Chunk, Document, Replacement};
 use crate::{blocking, notebook};
@@ -39,7 +43,7 @@ pub struct ApplyPatchInput {
     pub workdir: Option<String>,
     #[serde(default)]
     #[schemars(skip)]
-    rewritten: Rewritten,
+    rewritten: Rewrites,
 }
 
 impl ApplyPatch {
@@ -79,8 +83,8 @@ impl Tool for ApplyPatch {
 
     fn __dialect(&self) -> Option<&'static dyn Dialect> {
         Some(match self.is_for_gpt_only {
-            true => &Patches { is_for_gpt_only: true },
-            false => &Patches { is_for_gpt_only: false },
+            true => &PatchDialect { is_for_gpt_only: true },
+            false => &PatchDialect { is_for_gpt_only: false },
         })
     }
 
@@ -95,11 +99,13 @@ impl Tool for ApplyPatch {
     async fn call(&self, input: ApplyPatchInput, context: &ToolContext) -> ToolResult {
         let (mut stage, mut all) = (Stage::new(context), Vec::new());
         for operation in input.operations()? {
-            all.extend(placed(&operation, &mut stage).await.map_err(changes::nothing_changed)?);
+            all.extend(
+                stage_operation(&operation, &mut stage).await.map_err(changes::nothing_changed)?,
+            );
         }
         match input.rewritten.is_empty() {
             true => stage.commit().await,
-            false => changes::make(&input.rewritten.of(all)?, context).await,
+            false => changes::make(&input.rewritten.apply_to(all)?, context).await,
         }
     }
 }
@@ -114,7 +120,7 @@ impl ApplyPatchInput {
 
     fn as_written(&self) -> Vec<Change> {
         let written = self.operations().map(|all| all.iter().flat_map(as_written).collect());
-        written.and_then(|all| self.rewritten.of(all)).unwrap_or_default()
+        written.and_then(|all| self.rewritten.apply_to(all)).unwrap_or_default()
     }
 
     fn operations(&self) -> Result<Vec<Operation>, String> {
@@ -171,7 +177,10 @@ fn changes_of(operation: &Operation, replacements: Vec<Replacement>) -> Vec<Chan
 }
 
 /// Stages an operation, and gives its changes as the files make them: as many as [`as_written`] does.
-async fn placed(operation: &Operation, stage: &mut Stage<'_>) -> Result<Vec<Change>, ToolError> {
+async fn stage_operation(
+    operation: &Operation,
+    stage: &mut Stage<'_>,
+) -> Result<Vec<Change>, ToolError> {
     let mut replacements = Vec::new();
     if let Operation::Update { path, chunks, .. } = operation
         && !chunks.is_empty()
@@ -182,7 +191,7 @@ async fn placed(operation: &Operation, stage: &mut Stage<'_>) -> Result<Vec<Chan
         replacements =
             blocking(place).await?.map_err(|cause| format!("cannot edit {path}: {cause}"))?;
         if replacements.iter().any(|replacement| replacement.is_reindented) {
-            stage.remark(format!("[The patch's indentation differed from that of {path}, so the file's own was used.]"));
+            stage.add_to_report(format!("[The patch's indentation differed from that of {path}, so the file's own was used.]"));
         }
     }
     let mut changes = changes_of(operation, replacements);
@@ -203,7 +212,7 @@ fn replacements_in(
     chunks: &[Chunk],
 ) -> Result<Vec<Replacement>, String> {
     let as_text = || text::replacements(&Document::new(bytes).ok_or(NOT_TEXT)?.text, chunks);
-    match notebook::patchable(path, bytes, chunks) {
+    match notebook::patch_target(path, bytes, chunks) {
         Some((cells, chunks)) => {
             text::replacements(&cells, &chunks).or_else(|error| as_text().map_err(|_| error))
         }
@@ -211,11 +220,11 @@ fn replacements_in(
     }
 }
 
-struct Patches {
+struct PatchDialect {
     is_for_gpt_only: bool,
 }
 
-impl Dialect for Patches {
+impl Dialect for PatchDialect {
     fn parameters(&self) -> &[(&str, &[&str])] {
         &[("input", &["patch", "patch_text", "diff", "content"]), ("workdir", &["cwd"])]
     }
@@ -237,16 +246,18 @@ impl Dialect for Patches {
 }
 
 #[async_trait]
-impl Split for Patches {
+impl Split for PatchDialect {
     async fn parts(&self, input: &Value, context: &ToolContext) -> Result<Vec<Part>, String> {
         let input = ApplyPatchInput::deserialize(input).map_err(|error| error.to_string())?;
-        let (mut stage, mut all) = (Stage::unpermitted(context), Vec::new());
+        let (mut stage, mut all) = (Stage::before_permission(context), Vec::new());
         for operation in input.operations()? {
             // Why it does not fit is told by the call, once that may read the file.
             all.extend(
-                placed(&operation, &mut stage).await.unwrap_or_else(|_| as_written(&operation)),
+                stage_operation(&operation, &mut stage)
+                    .await
+                    .unwrap_or_else(|_| as_written(&operation)),
             );
         }
-        changes::parts(&input.rewritten.of(all)?)
+        changes::parts(&input.rewritten.apply_to(all)?)
     }
 }

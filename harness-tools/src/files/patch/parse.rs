@@ -2,7 +2,7 @@
 
 use std::iter::Peekable;
 
-use crate::text::{Chunk, Fate};
+use crate::text::{Chunk, LineKind};
 
 const BEGIN: &str = "*** Begin Patch";
 const END: &str = "*** End Patch";
@@ -99,26 +99,28 @@ fn chunks<'a>(lines: &mut Peekable<impl Iterator<Item = Line<'a>>>) -> Result<Ve
         if (is_last || line.starts_with("@@")) && !chunk.lines.is_empty() {
             chunks.push(std::mem::take(&mut chunk));
         }
-        let fate = match line.chars().next() {
+        let kind = match line.chars().next() {
             _ if is_last => continue,
             _ if line.starts_with("@@") => {
                 chunk.anchors.extend(anchor(line));
                 continue;
             }
-            None | Some(' ') => Fate::Kept,
-            Some('-') => Fate::Removed,
-            Some('+') => Fate::Added,
+            None | Some(' ') => LineKind::Kept,
+            Some('-') => LineKind::Removed,
+            Some('+') => LineKind::Added,
             Some(_) => {
                 return Err(format!(
                     "line {number}: each line of a chunk starts with a space, `-` or `+`, and this does not: {line:.200}"
                 ));
             }
         };
-        chunk.lines.push((fate, line.get(1..).unwrap_or_default().into()));
+        chunk.lines.push((kind, line.get(1..).unwrap_or_default().into()));
     }
     chunks.push(chunk);
     // Blank lines between chunks say nothing.
-    chunks.retain(|it| it.lines.iter().any(|(fate, line)| *fate != Fate::Kept || !line.is_empty()));
+    chunks.retain(|it| {
+        it.lines.iter().any(|(kind, line)| *kind != LineKind::Kept || !line.is_empty())
+    });
     Ok(chunks)
 }
 

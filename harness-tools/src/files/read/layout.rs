@@ -11,10 +11,10 @@ const DEFAULT_LINES: usize = 2_000;
 /// The most of a page that an outline takes.
 const OUTLINE_BYTES: usize = PAGE_BYTES / 2;
 /// How many definitions of one name are shown. The others are listed.
-const MAX_NAMESAKES: usize = 20;
+const MAX_SAME_NAME: usize = 20;
 
 /// What a call asks for.
-pub(super) struct Wanted {
+pub(super) struct LineRequest {
     pub(super) first: usize,
     pub(super) limit: Option<usize>,
     pub(super) definition: Option<String>,
@@ -22,7 +22,7 @@ pub(super) struct Wanted {
     pub(super) outlined: usize,
 }
 
-impl Wanted {
+impl LineRequest {
     pub(super) fn lines(&self) -> usize {
         self.limit.unwrap_or(DEFAULT_LINES)
     }
@@ -54,7 +54,7 @@ impl Layout {
         Self { rows, extra: String::new(), outlined: 0, needs_extra: false, footer }
     }
 
-    pub(super) fn of_notebook(cells: &str, wanted: &Wanted) -> Result<Self, String> {
+    pub(super) fn of_notebook(cells: &str, wanted: &LineRequest) -> Result<Self, String> {
         if wanted.definition.is_some() {
             return Err("a notebook is read by its lines. Leave out definition".into());
         }
@@ -69,7 +69,7 @@ impl Layout {
         path: &Path,
         bytes: &[u8],
         format: Format,
-        wanted: &Wanted,
+        wanted: &LineRequest,
     ) -> Result<Self, String> {
         let parse = || outline::parse(path, &Document::new(bytes).ok_or("it is not text")?.text);
         let rows = |lines| Rows::of(bytes, format, lines);
@@ -85,7 +85,7 @@ impl Layout {
     }
 
     /// A page that cannot hold all that was asked for.
-    fn cut(mut rows: Rows, all: &[Definition], wanted: &Wanted) -> Self {
+    fn cut(mut rows: Rows, all: &[Definition], wanted: &LineRequest) -> Self {
         let after = |line| all.iter().filter(move |one| one.last > line);
         let needs_outline = wanted.outlined <= rows.last();
         if needs_outline {
@@ -109,7 +109,7 @@ impl Layout {
     fn of_definition(
         all: &[Definition],
         name: &str,
-        wanted: &Wanted,
+        wanted: &LineRequest,
         rows: impl Fn(RangeInclusive<usize>) -> Result<Rows, String>,
     ) -> Result<Self, String> {
         let mut found = outline::named(all, name);
@@ -140,7 +140,7 @@ impl Layout {
         for (index, &other) in others.iter().enumerate() {
             let room = PAGE_BYTES.saturating_sub(layout.rows.bytes() + layout.extra.len());
             let may_fit =
-                index + 1 < MAX_NAMESAKES && layout.footer.is_empty() && wanted.limit.is_none();
+                index + 1 < MAX_SAME_NAME && layout.footer.is_empty() && wanted.limit.is_none();
             match may_fit.then(|| rows(other.first..=other.last)).transpose()? {
                 Some(page) if page.last() == other.last && page.bytes() < room => {
                     layout.extra += &format!("\n--\n{}", page.rows.join("\n"));

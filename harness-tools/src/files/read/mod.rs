@@ -1,4 +1,8 @@
 //! The Read tool.
+//!
+//! [`layout`] chooses the lines of a page, with the help of the file's [`outline`]. [`repeat`]
+//! leaves out those that the model still has in view. Both save tokens, and both cost time: a file
+//! is read whole, and may be parsed, to show one page of it.
 
 mod layout;
 mod outline;
@@ -11,9 +15,9 @@ use harness_core::{Effects, Tool, ToolContext, ToolError, ToolResult, async_trai
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::layout::{Layout, Wanted};
-use self::repeat::Earlier;
-use super::{MAX_FILE, NOT_TEXT, Target, encoding_note, fingerprint, picture};
+use self::layout::{Layout, LineRequest};
+use self::repeat::EarlierReads;
+use super::{MAX_FILE, NOT_TEXT, TargetFile, encoding_note, fingerprint, picture};
 use crate::text::{Format, Page};
 use crate::{blocking, notebook};
 
@@ -64,7 +68,7 @@ impl Tool for Read {
     }
 
     fn __dialect(&self) -> Option<&'static dyn Dialect> {
-        Some(&crate::dialects::Reading)
+        Some(&crate::dialects::ReadDialect)
     }
 
     fn description(&self) -> &str {
@@ -80,7 +84,7 @@ impl Tool for Read {
     }
 
     async fn call(&self, input: ReadInput, context: &ToolContext) -> ToolResult {
-        let file = Target::new("read", &input.file_path, context).await?;
+        let file = TargetFile::new("read", &input.file_path, context).await?;
         let Some(found) = file.metadata().await? else { return Err(file.missing().await) };
         let size = found.len;
         // The whole file is needed to tell later whether it has changed.
@@ -108,7 +112,7 @@ impl Tool for Read {
 }
 
 async fn show_text(
-    file: &Target<'_>,
+    file: &TargetFile<'_>,
     input: &ReadInput,
     bytes: Vec<u8>,
     whole: bool,
@@ -117,10 +121,10 @@ async fn show_text(
         return Err(file.error("it is a PDF. Get its text with a command such as pdftotext"));
     }
     let format = Format::of_start(&bytes, whole).ok_or_else(|| file.error(NOT_TEXT))?;
-    let earlier = Earlier::of(file);
+    let earlier = EarlierReads::of(file);
     let first = input.offset.unwrap_or(1).max(1);
     let name = input.definition.as_deref().map(str::trim).filter(|name| !name.is_empty());
-    let wanted = Wanted {
+    let wanted = LineRequest {
         first,
         limit: input.limit.filter(|&limit| limit > 0),
         definition: name.map(Into::into),
@@ -138,7 +142,7 @@ async fn show_text(
     } else {
         stream(file, bytes, format, &wanted).await?
     };
-    let text = earlier.tell(layout.map_err(|cause| file.error(cause))?)?;
+    let text = earlier.render(layout.map_err(|cause| file.error(cause))?)?;
     #[cfg(feature = "pdf")]
     let text =
         text + input.pages.as_ref().map_or("", |_| "\n[Ignored: `pages`, as this is no PDF.]");
@@ -147,10 +151,10 @@ async fn show_text(
 
 /// A page of a file that is too large to hold, which starts with `bytes`.
 async fn stream(
-    file: &Target<'_>,
+    file: &TargetFile<'_>,
     mut bytes: Vec<u8>,
     format: Format,
-    wanted: &Wanted,
+    wanted: &LineRequest,
 ) -> Result<Result<Layout, String>, ToolError> {
     let mut page = Page::new(format, wanted.first, wanted.lines());
     let mut position = bytes.len() as u64;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
 use super::layout::Layout;
-use crate::files::{Target, fingerprint};
+use crate::files::{TargetFile, fingerprint};
 use crate::text::Rows;
 
 /// How many pages of one file are remembered.
@@ -25,7 +25,7 @@ const DIFF_TIME: Duration = Duration::from_millis(200);
 
 /// A result, as it was sent.
 #[derive(Serialize, Deserialize)]
-struct Sent {
+struct SentResult {
     call: String,
     bytes: usize,
     hash: String,
@@ -33,25 +33,25 @@ struct Sent {
 
 /// A page that was sent whole.
 #[derive(Serialize, Deserialize)]
-struct Shown {
-    sent: Sent,
+struct ShownPage {
+    sent: SentResult,
     first: usize,
     last: usize,
     outlined: usize,
     /// The latest result that gave changes to it, and a hash of the lines with those changes.
-    update: Option<(Sent, String)>,
+    update: Option<(SentResult, String)>,
 }
 
 /// The earlier Reads of a file, oldest first.
-pub(super) struct Earlier<'a> {
-    file: &'a Target<'a>,
+pub(super) struct EarlierReads<'a> {
+    file: &'a TargetFile<'a>,
     key: String,
-    pages: Vec<Shown>,
+    pages: Vec<ShownPage>,
 }
 
-impl<'a> Earlier<'a> {
-    pub(super) fn of(file: &'a Target<'a>) -> Self {
-        let key = format!("shown:{}", crate::shown(&file.path, file.workspace.root()));
+impl<'a> EarlierReads<'a> {
+    pub(super) fn of(file: &'a TargetFile<'a>) -> Self {
+        let key = format!("shown:{}", crate::display_path(&file.path, file.workspace.root()));
         let pages = file.context.session().state(&key).unwrap_or_default();
         Self { file, key, pages }
     }
@@ -64,16 +64,19 @@ impl<'a> Earlier<'a> {
     }
 
     /// The result: a note, the changes, or the whole page.
-    pub(super) fn tell(mut self, layout: Layout) -> Result<String, ToolError> {
+    pub(super) fn render(mut self, layout: Layout) -> Result<String, ToolError> {
         let Layout { rows, extra, outlined, needs_extra, footer } = layout;
         let lines = rows.rows.join("\n");
-        let brief =
-            if needs_extra || lines.len() < MIN_BYTES { None } else { self.brief(&rows, &lines) };
-        let text = brief.unwrap_or_else(|| {
+        let short_form = if needs_extra || lines.len() < MIN_BYTES {
+            None
+        } else {
+            self.short_form(&rows, &lines)
+        };
+        let text = short_form.unwrap_or_else(|| {
             let (text, first, last) = (lines + &extra, rows.first, rows.last());
             self.pages.retain(|page| page.first < first || page.last > last);
             if text.len() >= MIN_BYTES {
-                self.pages.push(Shown {
+                self.pages.push(ShownPage {
                     sent: self.sent(&text),
                     first,
                     last,
@@ -90,7 +93,7 @@ impl<'a> Earlier<'a> {
     }
 
     /// What to say in place of `lines`, if an earlier result makes that much shorter.
-    fn brief(&mut self, rows: &Rows, lines: &str) -> Option<String> {
+    fn short_form(&mut self, rows: &Rows, lines: &str) -> Option<String> {
         let (first, last) = (rows.first, rows.last());
         let index = self
             .pages
@@ -124,13 +127,13 @@ impl<'a> Earlier<'a> {
         Some(text)
     }
 
-    fn sent(&self, text: &str) -> Sent {
+    fn sent(&self, text: &str) -> SentResult {
         let call = self.file.context.call_id().into();
-        Sent { call, bytes: text.len(), hash: fingerprint(text.as_bytes()) }
+        SentResult { call, bytes: text.len(), hash: fingerprint(text.as_bytes()) }
     }
 
     /// A footer, or what a hook added, may follow the text.
-    fn in_view(&self, sent: &Sent) -> Option<String> {
+    fn in_view(&self, sent: &SentResult) -> Option<String> {
         let result = result_in_view(self.file.context, &sent.call)?;
         let text = result.get(..sent.bytes)?;
         (fingerprint(text.as_bytes()) == sent.hash).then(|| text.into())

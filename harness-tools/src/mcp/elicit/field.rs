@@ -35,23 +35,24 @@ impl<'a> Field<'a> {
         Ok(Self { name: name.into(), schema, kind, is_required, options })
     }
 
-    /// `fault` is what was wrong with the last answer, if there was one.
-    pub(super) fn question(&self, fault: &str) -> Question {
-        let said = |key: &str| self.schema[key].as_str().filter(|text| !text.is_empty());
-        let mut text = cut(said("title").unwrap_or(&self.name), MAX_TEXT_CHARS);
-        if let Some(description) = said("description") {
+    /// `problem` is what was wrong with the last answer, if there was one.
+    pub(super) fn question(&self, problem: &str) -> Question {
+        let text_of = |key: &str| self.schema[key].as_str().filter(|text| !text.is_empty());
+        let mut text = cut(text_of("title").unwrap_or(&self.name), MAX_TEXT_CHARS);
+        if let Some(description) = text_of("description") {
             text += &format!(": {}", cut(description, MAX_TEXT_CHARS));
         }
         let if_skipped = match &self.schema["default"] {
             Value::Null => (!self.is_required).then(|| "optional".into()),
             default => Some(format!("default: {}", self.label(default))),
         };
-        let hints = Vec::from_iter(said("format").map(String::from).into_iter().chain(if_skipped));
+        let hints =
+            Vec::from_iter(text_of("format").map(String::from).into_iter().chain(if_skipped));
         if !hints.is_empty() {
             text += &format!(" ({})", cut(&hints.join("; "), MAX_TEXT_CHARS));
         }
-        if !fault.is_empty() {
-            text += &format!("\nThe answer {fault}.");
+        if !problem.is_empty() {
+            text += &format!("\nThe answer {problem}.");
         }
         let question = Question::new(text).with_multi_select(self.kind == "array");
         self.options.iter().fold(question, |question, (label, _)| question.with_option(label, ""))

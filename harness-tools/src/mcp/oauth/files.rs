@@ -1,14 +1,15 @@
 //! Logins in files that only their owner can read. They are not encrypted.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use harness_core::{BoxError, async_trait};
 
 use super::{TokenStore, Tokens};
+use crate::local::disk::{create_private, if_present};
 
 const MAX_BYTES: u64 = 4 << 20;
 const LOCK_PAUSE: Duration = Duration::from_millis(25);
@@ -45,7 +46,7 @@ impl TokenFiles {
 impl TokenStore for TokenFiles {
     async fn load(&self, key: &str) -> Result<Option<Tokens>, BoxError> {
         let read = |_: &Path, file: &Path| {
-            let Some(file) = if_there(File::open(file))? else { return Ok(None) };
+            let Some(file) = if_present(File::open(file))? else { return Ok(None) };
             Ok(Some(serde_json::from_reader(io::BufReader::new(file.take(MAX_BYTES)))?))
         };
         self.with_file(key, "json", read).await
@@ -54,7 +55,7 @@ impl TokenStore for TokenFiles {
     async fn save(&self, key: &str, tokens: &Tokens) -> Result<(), BoxError> {
         let json = serde_json::to_string_pretty(tokens)?;
         let write = move |folder: &Path, file: &Path| {
-            make_private(folder)?;
+            create_private(folder)?;
             // It is made with mode 600.
             let mut new = tempfile::NamedTempFile::new_in(folder)?;
             writeln!(new, "{json}")?;
@@ -66,12 +67,13 @@ impl TokenStore for TokenFiles {
     }
 
     async fn remove(&self, key: &str) -> Result<bool, BoxError> {
-        self.with_file(key, "json", |_, file| Ok(if_there(fs::remove_file(file))?.is_some())).await
+        self.with_file(key, "json", |_, file| Ok(if_present(fs::remove_file(file))?.is_some()))
+            .await
     }
 
     async fn lock(&self, key: &str) -> Result<Box<dyn Send>, BoxError> {
         let open = |folder: &Path, file: &Path| {
-            make_private(folder)?;
+            create_private(folder)?;
             File::options().append(true).create(true).mode(0o600).open(file)
         };
         let file = self.with_file(key, "lock", open).await?;
@@ -90,18 +92,5 @@ impl TokenStore for TokenFiles {
             true => format!("run `harness mcp login {server}`"),
             false => format!("run `harness mcp login '{}'`", server.replace('\'', r"'\''")),
         }
-    }
-}
-
-fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
-}
-
-fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
-        result => result.map(Some),
     }
 }

@@ -9,8 +9,8 @@ use rmcp::transport::auth::{AuthorizationRequest, AuthorizationSession};
 use serde_json::Value;
 
 use super::callback::Callback;
-use super::tokens::Slot;
-use super::{Tokens, explained, network};
+use super::tokens::TokenSlot;
+use super::{Tokens, network, with_cause};
 use crate::mcp::catalogue::Catalogue;
 use crate::mcp::link::Link;
 use crate::mcp::notices::Notices;
@@ -37,7 +37,7 @@ pub struct Login {
     session: AuthorizationSession,
     /// All but the tokens themselves.
     draft: Tokens,
-    slot: Slot,
+    slot: TokenSlot,
     callback: Option<Callback>,
     notices: Arc<Notices>,
 }
@@ -70,18 +70,18 @@ impl Server {
             let _lock = slot.lock().await?;
             slot.remove().await
         };
-        let about = |problem| Notices::new(self).about(format!("has no logout: {problem}"));
-        removed.await.map_err(|problem: String| LoginError(about(problem)))
+        let sentence = |problem| Notices::new(self).about(format!("has no logout: {problem}"));
+        removed.await.map_err(|problem: String| LoginError(sentence(problem)))
     }
 
-    fn slot(&self) -> Result<(Url, Slot), String> {
+    fn slot(&self) -> Result<(Url, TokenSlot), String> {
         let url = match &self.address {
             Address::Http(url) => http::parse(url)?,
             Address::Stdio(_) => return Err("it is a program, and has no url".into()),
             Address::Unusable(problem) => return Err(problem.clone()),
         };
         let store = self.tokens.clone().ok_or("it has no store for tokens")?;
-        let slot = Slot::new(store, &url);
+        let slot = TokenSlot::new(store, &url);
         Ok((url, slot))
     }
 
@@ -91,7 +91,7 @@ impl Server {
         anonymous.tokens = None;
         let link = Catalogue::read(Link::new((anonymous, self.prefix()))).await.link;
         link.close().await;
-        link.access.challenge()
+        link.authorizer.challenge()
     }
 
     async fn begin(&self, redirect_url: &str, notices: &Arc<Notices>) -> Result<Login, String> {
@@ -100,24 +100,24 @@ impl Server {
             return Err(format!("it is disabled, as {reason}"));
         } else if self.has_own_key() {
             return Err("its headers have an Authorization, which would be used instead".into());
-        } else if oauth.is_for_machine {
+        } else if oauth.uses_client_credentials {
             return Err("it uses client credentials, which need no login".into());
         }
         let earlier = slot.load().await.map_err(|problem| format!("{problem}; log out first"))?;
         let mut manager = network::manager(&url).await?;
         let challenge = self.challenge().await;
-        let about = network::discover(&manager, &url, challenge.as_deref()).await?;
-        manager.set_metadata(about.clone());
+        let metadata = network::discover(&manager, &url, challenge.as_deref()).await?;
+        manager.set_metadata(metadata.clone());
 
         let mut scopes = oauth.scopes.clone();
         if scopes.is_empty() {
             scopes = manager.select_initial_scopes(&[]).await;
-            let same_issuer = earlier.filter(|earlier| earlier.issuer == about.issuer);
+            let same_issuer = earlier.filter(|earlier| earlier.issuer == metadata.issuer);
             add_scopes(&mut scopes, same_issuer.iter().flat_map(|it| &it.scopes));
         }
         let mut request = AuthorizationRequest::new(redirect_url).with_initial_scope_selection();
         request.scopes.clone_from(&scopes);
-        let more = |name| about.additional_fields.get(name).cloned().unwrap_or(Value::Null);
+        let more = |name| metadata.additional_fields.get(name).cloned().unwrap_or(Value::Null);
         let takes_documents = more("client_id_metadata_document_supported") == true;
         if oauth.client_id.is_some() {
             request.client_id.clone_from(&oauth.client_id);
@@ -128,23 +128,23 @@ impl Server {
             // The session could register too, but would keep the secret that a refresh needs.
             let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
             let client = manager.register_client("harness", redirect_url, &scopes).await;
-            let cure = "register a client there, and give its id as oauth.clientId";
-            let client = client.map_err(|error| format!("{cure} ({error})"))?;
+            let advice = "register a client there, and give its id as oauth.clientId";
+            let client = client.map_err(|error| format!("{advice} ({error})"))?;
             (request.client_id, request.client_secret) =
                 (Some(client.client_id), client.client_secret);
         }
 
-        let mut draft = Tokens::default();
+        let mut draft = Tokens::empty();
         let client_id = request.client_id.as_ref().or(request.client_metadata_url.as_ref());
         draft.client_id = client_id.cloned().unwrap_or_default();
         draft.client_secret.clone_from(&request.client_secret);
         (draft.server, draft.scopes) = (slot.key.clone(), scopes);
         draft.auth_methods = more(AUTH_METHODS);
-        (draft.issuer, draft.token_endpoint) = (about.issuer, about.token_endpoint);
+        (draft.issuer, draft.token_endpoint) = (metadata.issuer, metadata.token_endpoint);
         draft.hide_in(notices);
         let session = AuthorizationSession::new(manager, request).await;
-        let session = session.map_err(|(_, error)| explained(error))?;
-        network::check(&url, &Url::parse(&session.auth_url).map_err(explained)?)?;
+        let session = session.map_err(|(_, error)| with_cause(error))?;
+        network::check(&url, &Url::parse(&session.auth_url).map_err(with_cause)?)?;
         Ok(Login { session, draft, slot, callback: None, notices: notices.clone() })
     }
 }
@@ -188,7 +188,7 @@ impl Login {
                 let detail = parameter(url, "error_description").unwrap_or_default();
                 return Err(format!("the login was refused: {error} {detail}"));
             }
-            let answer = self.session.handle_callback_url(url).await.map_err(explained)?;
+            let answer = self.session.handle_callback_url(url).await.map_err(with_cause)?;
             let tokens = self.draft.clone().renewed(answer);
             tokens.hide_in(&self.notices);
             let _lock = self.slot.lock().await?;

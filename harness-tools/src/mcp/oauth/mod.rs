@@ -1,9 +1,12 @@
 //! OAuth for servers over HTTP. rmcp speaks the protocol; here are the parts that it leaves open.
 //!
+//! A [`login`] puts [`tokens`] in a store, and the [`authorizer`] puts them on requests.
+//!
 //! Logging in is always a step of its own. A run only uses and refreshes what a login stored, so it
-//! never waits for a browser.
+//! never waits for a browser. The price is that a server which wants a new login fails its calls
+//! until someone gives it one.
 
-mod access;
+mod authorizer;
 mod callback;
 mod files;
 mod login;
@@ -12,7 +15,7 @@ mod tokens;
 
 use std::fmt;
 
-pub(super) use access::Access;
+pub(super) use authorizer::Authorizer;
 pub use files::TokenFiles;
 pub use login::{Login, LoginError};
 pub use tokens::{TokenStore, Tokens};
@@ -29,7 +32,7 @@ pub struct OAuth {
     client_metadata_url: Option<String>,
     scopes: Vec<String>,
     callback_port: Option<u16>,
-    is_for_machine: bool,
+    uses_client_credentials: bool,
 }
 
 impl OAuth {
@@ -65,7 +68,7 @@ impl OAuth {
 
     /// Gets tokens with the client's id and secret alone. Nobody logs in, and nothing is stored.
     pub fn client_credentials(self) -> Self {
-        Self { is_for_machine: true, ..self }
+        Self { uses_client_credentials: true, ..self }
     }
 }
 
@@ -76,7 +79,7 @@ impl fmt::Debug for OAuth {
 }
 
 /// An error with its causes, which rmcp's messages leave out.
-fn explained(error: impl std::error::Error) -> String {
+fn with_cause(error: impl std::error::Error) -> String {
     let causes = std::iter::successors(error.source(), |&cause| cause.source());
     match causes.last() {
         Some(cause) => format!("{error}: {cause}"),

@@ -12,7 +12,7 @@ use rmcp::transport::auth::{
 };
 use serde_json::{Map, Value};
 
-use super::explained;
+use super::with_cause;
 use crate::mcp::http::{client, is_loopback};
 
 const REQUEST_TIME: Duration = Duration::from_secs(30);
@@ -23,7 +23,7 @@ pub(super) async fn manager(server: &Url) -> Result<AuthorizationManager, String
     let network = Arc::new(Network { server: server.clone() });
     AuthorizationManager::new_with_oauth_http_client(server.clone(), network)
         .await
-        .map_err(explained)
+        .map_err(with_cause)
 }
 
 /// Finds the authorization server, unless the server neither names one nor sent a `challenge`.
@@ -32,7 +32,7 @@ pub(super) async fn discover(
     server: &Url,
     challenge: Option<&str>,
 ) -> Result<AuthorizationMetadata, String> {
-    let root = server.join("/").map_err(explained)?;
+    let root = server.join("/").map_err(with_cause)?;
     match manager.resolve_metadata_from_challenge(challenge).await {
         Ok(found) if challenge.is_some() || found.source.is_discovered() => Ok(found.metadata),
         Ok(_) => Err("it neither asks for a login nor offers one".into()),
@@ -40,11 +40,11 @@ pub(super) async fn discover(
         Err(AuthError::AuthorizationServerMismatch { expected_issuer, received_issuer })
             if expected_issuer == root.as_str() && received_issuer.starts_with(root.as_str()) =>
         {
-            let about = at_root(root).await.map_err(|error| error.to_string())?;
-            let is_same = about.issuer == Some(received_issuer);
-            is_same.then_some(about).ok_or("its metadata keeps changing".into())
+            let metadata = at_root(root).await.map_err(|error| error.to_string())?;
+            let is_same = metadata.issuer == Some(received_issuer);
+            is_same.then_some(metadata).ok_or("its metadata keeps changing".into())
         }
-        Err(error) => Err(explained(error)),
+        Err(error) => Err(with_cause(error)),
     }
 }
 
@@ -72,9 +72,9 @@ struct Network {
 }
 
 impl OAuthHttpClient for Network {
-    fn execute(&self, asked: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
-        let follows = asked.redirect_policy == OAuthHttpRedirectPolicy::Follow;
-        Box::pin(async move { self.send(asked.request.try_into()?, follows).await })
+    fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
+        let follows = request.redirect_policy == OAuthHttpRedirectPolicy::Follow;
+        Box::pin(async move { self.send(request.request.try_into()?, follows).await })
     }
 }
 

@@ -47,7 +47,7 @@ pub trait TokenStore: Send + Sync + 'static {
 /// One login to one server. Store it through serde, as the secret that it is.
 ///
 /// `Debug` shows none of it.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Tokens {
     format: Format,
     /// The key of the only server that may be sent them.
@@ -68,6 +68,22 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    pub(super) fn empty() -> Self {
+        Self {
+            format: Format,
+            server: String::new(),
+            issuer: None,
+            token_endpoint: String::new(),
+            auth_methods: Value::Null,
+            client_id: String::new(),
+            client_secret: None,
+            access_token: String::new(),
+            refresh_token: None,
+            refresh_at: None,
+            scopes: Vec::new(),
+        }
+    }
+
     /// Takes in the answer of a token endpoint.
     pub(super) fn renewed(mut self, answer: impl Serialize) -> Self {
         let answer = serde_json::json!(answer);
@@ -98,7 +114,7 @@ fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "u64", into = "u64")]
 struct Format;
 
@@ -119,12 +135,12 @@ impl TryFrom<u64> for Format {
 
 /// One server's place in a store.
 #[derive(Clone)]
-pub(super) struct Slot {
+pub(super) struct TokenSlot {
     pub(super) store: Arc<dyn TokenStore>,
     pub(super) key: String,
 }
 
-impl Slot {
+impl TokenSlot {
     pub(super) fn new(store: Arc<dyn TokenStore>, url: &Url) -> Self {
         Self { store, key: blake3::hash(url.as_str().as_bytes()).to_hex().to_string() }
     }

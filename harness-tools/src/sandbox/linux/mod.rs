@@ -1,4 +1,8 @@
-//! Landlock binds files and signals; seccomp binds the system calls that Landlock does not see.
+//! The sandbox on Linux. Landlock binds [`files`] and signals, and seccomp binds the [`syscalls`]
+//! that Landlock does not see.
+//!
+//! Both are applied between `fork` and `exec`, so that they bind the command and never this
+//! program. The price is two blocks of `unsafe`.
 
 mod files;
 mod syscalls;

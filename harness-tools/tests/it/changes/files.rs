@@ -121,10 +121,10 @@ async fn an_operation_that_cannot_be_made_leaves_every_file_as_it_was() {
 }
 
 /// A workspace with only the methods that must be given, on which one file cannot be written.
-struct Minimal(LocalWorkspace);
+struct MinimalWorkspace(LocalWorkspace);
 
 #[async_trait]
-impl Workspace for Minimal {
+impl Workspace for MinimalWorkspace {
     fn root(&self) -> &Path {
         self.0.root()
     }
@@ -154,7 +154,7 @@ impl Workspace for Minimal {
 #[tokio::test]
 async fn a_write_that_fails_takes_back_those_before_it_in_any_workspace() {
     let project = four_files();
-    let run = TestRun::builder().workspace(Minimal(project.workspace.clone())).build();
+    let run = TestRun::builder().workspace(MinimalWorkspace(project.workspace.clone())).build();
     let failing = patch(&format!("{EVERYTHING}\n*** Add File: full\n+x"));
     let error = run.call(ApplyPatch::new(), failing).await.unwrap_err().to_string();
     assert_has(&error, &["Nothing was changed", "full"]);

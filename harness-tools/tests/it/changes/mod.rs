@@ -2,7 +2,7 @@
 
 mod chunks;
 mod files;
-mod judged;
+mod permissions;
 mod syntax;
 
 use std::collections::BTreeMap;

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{patch, project_with};
 use crate::support::{Project, utf16};
 
-const SAID: &str = "syntax error";
+const ERROR_NOTE: &str = "syntax error";
 
 #[tokio::test]
 async fn each_tool_names_the_error_that_it_added() {
@@ -26,7 +26,7 @@ async fn each_tool_names_the_error_that_it_added() {
         ] {
             let project = project_with(&[(name, &format!("{first}\n{good}\n"))]);
             let (last, _) = project.make([("Read", json!({"file_path": name})), call]).await;
-            last.is(Done, &[&format!("{SAID} in {name}:\nline ")]);
+            last.is(Done, &[&format!("{ERROR_NOTE} in {name}:\nline ")]);
             assert_eq!(project.text(name), format!("{first}\n{bad}\n"));
         }
         let add = patch(&format!("*** Add File: {name}\n+{first}\n+{bad}"));
@@ -34,13 +34,13 @@ async fn each_tool_names_the_error_that_it_added() {
             ("apply_patch", add),
             ("Write", json!({"file_path": name, "content": format!("{first}\n{bad}\n")})),
         ] {
-            Project::new().make([call]).await.0.is(Done, &[SAID]);
+            Project::new().make([call]).await.0.is(Done, &[ERROR_NOTE]);
         }
     }
     let project = Project::new();
     project.put("a.json", utf16("{\r\n\"a\": 1,\r\n\"b\": 2}", u16::to_le_bytes));
     let edit = json!({"file_path": "a.json", "old_string": "1,", "new_string": "1"});
-    project.make([("Edit", edit)]).await.0.is(Done, &[SAID]);
+    project.make([("Edit", edit)]).await.0.is(Done, &[ERROR_NOTE]);
 }
 
 #[tokio::test]
@@ -57,6 +57,6 @@ async fn an_error_that_was_there_or_that_the_same_call_mends_is_not_named() {
         ("Write", json!({"file_path": "notes.txt", "content": "{"})),
     ] {
         let (last, _) = project_with(&[("a.py", broken), ("a.json", "[1, 2]")]).make([call]).await;
-        assert!(last.status == Done && !last.text.contains(SAID), "{last:?}");
+        assert!(last.status == Done && !last.text.contains(ERROR_NOTE), "{last:?}");
     }
 }

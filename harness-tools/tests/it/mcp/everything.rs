@@ -11,8 +11,8 @@ fn script() -> String {
     std::env::var("HARNESS_MCP_EVERYTHING").expect("tests/mcp.sh sets this")
 }
 
-fn listen() -> Listening {
-    Listening::start(Command::new("node").args([
+fn listen() -> LoopbackServer {
+    LoopbackServer::start(Command::new("node").args([
         "--require",
         LOOPBACK,
         &script(),
@@ -22,7 +22,7 @@ fn listen() -> Listening {
 
 async fn use_all_of(server: Server) {
     let lines = ["Ann", "y", "", "", "", "", "7", "", "joey", "2 3", "3", "", "Dogs", "Done"];
-    let server = server.questions(super::questions::typing(&lines).0);
+    let server = server.questions(super::questions::user_who_types(&lines).0);
     let (project, servers) = (Project::new(), Servers::connect([server]).await);
     assert_eq!(warnings(&servers), "");
     let ok = |name, input| project.ok(tool(&servers, name), input);

@@ -147,7 +147,7 @@ async fn a_malformed_answer_fails_only_its_call_and_one_with_one_meaning_is_read
     for transport in ["stdio", "events", "json"] {
         let project = Project::new();
         let listening = (transport != "stdio")
-            .then(|| Listening::fake(&project, json!({"json": transport == "json"})));
+            .then(|| LoopbackServer::fake(&project, json!({"json": transport == "json"})));
         let remote = listening.as_ref().map(|it| Server::http("s", it.url("mcp")));
         let server = remote.unwrap_or_else(|| fake(&project, "s", json!({})));
         let servers = Servers::connect([server.restarts(0)]).await;

@@ -5,9 +5,9 @@ use harness_tools::mcp::State;
 use super::*;
 use crate::support::{assert_has, until};
 
-async fn remote(options: Value) -> (Project, Listening, Servers) {
+async fn remote(options: Value) -> (Project, LoopbackServer, Servers) {
     let project = Project::new();
-    let listening = Listening::fake(&project, options);
+    let listening = LoopbackServer::fake(&project, options);
     let servers = Servers::connect([Server::http("s", listening.url("mcp"))]).await;
     (project, listening, servers)
 }
@@ -15,7 +15,7 @@ async fn remote(options: Value) -> (Project, Listening, Servers) {
 #[tokio::test]
 async fn headers_are_sent_and_never_shown() {
     let project = Project::new();
-    let listening = Listening::fake(&project, json!({"key": "Bearer right-key"}));
+    let listening = LoopbackServer::fake(&project, json!({"key": "Bearer right-key"}));
     let with =
         |name, path, key| Server::http(name, listening.url(path)).header("Authorization", key);
     let servers = Servers::connect([
@@ -36,8 +36,8 @@ async fn headers_are_sent_and_never_shown() {
 #[tokio::test]
 async fn a_redirect_does_not_take_the_headers_elsewhere() {
     let (here, there) = (Project::new(), Project::new());
-    let other = Listening::fake(&there, json!({}));
-    let first = Listening::fake(&here, json!({"location": other.url("mcp")}));
+    let other = LoopbackServer::fake(&there, json!({}));
+    let first = LoopbackServer::fake(&here, json!({"location": other.url("mcp")}));
     let servers =
         Servers::connect([Server::http("s", first.url("moved")).header("X-Key", "k")]).await;
     assert_has(&warnings(&servers), &["307"]);

@@ -72,12 +72,12 @@ fn results(outcome: &Outcome) -> Vec<String> {
 }
 
 /// A process that listens on loopback, and prints its port first.
-struct Listening {
+struct LoopbackServer {
     child: Child,
     port: u16,
 }
 
-impl Listening {
+impl LoopbackServer {
     fn start(command: &mut Command) -> Self {
         let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let (mut child, mut port) = (command.spawn().unwrap(), String::new());
@@ -96,7 +96,7 @@ impl Listening {
     }
 }
 
-impl Drop for Listening {
+impl Drop for LoopbackServer {
     fn drop(&mut self) {
         let _ = (self.child.kill(), self.child.wait());
     }

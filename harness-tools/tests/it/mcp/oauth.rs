@@ -9,19 +9,20 @@ use harness_tools::mcp::{State, TokenFiles};
 use super::*;
 use crate::support::assert_has;
 
-const GUARDED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/mcp/guarded.py");
+const OAUTH_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/mcp/guarded.py");
 
-struct Guarded {
+struct OAuthServer {
     project: Project,
-    listening: Listening,
+    listening: LoopbackServer,
 }
 
-impl Guarded {
+impl OAuthServer {
     fn new(options: Value) -> Self {
         let project = Project::new();
         project.put("options", options.to_string());
-        let listening =
-            Listening::start(Command::new("python3").arg(GUARDED).current_dir(project.root()));
+        let listening = LoopbackServer::start(
+            Command::new("python3").arg(OAUTH_SERVER).current_dir(project.root()),
+        );
         Self { project, listening }
     }
 
@@ -46,7 +47,8 @@ impl Guarded {
 
     async fn log_in(&self) -> Result<(), String> {
         let login = self.at("mcp").login().await.map_err(|error| error.to_string())?;
-        let browser = tokio::process::Command::new("python3").args([GUARDED, login.url()]).output();
+        let browser =
+            tokio::process::Command::new("python3").args([OAUTH_SERVER, login.url()]).output();
         tokio::join!(login.wait(), browser).0.map_err(|error| error.to_string())
     }
 
@@ -66,7 +68,7 @@ impl Guarded {
 
 #[tokio::test]
 async fn a_run_names_the_command_and_works_between_a_login_and_a_logout() {
-    let guarded = Guarded::new(json!({}));
+    let guarded = OAuthServer::new(json!({}));
     let before = guarded.connect().await;
     assert_has(&warnings(&before), &["needs a login; run `harness mcp login s`"]);
     let status = &before.statuses()[0];
@@ -86,7 +88,7 @@ async fn a_run_names_the_command_and_works_between_a_login_and_a_logout() {
 
 #[tokio::test]
 async fn a_login_is_for_one_url_and_one_store() {
-    let guarded = Guarded::logged_in(json!({})).await;
+    let guarded = OAuthServer::logged_in(json!({})).await;
     let other_owner = guarded.at("mcp").tokens(TokenFiles::new(guarded.project.path("other")));
     for server in [guarded.at("other"), other_owner] {
         assert!(Servers::connect([server]).await.statuses()[0].needs_login);
@@ -99,7 +101,7 @@ async fn a_login_is_for_one_url_and_one_store() {
 
 #[tokio::test]
 async fn connections_that_share_a_login_refresh_it_once_and_only_where_it_came_from() {
-    let guarded = Guarded::logged_in(json!({})).await;
+    let guarded = OAuthServer::logged_in(json!({})).await;
     let (one, other) = tokio::join!(guarded.connect(), guarded.connect());
     let moved = json!({"token_endpoint": guarded.listening.url("elsewhere")});
     guarded.set(json!({"refused": ["secret-access-0"], "metadata": moved}));
@@ -110,7 +112,7 @@ async fn connections_that_share_a_login_refresh_it_once_and_only_where_it_came_f
 
 #[tokio::test]
 async fn a_revoked_login_is_named_and_a_new_one_reaches_a_running_agent() {
-    let guarded = Guarded::logged_in(json!({})).await;
+    let guarded = OAuthServer::logged_in(json!({})).await;
     let servers = guarded.connect().await;
     guarded.set(json!({"refused": ["secret-access-0"], "revoked": true}));
     let error = guarded.call(&servers, "read").await.unwrap_err();
@@ -122,7 +124,7 @@ async fn a_revoked_login_is_named_and_a_new_one_reaches_a_running_agent() {
 
 #[tokio::test]
 async fn the_next_login_adds_a_scope_that_a_call_lacked() {
-    let guarded = Guarded::logged_in(json!({})).await;
+    let guarded = OAuthServer::logged_in(json!({})).await;
     let servers = guarded.connect().await;
     assert_has(&guarded.call(&servers, "write").await.unwrap_err(), &["\"write\"", "mcp login"]);
     guarded.log_in().await.unwrap();
@@ -131,7 +133,7 @@ async fn the_next_login_adds_a_scope_that_a_call_lacked() {
 
 #[tokio::test]
 async fn a_login_that_is_refused_or_unsafe_stores_nothing() {
-    let guarded = Guarded::new(json!({}));
+    let guarded = OAuthServer::new(json!({}));
     for (options, cause) in [
         (json!({"back": {"error": "access_denied"}}), "refused: access_denied"),
         (json!({"back": {"iss": "https://other.invalid"}}), "issuer mismatch"),
@@ -150,7 +152,7 @@ async fn a_login_that_is_refused_or_unsafe_stores_nothing() {
 
 #[tokio::test]
 async fn a_key_in_the_headers_is_used_as_it_is() {
-    let guarded = Guarded::logged_in(json!({"taken": "own"})).await;
+    let guarded = OAuthServer::logged_in(json!({"taken": "own"})).await;
     let server = guarded.at("mcp").header("authorization", "Bearer own");
     let servers = Servers::connect([server.clone()]).await;
     assert_eq!(guarded.call(&servers, "read").await.unwrap(), "own may None");
@@ -160,7 +162,7 @@ async fn a_key_in_the_headers_is_used_as_it_is() {
 /// The fixture's token is long expired. Only the server's address is filled in.
 #[tokio::test]
 async fn tokens_of_format_1_are_refreshed_and_a_later_format_is_refused() {
-    let guarded = Guarded::logged_in(json!({})).await;
+    let guarded = OAuthServer::logged_in(json!({})).await;
     let file = guarded.file();
     let fixture = include_str!("../../fixtures/mcp-tokens-1.json")
         .replace("KEY", file.file_stem().unwrap().to_str().unwrap())
@@ -175,7 +177,7 @@ async fn tokens_of_format_1_are_refreshed_and_a_later_format_is_refused() {
 
 #[tokio::test]
 async fn an_entry_can_name_a_client_that_was_registered() {
-    let guarded = Guarded::new(json!({"metadata": {"registration_endpoint": null}}));
+    let guarded = OAuthServer::new(json!({"metadata": {"registration_endpoint": null}}));
     let oauth = json!({"clientId": "${ID}", "scopes": "read write", "odd": 1});
     let json = json!({"s": {"url": guarded.listening.url("mcp"), "oauth": oauth}});
     let server = Server::from_json(&json, |_| Some("ours".into())).unwrap().remove(0);

@@ -39,8 +39,9 @@ async fn odd_names_become_valid_unique_and_stable_and_reach_their_tools() {
 async fn no_servers_tools_fall_under_anothers_name() {
     let project = Project::new();
     let long = "s".repeat(80);
-    let given = ["a__b", "a", "my server", "文件", &long];
-    let servers = Servers::connect(given.map(|name| fake(&project, name, listing(&[&long])))).await;
+    let server_names = ["a__b", "a", "my server", "文件", &long];
+    let servers =
+        Servers::connect(server_names.map(|name| fake(&project, name, listing(&[&long])))).await;
     calling(&servers, []).build().unwrap();
     let labels: Vec<_> =
         names(&servers).iter().map(|name| name.split("__").nth(1).unwrap().to_owned()).collect();
@@ -197,9 +198,9 @@ async fn instructions_come_once_with_the_first_call() {
     let (_project, servers) = connect(json!({"instructions": "Dates are UTC."})).await;
     let calls = [("echo", json!({})), ("echo", json!({"n": 2}))];
     let (outcome, _) = run(calling(&servers, calls), "go").await;
-    let told =
+    let notes =
         outcome.messages().iter().filter(|message| message.text().contains("Dates are UTC."));
-    assert_eq!(told.count(), 1);
+    assert_eq!(notes.count(), 1);
 }
 
 #[tokio::test]

@@ -6,25 +6,25 @@ use harness_tools::UndoError;
 use proptest::prelude::*;
 use proptest::test_runner::Config;
 
-use super::{Scene, bash, listing, names, read, write};
+use super::{Fixture, bash, listing, names, read, write};
 use crate::support::{Project, seeded};
 
 #[tokio::test]
 async fn undo_takes_back_what_a_command_did_and_redo_does_it_again() {
-    let scene = Scene::new(
+    let fixture = Fixture::new(
         "mkdir -p old/deep empty; echo 1 | tee edited gone mode same old/deep/file to-folder; ln -s same link",
     )
     .await;
-    let (before, same) = (scene.files(), scene.project.path("same").metadata().unwrap());
-    scene
+    let (before, same) = (fixture.files(), fixture.project.path("same").metadata().unwrap());
+    fixture
         .run([bash(
             "echo 2 > edited; rm -r gone old empty to-folder; chmod 700 mode; ln -sf edited link
              mkdir -p new/deep to-folder; touch new/deep/file to-folder/file",
         )])
         .await;
-    let (after, talk) = (scene.files(), scene.session.messages().await.unwrap());
+    let (after, talk) = (fixture.files(), fixture.session.messages().await.unwrap());
     assert_eq!(
-        scene.changed_files(),
+        fixture.changed_files(),
         [
             "edited",
             "gone",
@@ -37,10 +37,10 @@ async fn undo_takes_back_what_a_command_did_and_redo_does_it_again() {
         ]
     );
 
-    let scene = scene.reopened().await;
-    let report = scene.undo().await.unwrap();
-    assert_eq!(scene.files(), before);
-    assert_eq!(scene.session.messages().await.unwrap(), talk[..1]);
+    let fixture = fixture.reopened().await;
+    let report = fixture.undo().await.unwrap();
+    assert_eq!(fixture.files(), before);
+    assert_eq!(fixture.session.messages().await.unwrap(), talk[..1]);
     assert_eq!(
         names(&report.restored),
         [
@@ -57,60 +57,60 @@ async fn undo_takes_back_what_a_command_did_and_redo_does_it_again() {
     );
     assert_eq!(names(&report.removed), ["new", "new/deep", "new/deep/file", "to-folder/file"]);
     assert_eq!(report.uncovered, []);
-    let still = scene.project.path("same").metadata().unwrap();
+    let still = fixture.project.path("same").metadata().unwrap();
     assert_eq!((still.ino(), still.ctime_nsec()), (same.ino(), same.ctime_nsec()));
 
-    let scene = scene.reopened().await;
-    scene.redo(false).await.unwrap();
-    assert_eq!((scene.files(), scene.session.messages().await.unwrap()), (after, talk));
-    scene.undo().await.unwrap();
-    assert_eq!(scene.files(), before);
+    let fixture = fixture.reopened().await;
+    fixture.redo(false).await.unwrap();
+    assert_eq!((fixture.files(), fixture.session.messages().await.unwrap()), (after, talk));
+    fixture.undo().await.unwrap();
+    assert_eq!(fixture.files(), before);
 }
 
 #[tokio::test]
 async fn only_turns_that_changed_files_are_counted() {
-    let scene = Scene::new("echo 0 > a; echo '*.pyc' > .gitignore").await;
-    scene.run([bash("echo 1 > a"), read("a"), bash("ls"), write("b", "new")]).await;
-    scene.run([bash("echo 3 > a"), bash("touch a; mkdir cache; touch cache/a.pyc")]).await;
+    let fixture = Fixture::new("echo 0 > a; echo '*.pyc' > .gitignore").await;
+    fixture.run([bash("echo 1 > a"), read("a"), bash("ls"), write("b", "new")]).await;
+    fixture.run([bash("echo 3 > a"), bash("touch a; mkdir cache; touch cache/a.pyc")]).await;
     assert!(matches!(
-        scene.undo().turns(4).await,
+        fixture.undo().turns(4).await,
         Err(UndoError::TooFewTurns { available: 3, .. })
     ));
 
-    let report = scene.undo().turns(2).await.unwrap();
+    let report = fixture.undo().turns(2).await.unwrap();
     assert_eq!(report.to_string(), "restored a\nremoved b\nnot covered: cache/a.pyc (ignored)");
-    assert_eq!(scene.project.text("a"), "1\n");
-    assert_eq!(scene.session.messages().await.unwrap().len(), 7);
-    scene.undo().await.unwrap();
-    assert_eq!(scene.project.text("a"), "0\n");
-    assert!(matches!(scene.undo().await, Err(UndoError::TooFewTurns { available: 0, .. })));
+    assert_eq!(fixture.project.text("a"), "1\n");
+    assert_eq!(fixture.session.messages().await.unwrap().len(), 7);
+    fixture.undo().await.unwrap();
+    assert_eq!(fixture.project.text("a"), "0\n");
+    assert!(matches!(fixture.undo().await, Err(UndoError::TooFewTurns { available: 0, .. })));
 
     for content in ["1\n", "3\n"] {
-        scene.redo(false).await.unwrap();
-        assert_eq!(scene.project.text("a"), content);
+        fixture.redo(false).await.unwrap();
+        assert_eq!(fixture.project.text("a"), content);
     }
-    assert!(matches!(scene.redo(false).await, Err(UndoError::NothingToRedo)));
+    assert!(matches!(fixture.redo(false).await, Err(UndoError::NothingToRedo)));
 }
 
 #[tokio::test]
 async fn a_session_goes_on_after_an_undo() {
-    let scene = Scene::new("echo 0 > a").await;
-    scene.run([bash("echo 1 > a"), bash("echo 2 > a")]).await;
-    scene.undo().await.unwrap();
-    scene.run([bash("echo 3 > a")]).await;
-    assert!(matches!(scene.redo(true).await, Err(UndoError::NothingToRedo)));
-    scene.undo().turns(2).await.unwrap();
-    assert_eq!(scene.project.text("a"), "0\n");
+    let fixture = Fixture::new("echo 0 > a").await;
+    fixture.run([bash("echo 1 > a"), bash("echo 2 > a")]).await;
+    fixture.undo().await.unwrap();
+    fixture.run([bash("echo 3 > a")]).await;
+    assert!(matches!(fixture.redo(true).await, Err(UndoError::NothingToRedo)));
+    fixture.undo().turns(2).await.unwrap();
+    assert_eq!(fixture.project.text("a"), "0\n");
 }
 
 #[tokio::test]
 async fn a_change_that_keeps_size_and_time_is_seen() {
-    let scene = Scene::new("echo 1 > a; touch -t 200101010000 a").await;
+    let fixture = Fixture::new("echo 1 > a; touch -t 200101010000 a").await;
     // Until the file is this old, its times are not trusted and it is read anyway.
     tokio::time::sleep(std::time::Duration::from_millis(2100)).await;
-    scene.run([bash("true"), bash("echo 2 > a; touch -t 200101010000 a")]).await;
-    scene.undo().await.unwrap();
-    assert_eq!(scene.project.text("a"), "1\n");
+    fixture.run([bash("true"), bash("echo 2 > a; touch -t 200101010000 a")]).await;
+    fixture.undo().await.unwrap();
+    assert_eq!(fixture.project.text("a"), "1\n");
 }
 
 #[tokio::test]
@@ -121,15 +121,15 @@ async fn odd_names_large_files_and_read_only_folders_come_back() {
     if cfg!(target_os = "linux") {
         script += r#" "$(printf 'caf\351')""#;
     }
-    let scene = Scene::new(&script).await;
-    let before = scene.files();
-    scene
+    let fixture = Fixture::new(&script).await;
+    let before = fixture.files();
+    fixture
         .run([bash("chmod 755 locked; rm -rf ./*; mkdir new; touch new/file; chmod 555 new")])
         .await;
-    let report = scene.undo().await.unwrap();
-    assert!(scene.files() == before);
+    let report = fixture.undo().await.unwrap();
+    assert!(fixture.files() == before);
     assert!(report.to_string().contains(r#"restored "two\nlines""#), "{report}");
-    scene.user("chmod 755 locked");
+    fixture.user("chmod 755 locked");
 }
 
 #[tokio::test]
@@ -137,18 +137,18 @@ async fn nothing_is_written_through_a_link() {
     let elsewhere = Project::new();
     elsewhere.put("file", "theirs");
     let (theirs, outside) = (listing(elsewhere.root()), elsewhere.root().display());
-    let scene = Scene::new("mkdir a b; echo ours | tee a/file b/file hard").await;
-    let before = scene.files();
-    scene
+    let fixture = Fixture::new("mkdir a b; echo ours | tee a/file b/file hard").await;
+    let before = fixture.files();
+    fixture
         .run([bash(&format!("rm -r a b/file; ln -s '{outside}' a; ln -f '{outside}/file' hard"))])
         .await;
-    scene.user(&format!("rmdir b; ln -s '{outside}' b"));
+    fixture.user(&format!("rmdir b; ln -s '{outside}' b"));
     assert!(
-        matches!(scene.undo().await, Err(UndoError::Changed { paths, .. }) if names(&paths) == ["b"])
+        matches!(fixture.undo().await, Err(UndoError::Changed { paths, .. }) if names(&paths) == ["b"])
     );
-    scene.undo().force(true).await.unwrap();
-    assert!(scene.files().keys().eq(before.keys()));
-    assert_eq!(["a/file", "b/file", "hard"].map(|name| scene.project.text(name)), ["ours\n"; 3]);
+    fixture.undo().force(true).await.unwrap();
+    assert!(fixture.files().keys().eq(before.keys()));
+    assert_eq!(["a/file", "b/file", "hard"].map(|name| fixture.project.text(name)), ["ours\n"; 3]);
     assert_eq!(listing(elsewhere.root()), theirs);
 }
 
@@ -177,25 +177,25 @@ proptest! {
         later in scripts(),
     ) {
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-            let scene = Scene::new(&setup).await;
-            let mut states = vec![scene.files()];
+            let fixture = Fixture::new(&setup).await;
+            let mut states = vec![fixture.files()];
             for turn in &turns {
-                scene.run([bash(turn)]).await;
-                states.push(scene.files());
+                fixture.run([bash(turn)]).await;
+                states.push(fixture.files());
             }
             states.dedup();
             for (back, state) in states.iter().rev().enumerate().skip(1) {
-                scene.undo().turns(back).await.unwrap();
-                assert_eq!(&scene.files(), state);
-                scene.redo(false).await.unwrap();
-                assert_eq!(Some(&scene.files()), states.last());
+                fixture.undo().turns(back).await.unwrap();
+                assert_eq!(&fixture.files(), state);
+                fixture.redo(false).await.unwrap();
+                assert_eq!(Some(&fixture.files()), states.last());
             }
             if states.len() > 1 {
-                scene.user(&later);
-                let theirs = scene.files();
-                scene.undo().turns(states.len() - 1).force(true).await.unwrap();
-                scene.redo(false).await.unwrap();
-                assert_eq!(scene.files(), theirs);
+                fixture.user(&later);
+                let theirs = fixture.files();
+                fixture.undo().turns(states.len() - 1).force(true).await.unwrap();
+                fixture.redo(false).await.unwrap();
+                assert_eq!(fixture.files(), theirs);
             }
         });
     }

@@ -10,13 +10,13 @@ use harness_core::store::{
 use harness_core::{Effects, SessionId, Status, ToolContext, async_trait, tool_fn};
 use serde_json::{Value, json};
 
-use super::{Scene, bash, names, write};
+use super::{Fixture, bash, names, write};
 
 const LEFTOVER: &str = ".harness-a1B2c3.unfinished-write";
 
 #[tokio::test]
 async fn a_write_that_has_begun_is_waited_for_and_recorded() {
-    let scene = Scene::new("echo 0 > a").await;
+    let fixture = Fixture::new("echo 0 > a").await;
     let (sender, begun) = tokio::sync::watch::channel(false);
     let slow = async move |_: Value, context: ToolContext| {
         let write = context.workspace()?.write("a".as_ref(), vec![b'x'; 30 << 20]);
@@ -25,28 +25,29 @@ async fn a_write_that_has_begun_is_waited_for_and_recorded() {
         Ok("".into())
     };
     let slow = tool_fn("slow", "Writes.", slow).with_effects(|_| Effects::none().writes("a"));
-    let agent = scene.agent([Reply::call("slow", json!({}))]).tool(slow).build().unwrap();
-    let run = agent.run(scene.task());
+    let agent = fixture.agent([Reply::call("slow", json!({}))]).tool(slow).build().unwrap();
+    let run = agent.run(fixture.task());
     let handle = run.handle();
     let cancel = async {
         begun.clone().wait_for(|begun| *begun).await.unwrap();
         handle.cancel();
     };
     assert_eq!(tokio::join!(run.into_future(), cancel).0.unwrap_err().status(), Status::Cancelled);
-    assert_eq!(scene.project.path("a").metadata().unwrap().len(), 30 << 20);
-    assert_eq!(scene.changed_files(), ["a"]);
-    assert_eq!(scene.undo().await.unwrap().to_string(), "restored a");
+    assert_eq!(fixture.project.path("a").metadata().unwrap().len(), 30 << 20);
+    assert_eq!(fixture.changed_files(), ["a"]);
+    assert_eq!(fixture.undo().await.unwrap().to_string(), "restored a");
 }
 
 #[tokio::test]
 async fn a_write_clears_the_leftovers_of_dead_writers_and_nothing_else() {
     let in_use = ".harness-d4E5f6.unfinished-write";
-    let scene = Scene::new(&format!("touch {LEFTOVER} {in_use} .harness-config")).await;
-    let writer = File::open(scene.project.path(in_use)).unwrap();
+    let fixture = Fixture::new(&format!("touch {LEFTOVER} {in_use} .harness-config")).await;
+    let writer = File::open(fixture.project.path(in_use)).unwrap();
     writer.lock().unwrap();
-    scene.run([bash("true").and_call("Write", json!({"file_path": "a", "content": "1"}))]).await;
-    let there = [LEFTOVER, in_use, ".harness-config"].map(|name| scene.project.path(name).exists());
-    assert_eq!((there, scene.changed_files()), ([false, true, true], vec!["a".into()]));
+    fixture.run([bash("true").and_call("Write", json!({"file_path": "a", "content": "1"}))]).await;
+    let there =
+        [LEFTOVER, in_use, ".harness-config"].map(|name| fixture.project.path(name).exists());
+    assert_eq!((there, fixture.changed_files()), ([false, true, true], vec!["a".into()]));
 }
 
 /// Refuses to rewind, which leaves a log as a kill does once the files have begun to change.
@@ -94,51 +95,51 @@ impl Lease for NoRewinds<Box<dyn Lease>> {
 }
 
 /// Two turns, and an undo of the second, or a redo after that, which stopped halfway.
-async fn cut_short(is_redo: bool) -> Scene {
-    let mut scene = Scene::new("echo 0 | tee a b swapped").await;
+async fn cut_short(is_redo: bool) -> Fixture {
+    let mut fixture = Fixture::new("echo 0 | tee a b swapped").await;
     let second = bash("echo 1 | tee a b; rm swapped; mkdir swapped");
-    scene.run([write("first", "1"), second]).await;
+    fixture.run([write("first", "1"), second]).await;
     if is_redo {
-        scene.undo().await.unwrap();
+        fixture.undo().await.unwrap();
     }
-    scene.session.clone().close().await.unwrap();
-    let sessions = harness_core::session::Sessions::new(NoRewinds(scene.store.clone()));
-    scene.session = sessions.open("demo").await.unwrap();
-    if is_redo { scene.redo(false).await } else { scene.undo().await }.unwrap_err();
+    fixture.session.clone().close().await.unwrap();
+    let sessions = harness_core::session::Sessions::new(NoRewinds(fixture.store.clone()));
+    fixture.session = sessions.open("demo").await.unwrap();
+    if is_redo { fixture.redo(false).await } else { fixture.undo().await }.unwrap_err();
     let unreached = u8::from(!is_redo);
-    scene.user(&format!("echo {unreached} > b; rm -r swapped; touch {LEFTOVER}"));
-    scene.reopened().await
+    fixture.user(&format!("echo {unreached} > b; rm -r swapped; touch {LEFTOVER}"));
+    fixture.reopened().await
 }
 
-fn has(scene: &Scene, content: &str) {
-    assert_eq!(["a", "b"].map(|name| scene.project.text(name)), [content; 2]);
-    assert_eq!(scene.project.path("swapped").metadata().unwrap().is_dir(), content == "1\n");
-    assert_eq!(fs::read_dir(scene.project.root()).unwrap().count(), 4, "{:?}", scene.files());
+fn has(fixture: &Fixture, content: &str) {
+    assert_eq!(["a", "b"].map(|name| fixture.project.text(name)), [content; 2]);
+    assert_eq!(fixture.project.path("swapped").metadata().unwrap().is_dir(), content == "1\n");
+    assert_eq!(fs::read_dir(fixture.project.root()).unwrap().count(), 4, "{:?}", fixture.files());
 }
 
 #[tokio::test]
 async fn the_next_undo_or_redo_settles_one_that_was_cut_short_and_goes_no_further() {
     for was_redo in [false, true] {
-        let scene = cut_short(was_redo).await;
-        assert!(scene.undo().turns(2).await.unwrap().followed_interruption);
-        has(&scene, "0\n");
-        assert_eq!(scene.session.messages().await.unwrap().len(), 3);
-        assert!(!scene.redo(false).await.unwrap().followed_interruption);
-        has(&scene, "1\n");
+        let fixture = cut_short(was_redo).await;
+        assert!(fixture.undo().turns(2).await.unwrap().followed_interruption);
+        has(&fixture, "0\n");
+        assert_eq!(fixture.session.messages().await.unwrap().len(), 3);
+        assert!(!fixture.redo(false).await.unwrap().followed_interruption);
+        has(&fixture, "1\n");
 
-        let scene = cut_short(was_redo).await;
-        assert!(scene.redo(false).await.unwrap().followed_interruption);
-        has(&scene, "1\n");
-        assert_eq!(names(&scene.undo().await.unwrap().restored), ["a", "b", "swapped"]);
+        let fixture = cut_short(was_redo).await;
+        assert!(fixture.redo(false).await.unwrap().followed_interruption);
+        has(&fixture, "1\n");
+        assert_eq!(names(&fixture.undo().await.unwrap().restored), ["a", "b", "swapped"]);
     }
 }
 
 #[tokio::test]
 async fn a_run_takes_back_an_undo_that_was_cut_short_and_says_so() {
-    let scene = cut_short(false).await;
-    let outcome = scene.agent([]).build().unwrap().run(scene.task()).await.unwrap();
+    let fixture = cut_short(false).await;
+    let outcome = fixture.agent([]).build().unwrap().run(fixture.task()).await.unwrap();
     assert!(outcome.warnings()[0].contains("cut short"));
-    has(&scene, "1\n");
-    assert!(!scene.undo().await.unwrap().followed_interruption);
-    has(&scene, "0\n");
+    has(&fixture, "1\n");
+    assert!(!fixture.undo().await.unwrap().followed_interruption);
+    has(&fixture, "0\n");
 }

@@ -5,7 +5,7 @@ mod coverage;
 mod files;
 mod interruptions;
 mod messages;
-mod others;
+mod other_writers;
 mod recovery;
 mod refusals;
 mod runs;
@@ -28,7 +28,7 @@ use tempfile::TempDir;
 
 use crate::support::Project;
 
-struct Scene {
+struct Fixture {
     project: Project,
     state: TempDir,
     store: MemoryStore,
@@ -36,20 +36,20 @@ struct Scene {
     session: Session,
 }
 
-impl Scene {
+impl Fixture {
     /// A project that the user has set up with `script`.
     async fn new(script: &str) -> Self {
         let (state, store) = (TempDir::new().unwrap(), MemoryStore::new());
         let session = Sessions::new(store.clone()).create("demo").await.unwrap();
-        let scene = Self {
+        let fixture = Self {
             project: Project::new(),
             snapshots: Snapshots::new(state.path()),
             state,
             store,
             session,
         };
-        scene.user(script);
-        scene
+        fixture.user(script);
+        fixture
     }
 
     fn with(self, change: impl FnOnce(Snapshots) -> Snapshots) -> Self {

@@ -10,17 +10,18 @@ use harness_tools::{UncoveredReason, UndoError};
 use proptest::prelude::*;
 use proptest::test_runner::Config;
 
-use super::{Scene, bash, listing, names, read, write};
+use super::{Fixture, bash, listing, names, read, write};
 use crate::support::{assert_has, seeded};
 
-const UNSEEN: &str = r"printf '.env\nbuild\n*.log\n' > .gitignore; mkdir build
+const WITH_IGNORED_FILES: &str = r"printf '.env\nbuild\n*.log\n' > .gitignore; mkdir build
     echo secret > .env; echo data > build/db; seq 1000 > big.csv; echo tracked > a; echo 1 > x.log";
 
 /// Files that no snapshot holds, made before the file system's clock last moved.
-async fn with_unseen_files() -> Scene {
-    let scene = Scene::new(UNSEEN).await.with(|snapshots| snapshots.max_file_bytes(3000));
+async fn with_unseen_files() -> Fixture {
+    let fixture =
+        Fixture::new(WITH_IGNORED_FILES).await.with(|snapshots| snapshots.max_file_bytes(3000));
     tokio::time::sleep(Duration::from_millis(25)).await;
-    scene
+    fixture
 }
 
 #[tokio::test]
@@ -34,12 +35,12 @@ async fn what_may_be_the_only_copy_of_unseen_content_is_left_even_by_force() {
         (&["mv build new"], "new/db"),
         (&["mv .env moved", "mv moved new"], "moved"),
     ] {
-        let scene = with_unseen_files().await;
-        scene.run(commands.iter().map(|command| bash(&format!("{command}; echo 2 >> a")))).await;
-        assert!(scene.changed_files().iter().any(|name| name.starts_with("new")));
-        let report = scene.undo().messages(1).force(true).await.unwrap();
-        assert!(!scene.project.text(left).is_empty(), "{commands:?}");
-        assert_eq!(scene.project.text("a"), "tracked\n");
+        let fixture = with_unseen_files().await;
+        fixture.run(commands.iter().map(|command| bash(&format!("{command}; echo 2 >> a")))).await;
+        assert!(fixture.changed_files().iter().any(|name| name.starts_with("new")));
+        let report = fixture.undo().messages(1).force(true).await.unwrap();
+        assert!(!fixture.project.text(left).is_empty(), "{commands:?}");
+        assert_eq!(fixture.project.text("a"), "tracked\n");
         let is_named = (report.uncovered.iter())
             .any(|it| it.path == Path::new(left) && it.reason == UncoveredReason::LastCopy);
         assert!(is_named || report.restored.contains(&left.into()), "{commands:?}: {report}");
@@ -56,34 +57,34 @@ async fn what_a_turn_really_made_goes_though_unseen_files_changed() {
         "cp -p a new",
         "ln a new",
     ] {
-        let scene = with_unseen_files().await;
-        scene.run([bash(command)]).await;
-        assert_eq!(names(&scene.undo().await.unwrap().removed), ["new"], "{command}");
+        let fixture = with_unseen_files().await;
+        fixture.run([bash(command)]).await;
+        assert_eq!(names(&fixture.undo().await.unwrap().removed), ["new"], "{command}");
     }
-    let (scene, clean) = (with_unseen_files().await, serde_json::json!({"command": "rm x.log"}));
-    scene.run([write("new", "made").and_call("Bash", clean)]).await;
-    assert_eq!(names(&scene.undo().await.unwrap().removed), ["new"]);
+    let (fixture, clean) = (with_unseen_files().await, serde_json::json!({"command": "rm x.log"}));
+    fixture.run([write("new", "made").and_call("Bash", clean)]).await;
+    assert_eq!(names(&fixture.undo().await.unwrap().removed), ["new"]);
 }
 
 #[tokio::test]
 async fn an_unseen_file_that_was_moved_over_another_needs_force() {
-    let scene = with_unseen_files().await;
-    scene.run([bash("mv .env a")]).await;
-    let refused = scene.undo().await;
+    let fixture = with_unseen_files().await;
+    fixture.run([bash("mv .env a")]).await;
+    let refused = fixture.undo().await;
     assert!(matches!(refused, Err(UndoError::LastCopy { paths, .. }) if names(&paths) == ["a"]));
-    let kept = scene.undo().force(true).await.unwrap().kept_in.unwrap();
+    let kept = fixture.undo().force(true).await.unwrap().kept_in.unwrap();
     assert_eq!(fs::read_to_string(kept.join("a")).unwrap(), "secret\n");
-    assert_eq!(scene.project.text("a"), "tracked\n");
+    assert_eq!(fixture.project.text("a"), "tracked\n");
 }
 
 #[tokio::test]
 async fn what_is_replaced_stays_for_the_retention_period_whatever_the_session_does() {
-    let scene = Scene::new("echo 0 > a").await.with(|snapshots| snapshots.keep_turns(1));
-    scene.run([bash("echo 1 > a; mkdir d; echo new > d/b; ln -s a link")]).await;
-    let undone = scene.undo().await.unwrap();
-    scene.user("echo mine > a");
-    let redone = scene.redo(true).await.unwrap().kept_in.unwrap();
-    scene.run((2..5).map(|number| bash(&format!("echo {number} > a")))).await;
+    let fixture = Fixture::new("echo 0 > a").await.with(|snapshots| snapshots.keep_turns(1));
+    fixture.run([bash("echo 1 > a; mkdir d; echo new > d/b; ln -s a link")]).await;
+    let undone = fixture.undo().await.unwrap();
+    fixture.user("echo mine > a");
+    let redone = fixture.redo(true).await.unwrap().kept_in.unwrap();
+    fixture.run((2..5).map(|number| bash(&format!("echo {number} > a")))).await;
 
     let kept = undone.kept_in.clone().unwrap();
     assert_has(&format!("{undone:#}"), &["kept for 30 days", kept.to_str().unwrap()]);
@@ -93,10 +94,10 @@ async fn what_is_replaced_stays_for_the_retention_period_whatever_the_session_do
 
     let long_ago = SystemTime::now() - Duration::from_secs(31 * 24 * 60 * 60);
     fs::File::open(&kept).unwrap().set_modified(long_ago).unwrap();
-    scene.run([bash("echo 5 > a")]).await;
+    fixture.run([bash("echo 5 > a")]).await;
     assert!(!kept.exists() && redone.exists());
-    scene.snapshots.forget(scene.session.id()).await.unwrap();
-    assert!(listing(&scene.state.path().join("snapshots")).is_empty());
+    fixture.snapshots.forget(fixture.session.id()).await.unwrap();
+    assert!(listing(&fixture.state.path().join("snapshots")).is_empty());
 }
 
 #[derive(Clone, Debug)]
@@ -158,49 +159,50 @@ fn contents(folder: &Path) -> BTreeSet<String> {
 }
 
 async fn play(steps: Vec<Step>) {
-    let mut scene = Scene::new(UNSEEN).await.with(|it| it.max_file_bytes(3000).keep_turns(2));
-    let (mut replaced, mut told) = (BTreeSet::new(), Vec::<PathBuf>::new());
+    let mut fixture =
+        Fixture::new(WITH_IGNORED_FILES).await.with(|it| it.max_file_bytes(3000).keep_turns(2));
+    let (mut replaced, mut backups) = (BTreeSet::new(), Vec::<PathBuf>::new());
     for (number, step) in steps.into_iter().enumerate() {
         let numbered = |script: &str| script.replace('N', &number.to_string());
-        let before = contents(scene.project.root());
+        let before = contents(fixture.project.root());
         let result = match step {
             Step::Undo { by_message: true, count, force } => {
-                scene.undo().messages(count).force(force).await
+                fixture.undo().messages(count).force(force).await
             }
-            Step::Undo { count, force, .. } => scene.undo().turns(count).force(force).await,
-            Step::Redo { force } => scene.redo(force).await,
+            Step::Undo { count, force, .. } => fixture.undo().turns(count).force(force).await,
+            Step::Redo { force } => fixture.redo(force).await,
             step => {
                 match step {
-                    Step::Turn(script) => scene.run([bash(&numbered(&script))]).await,
-                    Step::User(script) => scene.user(&numbered(&script)),
+                    Step::Turn(script) => fixture.run([bash(&numbered(&script))]).await,
+                    Step::User(script) => fixture.user(&numbered(&script)),
                     Step::Both(turn, user) => {
                         let turn = format!("({}) & {}; wait", numbered(&user), numbered(&turn));
-                        scene.run([bash(&turn)]).await;
+                        fixture.run([bash(&turn)]).await;
                     }
                     Step::OtherSession(path) => {
-                        let agent = scene.agent([read(path), write(path, &numbered("other N"))]);
-                        let agent = agent.store(scene.store.clone()).build().unwrap();
+                        let agent = fixture.agent([read(path), write(path, &numbered("other N"))]);
+                        let agent = agent.store(fixture.store.clone()).build().unwrap();
                         agent.run(Task::new("Go").session("other")).await.unwrap();
                     }
                     _ => {
-                        let snapshots = scene.snapshots.clone();
-                        scene = scene.reopened().await.with(|_| snapshots);
+                        let snapshots = fixture.snapshots.clone();
+                        fixture = fixture.reopened().await.with(|_| snapshots);
                     }
                 }
                 continue;
             }
         };
-        let after = contents(scene.project.root());
+        let after = contents(fixture.project.root());
         match result {
-            Ok(report) => told.extend(report.kept_in),
+            Ok(report) => backups.extend(report.kept_in),
             Err(error @ (UndoError::File { .. } | UndoError::Storage(_))) => panic!("{error}"),
             Err(_) => assert_eq!(after, before),
         }
         replaced.extend(before.difference(&after).cloned());
     }
     // Enough turns to push out all that only a redo could bring back, and to sweep.
-    scene.run(["z1", "z2", "z3"].map(|name| write(name, ""))).await;
-    let kept: BTreeSet<_> = told.iter().flat_map(|folder| contents(folder)).collect();
+    fixture.run(["z1", "z2", "z3"].map(|name| write(name, ""))).await;
+    let kept: BTreeSet<_> = backups.iter().flat_map(|folder| contents(folder)).collect();
     assert_eq!(replaced.difference(&kept).next(), None);
 }
 

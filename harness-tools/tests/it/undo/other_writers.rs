@@ -9,7 +9,7 @@ use harness_core::permission::{Decision, PermissionRequest};
 use harness_core::{Hook, PermissionPolicy, Task, async_trait};
 use harness_tools::{Agent, UndoError};
 
-use super::{Scene, bash, delegate, listing, names, read, shell, write};
+use super::{Fixture, bash, delegate, listing, names, read, shell, write};
 use crate::support::until;
 
 /// The user saves a file each time that a subagent has thought.
@@ -36,65 +36,65 @@ async fn what_the_user_saves_while_a_subagent_reads_or_thinks_stays() {
         Reply::text("Made."),
     ];
     for (turns, undone, saves) in [(explores, "removed a", 2), (works, "removed a\nremoved b", 4)] {
-        let scene = Scene::new("touch mine").await;
-        let user = UserSaves(scene.project.root().into());
-        let agent = scene.agent(turns).tool(Agent::default()).hook(user).build().unwrap();
-        agent.run(scene.task()).await.unwrap();
-        assert_eq!(scene.undo().await.unwrap().to_string(), undone);
-        assert_eq!(scene.project.text("mine"), "more\n".repeat(saves));
+        let fixture = Fixture::new("touch mine").await;
+        let user = UserSaves(fixture.project.root().into());
+        let agent = fixture.agent(turns).tool(Agent::default()).hook(user).build().unwrap();
+        agent.run(fixture.task()).await.unwrap();
+        assert_eq!(fixture.undo().await.unwrap().to_string(), undone);
+        assert_eq!(fixture.project.text("mine"), "more\n".repeat(saves));
     }
 }
 
 #[tokio::test]
 async fn a_subagents_changes_outlive_a_crash() {
-    let scene = Scene::new("echo 0 | tee a b").await;
+    let fixture = Fixture::new("echo 0 | tee a b").await;
     let turns = [delegate("general-purpose"), bash("echo 1 > a"), bash("echo 1 > b; sleep 100")];
-    let agent = scene.agent(turns).tool(Agent::default()).build().unwrap();
+    let agent = fixture.agent(turns).tool(Agent::default()).build().unwrap();
     tokio::select! {
-        _ = agent.run(scene.task()).into_future() => panic!("the run ended"),
-        () = until(|| scene.project.text("b") == "1\n") => {}
+        _ = agent.run(fixture.task()).into_future() => panic!("the run ended"),
+        () = until(|| fixture.project.text("b") == "1\n") => {}
     }
-    let scene = scene.reopened().await;
-    let refused = scene.undo().await;
+    let fixture = fixture.reopened().await;
+    let refused = fixture.undo().await;
     assert!(matches!(refused, Err(UndoError::Interrupted { paths, .. }) if names(&paths) == ["b"]));
-    assert_eq!(scene.undo().force(true).await.unwrap().to_string(), "restored a\nrestored b");
+    assert_eq!(fixture.undo().force(true).await.unwrap().to_string(), "restored a\nrestored b");
 }
 
 /// Runs `command` in the scene's session, and another session's `turns` in the middle of it.
-async fn during(scene: &Scene, command: &str, turns: Vec<Reply>) {
-    let (started, go) = (scene.state.path().join("started"), scene.state.path().join("go"));
+async fn during(fixture: &Fixture, command: &str, turns: Vec<Reply>) {
+    let (started, go) = (fixture.state.path().join("started"), fixture.state.path().join("go"));
     let wait = format!("touch {started:?}; until [ -e {go:?} ]; do sleep 0.01; done");
     let other = async {
         until(|| started.exists()).await;
-        let agent = scene.agent(turns).store(scene.store.clone()).build().unwrap();
+        let agent = fixture.agent(turns).store(fixture.store.clone()).build().unwrap();
         agent.run(Task::new("Go").session("other")).await.unwrap();
         std::fs::write(&go, "").unwrap();
     };
-    tokio::join!(scene.run([bash(&format!("{command}; {wait}"))]), other);
+    tokio::join!(fixture.run([bash(&format!("{command}; {wait}"))]), other);
 }
 
 #[tokio::test]
 async fn what_another_session_writes_during_a_command_stays() {
     let theirs = || vec![write("new/b", "1"), write("new/b", "2"), read("c"), write("c", "1")];
-    let scene = Scene::new("echo 0 > c").await;
-    during(&scene, "touch a", theirs()).await;
-    assert_eq!(scene.changed_files(), ["a"]);
-    assert_eq!(scene.undo().await.unwrap().to_string(), "removed a");
-    assert_eq!(["new/b", "c"].map(|name| scene.project.text(name)), ["2", "1"]);
+    let fixture = Fixture::new("echo 0 > c").await;
+    during(&fixture, "touch a", theirs()).await;
+    assert_eq!(fixture.changed_files(), ["a"]);
+    assert_eq!(fixture.undo().await.unwrap().to_string(), "removed a");
+    assert_eq!(["new/b", "c"].map(|name| fixture.project.text(name)), ["2", "1"]);
 
-    let scene = Scene::new("echo 0 > c").await;
-    during(&scene, "true", theirs()).await;
-    assert!(matches!(scene.undo().await, Err(UndoError::TooFewTurns { available: 0, .. })));
+    let fixture = Fixture::new("echo 0 > c").await;
+    during(&fixture, "true", theirs()).await;
+    assert!(matches!(fixture.undo().await, Err(UndoError::TooFewTurns { available: 0, .. })));
 }
 
 #[tokio::test]
 async fn a_file_that_both_sessions_wrote_needs_force() {
-    let scene = Scene::new("echo 0 > a").await;
-    during(&scene, "echo 1 > a", vec![read("a"), write("a", "2")]).await;
-    let refused = scene.undo().await;
+    let fixture = Fixture::new("echo 0 > a").await;
+    during(&fixture, "echo 1 > a", vec![read("a"), write("a", "2")]).await;
+    let refused = fixture.undo().await;
     assert!(matches!(refused, Err(UndoError::Changed { paths, .. }) if names(&paths) == ["a"]));
-    scene.undo().force(true).await.unwrap();
-    assert_eq!(scene.project.text("a"), "0\n");
+    fixture.undo().force(true).await.unwrap();
+    assert_eq!(fixture.project.text("a"), "0\n");
 }
 
 #[tokio::test]
@@ -112,15 +112,15 @@ async fn a_command_that_only_reads_takes_no_snapshot() {
         }
     }
 
-    let scene = Scene::new("echo content > a").await;
+    let fixture = Fixture::new("echo content > a").await;
     let run = async |turns: Vec<Reply>| {
-        let agent = scene.agent(turns).tool(Agent::default()).build().unwrap();
-        agent.run(scene.task().policy(Arc::new(KnowsLs))).await.unwrap();
+        let agent = fixture.agent(turns).tool(Agent::default()).build().unwrap();
+        agent.run(fixture.task().policy(Arc::new(KnowsLs))).await.unwrap();
     };
     run(vec![bash("ls")]).await;
-    assert!(listing(scene.state.path()).is_empty());
+    assert!(listing(fixture.state.path()).is_empty());
     run(vec![delegate("general-purpose"), bash("ls"), Reply::text("Seen.")]).await;
-    assert!(!scene.is_stored("content"));
+    assert!(!fixture.is_stored("content"));
     run(vec![bash("ls; rm a")]).await;
-    assert_eq!(scene.undo().await.unwrap().to_string(), "restored a");
+    assert_eq!(fixture.undo().await.unwrap().to_string(), "restored a");
 }

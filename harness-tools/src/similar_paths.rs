@@ -11,21 +11,25 @@ use harness_core::ToolContext;
 use harness_core::workspace::{FileKind, Flow, Visitor, Walk, WalkEntry};
 use similar::TextDiff;
 
-use crate::{lock, shown};
+use crate::{display_path, lock};
 
 const SUGGESTIONS: usize = 3;
 /// The most that each of the two walks looks at.
 const MAX_ENTRIES: usize = 100_000;
 const MAX_TIME: Duration = Duration::from_secs(2);
 /// How alike two names in one folder must be.
-const LIKENESS: f32 = 0.8;
+const MIN_SIMILARITY: f32 = 0.8;
 /// Nobody has allowed a folder outside the workspace to be listed.
-const LIKENESS_OUTSIDE: f32 = 0.95;
+const MIN_SIMILARITY_OUTSIDE: f32 = 0.95;
 
 /// What to add to an error about `path`: a sentence with near paths, if it is missing and has some.
 pub(crate) async fn suggest(path: &Path, context: &ToolContext) -> String {
-    let near = find(path, context).await.unwrap_or_default();
-    if near.is_empty() { String::new() } else { format!(". Did you mean {}?", near.join(" or ")) }
+    let similar = find(path, context).await.unwrap_or_default();
+    if similar.is_empty() {
+        String::new()
+    } else {
+        format!(". Did you mean {}?", similar.join(" or "))
+    }
 }
 
 async fn find(path: &Path, context: &ToolContext) -> Option<Vec<String>> {
@@ -33,19 +37,23 @@ async fn find(path: &Path, context: &ToolContext) -> Option<Vec<String>> {
     workspace.metadata(path).await.err().filter(|error| error.kind() == ErrorKind::NotFound)?;
     let wanted = workspace.resolve(path).await.ok()?;
     let search = Arc::new(Search {
-        name: folded(wanted.file_name()?),
-        likeness: if workspace.contains(&wanted) { LIKENESS } else { LIKENESS_OUTSIDE },
+        name: normalized(wanted.file_name()?),
+        min_similarity: if workspace.contains(&wanted) {
+            MIN_SIMILARITY
+        } else {
+            MIN_SIMILARITY_OUTSIDE
+        },
         context: context.clone(),
-        seen: AtomicUsize::new(0),
+        visited: AtomicUsize::new(0),
         found: Mutex::default(),
         wanted,
     });
     // Its own folder may be ignored, or outside the workspace.
     let beside = Walk::new(search.wanted.parent()?);
     let anywhere = Walk::new(workspace.root()).skip_ignored();
-    let visitors: [Arc<dyn Visitor>; 2] = [Arc::new(Shallow(search.clone())), search.clone()];
+    let visitors: [Arc<dyn Visitor>; 2] = [Arc::new(OneFolder(search.clone())), search.clone()];
     for (walk, visitor) in [beside, anywhere].into_iter().zip(visitors) {
-        search.seen.store(0, Relaxed);
+        search.visited.store(0, Relaxed);
         // A walk that fails or is cut short leaves fewer suggestions, and no more.
         let _ = tokio::time::timeout(MAX_TIME, workspace.walk(walk, visitor)).await;
     }
@@ -53,22 +61,22 @@ async fn find(path: &Path, context: &ToolContext) -> Option<Vec<String>> {
     found.sort_by(|(a, a_path), (b, b_path)| b.total_cmp(a).then(a_path.cmp(b_path)));
     found.dedup();
     let best = found.iter().take(SUGGESTIONS);
-    Some(best.map(|(_, path)| spelled_out(&shown(path, workspace.root()))).collect())
+    Some(best.map(|(_, path)| with_escapes(&display_path(path, workspace.root()))).collect())
 }
 
 struct Search {
     wanted: PathBuf,
     name: String,
-    likeness: f32,
+    min_similarity: f32,
     context: ToolContext,
-    seen: AtomicUsize,
+    visited: AtomicUsize,
     found: Mutex<Vec<(f32, PathBuf)>>,
 }
 
 impl Search {
     /// The same name beside it comes first, then the same name elsewhere, then a similar one beside it.
     fn score(&self, path: &Path) -> Option<f32> {
-        let name = folded(path.file_name()?);
+        let name = normalized(path.file_name()?);
         let is_beside = path.parent() == self.wanted.parent();
         if name == self.name {
             let shared = |path: &Path| {
@@ -81,9 +89,9 @@ impl Search {
             return None;
         }
         let has_same_stem =
-            self.likeness == LIKENESS && path.file_stem() == self.wanted.file_stem();
+            self.min_similarity == MIN_SIMILARITY && path.file_stem() == self.wanted.file_stem();
         let ratio = TextDiff::from_chars(&name, &self.name).ratio();
-        (has_same_stem || ratio >= self.likeness).then_some(ratio)
+        (has_same_stem || ratio >= self.min_similarity).then_some(ratio)
     }
 }
 
@@ -94,14 +102,14 @@ impl Visitor for Search {
         {
             lock(&self.found).push((score, entry.path().into()));
         }
-        if self.seen.fetch_add(1, Relaxed) < MAX_ENTRIES { Flow::Continue } else { Flow::Stop }
+        if self.visited.fetch_add(1, Relaxed) < MAX_ENTRIES { Flow::Continue } else { Flow::Stop }
     }
 }
 
 /// Searches the missing path's folder, and nothing below it.
-struct Shallow(Arc<Search>);
+struct OneFolder(Arc<Search>);
 
-impl Visitor for Shallow {
+impl Visitor for OneFolder {
     fn visit(&self, entry: &dyn WalkEntry) -> Flow {
         if Some(entry.path()) == self.0.wanted.parent() {
             return Flow::Continue;
@@ -114,12 +122,12 @@ impl Visitor for Shallow {
 }
 
 /// A name without what is easily typed otherwise: case, and the kinds of spaces, dashes and quotes.
-fn folded(name: &OsStr) -> String {
-    name.to_string_lossy().to_lowercase().chars().map(crate::text::plain).collect()
+fn normalized(name: &OsStr) -> String {
+    name.to_string_lossy().to_lowercase().chars().map(crate::text::as_typed).collect()
 }
 
 /// A model cannot copy a character that it cannot tell from another, so such a one is escaped.
-fn spelled_out(path: &str) -> String {
+fn with_escapes(path: &str) -> String {
     let is_hidden = |c: char| c != ' ' && c.is_whitespace() || ('\u{300}'..='\u{36f}').contains(&c);
     let escaped =
         |c: char| if is_hidden(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };

@@ -11,36 +11,19 @@ use std::sync::Arc;
 use harness_core::__private::user_messages;
 use harness_core::session::{Session, SessionContext};
 use harness_core::{RunContext, SessionId};
-use serde::{Deserialize, Serialize};
 use tokio::sync::OwnedMutexGuard;
 
+use super::backup::Backup;
 use super::changes::Changes;
+use super::live::LiveState;
 use super::objects::Id;
-use super::record::Live;
-use super::replaced::Replaced;
-use super::shelf::{self, Shelf, if_sound};
-use super::state::{Mark, State};
+use super::state::{Direction, State, UndoPoint, Unfinished};
+use super::storage::{self, Storage};
 use super::{Settings, Snapshots, UndoError, UndoReport, claims, restore};
 use crate::local::draft;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Direction {
-    Undo,
-    Redo,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Unfinished {
-    direction: Direction,
-    /// The changes to make, and where the log was before.
-    plan: Mark,
-    /// Where the log is to be rewound to.
-    to: u64,
-}
-
 #[derive(Clone)]
-pub(super) struct Journey {
+pub(super) struct Operation {
     snapshots: Snapshots,
     session: SessionId,
     root: PathBuf,
@@ -49,51 +32,53 @@ pub(super) struct Journey {
     _busy: Arc<OwnedMutexGuard<()>>,
 }
 
-impl Journey {
+impl Operation {
     pub(super) async fn new(
         snapshots: &Snapshots,
         session: &SessionContext,
         root: &Path,
         force: bool,
     ) -> Self {
-        let _busy = Arc::new(session.live::<Live>().busy.clone().lock_owned().await);
+        let _busy = Arc::new(session.live::<LiveState>().busy.clone().lock_owned().await);
         let (snapshots, session) = (snapshots.clone(), session.id().clone());
         Self { snapshots, session, root: root.into(), force, _busy }
     }
 
-    /// Takes back the changes of `marks`, which come newest first, and rewinds the log.
-    pub(super) async fn go(
+    /// Takes back the changes of `points`, which come newest first, and rewinds the log.
+    pub(super) async fn run(
         &self,
         session: &Session,
-        marks: Vec<Mark>,
+        points: Vec<UndoPoint>,
         to: u64,
         direction: Direction,
     ) -> Result<UndoReport, UndoError> {
-        let (shelf, plan, object) = self
-            .on_disk(move |journey, settings| {
-                let (shelf, mut undone) = journey.load(settings, &marks)?;
+        let (storage, plan, object) = self
+            .on_disk(move |operation, settings| {
+                let (storage, mut undone) =
+                    storage::load_changes(settings, &operation.root, &points)?;
                 if direction == Direction::Redo {
                     undone.uncovered.clear();
                 }
-                let plan = restore::plan(&undone, &shelf, &journey.root, journey.force, false)?;
-                let object = journey.pin(&plan, &shelf, settings)?;
-                Ok((shelf, plan, object))
+                let plan =
+                    restore::plan(&undone, &storage, &operation.root, operation.force, false)?;
+                let object = operation.pin(&plan, &storage, settings)?;
+                Ok((storage, plan, object))
             })
             .await?;
         let position = session.context().position();
-        let mark = Mark { position, shelf: shelf::name(&self.root), object };
-        let unfinished = Unfinished { direction, plan: mark, to };
+        let point = UndoPoint { position, storage: storage::name(&self.root), object };
+        let unfinished = Unfinished { direction, plan: point, to };
         State(session.context()).set_unfinished(Some(unfinished))?;
         session.save().await?;
 
-        let applied = self.on_disk(move |journey, settings| {
-            journey.apply(&plan, &plan, &shelf, position, settings)
+        let applied = self.on_disk(move |operation, settings| {
+            operation.apply(&plan, &plan, &storage, position, settings)
         });
         match applied.await {
-            Ok(report) => arrive(session, unfinished, report).await,
+            Ok(report) => rewind_log(session, unfinished, report).await,
             Err(error) => {
                 // The first error is the one worth reporting.
-                let _ = Self { force: false, ..self.clone() }.turn_back(session, unfinished).await;
+                let _ = Self { force: false, ..self.clone() }.roll_back(session, unfinished).await;
                 Err(error)
             }
         }
@@ -107,34 +92,34 @@ impl Journey {
         direction: Direction,
     ) -> Result<UndoReport, UndoError> {
         let report = if direction == unfinished.direction {
-            let report = self.bring(unfinished.plan, true, unfinished.plan.position).await?;
-            arrive(session, unfinished, report).await?
+            let report = self.move_files(unfinished.plan, true, unfinished.plan.position).await?;
+            rewind_log(session, unfinished, report).await?
         } else {
-            self.turn_back(session, unfinished).await?
+            self.roll_back(session, unfinished).await?
         };
         Ok(UndoReport { followed_interruption: true, ..report })
     }
 
-    async fn turn_back(
+    async fn roll_back(
         &self,
         session: &Session,
         unfinished: Unfinished,
     ) -> Result<UndoReport, UndoError> {
-        let report = self.bring(unfinished.plan, false, session.context().position()).await?;
+        let report = self.move_files(unfinished.plan, false, session.context().position()).await?;
         State(session.context()).set_unfinished(None)?;
         session.save().await?;
         Ok(report)
     }
 
     /// Brings the files of a plan that was cut short to its end, or else to its start.
-    async fn bring(
+    async fn move_files(
         &self,
-        plan: Mark,
+        plan: UndoPoint,
         to_end: bool,
         position: u64,
     ) -> Result<UndoReport, UndoError> {
-        self.on_disk(move |journey, settings| {
-            let (shelf, plan) = journey.load(settings, &[plan])?;
+        self.on_disk(move |operation, settings| {
+            let (storage, plan) = storage::load_changes(settings, &operation.root, &[plan])?;
             let folders = plan.files.keys().filter_map(|path| Path::new(path).parent());
             folders.collect::<BTreeSet<_>>().into_iter().for_each(draft::clear_leftovers);
             let mut undone = Changes { files: plan.files.clone(), ..Changes::default() };
@@ -144,8 +129,8 @@ impl Journey {
                     .values_mut()
                     .for_each(|it| std::mem::swap(&mut it.before, &mut it.after));
             }
-            let rest = restore::plan(&undone, &shelf, &journey.root, journey.force, true)?;
-            journey.apply(&rest, if to_end { &plan } else { &rest }, &shelf, position, settings)
+            let rest = restore::plan(&undone, &storage, &operation.root, operation.force, true)?;
+            operation.apply(&rest, if to_end { &plan } else { &rest }, &storage, position, settings)
         })
         .await
     }
@@ -154,29 +139,16 @@ impl Journey {
         &self,
         work: impl FnOnce(&Self, &Settings) -> Result<T, UndoError> + Send + 'static,
     ) -> Result<T, UndoError> {
-        let journey = self.clone();
-        self.snapshots.on_disk(move |settings| work(&journey, settings)).await
+        let operation = self.clone();
+        self.snapshots.on_disk(move |settings| work(&operation, settings)).await
     }
 
-    /// The shelf is held, so that nothing that the changes need is swept meanwhile.
-    fn load(&self, settings: &Settings, marks: &[Mark]) -> Result<(Shelf, Changes), UndoError> {
-        let name = shelf::name(&self.root);
-        if marks.iter().any(|mark| mark.shelf != name) {
-            return Err(UndoError::OtherWorkspace { root: self.root.clone() });
-        }
-        let (shelf, mut all) = (Shelf::open(settings, name)?, Changes::default());
-        for mark in marks.iter().rev() {
-            all.extend(if_sound(shelf.objects.load(mark.object))?.ok_or(UndoError::Lost)?);
-        }
-        Ok((shelf, all))
-    }
-
-    fn pin(&self, plan: &Changes, shelf: &Shelf, settings: &Settings) -> Result<Id, UndoError> {
-        let (object, mut kept) = (shelf.objects.save(plan)?, shelf.kept(&self.session)?);
-        kept.undos.push(object);
+    fn pin(&self, plan: &Changes, storage: &Storage, settings: &Settings) -> Result<Id, UndoError> {
+        let (object, mut pins) = (storage.objects.save(plan)?, storage.pins(&self.session)?);
+        pins.undos.push(object);
         // Each undo may have a redo.
-        kept.undos.drain(..kept.undos.len().saturating_sub(settings.keep_turns.saturating_mul(2)));
-        shelf.keep(&self.session, &kept)?;
+        pins.undos.drain(..pins.undos.len().saturating_sub(settings.keep_turns.saturating_mul(2)));
+        storage.save_pins(&self.session, &pins)?;
         Ok(object)
     }
 
@@ -185,20 +157,21 @@ impl Journey {
         &self,
         steps: &Changes,
         whole: &Changes,
-        shelf: &Shelf,
+        storage: &Storage,
         position: u64,
         settings: &Settings,
     ) -> Result<UndoReport, UndoError> {
-        let folder = std::path::absolute(shelf.replaced(&self.session).join(position.to_string()))?;
-        claims::add(shelf, &self.session, steps)?;
-        restore::apply(steps, &shelf.objects, &Replaced { folder: &folder, root: &self.root })?;
+        let folder =
+            std::path::absolute(storage.replaced(&self.session).join(position.to_string()))?;
+        claims::add(storage, &self.session, steps)?;
+        restore::apply(steps, &storage.objects, &Backup { folder: &folder, root: &self.root })?;
         let kept_in = folder.exists().then_some(folder);
         Ok(UndoReport { kept_in, kept_for: settings.keep_for, ..whole.report(&self.root) })
     }
 }
 
 /// The files are in place, so the log follows.
-async fn arrive(
+async fn rewind_log(
     session: &Session,
     Unfinished { direction, plan, to }: Unfinished,
     mut report: UndoReport,
@@ -207,12 +180,12 @@ async fn arrive(
         session.rewind(to).await?;
         return Ok(report);
     }
-    let mut said = user_messages(session).await?;
-    said.retain(|(position, _)| *position >= to);
-    report.messages = said.iter().map(|(_, message)| message.text()).collect();
+    let mut messages = user_messages(session).await?;
+    messages.retain(|(position, _)| *position >= to);
+    report.messages = messages.iter().map(|(_, message)| message.text()).collect();
     session.rewind(to).await?;
     let state = State(session.context());
-    if said.first().is_some_and(|(position, _)| *position == to) {
+    if messages.first().is_some_and(|(position, _)| *position == to) {
         // The message may have started a run, and the record of the one before was then dropped.
         state.forget_run_changes();
     }
@@ -221,14 +194,17 @@ async fn arrive(
     Ok(report)
 }
 
-/// A run starts on the conversation as it is, so files that are on their way elsewhere come back.
-pub(super) async fn abandon(snapshots: &Snapshots, run: &RunContext) -> Result<(), UndoError> {
+/// A run starts on the conversation as it is, so an unfinished undo or redo is taken back.
+pub(super) async fn roll_back_unfinished(
+    snapshots: &Snapshots,
+    run: &RunContext,
+) -> Result<(), UndoError> {
     let state = State(run.session());
     let (Some(unfinished), Ok(workspace)) = (state.unfinished(), run.workspace()) else {
         return Ok(());
     };
-    let journey = Journey::new(snapshots, run.session(), workspace.root(), false).await;
-    run.warn(match journey.bring(unfinished.plan, false, run.session().position()).await {
+    let operation = Operation::new(snapshots, run.session(), workspace.root(), false).await;
+    run.warn(match operation.move_files(unfinished.plan, false, run.session().position()).await {
         Ok(_) => "an undo or redo was cut short, and has been taken back".into(),
         Err(error) => format!("an undo or redo was cut short, and stays half done: {error}"),
     });

@@ -36,7 +36,7 @@ impl EndedJobs {
 impl Hook for EndedJobs {
     async fn before_model(&self, run: &mut BeforeModel) -> HookResult {
         for (id, job) in Jobs::of(run).newly_ended().await {
-            // By way of the gate, so that a hook that redacts Bash's output sees this too.
+            // As a call of Bash, so that a hook that redacts Bash's output sees this too.
             let polled = job.while_peeking(run.call_tool("Bash", json!({"job_id": id}))).await;
             let ending = match polled {
                 Ok(output) => last_lines(run, &job.line, output.text()).await,

@@ -3,7 +3,6 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
 
 use rmcp::model::{
     ClientJsonRpcMessage, ClientResult, CustomResult, ErrorCode, ErrorData, JsonRpcMessage,
@@ -15,8 +14,9 @@ use rmcp::transport::Transport;
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
 
-use super::elicit::{self, Asked, Listeners};
+use super::elicit::{self, OpenCalls, ServerQuestion};
 use super::notices::Notices;
+use super::throttle::Throttle;
 use crate::lock;
 
 /// Replies that may wait for a server to read them. Its further requests get none.
@@ -24,7 +24,7 @@ const MAX_REPLIES: usize = 16;
 const MAX_REMEMBERED: usize = 1024;
 
 /// What a connection and its transport both know.
-pub(super) struct Shared {
+pub(super) struct ConnectionState {
     pub(super) notices: Arc<Notices>,
     /// How the connection ended, as a predicate: "exited".
     pub(super) ending: OnceLock<String>,
@@ -32,34 +32,34 @@ pub(super) struct Shared {
     pub(super) progress: Mutex<HashMap<ProgressToken, watch::Sender<String>>>,
     /// Whether the server was told that it may ask the user.
     pub(super) may_ask: bool,
-    pub(super) listeners: Listeners,
+    pub(super) open_calls: OpenCalls,
 }
 
 type Answer = (RequestId, Value, OwnedSemaphorePermit);
 
-pub(super) struct Wire<T> {
+pub(super) struct Filter<T> {
     transport: T,
-    shared: Arc<Shared>,
+    shared: Arc<ConnectionState>,
     replies: Arc<Semaphore>,
     /// What the user has answered, on its way to the server.
     answers: (mpsc::UnboundedSender<Answer>, mpsc::UnboundedReceiver<Answer>),
-    pace: Pace,
+    throttle: Throttle,
     /// Our requests that have no answer yet, oldest first.
     unanswered: VecDeque<RequestId>,
 }
 
-impl<T> Wire<T> {
-    pub(super) fn new(transport: T, shared: Arc<Shared>) -> Self {
-        let pace = Pace::new(shared.notices.clone());
+impl<T> Filter<T> {
+    pub(super) fn new(transport: T, shared: Arc<ConnectionState>) -> Self {
+        let throttle = Throttle::new(shared.notices.clone());
         let replies = Arc::new(Semaphore::new(MAX_REPLIES));
         let answers = mpsc::unbounded_channel();
-        Self { transport, shared, replies, answers, pace, unanswered: VecDeque::new() }
+        Self { transport, shared, replies, answers, throttle, unanswered: VecDeque::new() }
     }
 
     fn ask(&self, id: RequestId, request: &ServerRequest, permit: OwnedSemaphorePermit) {
         let (params, replies) = (json!(request)["params"].take(), self.answers.0.clone());
-        let asked = Asked { params, request: Some((id.clone(), permit)), replies };
-        if let Err(why) = self.shared.listeners.route(&id, asked) {
+        let question = ServerQuestion { params, request: Some((id.clone(), permit)), replies };
+        if let Err(why) = self.shared.open_calls.route(&id, question) {
             self.shared.notices.add(format_args!("asked a question that got no answer, as {why}"));
         }
     }
@@ -73,7 +73,7 @@ impl<T> Wire<T> {
     }
 }
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for Filter<T> {
     type Error = T::Error;
 
     fn send(
@@ -81,7 +81,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
         if let JsonRpcMessage::Request(request) = &message {
-            self.pace.allow_an_answer();
+            self.throttle.allow_an_answer();
             if self.unanswered.len() == MAX_REMEMBERED {
                 self.unanswered.pop_front();
             }
@@ -92,7 +92,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
-            self.pace.wait().await;
+            self.throttle.wait().await;
             let received = tokio::select! {
                 biased;
                 Some((id, result, permit)) = self.answers.1.recv() => {
@@ -107,7 +107,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
                 self.shared.ending.get_or_init(|| "closed the connection".into());
                 return None;
             };
-            self.pace.count();
+            self.throttle.count();
             match message {
                 JsonRpcMessage::Notification(notice) => {
                     if let ServerNotification::ProgressNotification(update) = notice.notification {
@@ -146,45 +146,5 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Wire<T> {
 
     async fn close(&mut self) -> Result<(), T::Error> {
         self.transport.close().await
-    }
-}
-
-/// Slows the reading of a server that floods, so that it does not take a core.
-pub(super) struct Pace {
-    notices: Arc<Notices>,
-    /// How many more messages are read at full speed.
-    allowance: f64,
-    counted: Instant,
-    has_warned: bool,
-}
-
-impl Pace {
-    const BURST: f64 = 5_000.0;
-    const PER_SECOND: f64 = 100.0;
-    /// How many are read after each pause of a millisecond.
-    const PER_PAUSE: f64 = 5.0;
-
-    pub(super) fn new(notices: Arc<Notices>) -> Self {
-        Self { notices, allowance: Self::BURST, counted: Instant::now(), has_warned: false }
-    }
-
-    pub(super) fn count(&mut self) {
-        let since = std::mem::replace(&mut self.counted, Instant::now()).elapsed();
-        self.allowance =
-            Self::BURST.min(self.allowance + since.as_secs_f64() * Self::PER_SECOND) - 1.0;
-    }
-
-    fn allow_an_answer(&mut self) {
-        self.allowance += 1.0;
-    }
-
-    pub(super) async fn wait(&mut self) {
-        if self.allowance < 0.0 {
-            if !std::mem::replace(&mut self.has_warned, true) {
-                self.notices.add("sends a flood of output, which is now read slowly");
-            }
-            tokio::time::sleep(Duration::from_millis(1)).await;
-            self.allowance += Self::PER_PAUSE;
-        }
     }
 }

@@ -5,18 +5,18 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use super::objects::create_private;
 use super::scan::lstat;
+use crate::local::disk::create_private;
 
 /// Where the files of added folders go, each under its whole path.
 const OUTSIDE: &str = "outside-the-workspace";
 
-pub(super) struct Replaced<'a> {
+pub(super) struct Backup<'a> {
     pub(super) folder: &'a Path,
     pub(super) root: &'a Path,
 }
 
-impl Replaced<'_> {
+impl Backup<'_> {
     /// Keeps the file or link at `path` as it is this moment, so with any write since the plan.
     pub(super) fn keep(&self, path: &Path) -> io::Result<()> {
         let Some(file) = lstat(path)?.filter(|file| file.is_file() || file.is_symlink()) else {

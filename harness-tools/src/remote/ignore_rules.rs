@@ -24,14 +24,14 @@ it=$(git config --global --path core.excludesFile) || it=${XDG_CONFIG_HOME:-$HOM
 /// Strongest first.
 pub(super) const NAMES: [&str; 3] = [".ignore", ".gitignore", ".git"];
 
-pub(super) struct Ignored {
+pub(super) struct IgnoreRules {
     root: PathBuf,
     /// For each of [`NAMES`], by its folder.
     rules: [HashMap<PathBuf, Gitignore>; 3],
     users: Option<Gitignore>,
 }
 
-impl Ignored {
+impl IgnoreRules {
     pub(super) fn new(root: &Path) -> Self {
         Self { root: root.into(), rules: Default::default(), users: None }
     }
@@ -52,7 +52,7 @@ impl Ignored {
         }
     }
 
-    pub(super) fn has(&self, path: &Path, is_folder: bool) -> bool {
+    pub(super) fn ignores(&self, path: &Path, is_folder: bool) -> bool {
         let [plain, of_git, repositories] = &self.rules;
         let above = || path.ancestors().skip(1);
         // In a repository, git's files above it do not apply: a home folder's may well say `*`.

@@ -10,12 +10,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::changes::{self, Change, Rewritten};
+use super::changes::{self, Change, Rewrites};
 use super::{Edit, EditInput};
 
-pub(super) struct Editing;
+pub(super) struct EditDialect;
 
-impl Dialect for Editing {
+impl Dialect for EditDialect {
     fn names(&self) -> &[&str] {
         &["MultiEdit", "edit_file", "str_replace", "replace_in_file", "search_replace"]
     }
@@ -51,7 +51,7 @@ impl Dialect for Editing {
         tools: Toolset<'_>,
         _: &RunContext,
     ) -> Result<Option<AnyTool>, String> {
-        static SEVERAL: LazyLock<AnyTool> = LazyLock::new(|| AnyTool::new(Several));
+        static MULTI_EDIT: LazyLock<AnyTool> = LazyLock::new(|| AnyTool::new(MultiEdit));
         // Some models fill in every parameter, with such a value for those that they do not mean.
         let is_unset = |value: &Value| {
             value.is_null()
@@ -70,24 +70,24 @@ impl Dialect for Editing {
                 return Err(format!("with `edits`, `{name}` belongs inside each of them"));
             }
         }
-        Ok(Some(SEVERAL.clone()))
+        Ok(Some(MULTI_EDIT.clone()))
     }
 }
 
-struct Several;
+struct MultiEdit;
 
 #[derive(Deserialize, JsonSchema)]
-struct Input {
+struct MultiEditInput {
     file_path: String,
-    edits: Vec<One>,
+    edits: Vec<OneEdit>,
     #[serde(default)]
     #[schemars(skip)]
-    rewritten: Rewritten,
+    rewritten: Rewrites,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct One {
+struct OneEdit {
     old_string: String,
     new_string: String,
     replace_all: Option<bool>,
@@ -95,9 +95,9 @@ struct One {
     file_path: Option<String>,
 }
 
-impl Input {
+impl MultiEditInput {
     fn changes(&self) -> Result<Vec<Change>, String> {
-        let change = |one: &One| {
+        let change = |one: &OneEdit| {
             let own = one.file_path.clone().filter(|path| !path.is_empty());
             Change::Edit(EditInput {
                 file_path: own.unwrap_or_else(|| self.file_path.clone()),
@@ -106,13 +106,13 @@ impl Input {
                 replace_all: one.replace_all,
             })
         };
-        self.rewritten.of(self.edits.iter().map(change).collect())
+        self.rewritten.apply_to(self.edits.iter().map(change).collect())
     }
 }
 
 #[async_trait]
-impl Tool for Several {
-    type Input = Input;
+impl Tool for MultiEdit {
+    type Input = MultiEditInput;
 
     fn name(&self) -> &str {
         Edit.name()
@@ -126,16 +126,16 @@ impl Tool for Several {
         Some(&Self)
     }
 
-    fn effects(&self, input: &Input, _: &ToolContext) -> Effects {
+    fn effects(&self, input: &MultiEditInput, _: &ToolContext) -> Effects {
         changes::effects(&input.changes().unwrap_or_default())
     }
 
-    async fn call(&self, input: Input, context: &ToolContext) -> ToolResult {
+    async fn call(&self, input: MultiEditInput, context: &ToolContext) -> ToolResult {
         changes::make(&input.changes()?, context).await
     }
 }
 
-impl Dialect for Several {
+impl Dialect for MultiEdit {
     fn refuses_unknown(&self) -> bool {
         true
     }
@@ -146,8 +146,10 @@ impl Dialect for Several {
 }
 
 #[async_trait]
-impl Split for Several {
+impl Split for MultiEdit {
     async fn parts(&self, input: &Value, _: &ToolContext) -> Result<Vec<Part>, String> {
-        changes::parts(&Input::deserialize(input).map_err(|error| error.to_string())?.changes()?)
+        changes::parts(
+            &MultiEditInput::deserialize(input).map_err(|error| error.to_string())?.changes()?,
+        )
     }
 }

@@ -13,8 +13,8 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::json;
 
 use super::login::{AUTH_METHODS, add_scopes};
-use super::tokens::Slot;
-use super::{OAuth, Tokens, explained, network};
+use super::tokens::TokenSlot;
+use super::{OAuth, Tokens, network, with_cause};
 use crate::lock;
 use crate::mcp::content::cut;
 use crate::mcp::notices::Notices;
@@ -24,10 +24,10 @@ const MAX_REASON_CHARS: usize = 300;
 
 type Error = StreamableHttpError<reqwest::Error>;
 
-pub(in crate::mcp) struct Access {
+pub(in crate::mcp) struct Authorizer {
     name: String,
     oauth: OAuth,
-    source: Source,
+    source: TokenSource,
     notices: Arc<Notices>,
     /// Held while a token is got, so that requests share one.
     renewing: tokio::sync::Mutex<()>,
@@ -35,11 +35,11 @@ pub(in crate::mcp) struct Access {
     refusal: Mutex<Option<Refusal>>,
 }
 
-enum Source {
+enum TokenSource {
     /// Its headers have its key, or there is nowhere to keep tokens.
     None,
-    Login(Url, Slot),
-    Machine(Url, Box<Mutex<Option<Tokens>>>),
+    Login(Url, TokenSlot),
+    ClientCredentials(Url, Box<Mutex<Option<Tokens>>>),
 }
 
 struct Refusal {
@@ -48,13 +48,17 @@ struct Refusal {
     challenge: String,
 }
 
-impl Access {
+impl Authorizer {
     pub(in crate::mcp) fn new(server: &Server, notices: &Arc<Notices>) -> Arc<Self> {
         let url = server.url().and_then(|url| http::parse(url).ok());
         let source = match (url.filter(|_| !server.has_own_key()), &server.tokens) {
-            (Some(url), _) if server.oauth.is_for_machine => Source::Machine(url, Box::default()),
-            (Some(url), Some(store)) => Source::Login(url.clone(), Slot::new(store.clone(), &url)),
-            _ => Source::None,
+            (Some(url), _) if server.oauth.uses_client_credentials => {
+                TokenSource::ClientCredentials(url, Box::default())
+            }
+            (Some(url), Some(store)) => {
+                TokenSource::Login(url.clone(), TokenSlot::new(store.clone(), &url))
+            }
+            _ => TokenSource::None,
         };
         Arc::new(Self {
             name: server.name.clone(),
@@ -71,7 +75,7 @@ impl Access {
     }
 
     pub(in crate::mcp) fn needs_login(&self) -> bool {
-        matches!(self.source, Source::Login(..)) && lock(&self.refusal).is_some()
+        matches!(self.source, TokenSource::Login(..)) && lock(&self.refusal).is_some()
     }
 
     /// Sends a message. If it is turned away, the error says what the user can do.
@@ -89,22 +93,22 @@ impl Access {
         let Some(challenge) = challenge_in(&error) else { return Err(error) };
         let had_token = token.is_some();
         *lock(&self.refusal) = Some(Refusal { token, challenge: challenge.into() });
-        let Source::Login(_, slot) = &self.source else { return Err(error) };
-        let cure = slot.store.how_to_log_in(&self.name);
+        let TokenSource::Login(_, slot) = &self.source else { return Err(error) };
+        let advice = slot.store.how_to_log_in(&self.name);
         Err(failure(match error {
             Error::InsufficientScope(lack) if had_token => {
                 let Some(scope) = lack.required_scope else {
-                    return Err(failure(format!("does not let this login do that; {cure}")));
+                    return Err(failure(format!("does not let this login do that; {advice}")));
                 };
                 note_scopes(slot, &scope).await.map_err(no_token)?;
-                format!("needs a login with the scope {scope:?}; {cure}")
+                format!("needs a login with the scope {scope:?}; {advice}")
             }
-            _ if had_token => format!("needs a new login; {cure}"),
+            _ if had_token => format!("needs a new login; {advice}"),
             Error::UnexpectedServerResponse(why) => {
                 let why = cut(&self.notices.redact(&why), MAX_REASON_CHARS);
-                format!("refused access ({why}); give it a valid key in its headers, or {cure}")
+                format!("refused access ({why}); give it a valid key in its headers, or {advice}")
             }
-            _ => format!("needs a login; {cure}"),
+            _ => format!("needs a login; {advice}"),
         }))
     }
 
@@ -122,9 +126,9 @@ impl Access {
         self: &Arc<Self>,
         send: impl Fn(Option<String>) -> Sent,
     ) -> Result<(Option<String>, Result<T, Error>), Error> {
-        let kept = self.kept().await.map_err(no_token)?;
-        let is_due = kept.as_ref().is_some_and(Tokens::is_due);
-        let mut token = kept.map(|tokens| tokens.access_token);
+        let stored = self.stored().await.map_err(no_token)?;
+        let is_due = stored.as_ref().is_some_and(Tokens::is_due);
+        let mut token = stored.map(|tokens| tokens.access_token);
         // One that is due may still work, so a failure to renew it counts only if it does not.
         let mut renewed = None;
         if is_due {
@@ -149,11 +153,11 @@ impl Access {
         }
     }
 
-    async fn kept(&self) -> Result<Option<Tokens>, String> {
+    async fn stored(&self) -> Result<Option<Tokens>, String> {
         let tokens = match &self.source {
-            Source::None => None,
-            Source::Login(_, slot) => slot.load().await?,
-            Source::Machine(_, tokens) => lock(tokens).clone(),
+            TokenSource::None => None,
+            TokenSource::Login(_, slot) => slot.load().await?,
+            TokenSource::ClientCredentials(_, tokens) => lock(tokens).clone(),
         };
         Ok(tokens.inspect(|tokens| tokens.hide_in(&self.notices)))
     }
@@ -164,69 +168,80 @@ impl Access {
         stale: Option<String>,
         challenge: Option<String>,
     ) -> Result<Option<String>, String> {
-        // It must outlive a cancelled call, or a refresh token could be spent and its heir lost.
+        // It must outlive a cancelled call, or a refresh token could be spent and the new one lost.
         let this = self.clone();
         let renewed = tokio::spawn(async move {
-            let _turn = this.renewing.lock().await;
+            let _renewing = this.renewing.lock().await;
             let _lock = match &this.source {
-                Source::Login(_, slot) if stale.is_some() => Some(slot.lock().await?),
+                TokenSource::Login(_, slot) if stale.is_some() => Some(slot.lock().await?),
                 _ => None,
             };
-            let new = match (this.kept().await?, &this.source) {
-                (Some(kept), _) if Some(&kept.access_token) != stale.as_ref() => Some(kept),
-                (Some(kept), Source::Login(url, slot)) => this.refresh(url, slot, kept).await?,
-                (_, Source::Machine(url, kept)) => {
-                    let new = this.for_machine(url, challenge.as_deref()).await?;
-                    *lock(kept) = Some(new.clone());
+            let new = match (this.stored().await?, &this.source) {
+                (Some(stored), _) if Some(&stored.access_token) != stale.as_ref() => Some(stored),
+                (Some(stored), TokenSource::Login(url, slot)) => {
+                    this.refresh(url, slot, stored).await?
+                }
+                (_, TokenSource::ClientCredentials(url, stored)) => {
+                    let new = this.get_by_client_credentials(url, challenge.as_deref()).await?;
+                    *lock(stored) = Some(new.clone());
                     Some(new)
                 }
                 _ => None,
             };
             Ok(new.inspect(|new| new.hide_in(&this.notices)).map(|new| new.access_token))
         });
-        renewed.await.map_err(explained)?
+        renewed.await.map_err(with_cause)?
     }
 
-    async fn refresh(&self, url: &Url, slot: &Slot, old: Tokens) -> Result<Option<Tokens>, String> {
+    async fn refresh(
+        &self,
+        url: &Url,
+        slot: &TokenSlot,
+        old: Tokens,
+    ) -> Result<Option<Tokens>, String> {
         if old.refresh_token.is_none() {
             return Ok(None);
         }
         let mut manager = network::manager(url).await?;
-        // This only teaches it the server's name for itself, without which it uses the URL.
+        // This only tells rmcp the server's name for itself, without which it uses the URL.
         let _ = manager.resolve_metadata().await;
-        let mut about = AuthorizationMetadata::default();
-        about.issuer.clone_from(&old.issuer);
-        about.token_endpoint.clone_from(&old.token_endpoint);
-        about.authorization_endpoint.clone_from(&old.token_endpoint);
-        about.additional_fields.insert(AUTH_METHODS.into(), old.auth_methods.clone());
-        manager.set_metadata(about);
+        let mut metadata = AuthorizationMetadata::default();
+        metadata.issuer.clone_from(&old.issuer);
+        metadata.token_endpoint.clone_from(&old.token_endpoint);
+        metadata.authorization_endpoint.clone_from(&old.token_endpoint);
+        metadata.additional_fields.insert(AUTH_METHODS.into(), old.auth_methods.clone());
+        manager.set_metadata(metadata);
         let mut client = OAuthClientConfig::new(&old.client_id, url.as_str());
         let is_configured = self.oauth.client_id.as_ref() == Some(&old.client_id);
         let configured = self.oauth.client_secret.clone().filter(|_| is_configured);
         client.client_secret = configured.or_else(|| old.client_secret.clone());
-        manager.configure_client(client).map_err(explained)?;
+        manager.configure_client(client).map_err(with_cause)?;
 
         let answer =
             json!({"access_token": "", "token_type": "Bearer", "refresh_token": old.refresh_token});
-        let answer = serde_json::from_value(answer).map_err(explained)?;
+        let answer = serde_json::from_value(answer).map_err(with_cause)?;
         let issuer = old.issuer.clone().unwrap_or_else(|| old.token_endpoint.clone());
         let known = StoredCredentials::new(old.client_id.clone(), Some(answer), Vec::new(), None);
         let memory = InMemoryCredentialStore::new();
-        memory.save(known.with_issuer(Some(issuer))).await.map_err(explained)?;
+        memory.save(known.with_issuer(Some(issuer))).await.map_err(with_cause)?;
         manager.set_credential_store(memory);
         let new = match manager.refresh_token().await {
             Ok(answer) => old.renewed(answer),
             Err(AuthError::TokenRefreshRejected(_)) => return Ok(None),
             Err(error) => {
-                let cure = slot.store.how_to_log_in(&self.name);
-                return Err(format!("{error}; if that lasts, {cure}"));
+                let advice = slot.store.how_to_log_in(&self.name);
+                return Err(format!("{error}; if that lasts, {advice}"));
             }
         };
         slot.save(&new).await?;
         Ok(Some(new))
     }
 
-    async fn for_machine(&self, url: &Url, challenge: Option<&str>) -> Result<Tokens, String> {
+    async fn get_by_client_credentials(
+        &self,
+        url: &Url,
+        challenge: Option<&str>,
+    ) -> Result<Tokens, String> {
         let OAuth { client_id: Some(client_id), client_secret: Some(client_secret), .. } =
             self.oauth.clone()
         else {
@@ -243,14 +258,14 @@ impl Access {
         let resource = Some(url.to_string());
         let client =
             ClientCredentialsConfig::ClientSecret { client_id, client_secret, scopes, resource };
-        manager.configure_client_credentials(&client).map_err(explained)?;
-        let answer = manager.exchange_client_credentials(&client).await.map_err(explained)?;
-        Ok(Tokens::default().renewed(answer))
+        manager.configure_client_credentials(&client).map_err(with_cause)?;
+        let answer = manager.exchange_client_credentials(&client).await.map_err(with_cause)?;
+        Ok(Tokens::empty().renewed(answer))
     }
 }
 
 /// Has the next login ask for these too.
-async fn note_scopes(slot: &Slot, scopes: &str) -> Result<(), String> {
+async fn note_scopes(slot: &TokenSlot, scopes: &str) -> Result<(), String> {
     let _lock = slot.lock().await?;
     let Some(mut tokens) = slot.load().await? else { return Ok(()) };
     add_scopes(&mut tokens.scopes, scopes.split_whitespace());

@@ -7,7 +7,7 @@ use harness_core::{Status, Task};
 use serde_json::{Value, json};
 
 use super::{patch, patch_text, project_with, tree};
-use crate::gate::{Before, Call, Last, Seen, last_of};
+use crate::gate::{BeforeToolFn, Call, CallLog, LastResult, last_of};
 
 fn edit(path: &str, old: &str, new: &str) -> Value {
     json!({"file_path": path, "old_string": old, "new_string": new})
@@ -33,7 +33,7 @@ async fn each_change_is_shown_as_an_edit_or_a_write() {
     let project = project_with(&[("a", "f\nx\ng\nx\n"), ("b", "b\n"), ("c", "c\nd\n")]);
     let body = "*** Update File: a\n@@ g\n-x\n+y\n*** Add File: n\n+n\n*** Delete File: b\n\
                 *** Update File: c\n*** Move to: m\n-d\n+e";
-    let (last, seen) = project.make([("apply_patch", json!({"patch": patch_text(body)}))]).await;
+    let (last, log) = project.make([("apply_patch", json!({"patch": patch_text(body)}))]).await;
     last.is(Done, &[]);
     let parts = json!([
         ["Edit", edit("a", "g\nx\n", "g\ny\n")],
@@ -43,14 +43,14 @@ async fn each_change_is_shown_as_an_edit_or_a_write() {
         ["Write", {"file_path": "c", "content": "", "delete": true}],
     ]);
     for whom in ["before", "policy", "after"] {
-        assert_eq!(seen.by(whom), parts);
+        assert_eq!(log.by(whom), parts);
     }
     for call in every_form("b") {
-        let (_, seen) = project_with(&[("a", "1\n"), ("b", "2\n")]).make([call]).await;
+        let (_, log) = project_with(&[("a", "1\n"), ("b", "2\n")]).make([call]).await;
         let parts =
             json!([["Edit", edit("a", "1\n", "one\n")], ["Edit", edit("b", "2\n", "two\n")]]);
         assert_eq!(
-            [seen.by("before"), seen.by("policy"), seen.by("after")],
+            [log.by("before"), log.by("policy"), log.by("after")],
             [(); 3].map(|()| parts.clone())
         );
     }
@@ -60,15 +60,15 @@ async fn each_change_is_shown_as_an_edit_or_a_write() {
 async fn one_denial_stops_all_of_it_and_tells_nothing_of_the_file() {
     for call in every_form("denied") {
         let project = project_with(&[("a", "1\n"), ("denied", "secret 2\n")]);
-        let (last, seen) = project.make([call]).await;
+        let (last, log) = project.make([call]).await;
         last.is(Denied, &["denied", "None of the call's 2 changes"]);
-        assert!(!last.text.contains("secret") && seen.by("after") == json!([]));
+        assert!(!last.text.contains("secret") && log.by("after") == json!([]));
         assert_eq!(project.text("a"), "1\n");
     }
 }
 
-fn shout() -> Before {
-    Before(|call| {
+fn shout() -> BeforeToolFn {
+    BeforeToolFn(|call| {
         let mut input = call.input().clone();
         for field in ["new_string", "content"] {
             if let Some(Value::String(text)) = input.get_mut(field) {
@@ -82,33 +82,34 @@ fn shout() -> Before {
 #[tokio::test]
 async fn what_a_hook_rewrites_is_judged_and_made() {
     for call in every_form("b") {
-        let (project, seen) = (project_with(&[("a", "1\n"), ("b", "2\n")]), Seen::default());
-        last_of(project.agent(&seen, [call]).hook(shout()).hook(seen.clone())).await.is(Done, &[]);
+        let (project, log) = (project_with(&[("a", "1\n"), ("b", "2\n")]), CallLog::default());
+        last_of(project.agent(&log, [call]).hook(shout()).hook(log.clone())).await.is(Done, &[]);
         assert_eq!([project.text("a"), project.text("b")], ["one!\n", "two!\n"]);
         for whom in ["before", "policy", "after"] {
-            assert_eq!(seen.by(whom)[1], json!(["Edit", edit("b", "2\n", "two!\n")]));
+            assert_eq!(log.by(whom)[1], json!(["Edit", edit("b", "2\n", "two!\n")]));
         }
     }
-    let (project, seen) = (project_with(&[("a", "1\n")]), Seen::default());
+    let (project, log) = (project_with(&[("a", "1\n")]), CallLog::default());
     let moved = [("apply_patch", patch("*** Update File: a\n*** Move to: b"))];
-    last_of(project.agent(&seen, moved).hook(shout())).await.is(Done, &[]);
+    last_of(project.agent(&log, moved).hook(shout())).await.is(Done, &[]);
     assert_eq!(tree(&project), tree(&project_with(&[("b", "1!\n")])));
 
     let add = || [("apply_patch", patch("*** Add File: c\n+c"))];
-    let redirect = Before(|call| call.set_input(json!({"file_path": "denied", "content": ""})));
-    last_of(project.agent(&seen, add()).hook(redirect)).await.is(Denied, &[]);
-    let spoil = Before(|call| call.set_input(json!({})));
-    last_of(project.agent(&seen, add()).hook(spoil)).await.is(Invalid, &["file_path"]);
+    let redirect =
+        BeforeToolFn(|call| call.set_input(json!({"file_path": "denied", "content": ""})));
+    last_of(project.agent(&log, add()).hook(redirect)).await.is(Denied, &[]);
+    let spoil = BeforeToolFn(|call| call.set_input(json!({})));
+    last_of(project.agent(&log, add()).hook(spoil)).await.is(Invalid, &["file_path"]);
 }
 
 #[tokio::test]
 async fn a_move_that_cannot_be_shown_whole_shows_its_new_lines_and_is_not_rewritten() {
-    let (project, seen) = (project_with(&[("a", "\0")]), Seen::default());
+    let (project, log) = (project_with(&[("a", "\0")]), CallLog::default());
     let moved =
         |chunk| [("apply_patch", patch(&format!("*** Update File: a\n*** Move to: b{chunk}")))];
     let shown = project.make(moved("\n+new")).await.1.by("policy");
     assert_eq!((&shown[0][1]["content"], &shown[0][1]["partial"]), (&json!("new\n"), &json!(true)));
-    last_of(project.agent(&seen, moved("")).hook(shout())).await.is(Invalid, &["only a part"]);
+    last_of(project.agent(&log, moved("")).hook(shout())).await.is(Invalid, &["only a part"]);
     assert_eq!(project.text("a"), "\0");
 }
 
@@ -121,15 +122,15 @@ async fn the_approver_is_asked_about_each_change_that_needs_it() {
         (edited, Done, ["one\n", "mine\n"]),
     ] {
         for call in every_form("asked") {
-            let (project, seen) =
-                (project_with(&[("a", "1\n"), ("asked", "2\n")]), Seen::default());
-            let (asked, answer) = (seen.clone(), answer.clone());
+            let (project, log) =
+                (project_with(&[("a", "1\n"), ("asked", "2\n")]), CallLog::default());
+            let (asked, answer) = (log.clone(), answer.clone());
             let approver = async move |call: PermissionRequest| {
                 asked.push("approver", call.tool(), call.input());
                 answer
             };
-            last_of(project.agent(&seen, [call]).approver(approver)).await.is(status, &[]);
-            assert_eq!(seen.by("approver"), json!([["Edit", edit("asked", "2\n", "two\n")]]));
+            last_of(project.agent(&log, [call]).approver(approver)).await.is(status, &[]);
+            assert_eq!(log.by("approver"), json!([["Edit", edit("asked", "2\n", "two\n")]]));
             assert_eq!([project.text("a"), project.text("asked")], texts);
         }
     }
@@ -139,14 +140,14 @@ async fn the_approver_is_asked_about_each_change_that_needs_it() {
 async fn a_paused_call_waits_whole_and_keeps_what_hooks_made_of_it() {
     for call in every_form("asked") {
         let project = project_with(&[("a", "1\n"), ("asked", "2\n")]);
-        let agent = project.agent(&Seen::default(), [call]).hook(shout()).approver(Pause);
+        let agent = project.agent(&CallLog::default(), [call]).hook(shout()).approver(Pause);
         let agent = agent.build().unwrap();
         let paused = agent.run(Task::new("Go").session("s")).await.unwrap();
         assert_eq!((paused.status(), project.text("a")), (Status::Paused, "1\n".into()));
         let [pending] = paused.pending() else { panic!("{:?}", paused.pending()) };
         let session = agent.sessions().open("s").await.unwrap();
         session.answer(&pending.id, Answer::Approve).await.unwrap();
-        Last::of(&agent.run(Task::resume(&session)).await.unwrap()).is(Done, &[]);
+        LastResult::of(&agent.run(Task::resume(&session)).await.unwrap()).is(Done, &[]);
         assert_eq!([project.text("a"), project.text("asked")], ["one!\n", "two!\n"]);
     }
 }
@@ -166,30 +167,30 @@ async fn a_heredoc_is_a_patch_only_if_it_is_the_whole_command_and_needs_no_expan
         (format!("true && {plain}"), None),
     ] {
         let project = project_with(&[]);
-        let (_, seen) = project.make([("Bash", json!({"command": command}))]).await;
+        let (_, log) = project.make([("Bash", json!({"command": command}))]).await;
         assert_eq!(
-            seen.by("policy")[0][0],
+            log.by("policy")[0][0],
             if text.is_some() { "Write" } else { "Bash" },
             "{command}"
         );
         assert_eq!(tree(&project).get("a").map(String::as_str), text);
     }
-    let (project, seen) = (project_with(&[]), Seen::default());
+    let (project, log) = (project_with(&[]), CallLog::default());
     let call = [("Bash", json!({"command": plain}))];
-    last_of(project.agent(&seen, call).without_tool("Edit")).await.is(Failed, &["not found"]);
+    last_of(project.agent(&log, call).without_tool("Edit")).await.is(Failed, &["not found"]);
 }
 
 #[tokio::test]
 async fn a_heredocs_paths_start_where_the_command_would() {
     let project = project_with(&[("src/lib/x", "")]);
     let words = json!(["apply_patch", patch_text("*** Add File: b\n+x")]);
-    let (_, seen) = project
+    let (_, log) = project
         .make([
             ("Bash", json!({"command": "cd src"})),
             ("Bash", json!({"command": heredoc("'EOF'", "*** Add File: a\n+x"), "timeout": 5})),
             ("shell", json!({"command": words, "cwd": "lib"})),
         ])
         .await;
-    assert_eq!(seen.by("policy")[2][1]["file_path"], "src/lib/b");
+    assert_eq!(log.by("policy")[2][1]["file_path"], "src/lib/b");
     assert_eq!([project.text("src/a"), project.text("src/lib/b")], ["x\n", "x\n"]);
 }

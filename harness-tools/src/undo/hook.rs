@@ -2,9 +2,7 @@
 //!
 //! A subagent's calls join the span of the outermost run, whose turn they are part of.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::path::Path;
 
 use harness_core::__private::{RunChanges, only_reads};
 use harness_core::hook::{
@@ -13,36 +11,12 @@ use harness_core::hook::{
 use harness_core::message::CallStatus;
 use harness_core::session::SessionContext;
 use harness_core::tool::Effect;
-use harness_core::{Hook, RunContext, SessionId, async_trait};
+use harness_core::{Hook, RunContext, async_trait};
 
-use super::changes::Changes;
-use super::objects::Id;
+use super::live::{LiveState, RunState};
 use super::state::State;
-use super::{Snapshots, UndoError, journey, shelf};
+use super::{Snapshots, UndoError, operation, sweep};
 use crate::lock;
-
-/// What is known of a session in this process only.
-#[derive(Default)]
-pub(super) struct Live {
-    /// Held while the session's snapshots change, even by work that was abandoned.
-    pub(super) busy: Arc<tokio::sync::Mutex<()>>,
-    pub(super) run: Mutex<Run>,
-}
-
-#[derive(Default)]
-pub(super) struct Run {
-    pub(super) root: PathBuf,
-    pub(super) changes: Changes,
-    /// The span that this run opened.
-    pub(super) open: Option<Id>,
-    /// The calls that may be changing files, each with its session.
-    pub(super) writers: HashSet<(SessionId, String)>,
-    pub(super) written_outside: Vec<PathBuf>,
-    pub(super) over_limit: bool,
-    pub(super) used_shelf: Option<Id>,
-    /// The log's position at the start. Only a task's own prompt comes before it moves.
-    started_at: u64,
-}
 
 #[async_trait]
 impl Hook for Snapshots {
@@ -54,9 +28,9 @@ impl Hook for Snapshots {
         if !is_recorded(run) {
             return Ok(());
         }
-        let (session, live) = (run.session(), run.session().live::<Live>());
-        *lock(&live.run) = Run { started_at: session.position(), ..Run::default() };
-        journey::abandon(self, run).await?;
+        let (session, live) = (run.session(), run.session().live::<LiveState>());
+        *lock(&live.run) = RunState { started_at: session.position(), ..RunState::default() };
+        operation::roll_back_unfinished(self, run).await?;
         self.close(session).await?;
         Ok(State(session).start_watching()?)
     }
@@ -68,7 +42,7 @@ impl Hook for Snapshots {
         // An undo can go back to here, so no turn may be half recorded.
         let session = prompt.session();
         self.close(session).await?;
-        if lock(&session.live::<Live>().run).started_at == session.position() {
+        if lock(&session.live::<LiveState>().run).started_at == session.position() {
             State(session).set_run_changes(None)?;
         }
         Ok(())
@@ -102,7 +76,7 @@ impl Hook for Snapshots {
         }
         if !wanted.is_empty() {
             let writer = (call.session().id().clone(), call.call_id().into());
-            lock(&run.session().live::<Live>().run).writers.insert(writer);
+            lock(&run.session().live::<LiveState>().run).writers.insert(writer);
         } else if !needs_span {
             return Ok(());
         }
@@ -111,12 +85,14 @@ impl Hook for Snapshots {
             return Ok(());
         }
         let context = RunContext::clone(call);
-        Ok(self.work(run.session(), move |work| work.cover(&root, &wanted, &context)).await?)
+        Ok(self
+            .with_recorder(run.session(), move |recorder| recorder.cover(&root, &wanted, &context))
+            .await?)
     }
 
     async fn after_tool(&self, call: &mut AfterTool) -> HookResult {
         let run = call.outermost();
-        let (Ok(workspace), live) = (run.workspace(), run.session().live::<Live>()) else {
+        let (Ok(workspace), live) = (run.workspace(), run.session().live::<LiveState>()) else {
             return Ok(());
         };
         let written = call.effects().iter().filter_map(|effect| match effect {
@@ -129,7 +105,8 @@ impl Hook for Snapshots {
         let (inside, outside): (Vec<_>, _) = written.partition(|path| workspace.contains(path));
         lock(&live.run).written_outside.extend(outside);
         if !inside.is_empty()
-            && let Err(error) = self.work(run.session(), move |work| work.claim(&inside)).await
+            && let Err(error) =
+                self.with_recorder(run.session(), move |recorder| recorder.claim(&inside)).await
         {
             call.warn(format!("another session's undo may take this write back: {error}"));
         }
@@ -147,12 +124,12 @@ impl Hook for Snapshots {
             return Ok(ended?);
         }
         // A span that is still open now is closed later, when anything may have happened.
-        lock(&run.session().live::<Live>().run).open = None;
+        lock(&run.session().live::<LiveState>().run).open = None;
         State(run.session()).stop_watching()?;
         ended?;
-        let used = lock(&run.session().live::<Live>().run).used_shelf;
+        let used = lock(&run.session().live::<LiveState>().run).used_storage;
         if let Some(used) = used {
-            self.on_disk(move |settings| Ok(shelf::tidy(settings, used)?)).await?;
+            self.on_disk(move |settings| Ok(sweep::sweep_if_due(settings, used)?)).await?;
         }
         Ok(())
     }
@@ -160,7 +137,8 @@ impl Hook for Snapshots {
     async fn __changes(&self, run: &RunContext) -> Option<RunChanges> {
         let run = run.outermost();
         let root = run.workspace().ok()?.root().to_owned();
-        let found = self.work(run.session(), move |work| work.run_changes(&root)).await;
+        let found =
+            self.with_recorder(run.session(), move |recorder| recorder.run_changes(&root)).await;
         found.inspect_err(|error| run.warn(error.to_string())).ok()?
     }
 }
@@ -181,17 +159,17 @@ impl Snapshots {
         if State(session).open().is_none() {
             return Ok(());
         }
-        self.work(session, |work| work.close()).await
+        self.with_recorder(session, |recorder| recorder.close()).await
     }
 
     /// None of this run's calls is running, though another subagent's may be.
     async fn calls_ended(&self, run: &RunContext) -> Result<(), UndoError> {
         let session = run.outermost().session();
         let is_subagent = run.subagent().is_some();
-        (lock(&session.live::<Live>().run).writers)
+        (lock(&session.live::<LiveState>().run).writers)
             .retain(|(writer, _)| is_subagent && writer != run.session().id());
         match is_subagent {
-            true => self.work(session, |work| work.settle()).await,
+            true => self.with_recorder(session, |recorder| recorder.take_changes_so_far()).await,
             false => self.close(session).await,
         }
     }

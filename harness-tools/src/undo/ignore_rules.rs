@@ -10,9 +10,9 @@ const FILES: [&str; 3] = [".git/info/exclude", ".gitignore", ".ignore"];
 
 /// Outermost first.
 #[derive(Clone, Default)]
-pub(super) struct Rules(Vec<Arc<Gitignore>>);
+pub(super) struct IgnoreRules(Vec<Arc<Gitignore>>);
 
-impl Rules {
+impl IgnoreRules {
     /// The rules that `folder` inherits: from the top of its repository, or else from `root`.
     pub(super) fn above(folder: &Path, root: &Path) -> Self {
         let top = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(root);

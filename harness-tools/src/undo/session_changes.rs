@@ -5,10 +5,8 @@ use std::path::Path;
 use harness_core::__private::RunChanges;
 use harness_core::session::SessionContext;
 
-use super::changes::Changes;
-use super::shelf::{self, Shelf, if_sound};
 use super::state::State;
-use super::{Snapshots, UndoError};
+use super::{Snapshots, UndoError, storage};
 
 /// The net changes of the turns that can still be undone, and whether those are all of its turns.
 pub async fn session_changes(
@@ -16,20 +14,13 @@ pub async fn session_changes(
     session: &SessionContext,
     root: &Path,
 ) -> Result<(RunChanges, bool), UndoError> {
-    let (marks, root) = (State(session).turns().collect::<Vec<_>>(), root.to_owned());
+    let (points, root) = (State(session).turns().collect::<Vec<_>>(), root.to_owned());
     let has_all_turns = State(session).has_turns_since(0);
     snapshots
         .on_disk(move |settings| {
-            let name = shelf::name(&root);
-            if marks.iter().any(|mark| mark.shelf != name) {
-                return Err(UndoError::OtherWorkspace { root });
-            }
-            let (shelf, mut all) = (Shelf::open(settings, name)?, Changes::default());
-            for mark in marks.iter().rev() {
-                all.extend(if_sound(shelf.objects.load(mark.object))?.ok_or(UndoError::Lost)?);
-            }
+            let (storage, mut all) = storage::load_changes(settings, &root, &points)?;
             let covers_commands = all.uncovered.remove(root.as_os_str()).is_none();
-            let changes = all.describe(&shelf.objects, &root).unwrap_or_default();
+            let changes = all.describe(&storage.objects, &root).unwrap_or_default();
             Ok((changes, has_all_turns && covers_commands))
         })
         .await
