@@ -1,4 +1,5 @@
-//! Compiles the Rust in the README and the docs.
+//! Compiles the Rust in the README and the docs. `tests/it/manual.rs` fails if a page with Rust is
+//! neither listed here nor compiled by the crate that it describes.
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)*) => {$(

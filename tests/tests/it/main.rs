@@ -8,6 +8,7 @@ mod counting;
 mod doubts;
 mod evals;
 mod knowledge;
+mod manual;
 mod notes;
 mod optional_tools;
 mod reading_again;
