@@ -1,10 +1,13 @@
 //! Plays `mock_model.py`'s workload through the public API, as the clients in `peers` do.
 //!
-//! Usage: `loop-client BASE_URL TURNS SESSIONS`. Set `BENCH_MT=1` for tokio's multi-thread runtime.
+//! Usage: `loop-client BASE_URL TURNS SESSIONS [FOLDER]`. With a folder the sessions are kept there
+//! by a `FileStore`, and otherwise in memory. Set `BENCH_MT=1` for tokio's multi-thread runtime.
 
 use harness_benches::blob;
+use harness_context::FileStore;
 use harness_core::compact::NoCompaction;
-use harness_core::{BoxError, Budget, EventKind, Loop, Mode, Run, Task, tool_fn};
+use harness_core::store::MemoryStore;
+use harness_core::{BoxError, Budget, ContextStore, EventKind, Loop, Mode, Run, Task, tool_fn};
 use harness_hooks::Rules;
 use tokio::runtime::Builder;
 
@@ -37,7 +40,12 @@ async fn read(mut run: Run) -> Result<Counts, BoxError> {
     Ok(Counts { done, calls, deltas, input: usage.total_input(), output: usage.output })
 }
 
-async fn play(url: &str, turns: u32, sessions: u32) -> Result<Counts, BoxError> {
+async fn play(
+    url: &str,
+    turns: u32,
+    sessions: u32,
+    store: Box<dyn ContextStore>,
+) -> Result<Counts, BoxError> {
     let model = harness_providers::model(format!("openai-chat/turns-{turns}"))
         .base_url(url)
         .api_key("unused")
@@ -45,9 +53,11 @@ async fn play(url: &str, turns: u32, sessions: u32) -> Result<Counts, BoxError> 
         .build()?;
     let agent = Loop::builder(model, Rules::new(Mode::Default).allow("blob")?)
         .instructions("You are a benchmark.")
+        // It declares no effects, so a durable store must sync before each call.
         .tool(tool_fn("blob", "Return blob n.", async |Blob { n }, _| Ok(blob(n).into())))
         .budget(Budget::tokens(1 << 50))
         .compactor(NoCompaction)
+        .store(store)
         .max_turns(turns + 1)
         .build()?;
 
@@ -67,14 +77,16 @@ async fn play(url: &str, turns: u32, sessions: u32) -> Result<Counts, BoxError> 
 
 fn main() -> Result<(), BoxError> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let [url, turns, sessions] = &arguments[..] else {
-        return Err("usage: loop-client BASE_URL TURNS SESSIONS".into());
+    let (url, turns, sessions, store): (_, _, _, Box<dyn ContextStore>) = match &arguments[..] {
+        [url, turns, sessions] => (url, turns, sessions, Box::new(MemoryStore::new())),
+        [url, turns, sessions, folder] => (url, turns, sessions, Box::new(FileStore::new(folder))),
+        _ => return Err("usage: loop-client BASE_URL TURNS SESSIONS [FOLDER]".into()),
     };
     let mut runtime = match std::env::var_os("BENCH_MT") {
         Some(_) => Builder::new_multi_thread(),
         None => Builder::new_current_thread(),
     };
-    let work = play(url, turns.parse()?, sessions.parse()?);
+    let work = play(url, turns.parse()?, sessions.parse()?, store);
     println!("{}", serde_json::to_string(&runtime.enable_all().build()?.block_on(work)?)?);
     Ok(())
 }

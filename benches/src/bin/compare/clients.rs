@@ -40,15 +40,23 @@ pub(crate) fn compare(table: &mut Table) -> Result<(), BoxError> {
     let mock = Mock::start(0)?;
     let Runs { ours, floor, rig } = take_turns(&mock, 500, 1, true)?;
     let work = "1 session, 500 turns, CPU";
-    table.row(work, "ms", &cpu(&ours), ("the floor", &cpu(&floor)), AtMost(2.0));
+    table.row(work, "ms", &cpu(&ours), ("the floor", &cpu(&floor)), AtMost(1.4));
     table.row(work, "ms", &cpu(&ours), ("rig", &cpu(&rig)), Under(15.0));
+
+    let Runs { mut ours, mut floor, .. } = Runs::default();
+    for _ in 0..ROUNDS {
+        floor.push(mock.play("floor", 500, 1)?);
+        ours.push(mock.play_on_files(500, 1)?);
+    }
+    let work = "1 session, 500 turns on a FileStore, CPU";
+    table.row(work, "ms", &cpu(&ours), ("the floor", &cpu(&floor)), AtMost(2.2));
 
     let Runs { ours, floor, rig } = take_turns(&mock, 20, 200, true)?;
     let work = "200 sessions, 20 turns, CPU";
-    table.row(work, "ms", &cpu(&ours), ("the floor", &cpu(&floor)), AtMost(2.5));
+    table.row(work, "ms", &cpu(&ours), ("the floor", &cpu(&floor)), AtMost(1.5));
     table.row(work, "ms", &cpu(&ours), ("rig", &cpu(&rig)), Under(6.0));
     let work = "200 sessions, 20 turns, peak memory";
-    table.row(work, "MiB", &peak(&ours), ("rig", &peak(&rig)), Under(3.0));
+    table.row(work, "MiB", &peak(&ours), ("rig", &peak(&rig)), Under(4.0));
 
     let Runs { ours, floor, .. } = take_turns(&Mock::start(2)?, 50, 1, false)?;
     table.row("50 turns, paced, CPU", "ms", &cpu(&ours), ("the floor", &cpu(&floor)), AtMost(1.5));

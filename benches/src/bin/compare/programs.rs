@@ -1,6 +1,7 @@
 //! Starts the mock and the clients, and finds what a client used.
 
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
@@ -61,8 +62,31 @@ impl Mock {
 
     /// Runs a client, and checks from its counts that it did all the work.
     pub(crate) fn play(&self, client: &str, turns: u64, sessions: u64) -> Result<Used, BoxError> {
+        self.play_with(client, turns, sessions, None)
+    }
+
+    /// The same for `loop-client` on a `FileStore`, whose logs must then hold every result.
+    pub(crate) fn play_on_files(&self, turns: u64, sessions: u64) -> Result<Used, BoxError> {
+        // Beside this program, since the system's temporary folder may be in memory.
+        let folder = tempfile::tempdir_in(std::env::current_exe()?.with_file_name(""))?;
+        let used = self.play_with("loop-client", turns, sessions, Some(folder.path()))?;
+        let sizes = std::fs::read_dir(&folder)?.map(|log| Ok(log?.metadata()?.len()));
+        if sizes.sum::<std::io::Result<u64>>()? < sessions * turns * 4096 {
+            return Err("loop-client did not log all its results".into());
+        }
+        Ok(used)
+    }
+
+    fn play_with(
+        &self,
+        client: &str,
+        turns: u64,
+        sessions: u64,
+        folder: Option<&Path>,
+    ) -> Result<Used, BoxError> {
         let mut command = built(client)?;
-        command.args([&self.url, &turns.to_string(), &sessions.to_string()]).stdout(Stdio::piped());
+        command.args([&self.url, &turns.to_string(), &sessions.to_string()]).args(folder);
+        command.stdout(Stdio::piped());
         let started = Instant::now();
         let mut child = command.spawn()?;
         let printed = std::io::read_to_string(child.stdout.take().ok_or("there is no output")?);

@@ -11,6 +11,11 @@ pub(crate) struct Client {
     url: String,
 }
 
+pub(crate) struct Started<'a> {
+    token: &'a str,
+    session: String,
+}
+
 pub(crate) struct Stream(Response);
 
 impl Client {
@@ -21,13 +26,17 @@ impl Client {
         Ok(Self { http, url: url.into() })
     }
 
-    pub(crate) async fn start(&self, token: &str) -> Result<Stream, BoxError> {
+    pub(crate) async fn start<'a>(&self, token: &'a str) -> Result<Started<'a>, BoxError> {
         let start = self.http.post(format!("{}/sessions", self.url)).bearer_auth(token);
         let started = start.json(&json!({ "prompt": "Check my orders." })).send().await?;
         let started: Value = started.error_for_status()?.json().await?;
-        let session = started["session"].as_str().ok_or("no session was started")?;
-        let events = self.http.get(format!("{}/sessions/{session}/events", self.url));
-        Ok(Stream(events.bearer_auth(token).send().await?.error_for_status()?))
+        let session = started["session"].as_str().ok_or("no session was started")?.into();
+        Ok(Started { token, session })
+    }
+
+    pub(crate) async fn attach(&self, run: &Started<'_>) -> Result<Stream, BoxError> {
+        let events = self.http.get(format!("{}/sessions/{}/events", self.url, run.session));
+        Ok(Stream(events.bearer_auth(run.token).send().await?.error_for_status()?))
     }
 }
 
