@@ -1,9 +1,13 @@
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+//! Sessions in memory. An open one shares its messages with the loop, and so costs little more.
+//! Those that have been closed for longest are compressed, and pay for that when they are read.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
 use async_trait::async_trait;
 use futures::StreamExt;
+use lz4_flex::block::{compress_prepend_size, decompress_size_prepended};
 
 use super::{
     Append, ContextStore, Head, Lease, OpenMode, OpenRequest, ReadRequest, Record, Records,
@@ -12,29 +16,40 @@ use super::{
 use crate::session::Entry;
 use crate::{SessionId, lock};
 
+/// How many of the sessions that were closed last stay uncompressed, as they may soon go on.
+const RECENT_SESSIONS: usize = 8;
+
 /// The default store. Sessions last until they are deleted or the last clone is dropped.
 #[derive(Clone, Debug, Default)]
 pub struct MemoryStore {
     sessions: Arc<Mutex<HashMap<SessionId, Arc<Mutex<Log>>>>>,
+    closed: Arc<ClosedLogs>,
 }
+
+/// The logs that wait to be compressed, in the order in which they were closed.
+type ClosedLogs = Mutex<VecDeque<Weak<Mutex<Log>>>>;
 
 #[derive(Debug)]
 struct Log {
     stored: StoredSession,
-    records: Vec<Kept>,
+    records: Vec<StoredRecord>,
+    /// How many of the first records have been through [`Log::compress`].
+    compressed: usize,
     attachments: HashMap<String, Vec<u8>>,
     leased: bool,
 }
 
 #[derive(Debug)]
-enum Kept {
+enum StoredRecord {
     Record(Record),
     /// An entry and its time. Its message is the one in the history, so it costs no copy, and it
     /// becomes JSON only if it is read.
     Shared(Box<Entry>, u64),
+    /// The JSON of such an entry, in LZ4, once no history shares it.
+    Compressed(Box<[u8]>),
 }
 
-impl From<Record> for Kept {
+impl From<Record> for StoredRecord {
     fn from(mut record: Record) -> Self {
         record.json.shrink_to_fit();
         Self::Record(record)
@@ -58,6 +73,7 @@ impl Log {
         Arc::new(Mutex::new(Self {
             stored,
             records: Vec::new(),
+            compressed: 0,
             attachments: HashMap::new(),
             leased: false,
         }))
@@ -65,12 +81,31 @@ impl Log {
 
     fn record(&self, position: u64) -> Result<Record, StoreError> {
         match &self.records[position as usize] {
-            Kept::Record(record) => Ok(record.clone()),
-            Kept::Shared(entry, at_ms) => entry.to_record(position, *at_ms),
+            StoredRecord::Record(record) => Ok(record.clone()),
+            StoredRecord::Shared(entry, at_ms) => entry.to_record(position, *at_ms),
+            StoredRecord::Compressed(bytes) => {
+                let json = decompress_size_prepended(bytes).map_err(StoreError::backend)?;
+                Ok(Record::new(
+                    position,
+                    false,
+                    String::from_utf8(json).map_err(StoreError::backend)?,
+                ))
+            }
         }
     }
 
-    fn extend(&mut self, records: impl IntoIterator<Item = Kept>) {
+    fn compress(&mut self) {
+        for (position, kept) in self.records.iter_mut().enumerate().skip(self.compressed) {
+            if let StoredRecord::Shared(entry, at_ms) = kept
+                && let Ok(Record { json, .. }) = entry.to_record(position as u64, *at_ms)
+            {
+                *kept = StoredRecord::Compressed(compress_prepend_size(json.as_bytes())[..].into());
+            }
+        }
+        self.compressed = self.records.len();
+    }
+
+    fn extend(&mut self, records: impl IntoIterator<Item = StoredRecord>) {
         self.records.extend(records);
         self.stored.updated = SystemTime::now();
     }
@@ -93,7 +128,7 @@ impl ContextStore for MemoryStore {
         if std::mem::replace(&mut lock(log).leased, true) {
             return Err(StoreError::busy(&id));
         }
-        Ok(Box::new(MemoryLease(log.clone())))
+        Ok(Box::new(MemoryLease { log: log.clone(), closed: self.closed.clone() }))
     }
 
     async fn info(&self, session: &SessionId) -> Result<StoredSession, StoreError> {
@@ -132,7 +167,10 @@ impl ContextStore for MemoryStore {
     }
 }
 
-pub(crate) struct MemoryLease(Arc<Mutex<Log>>);
+pub(crate) struct MemoryLease {
+    log: Arc<Mutex<Log>>,
+    closed: Arc<ClosedLogs>,
+}
 
 impl MemoryLease {
     /// Appends `entries` from `position` on, as [`Lease::append`] would their records.
@@ -144,13 +182,13 @@ impl MemoryLease {
     ) -> Result<(), StoreError> {
         let keep = |(entry, position): (&Entry, u64)| match entry {
             Entry::Reply { .. } | Entry::Result { .. } => {
-                Ok(Kept::Shared(entry.clone().into(), at_ms))
+                Ok(StoredRecord::Shared(entry.clone().into(), at_ms))
             }
             // These are smaller as JSON.
-            _ => entry.to_record(position, at_ms).map(Kept::from),
+            _ => entry.to_record(position, at_ms).map(StoredRecord::from),
         };
         let kept = entries.iter().zip(position..).map(keep).collect::<Result<Vec<_>, _>>()?;
-        let mut log = lock(&self.0);
+        let mut log = lock(&self.log);
         if position != log.records.len() as u64 {
             return Err(StoreError::conflict(&log.stored.info.id));
         }
@@ -162,32 +200,44 @@ impl MemoryLease {
 #[async_trait]
 impl Lease for MemoryLease {
     fn head(&self) -> Head {
-        let log = lock(&self.0);
-        let is_checkpoint = |kept: &Kept| matches!(kept, Kept::Record(record) if record.checkpoint);
+        let log = lock(&self.log);
+        let is_checkpoint =
+            |kept: &StoredRecord| matches!(kept, StoredRecord::Record(record) if record.checkpoint);
         let checkpoint = log.records.iter().rposition(is_checkpoint).map(|at| at as u64);
         Head::new(log.stored.info.clone(), log.records.len() as u64, checkpoint)
     }
 
     async fn append(&self, append: Append) -> Result<(), StoreError> {
-        let mut log = lock(&self.0);
+        let mut log = lock(&self.log);
         if (log.records.len() as u64..)
             .zip(&append.records)
             .any(|(next, record)| record.position != next)
         {
             return Err(StoreError::conflict(&log.stored.info.id));
         }
-        log.extend(append.records.into_iter().map(Kept::from));
+        log.extend(append.records.into_iter().map(StoredRecord::from));
         Ok(())
     }
 
     async fn attach(&self, name: &str, content: Vec<u8>) -> Result<(), StoreError> {
-        lock(&self.0).attachments.insert(name.to_owned(), content);
+        lock(&self.log).attachments.insert(name.to_owned(), content);
         Ok(())
     }
 }
 
 impl Drop for MemoryLease {
     fn drop(&mut self) {
-        lock(&self.0).leased = false;
+        lock(&self.log).leased = false;
+        let (own, mut closed) = (Arc::downgrade(&self.log), lock(&self.closed));
+        closed.retain(|log| !log.ptr_eq(&own));
+        closed.push_back(own);
+        let oldest = if closed.len() > RECENT_SESSIONS { closed.pop_front() } else { None };
+        drop(closed);
+        // One that is open again joins the queue when it closes.
+        if let Some(oldest) = oldest.and_then(|log| log.upgrade())
+            && let log @ Log { leased: false, .. } = &mut *lock(&oldest)
+        {
+            log.compress();
+        }
     }
 }

@@ -248,3 +248,23 @@ async fn tenants_may_give_their_sessions_any_name_and_the_same_one() {
             .unwrap()
     );
 }
+
+#[tokio::test]
+async fn sessions_that_were_closed_long_ago_read_the_same_and_go_on() {
+    let store = MemoryStore::new();
+    let replies = [count(), Reply::text("Déjà \"vu\".\n".repeat(500))];
+    let rig = Rig::new(replies.into_iter().cycle().take(2 * 3 * 20));
+    let agent = rig.agent().tool(counter()).store(store.clone()).build().unwrap();
+    let mut logs = vec![String::new(); 20];
+    for round in 1..=3 {
+        for (n, log) in logs.iter_mut().enumerate() {
+            let id = format!("s{n}");
+            if round > 1 {
+                assert_eq!(log_of(&store, &id).await, *log);
+            }
+            let outcome = agent.run(task(id.as_str())).await.unwrap();
+            assert_eq!(results(outcome.messages()), ["1", "2", "3"][..round]);
+            *log = log_of(&store, &id).await;
+        }
+    }
+}
