@@ -1,5 +1,6 @@
 //! What is particular to one format, and the ways in which compatible servers bend it.
 
+use harness_core::message::Block;
 use harness_core::model::{ModelError, ModelErrorKind, Reply, Request, StopReason};
 use harness_core::{Cost, Message, Model, Usage};
 use harness_providers::{RetryPolicy, model};
@@ -30,6 +31,29 @@ fn calls(reply: &Reply) -> Vec<String> {
 
 fn chat(deltas: impl IntoIterator<Item = Value>) -> String {
     sse(deltas.into_iter().map(|delta| json!({"choices": [{"delta": delta}]}))) + "data: [DONE]\n\n"
+}
+
+#[tokio::test]
+async fn chat_chunks_that_look_like_the_one_before_lose_nothing() {
+    let call = r#""tool_calls":[{"id":"a","function":{"name":"f","arguments":"{}"}}]"#;
+    let deltas = [
+        r#""content":"a""#.to_owned(),
+        r#""content":"\"\u00e9\n""#.into(),
+        r#""content":null"#.into(),
+        r#""content":"b""#.into(),
+        r#""content":[{"text":"c"}]"#.into(),
+        r#""content":"d""#.into(),
+        format!(r#""content":"e",{call}"#),
+        r#""content":"f","reasoning":"x""#.into(),
+        r#""content":"g","reasoning":"x""#.into(),
+    ];
+    let chunks =
+        deltas.map(|delta| format!("data: {{\"choices\":[{{\"delta\":{{{delta}}}}}]}}\n\n"));
+    let (reply, _) = round_trip("vllm/a", chunks.concat() + "data: [DONE]\n\n").await.unwrap();
+    assert_eq!(reply.message.text(), "a\"é\nbcdefg");
+    assert_eq!(calls(&reply), ["a f {}"]);
+    let is_thinking = |block: &Block| matches!(block, Block::Thinking { text, .. } if text == "xx");
+    assert!(reply.message.content().iter().any(is_thinking));
 }
 
 #[tokio::test]

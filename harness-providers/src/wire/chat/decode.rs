@@ -1,3 +1,7 @@
+//! Reads a reply from its chunks, allowing for the ways in which servers bend the format.
+
+use std::borrow::Cow;
+
 use harness_core::Cost;
 use harness_core::message::{Block, ToolCall};
 use harness_core::model::{ModelErrorKind, StopReason};
@@ -5,6 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
+use super::repeated::{Header, TextChunk};
 use crate::failure::{Failure, Fallible};
 use crate::wire::draft::usage_within;
 use crate::wire::json::{Loose, count, is_json, items, text};
@@ -79,35 +84,30 @@ pub(super) struct Chunks {
     extra_content: Option<Value>,
     refused: bool,
     finish_reason: String,
-    label: Label,
+    header: Header,
+    previous: TextChunk,
 }
 
-/// The id, time and model with which every chunk of a stream starts. They are half of its bytes and
-/// none is used, so they are parsed once.
-#[derive(Default)]
-struct Label {
-    /// Up to the comma before `choices`. Empty if the first chunk has anything else there.
-    text: Option<String>,
-    rest: String,
-}
-
-impl Label {
-    fn of(chunk: &str) -> Option<&str> {
-        let label = &chunk[..chunk.find(r#","choices":"#)? + 1];
-        let fields: Map<_, _> = serde_json::from_str(&format!(r#"{label}"":0}}"#)).ok()?;
-        let is_used = |name: &&str| fields.contains_key(*name);
-        (!["choices", "usage", "error", "message", "detail"].iter().any(is_used)).then_some(label)
-    }
-
-    /// `chunk` as an object without the label.
-    fn strip<'a>(&'a mut self, chunk: &'a str) -> &'a str {
-        let label = self.text.get_or_insert_with(|| Self::of(chunk).unwrap_or_default().into());
-        let Some(rest) = chunk.strip_prefix(&**label).filter(|_| !label.is_empty()) else {
-            return chunk;
+impl<'a> Chunk<'a> {
+    /// Its text, if that is all that it adds to the reply and is written with no escapes.
+    fn only_text(&self) -> Option<&'a str> {
+        let [Choice { index: None | Some(0), delta: Some(part), .. }] = self.choices.as_deref()?
+        else {
+            return None;
         };
-        self.rest.clear();
-        self.rest.extend(["{", rest]);
-        &self.rest
+        match part {
+            Part {
+                content: Loose::Text(Cow::Borrowed(text)),
+                refusal: Loose::Null,
+                reasoning: Loose::Null,
+                reasoning_content: Loose::Null,
+                reasoning_details: None,
+                extra_content: None,
+                tool_calls: None,
+                annotations: None,
+            } => Some(text),
+            _ => None,
+        }
     }
 }
 
@@ -117,9 +117,9 @@ impl Decoder for Chunks {
             draft.ended = true;
             return Ok(());
         }
-        let mut label = std::mem::take(&mut self.label);
-        let outcome = self.chunk(label.strip(data), draft);
-        self.label = label;
+        let mut header = std::mem::take(&mut self.header);
+        let outcome = self.chunk(header.strip(data), draft);
+        self.header = header;
         outcome
     }
 
@@ -152,7 +152,11 @@ impl Decoder for Chunks {
 
 impl Chunks {
     fn chunk(&mut self, data: &str, draft: &mut Draft<'_>) -> Fallible {
+        if let Some(text) = self.previous.text_of(data) {
+            return self.say(&text, draft);
+        }
         let chunk: Chunk<'_> = serde_json::from_str(data)?;
+        self.previous.remember(data, chunk.only_text());
         let flat_error = chunk.choices.is_none() && chunk.message.or(chunk.detail).is_some();
         read_usage(chunk.usage.as_deref(), draft);
         draft.served_by(chunk.service_tier.text());

@@ -1,10 +1,12 @@
+//! Writes the opening, the messages and the other fields of a request.
+
 use harness_core::Message;
 use harness_core::message::{Block, CallResult, Image, Role};
 use harness_core::model::{Request, ToolChoice};
 use harness_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
-use super::reasoning::SentBack;
+use super::reasoning::EarlierReasoning;
 use crate::family::Thinking;
 use crate::preset::EffortField;
 use crate::wire::history::{
@@ -41,7 +43,7 @@ struct Turns {
     /// Text goes in lists of parts, as only a part can take a breakpoint.
     cached_parts: bool,
     breakpoints: Breakpoints,
-    reasoning: SentBack,
+    reasoning: EarlierReasoning,
 }
 
 pub(super) fn declare(tool: &ToolSpec) -> Value {
@@ -65,7 +67,7 @@ impl Encoder for Messages {
         turns.cached_parts =
             target.preset.chat.relays_cache_control && target.model.contains("anthropic/");
         turns.alternates = target.preset.chat.alternates && !turns.cached_parts;
-        turns.reasoning = SentBack::new(target);
+        turns.reasoning = EarlierReasoning::new(target);
         if target.traits.plain_properties {
             self.renamed = Renamed::among(tools);
         }

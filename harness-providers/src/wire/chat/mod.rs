@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod reasoning;
+mod repeated;
 
 use harness_core::model::Request;
 use harness_core::tool::ToolSpec;

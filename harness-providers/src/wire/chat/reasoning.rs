@@ -12,12 +12,12 @@ use crate::wire::{NO_SIGNATURE, Target};
 const FIELD: &str = "reasoning_content";
 
 #[derive(Clone, Default)]
-pub(super) struct SentBack {
+pub(super) struct EarlierReasoning {
     /// If every reply needs [`FIELD`], what it holds for one that has no reasoning.
     required: Option<&'static str>,
 }
 
-impl SentBack {
+impl EarlierReasoning {
     pub(super) fn new(target: &Target) -> Self {
         match target.traits.reasoning {
             Reasoning::Required(least) => Self { required: Some(least) },
