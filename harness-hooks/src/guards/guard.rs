@@ -55,6 +55,20 @@ impl Guard {
         Self::DebugMarks,
     ];
 
+    /// This does not grow, or programs that work today would start to have calls denied.
+    pub(super) const RECOMMENDED: [Self; 10] = [
+        Self::DestructiveCommands,
+        Self::SecretFiles,
+        Self::ConfigFiles,
+        Self::SearchFirst,
+        Self::SuggestCompaction,
+        Self::EditedFiles,
+        Self::LongFiles,
+        Self::SharedFiles,
+        Self::SuggestReview,
+        Self::DebugMarks,
+    ];
+
     pub(super) fn runs_commands(self) -> bool {
         matches!(self, Self::BeforeCommit | Self::FormatOnStop | Self::CheckOnStop)
     }

@@ -64,12 +64,9 @@ impl Guards {
         Self::default()
     }
 
-    /// Every guard that needs no command from you.
+    /// The ten guards that need no command from you. A guard that a later release adds stays off.
     pub fn recommended() -> Self {
-        Guard::ALL
-            .into_iter()
-            .filter(|guard| !guard.runs_commands())
-            .fold(Self::new(), Self::enable)
+        Guard::RECOMMENDED.into_iter().fold(Self::new(), Self::enable)
     }
 
     /// Switches a guard on. One that runs commands does nothing until it is given some.
