@@ -105,11 +105,11 @@ impl Writer {
     fn open(paths: &Paths) -> Result<Self, StoreError> {
         let file = paths.lock()?;
         let header = header::read(paths, &file)?;
-        Self::survey(paths, file, header).map_err(cannot("read", &paths.log))
+        Self::scan_log(paths, file, header).map_err(cannot("read", &paths.log))
     }
 
     /// Reads the whole log, to find its end, its last checkpoint and its damage.
-    fn survey(paths: &Paths, file: Locked, header: Header) -> io::Result<Self> {
+    fn scan_log(paths: &Paths, file: Locked, header: Header) -> io::Result<Self> {
         let metadata = file.metadata()?;
         let mut index = Index::new(identity(&metadata), metadata.len());
         let mut head = Head::new(header.stored.info, 0, None);

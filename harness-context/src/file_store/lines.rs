@@ -119,7 +119,7 @@ impl Lines {
         while self.found.is_empty() && !self.unread.is_empty() {
             let start = self.unread.start;
             let ending = self.read_piece()?;
-            self.sift(start, ending);
+            self.find_records(start, ending);
             if ending == Some(0) {
                 self.found.push_back((self.unread.start - 1, Found::Junk));
                 self.skip_nuls()?;
@@ -162,7 +162,7 @@ impl Lines {
     }
 
     /// Finds the records in the piece. In a sound log, it is exactly one.
-    fn sift(&mut self, start: u64, ending: Option<u8>) {
+    fn find_records(&mut self, start: u64, ending: Option<u8>) {
         let piece = self.piece.trim_ascii_end();
         let parts = split(piece);
         if self.trusted

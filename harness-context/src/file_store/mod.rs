@@ -1,3 +1,8 @@
+//! Sessions in files, one JSON Lines log each.
+//!
+//! A log is plain text that is only appended to, so a crash can damage only its end, and `jq` can
+//! read it. The price is that it has no index on disk: opening a session reads its whole log.
+
 mod disk;
 mod header;
 mod lease;

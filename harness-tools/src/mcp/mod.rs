@@ -100,7 +100,7 @@ pub enum State {
     Disconnected,
     /// It never started, and has no tools.
     Failed,
-    /// It was [switched off](Server::disabled), or [closed](Servers::close).
+    /// The settings switch it off, or it was [closed](Servers::close).
     Disabled,
 }
 
