@@ -106,8 +106,10 @@ impl Service {
         // Events are small, and should not wait for one another.
         let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let (close, closed) = tokio::sync::oneshot::channel::<()>();
-        let server = axum::serve(listener, routes::router(self.clone()))
-            .with_graceful_shutdown(async { drop(closed.await) });
+        // Connections then share the routes, and do not each get a copy.
+        let routes = routes::router(self.clone()).into_make_service();
+        let server =
+            axum::serve(listener, routes).with_graceful_shutdown(async { drop(closed.await) });
         let server = tokio::spawn(server.into_future());
 
         stop.await;

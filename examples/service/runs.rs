@@ -95,7 +95,8 @@ impl Service {
         tokio::spawn(async move {
             let ended = relay(&mut run, &events, started, &mut place.stopping).await;
             service.runs.live().remove(session.id());
-            if let Err(error) = service.agent.close(session).await {
+            // Boxed, or every run would hold room for it from the start.
+            if let Err(error) = Box::pin(service.agent.close(session)).await {
                 eprintln!("warning: {error}");
             }
             // Last, so that a client who sees it finds the session free.

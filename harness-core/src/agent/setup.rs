@@ -233,8 +233,8 @@ impl Setup {
         self.checks().next().is_some()
     }
 
-    /// Checks the setup, and works out its prefix. A setup must be sealed again after any change.
-    pub(crate) fn seal(mut self) -> Result<Self, BuildError> {
+    /// Refuses limits and checks that could not hold.
+    pub(super) fn checked(self) -> Result<Self, BuildError> {
         let model = self.model.info();
         if (self.limits.cost.is_some() || self.meter.needs_price()) && model.price.is_none() {
             return Err(BuildError::UnknownPrice(model.name));
@@ -242,7 +242,13 @@ impl Setup {
         if self.checks().filter_map(Check::command).any(|line| line.trim().is_empty()) {
             return Err(BuildError::EmptyCheck);
         }
-        let mut tools = choice::suited(&self.tools, &model.name);
+        Ok(self)
+    }
+
+    /// Checks the setup, and works out its prefix. A change that may touch the prefix needs this again.
+    pub(crate) fn seal(mut self) -> Result<Self, BuildError> {
+        self = self.checked()?;
+        let mut tools = choice::suited(&self.tools, &self.model.info().name);
         tools.retain(|tool| !self.hidden_tools.iter().any(|name| name == tool.name()));
         tools.extend(self.handoff_tools());
         if self.offers_pager && !tools.is_empty() {

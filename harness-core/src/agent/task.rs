@@ -52,6 +52,8 @@ pub struct Task {
     /// The names of the tools that it adds.
     pub(super) own_tools: Vec<String>,
     changes: Vec<Change>,
+    /// Whether the changes may have touched the tools or the system prompt.
+    needs_own_prefix: bool,
 }
 
 type Change = Box<dyn FnOnce(&mut Setup) + Send>;
@@ -128,6 +130,7 @@ impl Task {
             answers: Vec::new(),
             own_tools: Vec::new(),
             changes: Vec::new(),
+            needs_own_prefix: false,
         }
     }
 
@@ -182,7 +185,12 @@ impl Task {
         Self { one_step: true, ..self }
     }
 
-    pub(crate) fn with(mut self, change: impl FnOnce(&mut Setup) + Send + 'static) -> Self {
+    pub(crate) fn with(self, change: impl FnOnce(&mut Setup) + Send + 'static) -> Self {
+        Self { needs_own_prefix: true, ..self }.with_limit(change)
+    }
+
+    /// For a change that requests do not show. A service's runs then all share their loop's prefix.
+    fn with_limit(mut self, change: impl FnOnce(&mut Setup) + Send + 'static) -> Self {
         self.changes.push(Box::new(change));
         self
     }
@@ -294,34 +302,34 @@ impl Task {
 
     /// Sets [`Limits::turns`].
     pub fn max_turns(self, turns: u32) -> Self {
-        self.limits(move |limits| limits.turns = turns)
+        self.with_limit(move |setup| setup.limits.turns = turns)
     }
 
     /// Sets [`Limits::total_tokens`].
     pub fn max_total_tokens(self, tokens: u64) -> Self {
-        self.limits(move |limits| limits.total_tokens = Some(tokens))
+        self.with_limit(move |setup| setup.limits.total_tokens = Some(tokens))
     }
 
     /// Sets [`Limits::cost`]. The model must have a price.
     pub fn max_cost_usd(self, usd: f64) -> Self {
-        self.limits(move |limits| limits.cost = Some(Cost::from_usd(usd)))
+        self.with_limit(move |setup| setup.limits.cost = Some(Cost::from_usd(usd)))
     }
 
     /// Adds a budget. The loop's own still hold.
     pub fn budget(self, budget: Budget) -> Self {
-        self.with(|setup| setup.meter.add(budget))
+        self.with_limit(|setup| setup.meter.add(budget))
     }
 
     /// Runs at the expense of `parent`, as a subagent does: within its budgets and its limits on
     /// tokens and cost, and adding to its totals. Do not also [`charge`](RunContext::charge) it.
     pub fn charged_to(self, parent: &RunContext) -> Self {
         let parent = parent.clone();
-        self.with(move |setup| setup.meter.add_payer(&parent))
+        self.with_limit(move |setup| setup.meter.add_payer(&parent))
     }
 
     /// Sets [`Limits::time`].
     pub fn max_time(self, time: Duration) -> Self {
-        self.limits(move |limits| limits.time = Some(time))
+        self.with_limit(move |setup| setup.limits.time = Some(time))
     }
 
     /// Changes any of the loop's limits.
@@ -339,7 +347,7 @@ impl Task {
         if !self.changes.is_empty() {
             let mut own = Arc::unwrap_or_clone(setup);
             self.changes.drain(..).for_each(|change| change(&mut own));
-            setup = Arc::new(own.seal()?);
+            setup = Arc::new(if self.needs_own_prefix { own.seal() } else { own.checked() }?);
             setup.check_handoff_targets()?;
         }
         if let (None, Some(line)) = (&setup.workspace, setup.checks().find_map(Check::command)) {

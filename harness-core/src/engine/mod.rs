@@ -90,7 +90,7 @@ impl Engine {
         if journal.state.batch.is_some() {
             return match ask_step.cache_warmer(scope, journal) {
                 Some(warmer) => boxed(|| warmer.during(scope, calls::run(scope, journal))).await,
-                None => calls::run(scope, journal).await,
+                None => boxed(|| calls::run(scope, journal)).await,
             };
         }
         if handoff::is_due(scope) {

@@ -12,6 +12,8 @@ use crate::lock;
 
 /// A run waits for its reader, so only a tool's own threads can get this far ahead of one.
 const MAX_UNREAD_PROGRESS: usize = 4096;
+/// How many events a queue first makes room for. They come in bursts.
+const BURST_EVENTS: usize = 32;
 
 /// Events on their way to a run's reader.
 #[derive(Clone, Default)]
@@ -30,6 +32,9 @@ impl EventQueue {
             return;
         };
         let mut events = lock(&self.0.events);
+        if events.capacity() == 0 {
+            events.reserve(BURST_EVENTS);
+        }
         if events.len() < MAX_UNREAD_PROGRESS || !matches!(event.kind, EventKind::Progress { .. }) {
             events.push_back(event);
         }
@@ -71,7 +76,12 @@ impl EventQueue {
     pub(super) fn pop_or_wait(&self, reader: &Waker) -> Option<Event> {
         self.pop().or_else(|| {
             self.0.reader.register(reader);
-            self.pop()
+            let mut events = lock(&self.0.events);
+            // Runs wait for most of their time, and thousands may wait at once.
+            if events.is_empty() {
+                *events = VecDeque::new();
+            }
+            events.pop_front()
         })
     }
 }

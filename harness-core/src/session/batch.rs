@@ -14,14 +14,14 @@ pub(crate) const INTERRUPTED: &str =
 pub(crate) const NOT_STARTED: &str =
     "Not started, as the run was interrupted first. It had no effects.";
 const CUT: &str = "Not run: your reply was cut off by the output limit. Send the call again, in smaller pieces if it is large.";
-const PASSED_OVER: &str = "The user moved on without answering this call.";
+const SUPERSEDED: &str = "The user moved on without answering this call.";
 
 pub(crate) struct Batch {
     turn: u64,
     slots: Vec<Slot>,
     cut: bool,
     /// A new prompt came, so only what was answered goes on.
-    pub(crate) passed_over: bool,
+    pub(crate) is_superseded: bool,
     /// Messages that must wait until the results are in.
     pub(super) deferred: Vec<Sourced>,
 }
@@ -39,7 +39,7 @@ pub(super) struct Slot {
 }
 
 /// What is to be done with a call that has no result yet.
-pub(crate) enum Standing {
+pub(crate) enum NextAction {
     /// It goes to the gate.
     Open(Option<Approved>),
     /// It gets this result without running.
@@ -71,7 +71,7 @@ impl Batch {
             turn,
             slots,
             cut,
-            passed_over: false,
+            is_superseded: false,
             deferred: Vec::new(),
         })
     }
@@ -146,17 +146,17 @@ impl Batch {
         Some(RelayedAnswer { call: PendingCall { id, ..pending.clone() }, answer: answer.clone() })
     }
 
-    pub(crate) fn standing(&self, call: CallRef) -> Standing {
+    pub(crate) fn next_action(&self, call: CallRef) -> NextAction {
         let slot = &self.slots[call.index];
-        let settled = |status, text: &str| Standing::Settled(status, text.to_owned());
+        let settled = |status, text: &str| NextAction::Settled(status, text.to_owned());
         let approved = |input: &Value, effects| {
-            Standing::Open(Some(Approved { input: input.clone(), effects }))
+            NextAction::Open(Some(Approved { input: input.clone(), effects }))
         };
         let awaits_result = slot
             .pending
             .as_ref()
             .is_some_and(|pending| pending.needs == Needs::Result || pending.subagent.is_some());
-        let may_repeat = |effects: &Effects| effects.is_repeatable() && !self.passed_over;
+        let may_repeat = |effects: &Effects| effects.is_repeatable() && !self.is_superseded;
         if self.cut {
             return settled(CallStatus::Invalid, CUT);
         }
@@ -168,10 +168,10 @@ impl Batch {
             return settled(CallStatus::NotStarted, NOT_STARTED);
         }
         let Some(pending) = &slot.pending else {
-            return if self.passed_over {
+            return if self.is_superseded {
                 settled(CallStatus::NotStarted, NOT_STARTED)
             } else {
-                Standing::Open(None)
+                NextAction::Open(None)
             };
         };
         match &slot.answer {
@@ -179,16 +179,18 @@ impl Batch {
             Some(Answer::Approve) => approved(&pending.input, Some(pending.effects.clone())),
             Some(Answer::Edit(input)) => approved(input, None),
             Some(Answer::Deny(reason)) => {
-                Standing::Settled(CallStatus::Denied, denied_by_user(reason))
+                NextAction::Settled(CallStatus::Denied, denied_by_user(reason))
             }
             Some(Answer::Output(output)) => {
-                Standing::Supplied(pending.clone().into(), CallStatus::Done, output.clone())
+                NextAction::Supplied(pending.clone().into(), CallStatus::Done, output.clone())
             }
-            Some(Answer::Error(text)) => {
-                Standing::Supplied(pending.clone().into(), CallStatus::Failed, text.as_str().into())
-            }
-            None if self.passed_over => settled(CallStatus::Denied, PASSED_OVER),
-            None => Standing::Waiting,
+            Some(Answer::Error(text)) => NextAction::Supplied(
+                pending.clone().into(),
+                CallStatus::Failed,
+                text.as_str().into(),
+            ),
+            None if self.is_superseded => settled(CallStatus::Denied, SUPERSEDED),
+            None => NextAction::Waiting,
         }
     }
 

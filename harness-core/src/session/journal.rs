@@ -1,5 +1,6 @@
 //! A session's one writer: it appends entries, and keeps the state in step with them.
 
+use std::pin::pin;
 use std::sync::{Arc, LazyLock, Weak};
 
 use tokio::sync::OwnedMutexGuard;
@@ -19,7 +20,7 @@ pub(crate) struct Journal {
     pub(crate) state: State,
     pub(crate) context: SessionContext,
     /// Set until the `session_start` hooks have run.
-    pub(crate) unannounced: Option<SessionSource>,
+    pub(crate) session_start_due: Option<SessionSource>,
     /// What loading found amiss.
     pub(crate) damage: Vec<String>,
     /// The time of the latest entries.
@@ -48,7 +49,7 @@ impl Journal {
         journal.stale = true;
         journal.refresh().await?;
         if journal.next > 0 {
-            journal.unannounced = Some(SessionSource::Resumed);
+            journal.session_start_due = Some(SessionSource::Resumed);
         }
         Ok(journal)
     }
@@ -57,7 +58,7 @@ impl Journal {
         Self {
             state: State::default(),
             context,
-            unannounced: Some(SessionSource::New),
+            session_start_due: Some(SessionSource::New),
             damage: Vec::new(),
             written_at_ms: 0,
             events: EventQueue::default(),
@@ -67,12 +68,12 @@ impl Journal {
         }
     }
 
-    /// From here on a run's reader hears of each entry, and its clock ends each wait for the store.
-    pub(crate) fn serve(&mut self, events: EventQueue, clock: &Arc<Clock>) {
+    /// From here on a run's reader gets an event for each entry, and its clock ends each wait for the store.
+    pub(crate) fn attach_run(&mut self, events: EventQueue, clock: &Arc<Clock>) {
         (self.events, self.clock) = (events, Arc::downgrade(clock));
     }
 
-    pub(crate) fn stop_announcing(&mut self) {
+    pub(crate) fn stop_events(&mut self) {
         self.events = EventQueue::default();
     }
 
@@ -127,9 +128,9 @@ impl Journal {
     }
 
     /// Logs an entry that the reader is told of later, and gives its position.
-    pub(crate) async fn append_unannounced(&mut self, entry: Entry) -> Result<u64, StoreError> {
+    pub(crate) async fn append_without_event(&mut self, entry: Entry) -> Result<u64, StoreError> {
         let tail = self.catch_up().await;
-        self.stop_announcing();
+        self.stop_events();
         let position = self.next;
         self.write(tail, vec![entry]).await.map(|()| position)
     }
@@ -150,10 +151,10 @@ impl Journal {
         let end = self.context.spend_writer().tail.clone();
         let tail = match end.clone().try_lock_owned() {
             Ok(tail) => Ok(tail),
-            Err(_) => self.wait(in_time(async { Ok(end.lock_owned().await) })).await,
+            Err(_) => Box::pin(self.wait(in_time(async { Ok(end.lock_owned().await) }))).await,
         };
         for (entry, at_ms) in self.context.spend_writer().take_written() {
-            self.take_in(entry, at_ms);
+            self.apply(entry, at_ms);
         }
         tail
     }
@@ -172,7 +173,7 @@ impl Journal {
             match self.context.storage() {
                 _ if was_stale || tail.is_unsure => Err(StoreError::conflict(self.context.id())),
                 Some(Storage { lease, .. }) if !entries.is_empty() => {
-                    self.wait(tail.append(&*lease, &entries, at_ms)).await
+                    self.wait(pin!(tail.append(&*lease, &entries, at_ms))).await
                 }
                 _ => Ok(()),
             }
@@ -188,11 +189,11 @@ impl Journal {
             return Err(error);
         }
         self.stale = false;
-        entries.into_iter().for_each(|entry| self.take_in(entry, at_ms));
+        entries.into_iter().for_each(|entry| self.apply(entry, at_ms));
         Ok(())
     }
 
-    fn take_in(&mut self, entry: Entry, at_ms: u64) {
+    fn apply(&mut self, entry: Entry, at_ms: u64) {
         self.events.push(|| entry.to_event(self.context.id(), self.next, at_ms));
         self.written_at_ms = at_ms;
         self.state.apply(self.next, entry);

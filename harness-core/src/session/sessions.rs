@@ -99,7 +99,7 @@ impl Sessions {
             return Err(error.into());
         }
         let mut journal = Journal::load(self.store.clone(), lease).await?;
-        journal.unannounced = Some(SessionSource::Forked);
+        journal.session_start_due = Some(SessionSource::Forked);
         Ok(Session::new(journal))
     }
 

@@ -60,7 +60,7 @@ impl State {
                 (self.run, self.last_reply) = (Some(Progress::new(position, overrides)), None);
                 self.withdrawn.clear();
                 if let Some(batch) = &mut self.batch {
-                    batch.passed_over = true;
+                    batch.is_superseded = true;
                 }
                 self.add(sourced(position, 0, prompt));
             }
@@ -250,7 +250,7 @@ impl State {
 
     pub(super) fn close_batch(&mut self) {
         let Some(batch) = self.batch.take() else { return };
-        if !batch.passed_over {
+        if !batch.is_superseded {
             self.progress().saw_calls(batch.fingerprints());
         }
         batch.possible_changes().for_each(|effects| self.progress().may_have_changed(effects));

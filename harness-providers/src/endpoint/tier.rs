@@ -90,7 +90,11 @@ impl Model for TieredEndpoint {
         match request.settings().service_tier {
             None => self.endpoint.respond(request).await,
             Some(tier) if target.preset.has_tiers => {
-                self.endpoint.with_retries(&request, || self.attempt(request.clone(), tier)).await
+                // Boxed, so that requests with no tier do not make room for it.
+                Box::pin(
+                    self.endpoint.with_retries(&request, || self.attempt(request.clone(), tier)),
+                )
+                .await
             }
             Some(tier) => {
                 if tier != ServiceTier::Standard {

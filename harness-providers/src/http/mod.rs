@@ -1,4 +1,7 @@
 //! The HTTP client, request bodies and streams of events.
+//!
+//! Bodies share their bytes from one request to the next, and events are read in place. That keeps
+//! the cost of a turn flat, at the price of holding a second, encoded copy of each conversation.
 
 mod body;
 mod bursts;

@@ -126,7 +126,7 @@ impl AskStep {
         let is_in_use = match journal.progress().due {
             Due::Checks => true,
             Due::End(status) => status.is_done(),
-            _ => journal.state.batch.as_ref().is_some_and(|batch| !batch.passed_over),
+            _ => journal.state.batch.as_ref().is_some_and(|batch| !batch.is_superseded),
         };
         is_in_use && journal.state.unjudged_reply().is_some_and(|at| self.judged_reply != Some(at))
     }

@@ -1,5 +1,6 @@
 //! Waits for a reply, and streams it to the run's reader as it comes.
 
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 
 use crate::engine::{Scope, Step};
@@ -37,7 +38,8 @@ pub(super) async fn unstreamed(
     scope: &Scope,
     request: Request,
 ) -> Step<Result<(Reply, Spend), ModelError>> {
-    let sent = request.send_unlogged(&*scope.setup.model);
+    // Pinned here, or each function that wraps it would make room for a copy.
+    let sent = pin!(request.send_unlogged(&*scope.setup.model));
     Ok(scope.wait(scope.setup.limits.model_time, sent).await?.unwrap_or_else(|fault| {
         Err(ModelError::new(ModelErrorKind::Other, format!("the model {fault}")))
     }))

@@ -25,7 +25,7 @@ use wave::Wave;
 
 use super::{End, Scope, Step};
 use crate::message::{CallStatus, ToolCall};
-use crate::session::batch::{Approved, Batch, INTERRUPTED, NOT_STARTED, Standing};
+use crate::session::batch::{Approved, Batch, INTERRUPTED, NOT_STARTED, NextAction};
 use crate::session::{CallRef, Journal};
 use crate::{Effects, Status};
 
@@ -36,14 +36,16 @@ pub(super) async fn run(scope: &Scope, journal: &mut Journal) -> Step {
     // Calls that may run, but only after one that waits for an answer.
     let mut held: Vec<Effects> = Vec::new();
     for (at, call) in batch(journal).map(Batch::open_calls).unwrap_or_default() {
-        let Some(standing) = batch(journal).map(|batch| batch.standing(at)) else { break };
-        let outcome = match standing {
-            Standing::Waiting => continue,
-            Standing::Settled(status, text) => CallOutcome::with_text(scope, &call, status, &text),
-            Standing::Supplied(pending, status, output) => {
+        let Some(action) = batch(journal).map(|batch| batch.next_action(at)) else { break };
+        let outcome = match action {
+            NextAction::Waiting => continue,
+            NextAction::Settled(status, text) => {
+                CallOutcome::with_text(scope, &call, status, &text)
+            }
+            NextAction::Supplied(pending, status, output) => {
                 result::finalise(scope, at, *pending, &[], status, output).await
             }
-            Standing::Open(approved) => {
+            NextAction::Open(approved) => {
                 match judge(scope, journal, &mut wave, at, &call, approved).await? {
                     Verdict::Run(ready) => {
                         match must_wait(journal, at, &ready.effects, &held) {

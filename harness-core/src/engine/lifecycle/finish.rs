@@ -26,13 +26,13 @@ pub(super) async fn log_end(engine: &mut Engine, end: &End) -> Step<Option<u64>>
     settled.and(journal.flush().await.map_err(End::from))?;
     let (reason, refusal) = (end.reason.clone(), end.refusal.as_deref().cloned());
     let ended = Entry::Ended { status: end.status, reason, refusal };
-    Ok(Some(journal.append_unannounced(ended).await?))
+    Ok(Some(journal.append_without_event(ended).await?))
 }
 
 /// Closes the session, unless the caller holds it.
 pub(super) async fn release_session(engine: &mut Engine, status: Status, holds_session: bool) {
     let Engine { scope, journal, .. } = engine;
-    journal.stop_announcing();
+    journal.stop_events();
     let closed = match status {
         _ if holds_session => Ok(()),
         Status::Suspended => journal.close().await,
@@ -43,7 +43,7 @@ pub(super) async fn release_session(engine: &mut Engine, status: Status, holds_s
 }
 
 pub(super) async fn end_session(scope: &Scope, journal: &mut Journal) -> Result<(), StoreError> {
-    if journal.unannounced.is_none() {
+    if journal.session_start_due.is_none() {
         scope.notify(&mut SessionEnd { run: scope.run.clone() }).await;
     }
     scope.run.pass_on_session_warnings();

@@ -20,7 +20,7 @@ pub(super) async fn open(
 ) -> Step<Engine> {
     let locked = Box::pin(async { session(&setup, task, handle).await?.lock().await });
     let mut journal = clock.store(locked).await?;
-    journal.serve(events.clone(), clock);
+    journal.attach_run(events.clone(), clock);
     // A subagent whose call runs again has had its prompt.
     if setup.lineage.is_some() && journal.state.run.is_some() {
         (task.prompt, task.history) = (None, Vec::new());

@@ -27,12 +27,12 @@ pub(super) async fn start(engine: &mut Engine, mut task: Task) -> Step {
         journal.append(answers).await?;
     }
     if is_next_step(&task, journal) {
-        journal.unannounced = None;
+        journal.session_start_due = None;
         return Ok(());
     }
-    if let Some(source) = journal.unannounced {
+    if let Some(source) = journal.session_start_due {
         scope.run_hooks(&mut SessionStart { run: scope.run.clone(), source }).await?;
-        journal.unannounced = None;
+        journal.session_start_due = None;
     }
     scope.run_hooks(&mut RunStart { run: scope.run.clone() }).await?;
     let mut entries = scope.run.session().take_notes();
