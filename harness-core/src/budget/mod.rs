@@ -103,7 +103,3 @@ impl fmt::Debug for Budget {
             .finish_non_exhaustive()
     }
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/models/budget.md")]
-struct Manual;

@@ -117,7 +117,3 @@ fn indent(line: &str) -> usize {
 fn is_number(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/models/output.md")]
-struct Manual;

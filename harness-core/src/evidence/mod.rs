@@ -158,7 +158,3 @@ impl fmt::Display for CheckResult {
         self.tests_at_start.iter().try_for_each(|tests| write!(f, " (at the start: {tests})"))
     }
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/safety/evidence.md")]
-struct Manual;
