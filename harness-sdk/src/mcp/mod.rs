@@ -40,7 +40,8 @@ impl ConfiguredServers {
 
 /// MCP servers, beside those of the project's files. These need the `mcp` feature.
 ///
-/// They start in [`build`](Self::build), and the loop has them as a [`Servers`] value.
+/// They start in [`build`](Self::build), and the loop has them as a
+/// [`Servers`](harness_tools::mcp::Servers) value.
 impl CodingAgent {
     /// Adds a server, in place of any other of its name.
     pub fn mcp_server(mut self, server: Server) -> Self {
