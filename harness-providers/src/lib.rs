@@ -11,6 +11,7 @@
     allow(dead_code)
 )]
 
+#[doc(hidden)]
 pub mod __private;
 mod api_model;
 mod builder;
@@ -32,7 +33,6 @@ mod model_name;
 mod preset;
 mod retry;
 mod router;
-#[doc(hidden)]
 mod secret;
 mod tape;
 mod wire;
