@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use harness_core::model::{ModelErrorKind, ModelInfo, StopReason};
+use harness_core::model::{Citation, ModelErrorKind, ModelInfo, StopReason};
 use harness_core::{Cost, Price, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -68,6 +68,10 @@ pub(super) struct TapedReply {
     /// Who answered, unless it is the tape's own model.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) model: Option<TapedModel>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) searches: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) citations: Vec<Citation>,
 }
 
 impl Response {

@@ -75,12 +75,16 @@ impl Marker<'_> {
 
     /// A key's mark stays, as the key is gone.
     pub(super) fn unmark(&self, part: Value) -> Value {
+        map_text(part, &mut |text| self.unmark_text(&text))
+    }
+
+    pub(super) fn unmark_text(&self, text: &str) -> String {
         let local = |mark: &Captures<'_>| match &mark[0] {
             FOLDER => self.folder.unwrap_or_default(),
             SESSION => self.session.unwrap_or(SESSION),
             _ => OPENING,
         };
-        map_text(part, &mut |text| MARK.replace_all(&text, local).into_owned())
+        MARK.replace_all(text, local).into_owned()
     }
 }
 

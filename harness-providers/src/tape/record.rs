@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use harness_core::model::{ModelError, ModelErrorKind, ModelInfo, Reply, Request};
+use harness_core::model::{Citation, ModelError, ModelErrorKind, ModelInfo, Reply, Request};
 use harness_core::{Message, Model, async_trait};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_128;
@@ -113,6 +113,10 @@ impl Shared {
                 usage: reply.usage,
                 cost: reply.cost,
                 model: self.other_model(reply),
+                searches: reply.searches.iter().map(|query| marker.mark_text(query)).collect(),
+                citations: (reply.citations.iter())
+                    .map(|it| Citation::new(marker.mark_text(&it.url), marker.mark_text(&it.title)))
+                    .collect(),
             })),
             // It may be only a mistyped model, which must not cost the tape that is there.
             Err(error) if tape.exchanges == 0 && error.kind() == ModelErrorKind::BadRequest => {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use harness_core::message::Block;
-use harness_core::model::{Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request};
+use harness_core::model::{Citation, Delta, ModelError, ModelErrorKind, ModelInfo, Reply, Request};
 use harness_core::{Message, Model, async_trait};
 use serde_json::{Value, json};
 
@@ -191,6 +191,11 @@ impl Loaded {
         let blocks = parts::to_blocks(&message, &format!("call_{}", index + 1));
         let mut reply = Reply::new(blocks.unwrap_or_default()).with_stop(taped_reply.stop);
         (reply.usage, reply.cost) = (taped_reply.usage, taped_reply.cost);
+        reply.searches =
+            taped_reply.searches.iter().map(|query| marker.unmark_text(query)).collect();
+        reply.citations = (taped_reply.citations.iter())
+            .map(|it| Citation::new(marker.unmark_text(&it.url), marker.unmark_text(&it.title)))
+            .collect();
         reply.answered_by(
             &taped_reply.model.as_ref().map_or_else(|| self.info.clone(), |model| model.info()),
         )
@@ -202,6 +207,7 @@ impl Model for Replay {
     async fn respond(&self, request: Request) -> Result<Reply, ModelError> {
         let reply =
             request.memo(&self.0.memo_key, |cursor, new| self.0.answer(&request, cursor, new))?;
+        reply.searches.iter().for_each(|query| request.emit(Delta::Search(query)));
         for block in reply.message.content() {
             match block {
                 Block::Text { text, .. } => request.emit(Delta::Text(text)),

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use harness_core::message::{Block, ProviderData, Role};
 use harness_core::model::{
-    ModelError, ModelErrorKind, ModelInfo, Reply, Request, Settings, StopReason, model_fn,
+    Citation, ModelError, ModelErrorKind, ModelInfo, Reply, Request, Settings, StopReason, model_fn,
 };
 use harness_core::testing::ScriptedModel;
 use harness_core::tool::READ_RESULT;
@@ -165,6 +165,19 @@ async fn a_mismatch_shows_where_it_is_and_fails_all_that_follows() {
         &differs(|agent| agent.settings(Settings::default().with_temperature(0.5)), same).await,
         &["its settings", r#"{"temperature":0.5}"#],
     );
+}
+
+#[tokio::test]
+async fn a_reply_keeps_its_searches_and_citations() {
+    let (_folder, path) = place();
+    let mut found = Reply::text("You have 14 days.");
+    found.searches = vec!["refund law".into(), "the key 0123456789abcdef".into()];
+    found.citations = vec![Citation::new("https://example.com/refunds", "Refunds")];
+    let recorder = Recorder::create(ScriptedModel::new([found.clone()]), &path).unwrap();
+    recorder.with_secret("0123456789abcdef").respond(hello()).await.unwrap();
+    assert!(!fs::read_to_string(&path).unwrap().contains("0123456789abcdef"));
+    let again = Replay::open(&path).unwrap().respond(hello()).await.unwrap();
+    assert_eq!((&*again.searches[0], again.citations), ("refund law", found.citations));
 }
 
 #[tokio::test]
