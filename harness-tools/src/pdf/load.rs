@@ -9,6 +9,8 @@ use super::PdfError;
 
 const MAX_STREAM_BYTES: usize = 8 << 20;
 const MAX_UNPACKED_BYTES: usize = 32 << 20;
+/// What a value counts as, at the least. One that is written in two bytes takes 120 once parsed.
+const VALUE_BYTES: usize = 6;
 
 thread_local! {
     /// What the load on this thread has unpacked. lopdf's filter can carry no state of its own.
@@ -89,7 +91,7 @@ fn within_limit(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)>
             return None;
         }
         let size = match stream.get_plain_content_with_limit(MAX_STREAM_BYTES) {
-            Ok(content) => content.len(),
+            Ok(content) => content.len().max(values_in(&content) * VALUE_BYTES),
             Err(Error::Decompress(lopdf::DecompressError::MemoryLimitExceeded { .. })) => {
                 MAX_UNPACKED_BYTES + 1
             }
@@ -102,4 +104,11 @@ fn within_limit(id: ObjectId, object: &mut Object) -> Option<(ObjectId, Object)>
     }
     // A stream stays where it is, whatever is given back for it.
     Some((id, Object::Null))
+}
+
+/// No fewer than `objects` holds: each word counts, and each sign that opens a value.
+fn values_in(objects: &[u8]) -> usize {
+    let is_gap = |byte: &u8| byte.is_ascii_whitespace() || b"\0[]()<>".contains(byte);
+    let words = objects.split(is_gap).filter(|word| word.first().is_some_and(|it| *it != b'/'));
+    words.count() + objects.iter().filter(|byte| b"/[(<".contains(byte)).count()
 }

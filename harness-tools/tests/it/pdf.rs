@@ -146,16 +146,20 @@ fn what_unpacks_without_end_is_refused() {
     let text = Pdf::parse(saved(file.clone())).unwrap().whole("a").unwrap().to_text();
     assert_has(&text, &["[page 1: its text could not all be read]", "Chapter 1"]);
 
-    // The writer leaves object streams out, so these get their type afterwards.
-    let mut objects =
-        Stream::new(dictionary! {"Type" => "ObjXXX", "N" => 0, "First" => 0}, vec![b' '; 7 << 20]);
-    objects.compress().unwrap();
-    (0..5).for_each(|_| _ = file.add_object(objects.clone()));
-    let mut bytes = saved(file);
-    while let Some(at) = memchr::memmem::find(&bytes, b"ObjXXX") {
-        bytes[at..at + 6].copy_from_slice(b"ObjStm");
+    // Many short values take far more memory than their text.
+    for (content, copies) in [(vec![b' '; 7 << 20], 5), (b"[]".repeat(3 << 20), 2)] {
+        // The writer leaves object streams out, so these get their type afterwards.
+        let mut objects =
+            Stream::new(dictionary! {"Type" => "ObjXXX", "N" => 0, "First" => 0}, content);
+        objects.compress().unwrap();
+        let mut file = file.clone();
+        (0..copies).for_each(|_| _ = file.add_object(objects.clone()));
+        let mut bytes = saved(file);
+        while let Some(at) = memchr::memmem::find(&bytes, b"ObjXXX") {
+            bytes[at..at + 6].copy_from_slice(b"ObjStm");
+        }
+        assert!(matches!(Pdf::parse(bytes), Err(PdfError::TooLarge { .. })));
     }
-    assert!(matches!(Pdf::parse(bytes), Err(PdfError::TooLarge { .. })));
 }
 
 #[tokio::test]
