@@ -132,9 +132,14 @@ impl Rewrites {
 }
 
 pub(super) fn parts(changes: &[Change]) -> Result<Vec<Part>, String> {
-    match changes.len() {
+    check_count(changes.len())?;
+    Ok(changes.iter().map(Change::part).collect())
+}
+
+pub(super) fn check_count(changes: usize) -> Result<(), String> {
+    match changes {
         0 => Err("it changes nothing".into()),
-        1..=MAX_CHANGES => Ok(changes.iter().map(Change::part).collect()),
+        1..=MAX_CHANGES => Ok(()),
         _ => Err(format!("one call makes at most {MAX_CHANGES} changes")),
     }
 }

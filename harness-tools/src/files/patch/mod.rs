@@ -249,8 +249,11 @@ impl Dialect for PatchDialect {
 impl Split for PatchDialect {
     async fn parts(&self, input: &Value, context: &ToolContext) -> Result<Vec<Part>, String> {
         let input = ApplyPatchInput::deserialize(input).map_err(|error| error.to_string())?;
+        let operations = input.operations()?;
+        // Placing takes time with the square of their number.
+        changes::check_count(operations.iter().flat_map(as_written).count())?;
         let (mut stage, mut all) = (Stage::before_permission(context), Vec::new());
-        for operation in input.operations()? {
+        for operation in operations {
             // Why it does not fit is told by the call, once that may read the file.
             all.extend(
                 stage_operation(&operation, &mut stage)

@@ -187,3 +187,10 @@ async fn edit_makes_several_changes_in_order_or_none() {
     project.make([("MultiEdit", filled)]).await.0.is(Done, &["in 2 places"]);
     assert_eq!(project.text("a"), "1\r\neins 2 2\r\nend\r\n");
 }
+
+#[tokio::test]
+async fn a_patch_with_too_many_changes_is_refused() {
+    let project = project_with(&[("a", &"line\n".repeat(1001))]);
+    let many = patch(&format!("*** Update File: a{}", "\n@@\n-line\n+other".repeat(1001)));
+    project.make([("apply_patch", many)]).await.0.is(Invalid, &["1000"]);
+}
