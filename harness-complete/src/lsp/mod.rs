@@ -6,7 +6,7 @@
 mod document;
 
 use std::collections::{HashMap, HashSet};
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, mpsc};
 use std::thread;
@@ -24,6 +24,8 @@ use self::document::{apply, offset, path_of};
 use crate::cursor::MAX_FILE_BYTES;
 use crate::{Cursor, Error, Typing, blocking, lock};
 
+const MAX_HEADER_BYTES: u64 = 64 << 10;
+const MAX_MESSAGE_BYTES: u64 = 256 << 20;
 const QUEUED_MESSAGES: usize = 64;
 const REMEMBERED_WARNINGS: usize = 1_000;
 
@@ -42,7 +44,7 @@ pub async fn serve_lsp(
     // Not the runtime's threads: a read that never returns must not keep that from ending.
     thread::spawn(move || {
         let mut input = BufReader::new(input);
-        while let Some(message) = Message::read(&mut input).transpose()
+        while let Some(message) = read_message(&mut input).transpose()
             && to_inbox.blocking_send(message).is_ok()
         {}
     });
@@ -78,6 +80,23 @@ pub async fn serve_lsp(
     let _ = outbox.send(None);
     let written = blocking(move || writer.join().unwrap_or(Ok(()))).await;
     served.and(written).map_err(|source| Error::Editor { source })
+}
+
+/// `Message::read` sets aside all the room that a header asks for, so the header is looked at first.
+fn read_message(input: &mut impl BufRead) -> io::Result<Option<Message>> {
+    let (mut headers, mut start) = (String::new(), input.take(MAX_HEADER_BYTES));
+    while start.read_line(&mut headers)? > "\r\n".len() {}
+    if start.limit() == 0 {
+        return Err(io::Error::other(format!("a header is over {} KiB", MAX_HEADER_BYTES >> 10)));
+    }
+    let is_too_long = |(name, value): (&str, &str)| {
+        name.eq_ignore_ascii_case("content-length")
+            && value.parse().is_ok_and(|bytes: u64| bytes > MAX_MESSAGE_BYTES)
+    };
+    if headers.lines().filter_map(|line| line.split_once(": ")).any(is_too_long) {
+        return Err(io::Error::other(format!("a message is over {} MiB", MAX_MESSAGE_BYTES >> 20)));
+    }
+    Message::read(&mut headers.as_bytes().chain(start.into_inner()))
 }
 
 struct Server<F> {

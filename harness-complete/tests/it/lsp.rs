@@ -1,6 +1,6 @@
 //! The language server, as an editor talks to it.
 
-use std::io::{BufReader, PipeReader, PipeWriter};
+use std::io::{BufReader, PipeReader, PipeWriter, Write};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -121,4 +121,12 @@ fn every_request_is_answered_when_it_is_stale_cancelled_or_wrong() {
     assert!(editor.shown.lock().unwrap().is_empty());
     drop(editor.to);
     editor.server.join().unwrap().unwrap();
+}
+
+#[test]
+fn a_message_that_is_too_long_to_hold_is_an_error() {
+    let Editor { mut to, server, from: _from, .. } = Editor::start();
+    to.write_all(format!("Content-Length: {}\r\n\r\n", u64::MAX / 2).as_bytes()).unwrap();
+    let error = server.join().unwrap().unwrap_err().to_string();
+    assert!(error.contains("over 256 MiB"), "{error}");
 }
