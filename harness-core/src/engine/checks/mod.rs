@@ -144,7 +144,8 @@ impl Round<'_> {
                 voiding.join("\n")
             ));
         }
-        if doubts.len() > MOST_DOUBTS {
+        // One more takes no more room than a count of the rest, and may be a hook's own count.
+        if doubts.len() > MOST_DOUBTS + 1 {
             let more = format!("and {} more, from here on", doubts.len() - MOST_DOUBTS);
             doubts[MOST_DOUBTS] = Doubt::new("more", &*doubts[MOST_DOUBTS].path, None, more);
             doubts.truncate(MOST_DOUBTS + 1);

@@ -75,6 +75,21 @@ async fn verify_runs_at_the_start_only_when_asked() {
 }
 
 #[tokio::test]
+async fn doubts_past_the_limit_are_counted_unless_there_is_only_one() {
+    for (number, last) in [("201", "doubt 200"), ("2000", "and 1800 more")] {
+        let doubter = On(|stop: &mut Stop| {
+            let number: u32 = stop.text().parse().unwrap();
+            (0..number).for_each(|n| stop.doubt(Doubt::new("a", "a", None, format!("doubt {n}"))));
+        });
+        let rig = Rig::new([Reply::text(number)]);
+        let outcome = go(rig.agent().hook(doubter).verify(suite(&rig, "3 0 0"))).await;
+        let doubts = &outcome.evidence().unwrap().doubts;
+        assert_eq!(doubts.len(), 201);
+        assert_has(&doubts[200], last);
+    }
+}
+
+#[tokio::test]
 async fn a_doubt_is_shown_and_voids_only_a_strict_pass() {
     let doubter = || {
         On(|stop: &mut Stop| {
