@@ -7,7 +7,7 @@ use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOption
 
 use crate::inbox::{Letter, decode};
 use crate::step::RunMark;
-use crate::wire::LetterId;
+use crate::wire::{LetterId, Report};
 use crate::workflow::RunWorkflow;
 
 /// A run that pauses, is steered, approved and steered again, and is cancelled during a call.
@@ -44,4 +44,11 @@ fn a_stored_mark_is_read() {
         serde_json::to_string(&serde_json::from_str::<RunMark>(mark).unwrap()).unwrap(),
         mark
     );
+}
+
+#[test]
+fn a_stored_report_of_a_refused_prompt_is_read() {
+    let report = r#"{"status":"halted","from":0,"to":0,"steered":false,"reason":"no","refusal":{"of":"prompt","hook":"manners","reason":"no"}}"#;
+    let read: Report = serde_json::from_str(report).unwrap();
+    assert_eq!(serde_json::to_string(&read).unwrap(), report);
 }

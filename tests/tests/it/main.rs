@@ -14,5 +14,6 @@ mod optional_tools;
 mod reading_again;
 mod replay;
 mod samples;
+mod second_release;
 mod traces;
 mod typed_answers;
