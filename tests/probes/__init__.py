@@ -1,0 +1,1 @@
+"""The probes of `tests/limits.py`, and what they are made with."""
