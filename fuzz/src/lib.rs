@@ -2,12 +2,14 @@
 
 mod fenced;
 mod mutate;
+pub mod server;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 pub use fenced::Fenced;
+use harness_core::{EventKind, Outcome, Run};
 pub use mutate::mutate_json;
 use tokio::runtime::{Builder, Runtime};
 
@@ -34,4 +36,13 @@ pub fn put(name: &str, content: impl AsRef<[u8]>) -> PathBuf {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(&path, content).unwrap();
     path
+}
+
+/// What a run told its reader, and how it ended, even if it failed.
+pub async fn follow(mut run: Run) -> (Vec<EventKind>, Outcome) {
+    let mut events = Vec::new();
+    while let Some(event) = run.next().await {
+        events.push(event.kind);
+    }
+    (events, run.await.unwrap_or_else(|error| error.into_outcome()))
 }
