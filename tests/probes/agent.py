@@ -100,7 +100,7 @@ PROBES = [
     Probe("Glob: nesting", lambda t: t.call(("Glob", {"pattern": DEEP_GLOB})), "usable glob"),
     Probe("Glob: files, just past", lambda t: t.in_forest().call(("Glob", {"pattern": "*"})), "over 1000000"),
     Probe("Grep: line shown", lambda t: t.put("f", "x" * 5000).call(grep()), "cut", 2000),
-    Probe("Grep: context", lambda t: t.put("f", "\n" * 5000 + "x").call(grep(context=5000)), "f-4501-", 8000),
+    Probe("Grep: context", lambda t: t.put("f", "\n" * 5000 + "x").call(grep(context=5000)), "f\n4501-", 8000),
     Probe("Grep: line searched", lambda t: t.put("f", flood(640 * MIB)).call(grep()), "could not be searched"),
     Probe("Grep: multiline", lambda t: t.put("f", flood(640 * MIB, b"x\n")).call(grep(r"x\nx", multiline=True)), "could not be searched"),
     Probe("Grep: nesting", lambda t: t.call(grep(nested("(", "a", ")", 100_000))), "bad pattern"),
