@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use http_body::{Frame, SizeHint};
 
 /// Only the last block has room to spare, so it is closed at a quarter of the size of the rest,
@@ -68,6 +68,14 @@ pub(crate) struct Body {
 impl Body {
     pub(crate) fn pieces(&self) -> impl Iterator<Item = &Bytes> {
         self.pieces.iter()
+    }
+
+    pub(crate) fn replace_first_byte(&mut self, start: Vec<u8>) {
+        if let Some(first) = self.pieces.front_mut() {
+            first.advance(1);
+            self.len = self.len - 1 + start.len() as u64;
+            self.pieces.push_front(start.into());
+        }
     }
 
     pub(crate) fn push(&mut self, piece: impl Into<Bytes>) {

@@ -16,6 +16,9 @@ use crate::CacheScope;
 use crate::http::{Blocks, Body};
 use crate::preset::{Api, CacheKey};
 
+/// Servers and gateways route by these, and need not read a long history to find them.
+const FIRST_FIELDS: [&str; 2] = ["model", "stream"];
+
 const BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral"}"#;
 const HOUR_BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral","ttl":"1h"}"#;
 /// In Converse it is a block of its own, which ends with the brace of the block before it.
@@ -113,14 +116,17 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
         if target.keeps_cache_long && target.preset.api == Api::Responses {
             fields["prompt_cache_options"]["ttl"] = "12h".into();
         }
-        let mut ending = Vec::with_capacity(256);
+        let (mut start, mut ending) = (b"{".to_vec(), Vec::with_capacity(256));
         let mut out = Out::new(&mut ending);
         encoder.last_words(&mut out, request);
         encoder.close(&mut out);
         if let Value::Object(fields) = &mut fields {
             merge(fields, &target.extra_fields);
             for (name, value) in fields {
-                out.field(name, value);
+                match FIRST_FIELDS.contains(&name.as_str()) {
+                    true => _ = Out::new(&mut start).value(name).raw(":").value(value).raw(","),
+                    false => _ = out.field(name, value),
+                }
             }
         }
         out.raw("}");
@@ -137,6 +143,7 @@ pub(super) fn body<E: Encoder>(target: &Target, request: &Request) -> Body {
             (_, true) => HOUR_BREAKPOINT,
         };
         let mut body = blocks.body(&breakpoints, mark);
+        body.replace_first_byte(start);
         body.push(ending);
         body
     })

@@ -34,6 +34,18 @@ fn chat(deltas: impl IntoIterator<Item = Value>) -> String {
 }
 
 #[tokio::test]
+async fn the_model_is_named_before_the_history() {
+    let server = Server::script([Answer::ok(chat([json!({"content": "Hi."})]))]).await;
+    let model = || model("vllm/a").base_url(&server.url).no_api_key();
+    for (model, name) in [(model(), "a"), (model().body_field("model", json!("b")), "b")] {
+        model.build().unwrap().respond(hello()).await.unwrap();
+        let raw = server.last().raw;
+        assert!(raw.starts_with(&format!(r#"{{"model":"{name}","stream":true,"#)), "{raw}");
+        assert_eq!(raw.matches(r#""model""#).count(), 1);
+    }
+}
+
+#[tokio::test]
 async fn chat_chunks_that_look_like_the_one_before_lose_nothing() {
     let call = r#""tool_calls":[{"id":"a","function":{"name":"f","arguments":"{}"}}]"#;
     let deltas = [
