@@ -56,10 +56,17 @@ for crate in json.load(sys.stdin)["packages"]:
         passes_on = all(it.startswith("harness-") or it in crate["features"] for it in turns_on)
         if f"feature = \"{name}\"" in source or not passes_on:
             print(crate["name"], name)
-' | while read -r crate feature; do
+' >features
+failed=()
+while read -r crate feature; do
   echo "$crate $feature"
-  cargo clippy --quiet -p "$crate" --no-default-features --features "$feature" -- -D warnings
-done
+  cargo clippy --quiet -p "$crate" --no-default-features --features "$feature" -- -D warnings ||
+    failed+=("$crate/$feature")
+done <features
+if [ ${#failed[@]} -gt 0 ]; then
+  echo "These do not build alone: ${failed[*]}" >&2
+  exit 1
+fi
 
 echo "== The command and other programs run on the packages"
 cp "$root"/tests/programs/*.rs src/bin
