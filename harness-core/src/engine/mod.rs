@@ -6,7 +6,7 @@
 //! ```text
 //! ask/     limits -> compaction -> before_model hooks -> window
 //!             |
-//!          send: reserve from the budgets, ask the model, settle --refused--> recover
+//!          send: reserve from the budgets, ask the model, settle --rejected--> recover
 //!             |
 //!          reply: before_reply hooks, log it, after_model hooks --no calls--+
 //!             |                                                             |
@@ -81,12 +81,15 @@ impl Engine {
         }
     }
 
+    /// Takes the first step that is due: calls, a handoff, steering, a check, a request or the end.
     async fn step(&mut self) -> Step {
         let Self { scope, base, journal, handle, ask_step, .. } = self;
         scope.pause_for_reader().await?;
+        // A resumed run may have stopped between a reply and the hooks that must see it.
         if ask_step.is_after_model_due(journal) {
             ask_step.run_after_model(scope, journal).await?;
         }
+        // The batch is the last reply's calls, until each has its result.
         if journal.state.batch.is_some() {
             return match ask_step.cache_warmer(scope, journal) {
                 Some(warmer) => boxed(|| warmer.during(scope, calls::run(scope, journal))).await,
@@ -103,14 +106,17 @@ impl Engine {
             Due::Until if !scope.setup.until.is_empty() => {
                 boxed(|| check_between_turns(scope, journal, ask_step)).await
             }
-            Due::Until | Due::Model | Due::Reply if checks::is_baseline_due(scope, journal) => {
+            Due::Until | Due::Model | Due::ReplyToUser
+                if checks::is_baseline_due(scope, journal) =>
+            {
                 boxed(|| checks::count_baseline(scope, journal)).await
             }
-            Due::Until | Due::Model | Due::Reply => {
+            Due::Until | Due::Model | Due::ReplyToUser => {
                 base.update_tools(scope)?;
                 boxed(|| ask_step.run(scope, journal)).await
             }
             Due::Checks => boxed(|| checks::run(scope, journal, true)).await,
+            // A message has come in meanwhile, and the next step takes it.
             Due::End(status) if status.is_done() && !handle.close_if_idle() => Ok(()),
             Due::End(Status::Refused) => {
                 Err(End::new(Status::Refused, "the model declined the task"))
@@ -120,7 +126,8 @@ impl Engine {
     }
 }
 
-/// A check between turns. The last one is not warmed for, as the run most often ends with it.
+/// The provider's cache is kept warm during this check, but not during the final one, after which
+/// there is seldom another request.
 async fn check_between_turns(
     scope: &Scope,
     journal: &mut Journal,

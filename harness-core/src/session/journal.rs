@@ -1,4 +1,5 @@
-//! A session's one writer: it appends entries, and keeps the state in step with them.
+//! A session's one writer: it appends entries, and keeps the state in step with them. Only spend
+//! is written beside it, by [`tail`](super::tail).
 
 use std::pin::pin;
 use std::sync::{Arc, LazyLock, Weak};

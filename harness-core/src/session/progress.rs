@@ -74,9 +74,11 @@ pub(crate) enum Due {
     /// Something may have changed, so `until` may pass.
     #[default]
     Until,
+    /// The model is to be asked again.
     Model,
     /// The user has spoken, and no check can end the run until the model has replied.
-    Reply,
+    #[serde(rename = "reply")]
+    ReplyToUser,
     /// The model has stopped.
     Checks,
     End(Status),
@@ -128,7 +130,7 @@ impl Progress {
 
     /// New words from the user start the counts of repeats and send-backs afresh.
     pub(super) fn user_spoke(&mut self) {
-        (self.due, self.repeats, self.send_backs) = (Due::Reply, 0, 0);
+        (self.due, self.repeats, self.send_backs) = (Due::ReplyToUser, 0, 0);
         self.recent.clear();
         self.impasse = None;
         self.gave_up.clear();

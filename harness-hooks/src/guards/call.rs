@@ -29,12 +29,12 @@ pub(super) struct Call<'a> {
     pub(super) run: &'a RunContext,
     pub(super) workspace: Option<&'a dyn Workspace>,
     pub(super) root: &'a Path,
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<CommandStep>,
     pub(super) accesses: Vec<Access>,
 }
 
 /// One simple command.
-pub(super) struct Step {
+pub(super) struct CommandStep {
     pub(super) command: SimpleCommand,
     /// Where it may run. Empty if that is not known.
     pub(super) folders: Vec<PathBuf>,
@@ -51,7 +51,7 @@ pub(super) struct Access {
     pub(super) step: Option<usize>,
 }
 
-impl Step {
+impl CommandStep {
     pub(super) fn program(&self) -> &str {
         self.command.program().unwrap_or_default()
     }
@@ -125,7 +125,8 @@ impl<'a> Call<'a> {
 
     async fn add_step(&mut self, command: SimpleCommand, start: &Path) {
         let folders = command.directories.iter().flat_map(|all| all.iter());
-        let step = Step { folders: folders.map(|folder| start.join(folder)).collect(), command };
+        let step =
+            CommandStep { folders: folders.map(|folder| start.join(folder)).collect(), command };
         let first = self.accesses.len();
         for redirect in &step.command.redirects {
             let places = self.places(&step, &redirect.target).await;
@@ -140,7 +141,7 @@ impl<'a> Call<'a> {
         self.steps.push(step);
     }
 
-    async fn add_touch(&mut self, step: &Step, touch: Touch) {
+    async fn add_touch(&mut self, step: &CommandStep, touch: Touch) {
         let sources = self.places(step, &touch.path).await;
         let mut copies = Vec::new();
         for destination in touch.destination.iter().flat_map(|word| step.paths(word)) {
@@ -165,7 +166,7 @@ impl<'a> Call<'a> {
     }
 
     /// The paths that a word stands for, with a glob expanded as the shell would do now.
-    pub(super) async fn places(&self, step: &Step, word: &Word) -> Vec<PathBuf> {
+    pub(super) async fn places(&self, step: &CommandStep, word: &Word) -> Vec<PathBuf> {
         let mut places = Vec::new();
         for path in step.paths(word) {
             match word.kind == WordKind::Glob && !step.folders.is_empty() {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use harness_core::BoxError;
 use harness_core::workspace::Output;
 
-use super::call::{Call, Step};
+use super::call::{Call, CommandStep};
 use super::settings::Setting;
 use super::{on_stop, state};
 use crate::git::inert_git;
@@ -38,7 +38,7 @@ async fn last_commit(call: &Call<'_>) -> Option<(usize, PathBuf)> {
     None
 }
 
-fn commits(step: &Step) -> bool {
+fn commits(step: &CommandStep) -> bool {
     step.git().is_some_and(|(subcommand, rest)| {
         let options = Arguments::parse(rest, "m:F:C:c:t: message= file= author= date=");
         subcommand == "commit" && !options.has("dry-run help h")

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::Path;
 
-use super::call::{Call, Step, has_wildcard};
+use super::call::{Call, CommandStep, has_wildcard};
 use super::settings::{Pattern, Setting};
 use crate::shell::options::Arguments;
 use crate::shell::{Word, WordKind, join};
@@ -72,7 +72,7 @@ fn overwrites_disk(call: &Call<'_>, step: usize) -> bool {
     devices.any(|device| DISKS.iter().any(|disk| device.starts_with(disk)))
 }
 
-async fn harm(call: &Call<'_>, step: &Step) -> Option<&'static str> {
+async fn harm(call: &Call<'_>, step: &CommandStep) -> Option<&'static str> {
     let (program, arguments) = (step.program(), step.command.arguments());
     let has = |wanted: &str| arguments.iter().any(|word| word.text.eq_ignore_ascii_case(wanted));
     if has("--help") || has("--dry-run") || has("--dryrun") {
@@ -167,7 +167,7 @@ fn drops_data(sql: &str) -> bool {
 /// in the workspace is fine.
 async fn recursion_harm(
     call: &Call<'_>,
-    step: &Step,
+    step: &CommandStep,
     targets: &[&Word],
     empties: bool,
 ) -> Option<&'static str> {

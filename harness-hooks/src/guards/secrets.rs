@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use harness_core::workspace::{FileKind, Flow, Walk, WalkEntry};
 
-use super::call::{Access, Call, METADATA_PROGRAMS, Step};
+use super::call::{Access, Call, CommandStep, METADATA_PROGRAMS};
 use super::file_kinds::FOREIGN_FOLDERS;
 use super::settings::Setting;
 use crate::rules::path_pattern::PathPattern;
@@ -114,7 +114,7 @@ pub(super) async fn denial(setting: &Setting, call: &Call<'_>) -> Option<String>
 }
 
 /// Taking a secret out of the repository, or asking whether it is in it, is welcome.
-fn leaves_content_alone(step: &Step) -> bool {
+fn leaves_content_alone(step: &CommandStep) -> bool {
     step.command.redirects.iter().all(|redirect| redirect.target.text == "/dev/null")
         && step.git().is_some_and(|(subcommand, rest)| {
             let options = Arguments::parse(rest, "");
@@ -129,7 +129,7 @@ fn leaves_content_alone(step: &Step) -> bool {
 
 /// Words that may name a file, for a program whose use of them is not known. An option's value, as
 /// in `ssh -i key` or `--env-file .env`, is how a secret is used without being shown.
-fn unexplained_operands(step: &Step) -> Vec<Word> {
+fn unexplained_operands(step: &CommandStep) -> Vec<Word> {
     let (program, arguments) = (step.program(), step.command.arguments());
     if program == "curl" {
         let uploaded =
@@ -162,7 +162,7 @@ fn unexplained_operands(step: &Step) -> Vec<Word> {
 async fn searched_secret(
     setting: &Setting,
     call: &Call<'_>,
-    step: &Step,
+    step: &CommandStep,
     access: &Access,
 ) -> Option<PathBuf> {
     if access.reach == Reach::Itself || !list_has("grep egrep fgrep rg", step.program()) {

@@ -19,6 +19,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[cfg(feature = "sandbox")]
 use harness_core::__private::Internal;
 use harness_core::async_trait;
 use harness_core::workspace::{

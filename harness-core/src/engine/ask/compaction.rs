@@ -1,6 +1,6 @@
 //! Gets edits of the history from the compactor, checks them and logs them.
 
-use super::Turn;
+use super::NextRequest;
 use super::recap::recap;
 use super::warm_cache::WARMED_AT;
 use crate::check::failure::keep_in_view;
@@ -15,7 +15,7 @@ use crate::tool::pager::recalled;
 use crate::{BoxError, Failure, unix_millis};
 
 /// The request as a compactor sees it.
-pub(super) fn compaction(turn: &Turn<'_>, trigger: Trigger) -> Compaction {
+pub(super) fn compaction(turn: &NextRequest<'_>, trigger: Trigger) -> Compaction {
     let (setup, state) = (&turn.scope.setup, &turn.journal.state);
     let warmed = setup.settings.keeps_cache_warm.then(|| turn.scope.run.session().state(WARMED_AT));
     let used = |cached| if cached == 0 { 0 } else { warmed.flatten().unwrap_or(0_u64).max(cached) };
@@ -35,7 +35,7 @@ pub(super) fn compaction(turn: &Turn<'_>, trigger: Trigger) -> Compaction {
 }
 
 /// Compacts if that is due. Says whether it freed anything.
-pub(super) async fn compact(turn: &mut Turn<'_>, trigger: Trigger) -> Step<bool> {
+pub(super) async fn compact(turn: &mut NextRequest<'_>, trigger: Trigger) -> Step<bool> {
     let (run, history) = (&turn.scope.run, compaction(turn, trigger));
     let may_try =
         history.trigger != Trigger::Turn || history.tokens >= turn.ask_step.compact_again_at;
@@ -53,19 +53,19 @@ pub(super) async fn compact(turn: &mut Turn<'_>, trigger: Trigger) -> Step<bool>
     Ok(freed > 0)
 }
 
-pub(super) fn is_due(turn: &Turn<'_>, history: &Compaction) -> bool {
+pub(super) fn is_due(turn: &NextRequest<'_>, history: &Compaction) -> bool {
     catch(|| turn.scope.setup.compactor.is_due(history)).unwrap_or(history.is_full())
 }
 
 /// Whether the compactor and the hooks would have `history` shortened.
-pub(super) async fn is_allowed(turn: &Turn<'_>, history: &Compaction) -> Step<bool> {
+pub(super) async fn is_allowed(turn: &NextRequest<'_>, history: &Compaction) -> Step<bool> {
     Ok(is_due(turn, history)
         && ask_hooks(turn, history).await?.is_ok()
         && ask_watchers(turn).await?.is_ok())
 }
 
 /// The compactor's edit of a request that was refused. It is checked, and not yet logged.
-pub(super) async fn for_trial(turn: &Turn<'_>, history: &Compaction) -> Step<HistoryEdit> {
+pub(super) async fn for_trial(turn: &NextRequest<'_>, history: &Compaction) -> Step<HistoryEdit> {
     if !is_due(turn, history) {
         return Ok(HistoryEdit::new());
     }
@@ -76,13 +76,13 @@ pub(super) async fn for_trial(turn: &Turn<'_>, history: &Compaction) -> Step<His
     }))
 }
 
-pub(super) async fn by_hand(turn: &mut Turn<'_>, instructions: String) -> Step<u64> {
+pub(super) async fn by_hand(turn: &mut NextRequest<'_>, instructions: String) -> Step<u64> {
     let history = compaction(turn, Trigger::Manual(instructions));
     Ok(shorten(turn, &history).await?.map_err(|error| Failure::NotCompacted(error.to_string()))?)
 }
 
 /// Gives the tokens freed.
-async fn shorten(turn: &mut Turn<'_>, history: &Compaction) -> Step<Result<u64, BoxError>> {
+async fn shorten(turn: &mut NextRequest<'_>, history: &Compaction) -> Step<Result<u64, BoxError>> {
     let proposal = propose(turn, history).await?;
     let (after, edit) = match proposal.and_then(|edit| Ok((history.after(&edit)?, edit))) {
         Ok(proposal) => proposal,
@@ -95,7 +95,7 @@ async fn shorten(turn: &mut Turn<'_>, history: &Compaction) -> Step<Result<u64, 
     apply(turn, history, edit, &after).await.map(Ok)
 }
 
-async fn ask_hooks(turn: &Turn<'_>, history: &Compaction) -> Step<Result<(), BoxError>> {
+async fn ask_hooks(turn: &NextRequest<'_>, history: &Compaction) -> Step<Result<(), BoxError>> {
     let scope @ Scope { setup, run, .. } = turn.scope;
     let instructions = history.instructions().map(str::to_owned);
     watchers::begin(run);
@@ -109,14 +109,14 @@ async fn ask_hooks(turn: &Turn<'_>, history: &Compaction) -> Step<Result<(), Box
     Ok(event.denial.map_or(Ok(()), |reason| Err(format!("a hook refused: {reason}").into())))
 }
 
-async fn ask_watchers(turn: &Turn<'_>) -> Step<Result<String, BoxError>> {
+async fn ask_watchers(turn: &NextRequest<'_>) -> Step<Result<String, BoxError>> {
     let scope @ Scope { setup, run, .. } = turn.scope;
     let answer = scope.wait(setup.limits.hook_time, watchers::ask(run)).await?;
     Ok(answer.unwrap_or_else(|fault| Err(format!("a hook {fault}").into())))
 }
 
 /// Follows the logging of an edit that put `summary` in the place of whole turns.
-pub(super) async fn notify_watchers(turn: &Turn<'_>, summary: Option<String>) -> Step {
+pub(super) async fn notify_watchers(turn: &NextRequest<'_>, summary: Option<String>) -> Step {
     let (scope @ Scope { setup, run, .. }, Some(summary)) = (turn.scope, summary) else {
         return Ok(());
     };
@@ -125,7 +125,10 @@ pub(super) async fn notify_watchers(turn: &Turn<'_>, summary: Option<String>) ->
     Ok(())
 }
 
-async fn propose(turn: &Turn<'_>, history: &Compaction) -> Step<Result<HistoryEdit, BoxError>> {
+async fn propose(
+    turn: &NextRequest<'_>,
+    history: &Compaction,
+) -> Step<Result<HistoryEdit, BoxError>> {
     let scope @ Scope { setup, run, .. } = turn.scope;
     run.meter().catch_up(turn.journal.progress().spend);
     if let Err(objection) = ask_hooks(turn, history).await? {
@@ -143,7 +146,7 @@ async fn propose(turn: &Turn<'_>, history: &Compaction) -> Step<Result<HistoryEd
 
 /// Makes `after` of `history`, if that frees any tokens, and gives how many.
 pub(super) async fn apply(
-    turn: &mut Turn<'_>,
+    turn: &mut NextRequest<'_>,
     history: &Compaction,
     edit: HistoryEdit,
     after: &Compaction,
@@ -190,7 +193,7 @@ pub(super) fn freed(before: &Compaction, after: &Compaction) -> u64 {
 
 /// With no log to read them from again, the messages that `edit` shortens are kept in memory.
 pub(super) async fn keep_originals(
-    turn: &Turn<'_>,
+    turn: &NextRequest<'_>,
     history: &Compaction,
     edit: &HistoryEdit,
 ) -> Step {
@@ -204,7 +207,7 @@ pub(super) async fn keep_originals(
     Ok(())
 }
 
-pub(super) async fn log_edits(turn: &mut Turn<'_>, edits: Vec<Entry>) -> Step {
+pub(super) async fn log_edits(turn: &mut NextRequest<'_>, edits: Vec<Entry>) -> Step {
     turn.journal.append(edits).await?;
     if turn.scope.run.session().is_stored() {
         turn.journal.checkpoint().await?;

@@ -1,7 +1,7 @@
 //! Shows a reply to the `before_reply` hooks. One that they withhold leaves only its cost in the
 //! log, so the model never sees it again either, and is told only the reason.
 
-use super::Turn;
+use super::NextRequest;
 use super::receive::show_whole;
 use crate::engine::{End, Scope, Step};
 use crate::hook::{BeforeReply, Withheld};
@@ -18,7 +18,7 @@ pub(super) struct PassedReply {
 
 /// `None` if the model is to be asked again.
 pub(super) async fn screen(
-    turn: &mut Turn<'_>,
+    turn: &mut NextRequest<'_>,
     reply: Reply,
     spend: Spend,
 ) -> Step<Option<PassedReply>> {

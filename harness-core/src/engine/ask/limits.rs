@@ -1,6 +1,6 @@
 //! Whether the run may make another request.
 
-use super::Turn;
+use super::NextRequest;
 use crate::engine::{End, Scope, Step};
 use crate::model::Settings;
 use crate::session::Journal;
@@ -42,7 +42,7 @@ pub(super) fn check_counts(scope: &Scope, journal: &Journal) -> Step {
 }
 
 /// Tells the run's budgets what the log knows. The request reserves from them as it is sent.
-pub(super) fn update_budgets(turn: &Turn<'_>) -> Step {
+pub(super) fn update_budgets(turn: &NextRequest<'_>) -> Step {
     let (run, meter) = (turn.journal.progress(), turn.scope.run.meter());
     if !meter.is_limited() {
         return Ok(());

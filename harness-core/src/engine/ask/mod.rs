@@ -6,7 +6,7 @@
 //! - `limits` ends a run that is out of turns or stalled.
 //! - `compaction` shortens the history if that is due, and `recap` says what dropped turns did.
 //! - `web_search` asks the policy about the provider's search, and `window` makes the request fit.
-//! - `send` calls the model, `receive` streams the reply, and `recover` deals with a refusal.
+//! - `send` calls the model, `receive` streams the reply, and `recover` deals with a rejection.
 //! - `guardrails` shows the reply to the `before_reply` hooks, and `reply` logs it.
 //!
 //! Between requests, `warm_cache` keeps the provider's cache alive.
@@ -57,7 +57,7 @@ pub(super) struct AskStep {
 }
 
 /// One request in the making.
-struct Turn<'a> {
+struct NextRequest<'a> {
     scope: &'a Scope,
     journal: &'a mut Journal,
     ask_step: &'a mut AskStep,
@@ -83,7 +83,7 @@ impl AskStep {
 
     pub(super) async fn run(&mut self, scope: &Scope, journal: &mut Journal) -> Step {
         limits::check_counts(scope, journal)?;
-        let mut turn = Turn::begin(scope, journal, self).await?;
+        let mut turn = NextRequest::begin(scope, journal, self).await?;
         turn.drop_old_schema_notes().await?;
         recover::prepare(&mut turn).await?;
         compaction::compact(&mut turn, Trigger::Turn).await?;
@@ -117,7 +117,8 @@ impl AskStep {
         if journal.state.history.messages().is_empty() {
             return Ok(0);
         }
-        compaction::by_hand(&mut Turn::begin(scope, journal, self).await?, instructions).await
+        compaction::by_hand(&mut NextRequest::begin(scope, journal, self).await?, instructions)
+            .await
     }
 
     /// Whether the run is about to act on a reply that the `after_model` hooks have not passed,
@@ -158,7 +159,7 @@ impl AskStep {
     }
 }
 
-impl<'a> Turn<'a> {
+impl<'a> NextRequest<'a> {
     /// Logs the tools and the system prompt, if they are new.
     async fn begin(
         scope: &'a Scope,

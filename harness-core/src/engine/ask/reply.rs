@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::Turn;
+use super::NextRequest;
 use super::guardrails::{self, PassedReply};
 use super::receive::expected;
 use crate::engine::{Scope, Step};
@@ -20,7 +20,7 @@ const CALL_AS_TEXT: &str = "You wrote a tool call as text in your last reply, so
     only show such markup, put it in a code fence.";
 
 /// Says whether the reply was logged. It is not if a hook sent it back.
-pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> Step<bool> {
+pub(super) async fn log(turn: &mut NextRequest<'_>, mut reply: Reply, spend: Spend) -> Step<bool> {
     let mut call_as_text = markup::strip(&mut reply.message, &expected(turn.scope));
     if !turn.scope.setup.hooks.is_empty() {
         let passed = guardrails::screen(turn, reply, spend).await?;
@@ -31,7 +31,7 @@ pub(super) async fn log(turn: &mut Turn<'_>, mut reply: Reply, spend: Spend) -> 
             call_as_text.iter_mut().for_each(String::clear);
         }
     }
-    let Turn { scope: Scope { run, .. }, journal, ask_step, model, .. } = turn;
+    let NextRequest { scope: Scope { run, .. }, journal, ask_step, model, .. } = turn;
     let is_taken = |id: &str| journal.state.history.has_call(id);
     reply.message = fit_for_history(&reply, run.session().position(), is_taken);
     if reply.usage.is_none() && run.meter().is_limited() && !ask_step.has_warned_of_usage {

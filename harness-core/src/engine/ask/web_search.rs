@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use super::Turn;
+use super::NextRequest;
 use crate::Effects;
 use crate::engine::Step;
 use crate::model::Settings;
@@ -12,7 +12,7 @@ use crate::permission::{Decision, PermissionRequest};
 /// The name by which rules and policies know it.
 const WEB_SEARCH: &str = "WebSearch";
 
-impl Turn<'_> {
+impl NextRequest<'_> {
     /// Takes search out of `settings`, unless the policy allows it.
     pub(super) async fn judge_search(&mut self, settings: &mut Settings) -> Step {
         if settings.web_searches.is_none() {

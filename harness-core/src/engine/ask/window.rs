@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::Turn;
+use super::NextRequest;
 use super::compaction::{apply, compact, compaction};
 use crate::compact::{HistoryEdit, Trigger};
 use crate::engine::Step;
@@ -14,7 +14,7 @@ use crate::{Failure, Message};
 const MOST_COMPACTIONS: usize = 3;
 const LEFT_OUT: &str = "[Earlier messages were left out here, as they do not fit the window.]";
 
-pub(super) async fn fit(turn: &mut Turn<'_>) -> Step {
+pub(super) async fn fit(turn: &mut NextRequest<'_>) -> Step {
     let window = turn.model.context_window;
     for _ in 0..MOST_COMPACTIONS {
         if turn.request_tokens() <= window || !compact(turn, Trigger::Turn).await? {
@@ -34,7 +34,7 @@ pub(super) async fn fit(turn: &mut Turn<'_>) -> Step {
 
 /// The last resort, for what compaction keeps: the user's words from earlier runs, and their last
 /// turn. What fills half the window alone goes first, and then the oldest.
-async fn leave_out_earlier_runs(turn: &mut Turn<'_>) -> Step {
+async fn leave_out_earlier_runs(turn: &mut NextRequest<'_>) -> Step {
     let history = compaction(turn, Trigger::Turn);
     let (messages, window) = (history.messages(), turn.model.context_window);
     let size = |part: &Range<usize>| {
@@ -66,7 +66,7 @@ async fn leave_out_earlier_runs(turn: &mut Turn<'_>) -> Step {
 }
 
 /// Each message from before this run, a reply together with its results.
-fn parts_of_earlier_runs(turn: &Turn<'_>) -> Vec<Range<usize>> {
+fn parts_of_earlier_runs(turn: &NextRequest<'_>) -> Vec<Range<usize>> {
     let history = &turn.journal.state.history;
     let began = turn.journal.progress().started_at.min(turn.ask_step.first_position);
     let mut parts: Vec<Range<usize>> = Vec::new();
@@ -83,7 +83,7 @@ fn parts_of_earlier_runs(turn: &Turn<'_>) -> Vec<Range<usize>> {
 
 /// Takes the user's words that this run never sent out of the conversation. A resume, which may
 /// have a larger window, brings them back.
-async fn withdraw_prompt(turn: &mut Turn<'_>) -> Step {
+async fn withdraw_prompt(turn: &mut NextRequest<'_>) -> Step {
     let (history, counter) = (&turn.journal.state.history, &turn.scope.setup.counter);
     let began = turn.journal.progress().started_at;
     let (mut edit, mut freed_tokens) = (HistoryEdit::new(), 0);

@@ -106,7 +106,7 @@ impl<'a> Gate<'a> {
         Self { key: call.id.clone(), may_ask: false, exact_input: Some(input), ..gate }
     }
 
-    /// It can then still be denied.
+    /// Marks the call as approved. Hooks and the policy can still deny it.
     pub(super) fn approved_if(self, is_approved: bool) -> Self {
         let approved = is_approved.then_some(Approved { input: Value::Null, effects: None });
         Self { approved, ..self }
@@ -330,8 +330,8 @@ impl<'a> Gate<'a> {
                 "{}. That needs approval, and there is nobody to ask.",
                 request.reason.trim_end_matches('.')
             ));
-            // Whoever answered the first time can answer again, and whoever marked the tool means
-            // to.
+            // A call that was answered once can be answered again, and a tool that is marked
+            // `needs_approval` expects a later answer. So these pause the run.
             return if self.was_answered || self.tool_asks {
                 Ok(Approval::Pause)
             } else {

@@ -57,7 +57,7 @@ struct Round<'a> {
 
 /// Why the run is not done.
 struct Objection {
-    /// What the model does not know of it yet.
+    /// Feedback that the model has not been sent yet.
     feedback: Option<String>,
     /// In a few words, for the person.
     cause: String,

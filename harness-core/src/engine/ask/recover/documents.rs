@@ -5,16 +5,16 @@ use super::remedy::{Remedy, is_open_prompt, pdfs};
 use super::trial::Trial;
 use crate::compact::Trigger;
 use crate::engine::Step;
-use crate::engine::ask::Turn;
+use crate::engine::ask::NextRequest;
 use crate::engine::ask::compaction::compaction;
 use crate::message::unanswered;
 use crate::model::{ModelError, ModelErrorKind, Settings};
 
-pub(super) fn are_new(turn: &Turn<'_>) -> bool {
+pub(super) fn are_new(turn: &NextRequest<'_>) -> bool {
     unanswered(turn.journal.state.history.messages()).any(|(_, new)| pdfs(new).next().is_some())
 }
 
-pub(super) async fn prepare(turn: &mut Turn<'_>) -> Step {
+pub(super) async fn prepare(turn: &mut NextRequest<'_>) -> Step {
     let (history, began) = (compaction(turn, Trigger::Turn), turn.journal.progress().started_at);
     let new = || unanswered(history.messages());
     let takes_none = turn.model.takes_documents == Some(false);

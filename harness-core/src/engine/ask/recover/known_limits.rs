@@ -8,7 +8,7 @@ use super::remedy::{Remedy, pdfs};
 use super::set_state;
 use super::trial::Trial;
 use crate::Message;
-use crate::engine::ask::Turn;
+use crate::engine::ask::NextRequest;
 use crate::message::{last_reply, unanswered};
 use crate::model::{ModelError, ModelInfo, Reply, Settings};
 use crate::session::SessionContext;
@@ -62,16 +62,16 @@ impl KnownLimits {
 
 /// Whether the next request goes to a model that takes no images. After the user has spoken, that
 /// is left for the server to say: a router may choose anew, and the user is to be told.
-pub(super) fn refuses_images(turn: &Turn<'_>) -> bool {
+pub(super) fn refuses_images(turn: &NextRequest<'_>) -> bool {
     turn.known_limits.image_cures >= IMAGE_CURES && goes_to_cured_model(turn)
 }
 
 /// The same for PDFs.
-pub(super) fn refuses_documents(turn: &Turn<'_>) -> bool {
+pub(super) fn refuses_documents(turn: &NextRequest<'_>) -> bool {
     turn.known_limits.document_cures >= DOCUMENT_CURES && goes_to_cured_model(turn)
 }
 
-fn goes_to_cured_model(turn: &Turn<'_>) -> bool {
+fn goes_to_cured_model(turn: &NextRequest<'_>) -> bool {
     let state = &turn.journal.state;
     state.last_reply.as_ref().is_some_and(|reply| reply.model == turn.known_limits.cured_model)
         && !unanswered(state.history.messages()).any(|(_, message)| message.is_users_words())
@@ -79,7 +79,7 @@ fn goes_to_cured_model(turn: &Turn<'_>) -> bool {
 
 /// Takes note that `cure` got `reply` where the history as it stands got `refusal`.
 pub(super) fn update_from_cure(
-    turn: &mut Turn<'_>,
+    turn: &mut NextRequest<'_>,
     cure: &Trial,
     refusal: &ModelError,
     reply: &Reply,
@@ -128,7 +128,7 @@ pub(super) fn update_from_cure(
 }
 
 /// Forgets what `reply` disproves, and keeps from it what the server would not take back.
-pub(super) fn update_from_reply(turn: &mut Turn<'_>, reply: &mut Reply) {
+pub(super) fn update_from_reply(turn: &mut NextRequest<'_>, reply: &mut Reply) {
     let input = reply.usage.map_or(0, |usage| usage.total_input());
     if turn.known_limits.window.take_if(|window| input > *window).is_some() {
         save(turn);
@@ -155,7 +155,7 @@ pub(super) fn update_from_reply(turn: &mut Turn<'_>, reply: &mut Reply) {
     }
 }
 
-fn save(turn: &mut Turn<'_>) {
+fn save(turn: &mut NextRequest<'_>) {
     (turn.known_limits.model, turn.known_limits.stated_window) =
         (turn.model.name.clone(), turn.model.context_window);
     set_state(turn, KEY, &turn.known_limits);

@@ -21,7 +21,7 @@ use remedy::Remedy;
 use trial::Trial;
 use uncured::UncuredRefusal;
 
-use super::{Turn, receive};
+use super::{NextRequest, receive};
 use crate::engine::{End, Step};
 use crate::model::recovery::Recovery;
 use crate::model::{ModelError, ModelErrorKind, Reply, Request, Settings, StopReason};
@@ -41,7 +41,7 @@ struct Cure {
 }
 
 /// Sends the turn's request, and gives its reply or ends the run.
-pub(super) async fn answer(turn: &mut Turn<'_>, settings: Settings) -> Step<ReplyAndSpend> {
+pub(super) async fn answer(turn: &mut NextRequest<'_>, settings: Settings) -> Step<ReplyAndSpend> {
     let settings = turn.known_limits.with_output_limit(settings);
     let declined =
         UncuredRefusal::load(turn).and_then(|uncured| uncured.declined_before_this_run(turn));
@@ -64,7 +64,7 @@ pub(super) async fn answer(turn: &mut Turn<'_>, settings: Settings) -> Step<Repl
 
 /// Takes new images out ahead of the request, if the model is known to refuse them all, and
 /// likewise new PDFs.
-pub(super) async fn prepare(turn: &mut Turn<'_>) -> Step {
+pub(super) async fn prepare(turn: &mut NextRequest<'_>) -> Step {
     if documents::are_new(turn) {
         Box::pin(documents::prepare(turn)).await?;
     }
@@ -81,7 +81,7 @@ pub(super) async fn prepare(turn: &mut Turn<'_>) -> Step {
 
 /// A filter is never probed. But what it declined does not go along with the user's next words.
 async fn without_declined(
-    turn: &mut Turn<'_>,
+    turn: &mut NextRequest<'_>,
     settings: Settings,
     words: String,
 ) -> Step<ReplyAndSpend> {
@@ -93,7 +93,11 @@ async fn without_declined(
     }
 }
 
-async fn recover(turn: &mut Turn<'_>, refused: Trial, error: ModelError) -> Step<ReplyAndSpend> {
+async fn recover(
+    turn: &mut NextRequest<'_>,
+    refused: Trial,
+    error: ModelError,
+) -> Step<ReplyAndSpend> {
     let was_refused_before = UncuredRefusal::load(turn).is_some();
     match find_cure(turn, refused, error, was_refused_before).await? {
         Ok(Cure { trial, answer, refusal }) => {
@@ -107,7 +111,7 @@ async fn recover(turn: &mut Turn<'_>, refused: Trial, error: ModelError) -> Step
 }
 
 async fn keep(
-    turn: &mut Turn<'_>,
+    turn: &mut NextRequest<'_>,
     trial: Trial,
     answer: ReplyAndSpend,
     refusal: Option<String>,
@@ -118,7 +122,7 @@ async fn keep(
 
 /// Tries the remedies for `error`, which is what the server said to `base`, until one gets a reply.
 async fn find_cure(
-    turn: &mut Turn<'_>,
+    turn: &mut NextRequest<'_>,
     mut base: Trial,
     mut error: ModelError,
     was_refused_before: bool,
@@ -184,7 +188,7 @@ async fn find_cure(
 
 /// A server that has just recovered answers anything, so the request is tried once more as it was.
 async fn confirm(
-    turn: &mut Turn<'_>,
+    turn: &mut NextRequest<'_>,
     base: Trial,
     trial: Trial,
     answer: ReplyAndSpend,
@@ -206,12 +210,12 @@ async fn confirm(
     }
 }
 
-async fn announce(turn: &Turn<'_>, error: &ModelError) -> Step {
+async fn announce(turn: &NextRequest<'_>, error: &ModelError) -> Step {
     turn.scope.run.emit(|| EventKind::Retry { reason: error.to_string() });
     turn.scope.pause_for_reader().await
 }
 
-async fn give_up<T>(turn: &mut Turn<'_>, error: ModelError) -> Step<T> {
+async fn give_up<T>(turn: &mut NextRequest<'_>, error: ModelError) -> Step<T> {
     let is_declined = error.kind() == ModelErrorKind::Refusal;
     if is_declined || Cause::of(&error).is_some() {
         UncuredRefusal::save(turn, is_declined.then(|| error.to_string()));
@@ -225,7 +229,7 @@ async fn give_up<T>(turn: &mut Turn<'_>, error: ModelError) -> Step<T> {
     })
 }
 
-fn set_state(turn: &Turn<'_>, key: &str, plain_data: &impl serde::Serialize) {
+fn set_state(turn: &NextRequest<'_>, key: &str, plain_data: &impl serde::Serialize) {
     let kept = turn.scope.run.session().set_state(key, plain_data);
     debug_assert!(kept.is_ok());
 }

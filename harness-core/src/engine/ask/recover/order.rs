@@ -3,7 +3,7 @@
 
 use super::remedy::Remedy::{self, *};
 use super::trial::Trial;
-use crate::engine::ask::Turn;
+use crate::engine::ask::NextRequest;
 use crate::engine::ask::compaction::is_due;
 use crate::model::{ModelError, ModelErrorKind, ModelInfo};
 use Stage::{Alone, OnTop};
@@ -90,7 +90,7 @@ pub(super) fn takes_no_images(model: &ModelInfo, error: &ModelError) -> bool {
 
 /// `was_refused_before` if an earlier run was refused at this same place, and nothing cured that.
 pub(super) fn for_cause(
-    turn: &Turn<'_>,
+    turn: &NextRequest<'_>,
     cause: Cause,
     refused: &Trial,
     error: &ModelError,

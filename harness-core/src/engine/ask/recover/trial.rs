@@ -8,7 +8,7 @@ use crate::compact::{Compaction, HistoryEdit, Trigger};
 use crate::engine::Step;
 use crate::engine::ask::compaction::{self, compaction};
 use crate::engine::ask::recap::recap;
-use crate::engine::ask::{Turn, receive};
+use crate::engine::ask::{NextRequest, receive};
 use crate::model::recovery::Recovery;
 use crate::model::{ModelError, ModelErrorKind, Request, Settings};
 use crate::session::Entry;
@@ -36,7 +36,7 @@ struct Change {
 }
 
 impl Trial {
-    pub(super) fn new(turn: &Turn<'_>, settings: Settings) -> Self {
+    pub(super) fn new(turn: &NextRequest<'_>, settings: Settings) -> Self {
         let history = compaction(turn, Trigger::Turn);
         Self {
             history,
@@ -82,7 +82,7 @@ impl Trial {
     /// Says whether that changed anything.
     pub(super) async fn apply(
         &mut self,
-        turn: &Turn<'_>,
+        turn: &NextRequest<'_>,
         remedies: &[Remedy],
         error: Option<&ModelError>,
     ) -> Step<bool> {
@@ -132,7 +132,7 @@ impl Trial {
     /// Gives the history as it was, if the edit is made.
     fn edit(
         &mut self,
-        turn: &Turn<'_>,
+        turn: &NextRequest<'_>,
         remedy: Remedy,
         mut edit: HistoryEdit,
     ) -> Option<Compaction> {
@@ -165,20 +165,23 @@ impl Trial {
         Request { recovery, ..request }
     }
 
-    pub(super) async fn send(&self, turn: &Turn<'_>) -> Step<Result<ReplyAndSpend, ModelError>> {
+    pub(super) async fn send(
+        &self,
+        turn: &NextRequest<'_>,
+    ) -> Step<Result<ReplyAndSpend, ModelError>> {
         receive::streamed(turn.scope, self.request(Recovery::ByLoop)).await
     }
 
     /// The reader is shown nothing of it, as its reply may not be used.
     pub(super) async fn send_after_fault(
         &self,
-        turn: &Turn<'_>,
+        turn: &NextRequest<'_>,
     ) -> Step<Result<ReplyAndSpend, ModelError>> {
         receive::unstreamed(turn.scope, self.request(Recovery::AfterFault)).await
     }
 
     /// Logs its edits, and tells the user of them if there is a `refusal` to tell of.
-    pub(super) async fn keep(self, turn: &mut Turn<'_>, refusal: Option<String>) -> Step {
+    pub(super) async fn keep(self, turn: &mut NextRequest<'_>, refusal: Option<String>) -> Step {
         let (mut done, mut entries, mut summary) = (Vec::new(), Vec::new(), None);
         for Change { remedy, before, edit, freed_tokens } in self.changes {
             if !done.contains(&remedy.description()) {

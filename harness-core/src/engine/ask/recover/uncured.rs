@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::set_state;
-use crate::engine::ask::Turn;
+use crate::engine::ask::NextRequest;
 use crate::message::unanswered;
 
 const KEY: &str = "refused_at";
@@ -18,12 +18,12 @@ pub(super) struct UncuredRefusal {
 }
 
 impl UncuredRefusal {
-    pub(super) fn save(turn: &Turn<'_>, declined: Option<String>) {
+    pub(super) fn save(turn: &NextRequest<'_>, declined: Option<String>) {
         set_state(turn, KEY, &Self { position: turn.scope.run.session().position(), declined });
     }
 
     /// The last, unless there has been a reply to what was refused.
-    pub(super) fn load(turn: &Turn<'_>) -> Option<Self> {
+    pub(super) fn load(turn: &NextRequest<'_>) -> Option<Self> {
         let history = &turn.journal.state.history;
         turn.scope.run.session().state(KEY).filter(|uncured: &Self| {
             let was_refused =
@@ -32,7 +32,7 @@ impl UncuredRefusal {
         })
     }
 
-    pub(super) fn declined_before_this_run(&self, turn: &Turn<'_>) -> Option<String> {
+    pub(super) fn declined_before_this_run(&self, turn: &NextRequest<'_>) -> Option<String> {
         self.declined.clone().filter(|_| self.position <= turn.journal.progress().started_at)
     }
 }
