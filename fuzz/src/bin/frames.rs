@@ -39,7 +39,7 @@ fuzz_target!(|data: &[u8]| {
 
 fn frame_of(line: &[u8]) -> Vec<u8> {
     match line {
-        [b'#', raw @ ..] => return raw.into(),
+        [b'#', bytes @ ..] => return bytes.into(),
         [b'^', headers @ ..] => return frame(headers, b"{}"),
         _ => {}
     }
